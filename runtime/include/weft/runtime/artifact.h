@@ -1,0 +1,115 @@
+#pragma once
+
+// What the compiler hands to the runtime, in memory or through a file. Users hold an `Executable` instead.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "weft/executable.h"
+#include "weft/shape.h"
+
+namespace weft::artifact {
+
+/// A CPU kernel does one of its tasks per call; tasks are independent and may run in any order or at once.
+/// `scratch` belongs to the calling worker and is 64-byte aligned. `status` starts a run at 0. A failed check
+/// `i` of the program turns a 0 there into `i + 1`, and kernels that write variables do nothing unless it is
+/// 0.
+using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
+
+struct Kernel {
+  std::string symbol;
+  uint32_t tasks = 1;
+  uint64_t scratch_bytes = 0;
+};
+
+/// All kernels, compiled for one kind of processor.
+struct Code {
+  std::string level;  ///< "x86-64-v3" (AVX2 and FMA) or "x86-64-v4" (AVX-512)
+  std::vector<Kernel> kernels;
+  std::vector<std::byte> image;  ///< an ELF shared object that needs no other; empty without kernels
+};
+
+enum class Space : uint8_t { input, output, variable, arena };
+
+/// Bytes within one buffer of a run. `index` picks the input, output or variable, and is 0 for the arena.
+struct Operand {
+  Space space = Space::arena;
+  uint32_t index = 0;
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+/// Runs all tasks of a kernel, with the operands' addresses as its `buffers`.
+struct Launch {
+  uint32_t kernel = 0;
+  std::vector<Operand> operands;
+};
+
+/// Copies between operands of one size that do not overlap. A copy into a variable is skipped once a check
+/// has failed.
+struct Copy {
+  Operand from, to;
+};
+
+/// Runs `body` for as long as the byte at `condition` is not 0 and no check has failed.
+struct Loop {
+  Operand condition;
+  Steps body;
+};
+
+/// Runs one of two lists, by the byte at `condition`.
+struct Branch {
+  Operand condition;
+  Steps if_true, if_false;
+};
+
+struct Step {
+  std::variant<Launch, Copy, Loop, Branch> action;
+};
+
+struct Program {
+  Signature signature;
+  uint64_t arena_bytes = 0;
+  Steps steps;
+  std::vector<std::string> checks;  ///< the whole error message of each check
+  std::vector<uint32_t> reads;      ///< variables that the steps read
+  std::vector<uint32_t> writes;     ///< variables that the steps write
+  std::vector<uint32_t> prepares;   ///< of an entry: the prepare programs whose results it reads
+};
+
+enum class Role : uint8_t {
+  state,     ///< a user's `Variable`
+  constant,  ///< data that a graph captured; it never changes and has no name that users know
+  prepared,  ///< written by exactly one prepare program, from state and constants
+};
+
+struct VariableInfo {
+  std::string name;  ///< unique in the artifact
+  TensorType type;
+  Role role = Role::state;
+};
+
+struct Artifact {
+  std::vector<Code> code;  ///< alternatives with the same kernel numbers, best first
+  std::vector<VariableInfo> variables;
+  std::vector<Program> entries;
+  /// Programs without inputs, outputs or checks. One runs before an entry that lists it whenever the version
+  /// of one of its `reads` has changed.
+  std::vector<Program> prepares;
+};
+
+/// Makes an artifact runnable on live variables. `bindings[i]` is the handle of `artifact.variables[i]`, and
+/// is empty exactly for the prepared ones. The code is loaded when a `Context` or `save` first needs it, so
+/// an executable for another processor can be made here.
+Executable bind(Artifact artifact, std::vector<std::optional<Variable>> bindings);
+
+/// The artifact that an executable runs.
+const Artifact& contents(const Executable& executable);
+
+}  // namespace weft::artifact

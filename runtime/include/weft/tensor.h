@@ -1,0 +1,126 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <initializer_list>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/error.h"
+#include "weft/scalar.h"
+#include "weft/shape.h"
+
+namespace weft {
+
+/// Dense row-major data on the host. A `Tensor` is a handle: copies share their elements, and `clone` makes
+/// new ones. It has no arithmetic; that is what graphs are for.
+///
+///     Tensor m = Tensor::from<float>({1, 2, 3, 4}, {2, 2});
+///     float last = m.span<float>()[3];
+class Tensor {
+ public:
+  /// Memory that weft allocates starts at a multiple of this.
+  static constexpr size_t alignment = 64;
+
+  /// An f32[0].
+  Tensor();
+  /// Zeros.
+  Tensor(DType dtype, Shape shape);
+
+  /// A tensor whose elements are left as the allocator gave them.
+  static Tensor uninitialized(TensorType type);
+  /// A tensor with `value` in every element.
+  static Tensor full(TensorType type, Scalar value);
+  /// A view of the caller's memory, which must be aligned for the element type. `owner` is kept alive with
+  /// it.
+  static Tensor borrow(TensorType type, void* data, std::shared_ptr<void> owner = nullptr);
+
+  /// A copy of `values`, as a vector unless a shape is given.
+  template <Element T>
+  static Tensor from(const std::vector<T>& values, std::optional<Shape> shape = std::nullopt) {
+    Tensor tensor = uninitialized({dtype_of<T>(), {static_cast<int64_t>(values.size())}});
+    std::copy(values.begin(), values.end(), tensor.data<T>());
+    return shape ? tensor.reshape(*shape) : tensor;
+  }
+  template <Element T>
+  static Tensor from(std::initializer_list<T> values, std::optional<Shape> shape = std::nullopt) {
+    return from(std::vector<T>(values), std::move(shape));
+  }
+  /// A tensor of rank 0.
+  template <Element T>
+  static Tensor scalar(T value) {
+    return full({dtype_of<T>(), {}}, value);
+  }
+
+  const TensorType& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  int64_t rank() const { return static_cast<int64_t>(type_.shape.size()); }
+  /// The number of elements.
+  int64_t size() const { return size_; }
+  size_t bytes() const { return static_cast<size_t>(size_) * size_of(dtype()); }
+
+  /// The first byte.
+  std::byte* raw() const { return data_.get(); }
+  /// The first element. Throws unless `T` is the element type.
+  template <Element T>
+  T* data() const {
+    expect_dtype(dtype_of<T>());
+    return reinterpret_cast<T*>(raw());
+  }
+  /// All elements in row-major order. Throws unless `T` is the element type.
+  template <Element T>
+  std::span<T> span() const {
+    return {data<T>(), static_cast<size_t>(size_)};
+  }
+
+  /// The element at a row-major position, whatever the type. Throws if there is none.
+  Scalar get(int64_t position) const;
+  /// Converts `value` to the element type and stores it at a row-major position.
+  void set(int64_t position, Scalar value) const;
+
+  /// The only element, converted to `T`. Throws if there is not exactly one.
+  template <Element T>
+  T item() const {
+    return only_element().as<T>();
+  }
+  /// A copy of the elements, converted to `T`.
+  template <Element T>
+  std::vector<T> to_vector() const {
+    std::vector<T> values(static_cast<size_t>(size_));
+    for (int64_t i = 0; i < size_; ++i) values[i] = get(i).as<T>();
+    return values;
+  }
+
+  /// A copy with elements of its own.
+  Tensor clone() const;
+  /// A copy with each element converted as by `Scalar::to`.
+  Tensor to(DType dtype) const;
+  /// A view of the same elements under another shape.
+  Tensor reshape(Shape shape) const;
+  /// A view of the positions `[begin, end)` of the first axis.
+  Tensor rows(int64_t begin, int64_t end) const;
+
+ private:
+  Tensor(TensorType type, std::shared_ptr<std::byte> data);
+  void expect_dtype(DType expected) const;
+  Scalar only_element() const;
+
+  TensorType type_;
+  int64_t size_ = 0;
+  std::shared_ptr<std::byte> data_;
+};
+
+/// Tensors by name.
+using TensorMap = std::map<std::string, Tensor>;
+
+/// The type and the elements in nested brackets, with the middle of long axes left out.
+std::string to_string(const Tensor& tensor);
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+}  // namespace weft

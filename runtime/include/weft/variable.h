@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "weft/tensor.h"
+
+namespace weft {
+
+struct VariableOptions {
+  /// Whether optimisers update it.
+  bool trainable = true;
+  /// Whether a saved artifact lets its host `set` it although no entry assigns it. Otherwise such a variable
+  /// may be kept only in its prepared form, such as a packed matrix.
+  bool writable = false;
+};
+
+/// Named state that graphs read and assign: a weight, a moment, a cache, a counter. It is a handle, and its
+/// identity is the handle, not the name. Compiled code binds it live, so a run sees the latest `set` and what
+/// any other function assigned.
+class Variable {
+ public:
+  /// A variable that starts as a copy of `initial`.
+  Variable(std::string name, const Tensor& initial, VariableOptions options = {});
+  /// A variable that takes `storage` itself as its memory, for readers of large files.
+  static Variable adopt(std::string name, Tensor storage, VariableOptions options = {});
+
+  /// The label in dumps, messages and saved files.
+  const std::string& name() const;
+  void rename(std::string name) const;
+
+  const TensorType& type() const;
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+
+  bool trainable() const;
+  void set_trainable(bool trainable) const;
+  bool writable() const;
+
+  /// A copy of the current elements.
+  Tensor value() const;
+  /// Overwrites the elements. Throws, and changes nothing, unless the type and shape match.
+  void set(const Tensor& value) const;
+
+  /// Grows with every `set` and every run that assigns the variable.
+  uint64_t version() const;
+  /// The live memory, which never moves. Whoever writes to it calls `touch` afterwards.
+  const Tensor& storage() const;
+  /// Advances the version.
+  void touch() const;
+
+  /// The same for all copies of one handle, for use as a key.
+  const void* identity() const { return state_.get(); }
+  /// Whether both are the same variable. (In a graph, `==` compares elements.)
+  bool is(const Variable& other) const { return state_ == other.state_; }
+
+ private:
+  struct State;
+  explicit Variable(std::shared_ptr<State> state);
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace weft
