@@ -1,0 +1,1 @@
+"""Times weft beside its peers. Started by bench/run."""

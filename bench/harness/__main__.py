@@ -1,0 +1,75 @@
+"""The command line of bench/run."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from harness import machine, report
+from harness.contender import BenchError
+from harness.measure import measure
+from harness.peers import PEERS
+from harness.rows import ROWS
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def parse_options() -> argparse.Namespace:
+    cpus = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog="bench/run", add_help=False)
+    parser.add_argument("rows", nargs="*", metavar="ROW")
+    parser.add_argument("--rounds", type=int, default=7, metavar="N")
+    parser.add_argument("--threads", type=int, default=min(2, cpus), metavar="N")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    parser.add_argument("--markdown", action="store_true")
+    parser.add_argument("--weft", type=Path, metavar="PATH")
+    options = parser.parse_intermixed_args()
+    for row in options.rows:
+        if row not in ROWS:
+            parser.error(f"unknown row '{row}': expected one of {', '.join(ROWS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not 1 <= options.threads <= cpus:
+        parser.error(f"--threads must be between 1 and this machine's {cpus}")
+    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
+        parser.error(f"--json: cannot write {options.json}")
+    if options.weft and not (options.weft.is_file() and os.access(options.weft, os.X_OK)):
+        parser.error(f"--weft: {options.weft} is not a program")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    if options.weft is None:
+        if subprocess.call([ROOT / "tools/scripts/build", "weft-bench"], stdout=sys.stderr) != 0:
+            return 1
+        options.weft = ROOT / "build/bin/weft-bench"
+
+    machine.pin_to_cores(options.threads)
+    results, status = [], 0
+    for row in dict.fromkeys(options.rows or ROWS):
+        print(f"bench: {row}", file=sys.stderr)
+        try:
+            results.append(measure(row, options.weft.absolute(), options.rounds, options.threads))
+        except (BenchError, OSError) as error:
+            print(f"bench: {row} failed and is left out: {error}", file=sys.stderr)
+            status = 1
+
+    if results:
+        versions = {peer.package: metadata.version(peer.package) for peer in PEERS}
+        processor = machine.describe_processor()
+        conditions = report.Conditions(processor, options.threads, options.rounds, versions)
+        print(report.render(results, conditions, options.markdown))
+        if options.json:
+            report.write_json(options.json, results, conditions)
+    return status
+
+
+if __name__ == "__main__":
+    # Unwind on either signal, so that no stopped contender or temporary file is left behind.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    sys.exit(main())

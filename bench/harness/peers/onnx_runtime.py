@@ -1,0 +1,92 @@
+"""ONNX Runtime with bound inputs and outputs, trying its fused ops beside the standard ones."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from harness.rows import NORM_EPSILON, Array, Arrays
+from harness.workload import Build, Workload
+
+CACHE_LINE = 64
+
+
+def aligned(array: Array) -> Array:
+    """Copies the array to the start of a cache line, where ONNX Runtime's own buffers lie."""
+    memory = np.empty(array.nbytes + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def serialise(nodes: str, inputs: Arrays, constants: Arrays) -> bytes:
+    """Makes a model of `nodes`, in ONNX's text syntax, whose output is `out`."""
+    header = '<ir_version: 10, opset_import: ["" : 20, "com.microsoft" : 1]>'
+    model = onnx.parser.parse_model(f"{header} row () => () {{ {nodes} }}")
+    for name, array in inputs.items():
+        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, element, array.shape))
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(a, n) for n, a in constants.items())
+    model.graph.output.append(onnx.helper.make_empty_tensor_value_info("out"))
+    return bytes(model.SerializeToString())
+
+
+def bound_session(model: bytes, inputs: Arrays, threads: int) -> Workload:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    out = aligned(np.zeros_like(session.run(None, inputs)[0]))
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    binding.bind_output("out", "cpu", 0, out.dtype, out.shape, out.ctypes.data)
+
+    def call() -> Array:
+        session.run_with_iobinding(binding)
+        return out
+
+    return Workload(call)
+
+
+def graphs(input_names: list[str], *spellings: str) -> Build:
+    """Offers each spelling of a row, in which the arrays that are not inputs are constants."""
+
+    def build(arrays: Arrays, threads: int) -> list[Workload]:
+        inputs = {name: aligned(arrays[name]) for name in input_names}
+        constants = {name: array for name, array in arrays.items() if name not in inputs}
+        return [bound_session(serialise(s, inputs, constants), inputs, threads) for s in spellings]
+
+    return build
+
+
+EPSILON = f"epsilon = {NORM_EPSILON:f}"
+HALVE_AND_ADD = "half = Constant<value_float = 0.5>()  h = Mul(g, half)  out = Add(h, r)"
+gemm = graphs(["a", "b"], "out = MatMul(a, b)")
+
+WORKLOADS: dict[str, Build] = {
+    "gemm_f32": gemm,
+    "gemm_f64": gemm,
+    "gemm_small": graphs(
+        ["x"],
+        "p = Gemm(x, w, b)  out = Gelu(p)",
+        "p = MatMul(x, w)  out = com.microsoft.BiasGelu(p, b)",
+    ),
+    "chain": graphs(
+        ["x", "r"],
+        f's = Add(x, b)  g = Gelu<approximate = "tanh">(s)  {HALVE_AND_ADD}',
+        f"g = com.microsoft.FastGelu(x, b)  {HALVE_AND_ADD}",
+    ),
+    "norm": graphs(
+        ["x", "r"],
+        f"s = Add(x, r)  out = LayerNormalization<{EPSILON}>(s, gamma, beta)",
+        f"out = com.microsoft.SkipLayerNormalization<{EPSILON}>(x, r, gamma, beta)",
+    ),
+    "softmax": graphs(["x"], "out = Softmax(x)"),
+    "mlp_b1": graphs(
+        ["x"],
+        """p0 = Gemm<transB = 1>(x, w0, b0)  h0 = Relu(p0)
+           p1 = Gemm<transB = 1>(h0, w1, b1)  h1 = Relu(p1)
+           out = Gemm<transB = 1>(h1, w2, b2)""",
+    ),
+}

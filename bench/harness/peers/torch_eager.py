@@ -1,0 +1,82 @@
+"""Eager PyTorch, in place or into a kept output wherever an op allows it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from harness.peers import torch_common as common
+from harness.peers.torch_common import Tensors
+from harness.rows import LEARNING_RATE, NORM_EPSILON, Arrays
+from harness.workload import Build, Workload
+
+Call = Callable[[], Tensor]
+gelu_ = torch.ops.aten.gelu_.default
+
+
+def gemm(t: Tensors) -> Call:
+    out = torch.empty_like(t["a"])
+    return lambda: torch.mm(t["a"], t["b"], out=out)
+
+
+def gemm_small(t: Tensors) -> Call:
+    out = torch.empty(len(t["x"]), len(t["b"]))
+    return lambda: gelu_(torch.addmm(t["b"], t["x"], t["w"], out=out))
+
+
+def chain(t: Tensors) -> Call:
+    out = torch.empty_like(t["x"])
+
+    def call() -> Tensor:
+        gelu_(torch.add(t["x"], t["b"], out=out), approximate="tanh")
+        return torch.add(t["r"], out, alpha=0.5, out=out)
+
+    return call
+
+
+def norm(t: Tensors) -> Call:
+    total, gamma, beta = torch.empty_like(t["x"]), t["gamma"], t["beta"]
+    return lambda: functional.layer_norm(
+        torch.add(t["x"], t["r"], out=total), gamma.shape, gamma, beta, NORM_EPSILON
+    )
+
+
+def softmax(t: Tensors) -> Call:
+    out = torch.empty_like(t["x"])
+    return lambda: torch.softmax(t["x"], -1, out=out)
+
+
+def mlp_b1(t: Tensors) -> Call:
+    parameters = common.mlp_parameters(t)
+    return lambda: common.mlp(parameters, t["x"])
+
+
+def mlp_train(arrays: Arrays, threads: int) -> list[Workload]:
+    tensors = common.prepare(arrays, threads)
+    parameters = [parameter.requires_grad_() for parameter in common.mlp_parameters(tensors)]
+    adam = torch.optim.Adam(parameters, lr=LEARNING_RATE, fused=True)
+
+    def step(x: Tensor, y: Tensor) -> Tensor:
+        adam.zero_grad()
+        loss = common.mlp_loss(parameters, x, y)
+        loss.backward()
+        adam.step()
+        return loss.detach()
+
+    def state() -> list[Tensor]:
+        return [tensor for entry in adam.state.values() for tensor in entry.values()]
+
+    return [common.training(tensors, step, parameters, state)]
+
+
+WORKLOADS: dict[str, Build] = {
+    "gemm_f32": common.inference(gemm),
+    "gemm_f64": common.inference(gemm),
+    "gemm_small": common.inference(gemm_small),
+    "chain": common.inference(chain),
+    "norm": common.inference(norm),
+    "softmax": common.inference(softmax),
+    "mlp_b1": common.inference(mlp_b1),
+    "mlp_train": mlp_train,
+}

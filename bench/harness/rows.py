@@ -1,0 +1,126 @@
+"""The workloads: their random arrays, the work that they hold and what weft must reach.
+
+To add a row, list it here and give it a workload in weft-bench and in each peer that can run it.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+Generate = Callable[[np.random.Generator], Arrays]
+
+NORM_EPSILON = 1e-5
+LEARNING_RATE = 1e-3
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-8
+# A training row's result is the losses of its first steps.
+CHECKED_STEPS = 5
+
+MLP_WIDTHS = (784, 256, 64, 10)
+MLP_BATCH = 128
+# Training cycles through several batches: on one alone, gradients would sink to subnormals.
+TRAINING_BATCHES = 16
+
+
+@dataclass(frozen=True)
+class Row:
+    generate: Generate
+    need: float
+    """The speed-up over the fastest peer that weft must reach."""
+    flops: int = 0
+    """Arithmetic of the direct algorithm, for a row that the FMA units limit."""
+    traffic: int = 0
+    """Bytes read and written, for a row that memory limits."""
+    peak_share: float = 1.0
+    """The FMA peak in this row's precision over the peak in f32."""
+    tolerance: float = 2e-5
+    """Bound on `disagreement`: by default, the rounding of a few thousand f32 additions."""
+
+    def limit_ms(self, peak_gflops: float, bandwidth_gbs: float) -> float:
+        """Returns the least time that the machine allows, or 0 for a row that fits the cache."""
+        return max(self.flops / (peak_gflops * self.peak_share), self.traffic / bandwidth_gbs) / 1e6
+
+
+def disagreement(found: Array, expected: Array) -> float:
+    """Returns the largest error relative to an element's size plus the typical size.
+
+    The second term allows for sums that cancel. A NaN in either array gives NaN.
+    """
+    reference = expected.astype(np.float64)
+    scale = np.abs(reference) + np.sqrt(np.mean(np.square(reference)))
+    return float(np.max(np.abs(found - reference) / scale))
+
+
+def normal(dtype: DTypeLike = np.float32, /, **shapes: tuple[int, ...]) -> Generate:
+    return lambda rng: {name: rng.standard_normal(s).astype(dtype) for name, s in shapes.items()}
+
+
+def initial_weights(rng: np.random.Generator, fan_in: int, *shape: int) -> Array:
+    bound = 1 / math.sqrt(fan_in)
+    return rng.uniform(-bound, bound, shape).astype(np.float32)
+
+
+def dense_layer(rng: np.random.Generator) -> Arrays:
+    weights = {"w": initial_weights(rng, 384, 384, 1536), "b": initial_weights(rng, 384, 1536)}
+    return normal(x=(128, 384))(rng) | weights
+
+
+def mlp_parameters(rng: np.random.Generator) -> Arrays:
+    parameters = {}
+    for layer, (fan_in, fan_out) in enumerate(pairwise(MLP_WIDTHS)):
+        parameters[f"w{layer}"] = initial_weights(rng, fan_in, fan_out, fan_in)
+        parameters[f"b{layer}"] = initial_weights(rng, fan_in, fan_out)
+    return parameters
+
+
+def mlp_layers(arrays: Arrays) -> list[tuple[Array, Array]]:
+    """Returns each layer's weight, as [out, in], and bias."""
+    return [(arrays[f"w{layer}"], arrays[f"b{layer}"]) for layer in range(len(MLP_WIDTHS) - 1)]
+
+
+def mlp_inference(rng: np.random.Generator) -> Arrays:
+    return normal(x=(1, MLP_WIDTHS[0]))(rng) | mlp_parameters(rng)
+
+
+def mlp_training(rng: np.random.Generator) -> Arrays:
+    samples = (TRAINING_BATCHES, MLP_BATCH)
+    labels = {"y": rng.integers(MLP_WIDTHS[-1], size=samples, dtype=np.int64)}
+    return normal(x=(*samples, MLP_WIDTHS[0]))(rng) | labels | mlp_parameters(rng)
+
+
+def mlp_training_flops() -> int:
+    """Counts three products a layer, less the gradient of the input, which nobody needs."""
+    products = [2 * MLP_BATCH * fan_in * fan_out for fan_in, fan_out in pairwise(MLP_WIDTHS)]
+    return 3 * sum(products) - products[0]
+
+
+SQUARE = (2048, 2048)
+WIDE = (4096, 1024)
+WIDE_BYTES = 4 * WIDE[0] * WIDE[1]
+
+ROWS = {
+    "gemm_f32": Row(normal(a=SQUARE, b=SQUARE), need=1.1, flops=2 * 2048**3),
+    "gemm_f64": Row(
+        normal(np.float64, a=SQUARE, b=SQUARE),
+        need=1.1,
+        flops=2 * 2048**3,
+        peak_share=0.5,
+        tolerance=1e-13,
+    ),
+    "gemm_small": Row(dense_layer, need=1.2, flops=2 * 128 * 384 * 1536),
+    "chain": Row(normal(x=WIDE, r=WIDE, b=WIDE[1:]), need=1.1, traffic=3 * WIDE_BYTES),
+    "norm": Row(
+        normal(x=WIDE, r=WIDE, gamma=WIDE[1:], beta=WIDE[1:]), need=1.1, traffic=3 * WIDE_BYTES
+    ),
+    "softmax": Row(normal(x=WIDE), need=1.0, traffic=2 * WIDE_BYTES),
+    "mlp_b1": Row(mlp_inference, need=1.5),
+    # The first losses depend only weakly on the updates, so the bound is tighter.
+    "mlp_train": Row(mlp_training, need=1.5, flops=mlp_training_flops(), tolerance=5e-6),
+}
