@@ -67,6 +67,8 @@ class Tensor {
 
   /// The first byte.
   std::byte* raw() const { return data_.get(); }
+  /// All bytes.
+  std::span<std::byte> raw_span() const { return {raw(), bytes()}; }
   /// The first element. Throws unless `T` is the element type.
   template <Element T>
   T* data() const {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -41,6 +42,9 @@ struct Operand {
   uint64_t offset = 0;
   uint64_t bytes = 0;
 };
+
+/// Loops and branches nest no deeper than this.
+inline constexpr int max_nesting = 64;
 
 struct Step;
 using Steps = std::vector<Step>;
@@ -102,11 +106,13 @@ struct Artifact {
   /// Programs without inputs, outputs or checks. One runs before an entry that lists it whenever the version
   /// of one of its `reads` has changed.
   std::vector<Program> prepares;
+  /// The names of the variables that `save` did not keep as state, for the error that asking for one gives.
+  std::vector<std::string> omitted;
 };
 
 /// Makes an artifact runnable on live variables. `bindings[i]` is the handle of `artifact.variables[i]`, and
 /// is empty exactly for the prepared ones. The code is loaded when a `Context` or `save` first needs it, so
-/// an executable for another processor can be made here.
+/// an executable for another processor can be made here. Throws if an index or an operand is out of range.
 Executable bind(Artifact artifact, std::vector<std::optional<Variable>> bindings);
 
 /// The artifact that an executable runs.

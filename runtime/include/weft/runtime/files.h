@@ -3,17 +3,54 @@
 // File access for every layer of weft. Failures are `Error`s that name the path and the system's reason.
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "weft/error.h"
 
 namespace weft::files {
 
 /// The whole file.
 std::string read(const std::filesystem::path& path);
 
+/// Reads parts of a file straight into the caller's memory. A pipe or a device is first read to its end.
+class Reader {
+ public:
+  explicit Reader(const std::filesystem::path& path);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader();
+
+  uint64_t size() const { return size_; }
+  /// Fills `bytes` from `offset` on. Throws if the file ends first, and leaves the path to `parse`.
+  void read(uint64_t offset, std::span<std::byte> bytes) const;
+  std::string read(uint64_t offset, uint64_t count) const;
+
+ private:
+  Reader() = default;
+  void expect(uint64_t offset, uint64_t count) const;
+
+  int descriptor_ = -1;  // closed when `contents_` holds the file
+  uint64_t size_ = 0;
+  std::string contents_;
+};
+
+/// Returns `parser(reader)` for the file, and puts the path before the message of an `Error` that it throws.
+template <class Parser>
+auto parse(const std::filesystem::path& path, Parser parser) {
+  const Reader reader(path);
+  try {
+    return parser(reader);
+  } catch (const Error& error) {
+    throw Error(path.string() + ": " + error.what());
+  }
+}
+
 /// Writes beside `path` and moves the result there on `commit`. Without a commit, `path` stays as it was.
+/// A symbolic link is followed. A pipe or a device, such as /dev/stdout, is written directly.
 class AtomicWriter {
  public:
   explicit AtomicWriter(std::filesystem::path path);
@@ -26,7 +63,7 @@ class AtomicWriter {
   void commit();
 
  private:
-  std::filesystem::path path_, temporary_;
+  std::filesystem::path path_, destination_, temporary_;
   int descriptor_ = -1;
 };
 

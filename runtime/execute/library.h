@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weft/runtime/artifact.h"
+
+namespace weft {
+
+/// An artifact's machine code, loaded into the process for as long as this object lives.
+class Library {
+ public:
+  struct Kernel {
+    artifact::KernelFunction function;
+    uint32_t tasks;
+    uint64_t scratch_bytes;
+  };
+
+  /// Whether this processor runs one of the alternatives, or there is nothing to run.
+  static bool runs_here(std::span<const artifact::Code> alternatives);
+
+  /// Loads the first alternative that this processor runs. Throws if there is none.
+  explicit Library(std::span<const artifact::Code> alternatives);
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library();
+
+  const std::vector<Kernel>& kernels() const { return kernels_; }
+
+ private:
+  Library() = default;
+  void load(const artifact::Code& code);
+
+  int descriptor_ = -1;
+  void* handle_ = nullptr;
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace weft

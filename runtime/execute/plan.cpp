@@ -1,0 +1,93 @@
+#include "execute/plan.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "execute/steps.h"
+
+namespace weft {
+
+using artifact::Operand;
+using artifact::Overloaded;
+using artifact::Space;
+
+Workspace::Workspace(const Library& library, uint64_t arena_bytes, int threads)
+    : library(library), threads(threads), arena(allocate(arena_bytes)) {
+  // Prefetchers stay within a page, so whole pages keep them out of the next thread's scratch.
+  for (const Library::Kernel& kernel : library.kernels())
+    scratch_stride = std::max(scratch_stride, round_up(kernel.scratch_bytes, 4096));
+  scratch = allocate(scratch_stride * threads);
+}
+
+Plan::Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace)
+    : workspace_(workspace) {
+  size_t operands = 0;
+  for_each_step(program.steps, [&](const artifact::Step& step, int) {
+    for_each_operand(step, [&](const Operand&) { ++operands; });
+  });
+  addresses_.reserve(operands);
+  steps_ = resolve(program.steps, variables);
+}
+
+Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable> variables) {
+  Steps resolved;
+  for (const artifact::Step& step : steps) {
+    void* const* operands = addresses_.data() + addresses_.size();
+    for_each_operand(step, [&](const Operand& operand) {
+      void*& address = addresses_.emplace_back();
+      if (operand.space == Space::arena)
+        address = workspace_.arena.get() + operand.offset;
+      else if (operand.space == Space::variable)
+        address = variables[operand.index].storage().raw() + operand.offset;
+      else
+        patches_.push_back({&address, operand});
+    });
+    const Overloaded translate{
+        [&](const artifact::Launch& launch) -> Step {
+          const Library::Kernel& kernel = workspace_.library.kernels()[launch.kernel];
+          threads_ = std::clamp<int64_t>(kernel.tasks, threads_, workspace_.threads);
+          return {thread_pool::Job{kernel.function, operands, &workspace_.status.word,
+                                   workspace_.scratch.get(), workspace_.scratch_stride, kernel.tasks}};
+        },
+        [&](const artifact::Copy& copy) -> Step {
+          return {Copy{operands, copy.to.bytes, copy.to.space == Space::variable}};
+        },
+        [&](const artifact::Loop& loop) -> Step { return {Loop{operands, resolve(loop.body, variables)}}; },
+        [&](const artifact::Branch& branch) -> Step {
+          return {Branch{operands, resolve(branch.if_true, variables), resolve(branch.if_false, variables)}};
+        }};
+    resolved.push_back(std::visit(translate, step.action));
+  }
+  return resolved;
+}
+
+uint32_t Plan::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  // Before any step, so that a refusal cannot leave a run half done.
+  if (threads_ > 1) thread_pool::reserve(threads_);
+  // What is not rewritten stays in the workers' caches.
+  for (const auto& [address, operand] : patches_) {
+    void* target = (operand.space == Space::input ? inputs : outputs)[operand.index].raw() + operand.offset;
+    if (*address != target) *address = target;
+  }
+  uint32_t& status = workspace_.status.word;
+  if (status != 0) status = 0;
+  execute(steps_);
+  return status;
+}
+
+void Plan::execute(const Steps& steps) const {
+  const auto holds = [](void* const* condition) { return *static_cast<const uint8_t*>(*condition) != 0; };
+  const uint32_t& status = workspace_.status.word;
+  const Overloaded perform{
+      [&](const thread_pool::Job& job) { thread_pool::run(job, threads_); },
+      [&](const Copy& copy) {
+        if (status == 0 || !copy.into_variable) std::memmove(copy.from_to[1], copy.from_to[0], copy.bytes);
+      },
+      [&](const Loop& loop) {
+        while (status == 0 && holds(loop.condition)) execute(loop.body);
+      },
+      [&](const Branch& branch) { execute(holds(branch.condition) ? branch.if_true : branch.if_false); }};
+  for (const Step& step : steps) std::visit(perform, step.action);
+}
+
+}  // namespace weft

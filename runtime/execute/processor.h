@@ -1,0 +1,40 @@
+#pragma once
+
+// What the runtime needs from each processor architecture.
+
+#include <cstdint>
+#include <string_view>
+
+namespace weft::processor {
+
+#if defined(__x86_64__)
+
+/// Whether code of an `artifact::Code::level` runs here.
+inline bool supports(std::string_view level) {
+  __builtin_cpu_init();
+  return level == "x86-64" || (level == "x86-64-v2" && __builtin_cpu_supports("x86-64-v2")) ||
+         (level == "x86-64-v3" && __builtin_cpu_supports("x86-64-v3")) ||
+         (level == "x86-64-v4" && __builtin_cpu_supports("x86-64-v4"));
+}
+/// Tells the core that this thread is polling.
+inline void pause() { __builtin_ia32_pause(); }
+/// The thread's rounding and treatment of subnormals, without the flags of past exceptions.
+inline uint32_t float_mode() { return __builtin_ia32_stmxcsr() & ~0x3fU; }
+inline void set_float_mode(uint32_t mode) { __builtin_ia32_ldmxcsr(mode); }
+
+#elif defined(__aarch64__)
+
+inline bool supports(std::string_view level) { return level == "aarch64"; }
+inline void pause() { asm volatile("yield"); }
+inline uint32_t float_mode() {
+  uint64_t mode;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+inline void set_float_mode(uint32_t mode) { asm volatile("msr fpcr, %0" : : "r"(uint64_t{mode})); }
+
+#else
+#error "weft runs on x86-64 and aarch64"
+#endif
+
+}  // namespace weft::processor

@@ -1,0 +1,144 @@
+#include "execute/verify.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+
+#include "execute/steps.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::artifact {
+namespace {
+
+/// Keeps the product with any thread count far from overflow.
+constexpr uint64_t max_scratch_bytes = uint64_t{1} << 40;
+
+template <class T>
+const T& at(const std::vector<T>& list, uint32_t index, std::string_view what) {
+  if (index >= list.size()) fail("{} {} does not exist; there are {}", what, index, list.size());
+  return list[index];
+}
+
+bool contains(const std::vector<uint32_t>& list, uint32_t index) {
+  return std::ranges::find(list, index) != list.end();
+}
+
+void verify_type(const TensorType& type) {
+  if (static_cast<size_t>(type.dtype) >= std::size(all_dtypes))
+    fail("element type {} is unknown", static_cast<int>(type.dtype));
+  element_count(type.shape);
+}
+
+uint64_t buffer_bytes(const Artifact& artifact, const Program& program, const Operand& operand) {
+  switch (operand.space) {
+    case Space::input: return at(program.signature.inputs, operand.index, "input").type.bytes();
+    case Space::output: return at(program.signature.outputs, operand.index, "output").type.bytes();
+    case Space::variable:
+      if (!contains(program.reads, operand.index) && !contains(program.writes, operand.index))
+        fail("a step uses variable {}, which is among neither the reads nor the writes", operand.index);
+      return artifact.variables[operand.index].type.bytes();
+    case Space::arena:
+      if (operand.index != 0) fail("arena {} does not exist", operand.index);
+      return program.arena_bytes;
+  }
+  fail("operand space {} is unknown", static_cast<int>(operand.space));
+}
+
+void verify_step(const Artifact& artifact, const Program& program, const Step& step) {
+  for_each_operand(step, [&](const Operand& operand) {
+    const uint64_t size = buffer_bytes(artifact, program, operand);
+    if (operand.offset > size || operand.bytes > size - operand.offset)
+      fail("an operand of {} bytes at offset {} lies outside its buffer of {}", operand.bytes, operand.offset,
+           size);
+  });
+  const auto launch = [&](const Launch& launch) {
+    if (artifact.code.empty()) fail("a step launches a kernel, but there is no code");
+    at(artifact.code[0].kernels, launch.kernel, "kernel");
+  };
+  const auto copy = [&](const Copy& copy) {
+    if (copy.from.bytes != copy.to.bytes)
+      fail("a copy reads {} bytes and writes {}", copy.from.bytes, copy.to.bytes);
+    if (copy.to.space == Space::input ||
+        (copy.to.space == Space::variable && !contains(program.writes, copy.to.index)))
+      fail("a copy writes to a read-only buffer");
+  };
+  const auto control = [](const auto& action) {
+    if (action.condition.bytes == 0) fail("a condition is empty");
+  };
+  std::visit(Overloaded{launch, copy, control}, step.action);
+}
+
+void verify_program(const Artifact& artifact, const Program& program, Role written) {
+  for (const auto* ports : {&program.signature.inputs, &program.signature.outputs})
+    for (const Port& port : *ports) verify_type(port.type);
+  for (uint32_t index : program.reads) at(artifact.variables, index, "variable");
+  for (uint32_t index : program.writes)
+    if (at(artifact.variables, index, "variable").role != written)
+      fail("'{}' may not write the variable '{}'", program.signature.name, artifact.variables[index].name);
+  for_each_step(program.steps, [&](const Step& step, int depth) {
+    if (depth > max_nesting) fail("steps nest deeper than {}", max_nesting);
+    verify_step(artifact, program, step);
+  });
+}
+
+void verify_prepare(const Artifact& artifact, const Program& prepare) {
+  verify_program(artifact, prepare, Role::prepared);
+  if (!prepare.signature.inputs.empty() || !prepare.signature.outputs.empty() || !prepare.checks.empty() ||
+      !prepare.prepares.empty())
+    fail("a prepare program has inputs, outputs, checks or prepare programs");
+  for (uint32_t index : prepare.reads)
+    if (artifact.variables[index].role == Role::prepared && !contains(prepare.writes, index))
+      fail("a prepare program reads '{}', the result of another", artifact.variables[index].name);
+}
+
+void verify_entry(const Artifact& artifact, const Program& entry) {
+  verify_program(artifact, entry, Role::state);
+  std::set<uint32_t> fresh;
+  for (uint32_t index : entry.prepares) {
+    const Program& prepare = at(artifact.prepares, index, "prepare program");
+    fresh.insert(prepare.writes.begin(), prepare.writes.end());
+  }
+  for (uint32_t index : entry.reads)
+    if (artifact.variables[index].role == Role::prepared && !fresh.contains(index))
+      fail("entry '{}' reads '{}' without listing its prepare program", entry.signature.name,
+           artifact.variables[index].name);
+}
+
+void verify_variables(const Artifact& artifact) {
+  std::vector<int> writers(artifact.variables.size());
+  for (const Program& prepare : artifact.prepares)
+    for (uint32_t index : prepare.writes) ++writers[index];
+  std::set<std::string_view> names;
+  for (size_t i = 0; i < artifact.variables.size(); ++i) {
+    const auto& [name, type, role] = artifact.variables[i];
+    if (role > Role::prepared) fail("the role of variable '{}' is unknown", name);
+    if (role == Role::state && !names.insert(name).second) fail("two variables are named '{}'", name);
+    if (role == Role::prepared && writers[i] != 1)
+      fail("{} prepare programs write '{}', not one", writers[i], name);
+  }
+}
+
+}  // namespace
+
+void verify(const Artifact& artifact) try {
+  for (const Code& code : artifact.code) {
+    if (code.kernels.size() != artifact.code[0].kernels.size())
+      fail("the code for {} and for {} differ in their number of kernels", artifact.code[0].level,
+           code.level);
+    for (const Kernel& kernel : code.kernels)
+      if (kernel.scratch_bytes > max_scratch_bytes)
+        fail("kernel '{}' asks for {} bytes of scratch", kernel.symbol, kernel.scratch_bytes);
+  }
+  for (const VariableInfo& variable : artifact.variables) verify_type(variable.type);
+  for (const Program& prepare : artifact.prepares) verify_prepare(artifact, prepare);
+  verify_variables(artifact);
+  std::set<std::string_view> names;
+  for (const Program& entry : artifact.entries) {
+    if (!names.insert(entry.signature.name).second) fail("two entries are named '{}'", entry.signature.name);
+    verify_entry(artifact, entry);
+  }
+} catch (const Error& error) {
+  fail("invalid artifact: {}", error.what());
+}
+
+}  // namespace weft::artifact

@@ -1,0 +1,142 @@
+#include "file/layout.h"
+#include "file/snapshot.h"
+#include "weft/runtime/files.h"
+
+namespace weft {
+namespace {
+
+using namespace artifact;
+using flatbuffers::Offset;
+
+/// Lays out one file. Each table's parts are built in statements of their own, because the order of a call's
+/// arguments is the compiler's choice and would show in the bytes.
+class Encoder {
+ public:
+  explicit Encoder(const Snapshot& snapshot) {
+    const Artifact& artifact = snapshot.artifact;
+    const auto code = list(artifact.code);
+    std::vector<Offset<metadata::Variable>> tables;
+    tables.reserve(artifact.variables.size());
+    for (size_t i = 0; i < artifact.variables.size(); ++i)
+      tables.push_back(encode(artifact.variables[i], snapshot.bindings[i]));
+    const auto variables = builder_.CreateVector(tables);
+    const auto entries = list(artifact.entries);
+    const auto prepares = list(artifact.prepares);
+    const auto omitted = list(artifact.omitted);
+    builder_.Finish(metadata::CreateArtifact(builder_, code, variables, entries, prepares, omitted));
+    header_.metadata = add_section(std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
+  }
+
+  void write(const std::filesystem::path& path) const {
+    static constexpr std::byte zeros[layout::alignment] = {};
+    files::AtomicWriter file(path);
+    for (std::span<const std::byte> bytes : parts_) {
+      file.write(bytes);
+      file.write(std::span(zeros, layout::padded(bytes.size()) - bytes.size()));
+    }
+    file.commit();
+  }
+
+ private:
+  metadata::Section add_section(std::span<const std::byte> bytes) {
+    const metadata::Section section(end_, bytes.size(), layout::checksum(bytes));
+    parts_.push_back(bytes);
+    end_ += layout::padded(bytes.size());
+    return section;
+  }
+
+  static metadata::Operand encode(const Operand& operand) {
+    return {operand.offset, operand.bytes, operand.index, static_cast<uint8_t>(operand.space)};
+  }
+
+  Offset<flatbuffers::String> encode(const std::string& text) { return builder_.CreateString(text); }
+
+  Offset<metadata::Kernel> encode(const Kernel& kernel) {
+    return metadata::CreateKernel(builder_, encode(kernel.symbol), kernel.tasks, kernel.scratch_bytes);
+  }
+
+  Offset<metadata::Code> encode(const Code& code) {
+    const auto level = encode(code.level);
+    const metadata::Section image = add_section(code.image);
+    return metadata::CreateCode(builder_, level, list(code.kernels), &image);
+  }
+
+  Offset<metadata::Port> encode(const Port& port) {
+    const auto name = encode(port.name);
+    return metadata::CreatePort(builder_, name, static_cast<uint8_t>(port.type.dtype),
+                                builder_.CreateVector(port.type.shape));
+  }
+
+  Offset<metadata::Variable> encode(const VariableInfo& info, const std::optional<Variable>& binding) {
+    const auto port = encode(Port{info.name, info.type});
+    const auto role = static_cast<uint8_t>(info.role);
+    if (!binding) return metadata::CreateVariable(builder_, port, role);
+    const metadata::Section data = add_section(binding->storage().raw_span());
+    return metadata::CreateVariable(builder_, port, role, binding->trainable(), binding->writable(), &data);
+  }
+
+  Offset<metadata::Launch> encode(const Launch& launch) {
+    std::vector<metadata::Operand> operands;
+    operands.reserve(launch.operands.size());
+    for (const Operand& operand : launch.operands) operands.push_back(encode(operand));
+    return metadata::CreateLaunchDirect(builder_, launch.kernel, &operands);
+  }
+
+  Offset<metadata::Copy> encode(const Copy& copy) {
+    const metadata::Operand from = encode(copy.from), to = encode(copy.to);
+    return metadata::CreateCopy(builder_, &from, &to);
+  }
+
+  Offset<metadata::Loop> encode(const Loop& loop) {
+    const metadata::Operand condition = encode(loop.condition);
+    return metadata::CreateLoop(builder_, &condition, list(loop.body));
+  }
+
+  Offset<metadata::Branch> encode(const Branch& branch) {
+    const metadata::Operand condition = encode(branch.condition);
+    const auto if_true = list(branch.if_true);
+    return metadata::CreateBranch(builder_, &condition, if_true, list(branch.if_false));
+  }
+
+  Offset<metadata::Step> encode(const Step& step) {
+    const auto wrap = [this]<class Table>(Offset<Table> action) {
+      return metadata::CreateStep(builder_, metadata::ActionTraits<Table>::enum_value, action.Union());
+    };
+    return std::visit([&](const auto& action) { return wrap(encode(action)); }, step.action);
+  }
+
+  Offset<metadata::Program> encode(const Program& program) {
+    const auto name = encode(program.signature.name);
+    const auto inputs = list(program.signature.inputs);
+    const auto outputs = list(program.signature.outputs);
+    const auto steps = list(program.steps);
+    const auto checks = list(program.checks);
+    const auto reads = builder_.CreateVector(program.reads);
+    const auto writes = builder_.CreateVector(program.writes);
+    const auto prepares = builder_.CreateVector(program.prepares);
+    return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
+                                   writes, prepares);
+  }
+
+  template <class T>
+  auto list(const std::vector<T>& items) -> Offset<flatbuffers::Vector<decltype(this->encode(items[0]))>> {
+    std::vector<decltype(encode(items[0]))> offsets;
+    offsets.reserve(items.size());
+    for (const T& item : items) offsets.push_back(encode(item));
+    return builder_.CreateVector(offsets);
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+  layout::Header header_{layout::magic, layout::version, {}};
+  std::vector<std::span<const std::byte>> parts_ = {std::as_bytes(std::span(&header_, 1))};
+  uint64_t end_ = layout::padded(sizeof header_);
+};
+
+}  // namespace
+
+void Executable::save(const std::filesystem::path& path) const {
+  const Snapshot snapshot = take_snapshot(*state_);
+  Encoder(snapshot).write(path);
+}
+
+}  // namespace weft

@@ -1,0 +1,99 @@
+#include "file/snapshot.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "execute/steps.h"
+
+namespace weft {
+namespace {
+
+using namespace artifact;
+
+/// Erases the items that are not kept, and returns the new position of each that is.
+template <class T>
+std::vector<uint32_t> compact(std::vector<T>& items, const std::vector<bool>& keep) {
+  std::vector<T> kept;
+  std::vector<uint32_t> positions;
+  for (size_t i = 0; i < items.size(); ++i) {
+    positions.push_back(kept.size());
+    if (keep[i]) kept.push_back(std::move(items[i]));
+  }
+  items = std::move(kept);
+  return positions;
+}
+
+void for_each_program(Artifact& artifact, const auto& visit) {
+  std::ranges::for_each(artifact.entries, visit);
+  std::ranges::for_each(artifact.prepares, visit);
+}
+
+bool is_writable(const std::optional<Variable>& binding) { return binding && binding->writable(); }
+
+void make_constant(Artifact& artifact, uint32_t index) {
+  VariableInfo& variable = artifact.variables[index];
+  if (std::exchange(variable.role, Role::constant) == Role::state) artifact.omitted.push_back(variable.name);
+}
+
+void fold_prepares(Executable::State& state, Snapshot& snapshot) {
+  Artifact& artifact = snapshot.artifact;
+  std::vector<bool> keep(artifact.prepares.size());
+  for (size_t i = 0; i < keep.size(); ++i) {
+    const Program& prepare = artifact.prepares[i];
+    keep[i] = !state.shares(prepare) || std::ranges::any_of(prepare.reads, [&](uint32_t index) {
+      return is_writable(state.bindings[index]);
+    });
+    if (keep[i]) continue;
+
+    Executable::State::Shared& shared = state.shared();
+    Workspace workspace(shared.library, prepare.arena_bytes, thread_pool::default_threads());
+    Plan plan(prepare, shared.variables, workspace);
+    shared.preparations[i].refresh(prepare, shared.variables, plan);
+    for (uint32_t index : prepare.writes) {
+      snapshot.bindings[index] = shared.variables[index];
+      make_constant(artifact, index);
+    }
+    // A source that is also read directly stays, but setting it would no longer reach these results.
+    for (uint32_t index : prepare.reads) make_constant(artifact, index);
+  }
+  const std::vector<uint32_t> positions = compact(artifact.prepares, keep);
+  for (Program& entry : artifact.entries) {
+    std::erase_if(entry.prepares, [&](uint32_t index) { return !keep[index]; });
+    for (uint32_t& index : entry.prepares) index = positions[index];
+  }
+}
+
+void drop_unused_variables(Snapshot& snapshot) {
+  Artifact& artifact = snapshot.artifact;
+  std::vector<bool> keep(artifact.variables.size());
+  for_each_program(artifact, [&](const Program& program) {
+    for (uint32_t index : program.reads) keep[index] = true;
+    for (uint32_t index : program.writes) keep[index] = true;
+  });
+  for (size_t i = 0; i < keep.size(); ++i) {
+    if (is_writable(snapshot.bindings[i])) keep[i] = true;
+    if (!keep[i]) make_constant(artifact, i);
+  }
+  compact(snapshot.bindings, keep);
+  const std::vector<uint32_t> positions = compact(artifact.variables, keep);
+  for_each_program(artifact, [&](Program& program) {
+    for (uint32_t& index : program.reads) index = positions[index];
+    for (uint32_t& index : program.writes) index = positions[index];
+    for_each_step(program.steps, [&](Step& step, int) {
+      for_each_operand(step, [&](Operand& operand) {
+        if (operand.space == Space::variable) operand.index = positions[operand.index];
+      });
+    });
+  });
+}
+
+}  // namespace
+
+Snapshot take_snapshot(Executable::State& state) {
+  Snapshot snapshot{state.artifact, state.bindings};
+  if (Library::runs_here(state.artifact.code)) fold_prepares(state, snapshot);
+  drop_unused_variables(snapshot);
+  return snapshot;
+}
+
+}  // namespace weft

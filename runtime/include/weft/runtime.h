@@ -1,0 +1,12 @@
+#pragma once
+
+// All that a program needs to hold data and run compiled models, without the compiler.
+
+#include "weft/dtype.h"
+#include "weft/error.h"
+#include "weft/executable.h"
+#include "weft/io.h"
+#include "weft/scalar.h"
+#include "weft/shape.h"
+#include "weft/tensor.h"
+#include "weft/variable.h"
