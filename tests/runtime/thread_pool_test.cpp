@@ -1,0 +1,126 @@
+#include "execute/thread_pool.h"
+
+#include <doctest/doctest.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cfenv>
+#include <latch>
+#include <thread>
+
+using namespace weft;
+
+namespace {
+
+/// Runs `body(task, thread)` for each task. The scratch address gives the thread's number away.
+template <class Body>
+void parallel_for(uint32_t tasks, int threads, Body body) {
+  std::byte scratch[8];
+  void* const buffers[] = {&body, scratch};
+  const auto kernel = [](void* const* buffers, int64_t task, void* scratch, uint32_t*) {
+    (*static_cast<Body*>(buffers[0]))(task,
+                                      static_cast<std::byte*>(scratch) - static_cast<std::byte*>(buffers[1]));
+  };
+  thread_pool::reserve(threads);
+  thread_pool::run({kernel, buffers, nullptr, scratch, 1, tasks}, threads);
+}
+
+/// Whether each task runs once, on one of the threads asked for. The counts are plain, so that
+/// ThreadSanitizer sees a launch that is not ordered with its caller, or scratch that two threads use.
+bool runs_each_task_once(uint32_t tasks, int threads) {
+  std::vector<int> runs(tasks);
+  std::vector<uint32_t> by_thread(8);
+  parallel_for(tasks, threads, [&](int64_t task, int64_t thread) {
+    ++runs[task];
+    ++by_thread[thread];
+  });
+  return std::ranges::count(runs, 1) == tasks &&
+         std::count(by_thread.begin() + threads, by_thread.end(), 0) == 8 - threads;
+}
+
+/// Runs one task on each thread: none returns before all have started.
+void on_each_thread(int threads, const auto& body) {
+  std::latch started(threads);
+  parallel_for(threads, threads, [&](int64_t task, int64_t thread) {
+    body(task, thread);
+    started.arrive_and_wait();
+  });
+}
+
+}  // namespace
+
+TEST_CASE("every task runs once, as teams grow and shrink") {
+  for (int round = 0; round < 50; ++round)
+    for (uint32_t tasks : {0, 1, 2, 3, 7, 8, 9, 127, 128, 129, 5000})
+      for (int threads : {8, 1, 3, 2})
+        REQUIRE_MESSAGE(runs_each_task_once(tasks, threads), tasks, " on ", threads);
+}
+
+TEST_CASE("a thread starts on its own share, awake or asleep") {
+  for (int pause : {0, 0, 5, 5}) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause));
+    std::vector<int64_t> owners(3);
+    on_each_thread(3, [&](int64_t task, int64_t thread) { owners[task] = thread; });
+    CHECK(owners == std::vector<int64_t>{0, 1, 2});
+  }
+}
+
+TEST_CASE("the share of a thread that is held up is stolen") {
+  std::latch others(99);
+  std::vector<int64_t> owners(100);
+  parallel_for(100, 2, [&](int64_t task, int64_t thread) {
+    owners[task] = thread;
+    task == 0 ? others.wait() : others.count_down();
+  });
+  CHECK(owners[0] != owners[1]);
+}
+
+TEST_CASE("workers adopt the caller's floating-point mode") {
+  const auto thirds = [](int mode) {
+    std::vector<float> results(3);
+    std::fesetround(mode);
+    on_each_thread(3, [&](int64_t task, int64_t) {
+      const volatile float three = 3;
+      results[task] = 1 / three;
+    });
+    std::fesetround(FE_TONEAREST);
+    return results;
+  };
+  CHECK(thirds(FE_TONEAREST) == std::vector<float>(3, 0x1.555556p-2F));
+  CHECK(thirds(FE_DOWNWARD) == std::vector<float>(3, 0x1.555554p-2F));
+  CHECK(thirds(FE_TONEAREST) == std::vector<float>(3, 0x1.555556p-2F));
+}
+
+TEST_CASE("a caller that finds the pool busy works alone") {
+  std::vector<int> alone(2);
+  on_each_thread(2, [&](int64_t outer, int64_t) {
+    parallel_for(10, 8, [&](int64_t, int64_t thread) { alone[outer] += thread == 0; });
+  });
+  CHECK(alone == std::vector<int>{10, 10});
+}
+
+TEST_CASE("the child of a fork gets workers of its own, and exits") {
+  REQUIRE(runs_each_task_once(100, 3));
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    on_each_thread(3, [](int64_t, int64_t) {});
+    std::exit(runs_each_task_once(100, 3) ? 0 : 1);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
+}
+
+TEST_CASE("the default thread count follows the affinity mask") {
+  int threads = 0;
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) == 0) threads = thread_pool::default_threads();
+  }).join();
+  CHECK(threads == 1);
+}
