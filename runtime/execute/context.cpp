@@ -55,7 +55,7 @@ void check_ports(std::string_view entry, std::string_view kind, const std::vecto
 }  // namespace
 
 struct Context::State {
-  State(Executable executable, ContextOptions options);
+  State(Executable source, ContextOptions options);
 
   void run(size_t entry, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
   void check_overlaps(const Program& program, std::span<const Tensor> inputs,

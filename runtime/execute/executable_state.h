@@ -30,7 +30,7 @@ struct Executable::State {
   };
 
   /// Takes a verified artifact.
-  State(artifact::Artifact artifact, Bindings bindings, Assigned policy);
+  State(artifact::Artifact contents, Bindings bindings, Assigned policy);
 
   /// Whether one copy of a prepare program's results serves all contexts: no entry assigns its sources.
   bool shares(const artifact::Program& prepare) const;

@@ -15,6 +15,13 @@ using namespace artifact;
 // Metadata to artifact. The FlatBuffers verifier has vouched for the required fields; `verify` checks the
 // values.
 
+/// The verifier checks the alignment of a vector's length, but not of wider elements.
+template <class Element, class T>
+void expect_aligned(const flatbuffers::Vector<T>* items) {
+  if (items->size() > 0 && reinterpret_cast<uintptr_t>(items->Data()) % alignof(Element) != 0)
+    fail("invalid artifact: the metadata is misaligned");
+}
+
 Step decode(const metadata::Step* step);
 Program decode(const metadata::Program* program);
 Code decode(const metadata::Code* code);  // without its image
@@ -31,6 +38,7 @@ Operand decode(const metadata::Operand* operand) {
 
 template <std::integral T>
 std::vector<T> decode(const flatbuffers::Vector<T>* numbers) {
+  expect_aligned<T>(numbers);
   return {numbers->begin(), numbers->end()};
 }
 
@@ -45,6 +53,7 @@ VariableInfo decode(const metadata::Variable* variable) {
 
 template <class T>
 auto decode_list(const flatbuffers::Vector<T>* items) {
+  expect_aligned<std::remove_pointer_t<T>>(items);
   std::vector<decltype(decode(items->Get(0)))> list;
   list.reserve(items->size());
   for (const auto* item : *items) list.push_back(decode(item));
