@@ -1,0 +1,130 @@
+// Casts in compiled kernels, against `Scalar::to`.
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "weft/weft.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr DType narrow_floats[] = {f8e4m3fn, f8e5m2, f16, bf16};
+
+/// Elements from their encodings, which keeps every kind of NaN.
+Tensor from_bits(DType dtype, const std::vector<uint64_t>& encodings) {
+  const Tensor tensor(dtype, {std::ssize(encodings)});
+  for (size_t i = 0; i < encodings.size(); ++i)
+    std::memcpy(tensor.raw() + i * size_of(dtype), &encodings[i], size_of(dtype));
+  return tensor;
+}
+
+uint64_t count_of_encodings(DType dtype) { return uint64_t{1} << (8 * size_of(dtype)); }
+
+/// Adds `value` and its two neighbours in `dtype`.
+void add_around(std::vector<uint64_t>& encodings, DType dtype, Scalar value) {
+  const uint64_t bits = value.bits(dtype);
+  encodings.insert(encodings.end(), {bits - 1, bits, bits + 1});
+}
+
+/// The first element whose bits differ, unless both are NaN, or nothing.
+std::string first_difference(const Tensor& input, const Tensor& found, const Tensor& expected) {
+  if (found.type() != expected.type()) return "another type";
+  const size_t width = size_of(found.dtype());
+  const std::byte *a = found.raw(), *b = expected.raw();
+  for (int64_t i = 0, size = found.size(); i < size; ++i, a += width, b += width) {
+    if (std::memcmp(a, b, width) == 0) continue;
+    if (std::isnan(found.get(i).as<double>()) && std::isnan(expected.get(i).as<double>())) continue;
+    return fmt::format("{} became {}, not {}", to_string(input.get(i)), to_string(found.get(i)),
+                       to_string(expected.get(i)));
+  }
+  return "";
+}
+
+/// Casts to each type, both to store the result and to go on computing with it.
+void check_casts(const Tensor& input, std::span<const DType> targets) {
+  const std::vector<Tensor> results = jit([&](Value x) {
+    std::vector<Value> values;
+    for (DType target : targets) values.insert(values.end(), {cast(x, target), cast(cast(x, target), f64)});
+    return values;
+  })(input);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    INFO(fmt::format("{} to {}", name_of(input.dtype()), name_of(targets[i])));
+    const Tensor expected = input.to(targets[i]);
+    CHECK(first_difference(input, results.at(2 * i), expected) == "");
+    CHECK(first_difference(input, results.at(2 * i + 1), expected.to(f64)) == "");
+  }
+}
+
+}  // namespace
+
+TEST_CASE("every narrow float converts to every type") {
+  for (DType source : narrow_floats) {
+    std::vector<uint64_t> encodings(count_of_encodings(source));
+    for (size_t i = 0; i < encodings.size(); ++i) encodings[i] = i;
+    check_casts(from_bits(source, encodings), all_dtypes);
+  }
+}
+
+TEST_CASE("wide numbers round once on each side of every tie between narrow floats") {
+  for (DType target : narrow_floats) {
+    const auto value_of = [&](uint64_t bits) { return Scalar::from_bits(target, bits).as<double>(); };
+    std::vector<double> ties;
+    for (uint64_t bits = 0; std::isfinite(value_of(bits)); ++bits) {
+      // The last tie is the one that overflows.
+      const uint64_t below = std::isfinite(value_of(bits + 1)) ? bits : bits - 1;
+      const double tie = value_of(bits) + (value_of(below + 1) - value_of(below)) / 2;
+      ties.insert(ties.end(), {tie, -tie});
+    }
+    for (DType source : {f32, f64, i32, u32, i64, u64}) {
+      std::vector<uint64_t> encodings;
+      for (double tie : ties)
+        if (Scalar(tie).to(source).as<double>() == tie) add_around(encodings, source, tie);
+      check_casts(from_bits(source, encodings), {&target, 1});
+    }
+  }
+}
+
+TEST_CASE("edge values convert between every pair of types") {
+  using Limits = std::numeric_limits<double>;
+  std::vector<double> magnitudes = {0,
+                                    0.5,
+                                    1.5,
+                                    2.5,
+                                    448,
+                                    464,
+                                    65504,
+                                    65520,
+                                    3e10,
+                                    Limits::denorm_min(),
+                                    Limits::max(),
+                                    Limits::infinity(),
+                                    Limits::quiet_NaN()};
+  for (int exponent : {-150, -149, -126, 127, 128}) magnitudes.push_back(std::ldexp(1.0, exponent));
+  // The limits of each integer type, and the ties of f32 above each power of two.
+  for (int exponent = 0; exponent <= 64; ++exponent)
+    for (double significand : {1.0, 1 + 0x1p-24, 1 + 0x3p-24})
+      magnitudes.push_back(std::ldexp(significand, exponent));
+
+  for (DType source : all_dtypes) {
+    std::vector<uint64_t> encodings;
+    for (double magnitude : magnitudes)
+      for (double value : {magnitude, -magnitude}) add_around(encodings, source, value);
+    if (is_integer(source))
+      for (uint64_t tie : {(1ULL << 53) + 1, (1ULL << 62) + (1 << 9), (1ULL << 63) + (1 << 10)})
+        add_around(encodings, source, tie);
+    const Tensor input =
+        source == boolean ? from_bits(u8, encodings).to(boolean) : from_bits(source, encodings);
+    check_casts(input, all_dtypes);
+  }
+}
+
+TEST_CASE("any byte but zero is true") {
+  const Tensor found = jit([](Value x) { return cast(x, i32); })(from_bits(boolean, {0, 1, 2, 128, 255}));
+  CHECK(found.to_vector<int>() == std::vector{0, 1, 1, 1, 1});
+}

@@ -1,0 +1,1 @@
+weft_test(math SOURCES math_test.cpp conversion_test.cpp LIBRARIES weft::weft)
