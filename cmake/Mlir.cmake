@@ -1,0 +1,31 @@
+# Finds LLVM, MLIR and lld, and offers them as weft_mlir and weft_lld.
+find_program(WEFT_LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+execute_process(COMMAND ${WEFT_LLVM_CONFIG} --cmakedir
+  OUTPUT_VARIABLE llvm_cmake_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS ${llvm_cmake_dir})
+find_package(MLIR REQUIRED CONFIG HINTS ${llvm_cmake_dir}/../mlir)
+find_package(LLD REQUIRED CONFIG HINTS ${llvm_cmake_dir}/../lld)
+find_program(WEFT_MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+
+add_library(weft_mlir INTERFACE)
+target_include_directories(weft_mlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_link_libraries(weft_mlir INTERFACE MLIR LLVM)
+
+add_library(weft_lld INTERFACE)
+target_link_libraries(weft_lld INTERFACE lldELF lldCommon)
+
+# weft_tablegen(<output> <input.td> <generator>): generates <output> from an ODS file.
+function(weft_tablegen output input generator)
+  cmake_path(GET output PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  add_custom_command(OUTPUT ${output} DEPENDS ${input}
+    COMMAND ${WEFT_MLIR_TBLGEN} ${generator} ${includes} ${input} -o ${output} --write-if-changed)
+endfunction()
+
+# weft_precompile(<target> <header>): parsing MLIR's headers takes most of a file's compile time.
+function(weft_precompile target header)
+  target_precompile_headers(${target} PRIVATE ${header})
+  # Without a timestamp inside, ccache recognises a rebuilt header.
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endfunction()

@@ -1,0 +1,52 @@
+#include "cpu/lanes.h"
+
+#include <bit>
+
+#include "emit/pointwise.h"
+
+namespace weft::codegen::cpu {
+namespace {
+
+Number pick(Number a, Number b, int lanes, llvm::function_ref<int64_t(int)> source) {
+  return codegen::shuffle(a, b, llvm::map_to_vector(llvm::seq(lanes), source));
+}
+
+}  // namespace
+
+Number pad_lanes(Number x, int count, int lanes, Scalar filler) {
+  if (count == lanes) return x.splat(lanes);
+  return pick(x.splat(count), x.like(filler).splat(count), lanes,
+              [&](int lane) { return std::min(lane, count); });
+}
+
+Number reduce_lanes(ir::Reduction kind, Number x) {
+  if (x.lanes() == 0) return x;
+  x = pad_lanes(x, x.lanes(), std::bit_ceil<unsigned>(x.lanes()), ir::identity_of(kind, x.dtype()));
+  for (int half = x.lanes() / 2; half > 1; half /= 2)
+    x = combine(kind, take_lanes(x, 0, half), take_lanes(x, half, half));
+  return x.lanes() == 1 ? x.lane(0) : combine(kind, x.lane(0), x.lane(1));
+}
+
+// Each shuffle is one x86 instruction: first interleaves within each 16 bytes, then exchanges of such blocks.
+Numbers transpose_lanes(Numbers rows) {
+  const int side = std::ssize(rows), block = std::min<int>(side, 16 / size_of(rows[0].dtype()));
+  for (int round = 1; round < block; round *= 2) {
+    const Numbers before = rows;
+    for (int row = 0; row < side; ++row) {
+      const int first = row / block * block + row % block / 2, from = row % 2 * block / 2;
+      rows[row] = pick(before[first], before[first + block / 2], side, [&](int lane) {
+        return lane / block * block + from + lane % block / 2 + lane % 2 * side;
+      });
+    }
+  }
+  for (int size = block; size < side; size *= 2) {
+    const Numbers before = rows;
+    for (int row = 0; row < side; ++row)
+      rows[row] = pick(before[row & ~size], before[row | size], side, [&](int lane) {
+        return (lane & ~size) + (row & size) + ((lane & size) != 0 ? side : 0);
+      });
+  }
+  return rows;
+}
+
+}  // namespace weft::codegen::cpu

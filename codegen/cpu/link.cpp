@@ -1,0 +1,64 @@
+#include "cpu/link.h"
+
+#include <lld/Common/Driver.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FileUtilities.h>
+
+#include <mutex>
+#include <span>
+
+#include "weft/ir/diagnostics.h"
+#include "weft/runtime/files.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace weft::codegen::cpu {
+namespace {
+
+/// A file for the linker, which works only on real ones.
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(std::string_view contents) {
+    int descriptor = -1;
+    std::error_code error = llvm::sys::fs::createTemporaryFile("weft", "o", descriptor, path_);
+    if (!error) {
+      remover_.setFile(path_);
+      llvm::raw_fd_ostream stream(descriptor, /*shouldClose=*/true);
+      stream << contents;
+      stream.close();
+      error = stream.error();
+      stream.clear_error();
+    }
+    if (error)
+      fail("cannot write a temporary file for the linker: {}; set TMPDIR to a folder with room",
+           error.message());
+  }
+  const char* path() { return path_.c_str(); }
+
+ private:
+  llvm::SmallString<128> path_;
+  llvm::FileRemover remover_;
+};
+
+}  // namespace
+
+std::vector<std::byte> link_shared(std::string_view object) {
+  TemporaryFile input(object), output("");
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  {
+    static std::mutex linker;  // lld keeps global state
+    const std::scoped_lock lock(linker);
+    const char* arguments[] = {"ld.lld",      "--shared",    "--no-undefined",
+                               "--strip-all", "--threads=1", "--no-mmap-output-file",
+                               input.path(),  "-o",          output.path()};
+    if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+      fail("cannot link the generated code: {}", messages);
+  }
+  const std::string image = files::read(output.path());
+  const auto bytes = std::as_bytes(std::span(image));
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,69 @@
+// Kernels that go along one axis in order: updates and recurrences. Tasks and lanes lie across that axis, so
+// they never meet, and a repeated index gives the same sum at any thread count.
+
+#include "cpu/schedules.h"
+#include "cpu/sweep.h"
+
+namespace weft::codegen::cpu {
+
+using namespace ir;
+
+int64_t schedule_update(const KernelView& view, KernelBuilder& kernel) {
+  mlir::Operation* op = view.dominant.front();
+  const mlir::Value updates = op->getOperand(2);
+  auto scatter = llvm::dyn_cast<ScatterOp>(op);
+  const Domain domain = scatter ? Domain(shape_of(updates), scatter.getAxis()) : Domain(size_of(updates));
+
+  const Sweep rows =
+      Sweep::vectorised(domain.rows(), view, kernel.target(), [&](AccessWalker& walker, const Index& row) {
+        const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
+        walker.walk({updates, position});
+        const auto read = [&](const Access& at, int64_t extent) { return walker.read_index(at, extent); };
+        return llvm::SmallVector<Index>{destination_of(op, position, read)};
+      }).unrolled(2);
+  const int64_t tasks = task_count(rows.cost() * domain.columns(), rows.steps());
+  rows.for_task(kernel, tasks, [&](const Index& row, int lanes) {
+    Sweep(domain.columns()).fold(kernel, {}, [&](const Index& column, int, const Numbers&) {
+      const Index position = domain.position(domain.size(), row, column);
+      Elements elements(kernel, lanes);
+      const Index destination = destination_of(
+          op, position, [&](const Access& at, int64_t extent) { return elements.read_index(at, extent); });
+      Number value = elements.get(updates, position);
+      if (scatter && scatter.getAdd()) value = kernel.load(kernel.result(0), destination, lanes) + value;
+      kernel.store(kernel.result(0), destination, lanes, value);
+      return Numbers{};
+    });
+  });
+  return tasks;
+}
+
+int64_t schedule_recurrence(const KernelView& view, KernelBuilder& kernel) {
+  auto op = llvm::cast<RecurrenceOp>(view.dominant.front());
+  const Domain domain(shape_of(op), op.getAxis());
+  // An f32 total would stop growing once it is 2^24 times its terms.
+  const DType dtype = dtype_of(op), carried = is_float(dtype) ? f64 : dtype;
+
+  const Sweep rows =
+      Sweep::vectorised(domain.rows(), view, kernel.target(), [&](AccessWalker& walker, const Index& row) {
+        const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
+        walker.walk({op.getFactors(), position});
+        walker.walk({op.getTerms(), position});
+        return llvm::SmallVector<Index>{position};
+      });
+  const int64_t tasks = task_count(rows.cost() * domain.columns(), rows.steps());
+  rows.for_task(kernel, tasks, [&](const Index& row, int lanes) {
+    const Number start = kernel.constant(carried, 0).splat(lanes > 1 ? lanes : 0);
+    Sweep(domain.columns()).fold(kernel, {start}, [&](const Index& column, int, const Numbers& previous) {
+      const Index position = domain.position(domain.size(), row, column);
+      Elements elements(kernel, lanes);
+      const Number factor = convert(elements.get(op.getFactors(), position), carried);
+      const Number term = convert(elements.get(op.getTerms(), position), carried);
+      const Number next = select(equal(kernel.evaluate(column), 0), term, factor * previous[0] + term);
+      kernel.store(kernel.result(0), position, lanes, convert(next, dtype));
+      return Numbers{next};
+    });
+  });
+  return tasks;
+}
+
+}  // namespace weft::codegen::cpu

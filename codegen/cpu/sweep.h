@@ -1,0 +1,59 @@
+#pragma once
+
+// How a CPU kernel walks over a range of positions: in runs, each covered by whole vectors and a narrower
+// tail.
+
+#include "emit/kernel_view.h"
+
+namespace weft::codegen::cpu {
+
+/// Cuts `[0, extent)` into pieces of `size`, and visits those numbered `[begin, end)`. Whole pieces are a
+/// loop; a shorter last one has code of its own. `body` gets the piece's number and size.
+void for_pieces(KernelBuilder& kernel, int64_t extent, int64_t size, Number begin, Number end,
+                llvm::function_ref<void(const Index& piece, int size)> body);
+
+/// The share `[begin, end)` of `count` items that falls to `part` of `parts`. Shares differ by one at most.
+std::pair<Number, Number> share_of(int64_t count, Number part, int64_t parts);
+
+/// How many tasks to cut work of so many cycles into, at most `limit`.
+int64_t task_count(double cycles, int64_t limit);
+
+/// The cycles for one vector of a walk's arithmetic, very roughly.
+double arithmetic_cost(const ir::AccessWalker& walk);
+
+class Sweep {
+ public:
+  /// Gets the position of each lane, and the number of lanes.
+  using Body = llvm::function_ref<void(const Index& position, int lanes)>;
+  using Step = llvm::function_ref<Numbers(const Index& position, int lanes, const Numbers& state)>;
+  /// Walks what the kernel reads at a position of the sweep, and returns the positions that it writes.
+  using Probe = llvm::function_ref<llvm::SmallVector<Index>(ir::AccessWalker& walker, const Index& position)>;
+
+  /// One element at a time.
+  explicit Sweep(int64_t extent = 1) : extent_(extent), run_(extent) {}
+  /// The run length at which the kernel's accesses cost least: as long as possible while they stay
+  /// contiguous.
+  static Sweep vectorised(int64_t extent, const KernelView& view, const Target& target, Probe probe);
+
+  /// The same with `factor` registers to a vector, which gives that many independent chains.
+  Sweep unrolled(int factor) const;
+
+  int lanes() const { return lanes_; }
+  int64_t steps() const { return extent_ / run_ * steps_per_run(); }
+  /// The estimated cycles of the whole sweep.
+  double cost() const { return cost_; }
+
+  /// Emits the share of the steps that falls to this task.
+  void for_task(KernelBuilder& kernel, int64_t tasks, Body body) const;
+  /// Emits all steps, in order.
+  Numbers fold(KernelBuilder& kernel, const Numbers& state, Step step) const;
+
+ private:
+  int64_t steps_per_run() const { return llvm::divideCeil(run_, lanes_); }
+
+  int64_t extent_, run_;
+  int lanes_ = 1;
+  double cost_ = 0;
+};
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,142 @@
+#include "cpu/tiling.h"
+
+#include <bit>
+
+#include "cpu/sweep.h"
+
+namespace weft::codegen::cpu {
+
+using namespace ir;
+
+namespace {
+
+int64_t knob(const char* name, int64_t value) {
+  const char* s = getenv(name);
+  return s ? atoll(s) : value;
+}
+
+/// How an operand's elements lie in memory along one direction.
+struct Reading {
+  std::optional<int64_t> stride = 0;  ///< the largest among its loads, unless one is irregular
+  bool is_view = true;                ///< whether an element is a load and no more
+
+  bool is_contiguous() const { return stride && *stride <= 1; }
+};
+
+Reading reading(mlir::Value operand, const Index& position) {
+  AccessWalker walker;
+  walker.walk({operand, position});
+  Reading result{0, walker.leaves().size() <= 1};
+  for (const Access& access : walker.computed()) {
+    mlir::Operation* op = access.value.getDefiningOp();
+    result.is_view &= has<trait::Movement>(op) && !llvm::isa<ConcatOp>(op);
+  }
+  for (const Access& access : walker.leaves()) {
+    const auto stride = access.position.lane_stride();
+    result.stride =
+        stride && result.stride ? std::optional(std::max(*result.stride, std::abs(*stride))) : std::nullopt;
+  }
+  return result;
+}
+
+/// The fewest blocks of at most `limit` items. Few blocks are rounded up to a power of two, to share out
+/// evenly.
+int64_t blocks_for(int64_t items, int64_t limit) {
+  const uint64_t blocks = llvm::divideCeil(items, std::max<int64_t>(limit, 1));
+  return std::min<int64_t>(blocks < 16 ? std::bit_ceil(blocks) : blocks, items);
+}
+
+}  // namespace
+
+Tiling::Tiling(MatmulOp op, const Target& target)
+    : rows(shape_of(op).drop_back().back()),
+      columns(shape_of(op).back()),
+      depth(shape_of(op.getLhs()).back()),
+      lanes(target.lanes(dtype_of(op))) {
+  batches = size_of(op) / (rows * columns);
+  lanes = std::min(lanes, 16);  // narrow integers: a transpose takes lanes * log(lanes) shuffles
+  choose_tile(target);
+  choose_feeds(op);
+  choose_blocks(size_of(dtype_of(op)), target);
+}
+
+// Six rows leave room for 2 vectors in 16 registers and for 4 in 32, beside one row of the right operand and
+// one number of the left. Fewer rows take more vectors, and fewer columns more rows, to keep enough sums in
+// flight.
+void Tiling::choose_tile(const Target& target) {
+  const int registers = target.vector_registers - 2, usual_rows = std::min<int64_t>(rows, 6);
+  const int most_vectors =
+      rows == 1 ? 8 : std::min<int>(std::bit_floor<unsigned>(registers / (usual_rows + 1)), 8);
+  tile_vectors = std::min<int64_t>(most_vectors, llvm::divideCeil(columns, lanes));
+  const int most_rows = std::clamp(registers / tile_vectors - 1, usual_rows, 12);
+  tile_rows = llvm::divideCeil(rows, llvm::divideCeil(rows, most_rows));
+}
+
+void Tiling::choose_feeds(MatmulOp op) {
+  const auto any = [](int id, int64_t extent) { return Index::variable(id, extent); };
+  // One vector of `extent`, somewhere along it.
+  const auto vector_in = [&](int64_t extent, int64_t width) {
+    width = std::min(width, extent);
+    return any(3, extent / width) * width + Index::lane(width);
+  };
+  const auto left = [&](const Index& row, const Index& k) {
+    return reading(op.getLhs(), (any(0, batches) * rows + row) * depth + k);
+  };
+  const auto right = [&](const Index& k, const Index& column) {
+    return reading(op.getRhs(), (any(0, batches) * depth + k) * columns + column);
+  };
+
+  // A copy pays only if it is read several times.
+  const Reading left_along = left(any(1, rows), Index::lane(depth));
+  if (!left_along.is_view || !left_along.stride || (!left_along.is_contiguous() && tiles() > 2))
+    lhs =
+        left(any(1, rows), vector_in(depth, lanes)).is_contiguous() ? Feed::along_depth : Feed::across_depth;
+
+  const Reading right_across = right(any(1, depth), vector_in(columns, lanes));
+  const Reading right_along = right(Index::lane(depth), any(2, columns));
+  if (!right_across.is_contiguous()) {
+    rhs = right(vector_in(depth, lanes), any(2, columns)).is_contiguous() ? Feed::along_depth
+                                                                          : Feed::across_depth;
+  } else if (strips() > 1) {
+    // Rows at most four cache lines apart are as good as panels.
+    const bool is_dense = right_along.stride && *right_along.stride * size_of(dtype_of(op)) <= 4 * cache_line;
+    if (!right_across.is_view || (!is_dense && strips() > 2)) rhs = Feed::across_depth;
+  }
+}
+
+void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
+  // With one strip nothing is reused, and slabs only bound the chain of roundings.
+  const int64_t most_depth = strips() == 1 && rhs == Feed::direct ? 4096 : knob("KC", 2048) / element_bytes;
+  slab = std::min<int64_t>(
+      depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(depth, most_depth)), lanes));
+  const int64_t tile_bytes = tile_columns() * element_bytes;
+  if (strips() > 1 || rhs != Feed::direct)
+    column_blocks = blocks_for(tiles(), knob("L2", target.level2_bytes / 2) / (slab * tile_bytes));
+  // The block's sums wait in scratch between slabs.
+  const int64_t strip_bytes = tile_rows * block_tiles() * tile_bytes;
+  if (slabs() > 1) row_blocks = blocks_for(strips(), knob("CB", 2 * target.level2_bytes) / strip_bytes);
+
+  // Cutting a block in two makes both halves fetch or copy the other operand. The first cut is always worth
+  // it, and further ones while each adds little. These are cycles for each element of an operand.
+  const double left_cost = lhs == Feed::direct ? 0.06 : 0.3;
+  const double right_cost = rhs == Feed::direct ? 0.06 : rhs == Feed::across_depth ? 0.25 : 0.5;
+  const double products_per_cycle = 2.0 * lanes;
+  // Few rows run at the speed of their loads.
+  const double cycles =
+      static_cast<double>(batches) * std::max<int64_t>(rows, 4) * columns * depth / products_per_cycle;
+  const int64_t wanted = task_count(cycles, batches * strips() * tiles());
+  while (tasks() < wanted) {
+    constexpr double never = 1e9;
+    const double by_rows =
+        2 * row_blocks <= strips() ? right_cost * products_per_cycle * row_blocks / rows : never;
+    const double by_columns =
+        2 * column_blocks <= tiles() ? left_cost * products_per_cycle * column_blocks / columns : never;
+    if (std::min(by_rows, by_columns) > (tasks() == 1 ? 1 : knob("CUT", 10) * 0.001)) break;
+    (by_rows <= by_columns ? row_blocks : column_blocks) *= 2;
+  }
+  if (getenv("SHOW"))
+    fmt::print(stderr, "{}x{}x{} tile {}x{} slab {} blocks {}x{} feeds {} {}\n", rows, columns, depth,
+               tile_rows, tile_columns(), slab, row_blocks, column_blocks, (int)lhs, (int)rhs);
+}
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "weft/codegen/target.h"
+#include "weft/ir/ops.h"
+
+namespace weft::codegen::cpu {
+
+/// How the micro-kernel gets at an operand.
+enum class Feed : uint8_t {
+  direct,        ///< where it lies
+  along_depth,   ///< from a copy in scratch, made with vectors along the contraction
+  across_depth,  ///< from a copy in scratch, made with vectors across it
+};
+
+/// The sizes of a matmul's loops. A *tile* of the result fits in registers. A *strip* is a row of tiles. A
+/// task takes a *block* of strips and tiles, and goes through the depth in *slabs*, such that the right
+/// operand's part of a slab stays in the level 2 cache and one strip of the left's in level 1.
+struct Tiling {
+  Tiling(ir::MatmulOp op, const Target& target);
+
+  int64_t strips() const { return llvm::divideCeil(rows, tile_rows); }
+  int64_t tiles() const { return llvm::divideCeil(columns, tile_columns()); }
+  int64_t slabs() const { return llvm::divideCeil(depth, slab); }
+  int tile_columns() const { return tile_vectors * lanes; }
+  int64_t block_strips() const { return llvm::divideCeil(strips(), row_blocks); }
+  int64_t block_tiles() const { return llvm::divideCeil(tiles(), column_blocks); }
+  int64_t tasks() const { return batches * row_blocks * column_blocks; }
+
+  int64_t batches, rows, columns, depth;
+  int lanes, tile_rows = 1, tile_vectors = 1;
+  int64_t slab = 1, row_blocks = 1, column_blocks = 1;
+  Feed lhs = Feed::direct, rhs = Feed::direct;
+
+ private:
+  void choose_tile(const Target& target);
+  void choose_feeds(ir::MatmulOp op);
+  void choose_blocks(int64_t element_bytes, const Target& target);
+};
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,63 @@
+#include "emit/elements.h"
+
+#include "emit/pointwise.h"
+
+namespace weft::codegen {
+
+using namespace ir;
+
+Number Elements::get(mlir::Value value, const Index& position) {
+  if (const auto found = provided_.find(value); found != provided_.end()) return found->second;
+  const Access access{value, value.getDefiningOp<ConstantOp>() ? 0 : position};
+  if (const auto found = emitted_.find(access); found != emitted_.end()) return found->second;
+  const Number element = compute(value, position);
+  return emitted_[access] = element;
+}
+
+Index Elements::read_index(const Access& access, int64_t extent) {
+  return kernel_.bind(clamp(get(access.value, access.position), 0, extent - 1), extent);
+}
+
+Number Elements::compute(mlir::Value value, const Index& position) {
+  if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(value))
+    return kernel_.load(kernel_.input(argument.getArgNumber()), position, lanes_);
+  mlir::Operation* op = value.getDefiningOp();
+  if (has<trait::Movement>(op)) return move(op, position);
+  if (auto constant = llvm::dyn_cast<ConstantOp>(op))
+    return kernel_.constant(compute_type(dtype_of(value)), constant.scalar());
+  if (llvm::isa<IotaOp>(op)) return convert(kernel_.evaluate(position), i64);
+  Numbers operands;
+  for (mlir::Value operand : op->getOperands())
+    operands.push_back(get(operand, has<trait::Generator>(op) ? 0 : position));
+  if (llvm::isa<RandomBitsOp>(op))
+    return random_bits(operands[0], operands[1], convert(kernel_.evaluate(position), u64));
+  return emit_pointwise(op, operands);
+}
+
+// Lanes outside a part of a concat compute something harmless, which is then not selected.
+Number Elements::move(mlir::Operation* op, const Index& position) {
+  const auto sources =
+      sources_of(op, position, [&](const Access& at, int64_t extent) { return read_index(at, extent); });
+  if (sources.size() == 1) return get(sources[0].value, sources[0].position);
+
+  const bool is_padding =
+      llvm::count_if(sources, [](const Source& source) { return !splat_of(source.value); }) < 2;
+  Number result =
+      kernel_.constant(compute_type(dtype_of(op->getResult(0))), 0).splat(position.varies() ? lanes_ : 0);
+  for (const Source& source : sources) {
+    const auto [coordinate, extent] = source.guard.value_or(Guard{0, 1});
+    const Number along = kernel_.evaluate(coordinate);
+    const Number inside = (along >= 0) & (along <= std::min(extent - 1, coordinate.max()));
+    if (is_padding) {
+      result = select(inside, get(source.value, source.position), result);
+      continue;
+    }
+    result = replace_when(any(inside), {result}, [&] {
+      Elements branch = *this;
+      return Numbers{select(inside, branch.get(source.value, source.position), result)};
+    })[0];
+  }
+  return result;
+}
+
+}  // namespace weft::codegen

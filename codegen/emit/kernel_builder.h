@@ -1,0 +1,85 @@
+#pragma once
+
+#include <mlir/Dialect/Func/IR/FuncOps.h>
+
+#include <vector>
+
+#include "emit/control.h"
+#include "weft/codegen/target.h"
+#include "weft/ir/index.h"
+#include "weft/ir/ops.h"
+
+namespace weft::codegen {
+
+using ir::Index;
+
+/// The attribute of the arguments that a kernel only reads.
+inline constexpr llvm::StringLiteral input_marker = "weft.input";
+
+/// Elements in a row: an operand, a result or a part of the scratch.
+struct Buffer {
+  mlir::Value memref;
+  DType dtype;
+  int64_t size;
+};
+
+/// The function of one `weft.kernel` while it is written: its memory, and the run-time values of index
+/// variables.
+class KernelBuilder {
+ public:
+  /// Adds the function to `module`. It takes the kernel's operands, its results, the task, the scratch and
+  /// the status.
+  KernelBuilder(mlir::ModuleOp module, llvm::StringRef name, ir::KernelOp kernel, const Target& target);
+  KernelBuilder(const KernelBuilder&) = delete;
+  KernelBuilder& operator=(const KernelBuilder&) = delete;
+
+  const Target& target() const { return target_; }
+  const Buffer& input(unsigned position) const { return buffers_[position]; }
+  const Buffer& result(unsigned position) const { return buffers_[inputs_ + position]; }
+  Number task() { return {builder_, function_.getArgument(buffers_.size()), i64}; }
+  Number constant(DType dtype, Scalar value) { return Number::constant(builder_, dtype, value); }
+  Number integer(int64_t value) { return constant(i64, value); }
+
+  /// Sets aside a part of the scratch, aligned to a cache line.
+  Buffer allocate(DType dtype, int64_t size);
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  /// An index variable that stands for an integer in `[0, extent)`.
+  Index bind(Number value, int64_t extent);
+  /// The value of an index: an i64 scalar, or a vector of i32 or i64 if it varies between lanes.
+  Number evaluate(const Index& index);
+
+  /// The elements at `position`, which is a scalar unless the position varies between its `lanes`. A position
+  /// outside the buffer gives any number, without a stray access.
+  Number load(const Buffer& buffer, const Index& position, int lanes);
+  /// Stores at each lane's position, which is inside the buffer.
+  void store(const Buffer& buffer, const Index& position, int lanes, Number value);
+  /// Asks for the cache line at a uniform position, which may be anywhere.
+  void prefetch(const Buffer& buffer, const Index& position);
+
+  /// Whether no check of this run has failed.
+  Number all_is_well();
+  /// Records that the check with this number failed.
+  void report(int64_t check);
+
+ private:
+  mlir::Value address(Number offset);
+  Number load_one(const Buffer& buffer, Number offset);
+  Number load_run(const Buffer& buffer, Number offset, int lanes);
+  Number load_masked(const Buffer& buffer, Number offset, Number mask);
+  Number load_stored(const Buffer& buffer, const Index& position, int lanes);
+  void store_run(const Buffer& buffer, Number offset, Number value);
+  Number lane_numbers(DType dtype, int lanes);
+  /// The width at which a run that fills no whole register is accessed under a mask, or 0 to do it in pieces.
+  int masked_width(int lanes) const;
+
+  const Target& target_;
+  mlir::ImplicitLocOpBuilder builder_;
+  mlir::func::FuncOp function_;
+  std::vector<Buffer> buffers_;
+  unsigned inputs_;
+  int64_t scratch_bytes_ = 0;
+  std::vector<Number> variables_;
+};
+
+}  // namespace weft::codegen

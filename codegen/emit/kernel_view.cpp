@@ -1,0 +1,58 @@
+#include "emit/kernel_view.h"
+
+namespace weft::codegen {
+
+using namespace ir;
+
+KernelView::KernelView(KernelOp kernel) : op(kernel) {
+  llvm::append_range(outputs, yielded(op.getBody()));
+  for (mlir::Operation& member : op.getBody().front().without_terminator()) {
+    if (auto check = llvm::dyn_cast<CheckOp>(member)) {
+      checks.push_back(check);
+      outputs.push_back(check.getCondition());
+    } else if (!is_inlinable(&member)) {
+      dominant.push_back(&member);
+    }
+  }
+  auto reduce = dominant.empty() ? nullptr : llvm::dyn_cast<ReduceOp>(dominant.front());
+  domain = reduce ? Domain(shape_of(reduce.getInput()), reduce.getAxes()) : Domain(size_of(outputs.front()));
+}
+
+bool KernelView::may_overwrite(unsigned input, unsigned result) const {
+  const mlir::Value old = op->getRegion(0).getArgument(input), next = outputs[result];
+  if (size_of(old) != size_of(next) || size_of(dtype_of(old)) != size_of(dtype_of(next))) return false;
+
+  AccessWalker in_step, elsewhere;
+  const auto walk = [](AccessWalker& walker, const Domain& within, mlir::Value value) {
+    walker.walk({value, within.position(size_of(value))});
+  };
+  for (mlir::Value output : outputs) walk(in_step, domain, output);
+  for (mlir::Operation* member : dominant)
+    for (mlir::Value operand : member->getOperands())
+      llvm::isa<ReduceOp>(member) ? walk(in_step, domain, operand)
+                                  : walk(elsewhere, Domain(size_of(operand)), operand);
+
+  const Index position = domain.position(size_of(old));
+  return llvm::none_of(elsewhere.leaves(), [&](const Access& read) { return read.value == old; }) &&
+         llvm::all_of(in_step.leaves(),
+                      [&](const Access& read) { return read.value != old || read.position == position; });
+}
+
+void KernelView::emit_outputs(KernelBuilder& builder, Elements& elements, const Index& row,
+                              const Index& column, int lanes,
+                              llvm::function_ref<bool(mlir::Value)> wanted) const {
+  Numbers values;
+  for (mlir::Value output : outputs)
+    values.push_back(!wanted || wanted(output) ? elements.get(output, at(output, row, column).position)
+                                               : Number());
+  const size_t results = op->getNumResults();
+  for (auto [i, value] : llvm::enumerate(values)) {
+    if (!value) continue;
+    if (i < results)
+      builder.store(builder.result(i), at(outputs[i], row, column).position, lanes, value);
+    else
+      when(any(~value), [&] { builder.report(CheckOp(checks[i - results]).getNumber()); });
+  }
+}
+
+}  // namespace weft::codegen

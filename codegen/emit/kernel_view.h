@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "emit/elements.h"
+
+namespace weft::codegen {
+
+/// What schedules and the memory planner ask of a `weft.kernel`.
+struct KernelView {
+  explicit KernelView(ir::KernelOp kernel);
+
+  /// Where a value of the kernel is computed, in a row and a column of the domain.
+  ir::Access at(mlir::Value value, const Index& row, const Index& column) const {
+    return {value, domain.position(ir::size_of(value), row, column)};
+  }
+  /// Whether a value has one element for each row of the domain, not for each row and column.
+  bool is_per_row(mlir::Value value) const { return ir::size_of(value) == domain.rows(); }
+
+  /// Whether a result may be written over an input: the kernel reads each element of the input only just
+  /// before it writes that element of the result.
+  bool may_overwrite(unsigned input, unsigned result) const;
+
+  /// Stores the results and runs the checks that `wanted` accepts, for the elements in hand. Every load comes
+  /// before every store.
+  void emit_outputs(KernelBuilder& builder, Elements& elements, const Index& row, const Index& column,
+                    int lanes, llvm::function_ref<bool(mlir::Value)> wanted = nullptr) const;
+
+  ir::KernelOp op;
+  ir::Domain domain;
+  /// The ops that cannot be inlined: any number of reductions, or one op of another kind.
+  std::vector<mlir::Operation*> dominant;
+  std::vector<ir::CheckOp> checks;
+  /// The yielded values, then the checks' conditions.
+  std::vector<mlir::Value> outputs;
+};
+
+}  // namespace weft::codegen

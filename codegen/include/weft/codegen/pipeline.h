@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "weft/compile_options.h"
+#include "weft/ir/module.h"
+
+namespace weft::codegen {
+
+/// Compiles a module, and binds the result to its variables.
+Executable compile(ir::Module module, const CompileOptions& options);
+
+/// The text of a module as it is at one stage of `compile`.
+std::string print_stage(ir::Module module, Stage stage, const CompileOptions& options);
+
+}  // namespace weft::codegen

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "weft/compile_options.h"
+#include "weft/dtype.h"
+
+namespace weft::codegen {
+
+/// The processor that code is generated for. Schedules read the numbers and LLVM reads the names, so any
+/// schedule can be run with the instructions of any level.
+struct Target {
+  static Target from(const CompileOptions& options);
+
+  std::string triple;
+  std::string level;   ///< the instructions to use, as in `artifact::Code`
+  std::string tuning;  ///< the processor to order them for
+
+  int vector_bytes = 32;
+  int vector_registers = 16;
+  bool has_cheap_masks = false;      ///< whether masked loads and stores cost the same as whole ones
+  int64_t level2_bytes = 512 << 10;  ///< of cache for each core, as is typical for the level
+
+  int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(dtype)); }
+};
+
+/// The bytes in a cache line.
+inline constexpr int cache_line = 64;
+
+}  // namespace weft::codegen

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace weft {
+
+struct CompileOptions {
+  /// The device to generate code for.
+  std::string target = "cpu";
+  /// The processor, by a name that LLVM knows, such as "x86-64-v3" (AVX2) or "x86-64-v4" (AVX-512). Empty
+  /// means this machine's.
+  std::string cpu;
+  /// The width of the vectors that loops are tiled for: 256, 512, or 0 for the processor's own. Wider ones
+  /// than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
+  int vector_bits = 0;
+  /// Without it nothing is simplified or fused and each op is a kernel, which helps to find a fault.
+  bool optimize = true;
+  /// Whether work that depends only on constants and on variables that an entry does not assign, such as
+  /// packing weights, is done ahead of the runs and kept until one of those variables changes.
+  bool prepare_weights = true;
+  /// Makes a run fail, naming the op, as soon as one makes a NaN or an infinity, forward or backward. It is
+  /// slow.
+  bool check_finite = false;
+  /// Verifies the IR after every pass, to catch a bug in weft where it happens.
+  bool verify_passes = false;
+};
+
+/// The forms that a graph takes on its way to machine code.
+enum class Stage : uint8_t {
+  graph,      ///< as it was built
+  autodiff,   ///< with gradients expanded
+  optimized,  ///< in primitives, simplified, with prepare programs
+  fused,      ///< grouped into kernels
+  kernel,     ///< each kernel's loops
+  llvm,       ///< LLVM IR
+  assembly,
+};
+
+}  // namespace weft

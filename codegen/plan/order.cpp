@@ -1,0 +1,117 @@
+#include "plan/order.h"
+
+#include <set>
+
+namespace weft::codegen {
+
+using namespace ir;
+
+mlir::Value storage_of(mlir::Value value) {
+  while (llvm::isa_and_nonnull<ReshapeOp, BarrierOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(llvm::cast<mlir::OpResult>(value).getResultNumber());
+  return value;
+}
+
+bool has_checks(mlir::Operation* op) {
+  return op->walk([](CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+}
+
+BlockOrder::BlockOrder(mlir::Block& block, llvm::ArrayRef<Sink> sinks) : block_(&block), sinks_(sinks) {
+  for (mlir::Operation& op : block) {
+    if (!llvm::isa<KernelOp, WhileOp, CondOp>(op)) continue;
+    if (has_checks(&op)) checks_.push_back(&op);
+    for (mlir::Value value : dependencies(&op)) {
+      auto& readers = readers_[storage_of(value)];
+      if (readers.empty() || readers.back() != &op) readers.push_back(&op);
+    }
+  }
+  llvm::SmallVector<bool> is_first;
+  for (const Sink& sink : sinks) is_first.push_back(sunk_.insert(storage_of(sink.value)).second);
+  // A previous value that goes to a sink itself is copied there at the end, so it must last until then.
+  for (auto [sink, first] : llvm::zip(sinks, is_first))
+    writers_.push_back(first && !sunk_.contains(sink.previous) ? first_link(storage_of(sink.value))
+                                                               : nullptr);
+  sort(block);
+}
+
+mlir::OpResult BlockOrder::first_link(mlir::Value storage) const {
+  const auto producer = [&](mlir::Value value) {
+    auto kernel = value.getDefiningOp<KernelOp>();
+    return kernel && kernel->getBlock() == block_ ? kernel : nullptr;
+  };
+  if (!producer(storage)) return nullptr;
+  while (producer(storage).getKind() == KernelKind::update) {
+    const mlir::Value base = storage_of(producer(storage).getOperand(0));
+    if (!producer(base) || sunk_.contains(base) || readers_.at(base).size() > 1) break;
+    storage = base;
+  }
+  return llvm::cast<mlir::OpResult>(storage);
+}
+
+// List scheduling in the order of the block. An op waits for its operands and, unless nothing else can run,
+// for the ops that it would rather follow.
+void BlockOrder::sort(mlir::Block& block) {
+  struct Node {
+    mlir::Operation* op;
+    int needs = 0, wishes = 0;
+    llvm::SmallVector<int> needed_by, wished_by;
+  };
+  std::vector<Node> nodes;
+  llvm::DenseMap<mlir::Operation*, int> numbers;
+  for (mlir::Operation& op : block.without_terminator()) {
+    const int number = numbers[&op] = std::ssize(nodes);
+    nodes.push_back({&op});
+    for (mlir::Value value : dependencies(&op)) {
+      const auto source = numbers.find(value.getDefiningOp());
+      if (source == numbers.end()) continue;
+      nodes[source->second].needed_by.push_back(number);
+      ++nodes[number].needs;
+    }
+  }
+  const auto wish = [&](mlir::Operation* writer, llvm::ArrayRef<mlir::Operation*> earlier) {
+    for (mlir::Operation* op : earlier) {
+      if (op == writer) continue;
+      nodes[numbers.at(op)].wished_by.push_back(numbers.at(writer));
+      ++nodes[numbers.at(writer)].wishes;
+    }
+  };
+  for (auto [sink, writer] : llvm::zip(sinks_, writers_)) {
+    if (writer) wish(writer.getOwner(), readers_.lookup(sink.previous));
+    if (writer && sink.is_variable) wish(writer.getOwner(), checks_);
+  }
+
+  std::set<std::pair<bool, int>> ready;  // those still waiting for a wish come last
+  const auto offer = [&](int number) {
+    if (nodes[number].needs == 0) ready.insert({nodes[number].wishes > 0, number});
+  };
+  llvm::for_each(llvm::seq<int>(nodes.size()), offer);
+  while (!ready.empty()) {
+    const Node& node = nodes[ready.extract(ready.begin()).value().second];
+    times_[node.op] = std::ssize(ops_);
+    ops_.push_back(node.op);
+    for (int waiting : node.wished_by)
+      if (--nodes[waiting].wishes == 0 && ready.erase({true, waiting}) > 0) offer(waiting);
+    for (int waiting : node.needed_by)
+      if (--nodes[waiting].needs == 0) offer(waiting);
+  }
+}
+
+bool BlockOrder::runs_last(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> others) const {
+  return llvm::all_of(others, [&](mlir::Operation* other) { return times_.at(other) <= times_.at(op); });
+}
+
+mlir::OpResult BlockOrder::direct_writer(size_t number) const {
+  const mlir::OpResult writer = writers_[number];
+  if (!writer || !runs_last(writer.getOwner(), readers_.lookup(sinks_[number].previous))) return nullptr;
+  const bool is_safe = !sinks_[number].is_variable ||
+                       (runs_last(writer.getOwner(), checks_) && !has_checks(writer.getOwner()));
+  return is_safe ? writer : nullptr;
+}
+
+bool BlockOrder::dies_at(mlir::Value storage, mlir::Operation* op) const {
+  return llvm::isa_and_nonnull<KernelOp, WhileOp, CondOp>(storage.getDefiningOp()) &&
+         storage.getParentBlock() == block_ && !sunk_.contains(storage) &&
+         runs_last(op, readers_.at(storage));
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,259 @@
+// The memory planner. It alone decides where each value lives, and so what runs in place.
+
+#include "plan/plan.h"
+
+#include <set>
+
+#include "plan/arena.h"
+#include "plan/order.h"
+
+namespace weft::codegen {
+
+using namespace ir;
+using artifact::Operand;
+using artifact::Space;
+using artifact::Steps;
+
+namespace {
+
+bool same_place(const Operand& a, const Operand& b) { return a.space == b.space && a.index == b.index; }
+
+/// The operands of a kernel that name the memory of `storage`.
+llvm::SmallVector<unsigned> uses_of(mlir::Value storage, mlir::Operation* op) {
+  return llvm::filter_to_vector(llvm::seq(op->getNumOperands()),
+                                [&](unsigned i) { return storage_of(op->getOperand(i)) == storage; });
+}
+
+/// Whether a kernel can write a result over `storage`, which it may read.
+bool can_overwrite(const KernelView& view, unsigned result, mlir::Value storage) {
+  const auto uses = uses_of(storage, view.op);
+  if (KernelOp(view.op).getKind() != KernelKind::update)
+    return llvm::all_of(uses, [&](unsigned input) { return view.may_overwrite(input, result); });
+  return uses.empty() || (uses.back() == 0 && view.op->getRegion(0).getArgument(0).hasOneUse());
+}
+
+/// Until the arena is laid out, the `index` of an operand in it is the number of its allocation.
+class ProgramPlanner {
+ public:
+  ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelTable& kernels)
+      : variables_(variables), kernels_(kernels) {}
+
+  artifact::Program plan(Function function) && {
+    program_.signature = signature_of(function);
+    for (mlir::BlockArgument input : function.getArguments())
+      places_[input] = whole(Space::input, input.getArgNumber(), input);
+
+    llvm::StringMap<mlir::Value> previous;
+    for (ReadOp read : function.getOps<ReadOp>()) {
+      const auto [first, is_new] = previous.try_emplace(read.getVariable(), read);
+      if (!is_new) {
+        read.getResult().replaceAllUsesWith(first->second);
+        continue;
+      }
+      program_.reads.push_back(variables_.at(read.getVariable()));
+      places_[read] = whole(Space::variable, program_.reads.back(), read);
+    }
+    std::vector<Sink> sinks;
+    std::vector<Operand> destinations;
+    for (AssignOp assign : function.getOps<AssignOp>()) {
+      program_.writes.push_back(variables_.at(assign.getVariable()));
+      sinks.push_back({assign.getValue(), previous.lookup(assign.getVariable()), true});
+      destinations.push_back(whole(Space::variable, program_.writes.back(), assign.getValue()));
+    }
+    for (auto [position, output] : llvm::enumerate(yielded(function.getBody()))) {
+      sinks.push_back({output});
+      destinations.push_back(whole(Space::output, position, output));
+    }
+    function.walk([&](CheckOp check) {
+      program_.checks.resize(std::max<size_t>(program_.checks.size(), check.getNumber() + 1));
+      program_.checks[check.getNumber()] = located(check.getLoc(), check.getMessage());
+    });
+
+    program_.steps = plan_block(function.front(), sinks, destinations);
+    program_.arena_bytes = lay_out_arena(allocations_);
+    resolve(program_.steps);
+    return std::move(program_);
+  }
+
+ private:
+  static Operand whole(Space space, uint32_t index, mlir::Value value) {
+    return {space, index, 0, type_of(value).bytes()};
+  }
+
+  Operand allocate(uint64_t bytes) {
+    allocations_.push_back({bytes, now_, now_});
+    return {Space::arena, static_cast<uint32_t>(allocations_.size() - 1), 0, bytes};
+  }
+
+  /// Keeps the operand's memory until the current step.
+  Operand use(const Operand& operand) {
+    if (operand.space == Space::arena) allocations_[operand.index].last = now_;
+    return operand;
+  }
+  Operand use(mlir::Value value) { return use(places_.at(storage_of(value))); }
+
+  void copy(const Operand& from, const Operand& to, Steps& steps) {
+    if (!same_place(from, to) && from.bytes > 0) steps.push_back({artifact::Copy{use(from), use(to)}});
+  }
+
+  Steps plan_block(mlir::Block& block, llvm::ArrayRef<Sink> sinks, llvm::ArrayRef<Operand> destinations) {
+    const BlockOrder order(block, sinks);
+    for (auto [number, sink] : llvm::enumerate(sinks)) {
+      const mlir::OpResult writer = order.direct_writer(number);
+      if (writer && can_overwrite(KernelView(llvm::cast<KernelOp>(writer.getOwner())),
+                                  writer.getResultNumber(), sink.previous))
+        places_[writer] = destinations[number];
+    }
+    Steps steps;
+    for (mlir::Operation* op : order.ops()) {
+      ++now_;
+      if (auto kernel = llvm::dyn_cast<KernelOp>(op)) plan_kernel(kernel, order, steps);
+      if (auto loop = llvm::dyn_cast<WhileOp>(op)) plan_loop(loop, order, steps);
+      if (auto branch = llvm::dyn_cast<CondOp>(op)) plan_branch(branch, steps);
+    }
+
+    // The rest is copied, all as if at once: a source that another copy would overwrite is set aside first.
+    ++now_;
+    std::vector<Operand> sources;
+    std::set<std::pair<Space, uint32_t>> overwritten;
+    for (auto [sink, destination] : llvm::zip(sinks, destinations)) {
+      sources.push_back(use(sink.value));
+      if (!same_place(sources.back(), use(destination)))
+        overwritten.emplace(destination.space, destination.index);
+    }
+    for (Operand& source : sources) {
+      if (!overwritten.contains({source.space, source.index})) continue;
+      const Operand aside = allocate(source.bytes);
+      copy(std::exchange(source, aside), aside, steps);
+    }
+    for (auto [source, destination] : llvm::zip(sources, destinations)) copy(source, destination, steps);
+    return steps;
+  }
+
+  void plan_kernel(KernelOp kernel, const BlockOrder& order, Steps& steps) {
+    const KernelView view(kernel);
+    const bool is_update = kernel.getKind() == KernelKind::update;
+    artifact::Launch launch;
+    for (mlir::Value input : kernel.getInputs()) launch.operands.push_back(use(input));
+
+    llvm::SmallDenseSet<mlir::Value> reused;
+    bool writes_variables = false;
+    for (mlir::OpResult result : kernel.getResults()) {
+      // Writing over an input that dies here saves memory, and the lines are in cache already.
+      const auto is_reusable = [&](mlir::Value input) {
+        const mlir::Value storage = storage_of(input);
+        return type_of(storage).bytes() == type_of(result).bytes() && order.dies_at(storage, kernel) &&
+               !reused.contains(storage) && (is_update || places_.at(storage).space == Space::arena) &&
+               can_overwrite(view, result.getResultNumber(), storage);
+      };
+      if (!places_.contains(result)) {
+        const auto candidates = is_update ? kernel.getInputs().take_front() : kernel.getInputs();
+        const auto found = llvm::find_if(candidates, is_reusable);
+        if (found != candidates.end()) reused.insert(storage_of(*found));
+        const Operand place = found != candidates.end() ? use(*found) : allocate(type_of(result).bytes());
+        places_[result] = place;
+      }
+      launch.operands.push_back(use(result));
+      writes_variables |= launch.operands.back().space == Space::variable;
+    }
+    if (view.domain.size() == 0) return;
+    if (is_update) copy(launch.operands.front(), launch.operands.back(), steps);
+    launch.kernel = kernels_.add(view, writes_variables && !program_.checks.empty());
+    steps.push_back({std::move(launch)});
+  }
+
+  void plan_loop(WhileOp loop, const BlockOrder& order, Steps& steps) {
+    mlir::Region& body = loop.getBody();
+    const auto needed = llvm::map_to_vector(dependencies(loop), storage_of);
+    std::vector<Sink> sinks;
+    std::vector<Operand> state;
+    for (auto [initial, current, next, result] :
+         llvm::zip(loop.getInputs(), body.getArguments(), yielded(body), loop.getResults())) {
+      const Operand source = use(initial);
+      const bool takes_over = source.space == Space::arena && order.dies_at(storage_of(initial), loop) &&
+                              llvm::count(needed, storage_of(initial)) == 1;
+      state.push_back(takes_over ? source : allocate(source.bytes));
+      copy(source, state.back(), steps);
+      places_[current] = state.back();
+      places_[result] = state.back();
+      sinks.push_back({next, current});
+    }
+    steps.push_back({artifact::Loop{state.front(), plan_block(body.front(), sinks, state)}});
+    for (mlir::Value value : llvm::drop_begin(needed, state.size()))
+      use(value);  // the next round reads it too
+  }
+
+  void plan_branch(CondOp branch, Steps& steps) {
+    const Operand condition = use(branch.getCondition());
+    std::vector<Operand> results;
+    for (mlir::Value result : branch.getResults())
+      results.push_back(places_[result] = allocate(type_of(result).bytes()));
+    const auto plan_side = [&](mlir::Region& body) {
+      return plan_block(body.front(),
+                        llvm::map_to_vector(yielded(body), [](mlir::Value value) { return Sink{value}; }),
+                        results);
+    };
+    Steps if_true = plan_side(branch.getIfTrue());
+    steps.push_back({artifact::Branch{condition, std::move(if_true), plan_side(branch.getIfFalse())}});
+  }
+
+  void resolve(Operand& operand) const {
+    if (operand.space == Space::arena) operand.offset = allocations_[std::exchange(operand.index, 0)].offset;
+  }
+
+  void resolve(Steps& steps) const {
+    for (auto& [action] : steps) {
+      if (auto* launch = std::get_if<artifact::Launch>(&action)) {
+        for (Operand& operand : launch->operands) resolve(operand);
+      } else if (auto* copy = std::get_if<artifact::Copy>(&action)) {
+        resolve(copy->from);
+        resolve(copy->to);
+      } else if (auto* loop = std::get_if<artifact::Loop>(&action)) {
+        resolve(loop->condition);
+        resolve(loop->body);
+      } else if (auto* branch = std::get_if<artifact::Branch>(&action)) {
+        resolve(branch->condition);
+        resolve(branch->if_true);
+        resolve(branch->if_false);
+      }
+    }
+  }
+
+  const llvm::StringMap<uint32_t>& variables_;
+  KernelTable& kernels_;
+  artifact::Program program_;
+  llvm::DenseMap<mlir::Value, Operand> places_;
+  std::vector<Allocation> allocations_;
+  int now_ = 0;
+};
+
+}  // namespace
+
+artifact::Artifact plan(const Module& module, KernelTable& kernels) {
+  artifact::Artifact result;
+  llvm::StringMap<uint32_t> variables;
+  for (VariableOp variable : module.op().getOps<VariableOp>()) {
+    using artifact::Role;
+    variables[variable.getSymName()] = result.variables.size();
+    result.variables.push_back({variable.getSymName().str(), type_of(variable.getType()),
+                                variable.getPrepared()   ? Role::prepared
+                                : variable.getConstant() ? Role::constant
+                                                         : Role::state});
+  }
+  for (Function function : module.op().getOps<Function>())
+    (function->hasAttr(prepare_marker) ? result.prepares : result.entries)
+        .push_back(ProgramPlanner(variables, kernels).plan(function));
+
+  llvm::DenseMap<uint32_t, uint32_t> preparers;
+  for (auto [number, prepare] : llvm::enumerate(result.prepares))
+    for (uint32_t variable : prepare.writes) preparers[variable] = number;
+  for (artifact::Program& entry : result.entries) {
+    std::set<uint32_t> needed;
+    for (uint32_t variable : entry.reads)
+      if (preparers.contains(variable)) needed.insert(preparers.at(variable));
+    entry.prepares.assign(needed.begin(), needed.end());
+  }
+  return result;
+}
+
+}  // namespace weft::codegen

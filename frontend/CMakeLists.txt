@@ -1,0 +1,15 @@
+# These are written on the public API alone, so they build without MLIR's headers.
+set(library
+  scope.cpp library/activation.cpp library/arithmetic.cpp library/creation.cpp library/einsum.cpp library/math.cpp
+  library/movement.cpp library/random.cpp library/reduction.cpp)
+set_source_files_properties(${library} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+weft_library(frontend
+  SOURCES ${library} call.cpp compile.cpp graph.cpp graph_file.cpp jit.cpp trace.cpp value.cpp
+    primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
+    primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp
+  PUBLIC weft::runtime
+  PRIVATE weft::codegen weft::passes)
+# For compile_options.h, without the MLIR headers that come with the rest of that layer.
+target_include_directories(weft_frontend PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/codegen/include>)
+target_precompile_headers(weft_frontend REUSE_FROM weft_ir)

@@ -1,0 +1,29 @@
+#include "weft/compile.h"
+
+#include "trace.h"
+#include "weft/codegen/pipeline.h"
+#include "weft/ir/decompose.h"
+#include "weft/ir/interpreter.h"
+#include "weft/passes/passes.h"
+
+namespace weft {
+
+Executable compile(const Graph& graph, const CompileOptions& options) {
+  return graph.trace().with_module(
+      [&](ir::Module module) { return codegen::compile(std::move(module), options); });
+}
+
+std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options) {
+  return graph.trace().with_module(
+      [&](ir::Module module) { return codegen::print_stage(std::move(module), stage, options); });
+}
+
+std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs, std::string_view entry) {
+  return graph.trace().with_module([&](ir::Module module) {
+    passes::differentiate(module);
+    ir::decompose(module.op());
+    return ir::interpret(module, module.entry(entry), inputs);
+  });
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+#include "graph_file.h"
+
+#include "weft/io.h"
+#include "weft/runtime/files.h"
+
+namespace weft::detail {
+namespace {
+
+constexpr llvm::StringLiteral version_name = "weft.version";
+constexpr int64_t version = 1;
+
+std::filesystem::path weights_beside(std::filesystem::path path) {
+  return path.replace_extension(".safetensors");
+}
+
+}  // namespace
+
+void save_module(const ir::Module& module, const std::filesystem::path& path) {
+  if (weights_beside(path) == path)
+    fail("{}: the graph's variables go to a file of this name; give the graph the extension .mlir",
+         path.string());
+  module.op()->setAttr(version_name, mlir::Builder(module.context()).getI64IntegerAttr(version));
+  // The text is written first and moved into place last, so a failure in either leaves both old files.
+  files::AtomicWriter text(path);
+  text.write(module.print(/*with_locations=*/true));
+  TensorMap tensors;
+  for (ir::VariableOp variable : module.op().getOps<ir::VariableOp>())
+    tensors[variable.getSymName().str()] = module.data(variable.getSymName()).storage();
+  if (!tensors.empty()) save_safetensors(weights_beside(path), tensors);
+  text.commit();
+}
+
+ir::Module load_module(const std::filesystem::path& path) {
+  ir::Module module = ir::Module::parse(files::read(path), path.string());
+  if (auto found = module.op()->getAttrOfType<mlir::IntegerAttr>(version_name);
+      found && found.getValue().sgt(version))
+    fail("{}: the graph was written by a newer weft; this one reads up to version {}", path.string(),
+         version);
+  if (module.entries().empty()) fail("{}: the file holds no entry", path.string());
+  const auto variables = module.op().getOps<ir::VariableOp>();
+  if (llvm::any_of(variables, [](ir::VariableOp variable) { return variable.getPrepared(); }) ||
+      std::cmp_not_equal(module.entries().size(), llvm::range_size(module.op().getOps<ir::Function>())))
+    fail("{}: this is a dump of an optimised graph; load the file that Graph::save wrote", path.string());
+  if (variables.empty()) return module;
+
+  const std::filesystem::path weights = weights_beside(path);
+  const TensorMap tensors = load_safetensors(weights);
+  for (ir::VariableOp variable : variables) {
+    const std::string name = variable.getSymName().str();
+    const TensorType type = ir::type_of(variable.getType());
+    const auto found = tensors.find(name);
+    if (found == tensors.end())
+      fail("{}: there is no tensor named '{}', which {} needs", weights.string(), name, path.string());
+    if (found->second.type() != type)
+      fail("{}: expected '{}' to be {}, found {}", weights.string(), name, to_string(type),
+           to_string(found->second.type()));
+    const bool is_trainable = !variable.getFrozen() && !variable.getConstant();
+    module.bind(variable, Variable::adopt(name, found->second,
+                                          {.trainable = is_trainable, .writable = variable.getWritable()}));
+  }
+  return module;
+}
+
+}  // namespace weft::detail

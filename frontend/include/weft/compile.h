@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/compile_options.h"
+#include "weft/executable.h"
+#include "weft/graph.h"
+
+namespace weft {
+
+/// Compiles every entry of a graph. The result works on the graph's own variables until it is saved.
+Executable compile(const Graph& graph, const CompileOptions& options = {});
+
+/// The graph as text, at one stage of `compile`.
+std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options = {});
+
+/// Runs an entry with the reference interpreter, which is slow and shares no arithmetic with compiled code.
+/// Like a compiled run, it assigns the graph's variables. An empty name means the only entry.
+std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs,
+                              std::string_view entry = {});
+
+}  // namespace weft

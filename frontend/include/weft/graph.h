@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "weft/executable.h"
+#include "weft/value.h"
+
+namespace weft {
+
+/// One or more named entries over one set of variables. On each thread, ops go to the newest graph that is
+/// still alive, or to the one that was last given an input.
+///
+///     Graph graph;
+///     Value x = graph.input("x", f32, {1, 784});
+///     graph.output("probabilities", softmax(model(x), -1));
+///     compile(graph).save("model.weft");
+class Graph {
+ public:
+  /// A graph with one empty entry.
+  explicit Graph(std::string_view entry = "main", Location where = Location::current());
+
+  /// Reads a graph that `save` wrote, with new variables. It cannot be added to.
+  static Graph load(const std::filesystem::path& path);
+  /// Writes the graph as text, and its variables and constants beside it with the extension `.safetensors`.
+  void save(const std::filesystem::path& path) const;
+
+  Value input(std::string_view name, DType dtype, Shape shape, Location where = Location::current());
+  void output(std::string_view name, const Operand& value);
+  /// Ends the current entry and starts another. They share variables, but no values.
+  void add_entry(std::string_view name, Location where = Location::current());
+
+  std::vector<Signature> entries() const;
+  /// The variables that the entries read or assign.
+  std::vector<Variable> variables() const;
+
+  /// A copy over the same variables in which each entry also returns the gradient of the sum of its float
+  /// outputs, as "grad.NAME", for each float input and trainable variable. It cannot be added to.
+  Graph with_gradients() const;
+
+  explicit Graph(std::shared_ptr<detail::Trace> trace) : trace_(std::move(trace)) {}
+  detail::Trace& trace() const { return *trace_; }
+
+ private:
+  std::shared_ptr<detail::Trace> trace_;
+};
+
+}  // namespace weft

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "weft/compile_options.h"
+#include "weft/graph.h"
+#include "weft/structure.h"
+
+namespace weft {
+
+struct JitOptions {
+  CompileOptions compile;
+  /// As in `ContextOptions`.
+  int threads = 0;
+};
+
+namespace detail {
+
+/// The compiled forms of one function, by the types of its inputs.
+class Specializations {
+ public:
+  using Function = std::function<Values(const Values&)>;
+
+  Specializations(JitOptions options, Location where);
+  std::vector<Tensor> run(const Function& function, const std::vector<Tensor>& inputs) const;
+  Graph trace(const Function& function, const std::vector<Tensor>& inputs) const;
+  void save(const Function& function, const std::vector<Tensor>& inputs,
+            const std::filesystem::path& path) const;
+  size_t size() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+template <class>
+using AsValue = Value;
+
+}  // namespace detail
+
+/// What `jit` returns. Copies share their compiled code.
+template <class Function>
+class Jit {
+ public:
+  Jit(Function function, JitOptions options, Location where)
+      : function_(std::move(function)), compiled_(std::move(options), where) {}
+
+  /// Runs the function on tensors, or on C++ numbers as tensors of rank 0, and returns tensors. With any
+  /// `Value` among the arguments it adds the function's ops to the current graph instead, and returns values.
+  template <class... Arguments>
+  auto operator()(const Arguments&... arguments) const {
+    if constexpr (((std::same_as<Arguments, Value> || std::same_as<Arguments, Variable>) || ...))
+      return function_(Operand(arguments).value()...);
+    else
+      return detail::unflatten<detail::Result<Function&, detail::AsValue<Arguments>...>>(
+          compiled_.run(flat<sizeof...(Arguments)>(), {as_tensor(arguments)...}));
+  }
+  /// The same for a function that takes a `std::vector<Value>`.
+  auto operator()(const std::vector<Tensor>& inputs) const {
+    return detail::unflatten<detail::Result<Function&, const detail::Values&>>(compiled_.run(flat(), inputs));
+  }
+  auto operator()(const std::vector<Value>& inputs) const { return function_(inputs); }
+
+  /// The function's graph for these arguments, with inputs "input0", ... and outputs "output0", ...
+  template <class... Arguments>
+  Graph graph(const Arguments&... arguments) const {
+    return compiled_.trace(flat<sizeof...(Arguments)>(), {as_tensor(arguments)...});
+  }
+  Graph graph(const std::vector<Tensor>& inputs) const { return compiled_.trace(flat(), inputs); }
+
+  /// Saves that graph and its variables for the command line, and each argument beside them: for "step.mlir"
+  /// as "step.input0.npy", ..., or ".safetensors" for the types that NumPy lacks.
+  template <class... Arguments>
+  void save(const std::filesystem::path& path, const Arguments&... arguments) const {
+    compiled_.save(flat<sizeof...(Arguments)>(), {as_tensor(arguments)...}, path);
+  }
+  void save(const std::filesystem::path& path, const std::vector<Tensor>& inputs) const {
+    compiled_.save(flat(), inputs, path);
+  }
+
+  /// How many times the function has been compiled.
+  size_t specializations() const { return compiled_.size(); }
+
+ private:
+  static const Tensor& as_tensor(const Tensor& tensor) { return tensor; }
+  template <Element T>
+  static Tensor as_tensor(T number) {
+    return Tensor::scalar(number);
+  }
+
+  detail::Specializations::Function flat() const {
+    return [this](const auto& inputs) { return detail::call_flat(function_, inputs); };
+  }
+  template <size_t count>
+  detail::Specializations::Function flat() const {
+    return [this](const detail::Values& inputs) {
+      return [&]<size_t... i>(std::index_sequence<i...>) {
+        return detail::call_flat(function_, inputs[i]...);
+      }(std::make_index_sequence<count>());
+    };
+  }
+
+  mutable Function function_;
+  detail::Specializations compiled_;
+};
+
+/// Compiles a function of `Value`s when it is first called, and again for new input types or shapes, or when
+/// a `Mode` or a variable's trainable flag that it read has changed. C++ numbers and tensors that it captures
+/// are constants; variables stay live.
+///
+///     auto step = jit([&](Value x, Value y) {
+///       Value loss = nn::cross_entropy(model(x), y);
+///       adam.minimize(loss);
+///       return loss;
+///     });
+///     float loss = step(images, labels).item<float>();
+template <class Function>
+Jit<Function> jit(Function function, JitOptions options = {}, Location where = Location::current()) {
+  return {std::move(function), std::move(options), where};
+}
+
+/// Compiles and runs an expression once: `Tensor c = evaluate([&] { return matmul(a, b) + 1; });`
+template <class Function>
+auto evaluate(Function function, JitOptions options = {}, Location where = Location::current()) {
+  options.compile.prepare_weights = false;  // there is no second run to prepare for
+  return jit(std::move(function), std::move(options), where)();
+}
+
+}  // namespace weft

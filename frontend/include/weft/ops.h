@@ -1,0 +1,13 @@
+#pragma once
+
+// The tensor language. Operators and broadcasting follow NumPy; names, defaults and results follow PyTorch. A
+// negative axis counts from the end.
+
+#include "weft/ops/activation.h"
+#include "weft/ops/arithmetic.h"
+#include "weft/ops/creation.h"
+#include "weft/ops/indexing.h"
+#include "weft/ops/math.h"
+#include "weft/ops/movement.h"
+#include "weft/ops/random.h"
+#include "weft/ops/reduction.h"

@@ -1,0 +1,64 @@
+#pragma once
+
+// For writing ops and layers whose errors point at their caller, as the built-in ones do.
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "weft/value.h"
+
+namespace weft {
+
+/// While it lives, new ops carry its location and errors its name. The outermost scope wins.
+///
+///     Value swiglu(const Operand& x) {
+///       const Scope scope("swiglu", x);
+///       if (x.type().shape.back() % 2 != 0) scope.fail("the last axis must be even");
+///       ...
+class Scope {
+ public:
+  /// `name` must outlive the scope.
+  Scope(std::string_view name, Location where);
+  Scope(std::string_view name, const Operand& argument) : Scope(name, argument.location()) {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope();
+
+  /// Throws an `Error` of the form "train.cpp:41: name: message".
+  [[noreturn]] void fail(std::string_view message) const;
+  /// The position of an axis of `type`, counted from the end if it is negative. Fails if there is none.
+  int64_t axis(const TensorType& type, int64_t axis) const;
+  /// The message of a `check` in this scope: "name: message".
+  std::string label(std::string_view message) const;
+
+ private:
+  bool is_outermost_;
+};
+
+/// While it lives, new ops carry the path of a module, such as "encoder.0".
+class ModuleScope {
+ public:
+  ModuleScope(std::string path, Location call);
+  ModuleScope(const ModuleScope&) = delete;
+  ModuleScope& operator=(const ModuleScope&) = delete;
+  ~ModuleScope();
+
+  /// Where the innermost module was called, or else `here`.
+  static Location call(Location here = Location::current());
+};
+
+/// A switch that graphs may depend on, such as a module's training mode. A `jit` function that reads one
+/// while it is traced is traced again when the switch has changed. Copies share their state.
+class Mode {
+ public:
+  explicit Mode(bool is_on);
+  bool get() const;
+  void set(bool is_on) const;
+
+ private:
+  std::shared_ptr<std::atomic<bool>> state_;
+};
+
+}  // namespace weft

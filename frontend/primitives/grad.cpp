@@ -1,0 +1,88 @@
+#include "weft/grad.h"
+
+#include "primitives/bodies.h"
+
+namespace weft {
+
+using detail::Body;
+using detail::Call;
+
+namespace {
+
+/// Adds the inputs of a gradient to `operands`.
+void append_inputs(const Call& call, const Operands& inputs, ir::Values& operands) {
+  for (auto [position, input] : llvm::enumerate(inputs)) {
+    if (!is_float(input.type().dtype))
+      call.reject("input {} is {}, but only floats have gradients", position, to_string(input.type()));
+    if (!input.is_traced())
+      call.reject("input {} is a constant; make it a Variable, or a Value that the output is computed from",
+                  position);
+    operands.push_back(call(input));
+  }
+}
+
+ir::Expr float_output(const Call& call, const Operand& output) {
+  if (!is_float(output.type().dtype))
+    call.reject("the output is {}, but only floats have gradients", to_string(output.type()));
+  return call(output);
+}
+
+}  // namespace
+
+std::vector<Value> grad(const Operand& output, const Operands& inputs,
+                        const std::optional<Value>& cotangent) {
+  const Call call("grad", output);
+  const ir::Expr y = float_output(call, output);
+  if (!cotangent && output.type().size() != 1)
+    call.reject("the output is {}, not one number; reduce it with sum or mean, or pass a cotangent",
+                to_string(output.type()));
+  if (cotangent && cotangent->type() != output.type())
+    call.reject("the output is {}, but the cotangent is {}", to_string(output.type()),
+                to_string(cotangent->type()));
+  ir::Values operands{y, cotangent ? call(*cotangent) : y.like(1)};
+  append_inputs(call, inputs, operands);
+  return take_results(
+      call, call.builder().add<ir::GradOp>(mlir::ValueRange(operands).drop_front(2).getTypes(), operands), {},
+      0);
+}
+
+Value stop_gradient(const Operand& x) {
+  const Call call("stop_gradient", x);
+  return call.result(ir::apply<ir::StopGradientOp>(call(x)));
+}
+
+Value custom_gradient(const Operand& output, const Operands& inputs,
+                      const std::function<std::vector<Value>(Value result, Value cotangent)>& backward) {
+  const bool is_outermost = !detail::open_scope();
+  const Call call("custom_gradient", output);
+  ir::Values operands{float_output(call, output)};
+  append_inputs(call, inputs, operands);
+  const mlir::Type type = operands[0].getType();
+  Body body = call.trace().trace_body(
+      {type, type},
+      [&, outer = detail::open_scope()](const std::vector<Value>& arguments) {
+        if (!is_outermost) detail::open_scope() = outer;  // a library function's own derivative
+        return backward(arguments[0], arguments[1]);
+      },
+      call);
+  detail::expect_same_types(call, llvm::ArrayRef(operands).drop_front(), "the inputs are", body.results,
+                            "the backward function returns");
+  if (const auto assigned = detail::assigned_by(&body); !assigned.empty())
+    call.reject("the backward function cannot assign variables or draw random numbers, but it assigns '{}'",
+                assigned[0].variable.name());
+  auto op = call.builder().add<ir::CustomGradientOp>(type, operands);
+  close_body(call, std::move(body), op.getBody(), {}, 0, /*is_loop=*/false);
+  return call.trace().wrap(op.getResult(0));
+}
+
+std::vector<Value> detail::checkpoint(const std::function<std::vector<Value>()>& body, Location where) {
+  const Call call("checkpoint", where);
+  Body traced = call.trace().trace_body({}, [&](const std::vector<Value>&) { return body(); }, call);
+  const auto assigned = assigned_by(&traced);
+  const ir::Values models = with_variables(traced.results, assigned, 0);
+  auto op = call.builder().add<ir::CheckpointOp>(mlir::ValueRange(models).getTypes(), {});
+  close_body(call, std::move(traced), op.getBody(), assigned, 0, /*is_loop=*/false);
+  return take_results(call, op, assigned, 0);
+}
+
+}  // namespace weft

@@ -1,0 +1,106 @@
+// The ops of movement.h and creation.h that are one op of the dialect.
+
+#include "call.h"
+#include "weft/ops.h"
+
+namespace weft {
+
+using detail::Call;
+using namespace ir;
+
+Value constant(const Tensor& data, Location where) {
+  const Call call("constant", where);
+  return call.result(call(data));
+}
+
+Value full(Shape shape, Scalar value, std::optional<DType> dtype, Location where) {
+  const Call call("full", where);
+  call.expect_valid(shape);
+  return call.result(call.builder().constant(dtype.value_or(Operand(value).type().dtype), shape, value));
+}
+
+Value arange(int64_t count, Location where) {
+  const Call call("arange", where);
+  call.expect_valid(count);
+  return call.result(call.builder().iota(count, 0));
+}
+
+Value random_bits(Shape shape, const Generator& generator, Location where) {
+  const Call call("random_bits", where);
+  call.expect_valid(shape);
+  const Expr key = call(generator.seed()), stream = call(generator.draws());
+  call.trace().assign(generator.draws(), stream + 1);
+  return call.result(call.builder().value<RandomBitsOp>(u32, shape, {key, stream}));
+}
+
+Value reshape(const Operand& x, Shape shape) {
+  const Call call("reshape", x);
+  const Expr input = call(x);
+  const std::string asked = to_string(shape);
+  const auto free = llvm::find(shape, -1);
+  if (free != shape.end()) *free = 1;
+  if (llvm::is_contained(shape, -1)) call.reject("only one extent may be -1, but the shape is {}", asked);
+  call.expect_valid(shape);
+  const int64_t known = element_count(shape);
+  if (free != shape.end() && known > 0) *free = size_of(input) / known;
+  if (element_count(shape) != size_of(input) || (free != shape.end() && known == 0))
+    call.reject("cannot reshape {} to {}", to_string(x.type()), asked);
+  return call.result(ir::reshape(input, shape));
+}
+
+Value expand(const Operand& x, Shape shape) {
+  const Call call("expand", x);
+  const Expr input = call(x);
+  for (auto [extent, own] : llvm::zip(llvm::reverse(shape), llvm::reverse(input.shape())))
+    if (extent == -1) extent = own;
+  call.expect_valid(shape);
+  if (Call::broadcast_shapes(input.shape(), shape) != shape)
+    call.reject("cannot broadcast {} to {}", to_string(x.type()), to_string(shape));
+  return call.result(broadcast(input, shape));
+}
+
+Value permute(const Operand& x, std::vector<int64_t> axes) {
+  const Call call("permute", x);
+  if (Axes(axes).resolve(call, x.type()).size() != x.type().shape.size())
+    call.reject("expected all axes of {}, found {}", to_string(x.type()), to_string(axes));
+  for (int64_t& axis : axes) axis = call.axis(x.type(), axis);
+  return call.result(ir::transpose(call(x), axes));
+}
+
+Value slice(const Operand& x, int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
+            int64_t step) {
+  const Call call("slice", x);
+  axis = call.axis(x.type(), axis);
+  if (step == 0) call.reject("the step is 0");
+  step = std::clamp(step, -max_elements, max_elements);
+  const int64_t extent = x.type().shape[axis], low = step > 0 ? 0 : -1, high = extent + low;
+  const auto within = [&](int64_t position) {
+    return std::clamp(position < 0 ? position + extent : position, low, high);
+  };
+  const int64_t first = start      ? within(*start)
+                        : step > 0 ? low
+                                   : high,
+                end = stop       ? within(*stop)
+                      : step > 0 ? high
+                                 : low;
+  return call.result(
+      ir::slice(call(x), axis, first, std::max<int64_t>(llvm::divideCeilSigned(end - first, step), 0), step));
+}
+
+Value concat(const Operands& parts, int64_t axis) {
+  const Call call("concat", parts.location());
+  if (parts.empty()) call.reject("there is nothing to join");
+  const TensorType first = parts.front().type();
+  axis = call.axis(first, axis);
+  const DType dtype = call.common_type(llvm::to_vector(llvm::make_pointer_range(parts)));
+  llvm::SmallVector<Expr> inputs;
+  for (const Operand& part : parts) {
+    const Shape shape = part.type().shape;
+    if (shape.size() != first.shape.size() || shape != with_extent(first.shape, axis, shape[axis]))
+      call.reject("cannot join {} with {} along axis {}", to_string(first), to_string(part.type()), axis);
+    inputs.push_back(call.as(part, dtype));
+  }
+  return call.result(ir::concat(inputs, axis));
+}
+
+}  // namespace weft

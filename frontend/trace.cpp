@@ -1,0 +1,198 @@
+#include "trace.h"
+
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/xxhash.h>
+
+#include <atomic>
+
+namespace weft::detail {
+namespace {
+
+// A graph may be destroyed on another thread, so the stack does not own it.
+thread_local std::vector<std::weak_ptr<Trace>> stack;
+
+}  // namespace
+
+uint64_t Trace::next_id() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+Trace::Trace(ir::Module module, std::shared_ptr<std::mutex> lock)
+    : module_(std::move(module)), lock_(std::move(lock)) {}
+
+Trace* Trace::current() {
+  for (; !stack.empty(); stack.pop_back())
+    if (const auto trace = stack.back().lock(); trace && !trace->frames_.empty()) return trace.get();
+  return nullptr;
+}
+
+void Trace::activate(const Scope& scope) {
+  if (frames_.empty()) scope.fail("this graph is finished, and nothing can be added to it");
+  if (frames_.size() > 1) scope.fail("a graph cannot be given inputs, outputs or entries from inside a body");
+  std::erase_if(stack, [&](const auto& other) { return other.expired() || other.lock().get() == this; });
+  stack.push_back(weak_from_this());
+}
+
+void Trace::begin_entry(const Scope& scope, std::string_view name) {
+  const auto has_name = [&](ir::Function entry) { return std::string_view(entry.getName()) == name; };
+  if (name.empty() || llvm::any_of(module_.entries(), has_name) || module_.variable(name))
+    scope.fail(
+        fmt::format("an entry needs a name that no other entry or variable has, but was given '{}'", name));
+  end_entry();
+  entry_ = module_.add_function(name, builder_.getUnknownLoc());
+  frames_.push_back({next_id(), &entry_.front()});
+  entry_->setLoc(builder().getLoc());
+  activate(scope);
+}
+
+void Trace::end_entry() {
+  add_assigns();
+  frames_.clear();
+}
+
+ir::Builder& Trace::builder() {
+  mlir::Block* block = frames_.back().block;
+  builder_.setInsertionPoint(block, frames_.size() == 1 ? std::prev(block->end()) : block->end());
+  const Location where = open_scope().value_or(OpenScope{}).where;
+  mlir::Location location =
+      mlir::FileLineColLoc::get(module_.context(), where.file_name(), where.line(), where.column());
+  if (!module_path().empty()) location = mlir::NameLoc::get(builder_.getStringAttr(module_path()), location);
+  builder_.setLoc(location);
+  return builder_;
+}
+
+Value Trace::wrap(mlir::Value value) const {
+  Value result;
+  result.node_ = value.getAsOpaquePointer();
+  result.graph_ = id_;
+  result.body_ = frames_.back().id;
+  result.type_ = ir::type_of(value);
+  return result;
+}
+
+mlir::Value Trace::unwrap(const Scope& scope, const Value& value) const {
+  if (value.node_ == nullptr) scope.fail("a Value is used before anything was assigned to it");
+  if (value.graph_ != id_)
+    scope.fail(fmt::format("this {} belongs to another graph; pass its data as an input, or share a Variable",
+                           to_string(value.type())));
+  if (llvm::none_of(frames_, [&](const Frame& frame) { return frame.id == value.body_; }))
+    scope.fail(fmt::format(
+        fmt::runtime(value.body_ < frames_.front().id
+                         ? "this {} belongs to an earlier entry of the graph; entries share only variables"
+                         : "this {} was made inside the body of a loop or a branch, and is used outside it; "
+                           "return it from the body"),
+        to_string(value.type())));
+  return mlir::Value::getFromOpaquePointer(value.node_);
+}
+
+void Trace::expect_new_port(const Scope& scope, std::string_view name, mlir::ArrayAttr ports) const {
+  if (name.empty()) scope.fail("the name is empty");
+  for (mlir::Attribute port : ports ? ports.getValue() : llvm::ArrayRef<mlir::Attribute>())
+    if (llvm::cast<mlir::DictionaryAttr>(port).getAs<mlir::StringAttr>(ir::port_name) ==
+        llvm::StringRef(name))
+      scope.fail(fmt::format("there is already one named '{}'", name));
+}
+
+mlir::Value Trace::add_input(const Scope& scope, std::string_view name, const TensorType& type) {
+  expect_new_port(scope, name, entry_.getArgAttrsAttr());
+  return ir::add_input(entry_, name, builder_.type(type.dtype, type.shape), builder().getLoc());
+}
+
+void Trace::add_output(const Scope& scope, std::string_view name, mlir::Value value) {
+  expect_new_port(scope, name, entry_.getResAttrsAttr());
+  ir::add_output(entry_, name, value);
+}
+
+mlir::Value Trace::constant(const Tensor& data) {
+  const std::span<const std::byte> bytes = data.raw_span();
+  if (data.size() == 0) return builder().constant(data.dtype(), data.shape(), 0);
+  const bool is_splat = std::equal(bytes.begin() + size_of(data.dtype()), bytes.end(), bytes.begin());
+  // A Scalar does not keep the payload of a NaN.
+  if (is_splat && !std::isnan(data.get(0).as<double>()))
+    return builder().constant(data.dtype(), data.shape(), data.get(0));
+
+  const uint64_t hash =
+      llvm::xxh3_64bits(llvm::ArrayRef(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
+  for (const auto& [key, known] : llvm::make_range(constants_.equal_range(hash)))
+    if (known.type() == data.type() && std::ranges::equal(known.storage().raw_span(), bytes))
+      return read(known);
+  const Variable copy("constant", data, {.trainable = false});
+  constants_.emplace(hash, copy);
+  is_constant_.insert(copy.identity());
+  return read(copy);
+}
+
+ir::VariableOp Trace::declare(const Variable& variable) {
+  ir::VariableOp& op = declarations_[variable.identity()];
+  if (op) return op;
+  llvm::SmallVector<llvm::StringRef> flags;
+  if (is_constant_.contains(variable.identity())) {
+    flags.push_back("constant");
+  } else {
+    if (!variable.trainable()) flags.push_back("frozen");
+    if (variable.writable()) flags.push_back("writable");
+    guard([variable, was = variable.trainable()] { return variable.trainable() == was; });
+  }
+  op = module_.declare(variable.name(), builder_.type(variable.dtype(), variable.shape()), flags);
+  module_.bind(op, variable);
+  return op;
+}
+
+// Whether a body assigns a variable is known only at its end, so until then an argument stands in for it.
+VariableUse& Trace::use(const Variable& variable, size_t depth) {
+  Frame& frame = frames_[depth];
+  if (auto* found = frame.variables.find(variable.identity()); found != frame.variables.end())
+    return found->second;
+  mlir::Value outer, initial;
+  if (depth > 0) {
+    outer = use(variable, depth - 1).current;
+    initial = frame.block->addArgument(outer.getType(), outer.getLoc());
+  } else {
+    ir::Builder at_entry(frame.block->getTerminator());
+    at_entry.setLoc(builder().getLoc());
+    initial = at_entry.read(declare(variable));
+  }
+  return frame.variables.insert({variable.identity(), {variable, outer, initial, initial}}).first->second;
+}
+
+Body Trace::trace_body(mlir::TypeRange arguments,
+                       llvm::function_ref<std::vector<Value>(const std::vector<Value>&)> fill,
+                       const Scope& scope) {
+  Body body{std::make_unique<mlir::Region>()};
+  mlir::Block& block = body.region->emplaceBlock();
+  const mlir::Location location = builder().getLoc();
+  frames_.push_back({next_id(), &block});
+  const llvm::scope_exit leave([&] { frames_.pop_back(); });
+
+  std::vector<Value> values;
+  for (mlir::Type type : arguments) values.push_back(wrap(block.addArgument(type, location)));
+  {
+    const UserCode user_code;
+    values = fill(values);
+  }
+  for (const Value& value : values) body.results.push_back(unwrap(scope, value));
+  body.variables = std::move(frames_.back().variables);
+  return body;
+}
+
+llvm::SmallVector<ir::AssignOp> Trace::add_assigns() {
+  llvm::SmallVector<ir::AssignOp> assigns;
+  if (frames_.empty()) return assigns;
+  ir::Builder at_exit(entry_.front().getTerminator());
+  for (const auto& [identity, use] : frames_.front().variables) {
+    at_exit.setLoc(use.current.getLoc());
+    if (use.is_assigned()) assigns.push_back(at_exit.assign(declarations_.at(identity), use.current));
+  }
+  return assigns;
+}
+
+// The entry may still grow, so its assigns stand there only for the copy.
+ir::Module Trace::snapshot() {
+  const auto assigns = add_assigns();
+  ir::Module copy = module_.clone();
+  for (ir::AssignOp assign : assigns) assign.erase();
+  return copy;
+}
+
+}  // namespace weft::detail

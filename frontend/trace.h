@@ -1,0 +1,105 @@
+#pragma once
+
+#include <llvm/ADT/MapVector.h>
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "scope_state.h"
+#include "weft/ir/builder.h"
+#include "weft/ir/module.h"
+
+namespace weft::detail {
+
+/// A variable as one entry or body sees it: a value when it starts, and one now.
+struct VariableUse {
+  Variable variable;
+  mlir::Value outer;    ///< of a body: the variable's value just outside
+  mlir::Value initial;  ///< a read, or in a body a placeholder argument
+  mlir::Value current;
+
+  bool is_assigned() const { return current != initial; }
+};
+using VariableUses = llvm::MapVector<const void*, VariableUse>;
+
+/// A traced body that no op owns yet. Its block has no terminator.
+struct Body {
+  std::unique_ptr<mlir::Region> region;
+  ir::Values results;
+  VariableUses variables;
+};
+
+/// A graph while it is built. Each thread has a stack of them, and ops go to the top one.
+class Trace : public std::enable_shared_from_this<Trace> {
+ public:
+  Trace() = default;
+  /// A finished graph. Those that share a context share its lock.
+  explicit Trace(ir::Module module, std::shared_ptr<std::mutex> lock = std::make_shared<std::mutex>());
+
+  /// The top of this thread's stack, or null.
+  static Trace* current();
+  /// Makes this the top of the stack.
+  void activate(const Scope& scope);
+  void begin_entry(const Scope& scope, std::string_view name);
+  /// Ends the current entry. Nothing can be added until another begins.
+  void end_entry();
+
+  /// A builder at the end of the innermost body, with the location of the open scope.
+  ir::Builder& builder();
+  Value wrap(mlir::Value value) const;
+  /// Fails unless the value can be used here.
+  mlir::Value unwrap(const Scope& scope, const Value& value) const;
+
+  mlir::Value add_input(const Scope& scope, std::string_view name, const TensorType& type);
+  void add_output(const Scope& scope, std::string_view name, mlir::Value value);
+  mlir::Value constant(const Tensor& data);
+  mlir::Value read(const Variable& variable) { return use(variable, frames_.size() - 1).current; }
+  void assign(const Variable& variable, mlir::Value value) {
+    use(variable, frames_.size() - 1).current = value;
+  }
+
+  /// Calls `fill` to build a body with these arguments.
+  Body trace_body(mlir::TypeRange arguments,
+                  llvm::function_ref<std::vector<Value>(const std::vector<Value>&)> fill, const Scope& scope);
+
+  /// Notes a condition under which the graph is the right one for its function.
+  void guard(std::function<bool()> holds) { guards_.push_back(std::move(holds)); }
+  const std::vector<std::function<bool()>>& guards() const { return guards_; }
+
+  /// Calls `action` with a finished copy of the graph, while no other thread uses its context.
+  template <class Action>
+  auto with_module(Action action) {
+    const std::scoped_lock held(*lock_);
+    return action(snapshot());
+  }
+  const std::shared_ptr<std::mutex>& lock() const { return lock_; }
+
+ private:
+  /// An entry, or a body within it.
+  struct Frame {
+    uint64_t id;
+    mlir::Block* block;
+    VariableUses variables;
+  };
+
+  static uint64_t next_id();
+  VariableUse& use(const Variable& variable, size_t depth);
+  ir::VariableOp declare(const Variable& variable);
+  void expect_new_port(const Scope& scope, std::string_view name, mlir::ArrayAttr ports) const;
+  llvm::SmallVector<ir::AssignOp> add_assigns();
+  ir::Module snapshot();
+
+  const uint64_t id_ = next_id();
+  ir::Module module_;
+  ir::Builder builder_{mlir::UnknownLoc::get(module_.context()), module_.context()};
+  ir::Function entry_;
+  std::vector<Frame> frames_;
+  llvm::DenseMap<const void*, ir::VariableOp> declarations_;
+  std::multimap<uint64_t, Variable> constants_;  // by a hash of their bytes
+  llvm::DenseSet<const void*> is_constant_;
+  std::vector<std::function<bool()>> guards_;
+  std::shared_ptr<std::mutex> lock_ = std::make_shared<std::mutex>();
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,65 @@
+// The definition of each composite. Narrow floats arrive here as f32 and are rounded once, at the end.
+
+#include "weft/ir/decompose.h"
+
+#include <numbers>
+
+#include "weft/ir/builder.h"
+
+namespace weft::ir {
+namespace {
+
+Expr sigmoid(Expr x) { return 1 / (apply<ExpOp>(-x) + 1); }
+
+/// Shifts each row so that its largest element is 0, and no exponential overflows.
+Expr below_maximum(Expr x, int64_t axis) { return x - spread(Reduction::max, x, axis); }
+
+Expr mean(Expr x, Extents axes) { return reduce(Reduction::sum, x, axes) / reduced_size(x.shape(), axes); }
+
+Expr define(ReluOp /*op*/, Expr x) { return apply<MaxOp>(x, x.like(0)); }
+
+Expr define(SigmoidOp /*op*/, Expr x) { return sigmoid(x); }
+
+Expr define(GeluOp /*op*/, Expr x) { return x * 0.5 * (apply<ErfOp>(x * (1 / std::numbers::sqrt2)) + 1); }
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel for negative u.
+Expr define(GeluTanhOp /*op*/, Expr x) {
+  const double scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x / (apply<ExpOp>(x * (x * x * (scale * 0.044715) + scale)) + 1);
+}
+
+Expr define(SoftmaxOp op, Expr x) {
+  const Expr weights = apply<ExpOp>(below_maximum(x, op.getAxis()));
+  return weights * broadcast(1 / reduce(Reduction::sum, weights, op.getAxis()), x.shape());
+}
+
+Expr define(LogSoftmaxOp op, Expr x) {
+  const Expr shifted = below_maximum(x, op.getAxis());
+  return shifted -
+         broadcast(apply<LogOp>(reduce(Reduction::sum, apply<ExpOp>(shifted), op.getAxis())), x.shape());
+}
+
+// Two passes, so that the variance of data far from zero does not cancel.
+Expr define(NormalizeOp op, Expr x) {
+  const Expr centred = x - broadcast(mean(x, op.getAxes()), x.shape());
+  const Expr variance = mean(centred * centred, op.getAxes());
+  return centred * broadcast(1 / apply<SqrtOp>(variance + op.getEpsilon().convertToDouble()), x.shape());
+}
+
+}  // namespace
+
+void decompose(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)> wanted) {
+  root->walk([&](mlir::Operation* op) {
+    if (!has<trait::Composite>(op) || (wanted && !wanted(op))) return;
+    Builder builder(op);
+    visit(op, [&]<class Op>(Op composite) {
+      if constexpr (Has<Op, trait::Composite>) {
+        const Expr input = builder(composite.getInput());
+        composite.replaceAllUsesWith(cast(define(composite, widen(input)), input.dtype()));
+      }
+    });
+    op->erase();
+  });
+}
+
+}  // namespace weft::ir

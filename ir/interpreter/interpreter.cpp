@@ -1,0 +1,107 @@
+// Runs blocks: values, variables, checks and control flow.
+
+#include "weft/ir/interpreter.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+#include "interpreter/reference.h"
+
+namespace weft::ir {
+namespace {
+
+using reference::Tensors;
+
+class Interpreter {
+ public:
+  explicit Interpreter(const Module& module) : module_(module) {}
+
+  Tensors run(mlir::Region& body, const Tensors& arguments) {
+    for (auto [argument, tensor] : llvm::zip_equal(body.getArguments(), arguments))
+      values_[argument] = tensor;
+    for (mlir::Operation& op : body.front().without_terminator())
+      for (auto [result, tensor] : llvm::zip_equal(op.getResults(), run(&op, lookup(op.getOperands()))))
+        values_[result] = tensor;
+    return lookup(yielded(body));
+  }
+
+  void commit() const {
+    for (const auto& [variable, tensor] : assigned_) variable.set(tensor);
+  }
+
+ private:
+  Tensors lookup(mlir::ValueRange values) const {
+    Tensors tensors;
+    for (mlir::Value value : values) tensors.push_back(values_.at(value));
+    return tensors;
+  }
+
+  Tensors run(mlir::Operation* op, const Tensors& in) {
+    if (has<trait::Pointwise>(op)) return {reference::pointwise(op, in)};
+    return llvm::TypeSwitch<mlir::Operation*, Tensors>(op)
+        .Case([&](ReadOp read) { return Tensors{module_.data(read.getVariable()).value()}; })
+        .Case([&](AssignOp assign) {
+          assigned_.emplace_back(module_.data(assign.getVariable()), in[0]);
+          return Tensors{};
+        })
+        .Case([&](CheckOp check) {
+          if (llvm::is_contained(in[0].span<bool>(), false))
+            throw Error(located(op->getLoc(), check.getMessage()));
+          return Tensors{};
+        })
+        .Case([&](ScanOp scan) { return run_scan(scan, in); })
+        .Case([&](WhileOp loop) {
+          Tensors state = in;
+          while (state[0].item<bool>()) state = run(loop.getBody(), state);
+          return state;
+        })
+        .Case([&](CondOp cond) { return run(in[0].item<bool>() ? cond.getIfTrue() : cond.getIfFalse(), {}); })
+        .Case<CheckpointOp, KernelOp>([&](auto group) { return run(group.getBody(), in); })
+        .Case([&](CustomGradientOp) { return Tensors{in[0]}; })
+        .Case([&](BarrierOp) { return in; })
+        .Default([&](mlir::Operation*) { return Tensors{reference::structured(op, in)}; });
+  }
+
+  Tensors run_scan(ScanOp scan, const Tensors& in) {
+    const size_t carries = scan.getCarries();
+    Tensors results(in.begin(), in.begin() + carries);
+    for (mlir::Value stacked : scan.getResults().drop_front(carries))
+      results.push_back(Tensor::uninitialized(type_of(stacked)));
+    for (int64_t step = 0; step < scan.getLength(); ++step) {
+      const int64_t row = scan.getReverse() ? scan.getLength() - 1 - step : step;
+      Tensors arguments(results.begin(), results.begin() + carries);
+      for (const Tensor& sequence : llvm::drop_begin(in, carries))
+        arguments.push_back(
+            sequence.rows(row, row + 1).reshape(Extents(sequence.shape()).drop_front().vec()));
+      for (auto [position, tensor] : llvm::enumerate(run(scan.getBody(), arguments))) {
+        if (position < carries)
+          results[position] = tensor;
+        else
+          std::copy_n(tensor.raw(), tensor.bytes(), results[position].rows(row, row + 1).raw());
+      }
+    }
+    return results;
+  }
+
+  const Module& module_;
+  llvm::DenseMap<mlir::Value, Tensor> values_;
+  std::vector<std::pair<Variable, Tensor>> assigned_;
+};
+
+}  // namespace
+
+std::vector<Tensor> interpret(const Module& module, Function entry, const std::vector<Tensor>& inputs) {
+  const Signature signature = signature_of(entry);
+  if (inputs.size() != signature.inputs.size())
+    fail("'{}' takes {} inputs, but was given {}", signature.name, signature.inputs.size(), inputs.size());
+  for (auto [port, tensor] : llvm::zip(signature.inputs, inputs))
+    if (port.type != tensor.type())
+      fail("input '{}': expected {}, found {}", port.name, to_string(port.type), to_string(tensor.type()));
+
+  Interpreter interpreter(module);
+  Tensors outputs = interpreter.run(entry.getBody(), inputs);
+  for (Tensor& output : outputs) output = output.clone();  // one may be an input, or stand twice
+  interpreter.commit();
+  return outputs;
+}
+
+}  // namespace weft::ir

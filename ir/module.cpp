@@ -1,0 +1,205 @@
+#include "weft/ir/module.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/StringSet.h>
+#include <llvm/Support/SourceMgr.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Parser/Parser.h>
+
+#include "weft/ir/builder.h"
+
+namespace weft::ir {
+namespace {
+
+std::shared_ptr<mlir::MLIRContext> make_context() {
+  auto context = std::make_shared<mlir::MLIRContext>(mlir::MLIRContext::Threading::DISABLED);
+  context->loadDialect<WeftDialect>();
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+std::vector<Port> ports(mlir::TypeRange types, mlir::ArrayAttr attributes, std::string_view stem) {
+  std::vector<Port> result;
+  for (auto [position, type] : llvm::enumerate(types)) {
+    auto name =
+        attributes ? llvm::cast<mlir::DictionaryAttr>(attributes[position]).getAs<mlir::StringAttr>(port_name)
+                   : mlir::StringAttr();
+    result.push_back({name ? name.str() : fmt::format("{}{}", stem, position), type_of(type)});
+  }
+  return result;
+}
+
+mlir::DictionaryAttr port_attributes(Function entry, std::string_view name) {
+  mlir::Builder builder(entry);
+  return builder.getDictionaryAttr({{port_name, builder.getStringAttr(name)}});
+}
+
+void verify_function(Function function) {
+  const std::string name = function.getName().str();
+  if (!function.getBody().hasOneBlock())
+    fail_at(function.getLoc(), "entry '{}' must have a body of one block", name);
+  for (mlir::Type type :
+       llvm::concat<const mlir::Type>(function.getArgumentTypes(), function.getResultTypes()))
+    if (!is_tensor(type, [](DType) { return true; }))
+      fail_at(function.getLoc(), "the inputs and outputs of '{}' must be tensors with static shapes", name);
+  if (!llvm::isa<mlir::func::ReturnOp>(function.front().back()))
+    fail_at(function.getLoc(), "entry '{}' must end with a return", name);
+
+  const Signature signature = signature_of(function);
+  for (const auto* side : {&signature.inputs, &signature.outputs}) {
+    llvm::StringSet<> names;
+    for (const Port& port : *side)
+      if (!names.insert(port.name).second)
+        fail_at(function.getLoc(), "'{}' has two ports named '{}'", name, port.name);
+  }
+
+  llvm::StringSet<> assigned;
+  function.getBody().walk([&](mlir::Operation* op) {
+    if (!llvm::isa<WeftDialect>(op->getDialect()) && !llvm::isa<mlir::func::ReturnOp>(op))
+      fail_at(op->getLoc(), "{} is not a weft op", op->getName().getStringRef().str());
+    if (auto assign = llvm::dyn_cast<AssignOp>(op); assign && !assigned.insert(assign.getVariable()).second)
+      fail_at(op->getLoc(), "'{}' is assigned twice in one entry", assign.getVariable().str());
+  });
+}
+
+}  // namespace
+
+Module::Module() : context_(make_context()), op_(mlir::ModuleOp::create(mlir::UnknownLoc::get(context()))) {}
+
+Module::Module(std::shared_ptr<mlir::MLIRContext> context, mlir::OwningOpRef<mlir::ModuleOp> op)
+    : context_(std::move(context)), op_(std::move(op)) {
+  for (VariableOp variable : op_->getOps<VariableOp>())
+    last_variable_ = variables_[variable.getSymName()] = variable;
+}
+
+Module Module::parse(std::string_view text, const std::string& filename) {
+  auto context = make_context();
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, filename), {});
+  mlir::OwningOpRef<mlir::ModuleOp> op;
+  const auto error = first_error(context.get(), [&] {
+    op = mlir::parseSourceFile<mlir::ModuleOp>(sources,
+                                               mlir::ParserConfig(context.get(), /*verifyAfterParse=*/false));
+    return mlir::success(static_cast<bool>(op));
+  });
+  if (error) throw Error(*error);
+  // The constructor reads attributes that only the verifier vouches for.
+  if (auto fault = first_error(context.get(), [&] { return mlir::verify(*op); })) throw Error(*fault);
+  Module module(std::move(context), std::move(op));
+  module.verify();
+  return module;
+}
+
+Module Module::clone() const {
+  Module copy(context_, op().clone());
+  copy.data_ = data_;
+  return copy;
+}
+
+std::vector<Function> Module::entries() const {
+  std::vector<Function> result;
+  for (Function function : op().getOps<Function>())
+    if (!function->hasAttr(prepare_marker)) result.push_back(function);
+  return result;
+}
+
+Function Module::entry(std::string_view name) const {
+  const std::vector<Function> all = entries();
+  std::vector<std::string_view> names;
+  for (Function function : all) {
+    if (name.empty() ? all.size() == 1 : name == std::string_view(function.getName())) return function;
+    names.emplace_back(function.getName());
+  }
+  if (name.empty()) fail("the graph has {} entries, so name one of: {}", all.size(), fmt::join(names, ", "));
+  fail("the graph has no entry named '{}'; it has: {}", name, fmt::join(names, ", "));
+}
+
+std::string Module::unused_name(std::string_view name) {
+  const auto taken = [&](const std::string& candidate) {
+    return variables_.contains(candidate) ||
+           llvm::any_of(
+               llvm::make_range(last_variable_ ? std::next(last_variable_->getIterator()) : op().begin(),
+                                op().end()),
+               [&](mlir::Operation& other) { return mlir::SymbolTable::getSymbolName(&other) == candidate; });
+  };
+  std::string candidate(name);
+  while (candidate.empty() || taken(candidate)) candidate = fmt::format("{}_{}", name, ++suffixes_[name]);
+  return candidate;
+}
+
+Function Module::add_function(std::string_view name, mlir::Location location) {
+  auto function = Function::create(location, unused_name(name), mlir::FunctionType::get(context(), {}, {}));
+  op().push_back(function);
+  Builder builder(location, context());
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  mlir::func::ReturnOp::create(builder);
+  return function;
+}
+
+VariableOp Module::declare(std::string_view name, mlir::Type type, llvm::ArrayRef<llvm::StringRef> flags) {
+  Builder builder(mlir::UnknownLoc::get(context()), op().getBodyRegion());
+  if (last_variable_) builder.setInsertionPointAfter(last_variable_);
+  llvm::SmallVector<mlir::NamedAttribute> attributes{{"sym_name", builder.getStringAttr(unused_name(name))},
+                                                     {"type", mlir::TypeAttr::get(type)}};
+  for (llvm::StringRef flag : flags) attributes.emplace_back(flag, builder.getUnitAttr());
+  last_variable_ = builder.add<VariableOp>({}, {}, attributes);
+  return variables_[last_variable_.getSymName()] = last_variable_;
+}
+
+VariableOp Module::variable(llvm::StringRef name) const { return variables_.lookup(name); }
+
+void Module::erase(VariableOp variable) {
+  if (variable == last_variable_)
+    last_variable_ = llvm::dyn_cast_or_null<VariableOp>(variable->getPrevNode());
+  variables_.erase(variable.getSymName());
+  data_.erase(variable.getSymName());
+  variable.erase();
+}
+
+void Module::bind(VariableOp variable, Variable data) {
+  data_.insert_or_assign(variable.getSymName(), std::move(data));
+}
+
+const Variable& Module::data(llvm::StringRef name) const {
+  const auto found = data_.find(name);
+  if (found == data_.end()) fail("variable '{}' has no data", name.str());
+  return found->second;
+}
+
+void Module::verify() const {
+  if (auto error = first_error(context(), [&] { return mlir::verify(op()); })) throw Error(*error);
+  for (mlir::Operation& member : op()) {
+    if (auto function = llvm::dyn_cast<Function>(member))
+      verify_function(function);
+    else if (!llvm::isa<VariableOp>(member))
+      fail_at(member.getLoc(), "expected a variable or an entry, found {}",
+              member.getName().getStringRef().str());
+  }
+}
+
+std::string Module::print(bool with_locations) const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op().print(stream,
+             mlir::OpPrintingFlags().enableDebugInfo(with_locations).useLocalScope().assumeVerified());
+  return text + "\n";
+}
+
+Signature signature_of(Function entry) {
+  return {entry.getName().str(), ports(entry.getArgumentTypes(), entry.getArgAttrsAttr(), "input"),
+          ports(entry.getResultTypes(), entry.getResAttrsAttr(), "output")};
+}
+
+mlir::Value add_input(Function entry, std::string_view name, mlir::Type type, mlir::Location location) {
+  if (failed(entry.insertArgument(entry.getNumArguments(), type, port_attributes(entry, name), location)))
+    internal_error("an input could not be added");
+  return entry.getArguments().back();
+}
+
+void add_output(Function entry, std::string_view name, mlir::Value value) {
+  entry.front().getTerminator()->insertOperands(entry.getNumResults(), value);
+  if (failed(entry.insertResult(entry.getNumResults(), value.getType(), port_attributes(entry, name))))
+    internal_error("an output could not be added");
+}
+
+}  // namespace weft::ir

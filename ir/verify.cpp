@@ -1,0 +1,286 @@
+// The rules of each op beyond the element types in ops.td. Whatever passes them is safe to compile.
+
+#include <llvm/ADT/SmallBitVector.h>
+
+#include "weft/ir/ops.h"
+
+namespace weft::ir {
+namespace {
+
+using mlir::failure;
+using mlir::LogicalResult;
+using mlir::success;
+
+template <class... Args>
+LogicalResult reject(mlir::Operation* op, fmt::format_string<Args...> format, Args&&... args) {
+  return op->emitError(fmt::format("{}: {}", mnemonic(op), fmt::format(format, std::forward<Args>(args)...)));
+}
+
+std::string text(mlir::Value value) { return to_string(type_of(value)); }
+
+LogicalResult expect(mlir::Operation* op, const char* what, mlir::Value value, DType dtype, Extents shape) {
+  if (dtype_of(value) == dtype && shape_of(value) == shape) return success();
+  return reject(op, "expected {} to be {}, found {}", what, to_string(TensorType{dtype, shape.vec()}),
+                text(value));
+}
+
+LogicalResult expect_result(mlir::Operation* op, DType dtype, Extents shape) {
+  return expect(op, "the result", op->getResult(0), dtype, shape);
+}
+
+LogicalResult expect_axes(mlir::Operation* op, mlir::Value value, Extents axes) {
+  llvm::SmallBitVector seen(shape_of(value).size());
+  for (int64_t axis : axes) {
+    if (axis < 0 || axis >= std::ssize(seen)) return reject(op, "{} has no axis {}", text(value), axis);
+    if (seen.test(axis)) return reject(op, "axis {} is named twice", axis);
+    seen.set(axis);
+  }
+  return success();
+}
+
+LogicalResult expect_sorted_axes(mlir::Operation* op, mlir::Value value, Extents axes) {
+  return llvm::is_sorted(axes) ? expect_axes(op, value, axes) : reject(op, "the axes are not in order");
+}
+
+/// `value` has the element type `dtype`, and the shape of `model` except along `axis`.
+LogicalResult expect_like(mlir::Operation* op, const char* what, mlir::Value value, DType dtype,
+                          mlir::Value model, int64_t axis) {
+  if (failed(expect_axes(op, model, axis)) || failed(expect_axes(op, value, axis))) return failure();
+  return expect(op, what, value, dtype, with_extent(shape_of(model), axis, shape_of(value)[axis]));
+}
+
+LogicalResult expect_window(mlir::Operation* op, mlir::Value input, mlir::Value start, mlir::Value window,
+                            int64_t axis) {
+  if (failed(expect(op, "the start", start, i64, {})) ||
+      failed(expect_like(op, "the window", window, dtype_of(input), input, axis)))
+    return failure();
+  if (shape_of(window)[axis] <= shape_of(input)[axis]) return success();
+  return reject(op, "{} does not fit in {}", text(window), text(input));
+}
+
+LogicalResult expect_indices(mlir::Operation* op, mlir::Value input, mlir::Value indices, int64_t axis) {
+  if (failed(expect_like(op, "the indices", indices, i64, input, axis))) return failure();
+  if (size_of(input) > 0 || size_of(indices) == 0) return success();
+  return reject(op, "{} has no element to index", text(input));
+}
+
+LogicalResult expect_types(mlir::Operation* op, const char* what, mlir::TypeRange found,
+                           mlir::TypeRange expected) {
+  if (found == expected) return success();
+  return op->emitError() << mnemonic(op) << ": expected " << what << " to be (" << expected << "), found ("
+                         << found << ")";
+}
+
+LogicalResult expect_body(mlir::Operation* op, mlir::Region& body, mlir::TypeRange arguments,
+                          mlir::TypeRange results) {
+  if (body.front().empty() || !llvm::isa<YieldOp>(body.front().back()))
+    return reject(op, "a body must end with weft.yield");
+  if (failed(expect_types(op, "the body's arguments", body.getArgumentTypes(), arguments))) return failure();
+  return expect_types(op, "the yielded values", yielded(body).getTypes(), results);
+}
+
+LogicalResult expect_variable(mlir::Operation* op, mlir::SymbolTableCollection& symbols,
+                              mlir::FlatSymbolRefAttr name, mlir::Value value) {
+  auto variable = symbols.lookupNearestSymbolFrom<VariableOp>(op, name);
+  if (!variable) return reject(op, "there is no variable named '{}'", name.getValue().str());
+  if (variable.getConstant() && llvm::isa<AssignOp>(op))
+    return reject(op, "'{}' is a constant", name.getValue().str());
+  return expect_types(op, "the value", value.getType(), variable.getType());
+}
+
+/// Pairs of types for the two sides of a scan's body: carries as they are, the others without their first
+/// axis.
+LogicalResult append_slices(ScanOp op, mlir::ValueRange values, llvm::SmallVectorImpl<mlir::Type>& types) {
+  for (auto [position, value] : llvm::enumerate(values)) {
+    const Extents shape = shape_of(value);
+    const bool is_carry = std::cmp_less(position, op.getCarries());
+    if (!is_carry && (shape.empty() || shape[0] != op.getLength()))
+      return reject(op, "expected a first axis of {}, found {}", op.getLength(), text(value));
+    types.push_back(tensor_type(op.getContext(), dtype_of(value), shape.drop_front(is_carry ? 0 : 1)));
+  }
+  return success();
+}
+
+}  // namespace
+
+LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
+  return expect_variable(*this, symbols, getVariableAttr(), getResult());
+}
+
+LogicalResult AssignOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
+  return expect_variable(*this, symbols, getVariableAttr(), getValue());
+}
+
+LogicalResult ConstantOp::verify() {
+  auto elements = llvm::dyn_cast<mlir::DenseIntOrFPElementsAttr>(getValue());
+  if (elements && (elements.empty() || elements.isSplat())) return success();
+  return reject(*this,
+                "expected one number for all elements; other data belongs in a constant weft.variable");
+}
+
+LogicalResult RandomBitsOp::verify() {
+  return success(succeeded(expect(*this, "the key", getKey(), u64, {})) &&
+                 succeeded(expect(*this, "the stream", getStream(), u64, {})));
+}
+
+LogicalResult CastOp::verify() { return expect_result(*this, dtype_of(getResult()), shape_of(getInput())); }
+
+LogicalResult BitcastOp::verify() {
+  const DType from = dtype_of(getInput()), to = dtype_of(getResult());
+  if (size_of(from) != size_of(to))
+    return reject(*this, "{} and {} differ in width", name_of(from), name_of(to));
+  return expect_result(*this, to, shape_of(getInput()));
+}
+
+LogicalResult BroadcastOp::verify() {
+  const Extents from = shape_of(getInput()), to = shape_of(getResult());
+  const auto stretches = [](int64_t source, int64_t target) { return source == target || source == 1; };
+  if (from.size() > to.size() || !llvm::all_of_zip(from, to.take_back(from.size()), stretches))
+    return reject(*this, "cannot broadcast {} to {}", text(getInput()), to_string(to));
+  return expect_result(*this, dtype_of(getInput()), to);
+}
+
+LogicalResult ReshapeOp::verify() {
+  if (size_of(getInput()) != size_of(getResult()))
+    return reject(*this, "cannot reshape {} to {}", text(getInput()), to_string(shape_of(getResult())));
+  return expect_result(*this, dtype_of(getInput()), shape_of(getResult()));
+}
+
+LogicalResult TransposeOp::verify() {
+  const Extents from = shape_of(getInput());
+  if (failed(expect_axes(*this, getInput(), getPermutation()))) return failure();
+  if (getPermutation().size() != from.size())
+    return reject(*this, "expected all axes of {}", text(getInput()));
+  return expect_result(*this, dtype_of(getInput()),
+                       llvm::map_to_vector(getPermutation(), [&](int64_t axis) { return from[axis]; }));
+}
+
+LogicalResult SliceOp::verify() {
+  if (failed(expect_like(*this, "the result", getResult(), dtype_of(getInput()), getInput(), getAxis())))
+    return failure();
+  const int64_t extent = shape_of(getInput())[getAxis()], count = shape_of(getResult())[getAxis()];
+  if (getStep() == 0 || getStep() < -max_elements || getStep() > max_elements)
+    return reject(*this, "{} is not a valid step", getStep());
+  if (count == 0) return success();
+  if (getStart() >= 0 && getStart() < extent) {
+    const int64_t room = getStep() > 0 ? extent - 1 - getStart() : getStart();
+    if (count - 1 <= room / std::abs(getStep())) return success();
+  }
+  return reject(*this, "{} steps of {} from {} leave an axis of {}", count, getStep(), getStart(), extent);
+}
+
+LogicalResult ConcatOp::verify() {
+  if (getInputs().empty()) return reject(*this, "expected at least one operand");
+  int64_t total = 0;
+  for (mlir::Value input : getInputs()) {
+    if (failed(expect_like(*this, "an operand", input, dtype_of(getResult()), getResult(), getAxis())))
+      return failure();
+    total = std::min(total + shape_of(input)[getAxis()], max_elements + 1);
+  }
+  return expect_result(*this, dtype_of(getResult()), with_extent(shape_of(getResult()), getAxis(), total));
+}
+
+LogicalResult GatherOp::verify() {
+  if (failed(expect_indices(*this, getInput(), getIndices(), getAxis()))) return failure();
+  return expect_result(*this, dtype_of(getInput()), shape_of(getIndices()));
+}
+
+LogicalResult DynamicSliceOp::verify() {
+  return expect_window(*this, getInput(), getStart(), getResult(), getAxis());
+}
+
+LogicalResult ScatterOp::verify() {
+  if (failed(expect_indices(*this, getInput(), getIndices(), getAxis())) ||
+      failed(expect(*this, "the updates", getUpdates(), dtype_of(getInput()), shape_of(getIndices()))))
+    return failure();
+  if (getAdd() && dtype_of(getInput()) == boolean) return reject(*this, "cannot add bools");
+  return expect_result(*this, dtype_of(getInput()), shape_of(getInput()));
+}
+
+LogicalResult DynamicUpdateOp::verify() {
+  if (failed(expect_window(*this, getInput(), getStart(), getUpdates(), getAxis()))) return failure();
+  return expect_result(*this, dtype_of(getInput()), shape_of(getInput()));
+}
+
+LogicalResult ReduceOp::verify() {
+  if (failed(expect_sorted_axes(*this, getInput(), getAxes()))) return failure();
+  if (dtype_of(getInput()) == boolean && (getKind() == Reduction::sum || getKind() == Reduction::prod))
+    return reject(*this, "cannot add or multiply bools");
+  return expect_result(*this, dtype_of(getInput()), reduced_shape(shape_of(getInput()), getAxes()));
+}
+
+LogicalResult MatmulOp::verify() {
+  const Extents lhs = shape_of(getLhs()), rhs = shape_of(getRhs());
+  if (lhs.size() < 2 || lhs.size() != rhs.size() || lhs.drop_back(2) != rhs.drop_back(2) ||
+      lhs.back() != rhs[rhs.size() - 2] || dtype_of(getLhs()) != dtype_of(getRhs()))
+    return reject(*this, "cannot contract {} with {}", text(getLhs()), text(getRhs()));
+  return expect_result(*this, dtype_of(getLhs()), with_extent(lhs, std::ssize(lhs) - 1, rhs.back()));
+}
+
+LogicalResult RecurrenceOp::verify() {
+  if (failed(expect_axes(*this, getTerms(), getAxis())) ||
+      failed(expect_types(*this, "the factors", getFactors().getType(), getTerms().getType())))
+    return failure();
+  return expect_result(*this, dtype_of(getTerms()), shape_of(getTerms()));
+}
+
+LogicalResult ArgsortOp::verify() {
+  if (failed(expect_axes(*this, getInput(), getAxis()))) return failure();
+  return expect_result(*this, i64, shape_of(getInput()));
+}
+
+LogicalResult SoftmaxOp::verify() { return expect_axes(*this, getInput(), getAxis()); }
+LogicalResult LogSoftmaxOp::verify() { return expect_axes(*this, getInput(), getAxis()); }
+LogicalResult NormalizeOp::verify() { return expect_sorted_axes(*this, getInput(), getAxes()); }
+
+LogicalResult ScanOp::verifyRegions() {
+  if (getLength() < 0 || getLength() > max_elements)
+    return reject(*this, "{} is not a valid length", getLength());
+  if (getCarries() < 0 || getCarries() > std::min(getNumOperands(), getNumResults()))
+    return reject(*this, "it has too few inputs or results for {} carries", getCarries());
+  llvm::SmallVector<mlir::Type> arguments, results;
+  if (failed(append_slices(*this, getInputs(), arguments)) ||
+      failed(append_slices(*this, getResults(), results)) ||
+      failed(expect_types(*this, "the final carries", llvm::ArrayRef(results).take_front(getCarries()),
+                          llvm::ArrayRef(arguments).take_front(getCarries()))))
+    return failure();
+  return expect_body(*this, getBody(), arguments, results);
+}
+
+LogicalResult WhileOp::verifyRegions() {
+  if (getInputs().empty()) return reject(*this, "expected a condition");
+  if (failed(expect(*this, "the condition", getInputs()[0], boolean, {})) ||
+      failed(expect_types(*this, "the results", getResultTypes(), getOperandTypes())))
+    return failure();
+  return expect_body(*this, getBody(), getOperandTypes(), getResultTypes());
+}
+
+LogicalResult CondOp::verifyRegions() {
+  return success(succeeded(expect(*this, "the condition", getCondition(), boolean, {})) &&
+                 succeeded(expect_body(*this, getIfTrue(), {}, getResultTypes())) &&
+                 succeeded(expect_body(*this, getIfFalse(), {}, getResultTypes())));
+}
+
+LogicalResult GradOp::verify() {
+  if (failed(expect_types(*this, "the cotangent", getCotangent().getType(), getOutput().getType())))
+    return failure();
+  return expect_types(*this, "the results", getResultTypes(), getInputs().getTypes());
+}
+
+LogicalResult CustomGradientOp::verifyRegions() {
+  const mlir::Type type = getOutput().getType();
+  if (failed(expect_types(*this, "the result", getResultTypes(), type))) return failure();
+  return expect_body(*this, getBody(), {type, type}, getInputs().getTypes());
+}
+
+LogicalResult CheckpointOp::verifyRegions() { return expect_body(*this, getBody(), {}, getResultTypes()); }
+
+LogicalResult BarrierOp::verify() {
+  return expect_types(*this, "the results", getResultTypes(), getOperandTypes());
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  return expect_body(*this, getBody(), getOperandTypes(), getResultTypes());
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,65 @@
+#include "weft/ir/builder.h"
+#include "weft/ir/traversal.h"
+#include "weft/passes/passes.h"
+
+namespace weft::passes {
+namespace {
+
+using namespace ir;
+
+Expr is_finite(Expr x) {
+  return less(apply<AbsOp>(widen(x)), widen(x).like(std::numeric_limits<double>::infinity()));
+}
+
+/// Where the op had an operand that was not finite: at that element if it is pointwise, else anywhere.
+Expr had_infinity(mlir::Operation* op, Expr result) {
+  Builder& b = result.builder();
+  Expr found = b.constant(boolean, result.shape(), false);
+  for (mlir::Value operand : op->getOperands()) {
+    if (!is_float(dtype_of(operand))) continue;
+    Expr infinite = apply<NotOp>(is_finite(b(operand)));
+    if (!has<trait::Pointwise>(op))
+      infinite = reshape(reduce(Reduction::max, infinite, llvm::to_vector(llvm::seq(infinite.rank()))), {});
+    found = found | broadcast(infinite, result.shape());
+  }
+  return found;
+}
+
+void check_source(Expr value, std::string_view name) {
+  if (is_float(value.dtype()))
+    value.builder().check(equal(value, value), fmt::format("check_finite: {} holds a NaN", name));
+}
+
+}  // namespace
+
+// The first check that fails is reported, so a NaN is blamed where it first stands. An infinity that is only
+// passed on, such as that of a mask, is nobody's fault.
+void add_finite_checks(Module& module) {
+  remove_dead_code(module);
+  for (Function entry : module.entries()) {
+    const std::vector<mlir::Operation*> ops = ops_within(entry);
+    Builder b(entry.getLoc(), entry.getBody());
+    for (auto [port, argument] : llvm::zip(signature_of(entry).inputs, entry.getArguments())) {
+      b.setLoc(argument.getLoc());
+      check_source(b(argument), fmt::format("input '{}'", port.name));
+    }
+    for (mlir::Operation* op : ops) {
+      if (op->getNumResults() != 1 || op->getNumRegions() > 0 || !is_float(dtype_of(op->getResult(0))))
+        continue;
+      b.setInsertionPointAfter(op);
+      b.setLoc(op->getLoc());
+      const Expr result = b(op->getResult(0));
+      if (auto read = llvm::dyn_cast<ReadOp>(op)) {
+        check_source(result, fmt::format("variable '{}'", read.getVariable().str()));
+      } else if (!has<trait::Movement>(op) && !llvm::isa<ConstantOp, BarrierOp>(op)) {
+        const std::string culprit =
+            fmt::format("check_finite: {}{} made", mnemonic(op),
+                        is_backward(op->getLoc()) ? " in the gradient of this line" : "");
+        b.check(equal(result, result), culprit + " a NaN");
+        b.check(is_finite(result) | had_infinity(op, result), culprit + " an infinity");
+      }
+    }
+  }
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,96 @@
+// Rewrites each block as its groups: a `weft.kernel` holds a group's roots and a copy of every op inlined in
+// them.
+
+#include "fusion/groups.h"
+#include "weft/ir/builder.h"
+#include "weft/ir/traversal.h"
+#include "weft/passes/passes.h"
+
+namespace weft::passes {
+namespace {
+
+using namespace ir;
+
+class Outliner {
+ public:
+  Outliner(const Roots& roots, bool merge) : roots_(roots), merge_(merge) {}
+
+  void fuse(mlir::Block& block) {
+    std::vector<mlir::Operation*> replaced;
+    for (mlir::Operation& op : block) {
+      for (mlir::Region& body : op.getRegions()) fuse(body.front());
+      if (roots_.contains(&op) || (is_inlinable(&op) && !roots_.is_view(&op))) replaced.push_back(&op);
+    }
+    mlir::Operation* terminator = block.getTerminator();
+    Builder builder(terminator);
+    const std::vector<Group> groups = find_groups(block, roots_, merge_);
+    std::vector<std::pair<const Group*, KernelOp>> kernels;
+    for (const Group& group : groups) {
+      if (group.kind)
+        kernels.emplace_back(&group, outline(group, *group.kind, builder));
+      else if (group.members[0] != terminator)
+        group.members[0]->moveBefore(terminator);
+    }
+    for (auto [group, kernel] : kernels)
+      for (auto [value, result] : llvm::zip(group->results, kernel.getResults()))
+        mlir::Value(value).replaceAllUsesWith(result);
+    for (mlir::Operation* op : llvm::reverse(replaced)) {
+      op->remove();
+      op->dropAllReferences();
+      removed_.emplace_back(op);
+    }
+  }
+
+ private:
+  KernelOp outline(const Group& group, KernelKind kind, Builder& builder) {
+    llvm::SetVector<mlir::Operation*> ops;
+    llvm::SetVector<mlir::Value> inputs;
+    builder.setLoc(group.members.front()->getLoc());
+    for (mlir::Operation* member : group.members) {
+      // What an update overwrites is its kernel's first operand.
+      const mlir::Value base = has<trait::Update>(member) ? member->getOperand(0) : nullptr;
+      if (base) inputs.insert(base);
+      ops.insert_range(dependency_order(member->getOperands(), [&](mlir::Value value) {
+        if (ops.contains(value.getDefiningOp())) return false;
+        if (value != base && roots_.is_inlined(value)) return true;
+        inputs.insert(value);
+        return false;
+      }));
+      ops.insert(member);
+      if (!is_inlinable(member) && !llvm::isa<CheckOp>(member)) builder.setLoc(member->getLoc());
+    }
+
+    auto kernel = builder.add<KernelOp>(mlir::ValueRange(group.results).getTypes(), inputs.getArrayRef(),
+                                        builder.choice("kind", kind));
+    builder.fill(kernel.getBody(), kernel.getOperandTypes(), [&](mlir::ValueRange arguments) {
+      mlir::IRMapping mapping;
+      mapping.map(inputs, arguments);
+      for (mlir::Operation* op : ops) builder.clone(*op, mapping);
+      return llvm::map_to_vector(group.results, [&](mlir::Value value) { return mapping.lookup(value); });
+    });
+
+    llvm::SetVector<mlir::Attribute> notes;
+    for (auto [value, reason] : group.refusals)
+      notes.insert(builder.getStringAttr(
+          fmt::format("operand {}: {}", llvm::find(inputs, value) - inputs.begin(), reason)));
+    if (!notes.empty()) kernel.setNotesAttr(builder.getArrayAttr(notes.getArrayRef()));
+    return kernel;
+  }
+
+  const Roots& roots_;
+  bool merge_;
+  // Kept until the end, so that no new op takes the address by which `roots_` knows an old one.
+  std::vector<mlir::OwningOpRef<mlir::Operation*>> removed_;
+};
+
+}  // namespace
+
+void fuse(Module& module, bool merge) {
+  remove_dead_code(module);
+  for (Function function : module.op().getOps<Function>()) {
+    const Roots roots(function, merge);
+    Outliner(roots, merge).fuse(function.front());
+  }
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,214 @@
+// Roots share a kernel if they fit one domain and each reads of the others only the element that the kernel
+// has in hand at that moment. Each root in turn tries to join those that it reads, and then those that read
+// the same.
+
+#include "fusion/groups.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+#include "fusion/acyclic_graph.h"
+#include "weft/ir/index_map.h"
+#include "weft/ir/traversal.h"
+
+namespace weft::passes {
+
+using namespace ir;
+
+namespace {
+
+// LLVM's time grows faster than a kernel's size, and one this large is far from waiting for memory.
+constexpr int max_kernel_ops = 256;
+// Below this many elements a kernel takes about as long to start as to run.
+constexpr int64_t tiny_size = 4096;
+
+KernelKind kind_of(mlir::Operation* root) {
+  if (has<trait::Update>(root)) return KernelKind::update;
+  return llvm::TypeSwitch<mlir::Operation*, KernelKind>(root)
+      .Case([](ReduceOp) { return KernelKind::reduction; })
+      .Case([](MatmulOp) { return KernelKind::contraction; })
+      .Case([](RecurrenceOp) { return KernelKind::recurrence; })
+      .Case([](ArgsortOp) { return KernelKind::sort; })
+      .Default(KernelKind::map);
+}
+
+/// The value whose elements a root's kernel visits.
+mlir::Value visited_by(mlir::Operation* root) {
+  return llvm::isa<ReduceOp, CheckOp>(root) ? root->getOperand(0) : root->getResult(0);
+}
+
+struct Member {
+  mlir::Operation* op;
+  llvm::SmallSetVector<mlir::Value, 4> reads;  ///< roots and other values in memory
+  int cluster;
+};
+
+struct Cluster {
+  std::vector<int> members;
+  std::optional<KernelKind> kind;
+  Domain domain{1};
+  int ops = 0;
+  bool has_check = false;
+};
+
+class Grouper {
+ public:
+  Grouper(const Roots& roots, bool merge) : roots_(roots), merge_(merge) {}
+
+  void add(mlir::Operation* op) {
+    const int id = graph_.add_node();
+    Member member{op, {}, id};
+    Cluster cluster{{id}};
+    if (roots_.contains(op)) {
+      if (has<trait::Update>(op)) member.reads.insert(op->getOperand(0));
+      cluster.ops = 1 + dependency_order(op->getOperands(), [&](mlir::Value value) {
+                          return roots_.is_inlined(value) || (member.reads.insert(value), false);
+                        }).size();
+      cluster.kind = kind_of(op);
+      cluster.has_check = llvm::isa<CheckOp>(op);
+      auto reduce = llvm::dyn_cast<ReduceOp>(op);
+      cluster.domain =
+          reduce ? Domain(shape_of(reduce.getInput()), reduce.getAxes()) : Domain(size_of(visited_by(op)));
+    } else {
+      member.reads.insert_range(dependencies(op));
+    }
+    for (mlir::Value value : member.reads)
+      if (const Member* source = producer(value)) graph_.add_edge(source->cluster, id);
+    ids_[op] = id;
+    members_.push_back(std::move(member));
+    clusters_.push_back(std::move(cluster));
+    if (merge_ && roots_.contains(op)) grow(id);
+  }
+
+  std::vector<Group> finish() const {
+    llvm::DenseSet<mlir::Value> stored;
+    for (const Member& member : members_)
+      for (mlir::Value value : member.reads)
+        if (const Member* source = producer(value); source && source->cluster != member.cluster)
+          stored.insert(value);
+
+    std::vector<int> order;
+    for (int id = 0; id < std::ssize(clusters_); ++id)
+      if (!clusters_[id].members.empty()) order.push_back(id);
+    llvm::sort(order, [&](int a, int b) { return graph_.rank(a) < graph_.rank(b); });
+
+    std::vector<Group> groups;
+    for (int id : order) {
+      Group& group = groups.emplace_back(Group{{}, clusters_[id].kind});
+      for (int member : clusters_[id].members) {
+        mlir::Operation* op = members_[member].op;
+        group.members.push_back(op);
+        for (mlir::Value result : op->getResults())
+          if (stored.contains(result)) group.results.push_back(result);
+        for (mlir::Value value : members_[member].reads)
+          if (const char* reason = refusals_.lookup({member, value});
+              reason && producer(value)->cluster != id)
+            group.refusals.emplace_back(value, reason);
+      }
+    }
+    return groups;
+  }
+
+ private:
+  const Member* producer(mlir::Value value) const {
+    const auto found = ids_.find(value.getDefiningOp());
+    return found == ids_.end() ? nullptr : &members_[found->second];
+  }
+
+  void grow(int id) {
+    const Member& member = members_[id];
+    for (mlir::Value value : member.reads)
+      if (const Member* source = producer(value); source && roots_.contains(source->op))
+        refusals_[{id, value}] = try_merge(source->cluster, member.cluster);
+
+    // Siblings save a pass over a value that both read, and scalars a launch.
+    const int64_t size = size_of(visited_by(member.op));
+    const auto join = [&](int& sibling) {
+      const int other = members_[std::exchange(sibling, id)].cluster;
+      const auto kind = clusters_[other].kind, own = clusters_[member.cluster].kind;
+      if (kind != KernelKind::contraction && own != KernelKind::contraction &&
+          (kind == own || size <= tiny_size))
+        try_merge(other, member.cluster);
+    };
+    for (mlir::Value value : member.reads)
+      if (size_of(value) == size || clusters_[member.cluster].has_check)
+        join(last_readers_.try_emplace(value, id).first->second);
+    if (size == 1) join(last_readers_.try_emplace(mlir::Value(), id).first->second);
+  }
+
+  /// Merges two clusters, or says why not.
+  const char* try_merge(int a, int b) {
+    if (a == b) return nullptr;
+    if (clusters_[a].kind == KernelKind::map) std::swap(a, b);
+    Cluster &dominant = clusters_[a], &other = clusters_[b];
+    if (const char* reason = conflict(dominant, other)) return reason;
+    if (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain))
+      return dominant.kind == KernelKind::contraction
+                 ? "a matmul takes only what follows it element by element"
+                 : "its elements are needed in another order, or more than once";
+    if (!graph_.try_merge(a, b)) return "another kernel has to run between the two";
+    for (int member : other.members) members_[member].cluster = a;
+    llvm::append_range(dominant.members, std::exchange(other.members, {}));
+    llvm::sort(dominant.members);
+    dominant.ops += other.ops;
+    dominant.has_check |= other.has_check;
+    return nullptr;
+  }
+
+  static const char* conflict(const Cluster& dominant, const Cluster& other) {
+    for (const Cluster* cluster : {&dominant, &other})
+      if (cluster->kind != KernelKind::map && cluster->kind != KernelKind::reduction &&
+          cluster->kind != KernelKind::contraction)
+        return "updates, recurrences and sorts run on their own";
+    if (other.kind == KernelKind::map) {
+      if (!dominant.domain.holds(other.domain.size())) return "the two have different numbers of elements";
+    } else if (dominant.kind == KernelKind::contraction || other.kind == KernelKind::contraction) {
+      return "a matmul shares no kernel with another matmul or a reduction";
+    } else if (!dominant.domain.matches(other.domain)) {
+      return "the two reduce different rows";
+    }
+    return dominant.ops + other.ops > max_kernel_ops ? "the kernel would be too large" : nullptr;
+  }
+
+  /// Whether, within `domain`, the readers need only the elements in hand of the values that `source` makes.
+  bool reads_in_step(const Cluster& readers, int source, const Domain& domain) const {
+    const auto is_made_by_source = [&](mlir::Value value) {
+      return producer(value) && producer(value)->cluster == source;
+    };
+    for (int id : readers.members) {
+      mlir::Operation* op = members_[id].op;
+      if (llvm::none_of(members_[id].reads, is_made_by_source)) continue;
+      if (llvm::isa<MatmulOp>(op)) return false;
+      AccessWalker walker([&](mlir::Value value) { return !roots_.is_inlined(value); });
+      const Index position = domain.position(size_of(visited_by(op)));
+      if (is_inlinable(op))
+        walker.walk_operands(op, position);
+      else
+        walker.walk({op->getOperand(0), position});
+      for (const auto& [value, at] : walker.leaves()) {
+        if (!is_made_by_source(value)) continue;
+        if (!domain.holds(size_of(value)) || at != domain.position(size_of(value))) return false;
+      }
+    }
+    return true;
+  }
+
+  const Roots& roots_;
+  bool merge_;
+  AcyclicGraph graph_;  // of clusters; each starts with the member of the same number
+  std::vector<Member> members_;
+  std::vector<Cluster> clusters_;
+  llvm::DenseMap<mlir::Operation*, int> ids_;
+  llvm::DenseMap<mlir::Value, int> last_readers_;  // the null value stands for any scalar
+  llvm::DenseMap<std::pair<int, mlir::Value>, const char*> refusals_;
+};
+
+}  // namespace
+
+std::vector<Group> find_groups(mlir::Block& block, const Roots& roots, bool merge) {
+  Grouper grouper(roots, merge);
+  for (mlir::Operation& op : block)
+    if (roots.contains(&op) || roots.is_view(&op) || !is_inlinable(&op)) grouper.add(&op);
+  return grouper.finish();
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,118 @@
+#include "fusion/roots.h"
+
+#include "weft/ir/traversal.h"
+
+namespace weft::passes {
+
+using namespace ir;
+
+namespace {
+
+// Two plain ops on one stream of data cost about as much as storing and loading their result.
+constexpr int max_trivial_ops = 2;
+// Bounds the emitter's recursion and, with the size of a group, the size of a kernel.
+constexpr int max_inlined_ops = 64;
+
+/// What computing one element of a value would take, if it were inlined.
+struct Cone {
+  int ops = 0;         ///< of any kind
+  int arithmetic = 0;  ///< ops that are more than indexing
+  int streams = 0;     ///< values of its own size that it reads
+  bool is_costly = false;
+  bool reads_kernels = false;
+
+  bool is_trivial() const { return !is_costly && arithmetic <= max_trivial_ops && streams <= 1; }
+};
+
+/// How a value's elements are asked for.
+struct Demand {
+  bool repeated = false;  ///< some are needed more than once
+  bool by_matmul = false;
+  bool by_update = false;
+};
+
+bool is_widening_cast(mlir::Operation* op) {
+  return llvm::isa<CastOp>(op) && size_of(dtype_of(op->getResult(0))) > size_of(dtype_of(op->getOperand(0)));
+}
+
+Demand demand_on(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Demand>& demands) {
+  Demand demand;
+  const mlir::Value value = op->getResult(0);
+  for (mlir::Operation* user : value.getUsers()) {
+    const Demand onward = demands.lookup(user);
+    const bool moves = has<trait::Movement>(user);
+    const bool expands =
+        is_inlinable(user) && !llvm::isa<ConcatOp>(user) && size_of(user->getResult(0)) > size_of(value);
+    demand.repeated |= user != *value.user_begin() || user->getBlock() != op->getBlock() || expands ||
+                       (moves && onward.repeated);
+    demand.by_matmul |= llvm::isa<MatmulOp>(user) || ((moves || is_widening_cast(user)) && onward.by_matmul);
+    demand.by_update |=
+        (has<trait::Update>(user) && user->getOperand(2) == value) || (moves && onward.by_update);
+  }
+  return demand;
+}
+
+Cone cone_of(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Cone>& inlined) {
+  Cone cone{1, has<trait::Pointwise>(op), 0, has<trait::Costly>(op)};
+  for (mlir::Value operand : llvm::SmallSetVector<mlir::Value, 4>(llvm::from_range, op->getOperands())) {
+    mlir::Operation* source = operand.getDefiningOp();
+    const Cone part =
+        inlined.lookup_or(source, Cone{0, 0, 1, false, source != nullptr && !llvm::isa<ReadOp>(source)});
+    cone.ops += part.ops;
+    cone.arithmetic += part.arithmetic;
+    if (size_of(operand) >= size_of(op->getResult(0)) || llvm::isa<ConcatOp>(op))
+      cone.streams += part.streams;
+    cone.is_costly |= part.is_costly;
+    cone.reads_kernels |= part.reads_kernels;
+  }
+  return cone;
+}
+
+bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand) {
+  if (cone.ops > max_inlined_ops) return true;
+  if (has<trait::Movement>(op) || (cone.arithmetic == 0 && !cone.is_costly)) return false;
+  // An update may run in place only if its own kernel does not read what it overwrites.
+  if (demand.by_update) return true;
+  // A matmul reads its operands once for each block, so their arithmetic is better off in the kernel before.
+  if (demand.by_matmul) return !cone.is_trivial() || (cone.reads_kernels && !is_widening_cast(op));
+  return demand.repeated && !cone.is_trivial();
+}
+
+}  // namespace
+
+void Roots::put_in_memory(mlir::Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>()) {
+    views_.insert(reshape);
+    value = reshape.getInput();
+  }
+  if (is_inlinable(value.getDefiningOp())) roots_.insert(value.getDefiningOp());
+}
+
+Roots::Roots(Function function, bool inline_ops) {
+  const std::vector<mlir::Operation*> ops = ops_within(function);
+  llvm::DenseMap<mlir::Operation*, Demand> demands;
+  for (mlir::Operation* op : llvm::reverse(ops)) {
+    if (is_inlinable(op)) {
+      demands[op] = demand_on(op, demands);
+      if (!inline_ops && !llvm::isa<ConstantOp>(op)) put_in_memory(op->getResult(0));
+    } else if (has<trait::Update>(op) ||
+               llvm::isa<ReduceOp, MatmulOp, RecurrenceOp, ArgsortOp, CheckOp>(op)) {
+      roots_.insert(op);
+      if (has<trait::Update>(op)) put_in_memory(op->getOperand(0));
+    } else {
+      for (mlir::Value operand : op->getOperands()) put_in_memory(operand);
+    }
+  }
+
+  llvm::DenseMap<mlir::Operation*, Cone> inlined;
+  for (mlir::Operation* op : ops) {
+    if (!is_inlinable(op) || contains(op)) continue;
+    const Cone cone = cone_of(op, inlined);
+    if (!is_view(op) && should_be_root(op, cone, demands.at(op)))
+      roots_.insert(op);
+    else
+      inlined[op] = cone;
+  }
+}
+
+}  // namespace weft::passes

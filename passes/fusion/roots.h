@@ -1,0 +1,30 @@
+#pragma once
+
+#include <llvm/ADT/DenseSet.h>
+
+#include "weft/ir/ops.h"
+
+namespace weft::passes {
+
+/// The first decision of fusion: which values are computed once, in one place. These are the *roots*. Every
+/// other inlinable op is computed again, element by element, inside each root that uses it.
+class Roots {
+ public:
+  /// Without `inline_ops`, every op but a constant is a root.
+  Roots(ir::Function function, bool inline_ops);
+
+  /// Whether the op is a root: something that a kernel computes.
+  bool contains(mlir::Operation* op) const { return roots_.contains(op); }
+  bool is_inlined(mlir::Value value) const {
+    return ir::is_inlinable(value.getDefiningOp()) && !contains(value.getDefiningOp());
+  }
+  /// Whether the op is a reshape that stays outside kernels, as another name for its operand's memory.
+  bool is_view(mlir::Operation* op) const { return views_.contains(op); }
+
+ private:
+  void put_in_memory(mlir::Value value);
+
+  llvm::DenseSet<mlir::Operation*> roots_, views_;
+};
+
+}  // namespace weft::passes

@@ -1,0 +1,39 @@
+#pragma once
+
+// Graph-to-graph passes, in the order in which the pipeline runs them.
+
+#include "weft/ir/module.h"
+
+namespace weft::passes {
+
+/// Expands each `weft.grad` into ordinary ops, innermost first, then drops what only steers gradients.
+void differentiate(ir::Module& module);
+
+/// Adds checks that name the first op to make a NaN or an infinity.
+void add_finite_checks(ir::Module& module);
+
+/// Leaves only what kernels can be made of: composites become their definitions, scans become while loops,
+/// empty tensors become constants, and narrow floats are accumulated in f32.
+void legalize(ir::Module& module);
+
+/// Folds constants, applies algebraic rules, merges equal ops, moves invariant ops out of loops and removes
+/// dead code.
+void simplify(ir::Module& module);
+
+/// Removes the ops, loop state and constants that no output, variable or check depends on.
+void remove_dead_code(ir::Module& module);
+
+/// Chooses how each matmul reads its operands: a weight that the entry never assigns is packed into panels,
+/// and a product with a vector becomes a reduction along the matrix's rows.
+void lay_out_matmuls(ir::Module& module, bool pack_weights = true);
+
+/// Moves what depends only on constants and unassigned variables into prepare programs.
+void hoist_invariants(ir::Module& module);
+
+/// Turns each long reduction into two short ones, which threads can share and which round less.
+void split_reductions(ir::Module& module);
+
+/// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.
+void fuse(ir::Module& module, bool merge = true);
+
+}  // namespace weft::passes

@@ -1,0 +1,94 @@
+#include "weft/ir/builder.h"
+#include "weft/ir/decompose.h"
+#include "weft/passes/passes.h"
+
+namespace weft::passes {
+namespace {
+
+using namespace ir;
+
+void replace(mlir::Operation* op, mlir::ValueRange values) {
+  op->replaceAllUsesWith(values);
+  op->erase();
+}
+
+// The loop's state is the condition, the step, the carries, and the stacked outputs as far as they are
+// filled.
+void lower_scan(ScanOp scan) {
+  Builder b(scan);
+  const int64_t carries = scan.getCarries(), length = scan.getLength();
+  Values results(scan.getInputs().take_front(carries));
+  for (mlir::Value stacked : scan.getResults().drop_front(carries)) results.push_back(b.zeros_like(stacked));
+  if (length == 0) return replace(scan, results);
+
+  Values state{b.constant(boolean, {}, true), b.constant(i64, {}, 0)};
+  state.append(results);
+  auto loop = b.add<WhileOp>(mlir::ValueRange(state).getTypes(), state);
+  b.fill(loop.getBody(), loop.getResultTypes(), [&](mlir::ValueRange current) {
+    const Expr step = b(current[1]), row = scan.getReverse() ? (length - 1) - step : step,
+               next_step = step + 1;
+    Values arguments(current.slice(2, carries));
+    for (mlir::Value sequence : scan.getInputs().drop_front(carries))
+      arguments.push_back(reshape(dynamic_slice(b(sequence), row, 0, 1), shape_of(sequence).drop_front()));
+    mlir::IRMapping mapping;
+    Values next{less(next_step, step.like(length)), next_step};
+    next.append(b.copy_body(scan.getBody(), arguments, mapping));
+    for (auto [value, stacked] : llvm::drop_begin(llvm::zip(next, current), 2 + carries))
+      value = dynamic_update(b(stacked), row, reshape(b(value), with_extent(shape_of(stacked), 0, 1)), 0);
+    return next;
+  });
+  replace(scan, loop.getResults().drop_front(2));
+}
+
+/// Replaces an op that computes or reads no element, so that no kernel has an empty loop.
+void remove_if_empty(mlir::Operation* op) {
+  const auto is_empty = [](mlir::Value value) { return size_of(value) == 0; };
+  if (llvm::isa<CheckOp>(op) && is_empty(op->getOperand(0))) return op->erase();
+  if (op->getNumResults() != 1 || op->getNumRegions() > 0 || llvm::isa<ConstantOp, BarrierOp>(op)) return;
+  Builder b(op);
+  const mlir::Value result = op->getResult(0);
+  if (!is_empty(result) && llvm::none_of(op->getOperands(), is_empty)) return;
+  if (is_empty(result) || llvm::isa<MatmulOp>(op)) return replace(op, b.zeros_like(result));
+  if (has<trait::Update>(op)) return replace(op, op->getOperand(0));
+  if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
+    return replace(op, b(result).like(identity_of(reduce.getKind(), dtype_of(result))));
+  op->setOperands(llvm::filter_to_vector(llvm::cast<ConcatOp>(op).getInputs(), std::not_fn(is_empty)));
+}
+
+void accumulate_in_f32(mlir::Operation* op) {
+  auto scatter = llvm::dyn_cast<ScatterOp>(op);
+  if (!llvm::isa<ReduceOp, MatmulOp, RecurrenceOp>(op) && !(scatter && scatter.getAdd())) return;
+  mlir::Value result = op->getResult(0);
+  const DType narrow = dtype_of(result);
+  if (!is_narrow_float(narrow)) return;
+  Builder b(op);
+  for (mlir::OpOperand& operand : op->getOpOperands()) operand.set(widen(b(operand.get())));
+  result.setType(b.type(f32, shape_of(result)));
+  b.setInsertionPointAfter(op);
+  const Expr rounded = cast(b(result), narrow);
+  result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+}
+
+/// Fusion starts afresh on a graph that was saved with its kernels.
+void dissolve(KernelOp kernel) {
+  mlir::IRMapping mapping;
+  replace(kernel, Builder(kernel).copy_body(kernel.getBody(), kernel.getInputs(), mapping));
+}
+
+void number_checks(Function function) {
+  int64_t next = 0;
+  function.walk([&](CheckOp check) { check.setNumber(next++); });
+}
+
+}  // namespace
+
+void legalize(Module& module) {
+  module.op().walk(number_checks);
+  module.op().walk(dissolve);
+  decompose(module.op());
+  module.op().walk(lower_scan);
+  module.op().walk(remove_if_empty);
+  module.op().walk(accumulate_in_f32);
+}
+
+}  // namespace weft::passes
