@@ -1,0 +1,85 @@
+// weft's side of bench/run: `weft-bench ROW DIR THREADS`. harness/worker.py describes the protocol. The row
+// "probe" answers with the machine's FMA peak and bandwidth instead of a time.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+
+#include "probe.h"
+#include "rows.h"
+#include "weft/io.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr int checked_steps = 5;
+constexpr size_t minimum_calls = 5;
+constexpr double warm_up_share = 0.2;
+
+TensorMap read_arrays(const std::filesystem::path& folder) {
+  TensorMap arrays;
+  for (const auto& file : std::filesystem::directory_iterator(folder))
+    if (const std::string name = file.path().stem();
+        file.path().extension() == ".npy" && !name.starts_with("result."))
+      arrays[name] = load_npy(file);
+  return arrays;
+}
+
+Tensor result_of(const bench::Workload& workload) {
+  if (!workload.restore) return workload.call();
+  Tensor losses(f32, {checked_steps});
+  for (float& loss : losses.span<float>()) loss = workload.call().item<float>();
+  return losses;
+}
+
+double median_ms(const bench::Workload& workload, double seconds, size_t minimum) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> times;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  for (auto end = Clock::now(); end < deadline || times.size() < minimum;) {
+    const auto start = Clock::now();
+    workload.call();
+    end = Clock::now();
+    times.push_back(std::chrono::duration<double, std::milli>(end - start).count());
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+void serve(const std::function<std::string(double seconds)>& turn) {
+  std::cout << "ready\n";
+  for (double seconds = 0; std::cin >> seconds;) std::cout << turn(seconds) << '\n';  // reading flushes
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 4) {
+    std::cerr << "usage: weft-bench ROW|probe DIR THREADS; bench/run calls it\n";
+    return 2;
+  }
+  const std::string_view row = argv[1];
+  const std::filesystem::path folder = argv[2];
+  const int threads = std::stoi(argv[3]);
+  if (row == "probe") {
+    serve([&](double seconds) {
+      return fmt::format("{} {}", bench::peak_gflops(threads, seconds),
+                         bench::bandwidth_gbs(threads, seconds));
+    });
+    return 0;
+  }
+  const bench::Workload workload = bench::build_row(row, read_arrays(folder), threads);
+  save_npy(folder / "result.weft.npy", result_of(workload));
+  serve([&](double seconds) {
+    if (workload.restore) workload.restore();
+    median_ms(workload, seconds * warm_up_share, 1);
+    return fmt::format("{}", median_ms(workload, seconds, minimum_calls));
+  });
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "weft-bench: %s\n", error.what());
+  return 1;
+}

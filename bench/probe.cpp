@@ -1,0 +1,83 @@
+#include "probe.h"
+
+#include <immintrin.h>
+
+#include <chrono>
+#include <functional>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+#include "weft/tensor.h"
+
+namespace weft::bench {
+namespace {
+
+constexpr int chains = 12, rounds = 100'000;
+
+/// Each returns its count of floating-point operations.
+__attribute__((target("avx512f"))) double multiply_avx512() {
+  __m512 sums[chains] = {}, one = _mm512_set1_ps(1);
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (__m512& sum : sums) asm volatile("vfmadd231ps %1, %1, %0" : "+v"(sum) : "v"(one));
+  }
+  return 2.0 * 16 * chains * rounds;
+}
+
+__attribute__((target("avx2,fma"))) double multiply_avx2() {
+  __m256 sums[chains] = {}, one = _mm256_set1_ps(1);
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (__m256& sum : sums) asm volatile("vfmadd231ps %1, %1, %0" : "+x"(sum) : "x"(one));
+  }
+  return 2.0 * 8 * chains * rounds;
+}
+
+/// Returns its count of bytes.
+__attribute__((target("avx2"))) double add_streams(const float* a, const float* b, float* c, int64_t count) {
+  for (int64_t i = 0; i + 8 <= count; i += 8)
+    _mm256_storeu_ps(c + i, _mm256_loadu_ps(a + i) + _mm256_loadu_ps(b + i));
+  return 3.0 * sizeof(float) * count;
+}
+
+/// Repeats `work` on each thread, and returns the billions a second of what it counts.
+double rate(int threads, double seconds, const std::function<double(int thread)>& work) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> rates(threads);
+  {
+    std::vector<std::jthread> team;
+    team.reserve(threads);
+    for (int thread = 0; thread < threads; ++thread) {
+      team.emplace_back([&, thread] {
+        work(thread);
+        double done = 0, elapsed = 0;
+        for (const auto start = Clock::now(); elapsed < seconds;) {
+          done += work(thread);
+          elapsed = std::chrono::duration<double>(Clock::now() - start).count();
+        }
+        rates[thread] = done / elapsed / 1e9;
+      });
+    }
+  }
+  return std::accumulate(rates.begin(), rates.end(), 0.0);
+}
+
+}  // namespace
+
+double peak_gflops(int threads, double seconds) {
+  const auto multiply = __builtin_cpu_supports("avx512f") ? multiply_avx512 : multiply_avx2;
+  return rate(threads, seconds, [&](int) { return multiply(); });
+}
+
+double bandwidth_gbs(int threads, double seconds) {
+  constexpr int64_t count = 4 << 20;
+  static const Tensor arrays = Tensor::full({f32, {3, count}}, 1);
+  const int64_t share = count / threads;
+  return rate(threads, seconds, [&](int thread) {
+    float* start = arrays.data<float>() + thread * share;
+    return add_streams(start, start + count, start + 2 * count, share);
+  });
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,13 @@
+#pragma once
+
+// What the machine can do at this moment, measured with hand-written loops.
+
+namespace weft::bench {
+
+/// The GFLOP/s of f32 FMAs on registers, at the widest vectors that the processor has.
+double peak_gflops(int threads, double seconds);
+
+/// The GB/s read and written by `c = a + b` on three arrays of 16 MB.
+double bandwidth_gbs(int threads, double seconds);
+
+}  // namespace weft::bench
