@@ -15,3 +15,8 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(stdlib)
+if(WEFT_COMPILER)
+  add_subdirectory(codegen)
+  add_subdirectory(frontend)
+  add_subdirectory(random_graphs)
+endif()

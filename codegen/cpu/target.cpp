@@ -16,7 +16,10 @@ llvm::StringMap<bool> features_of(const std::string& cpu) {
   llvm::SmallVector<llvm::StringRef> names;
   llvm::X86::getFeaturesForCPU(cpu, names);
   llvm::StringMap<bool> features;
-  for (llvm::StringRef name : names) features[name] = true;
+  for (llvm::StringRef name : names) {
+    features[name] = true;
+    llvm::X86::updateImpliedFeatures(name, true, features);
+  }
   return features;
 }
 

@@ -2,6 +2,7 @@
 
 // Traced functions take and return a `Value`, a `std::vector` of them, or a tuple, pair or array of them.
 
+#include <array>
 #include <concepts>
 #include <functional>
 #include <tuple>
@@ -31,7 +32,7 @@ Values flatten(const T& values) {
   }
 }
 
-/// Values or tensors in the structure of `T`: one, a `std::tuple` or a `std::vector`.
+/// Values or tensors in the structure of `T`: one, a pair, an array, a tuple or a vector.
 template <class T, class Leaf>
 auto unflatten(std::vector<Leaf> leaves) {
   if constexpr (std::is_void_v<T>) {
@@ -40,8 +41,10 @@ auto unflatten(std::vector<Leaf> leaves) {
     return std::move(leaves.front());
   } else if constexpr (TupleLike<T>) {
     return [&]<size_t... i>(std::index_sequence<i...>) {
-      if constexpr (std::same_as<T, std::pair<Leaf, Leaf>> || std::same_as<T, std::array<Leaf, sizeof...(i)>>)
-        return T{std::move(leaves[i])...};
+      if constexpr (requires { typename T::first_type; })
+        return std::make_pair(std::move(leaves[i])...);
+      else if constexpr (requires { typename T::value_type; })
+        return std::array<Leaf, sizeof...(i)>{std::move(leaves[i])...};
       else
         return std::make_tuple(std::move(leaves[i])...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());

@@ -1,0 +1,154 @@
+#include "frontend/expect.h"
+
+using namespace weft;
+using namespace weft::testing;
+
+namespace {
+
+constexpr std::tuple<> none;
+
+Value recurrent(const Value& weight, const Value& inputs, bool reverse = false) {
+  const auto [last, states] = scan(
+      [&](Value h, Value x) {
+        const Value next = tanh(matmul(h, weight) + x);
+        return std::pair{next, next * h};
+      },
+      ones_like(select(inputs, 0, 0)), inputs, {.reverse = reverse});
+  return states + last;
+}
+
+}  // namespace
+
+TEST_CASE("scan carries state and stacks outputs, in either direction") {
+  const auto running = [](bool reverse, const Tensor& xs) {
+    return jit([&](Value v) {
+      return scan([](Value total, Value x) { return std::pair{total + x, total}; }, scalar(10.0), v,
+                  {.reverse = reverse});
+    })(xs);
+  };
+  const Tensor xs = Tensor::from<float>({1, 2, 3});
+  check_values(running(false, xs).first, {16});
+  check_values(running(false, xs).second, {10, 11, 13});
+  check_values(running(true, xs).second, {15, 13, 10});
+  const auto [last, stacked] = running(false, Tensor(f32, {0}));
+  check_values(last, {10});
+  CHECK(stacked.shape() == Shape{0});
+}
+
+TEST_CASE("a loop's state may be swapped") {
+  const auto [a, b] = evaluate([] {
+    const auto step = [](std::pair<Value, Value> s, std::tuple<>) {
+      return std::pair{std::pair{s.second, s.first + s.second}, none};
+    };
+    return scan(step, std::pair{scalar(0), scalar(1)}, none, {.length = 50}).first;
+  });
+  CHECK(a.item<int64_t>() == 12'586'269'025);
+  CHECK(b.item<int64_t>() == 20'365'011'074);
+}
+
+TEST_CASE("while_loop runs as long as the data says, and may assign variables") {
+  const Variable steps("steps", Tensor::scalar(0));
+  const auto collatz = jit([&](Value start) {
+    return while_loop([](Value n) { return n != 1; },
+                      [&](Value n) {
+                        assign(steps, steps + 1);
+                        return cond(
+                            n % 2 == 0, [&] { return floor_divide(n, 2); }, [&] { return 3 * n + 1; });
+                      },
+                      start);
+  });
+  CHECK(collatz(1).item<int>() == 1);
+  CHECK(steps.value().item<int>() == 0);
+  CHECK(collatz(27).item<int>() == 1);
+  CHECK(steps.value().item<int>() == 111);
+}
+
+TEST_CASE("cond runs only the branch that is taken") {
+  const Variable taken("taken", Tensor::scalar(0));
+  const Tensor table = Tensor::from<float>({5, 6});
+  const auto f = jit([&](Value i) {
+    return cond(
+        i < 2, [&] { return index_select(table, 0, i); },
+        [&] {
+          assign(taken, taken + 1);
+          return scalar(-1.0);
+        });
+  });
+  CHECK(f(1).item<float>() == 6);
+  CHECK(taken.value().item<int>() == 0);
+  CHECK(f(7).item<float>() == -1);
+  CHECK(taken.value().item<int>() == 1);
+  check_error("index_select: an index is outside [0, 2)", [&] { f(-1); });
+}
+
+TEST_CASE("a failed check ends a loop that would not end, and changes no variable") {
+  const Variable total("total", Tensor::scalar(0.0F));
+  const auto f = jit([&](Value table) {
+    return while_loop([](Value i) { return i >= 0; },
+                      [&](Value i) {
+                        assign(total, total + index_select(table, 0, i));
+                        return i + 1;
+                      },
+                      scalar(0));
+  });
+  check_error("outside [0, 2)", [&] { f(Tensor::from<float>({1, 2})); });
+  CHECK(total.value().item<float>() == 0);
+}
+
+TEST_CASE("random numbers are fresh in each step of a loop") {
+  const Generator generator(1);
+  const Tensor draws = evaluate([&] {
+    const auto step = [&](std::tuple<>, std::tuple<>) { return std::pair{none, random_bits({}, generator)}; };
+    return scan(step, none, none, {.length = 3}).second;
+  });
+  generator.manual_seed(1);
+  const auto draw = jit([&] { return random_bits({}, generator); });
+  for (const uint32_t each : draws.span<uint32_t>()) CHECK(draw().item<uint32_t>() == each);
+  CHECK(draws.span<uint32_t>()[0] != draws.span<uint32_t>()[1]);
+}
+
+TEST_CASE("loops stay loops, forward and backward") {
+  const auto size = [](int64_t steps) {
+    Graph graph;
+    const Value weight = graph.input("w", f32, {8, 8});
+    graph.output("g", grad(sum(recurrent(weight, graph.input("x", f32, {steps, 4, 8}))), weight));
+    return std::pair{compile(graph).statistics().kernels, count_in(inspect(graph, Stage::autodiff), "\n")};
+  };
+  CHECK(size(5'000) == size(50'000));
+}
+
+TEST_CASE("scan differentiates through its carries, sequences and captures") {
+  const Tensor weight = noise({3, 3}, 3, f64), inputs = noise({5, 2, 3}, 4, f64);
+  for (const bool reverse : {false, true}) {
+    check_gradient([&](Value w) { return recurrent(w, constant(inputs), reverse); }, weight);
+    check_gradient([&](Value x) { return recurrent(constant(weight), x, reverse); }, inputs);
+  }
+  SUBCASE("twice") {
+    check_gradient([&](Value w) { return grad(sum(square(recurrent(w, constant(inputs)))), w); }, weight);
+  }
+  SUBCASE("nested, with a variable as state") {
+    const Variable state("state", Tensor(f64, {3, 3}));
+    check_gradient(
+        [&](Value w) {
+          assign(state, w);
+          const auto step = [&](std::tuple<>, Value x) {
+            assign(state, sin(state) + mean(recurrent(state, x), {0, 1}));
+            return std::pair{none, none};
+          };
+          scan(step, none, constant(noise({2, 4, 2, 3}, 5, f64)));
+          return Value(state);
+        },
+        weight);
+  }
+}
+
+TEST_CASE("cond differentiates, and the other branch cannot spoil the gradient") {
+  for (const double sign : {1, -1}) {
+    check_gradient(
+        [](Value x) { return cond(sum(x) > 0, [&] { return log(x); }, [&] { return x * sin(x); }); },
+        Tensor::from<double>({0.5 * sign, 2 * sign}));
+  }
+  const auto slope =
+      jit([](Value x) { return grad(cond(x > 0, [&] { return sqrt(x); }, [&] { return -x; }), x); });
+  CHECK(slope(0.0).item<double>() == -1);
+}

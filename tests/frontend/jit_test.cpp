@@ -1,0 +1,115 @@
+#include <thread>
+
+#include "frontend/expect.h"
+
+using namespace weft;
+using namespace weft::testing;
+
+TEST_CASE("jit compiles once for each set of types and shapes") {
+  const auto twice = jit([](Value x) { return x + x; });
+  check_values(twice(Tensor::from<float>({1, 2})), {2, 4});
+  check_values(twice(Tensor::from<float>({3, 4})), {6, 8});
+  CHECK(twice.specializations() == 1);
+  check_values(twice(Tensor::from<float>({1, 2, 3})), {2, 4, 6});
+  CHECK(twice(Tensor::from<int>({1, 2})).dtype() == i32);
+  CHECK(twice(2.5).item<double>() == 5);
+  CHECK(twice.specializations() == 4);
+}
+
+TEST_CASE("jit returns the structure that its function does") {
+  const Tensor x = Tensor::from<float>({1, 2});
+  const auto [total, same, again] = jit([](Value v) { return std::tuple{sum(v), v, v}; })(x);
+  CHECK(total.item<float>() == 3);
+  CHECK(identical(same, x));
+  CHECK(identical(again, x));
+  CHECK(same.raw() != x.raw());
+  const auto list =
+      jit([](const std::vector<Value>& in) { return split(in[0] * in[1], 1); })(std::vector{x, x});
+  REQUIRE(list.size() == 2);
+  CHECK(list[1].item<float>() == 4);
+  check_values(evaluate([&] { return matmul(x, x) + 1; }), {6});
+}
+
+TEST_CASE("captured tensors are constants, and variables stay live") {
+  const Tensor offset = Tensor::from<float>({1, 2});
+  const Variable scale("scale", Tensor::scalar(2.0F));
+  const auto f = jit([&](Value x) { return x * exp(scale - 2) * scale + offset; });
+  check_values(f(1.0F), {3, 4});
+  offset.set(0, 100);
+  scale.set(Tensor::scalar(0.0F));
+  check_values(f(1.0F), {1, 2});
+  CHECK(f.specializations() == 1);
+}
+
+TEST_CASE("a function is traced again when a mode that it read has changed") {
+  const Mode loud(false), unread(false);
+  const auto f = jit([&](Value x) { return loud.get() ? x * 10 : x; });
+  CHECK(f(1).item<int>() == 1);
+  unread.set(true);
+  CHECK(f(1).item<int>() == 1);
+  CHECK(f.specializations() == 1);
+  loud.set(true);
+  CHECK(f(1).item<int>() == 10);
+  loud.set(false);
+  CHECK(f(1).item<int>() == 1);
+  CHECK(f.specializations() == 2);
+}
+
+TEST_CASE("a jit function called on values is inlined") {
+  const auto inner = jit([](Value x) { return x * x; });
+  const auto outer = jit([&](Value x) { return grad(sum(inner(x)), x); });
+  check_values(outer(Tensor::from<float>({1, 3})), {2, 6});
+  CHECK(inner.specializations() == 0);
+}
+
+TEST_CASE("a trace that throws leaves the function usable") {
+  const auto f = jit([](Value a, Value b) { return matmul(a, b); });
+  check_error("cannot contract", [&] { f(Tensor(f32, {2}), Tensor(f32, {3})); });
+  check_error("no graph is being built", [] { zeros({1}); });
+  CHECK(f(Tensor(f32, {2}), Tensor(f32, {2})).item<float>() == 0);
+}
+
+TEST_CASE("threads share a jit function") {
+  const auto f = jit([](Value x) { return sum(x); });
+  std::vector<int> wrong(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(wrong.size());
+    for (int number = 0; number < 4; ++number) {
+      threads.emplace_back([&, number] {
+        const int size = 100'000 + number % 2;
+        const Tensor x = Tensor::full({i32, {size}}, number);
+        for (int call = 0; call < 50; ++call) wrong[number] += f(x).item<int>() != size * number;
+      });
+    }
+  }
+  CHECK(wrong == std::vector<int>(4));
+  CHECK(f.specializations() == 2);
+}
+
+TEST_CASE("assignments are seen by later reads, and happen as if at once") {
+  const Variable a("a", Tensor::from<float>({1, 2, 3, 4}, Shape{2, 2})), b("b", Tensor(f32, {2, 2}));
+  const auto [before, after] = evaluate([&] {
+    const Value old = a;
+    assign(a, b);
+    assign(b, transpose(old));
+    return std::pair{old, Value(b)};
+  });
+  check_values(before, {1, 2, 3, 4});
+  check_values(after, {1, 3, 2, 4});
+  check_values(a.value(), {0, 0, 0, 0});
+  check_values(b.value(), {1, 3, 2, 4});
+}
+
+TEST_CASE("a failed check changes no variable") {
+  const Variable count("count", Tensor::scalar(0)), last("last", Tensor(f32, {1000}));
+  const auto f = jit([&](Value x) {
+    assign(count, count + 1);
+    assign(last, x);
+    check(sum(x + cast(count, f32)) < 5000, "too much");
+  });
+  f(Tensor::full({f32, {1000}}, 1));
+  check_error(": too much", [&] { f(Tensor::full({f32, {1000}}, 9)); });
+  CHECK(count.value().item<int>() == 1);
+  CHECK(identical(last.value(), Tensor::full({f32, {1000}}, 1)));
+}

@@ -1,0 +1,235 @@
+// The kinds of step. Each keeps numbers near 1, so that few graphs drown in infinities.
+
+#include "random_graphs/builder.h"
+
+namespace weft::testing {
+namespace {
+
+Value numbers(Builder& b) {
+  const Value x = b.any();
+  return x.dtype() == boolean ? cast(x, b.precision()) : x;
+}
+
+Shape with_extent(Shape shape, int64_t axis, int64_t extent) {
+  shape[axis] = extent;
+  return shape;
+}
+
+std::vector<int64_t> some_axes(Builder& b, const Value& x) {
+  if (b.one_in(2)) return {x.rank() - 1};
+  Shape axes = b.permutation(x.rank());
+  axes.resize(1 + b.below(x.rank()));
+  return axes;
+}
+
+Value source(Builder& b) {
+  if (b.one_in(8)) return uniform(b.shape(), -1, 1, {b.precision(), b.generator()});
+  if (b.one_in(8)) return cast(arange(b.extent()), b.precision()) * 0.125;
+  return b.one_in(2) ? Value(b.state()) : b.fresh({b.precision(), b.shape()});
+}
+
+Value function(Builder& b) {
+  const Value x = b.floats();
+  switch (b.below(12)) {
+    case 0: return b.inexact(tanh(x));
+    case 1: return b.inexact(exp(-x * x));
+    case 2: return b.inexact(log(x * x + 1));
+    case 3: return b.inexact(sin(x));
+    case 4: return b.inexact(sigmoid(x));
+    case 5: return b.inexact(gelu(x, b.choose({Gelu::erf, Gelu::tanh})));
+    case 6: return sqrt(abs(x) + 0.5);
+    case 7: return floor(x * 3) * 0.25;
+    case 8: return clip(x, -0.5, 1);
+    case 9: return x * b.choose({1.0, 0.5, -1.0, 0.0, 0.3}) + b.choose({0.0, 0.1});
+    default: return relu(x);
+  }
+}
+
+Value arithmetic(Builder& b) {
+  const Value x = numbers(b), y = b.beside(x.type());
+  switch (b.below(8)) {
+    case 0: return y - x;
+    case 1: return maximum(x, y);
+    case 2: return is_float(x.dtype()) ? x / (y * y + 1) : floor_divide(x, y);
+    case 3: return where(x < y, b.beside(x.type()), x);
+    case 4:
+    case 5: return x * y;
+    default: return x + y;
+  }
+}
+
+Value conversion(Builder& b) {
+  const Value x = b.any();
+  if (!is_float(x.dtype()) || is_narrow_float(x.dtype())) return cast(x, b.precision());
+  if (b.one_in(3)) return x > b.beside(x.type());
+  return b.precision() == f64 ? cast(x * 3, b.choose({i8, i32, i64}))
+                              : cast(x, b.choose({f16, bf16, f32, f64, i16, u8}));
+}
+
+Value movement(Builder& b) {
+  const Value x = b.any(1);
+  const int64_t axis = b.below(x.rank()), extent = x.shape()[axis];
+  switch (b.below(9)) {
+    case 0: return slice(x, axis, b.below(extent), std::nullopt, b.choose({1, 1, 2, 3, -1, -2}));
+    case 1: return slice(x, axis, 0, 1 + b.below(extent));
+    case 2:
+      return concat(
+          {x, b.of_type({x.dtype(), with_extent(x.shape(), axis, b.one_in(2) ? extent : 1 + b.below(9))})},
+          axis);
+    case 3:
+      return pad(x, {b.below(3), b.below(10)},
+                 {.mode = b.choose({PadMode::constant, PadMode::replicate}), .value = b.below(2)});
+    case 4: return tile(unsqueeze(x, axis), with_extent(Shape(x.rank() + 1, 1), axis, 1 + b.below(4)));
+    case 5: {
+      Shape shape{x.size()};
+      for (int tries = 0; tries < 4; ++tries) {
+        const int64_t factor = b.extent();
+        if (shape.back() % factor != 0) continue;
+        shape.push_back(shape.back() / factor);
+        shape.end()[-2] = factor;
+      }
+      return reshape(x, shape);
+    }
+    case 6: return flatten(x, axis);
+    default: return permute(x, b.permutation(x.rank()));
+  }
+}
+
+Value reduction(Builder& b) {
+  const Value x = b.one_in(4) ? b.any(1) : b.floats(1);
+  const std::vector<int64_t> axes = some_axes(b, x);
+  const bool keepdim = b.one_in(2);
+  switch (b.below(is_float(x.dtype()) ? 11 : 4)) {
+    case 0: return max(x, axes, keepdim);
+    case 1: return b.inexact(sum(x, axes, keepdim));
+    case 2: return argmin(x, axes, keepdim);
+    case 3: return b.inexact(cumsum(x, axes[0]));
+    case 4: return b.inexact(prod(1 + clip(x, -1, 1) * 0.03125, axes, keepdim));
+    case 5: return b.inexact(softmax(x, axes[0]));
+    case 6: return b.inexact(log_softmax(x, axes[0]));
+    case 7: return b.inexact(standardize(x, axes, 0.1));
+    case 8: return x - b.inexact(mean(x, axes, true));
+    default: return b.inexact(mean(x, axes, keepdim));
+  }
+}
+
+Value product(Builder& b) {
+  const Value x = b.floats(1);
+  const bool is_left = x.rank() == 1 || !b.one_in(3);
+  const int64_t depth = x.shape(is_left ? -1 : -2),
+                width = x.size() / depth > 600 ? 1 + b.below(4) : b.extent();
+  Shape shape(x.shape().begin(), x.shape().begin() + (x.rank() > 2 && b.one_in(2) ? x.rank() - 2 : 0));
+  const bool is_transposed = b.one_in(2);
+  shape.insert(shape.end(),
+               {is_left == is_transposed ? width : depth, is_left == is_transposed ? depth : width});
+  Value other = b.of_type({x.dtype(), shape});
+  if (is_transposed) other = transpose(other);
+  return b.inexact(is_left ? matmul(x, other) : matmul(other, x)) * (depth > 8 ? 0.125 : 1);
+}
+
+Value indexing(Builder& b) {
+  const Value x = numbers(b);
+  if (x.rank() == 0) return -x;
+  const int64_t axis = b.below(x.rank()), extent = x.shape()[axis], window = 1 + b.below(extent);
+  const Shape picked = with_extent(x.shape(), axis, 1 + b.below(5));
+  const auto write = [&](auto op) {
+    const Value indices = b.indices(picked, extent);
+    return op(x, axis, indices, b.of_type({x.dtype(), picked}));
+  };
+  switch (b.below(7)) {
+    case 0: return gather(x, axis, b.indices(picked, extent));
+    case 1: return index_select(x, axis, b.indices({picked[axis]}, extent));
+    case 2: return write(scatter);
+    case 3: return b.inexact(write(scatter_add));
+    case 4: return dynamic_slice(x, axis, b.indices({}, extent - window + 1), window);
+    case 5: return topk(x, window, axis, b.one_in(2)).values;
+    default: {
+      const Value start = b.indices({}, extent - window + 1);
+      return dynamic_update(x, axis, start, b.of_type({x.dtype(), with_extent(x.shape(), axis, window)}));
+    }
+  }
+}
+
+Value assignment(Builder& b) {
+  const Variable& variable = b.state();
+  Value old = variable;
+  switch (b.below(old.rank() > 0 ? 5 : 2)) {
+    case 0: assign(variable, b.of_type(old.type())); break;
+    case 1: assign(variable, old * 0.5 + b.beside(old.type())); break;
+    case 2: assign(variable, reshape(permute(old, b.permutation(old.rank())), old.shape())); break;
+    case 3: assign(variable, old - b.inexact(mean(old, some_axes(b, old), true))); break;
+    default: {
+      const Value start = b.indices({}, old.shape()[0]);
+      assign(variable,
+             dynamic_update(old, 0, start, b.of_type({old.dtype(), with_extent(old.shape(), 0, 1)})));
+    }
+  }
+  return b.one_in(2) ? old : Value(variable);
+}
+
+Value gradient(Builder& b) {
+  // Fresh steps on top of the input make sure that the output depends on it.
+  const Value x = b.floats();
+  const Value y = b.one_in(2) ? b.floats() : b.body({x}, {x.type()})[0] * x;
+  const Value cotangent = b.fresh(y.type());
+  return b.inexact(b.one_in(4) ? grad(y, b.state(), cotangent) : grad(y, x, cotangent));
+}
+
+Value control_flow(Builder& b) {
+  using Values = std::vector<Value>;
+  const Value x = b.floats();
+  switch (b.below(5)) {
+    case 0: {
+      const auto side = [&] { return b.body({x}, {x.type()})[0]; };
+      return cond(b.of_type({boolean, {}}), side, side);
+    }
+    case 1: return checkpoint([&] { return b.body({x}, {x.type()})[0]; })();
+    case 2: {
+      // It assigns no variable, since a later gradient could not pass through the loop.
+      const Value other = stop_gradient(b.of_type(x.type())), steps = b.indices({}, 4);
+      const bool swaps = b.one_in(2);
+      const Values last =
+          while_loop([&](const Values& s) { return s[0] < steps; },
+                     [&](const Values& s) {
+                       const Value next = x.rank() > 0 ? flip(s[1], 0) * 0.5 + s[2] : s[1] - s[2];
+                       return swaps ? Values{s[0] + 1, s[2], next} : Values{s[0] + 1, next, s[2]};
+                     },
+                     Values{scalar(0), stop_gradient(x), other});
+      return last[1 + b.below(2)];
+    }
+    default: {
+      Value sequence = b.floats(1);
+      sequence = slice(sequence, 0, 0, 5);
+      const Values initial{x, b.floats()};
+      const auto [last, stacked] = scan(
+          [&](const Values& carry, const Value& slice) {
+            const Values next =
+                b.body({carry[1], slice, carry[0]}, {carry[0].type(), carry[1].type(), slice.type()});
+            return std::pair{Values{clip(next[0], -4, 4), next[1]}, next[2]};
+          },
+          initial, sequence, {.reverse = b.one_in(3)});
+      return b.one_in(2) ? stacked : last[0];
+    }
+  }
+}
+
+struct Kind {
+  Value (*add)(Builder&);
+  int weight;
+  bool has_body = false;
+};
+
+constexpr Kind kinds[] = {{source, 3},     {function, 6},       {arithmetic, 9},        {conversion, 2},
+                          {movement, 8},   {reduction, 5},      {product, 4},           {indexing, 3},
+                          {assignment, 2}, {gradient, 2, true}, {control_flow, 2, true}};
+
+}  // namespace
+
+Value take_step(Builder& builder) {
+  for (;;) {
+    const Kind& kind = kinds[builder.below(std::ssize(kinds))];
+    if (builder.below(9) < kind.weight && (!kind.has_body || builder.depth() < 2)) return kind.add(builder);
+  }
+}
+
+}  // namespace weft::testing

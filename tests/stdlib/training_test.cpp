@@ -1,0 +1,106 @@
+#include "frontend/expect.h"
+#include "weft/nn.h"
+#include "weft/optim.h"
+
+using namespace weft;
+using namespace weft::testing;
+
+namespace {
+
+/// The network of the demo, on a batch that it can learn by heart.
+struct Training {
+  Training() {
+    for (int64_t i = 0; i < labels.size(); ++i) labels.set(i, i % 10);
+  }
+  Value step(const Value& x, const Value& y) const {
+    Value loss = nn::cross_entropy(model(x), y);
+    adam.minimize(loss);
+    return loss;
+  }
+  auto compiled() const {
+    return jit([this](Value x, Value y) { return step(x, y); });
+  }
+
+  nn::Sequential model{nn::Linear(784, 256), nn::ReLU(), nn::Linear(256, 64), nn::ReLU(), nn::Linear(64, 10)};
+  optim::Adam adam{model.parameters(), {.lr = 2e-3}};
+  Tensor images = noise({128, 784}, 1), labels{i64, {128}};
+};
+
+std::vector<Tensor> snapshot(const Graph& graph) {
+  std::vector<Tensor> values;
+  for (const Variable& variable : graph.variables()) values.push_back(variable.value());
+  return values;
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Training, "a training step is a few kernels, and updates in place") {
+  const EntryStatistics statistics = compile(compiled().graph(images, labels)).statistics();
+  CHECK(statistics.kernels <= 16);
+  CHECK(statistics.copies <= 1);
+  CHECK(statistics.arena_bytes <
+        784 * 256 * sizeof(float) / 2);  // so no gradient of the first weight is stored
+}
+
+TEST_CASE_FIXTURE(Training, "an evaluation function sees the weights that training just wrote") {
+  const auto train = compiled();
+  const auto loss = jit([&](Value x, Value y) { return nn::cross_entropy(model(x), y); });
+  for (int i = 0; i < 30; ++i) {
+    const Tensor before = loss(images, labels);
+    check_values(train(images, labels), before, 1e-5);
+  }
+  CHECK(loss(images, labels).item<float>() < 0.05);
+  CHECK(loss.specializations() == 1);
+}
+
+TEST_CASE_FIXTURE(Training, "a bad label changes no weight, moment or count") {
+  const auto train = compiled();
+  train(images, labels);
+  const Graph graph = train.graph(images, labels);
+  const std::vector<Tensor> before = snapshot(graph);
+  for (const int label : {10, -1}) {
+    labels.set(127, label);
+    check_error("cross_entropy: an index is outside [0, 10)", [&] { train(images, labels); });
+    CHECK(std::ranges::equal(snapshot(graph), before, identical));
+  }
+}
+
+TEST_CASE_FIXTURE(Training, "a frozen parameter stays, and a new learning rate compiles nothing") {
+  const auto train = compiled();
+  const Variable first = model.parameters()[0], last = model.parameters().back();
+  adam.set_lr(0);
+  const Tensor first_before = first.value(), last_before = last.value();
+  train(images, labels);
+  CHECK(identical(last.value(), last_before));
+  adam.set_lr(0.1);
+  train(images, labels);
+  CHECK_FALSE(identical(first.value(), first_before));
+  CHECK(train.specializations() == 1);
+
+  first.set_trainable(false);
+  const Tensor frozen = first.value(), free = last.value();
+  train(images, labels);
+  CHECK(identical(first.value(), frozen));
+  CHECK_FALSE(identical(last.value(), free));
+}
+
+TEST_CASE_FIXTURE(Training, "parameters and errors carry the path of their layer") {
+  std::string names;
+  for (const Variable& parameter : model.parameters()) names += parameter.name() + " ";
+  CHECK(names == "0.weight 0.bias 2.weight 2.bias 4.weight 4.bias ");
+  check_error("(0): Linear: cannot contract f32[2,5] with f32[784,256]",
+              [&] { evaluate([&] { return model(zeros({2, 5})); }); });
+  check_error("cross_entropy: the logits f32[128,10] need integer labels of the shape [128]",
+              [&] { compiled()(images, images); });
+}
+
+TEST_CASE("cross_entropy reduces as asked") {
+  const Tensor logits = Tensor::from<double>({0, 0, 1000, 0}, Shape{2, 2}),
+               labels = Tensor::from<int>({0, 1});
+  const auto loss = [&](nn::Reduction reduction) {
+    return evaluate([&] { return nn::cross_entropy(logits, labels, {reduction}); });
+  };
+  check_values(loss(nn::Reduction::none), {std::log(2), 1000});
+  check_values(loss(nn::Reduction::sum), {std::log(2) + 1000});
+  check_values(loss(nn::Reduction::mean), {std::log(2) / 2 + 500});
+}
