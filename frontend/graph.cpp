@@ -103,4 +103,14 @@ Graph Graph::with_gradients() const {
   });
 }
 
+Graph Graph::with_entries(const std::vector<std::string>& names) const {
+  if (names.empty()) fail("with_entries: expected at least one name");
+  return trace_->with_module([&](ir::Module module) {
+    const auto kept = llvm::map_to_vector(names, [&](const std::string& name) { return module.entry(name); });
+    for (ir::Function entry : module.entries())
+      if (!llvm::is_contained(kept, entry)) entry.erase();
+    return Graph(std::make_shared<Trace>(std::move(module), trace_->lock()));
+  });
+}
+
 }  // namespace weft

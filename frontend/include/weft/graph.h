@@ -39,6 +39,8 @@ class Graph {
   /// A copy over the same variables in which each entry also returns the gradient of the sum of its float
   /// outputs, as "grad.NAME", for each float input and trainable variable. It cannot be added to.
   Graph with_gradients() const;
+  /// A copy over the same variables with only these entries. It cannot be added to.
+  Graph with_entries(const std::vector<std::string>& names) const;
 
   explicit Graph(std::shared_ptr<detail::Trace> trace) : trace_(std::move(trace)) {}
   detail::Trace& trace() const { return *trace_; }
