@@ -13,13 +13,26 @@ std::filesystem::path weights_beside(std::filesystem::path path) {
   return path.replace_extension(".safetensors");
 }
 
+mlir::Attribute version_attribute(const ir::Module& module) {
+  return mlir::Builder(module.context()).getI64IntegerAttr(version);
+}
+
+/// Looks at the text, because a newer version may have ops that do not parse.
+void expect_known_version(llvm::StringRef text, const std::filesystem::path& path) {
+  llvm::StringRef rest = text.split(version_name).second;
+  int64_t found = 0;
+  if (rest.consume_front(" = ") && !rest.consumeInteger(10, found) && found > version)
+    fail("{}: the graph has version {}, from a newer weft; this one reads version {}", path.string(), found,
+         version);
+}
+
 }  // namespace
 
 void save_module(const ir::Module& module, const std::filesystem::path& path) {
   if (weights_beside(path) == path)
     fail("{}: the graph's variables go to a file of this name; give the graph the extension .mlir",
          path.string());
-  module.op()->setAttr(version_name, mlir::Builder(module.context()).getI64IntegerAttr(version));
+  module.op()->setAttr(version_name, version_attribute(module));
   // The text is written first and moved into place last, so a failure in either leaves both old files.
   files::AtomicWriter text(path);
   text.write(module.print(/*with_locations=*/true));
@@ -31,11 +44,12 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
 }
 
 ir::Module load_module(const std::filesystem::path& path) {
-  ir::Module module = ir::Module::parse(files::read(path), path.string());
-  if (auto found = module.op()->getAttrOfType<mlir::IntegerAttr>(version_name);
-      found && found.getValue().sgt(version))
-    fail("{}: the graph was written by a newer weft; this one reads up to version {}", path.string(),
-         version);
+  const std::string text = files::read(path);
+  expect_known_version(text, path);
+  ir::Module module = ir::Module::parse(text, path.string());
+  if (const mlir::Attribute found = module.op()->getAttr(version_name);
+      found && found != version_attribute(module))
+    fail("{}: expected {} = {}", path.string(), version_name.str(), version);
   if (module.entries().empty()) fail("{}: the file holds no entry", path.string());
   const auto variables = module.op().getOps<ir::VariableOp>();
   if (llvm::any_of(variables, [](ir::VariableOp variable) { return variable.getPrepared(); }) ||

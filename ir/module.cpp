@@ -3,13 +3,17 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Support/SourceMgr.h>
+#include <mlir/AsmParser/AsmParser.h>
+#include <mlir/IR/AsmState.h>
 #include <mlir/IR/Verifier.h>
-#include <mlir/Parser/Parser.h>
 
+#include "screen.h"
 #include "weft/ir/builder.h"
 
 namespace weft::ir {
 namespace {
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 std::shared_ptr<mlir::MLIRContext> make_context() {
   auto context = std::make_shared<mlir::MLIRContext>(mlir::MLIRContext::Threading::DISABLED);
@@ -34,6 +38,21 @@ mlir::DictionaryAttr port_attributes(Function entry, std::string_view name) {
   return builder.getDictionaryAttr({{port_name, builder.getStringAttr(name)}});
 }
 
+/// MLIR lets an op carry any attribute, so a misspelt flag would be ignored.
+void verify_attributes(mlir::Operation* op) {
+  for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs())
+    fail_at(op->getLoc(), "{} has no attribute '{}'", mnemonic(op), attribute.getName().str());
+}
+
+void verify_port_attributes(Function function, mlir::ArrayAttr ports) {
+  if (!ports) return;
+  for (auto port : ports.getAsRange<mlir::DictionaryAttr>())
+    for (const mlir::NamedAttribute attribute : port)
+      if (attribute.getName() != port_name || !llvm::isa<mlir::StringAttr>(attribute.getValue()))
+        fail_at(function.getLoc(), "a port's only attribute is its name, as in {{{} = \"x\"}}",
+                port_name.str());
+}
+
 void verify_function(Function function) {
   const std::string name = function.getName().str();
   if (!function.getBody().hasOneBlock())
@@ -45,6 +64,8 @@ void verify_function(Function function) {
   if (!llvm::isa<mlir::func::ReturnOp>(function.front().back()))
     fail_at(function.getLoc(), "entry '{}' must end with a return", name);
 
+  verify_port_attributes(function, function.getArgAttrsAttr());
+  verify_port_attributes(function, function.getResAttrsAttr());
   const Signature signature = signature_of(function);
   for (const auto* side : {&signature.inputs, &signature.outputs}) {
     llvm::StringSet<> names;
@@ -59,7 +80,41 @@ void verify_function(Function function) {
       fail_at(op->getLoc(), "{} is not a weft op", op->getName().getStringRef().str());
     if (auto assign = llvm::dyn_cast<AssignOp>(op); assign && !assigned.insert(assign.getVariable()).second)
       fail_at(op->getLoc(), "'{}' is assigned twice in one entry", assign.getVariable().str());
+    verify_attributes(op);
   });
+}
+
+void verify_module(mlir::ModuleOp module) {
+  if (auto error = first_error(module.getContext(), [&] { return mlir::verify(module); }))
+    throw Error(*error);
+  for (mlir::Operation& member : module) {
+    if (auto function = llvm::dyn_cast<Function>(member))
+      verify_function(function);
+    else if (!llvm::isa<VariableOp>(member))
+      fail_at(member.getLoc(), "expected a variable or an entry, found {}",
+              member.getName().getStringRef().str());
+    else
+      verify_attributes(&member);
+  }
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> parse_unverified(std::string_view text, const std::string& filename,
+                                                   mlir::MLIRContext* context) {
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, filename), {});
+  const mlir::ParserConfig config(context, /*verifyAfterParse=*/false);
+  mlir::Block block;
+  // Unlike `parseSourceFile`, this never takes the text for MLIR's bytecode.
+  if (auto error = first_error(context, [&] { return mlir::parseAsmSourceFile(sources, &block, config); }))
+    throw Error(*error);
+  if (llvm::hasSingleElement(block) && llvm::isa<mlir::ModuleOp>(block.front())) {
+    auto module = llvm::cast<mlir::ModuleOp>(block.front());
+    module->remove();
+    return module;
+  }
+  auto module = mlir::ModuleOp::create(mlir::FileLineColLoc::get(context, filename, 1, 1));
+  module.getBody()->getOperations().splice(module.begin(), block.getOperations());
+  return module;
 }
 
 }  // namespace
@@ -73,21 +128,18 @@ Module::Module(std::shared_ptr<mlir::MLIRContext> context, mlir::OwningOpRef<mli
 }
 
 Module Module::parse(std::string_view text, const std::string& filename) {
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  screen(text, filename);
   auto context = make_context();
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, filename), {});
-  mlir::OwningOpRef<mlir::ModuleOp> op;
-  const auto error = first_error(context.get(), [&] {
-    op = mlir::parseSourceFile<mlir::ModuleOp>(sources,
-                                               mlir::ParserConfig(context.get(), /*verifyAfterParse=*/false));
-    return mlir::success(static_cast<bool>(op));
-  });
-  if (error) throw Error(*error);
-  // The constructor reads attributes that only the verifier vouches for.
-  if (auto fault = first_error(context.get(), [&] { return mlir::verify(*op); })) throw Error(*fault);
-  Module module(std::move(context), std::move(op));
-  module.verify();
-  return module;
+  auto op = parse_unverified(text, filename, context.get());
+  try {
+    verify_module(*op);
+  } catch (const Error&) {
+    // The text's locations name the program that built the graph, but the fault is on a line of the text.
+    verify_module(*parse_unverified(without_locations(text), filename, context.get()));
+    throw;
+  }
+  return Module(std::move(context), std::move(op));
 }
 
 Module Module::clone() const {
@@ -166,16 +218,7 @@ const Variable& Module::data(llvm::StringRef name) const {
   return found->second;
 }
 
-void Module::verify() const {
-  if (auto error = first_error(context(), [&] { return mlir::verify(op()); })) throw Error(*error);
-  for (mlir::Operation& member : op()) {
-    if (auto function = llvm::dyn_cast<Function>(member))
-      verify_function(function);
-    else if (!llvm::isa<VariableOp>(member))
-      fail_at(member.getLoc(), "expected a variable or an entry, found {}",
-              member.getName().getStringRef().str());
-  }
-}
+void Module::verify() const { verify_module(op()); }
 
 std::string Module::print(bool with_locations) const {
   std::string text;
