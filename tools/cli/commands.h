@@ -1,0 +1,48 @@
+#pragma once
+
+// The subcommands of `weft`. Each throws an `Error` for bad input or a failed check.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "weft/compile_options.h"
+#include "weft/executable.h"
+
+namespace weft::cli {
+
+/// Which model to load, which of its entries, and how to compile it.
+struct ModelOptions {
+  std::filesystem::path path;
+  std::string entry;
+  std::map<std::string, Shape> shapes;  ///< by input
+  CompileOptions compile;
+};
+
+/// What the subcommands that run an entry have in common.
+struct RunOptions {
+  ModelOptions model;
+  std::map<std::string, std::filesystem::path> inputs;
+  ContextOptions context;
+};
+
+struct InspectOptions {
+  std::optional<Stage> stage;  ///< none for the summary
+  bool gradients = false;
+  std::filesystem::path output;  ///< empty for standard output
+};
+
+struct BenchOptions {
+  double seconds = 1;
+  bool json = false;
+};
+
+void inspect_command(const ModelOptions& source, const InspectOptions& options);
+void compile_command(const ModelOptions& source, const std::filesystem::path& output);
+void run_command(const RunOptions& options, const std::filesystem::path& folder);
+void bench_command(const RunOptions& options, const BenchOptions& bench);
+void check_command(const RunOptions& options);
+void devices_command();
+
+}  // namespace weft::cli

@@ -1,0 +1,79 @@
+#include "inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "weft/io.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::cli {
+namespace {
+
+// The widest range that every integer type holds.
+constexpr uint64_t first_integer_bound = 128;
+
+Tensor read_input(const std::string& name, const std::filesystem::path& path) {
+  if (path.extension() != ".safetensors") return load_npy(path);
+  const TensorMap tensors = load_safetensors(path);
+  if (tensors.size() == 1) return tensors.begin()->second;
+  if (const auto found = tensors.find(name); found != tensors.end()) return found->second;
+  fail("{}: expected one tensor, or one named '{}'; found {} others", path.string(), name, tensors.size());
+}
+
+// The standard fixes the generator's bits but not what a distribution makes of them.
+Tensor random_tensor(const TensorType& type, uint64_t integer_bound, std::mt19937_64& random) {
+  Tensor tensor = Tensor::uninitialized(type);
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (is_float(type.dtype))
+      tensor.set(i, std::ldexp(static_cast<double>(random() >> 11), -52) - 1);
+    else
+      tensor.set(i, random() % (type.dtype == boolean ? 2 : integer_bound));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+TensorMap read_inputs(const RunOptions& options) {
+  TensorMap tensors;
+  for (const auto& [name, path] : options.inputs) tensors[name] = read_input(name, path);
+  return tensors;
+}
+
+std::vector<Tensor> order_inputs(const Signature& entry, const TensorMap& given) {
+  std::vector<Tensor> inputs;
+  for (const Port& port : entry.inputs) {
+    if (!given.contains(port.name))
+      fail("{0} needs the input '{1}', {2}: pass --input {1}=FILE.npy", entry.name, port.name,
+           to_string(port.type));
+    inputs.push_back(given.at(port.name));
+  }
+  return inputs;
+}
+
+std::vector<Tensor> complete_inputs(const Signature& entry, const TensorMap& given,
+                                    const std::function<void(const std::vector<Tensor>&)>& run) {
+  std::vector<Port> missing = entry.inputs;
+  std::erase_if(missing, [&](const Port& port) { return given.contains(port.name); });
+  const bool has_integers =
+      std::ranges::any_of(missing, [](const Port& port) { return is_integer(port.type.dtype); });
+  for (uint64_t bound = first_integer_bound;; bound /= 2) {
+    std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): results must be repeatable
+    TensorMap all = given;
+    for (const Port& port : missing) all[port.name] = random_tensor(port.type, bound, random);
+    std::vector<Tensor> inputs = order_inputs(entry, all);
+    try {
+      run(inputs);
+      return inputs;
+    } catch (const Error& error) {
+      if (missing.empty()) throw;
+      if (!has_integers || bound == 1)
+        fail("{}\nThe run was on made-up inputs; pass real ones with --input.", error.what());
+    }
+  }
+}
+
+}  // namespace weft::cli

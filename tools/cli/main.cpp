@@ -1,0 +1,173 @@
+// The command line of `weft`. CLI11 is slow to compile, so no other file includes it.
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <system_error>
+
+#include "commands.h"
+
+namespace weft::cli {
+namespace {
+
+enum ExitStatus { done, failed, wrong_usage };
+
+constexpr int max_seconds = 3600;
+
+std::optional<Shape> parse_shape(const std::string& text) {
+  Shape shape;
+  if (text == "scalar") return shape;
+  for (const char *next = text.data(), *end = next + text.size();; ++next) {
+    const auto parsed = std::from_chars(next, end, shape.emplace_back());
+    next = parsed.ptr;
+    if (parsed.ec != std::errc() || shape.back() < 0 || (next != end && *next != 'x')) return std::nullopt;
+    if (next == end) return shape;
+  }
+}
+
+std::optional<std::filesystem::path> parse_path(const std::string& text) { return text; }
+
+/// Adds an option that is given as NAME=VALUE, once for each name.
+template <class T>
+void add_map(CLI::App& command, const std::string& flag, const std::string& form,
+             std::map<std::string, T>& map, std::optional<T> (*parse)(const std::string&),
+             const std::string& help) {
+  const auto store = [flag, form, parse, &map](const std::vector<std::string>& items) {
+    for (const std::string& item : items) {
+      const size_t equals = item.find('=');
+      const bool has_value = equals != std::string::npos && equals + 1 < item.size();
+      const std::optional<T> value = has_value ? parse(item.substr(equals + 1)) : std::nullopt;
+      if (!value) throw CLI::ValidationError(flag, fmt::format("expected {}, found '{}'", form, item));
+      if (const std::string name = item.substr(0, equals); !map.emplace(name, *value).second)
+        throw CLI::ValidationError(flag, fmt::format("'{}' is given twice", name));
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flag, store, help)->type_name(form);
+}
+
+CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::string& form,
+                      std::filesystem::path& path, const std::string& help) {
+  const auto store = [flag, &path](const std::string& text) {
+    if (text.empty()) throw CLI::ValidationError(flag, "the path is empty");
+    path = text;
+  };
+  return command.add_option_function<std::string>(flag, store, help)->type_name(form);
+}
+
+void add_model_options(CLI::App& command, ModelOptions& model) {
+  add_path(command, "MODEL", "FILE", model.path, "Graph text (.mlir) or an artifact (.weft)")->required();
+  command.add_option("--entry", model.entry, "Select the entry with this name")->type_name("NAME");
+  add_map(command, "--shape", "INPUT=1x128", model.shapes, parse_shape,
+          "Select the entry whose input has this shape");
+  command
+      .add_option("--cpu", model.compile.cpu, "Compile for this processor, such as x86-64-v3 or x86-64-v4")
+      ->type_name("NAME");
+  command.add_flag_callback(
+      "--no-optimize", [&model] { model.compile.optimize = false; }, "Simplify and fuse nothing");
+  command.add_flag("--check-finite", model.compile.check_finite,
+                   "Make a run fail at the first op that makes a NaN or an infinity");
+}
+
+void add_run_options(CLI::App& command, RunOptions& run) {
+  add_model_options(command, run.model);
+  add_map(command, "--input", "NAME=FILE", run.inputs, parse_path, "An input, from .npy or .safetensors");
+  command.add_option("--device", run.model.compile.target, "Where to run (default: cpu)")->type_name("NAME");
+  command.add_option("--threads", run.context.threads, "How many threads (default: one for each processor)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+}
+
+void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
+  static const std::vector<std::pair<std::string, Stage>> stages{
+      {"graph", Stage::graph}, {"autodiff", Stage::autodiff}, {"optimized", Stage::optimized},
+      {"fused", Stage::fused}, {"kernel", Stage::kernel},     {"llvm", Stage::llvm},
+      {"asm", Stage::assembly}};
+  const auto store = [&inspect](const std::string& text) {
+    for (const auto& [name, stage] : stages)
+      if (name == text) inspect.stage = stage;
+  };
+  command.add_option_function<std::string>("--stage", store, "Print the graph at this stage, not a summary")
+      ->check(CLI::IsMember(stages))
+      ->type_name("STAGE");
+  command.add_flag("--grad", inspect.gradients, "Add the gradients of the sum of the float outputs");
+  add_path(command, "-o,--output", "FILE", inspect.output, "Write here, not to standard output");
+}
+
+void add_bench_options(CLI::App& command, BenchOptions& bench) {
+  const auto store = [&bench](const double& seconds) {
+    if (seconds > 0 && seconds <= max_seconds)
+      bench.seconds = seconds;
+    else
+      throw CLI::ValidationError("--seconds", fmt::format("expected above 0 and at most {}", max_seconds));
+  };
+  command.add_option_function<double>("--seconds", store, "How long to measure (default: 1)")->type_name("S");
+  command.add_flag("--json", bench.json, "Print one JSON object");
+}
+
+ExitStatus dispatch(int argc, char** argv) {
+  CLI::App app("Inspects, compiles, runs, times and checks weft models.", "weft");
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer("Exit status: 0 done, 1 bad input or a failed check, 2 wrong usage.");
+
+  RunOptions options;
+  InspectOptions inspect;
+  BenchOptions bench;
+  std::filesystem::path output;
+
+  CLI::App* command = app.add_subcommand("inspect", "Print a summary of a model, or a stage of compiling it");
+  add_model_options(*command, options.model);
+  add_inspect_options(*command, inspect);
+  command->callback([&] { inspect_command(options.model, inspect); });
+
+  command = app.add_subcommand("compile", "Compile graph text to an artifact, which needs only the runtime");
+  add_model_options(*command, options.model);
+  add_path(*command, "-o,--output", "FILE", output, "The artifact to write (.weft)")->required();
+  command->add_option("--target", options.model.compile.target, "The device to compile for (default: cpu)")
+      ->type_name("NAME");
+  command->callback([&] { compile_command(options.model, output); });
+
+  command = app.add_subcommand("run", "Run an entry once and write its outputs");
+  add_run_options(*command, options);
+  add_path(*command, "--output-dir", "DIR", output, "Where to write <output name>.npy")->required();
+  command->callback([&] { run_command(options, output); });
+
+  command = app.add_subcommand("bench", "Time an entry; inputs that are not given are made up");
+  add_run_options(*command, options);
+  add_bench_options(*command, bench);
+  command->callback([&] { bench_command(options, bench); });
+
+  command = app.add_subcommand("check", "Compare compiled code with the interpreter; inputs as for bench");
+  add_run_options(*command, options);
+  command->callback([&] { check_command(options); });
+
+  app.add_subcommand("devices", "List the devices that can run models")->callback(devices_command);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? done : wrong_usage;
+  }
+  if (!app.get_subcommands().empty()) return done;
+  fmt::print(stderr, "{}", app.help());
+  return wrong_usage;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = weft::cli::dispatch(argc, argv);
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "weft: %s\n", error.what());
+    return weft::cli::failed;
+  }
+}

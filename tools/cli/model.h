@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "commands.h"
+#include "weft/graph.h"
+
+namespace weft::cli {
+
+/// The MODEL of a command line, graph text or an artifact, narrowed to the entries that the options select.
+class Model {
+ public:
+  /// With `inputs`, it also narrows to the entries that take them.
+  explicit Model(ModelOptions options, const TensorMap& inputs = {});
+
+  /// The selected entries: at least one.
+  const std::vector<Signature>& entries() const { return entries_; }
+  /// The selected entry. Throws if there are several.
+  const Signature& entry() const;
+
+  bool is_artifact() const { return std::holds_alternative<Executable>(contents_); }
+  /// The graph of the selected entries. For an artifact it throws, saying that `purpose` needs one.
+  const Graph& graph(std::string_view purpose) const;
+  /// Makes each entry return its gradients too.
+  void add_gradients();
+  /// Compiles the graph, or returns the artifact.
+  Executable executable() const;
+
+  /// Throws if writing to `output` would replace one of the model's own files.
+  void protect_from(const std::filesystem::path& output) const;
+
+ private:
+  ModelOptions options_;
+  std::variant<Graph, Executable> contents_;
+  std::vector<Signature> entries_;
+};
+
+/// An entry as "main(x: f32[1,784], y: i64[1])".
+std::string describe(const Signature& entry);
+
+}  // namespace weft::cli
