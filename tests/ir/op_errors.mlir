@@ -1,0 +1,461 @@
+// RUN: --split-input-file
+// Each rule of each op's verifier, with its message.
+
+func.func @f(%a: tensor<4xi32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: 'weft.exp' op operand #0 must be a tensor of floats
+  %0 = weft.exp %a : tensor<4xi32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xi1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: 'weft.add' op operand #0 must be a tensor of numbers
+  %0 = weft.add %a, %a : tensor<4xi1>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: 'weft.xor' op operand #0 must be a tensor of integers or bools
+  %0 = weft.xor %a, %a : tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<1xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: 'weft.add' op requires the same type for all operands and results
+  %0 = "weft.add"(%a, %b) : (tensor<4xf32>, tensor<1xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: 'weft.compare' op failed to verify that the result is bools of the operands' shape
+  %0 = "weft.compare"(%a, %a) {comparison = 0 : i32} : (tensor<4xf32>, tensor<4xf32>) -> tensor<2xi1>
+  return
+}
+// -----
+func.func @f(%c: tensor<2xi1>, %a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: 'weft.select' op failed to verify that the condition is bools of the result's shape
+  %0 = "weft.select"(%c, %a, %a) : (tensor<2xi1>, tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f() {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: constant: expected one number for all elements
+  %0 = weft.constant dense<[1.0, 2.0]> : tensor<2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<1xui64>, %b: tensor<ui64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: random_bits: expected the key to be u64[], found u64[1]
+  %0 = weft.random_bits %a, %b : (tensor<1xui64>, tensor<ui64>) -> tensor<4xui32>
+  return
+}
+// -----
+func.func @f(%a: tensor<ui64>, %b: tensor<2xui64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: random_bits: expected the stream to be u64[], found u64[2]
+  %0 = weft.random_bits %a, %b : (tensor<ui64>, tensor<2xui64>) -> tensor<4xui32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: cast: expected the result to be i32[4], found i32[2]
+  %0 = weft.cast %a : (tensor<4xf32>) -> tensor<2xi32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: bitcast: f32 and i64 differ in width
+  %0 = weft.bitcast %a : (tensor<4xf32>) -> tensor<4xi64>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: bitcast: expected the result to be i32[4], found i32[2]
+  %0 = weft.bitcast %a : (tensor<4xf32>) -> tensor<2xi32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: broadcast: cannot broadcast f32[4] to [2,3]
+  %0 = weft.broadcast %a : (tensor<4xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<1x4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: broadcast: cannot broadcast f32[1,4] to [4]
+  %0 = weft.broadcast %a : (tensor<1x4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: broadcast: expected the result to be f32[2,4], found f64[2,4]
+  %0 = weft.broadcast %a : (tensor<4xf32>) -> tensor<2x4xf64>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: reshape: cannot reshape f32[4] to [2,3]
+  %0 = weft.reshape %a : (tensor<4xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: reshape: expected the result to be f32[2,2], found i32[2,2]
+  %0 = weft.reshape %a : (tensor<4xf32>) -> tensor<2x2xi32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: transpose: f32[2,3] has no axis 2
+  %0 = weft.transpose %a {permutation = array<i64: 0, 2>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: transpose: axis 1 is named twice
+  %0 = weft.transpose %a {permutation = array<i64: 1, 1>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: transpose: expected all axes of f32[2,3]
+  %0 = weft.transpose %a {permutation = array<i64: 0>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: transpose: expected the result to be f32[3,2], found f32[2,3]
+  %0 = weft.transpose %a {permutation = array<i64: 1, 0>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: slice: f32[4] has no axis -1
+  %0 = weft.slice %a {axis = -1, start = 0, step = 1} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: slice: expected the result to be f32[1,3], found f32[1,2]
+  %0 = weft.slice %a {axis = 0, start = 0, step = 1} : (tensor<2x3xf32>) -> tensor<1x2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: slice: 0 is not a valid step
+  %0 = weft.slice %a {axis = 0, start = 0, step = 0} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: slice: 2 steps of 2 from 2 leave an axis of 4
+  %0 = weft.slice %a {axis = 0, start = 2, step = 2} : (tensor<4xf32>) -> tensor<2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: slice: 3 steps of -1 from 1 leave an axis of 4
+  %0 = weft.slice %a {axis = 0, start = 1, step = -1} : (tensor<4xf32>) -> tensor<3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: slice: 1 steps of 1 from 4 leave an axis of 4
+  %0 = weft.slice %a {axis = 0, start = 4, step = 1} : (tensor<4xf32>) -> tensor<1xf32>
+  return
+}
+// -----
+func.func @f() {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: concat: expected at least one operand
+  %0 = weft.concat {axis = 0} : () -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<2x2xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: concat: expected an operand to be f32[2,3], found f32[2,2]
+  %0 = weft.concat %a, %b {axis = 0} : (tensor<2x3xf32>, tensor<2x2xf32>) -> tensor<4x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: concat: expected the result to be f32[8], found f32[9]
+  %0 = weft.concat %a, %b {axis = 0} : (tensor<4xf32>, tensor<4xf32>) -> tensor<9xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<1x5xi64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: gather: expected the indices to be i64[2,5], found i64[1,5]
+  %0 = weft.gather %a, %b {axis = 1} : (tensor<2x3xf32>, tensor<1x5xi64>) -> tensor<1x5xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<0xf32>, %b: tensor<1xi64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: gather: f32[0] has no element to index
+  %0 = weft.gather %a, %b {axis = 0} : (tensor<0xf32>, tensor<1xi64>) -> tensor<1xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<2xi64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: gather: expected the result to be f32[2], found f32[4]
+  %0 = weft.gather %a, %b {axis = 0} : (tensor<4xf32>, tensor<2xi64>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<1xi64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: dynamic_slice: expected the start to be i64[], found i64[1]
+  %0 = weft.dynamic_slice %a, %b {axis = 0} : (tensor<4xf32>, tensor<1xi64>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<i64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: dynamic_slice: expected the window to be f32[1,3], found f32[1,2]
+  %0 = weft.dynamic_slice %a, %b {axis = 0} : (tensor<2x3xf32>, tensor<i64>) -> tensor<1x2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<i64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: dynamic_slice: f32[5] does not fit in f32[4]
+  %0 = weft.dynamic_slice %a, %b {axis = 0} : (tensor<4xf32>, tensor<i64>) -> tensor<5xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<2xi64>, %c: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scatter: expected the updates to be f32[2], found f32[4]
+  %0 = weft.scatter %a, %b, %c {axis = 0} : (tensor<4xf32>, tensor<2xi64>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xi1>, %b: tensor<2xi64>, %c: tensor<2xi1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scatter: cannot add bools
+  %0 = weft.scatter %a, %b, %c {add, axis = 0} : (tensor<4xi1>, tensor<2xi64>, tensor<2xi1>) -> tensor<4xi1>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<2xi64>, %c: tensor<2xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scatter: expected the result to be f32[4], found f32[2]
+  %0 = weft.scatter %a, %b, %c {axis = 0} : (tensor<4xf32>, tensor<2xi64>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<i64>, %c: tensor<5xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: dynamic_update: f32[5] does not fit in f32[4]
+  %0 = weft.dynamic_update %a, %b, %c {axis = 0} : (tensor<4xf32>, tensor<i64>, tensor<5xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<i64>, %c: tensor<2xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: dynamic_update: expected the result to be f32[4], found f32[2]
+  %0 = weft.dynamic_update %a, %b, %c {axis = 0} : (tensor<4xf32>, tensor<i64>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: reduce: the axes are not in order
+  %0 = weft.reduce sum %a over [1, 0] : (tensor<2x3xf32>) -> tensor<1x1xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xi1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: reduce: cannot add or multiply bools
+  %0 = weft.reduce sum %a over [0] : (tensor<4xi1>) -> tensor<1xi1>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: reduce: expected the result to be f32[2,1], found f32[2]
+  %0 = weft.reduce max %a over [1] : (tensor<2x3xf32>) -> tensor<2xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: matmul: cannot contract f32[2,3] with f32[2,3]
+  %0 = weft.matmul %a, %b : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: matmul: cannot contract f32[4] with f32[4]
+  %0 = weft.matmul %a, %b : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x1x1xf32>, %b: tensor<3x1x1xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: matmul: cannot contract f32[2,1,1] with f32[3,1,1]
+  %0 = weft.matmul %a, %b : (tensor<2x1x1xf32>, tensor<3x1x1xf32>) -> tensor<2x1x1xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<3x3xf64>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: matmul: cannot contract f32[2,3] with f64[3,3]
+  %0 = weft.matmul %a, %b : (tensor<2x3xf32>, tensor<3x3xf64>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<3x4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: matmul: expected the result to be f32[2,4], found f32[2,3]
+  %0 = weft.matmul %a, %b : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: recurrence: f32[4] has no axis 1
+  %0 = weft.recurrence %a, %b {axis = 1} : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<1xf32>, %b: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: recurrence: expected the factors to be ('tensor<4xf32>'), found ('tensor<1xf32>')
+  %0 = weft.recurrence %a, %b {axis = 0} : (tensor<1xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %b: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: recurrence: expected the result to be f32[4], found f32[2,3]
+  %0 = weft.recurrence %a, %b {axis = 0} : (tensor<4xf32>, tensor<4xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: argsort: f32[4] has no axis 1
+  %0 = weft.argsort %a {axis = 1} : (tensor<4xf32>) -> tensor<4xi64>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: argsort: expected the result to be i64[4], found i64[3]
+  %0 = weft.argsort %a {axis = 0} : (tensor<4xf32>) -> tensor<3xi64>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: argsort has no attribute 'decending'
+  %0 = weft.argsort %a {axis = 0, decending} : (tensor<4xf32>) -> tensor<4xi64>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: softmax: f32[4] has no axis 1
+  %0 = weft.softmax %a {axis = 1} : tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: log_softmax: f32[4] has no axis 1
+  %0 = weft.log_softmax %a {axis = 1} : tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: normalize: axis 0 is named twice
+  %0 = weft.normalize %a {axes = array<i64: 0, 0>, epsilon = 0.1} : tensor<4xf32>
+  return
+}
+// -----
+func.func @f() {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scan: -1 is not a valid length
+  weft.scan() attributes {carries = 0, length = -1} : () -> () { weft.yield }
+  return
+}
+// -----
+func.func @f() {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scan: it has too few inputs or results for 1 carries
+  weft.scan() attributes {carries = 1, length = 1} : () -> () { weft.yield }
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scan: expected a first axis of 3, found f32[4]
+  weft.scan(%a) attributes {carries = 0, length = 3} : (tensor<4xf32>) -> () { weft.yield }
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scan: expected the final carries to be ('tensor<4xf32>'), found ('tensor<f32>')
+  %0 = weft.scan(%a) attributes {carries = 1, length = 3} : (tensor<4xf32>) -> tensor<f32> { weft.yield }
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: scan: expected the body's arguments to be ('tensor<f32>'), found ()
+  weft.scan(%a) attributes {carries = 0, length = 4} : (tensor<4xf32>) -> () { weft.yield }
+  return
+}
+// -----
+func.func @f() {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: while: expected a condition
+  weft.while() : () -> () { weft.yield }
+  return
+}
+// -----
+func.func @f(%a: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: while: expected the condition to be bool[], found f32[]
+  %0 = weft.while(%a) : (tensor<f32>) -> tensor<f32> { weft.yield }
+  return
+}
+// -----
+func.func @f(%c: tensor<i1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: while: expected the results to be ('tensor<i1>'), found ()
+  weft.while(%c) : (tensor<i1>) -> () { weft.yield }
+  return
+}
+// -----
+func.func @f(%c: tensor<i1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: while: expected the yielded values to be ('tensor<i1>'), found ()
+  %0 = weft.while(%c) : (tensor<i1>) -> tensor<i1> {
+  ^bb0(%d: tensor<i1>):
+    weft.yield
+  }
+  return
+}
+// -----
+func.func @f(%c: tensor<2xi1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: cond: expected the condition to be bool[], found bool[2]
+  weft.cond(%c) : (tensor<2xi1>) -> () { weft.yield }, { weft.yield }
+  return
+}
+// -----
+func.func @f(%c: tensor<i1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: cond: expected the yielded values to be (), found ('tensor<i1>')
+  weft.cond(%c) : (tensor<i1>) -> () { weft.yield }, { weft.yield %c : tensor<i1> }
+  return
+}
+// -----
+func.func @f(%a: tensor<4xf32>, %g: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: grad: expected the cotangent to be ('tensor<4xf32>'), found ('tensor<f32>')
+  %0 = weft.grad %a, %g wrt(%a) : (tensor<4xf32>, tensor<f32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: grad: expected the results to be ('tensor<f32>'), found ('tensor<4xf32>')
+  %0 = weft.grad %a, %a wrt(%a) : (tensor<f32>, tensor<f32>, tensor<f32>) -> tensor<4xf32>
+  return
+}
+// -----
+func.func @f(%a: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_gradient: expected the result to be ('tensor<f32>'), found ()
+  weft.custom_gradient(%a) : (tensor<f32>) -> () { weft.yield }
+  return
+}
+// -----
+func.func @f(%a: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_gradient: expected the body's arguments to be ('tensor<f32>', 'tensor<f32>'), found ()
+  %0 = weft.custom_gradient(%a) : (tensor<f32>) -> tensor<f32> { weft.yield }
+  return
+}
+// -----
+func.func @f() {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: checkpoint: expected the yielded values to be ('tensor<f32>'), found ()
+  %0 = weft.checkpoint : (tensor<f32>) { weft.yield }
+  return
+}
+// -----
+func.func @f(%a: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: barrier: expected the results to be ('tensor<f32>'), found ('tensor<f64>')
+  %0 = weft.barrier %a : (tensor<f32>) -> tensor<f64>
+  return
+}
+// -----
+func.func @f(%a: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: kernel: expected the body's arguments to be ('tensor<f32>'), found ()
+  weft.kernel map(%a) : (tensor<f32>) -> () { weft.yield }
+  return
+}

@@ -1,0 +1,112 @@
+// What each subcommand of `weft` prints and writes.
+
+#include <nlohmann/json.hpp>
+
+#include "sandbox.h"
+
+namespace weft::testing {
+namespace {
+
+TEST_CASE_FIXTURE(Sandbox, "commands print what they should") {
+  output_of("compile layer.mlir -o layer.weft");
+  output_of("compile entries.mlir --shape x=1x2 -o one.weft");
+  output_of("compile layer.mlir --target cpu --cpu x86-64-v4 -o v4.weft");
+  const std::pair<std::string, std::vector<std::string>> cases[] = {
+      {"--version", {"weft 0."}},
+      {"--help", {"inspect", "compile", "run", "bench", "check", "devices", "Exit status"}},
+      {"run --help", {"--input", "--output-dir", "--threads"}},
+      {"devices", {"cpu ", "x86-64-v"}},
+      {"inspect layer.mlir",
+       {"entry main", "f32[2,2]", "f32[2,32]", "weight", "256 bytes", "kernels: 1,", "arena: "}},
+      {"inspect layer.mlir --grad", {"grad.x", "grad.weight"}},
+      {"inspect layer.weft", {"entry main", "kernels: 1,"}},
+      {"inspect v4.weft", {"code for x86-64-v4"}},
+      {"inspect one.weft", {"entry one", "!entry two"}},
+      {"inspect entries.mlir", {"entry one", "entry two"}},
+      {"inspect entries.mlir --entry two --stage graph", {"@two", "!@one"}},
+      {"inspect layer.mlir --stage graph", {"weft.relu", "!weft.grad"}},
+      {"inspect layer.mlir --stage graph --grad", {"weft.grad"}},
+      {"inspect layer.mlir --stage autodiff --grad", {"weft.transpose", "!weft.grad"}},
+      {"inspect layer.mlir --stage optimized", {"weft.prepare", "weft.max", "!weft.relu", "!weft.kernel"}},
+      {"inspect layer.mlir --stage optimized --no-optimize", {"weft.max", "!weft.prepare"}},
+      {"inspect layer.mlir --stage fused", {"weft.kernel contraction"}},
+      {"inspect layer.mlir --stage kernel", {"vector<", "!weft.matmul"}},
+      {"inspect layer.mlir --stage llvm", {"define "}},
+      {"inspect layer.mlir --stage asm --cpu x86-64-v3", {"ymm", "!zmm"}},
+      {"inspect layer.mlir --stage asm --cpu x86-64-v4", {"zmm"}},
+      {"bench entries.mlir --shape x=1x2 --seconds 0.01", {"one(x: f32[1,2])", "median"}},
+      {"bench step.mlir --seconds 0.01", {"median"}},
+      {"check layer.mlir", {"ok     output y", "tolerance 0.0001", "!variable", "1 passed, 0 failed"}},
+      {"check layer.mlir --no-optimize --check-finite --threads 2", {"1 passed, 0 failed"}},
+      {"check entries.mlir --input x=x.npy", {"f32[2,2]", "1 expected elements are NaN", "0 failed"}},
+      {"check step.mlir", {"ok     output before", "ok     variable counts", "2 passed, 0 failed"}},
+  };
+  for (const auto& [arguments, parts] : cases) {
+    INFO("weft ", arguments);
+    check_parts(output_of(arguments), parts);
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "inspect -o writes what it would print") {
+  CHECK(output_of("inspect layer.mlir --stage fused -o fused.mlir").empty());
+  CHECK(files::read(path() / "fused.mlir") == output_of("inspect layer.mlir --stage fused"));
+}
+
+TEST_CASE_FIXTURE(Sandbox, "run gives the same numbers from graph text and from its artifact") {
+  output_of("compile layer.mlir -o layer.weft");
+  save_safetensors(path() / "inputs.safetensors", {{"other", Tensor()}, {"x", load_npy(path() / "x.npy")}});
+  std::vector<float> expected;
+  for (int column = 0; column < 32; ++column) expected.push_back(column + 4.0F * (32 + column));
+  for (int column = 0; column < 32; ++column)
+    expected.push_back(std::max(0.0F, 9.0F * column - (32 + column)));
+  for (const std::string arguments : {"layer.mlir --input x=x.npy", "--threads 1 layer.weft --input=x=x.npy",
+                                      "layer.weft --device cpu --input x=inputs.safetensors"}) {
+    CAPTURE(arguments);
+    std::filesystem::remove_all(path() / "new");
+    output_of("run " + arguments + " --output-dir new/folder");
+    const Tensor y = load_npy(path() / "new/folder/y.npy");
+    CHECK(y.shape() == Shape{2, 32});
+    CHECK(y.to_vector<float>() == expected);
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "run keeps every output inside its folder") {
+  save_safetensors(path() / "x.safetensors", {{"any", Tensor::from<float>({1, 2}).to(bf16)}});
+  output_of("run names.mlir --input x=x.safetensors --output-dir out");
+  for (const char* name : {"%2E.%2Fup.npy", "a%2Fb.npy", "a%252Fb.npy", "%output4.npy", "a%00b.npy"})
+    CHECK(load_npy(path() / "out" / name).to_vector<float>() == std::vector<float>{1, 2});
+  const Tensor narrow = load_safetensors(path() / "out/narrow.safetensors").at("narrow");
+  CHECK(narrow.dtype() == bf16);
+  CHECK(narrow.to_vector<float>() == std::vector<float>{1, 2});
+  CHECK_FALSE(exists(path() / "up.npy"));
+}
+
+TEST_CASE_FIXTURE(Sandbox, "bench --json prints one object") {
+  output_of("compile layer.mlir -o layer.weft");
+  for (const std::string model : {"layer.mlir", "layer.weft"}) {
+    const auto report =
+        nlohmann::json::parse(output_of("bench " + model + " --json --seconds 0.01 --threads 1"));
+    CHECK(report.at("median_ms").get<double>() > 0);
+    CHECK((report.at("compile_ms").get<double>() > 0) == (model == "layer.mlir"));
+    CHECK(report.at("kernels").get<int>() == 1);
+    CHECK(report.at("arena_bytes").is_number_unsigned());
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "check fails on a mismatch") {
+  const Outcome outcome = run("check last_bits.mlir");
+  CHECK(outcome.status == 1);
+  check_parts(outcome.out, {"ok     output floats", "FAILED output bits", "FAILED output error", "first at",
+                            "1 passed, 2 failed"});
+}
+
+TEST_CASE_FIXTURE(Sandbox, "weft-opt runs passes in the order given") {
+  check_parts(run("--legalize --fuse layer.mlir", WEFT_OPT).out, {"weft.kernel"});
+  check_parts(run("--legalize --fuse --legalize <layer.mlir", WEFT_OPT).out, {"weft.matmul", "!weft.kernel"});
+  check_parts(run("--print-locations layer.mlir", WEFT_OPT).out, {"train.cpp"});
+  CHECK(run("x.npy", WEFT_OPT).status == 1);
+  CHECK(run("--polish layer.mlir", WEFT_OPT).status == 2);
+}
+
+}  // namespace
+}  // namespace weft::testing

@@ -1,0 +1,113 @@
+// The exit status and the message of each mistake.
+
+#include "sandbox.h"
+
+namespace weft::testing {
+namespace {
+
+using Cases = std::vector<std::pair<std::string, std::string>>;
+
+void check_failures(const Sandbox& sandbox, int status, const Cases& cases) {
+  for (const auto& each : cases) {
+    INFO("weft ", each.first);
+    const Outcome outcome = sandbox.run(each.first);
+    CHECK(outcome.status == status);
+    CHECK(outcome.out.empty());
+    check_parts(outcome.err, {each.second});
+    CHECK_FALSE(exists(sandbox / "out"));
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "wrong usage gives status 2") {
+  const Cases cases{
+      {"", "Subcommands"},
+      {"train", "train"},
+      {"inspect", "MODEL is required"},
+      {"inspect layer.mlir --stage ptx", "ptx"},
+      {"inspect layer.mlir --colour", "--colour"},
+      {"inspect layer.mlir -o ''", "the path is empty"},
+      {"inspect layer.mlir --shape x=2x", "expected INPUT=1x128, found 'x=2x'"},
+      {"inspect layer.mlir --shape x=2,2", "expected INPUT=1x128"},
+      {"inspect layer.mlir --shape x=-1", "expected INPUT=1x128"},
+      {"compile layer.mlir", "--output is required"},
+      {"run layer.mlir --input x=x.npy", "--output-dir is required"},
+      {"run layer.mlir --input x.npy --output-dir out", "expected NAME=FILE"},
+      {"check layer.mlir --input x=x.npy --input x=x.npy", "'x' is given twice"},
+      {"bench layer.mlir --threads -1", "--threads"},
+      {"bench layer.mlir --seconds 0", "--seconds"},
+      {"bench layer.mlir --seconds nan", "--seconds"},
+  };
+  check_failures(*this, 2, cases);
+}
+
+TEST_CASE_FIXTURE(Sandbox, "bad input gives status 1 and writes nothing") {
+  output_of("compile layer.mlir -o layer.weft");
+  write("cut.weft", files::read(path() / "layer.weft").substr(0, 500));
+  save_npy(path() / "f64.npy", Tensor(f64, {2, 2}));
+  save_npy(path() / "labels.npy", Tensor::full({i64, {64}}, 3));
+  save_safetensors(path() / "two.safetensors", {{"a", Tensor()}, {"b", Tensor()}});
+  const std::string weights = files::read(path() / "layer.safetensors");
+  const Cases cases{
+      {"inspect absent.mlir", "absent.mlir"},
+      {"inspect .", "directory"},
+      {"inspect x.npy", "x.npy:1: expected graph text"},
+      {"inspect cut.weft", "cut.weft: "},
+      {"inspect layer.weft --stage asm", "--stage needs graph text"},
+      {"inspect layer.weft --grad", "--grad needs graph text"},
+      {"inspect step.mlir --grad", "nothing to differentiate"},
+      {"inspect layer.mlir -o out/text", "out/text"},
+      {"inspect layer.mlir >/dev/full", "cannot write to standard output"},
+      {"inspect layer.mlir -o ./layer.mlir", "part of the model"},
+      {"compile layer.mlir -o layer.safetensors", "part of the model"},
+      {"compile layer.weft -o out", "compile needs graph text"},
+      {"compile layer.mlir -o out --cpu z80", "'z80' is not an x86-64 processor"},
+      {"compile layer.mlir -o out --target abacus", "no device named 'abacus'"},
+      {"bench layer.weft --device abacus", "no device named 'abacus'"},
+      {"bench layer.weft --no-optimize", "already compiled"},
+      {"bench layer.weft --threads 1000000", "threads: expected"},
+      {"check layer.weft", "check needs graph text"},
+      {"check entries.mlir", "choose an entry with --entry or --shape"},
+      {"check entries.mlir --entry three", "is not named 'three'"},
+      {"check entries.mlir --shape x=scalar", "does not take 'x' as []"},
+      {"check entries.mlir --shape y=1x2", "has no input 'y'"},
+      {"bench entries.mlir --entry two --check-finite --input x=x.npy", "sqrt made a NaN"},
+      {"bench last_bits.mlir --input x=x.npy", "has no input 'x'"},
+      {"run layer.mlir --output-dir out", "needs the input 'x', f32[2,2]"},
+      {"run layer.mlir --output-dir out --input x=absent.npy", "absent.npy"},
+      {"run layer.mlir --output-dir out --input x=f64.npy", "does not take 'x' as f64[2,2]"},
+      {"run layer.mlir --output-dir out --input x=two.safetensors", "one named 'x'"},
+      {"run layer.mlir --output-dir x.npy --input x=x.npy", "cannot create the folder"},
+      {"run step.mlir --output-dir out --input labels=labels.npy", "step.mlir:8: a label is out of range"},
+  };
+  check_failures(*this, 1, cases);
+  CHECK(files::read(path() / "layer.safetensors") == weights);
+}
+
+TEST_CASE_FIXTURE(Sandbox, "a graph file is checked against its version and its weights") {
+  const std::string layer = files::read(path() / "layer.mlir");
+  const auto with_version = [&](const std::string& version) {
+    return std::string(layer).replace(layer.find("1 : i64"), 7, version);
+  };
+  write("empty.mlir", "");
+  write("newer.mlir", with_version("2 : i64") + "weft.invention");
+  write("older.mlir", with_version("0"));
+  write("string.mlir", with_version("\"1\""));
+  for (const char* name : {"alone.mlir", "lacking.mlir", "mistyped.mlir"}) write(name, layer);
+  save_safetensors(path() / "lacking.safetensors", {{"bias", Tensor()}});
+  save_safetensors(path() / "mistyped.safetensors", {{"weight", Tensor()}});
+  output_of("inspect layer.mlir --stage optimized -o dump.mlir");
+  const Cases cases{
+      {"inspect empty.mlir", "holds no entry"},
+      {"inspect newer.mlir", "version 2, from a newer weft"},
+      {"inspect older.mlir", "expected weft.version = 1"},
+      {"inspect string.mlir", "expected weft.version = 1"},
+      {"inspect alone.mlir", "alone.safetensors"},
+      {"inspect lacking.mlir", "no tensor named 'weight'"},
+      {"inspect mistyped.mlir", "expected 'weight' to be f32[2,32], found f32[0]"},
+      {"inspect dump.mlir", "a dump of an optimised graph"},
+  };
+  check_failures(*this, 1, cases);
+}
+
+}  // namespace
+}  // namespace weft::testing
