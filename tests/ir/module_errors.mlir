@@ -127,3 +127,6 @@ func.func @f(%a: tensor<f32>) {
 // -----
 // CHECK: error: module_errors.mlir:[[#@LINE+1]]: 'affine_map' is not part of graph text
 module attributes {weft.map = affine_map<(i) -> (- - i)>} {}
+// -----
+// CHECK: error: module_errors.mlir:[[#@LINE+1]]: expected an array of i64
+module attributes {weft.axes = array<index: 1>} {}
