@@ -9,6 +9,7 @@
 
 #include "screen.h"
 #include "weft/ir/builder.h"
+#include "weft/runtime/artifact.h"
 
 namespace weft::ir {
 namespace {
@@ -53,8 +54,17 @@ void verify_port_attributes(Function function, mlir::ArrayAttr ports) {
                 port_name.str());
 }
 
+void verify_nesting(mlir::Operation* op) {
+  int depth = 0;
+  for (mlir::Operation* outer = op; outer != nullptr; outer = outer->getParentOp())
+    depth += llvm::isa<ScanOp, WhileOp, CondOp>(outer);
+  if (depth > artifact::max_nesting)
+    fail_at(op->getLoc(), "loops and branches nest more than {} deep", artifact::max_nesting);
+}
+
 void verify_function(Function function) {
   const std::string name = function.getName().str();
+  if (name.empty()) fail_at(function.getLoc(), "an entry needs a name");
   if (!function.getBody().hasOneBlock())
     fail_at(function.getLoc(), "entry '{}' must have a body of one block", name);
   for (mlir::Type type :
@@ -81,6 +91,7 @@ void verify_function(Function function) {
     if (auto assign = llvm::dyn_cast<AssignOp>(op); assign && !assigned.insert(assign.getVariable()).second)
       fail_at(op->getLoc(), "'{}' is assigned twice in one entry", assign.getVariable().str());
     verify_attributes(op);
+    verify_nesting(op);
   });
 }
 

@@ -130,3 +130,6 @@ module attributes {weft.map = affine_map<(i) -> (- - i)>} {}
 // -----
 // CHECK: error: module_errors.mlir:[[#@LINE+1]]: expected an array of i64
 module attributes {weft.axes = array<index: 1>} {}
+// -----
+// CHECK: error: module_errors.mlir:[[#@LINE+1]]: an entry needs a name
+func.func @""() { return }

@@ -82,6 +82,16 @@ TEST_CASE("mutated text parses or names a line") {
   CHECK(refused > 0);
 }
 
+TEST_CASE("loops nest as deep as the runtime allows") {
+  const auto nested = [](int depth) {
+    return "func.func @f() {" +
+           repeated("weft.scan() attributes {carries = 0, length = 1} : () -> () {\n", depth) +
+           repeated("weft.yield }", depth) + "return }";
+  };
+  CHECK(error_of(nested(64)).empty());
+  CHECK(error_of(nested(65)) == "bad.mlir:66: loops and branches nest more than 64 deep");
+}
+
 TEST_CASE("deep nesting and binary data are refused") {
   const std::string attribute = "module attributes {weft.a = ";
   const std::pair<std::string, std::string> cases[] = {
