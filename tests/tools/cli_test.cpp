@@ -56,6 +56,7 @@ TEST_CASE_FIXTURE(Sandbox, "run gives the same numbers from graph text and from 
   output_of("compile layer.mlir -o layer.weft");
   save_safetensors(path() / "inputs.safetensors", {{"other", Tensor()}, {"x", load_npy(path() / "x.npy")}});
   std::vector<float> expected;
+  expected.reserve(64);
   for (int column = 0; column < 32; ++column) expected.push_back(column + 4.0F * (32 + column));
   for (int column = 0; column < 32; ++column)
     expected.push_back(std::max(0.0F, 9.0F * column - (32 + column)));
