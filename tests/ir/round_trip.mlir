@@ -252,6 +252,12 @@ func.func @gradients(%a: tensor<f32>) {
     // CHECK-NEXT: weft.yield %{{.+}} : tensor<f32>
   }
   // CHECK-NEXT: }
+  weft.checkpoint : () {
+  // CHECK-NEXT: weft.checkpoint : () {
+    weft.yield
+    // CHECK-NEXT: weft.yield
+  }
+  // CHECK-NEXT: }
   %4:2 = weft.barrier %a, %a : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
   // CHECK-NEXT: %{{.+}} = weft.barrier %{{.+}}, %{{.+}} : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
   return

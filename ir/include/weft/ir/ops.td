@@ -359,7 +359,7 @@ def Weft_CustomGradientOp : Weft_RegionOp<"custom_gradient"> {
 
 def Weft_CheckpointOp : Weft_RegionOp<"checkpoint"> {
   let summary = "Runs its body, which a gradient runs again in place of keeping its values";
-  let assemblyFormat = "attr-dict-with-keyword `:` `(` type(results) `)` regions";
+  let assemblyFormat = "attr-dict-with-keyword `:` `(` (`)`) : (`` type($results)^ `)`)? regions";
 }
 
 def Weft_BarrierOp : Weft_Op<"barrier", [Pure]> {
