@@ -37,7 +37,9 @@ class ByteFloat {
     // The multiple of the spacing has the leading bit, which adds to the exponent field, as does a carry.
     const Number code =
         (bits_of(sum) - bits_of(rounder)) + ((bits_of(binade) - bits_of(least_normal())) >> dropped_bits_);
-    return convert(select(is_nan(x), 0x7f, lesser(code, overflow_)) | ((bits_of(x) & f32_sign) >> 24), u8);
+    // A quiet NaN keeps the bit of payload that E5M2 has room for.
+    const Number nan = ((bits_of(x) >> dropped_bits_) & 1) | (overflow_ | 2);
+    return convert(select(is_nan(x), nan, lesser(code, overflow_)) | ((bits_of(x) & f32_sign) >> 24), u8);
   }
 
   Number round(Number x) const {
@@ -72,7 +74,7 @@ class ByteFloat {
 /// infinity.
 Number round_upper_half(Number x) {
   const Number bits = bits_of(x);
-  return select(is_nan(x), f32_quiet_nan, bits + 0x7fff + ((bits >> 16) & 1));
+  return select(is_nan(x), bits | f32_quiet_nan, bits + 0x7fff + ((bits >> 16) & 1));
 }
 
 /// An f64 that is the integer, or else is rounded to odd at 2^11.

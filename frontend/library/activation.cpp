@@ -15,22 +15,21 @@ Value exponential_below(const Value& x, double alpha, double rate = 1) {
   return where(is_above, x, alpha * expm1(where(is_above, 0, x) * rate));
 }
 
-/// Like `clip`, but with no gradient at the bounds.
-Value saturate(const Operand& x, Scalar low, Scalar high) {
-  return where(x <= low, low, where(x >= high, high, x));
+void expect_ordered(const Scope& scope, double low, double high) {
+  if (low > high) scope.fail(fmt::format("the lower bound {} is above the upper bound {}", low, high));
 }
 
 }  // namespace
 
 Value relu6(const Operand& x) {
   const Scope scope("relu6", x);
-  return saturate(x, 0, 6);
+  return clip(x, 0, 6);
 }
 
 Value hardtanh(const Operand& x, double low, double high) {
   const Scope scope("hardtanh", x);
-  if (low > high) scope.fail(fmt::format("the lower bound {} is above the upper bound {}", low, high));
-  return saturate(x, low, high);
+  expect_ordered(scope, low, high);
+  return clip(x, low, high);
 }
 
 Value leaky_relu(const Operand& x, double negative_slope) {
@@ -38,6 +37,8 @@ Value leaky_relu(const Operand& x, double negative_slope) {
 }
 
 Value rrelu(const Operand& x, const RReluOptions& options) {
+  const Scope scope("rrelu", x);
+  expect_ordered(scope, options.lower, options.upper);
   return formula("rrelu", x, [&](Value v) {
     if (!options.training) return leaky_relu(v, (options.lower + options.upper) / 2);
     return where(v > 0, v, v * uniform(v.shape(), options.lower, options.upper, {.dtype = v.dtype()}));
@@ -61,19 +62,21 @@ Value celu(const Operand& x, double alpha) {
 
 Value logsigmoid(const Operand& x) {
   return formula(
-      "logsigmoid", x, [](Value v) { return minimum(v, 0) - log1p(exp(-abs(v))); },
+      "logsigmoid", x, [](Value v) { return -(maximum(-v, 0) + log1p(exp(-abs(v)))); },
       [](Value v, Value) { return sigmoid(-v); });
 }
 
 Value hardsigmoid(const Operand& x) {
-  return formula("hardsigmoid", x, [](Value v) { return saturate(v + 3, 0, 6) / 6; });
+  return formula("hardsigmoid", x, [](Value v) { return clip(v + 3, 0, 6) / 6; });
 }
 
 Value hardswish(const Operand& x) {
-  return formula("hardswish", x, [](Value v) { return v * saturate(v + 3, 0, 6) / 6; });
+  return formula("hardswish", x, [](Value v) { return v * clip(v + 3, 0, 6) / 6; });
 }
 
 Value softplus(const Operand& x, double beta, double threshold) {
+  const Scope scope("softplus", x);
+  if (beta == 0) scope.fail("beta is 0");
   return formula("softplus", x,
                  [&](Value v) { return where(v * beta > threshold, v, logsigmoid(v * -beta) / -beta); });
 }

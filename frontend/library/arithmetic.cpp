@@ -49,7 +49,8 @@ Value floor_divide(const Operand& a, const Operand& b) {
   const DType wide = dtype == f64 ? f64 : f32;
   const Value x = cast(a, wide), y = cast(b, wide), rest = fmod(x, y);
   const Value quotient = round((x - rest) / y) - cast(is_off_by_one(rest, y), wide);
-  return cast(stop_gradient(where(y == 0, x / y, quotient)), dtype);
+  const Value ratio = x / y;  // has the sign that a zero needs
+  return cast(stop_gradient(where(y == 0, ratio, where(quotient == 0, ratio * 0, quotient))), dtype);
 }
 
 Value remainder(const Operand& a, const Operand& b) {

@@ -134,7 +134,11 @@ Value einsum(std::string_view equation, const Operands& operands) {
   std::vector<Factor> factors;
   int64_t ellipsis = 0;
   DType dtype = boolean;
-  for (const Operand& operand : operands) dtype = promote_types(dtype, operand.type().dtype);
+  try {
+    for (const Operand& operand : operands) dtype = promote_types(dtype, operand.type().dtype);
+  } catch (const Error& error) {
+    scope.fail(error.what());
+  }
   for (size_t i = 0; i < terms.size(); ++i) {
     const Value value = cast(operands[i], dtype);
     const int64_t unnamed = value.rank() - std::ssize(parse_term(scope, terms[i], 0));

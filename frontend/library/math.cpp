@@ -58,7 +58,12 @@ Value sinh(const Operand& x) {
     const Value size = abs(v), near = expm1(size), root = exp(size * 0.5);
     return odd(v, where(size < 32, 0.5 * (near + near / (near + 1)), 0.5 * root * root));
   };
-  return formula("sinh", x, body, [](Value v, Value) { return cosh(v); });
+  // Not `cosh`, whose derivative is this function: tracing them would never end.
+  const auto slope = [](Value v, Value) {
+    const Value up = exp(v * 0.5), down = exp(v * -0.5);
+    return 0.5 * up * up + 0.5 * down * down;
+  };
+  return formula("sinh", x, body, slope);
 }
 
 Value cosh(const Operand& x) {
@@ -84,7 +89,8 @@ Value acosh(const Operand& x) {
     return where(v > huge, log(v) + std::numbers::ln2,
                  log1p(above + sqrt(where(v < 1, -1, above * (v + 1)))));
   };
-  return formula("acosh", x, body, [](Value v, Value) { return rsqrt((v - 1) * (v + 1)); });
+  // Adding 0 turns the -0 at -1 into 0.
+  return formula("acosh", x, body, [](Value v, Value) { return rsqrt((v - 1) * (v + 1) + 0); });
 }
 
 Value atanh(const Operand& x) {
@@ -105,13 +111,12 @@ Value square(const Operand& x) {
 
 Value clip(const Operand& x, const Operand& low, const Operand& high) {
   const Scope scope("clip", x);
-  // A bound that is NaN gives NaN. A C++ number is seldom one, and then costs no op.
-  const auto breaks = [](const Value& is_past, const Operand& bound) {
-    return bound.number() != nullptr && !std::isnan(bound.number()->as<double>()) ? is_past
-                                                                                  : is_past | isnan(bound);
+  const auto is_plain = [](const Operand& bound) {
+    return bound.number() != nullptr && !std::isnan(bound.number()->as<double>());
   };
-  const Value raised = where(breaks(x < low, low), low, x);
-  return where(breaks(raised > high, high), high, raised);
+  if (!is_plain(low) || !is_plain(high)) return minimum(maximum(x, low), high);
+  const Value raised = where(x <= low, low, x);
+  return where(raised >= high, high, raised);
 }
 
 Value trunc(const Operand& x) {

@@ -45,9 +45,14 @@ Value uniform(Shape shape, double low, double high, const RandomOptions& options
   const DType dtype = float_option(scope, options);
   if (!std::isfinite(high - low) || low > high)
     scope.fail(fmt::format("[{}, {}) is not a finite range", low, high));
+  for (const double end : {low, high})
+    if (!std::isfinite(Scalar(end).to(dtype).as<double>()))
+      scope.fail(fmt::format("[{}, {}) is not a finite range in {}", low, high, name_of(dtype)));
   const Value unit = unit_interval(shape, dtype, options.generator);
   if (low == 0 && high == 1) return cast(unit, dtype);
-  const Value scaled = cast(unit * (high - low) + low, dtype);
+  // The minimum changes no number, but keeps a device from fusing the product with the sum and so rounding
+  // differently from another.
+  const Value scaled = cast(minimum(unit * (high - low), high - low) + low, dtype);
   return weft::where(scaled < high, scaled, low);  // rounding may reach the open end
 }
 

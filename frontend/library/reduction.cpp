@@ -29,28 +29,32 @@ Value first_position(const Scope& scope, const Operand& x, const Value& best, co
 
 Value mean(const Operand& x, const Axes& axes, bool keepdim) {
   const Scope scope("mean", x);
-  return formula("mean", x, [&](Value v) { return sum(v, axes, keepdim) / count(scope, x, axes); });
+  const double elements = count(scope, x, axes);
+  return formula("mean", x, [&](Value v) { return sum(v, axes, keepdim) / elements; });
 }
 
 Value var(const Operand& x, const Axes& axes, const VarianceOptions& options) {
   const Scope scope("var", x);
+  const double divisor = std::max(count(scope, x, axes) - options.correction, 0.0);
   return formula("var", x, [&](Value v) {
-    return sum(square(v - mean(v, axes, true)), axes, options.keepdim) /
-           std::max(count(scope, x, axes) - options.correction, 0.0);
+    return sum(square(v - mean(v, axes, true)), axes, options.keepdim) / divisor;
   });
 }
 
 Value stddev(const Operand& x, const Axes& axes, const VarianceOptions& options) {
+  const Scope scope("stddev", x);
+  const Axes resolved = axes.resolve(scope, x.type());
   return formula("stddev", x, [&](Value v) {
-    const Value variance = var(v, axes, options), is_flat = variance == 0;  // there the gradient is 0
+    const Value variance = var(v, resolved, options), is_flat = variance == 0;  // there the gradient is 0
     return where(is_flat, 0, sqrt(where(is_flat, 1, variance)));
   });
 }
 
 Value logsumexp(const Operand& x, const Axes& axes, bool keepdim) {
   const Scope scope("logsumexp", x);
+  const bool is_empty = count(scope, x, axes) == 0;
   return formula("logsumexp", x, [&](Value v) {
-    if (v.size() == 0) return log(sum(v, axes, keepdim));
+    if (is_empty) return log(sum(v, axes, keepdim));
     const Value largest = stop_gradient(max(v, axes, true)), shift = where(isinf(largest), 0, largest);
     const Value total = sum(exp(v - shift), axes, keepdim);
     return log(total) + reshape(shift, total.shape());

@@ -16,8 +16,10 @@ Expr accumulable(const Call& call, const Operand& x) {
   return call.as(x, is_float(dtype) || dtype == u64 ? dtype : i64);
 }
 
-Value reduction(const Call& call, Reduction kind, Expr input, const Axes& axes, bool keepdim) {
-  const Shape reduced = axes.resolve(call, type_of(input));
+/// `input` is `x` in the type that it is reduced in.
+Value reduction(const Call& call, Reduction kind, const Operand& x, Expr input, const Axes& axes,
+                bool keepdim) {
+  const Shape reduced = axes.resolve(call, x.type());
   const Expr result = reduce(kind, input, reduced);
   Shape shape = result.shape().vec();
   for (int64_t axis : llvm::reverse(reduced))
@@ -29,19 +31,19 @@ Value extreme(std::string_view name, Reduction kind, const Operand& x, const Axe
   const Call call(name, x);
   if (reduced_size(x.type().shape, axes.resolve(call, x.type())) == 0)
     call.reject("{} has no element to choose", to_string(x.type()));
-  return reduction(call, kind, call(x), axes, keepdim);
+  return reduction(call, kind, x, call(x), axes, keepdim);
 }
 
 }  // namespace
 
 Value sum(const Operand& x, const Axes& axes, bool keepdim) {
   const Call call("sum", x);
-  return reduction(call, Reduction::sum, accumulable(call, x), axes, keepdim);
+  return reduction(call, Reduction::sum, x, accumulable(call, x), axes, keepdim);
 }
 
 Value prod(const Operand& x, const Axes& axes, bool keepdim) {
   const Call call("prod", x);
-  return reduction(call, Reduction::prod, accumulable(call, x), axes, keepdim);
+  return reduction(call, Reduction::prod, x, accumulable(call, x), axes, keepdim);
 }
 
 Value max(const Operand& x, const Axes& axes, bool keepdim) {
@@ -53,12 +55,12 @@ Value min(const Operand& x, const Axes& axes, bool keepdim) {
 
 Value any(const Operand& x, const Axes& axes, bool keepdim) {
   const Call call("any", x);
-  return reduction(call, Reduction::max, call.as(x, boolean), axes, keepdim);
+  return reduction(call, Reduction::max, x, call.as(x, boolean), axes, keepdim);
 }
 
 Value all(const Operand& x, const Axes& axes, bool keepdim) {
   const Call call("all", x);
-  return reduction(call, Reduction::min, call.as(x, boolean), axes, keepdim);
+  return reduction(call, Reduction::min, x, call.as(x, boolean), axes, keepdim);
 }
 
 Value linear_recurrence(const Operand& factors, const Operand& terms, int64_t axis) {

@@ -16,7 +16,10 @@ Value constant(const Tensor& data, Location where) {
 Value full(Shape shape, Scalar value, std::optional<DType> dtype, Location where) {
   const Call call("full", where);
   call.expect_valid(shape);
-  return call.result(call.builder().constant(dtype.value_or(Operand(value).type().dtype), shape, value));
+  const DType type = dtype.value_or(Operand(value).type().dtype);
+  if (is_integer(type) && is_integer(value.kind()) && to_string(value.to(type)) != to_string(value))
+    call.reject("{} does not fit in {}", to_string(value), name_of(type));
+  return call.result(call.builder().constant(type, shape, value));
 }
 
 Value arange(int64_t count, Location where) {

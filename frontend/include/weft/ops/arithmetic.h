@@ -64,6 +64,10 @@ Value logical_xor(const Operand& a, const Operand& b);
 inline Value operator!(const Operand& x) { return logical_not(x); }
 inline Value operator&&(const Operand& a, const Operand& b) { return logical_and(a, b); }
 inline Value operator||(const Operand& a, const Operand& b) { return logical_or(a, b); }
+// Without these, a `Value` would match the built-in operators on bool equally well.
+inline Value operator!(const Value& x) { return logical_not(x); }
+inline Value operator&&(const Value& a, const Operand& b) { return logical_and(Operand(a, b.location()), b); }
+inline Value operator||(const Value& a, const Operand& b) { return logical_or(Operand(a, b.location()), b); }
 
 // Bit operations take integers and bools. A shift by a negative count, or by the width or more, shifts all
 // bits out.

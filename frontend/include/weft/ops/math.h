@@ -37,7 +37,7 @@ Value abs(const Operand& x);
 Value sign(const Operand& x);
 Value reciprocal(const Operand& x);
 Value square(const Operand& x);
-/// `x` within `[low, high]`. At a bound the gradient still goes to `x`.
+/// `x` within `[low, high]`. At a bound, `x` gets no gradient if both are C++ numbers, and else half.
 Value clip(const Operand& x, const Operand& low, const Operand& high);
 
 Value floor(const Operand& x);

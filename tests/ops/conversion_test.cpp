@@ -8,9 +8,10 @@
 #include <limits>
 #include <vector>
 
-#include "weft/weft.h"
+#include "support/cases.h"
 
 using namespace weft;
+using namespace weft::testing;
 
 namespace {
 
@@ -32,46 +33,36 @@ void add_around(std::vector<uint64_t>& encodings, DType dtype, Scalar value) {
   encodings.insert(encodings.end(), {bits - 1, bits, bits + 1});
 }
 
-/// The first element whose bits differ, unless both are NaN, or nothing.
-std::string first_difference(const Tensor& input, const Tensor& found, const Tensor& expected) {
-  if (found.type() != expected.type()) return "another type";
-  const size_t width = size_of(found.dtype());
-  const std::byte *a = found.raw(), *b = expected.raw();
-  for (int64_t i = 0, size = found.size(); i < size; ++i, a += width, b += width) {
-    if (std::memcmp(a, b, width) == 0) continue;
-    if (std::isnan(found.get(i).as<double>()) && std::isnan(expected.get(i).as<double>())) continue;
-    return fmt::format("{} became {}, not {}", to_string(input.get(i)), to_string(found.get(i)),
-                       to_string(expected.get(i)));
-  }
-  return "";
+/// Casts to each type, both to store the result and to go on computing with it.
+Case casts(const Tensor& input, const std::vector<DType>& targets) {
+  Case each{fmt::format("casts of {}", name_of(input.dtype())), {}, {input}};
+  each.function = [targets](const Values& x) {
+    Values results;
+    for (DType target : targets)
+      results.insert(results.end(), {cast(x[0], target), cast(cast(x[0], target), f64)});
+    return results;
+  };
+  for (DType target : targets)
+    each.expected.insert(each.expected.end(), {input.to(target), input.to(target).to(f64)});
+  return each;
 }
 
-/// Casts to each type, both to store the result and to go on computing with it.
-void check_casts(const Tensor& input, std::span<const DType> targets) {
-  const std::vector<Tensor> results = jit([&](Value x) {
-    std::vector<Value> values;
-    for (DType target : targets) values.insert(values.end(), {cast(x, target), cast(cast(x, target), f64)});
-    return values;
-  })(input);
-  for (size_t i = 0; i < targets.size(); ++i) {
-    INFO(fmt::format("{} to {}", name_of(input.dtype()), name_of(targets[i])));
-    const Tensor expected = input.to(targets[i]);
-    CHECK(first_difference(input, results.at(2 * i), expected) == "");
-    CHECK(first_difference(input, results.at(2 * i + 1), expected.to(f64)) == "");
-  }
-}
+const std::vector<DType> every_type(std::begin(all_dtypes), std::end(all_dtypes));
 
 }  // namespace
 
-TEST_CASE("every narrow float converts to every type") {
+TEST_CASE("every bit pattern of each narrow float converts to every type") {
+  std::vector<Case> cases;
   for (DType source : narrow_floats) {
     std::vector<uint64_t> encodings(count_of_encodings(source));
     for (size_t i = 0; i < encodings.size(); ++i) encodings[i] = i;
-    check_casts(from_bits(source, encodings), all_dtypes);
+    cases.push_back(casts(from_bits(source, encodings), every_type));
   }
+  for (const Device& device : devices()) check_compiled(cases, device);
 }
 
 TEST_CASE("wide numbers round once on each side of every tie between narrow floats") {
+  std::vector<Case> cases;
   for (DType target : narrow_floats) {
     const auto value_of = [&](uint64_t bits) { return Scalar::from_bits(target, bits).as<double>(); };
     std::vector<double> ties;
@@ -85,9 +76,10 @@ TEST_CASE("wide numbers round once on each side of every tie between narrow floa
       std::vector<uint64_t> encodings;
       for (double tie : ties)
         if (Scalar(tie).to(source).as<double>() == tie) add_around(encodings, source, tie);
-      check_casts(from_bits(source, encodings), {&target, 1});
+      cases.push_back(casts(from_bits(source, encodings), {target}));
     }
   }
+  for (const Device& device : devices()) check_compiled(cases, device);
 }
 
 TEST_CASE("edge values convert between every pair of types") {
@@ -111,6 +103,7 @@ TEST_CASE("edge values convert between every pair of types") {
     for (double significand : {1.0, 1 + 0x1p-24, 1 + 0x3p-24})
       magnitudes.push_back(std::ldexp(significand, exponent));
 
+  std::vector<Case> cases;
   for (DType source : all_dtypes) {
     std::vector<uint64_t> encodings;
     for (double magnitude : magnitudes)
@@ -120,8 +113,9 @@ TEST_CASE("edge values convert between every pair of types") {
         add_around(encodings, source, tie);
     const Tensor input =
         source == boolean ? from_bits(u8, encodings).to(boolean) : from_bits(source, encodings);
-    check_casts(input, all_dtypes);
+    cases.push_back(casts(input, every_type));
   }
+  check_dealt(cases);
 }
 
 TEST_CASE("any byte but zero is true") {

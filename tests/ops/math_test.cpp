@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <numbers>
 #include <random>
 #include <vector>
 
+#include "support/devices.h"
 #include "weft/weft.h"
 
 using namespace weft;
@@ -26,6 +28,8 @@ struct Function {
   int operands;
   Value (*traced)(Value, Value);
   Real (*exact)(Real, Real);
+  /// Whether it is documented to give 0 for some subnormal results.
+  bool flushes = false;
 };
 
 #define UNARY(name, ulps) \
@@ -34,9 +38,35 @@ struct Function {
   {#name, ulps, 2, [](Value x, Value y) { return name(x, y); }, \
    [](Real x, Real y) { return std::name(x, y); }}
 
-constexpr Function functions[] = {UNARY(exp, 2),  UNARY(expm1, 2),  UNARY(log, 2),  UNARY(log1p, 2),
-                                  UNARY(sin, 2),  UNARY(cos, 2),    UNARY(tanh, 3), UNARY(erf, 3),
-                                  BINARY(pow, 2), BINARY(atan2, 3), BINARY(fmod, 0)};
+constexpr Function functions[] = {
+    UNARY(exp, 2),
+    UNARY(expm1, 2),
+    UNARY(log, 2),
+    UNARY(log1p, 2),
+    UNARY(sin, 2),
+    UNARY(cos, 2),
+    UNARY(tanh, 3),
+    UNARY(erf, 3),
+    BINARY(pow, 2),
+    BINARY(atan2, 3),
+    BINARY(fmod, 0),
+    UNARY(sqrt, 0.501),
+    // Formulas of the library.
+    UNARY(tan, 4),
+    UNARY(asin, 4),
+    UNARY(acos, 4),
+    UNARY(atan, 3),
+    UNARY(sinh, 4),
+    UNARY(cosh, 4),
+    UNARY(asinh, 4),
+    UNARY(acosh, 4),
+    UNARY(atanh, 4),
+    {"rsqrt", 2, 1, [](Value x, Value) { return rsqrt(x); }, [](Real x, Real) { return 1 / std::sqrt(x); }},
+    {"sigmoid", 4, 1, [](Value x, Value) { return sigmoid(x); },
+     [](Real x, Real) { return 1 / (1 + std::exp(-x)); }, /*flushes=*/true},
+    {"logsigmoid", 4, 1, [](Value x, Value) { return logsigmoid(x); },
+     [](Real x, Real) { return -(std::max(-x, 0.0L) + std::log1p(std::exp(-std::abs(x)))); }},
+};
 
 /// The error in units of the last place. A NaN, an infinity, a zero and the sign must be exactly right.
 template <class T>
@@ -57,9 +87,10 @@ struct Arguments {
     x.push_back(static_cast<T>(first));
     y.push_back(static_cast<T>(second));
   }
-  std::vector<T> through(const Function& function) const {
-    const Tensor result =
-        jit([&](Value a, Value b) { return function.traced(a, b); })(Tensor::from(x), Tensor::from(y));
+  std::vector<T> through(const Function& function,
+                         const testing::Device& device = testing::devices().front()) const {
+    const Tensor result = jit([&](Value a, Value b) { return function.traced(a, b); }, {device.options})(
+        Tensor::from(x), Tensor::from(y));
     return {result.span<T>().begin(), result.span<T>().end()};
   }
 };
@@ -101,12 +132,15 @@ Arguments<T> sample() {
   const int least = std::ilogb(Limits<T>::denorm_min()), most = std::ilogb(Limits<T>::max());
   const Real log_least = std::log(Real{Limits<T>::denorm_min()}), log_most = std::log(Real{Limits<T>::max()});
 
+  const char* asked = std::getenv("WEFT_TEST_MATH_ROUNDS");  // more, to measure the bounds
+  const int rounds = asked != nullptr ? std::stoi(asked) : 4000;
+
   Arguments<T> operands = special_values<T>();
   for (int binade = least; binade <= most; ++binade)
     for (int sign : {-1, 1, -1, 1})
       operands.add(std::ldexp(sign * uniform(1, 2), binade),
                    uniform(-1, 1) * std::exp2(uniform(least, most)));
-  for (int i = 0; i < 4000; ++i) {
+  for (int i = 0; i < rounds; ++i) {
     for (Real range : {0.5L, 2.0L, 10.0L}) operands.add(uniform(-range, range), uniform(-range, range));
     operands.add(uniform(log_least - 2, log_most + 2), std::round(uniform(-20, 20)));
     // Powers across the whole range of results, from the bases whose logarithms have the longest series.
@@ -134,19 +168,24 @@ bool same(T a, T b) {
 TEST_CASE_TEMPLATE("math functions keep their error bounds and C's special values", T, float, double) {
   const Arguments<T> operands = sample<T>();
   for (const Function& function : functions) {
-    const std::vector<T> found = operands.through(function);
-    REQUIRE(found.size() == operands.x.size());
+    std::vector<Real> exact(operands.x.size());
+    std::ranges::transform(operands.x, operands.y, exact.begin(), function.exact);
     Real worst = 0;
-    size_t at = 0;
-    for (size_t i = 0; i < found.size(); ++i) {
-      const Real error = error_in_ulps(found[i], function.exact(operands.x[i], operands.y[i]));
-      if (error > worst) {
+    std::string place = "nowhere";
+    for (const testing::Device& device : testing::devices()) {
+      const std::vector<T> found = operands.through(function, device);
+      REQUIRE(found.size() == exact.size());
+      for (size_t i = 0; i < found.size(); ++i) {
+        if (function.flushes && found[i] == 0 && exact[i] < Limits<T>::min()) continue;
+        const Real error = error_in_ulps(found[i], exact[i]);
+        if (error <= worst) continue;
         worst = error;
-        at = i;
+        const std::string second = function.operands == 2 ? fmt::format(", {:a}", operands.y[i]) : "";
+        place = fmt::format("({:a}{}) = {:a} on {}", operands.x[i], second, found[i], device.name);
       }
     }
-    const std::string second = function.operands == 2 ? fmt::format(", {:a}", operands.y[at]) : "";
-    INFO(fmt::format("{}({:a}{}) = {:a}", function.name, operands.x[at], second, found[at]));
+    fmt::print("{} {}: {:.2f} ulps at {}\n", name_of(dtype_of<T>()), function.name, worst, place);
+    INFO(std::string(function.name), place);
     CHECK(worst <= function.ulps);
   }
 }

@@ -1,1 +1,0 @@
-weft_test(math SOURCES math_test.cpp conversion_test.cpp LIBRARIES weft::weft)

@@ -1,0 +1,22 @@
+# What any test of compiled code may use: devices, random tensors, comparison and guarded runs.
+add_library(weft_test_support STATIC
+  ../support/cases.cpp ../support/comparison.cpp ../support/devices.cpp ../support/guarded.cpp
+  ../support/random_tensors.cpp)
+target_link_libraries(weft_test_support PUBLIC weft::weft doctest::doctest fmt::fmt)
+target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(weft_test_support PRIVATE -O1)
+
+add_library(weft_test_table OBJECT table.cpp agreement_test.cpp derivative_test.cpp fixture_test.cpp)
+target_link_libraries(weft_test_table PUBLIC weft_test_support)
+target_compile_options(weft_test_table PRIVATE -O0)
+target_compile_definitions(weft_test_table PRIVATE WEFT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures.safetensors")
+
+foreach(family activations arithmetic contractions functions indexing movement reductions)
+  weft_test(ops-${family} SOURCES families/${family}.cpp LIBRARIES weft_test_table)
+endforeach()
+
+weft_test(ops-math SOURCES math_test.cpp conversion_test.cpp LIBRARIES weft_test_support)
+weft_test(ops-rules SOURCES errors_test.cpp numerics_test.cpp promotion_test.cpp random_test.cpp
+  LIBRARIES weft_test_support)
+weft_test(ops-devices SOURCES devices_test.cpp LIBRARIES weft_test_support)
+set_tests_properties(ops-devices PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: device")

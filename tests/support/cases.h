@@ -1,0 +1,48 @@
+#pragma once
+
+// Small graphs with known results, compiled many at a time.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/comparison.h"
+#include "support/devices.h"
+#include "weft/weft.h"
+
+namespace weft::testing {
+
+using Values = std::vector<Value>;
+using Tensors = std::vector<Tensor>;
+using Function = std::function<Values(const Values&)>;
+
+/// How an operand's data reaches the graph.
+enum class Source : uint8_t { input, constant, variable };
+
+struct Case {
+  std::string name;
+  Function function;
+  Tensors operands;
+  Tensors expected;
+  /// One for each result; those past the end are exact.
+  std::vector<Tolerance> tolerances;
+  /// One for each operand; those past the end are inputs.
+  std::vector<Source> sources;
+};
+
+/// The interpreter's results.
+Tensors interpreted(const Function& function, const Tensors& operands);
+
+/// Checks the interpreter's results.
+void check_interpreted(const Case& each);
+
+/// Checks the results of compiled code, with guard pages around all inputs and outputs and with outputs that
+/// start out wrong in every bit.
+void check_compiled(std::span<const Case> cases, const Device& device);
+
+/// Deals the cases out to the devices in turn, since compiling takes most of the time. With one name in
+/// `WEFT_TEST_DEVICES`, that device gets them all.
+void check_dealt(std::span<const Case> cases);
+
+}  // namespace weft::testing

@@ -1,0 +1,59 @@
+#include "support/devices.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "weft/runtime/fail.h"
+
+namespace weft::testing {
+namespace {
+
+bool has_avx512() {
+  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl");
+}
+
+std::vector<Device> requested_devices() {
+  const char* names = std::getenv("WEFT_TEST_DEVICES");
+  if (names == nullptr) return all_devices();
+  std::vector<Device> requested;
+  std::istringstream list(names);
+  for (std::string name; std::getline(list, name, ',');) {
+    const auto found = std::ranges::find(all_devices(), name, &Device::name);
+    if (found == all_devices().end()) fail("WEFT_TEST_DEVICES: there is no device named '{}'", name);
+    requested.push_back(*found);
+  }
+  return requested;
+}
+
+}  // namespace
+
+const std::vector<Device>& all_devices() {
+  static const std::vector<Device> table = {
+      {"host", {.verify_passes = true}},
+      {"avx2", {.cpu = "x86-64-v3", .verify_passes = true}},
+      {"avx512", {.cpu = "x86-64-v4", .verify_passes = true}, has_avx512() ? "" : "AVX-512"},
+      {"avx512-schedules", {.cpu = "x86-64-v3", .vector_bits = 512, .verify_passes = true}},
+      {"unoptimized", {.optimize = false, .verify_passes = true}},
+  };
+  return table;
+}
+
+const std::vector<Device>& devices() {
+  static const std::vector<Device> usable = [] {
+    std::vector<Device> found;
+    for (const Device& device : requested_devices()) {
+      if (device.lacks.empty())
+        found.push_back(device);
+      else
+        fmt::print("skipped: device {}, because this machine has no {}\n", device.name, device.lacks);
+    }
+    if (found.empty()) fail("no device is left to test");
+    return found;
+  }();
+  return usable;
+}
+
+}  // namespace weft::testing

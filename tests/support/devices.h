@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/compile_options.h"
+
+namespace weft::testing {
+
+/// A way to compile and run a graph. A back end joins the tests with a row in `all_devices`.
+struct Device {
+  std::string name;
+  CompileOptions options;
+  /// What this machine lacks to run it, if anything.
+  std::string lacks;
+};
+
+const std::vector<Device>& all_devices();
+
+/// The devices that this machine can run, or those of them that `WEFT_TEST_DEVICES` names, as in
+/// "avx2,unoptimized". Prints "skipped: ..." for each that it cannot run, and throws if none is left.
+const std::vector<Device>& devices();
+
+}  // namespace weft::testing
