@@ -1,5 +1,6 @@
 // weft's side of bench/run: `weft-bench ROW DIR THREADS`. harness/worker.py describes the protocol. The row
-// "probe" answers with the machine's FMA peak and bandwidth instead of a time.
+// "probe" answers with the machine's FMA peak and bandwidth instead of a time. `weft-bench compile ROUNDS`
+// prints compile times.
 
 #include <fmt/core.h>
 
@@ -7,6 +8,7 @@
 #include <chrono>
 #include <iostream>
 
+#include "compile_time.h"
 #include "probe.h"
 #include "rows.h"
 #include "weft/io.h"
@@ -57,8 +59,12 @@ void serve(const std::function<std::string(double seconds)>& turn) {
 }  // namespace
 
 int main(int argc, char** argv) try {
+  if (argc == 3 && std::string_view(argv[1]) == "compile") {
+    std::cout << bench::compile_times(std::max(std::stoi(argv[2]), 1));
+    return 0;
+  }
   if (argc != 4) {
-    std::cerr << "usage: weft-bench ROW|probe DIR THREADS; bench/run calls it\n";
+    std::cerr << "usage: weft-bench ROW|probe DIR THREADS, or compile ROUNDS; bench/run calls it\n";
     return 2;
   }
   const std::string_view row = argv[1];

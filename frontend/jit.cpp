@@ -60,7 +60,8 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
                                {compile(graph, state_->options.compile), graph.trace().guards()});
   }
   if (found->idle.empty())
-    found->idle.emplace_back(found->executable, ContextOptions{state_->options.threads});
+    found->idle.emplace_back(found->executable,
+                             ContextOptions{state_->options.threads, state_->options.flush_subnormals});
 
   std::list<Context> mine;
   mine.splice(mine.end(), found->idle, found->idle.begin());

@@ -15,6 +15,9 @@ from harness.peers import PEERS
 from harness.rows import ROWS
 
 ROOT = Path(__file__).resolve().parents[2]
+ROW_NAMES = [*ROWS, "compile"]
+# Compiling the large graphs takes seconds, and varies little.
+COMPILE_ROUNDS = 3
 
 
 def parse_options() -> argparse.Namespace:
@@ -28,8 +31,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--weft", type=Path, metavar="PATH")
     options = parser.parse_intermixed_args()
     for row in options.rows:
-        if row not in ROWS:
-            parser.error(f"unknown row '{row}': expected one of {', '.join(ROWS)}")
+        if row not in ROW_NAMES:
+            parser.error(f"unknown row '{row}': expected one of {', '.join(ROW_NAMES)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not 1 <= options.threads <= cpus:
@@ -50,7 +53,8 @@ def main() -> int:
 
     machine.pin_to_cores(options.threads)
     results, status = [], 0
-    for row in dict.fromkeys(options.rows or ROWS):
+    rows = dict.fromkeys(options.rows or ROW_NAMES)
+    for row in filter(ROWS.__contains__, rows):
         print(f"bench: {row}", file=sys.stderr)
         try:
             results.append(measure(row, options.weft.absolute(), options.rounds, options.threads))
@@ -65,6 +69,11 @@ def main() -> int:
         print(report.render(results, conditions, options.markdown))
         if options.json:
             report.write_json(options.json, results, conditions)
+    if "compile" in rows:
+        print("bench: compile", file=sys.stderr)
+        rounds = str(min(options.rounds, COMPILE_ROUNDS))
+        lines = subprocess.check_output([options.weft.absolute(), "compile", rounds], text=True)
+        print(f"\n{report.render_compile_times(lines, options.markdown)}")
     return status
 
 

@@ -77,6 +77,15 @@ def render(results: list[Measurement], conditions: Conditions, markdown: bool) -
     )
 
 
+def render_compile_times(lines: str, markdown: bool) -> str:
+    """Makes a table of what `weft-bench compile` printed."""
+    cells = [["Graph", "1,000 ops, ms", "10,000 ops, ms", "Ratio"]]
+    for name, *times in (line.split("\t") for line in lines.splitlines()):
+        small, large = map(float, times)
+        cells.append([name, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}"])
+    return table(cells, markdown)
+
+
 def write_json(path: Path, results: list[Measurement], conditions: Conditions) -> None:
     rows = [
         asdict(result)

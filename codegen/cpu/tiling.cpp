@@ -10,11 +10,6 @@ using namespace ir;
 
 namespace {
 
-int64_t knob(const char* name, int64_t value) {
-  const char* s = getenv(name);
-  return s ? atoll(s) : value;
-}
-
 /// How an operand's elements lie in memory along one direction.
 struct Reading {
   std::optional<int64_t> stride = 0;  ///< the largest among its loads, unless one is irregular
@@ -106,15 +101,15 @@ void Tiling::choose_feeds(MatmulOp op) {
 
 void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
   // With one strip nothing is reused, and slabs only bound the chain of roundings.
-  const int64_t most_depth = strips() == 1 && rhs == Feed::direct ? 4096 : knob("KC", 2048) / element_bytes;
+  const int64_t most_depth = strips() == 1 && rhs == Feed::direct ? 4096 : 2048 / element_bytes;
   slab = std::min<int64_t>(
       depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(depth, most_depth)), lanes));
   const int64_t tile_bytes = tile_columns() * element_bytes;
   if (strips() > 1 || rhs != Feed::direct)
-    column_blocks = blocks_for(tiles(), knob("L2", target.level2_bytes / 2) / (slab * tile_bytes));
+    column_blocks = blocks_for(tiles(), target.level2_bytes / 2 / (slab * tile_bytes));
   // The block's sums wait in scratch between slabs.
   const int64_t strip_bytes = tile_rows * block_tiles() * tile_bytes;
-  if (slabs() > 1) row_blocks = blocks_for(strips(), knob("CB", 2 * target.level2_bytes) / strip_bytes);
+  if (slabs() > 1) row_blocks = blocks_for(strips(), 2 * target.level2_bytes / strip_bytes);
 
   // Cutting a block in two makes both halves fetch or copy the other operand. The first cut is always worth
   // it, and further ones while each adds little. These are cycles for each element of an operand.
@@ -131,12 +126,9 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
         2 * row_blocks <= strips() ? right_cost * products_per_cycle * row_blocks / rows : never;
     const double by_columns =
         2 * column_blocks <= tiles() ? left_cost * products_per_cycle * column_blocks / columns : never;
-    if (std::min(by_rows, by_columns) > (tasks() == 1 ? 1 : knob("CUT", 10) * 0.001)) break;
+    if (std::min(by_rows, by_columns) > (tasks() == 1 ? 1 : 0.01)) break;
     (by_rows <= by_columns ? row_blocks : column_blocks) *= 2;
   }
-  if (getenv("SHOW"))
-    fmt::print(stderr, "{}x{}x{} tile {}x{} slab {} blocks {}x{} feeds {} {}\n", rows, columns, depth,
-               tile_rows, tile_columns(), slab, row_blocks, column_blocks, (int)lhs, (int)rhs);
 }
 
 }  // namespace weft::codegen::cpu

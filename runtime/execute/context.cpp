@@ -5,6 +5,7 @@
 
 #include "execute/executable_state.h"
 #include "execute/plan.h"
+#include "execute/processor.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
@@ -63,6 +64,7 @@ struct Context::State {
 
   Executable executable;
   const Artifact& artifact;
+  bool flush_subnormals;
   Workspace workspace;
   std::vector<Variable> variables;
   std::vector<Extent> extents;  // of the variables
@@ -74,6 +76,7 @@ struct Context::State {
 Context::State::State(Executable source, ContextOptions options)
     : executable(std::move(source)),
       artifact(executable.state().artifact),
+      flush_subnormals(options.flush_subnormals),
       workspace(executable.state().shared().library, largest_arena(artifact), thread_count(options)),
       variables(executable.state().shared().variables),
       own_preparations(artifact.prepares.size()) {
@@ -127,6 +130,8 @@ void Context::State::run(size_t entry, std::span<const Tensor> inputs, std::span
   check_overlaps(program, inputs, outputs);
 
   for (uint32_t i : program.prepares) preparations[i]->refresh(artifact.prepares[i], variables, prepares[i]);
+  // Prepared values are shared with contexts that may not flush.
+  const processor::Flushing flushing(flush_subnormals);
   if (const uint32_t status = entries[entry].run(inputs, outputs); status != 0) {
     if (status > program.checks.size())
       fail("{}: a kernel reported the unknown check {}", signature.name, status - 1);

@@ -113,3 +113,12 @@ TEST_CASE("a failed check changes no variable") {
   CHECK(count.value().item<int>() == 1);
   CHECK(identical(last.value(), Tensor::full({f32, {1000}}, 1)));
 }
+
+TEST_CASE("subnormals are flushed on every thread if that is asked for, and only during the run") {
+  const Tensor tiny = Tensor::full({f32, {1 << 20}}, 0x1p-140);
+  const auto doubled = [&](bool flush) {
+    return jit([](Value x) { return x * 2; }, {.threads = 2, .flush_subnormals = flush})(tiny);
+  };
+  CHECK(identical(doubled(true), Tensor(f32, tiny.shape())));
+  CHECK(identical(doubled(false), Tensor::full(tiny.type(), 0x1p-139)));
+}

@@ -26,7 +26,7 @@ TEST_CASE("npy keeps every type that NumPy has") {
   const TemporaryFolder folder;
   for (DType type : all_dtypes)
     for (const Tensor& values :
-         {Tensor::scalar(3), Tensor(i32, {2, 0}), Tensor::from<int>({0, 1, 2, 3, 4, 5}, {{2, 3}})}) {
+         {Tensor::scalar(3), Tensor(i32, {2, 0}), Tensor::from<int>({0, 1, 2, 3, 4, 5}, {2, 3})}) {
       const Tensor tensor = values.to(type);
       if (is_narrow_float(type) && type != f16) {
         check_error("NumPy has no", [&] { save_npy(folder / "a.npy", tensor); });
@@ -41,7 +41,7 @@ TEST_CASE("npy keeps every type that NumPy has") {
 }
 
 TEST_CASE("npy is read in each of its forms") {
-  const Tensor matrix = Tensor::from<int16_t>({1, 2, 3, 4}, {{2, 2}});
+  const Tensor matrix = Tensor::from<int16_t>({1, 2, 3, 4}, {2, 2});
   const std::string little = "\1\0\2\0\3\0\4\0"s;
   const std::pair<std::string, Tensor> cases[] = {
       {npy(header("'<i2'", "(2, 2)"), little, 2), matrix},
@@ -49,7 +49,7 @@ TEST_CASE("npy is read in each of its forms") {
       {npy(R"({"shape":(2,2),"fortran_order":False,"descr":"<i2"})", little), matrix},
       {npy(header("'>i2'", "(2, 2)", true), "\0\1\0\3\0\2\0\4"s), matrix},
       {npy(header("'|u1'", "(2, 3, 2)", true), "\0\6\2\10\4\12\1\7\3\11\5\13"s),
-       Tensor::from<uint8_t>({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, {{2, 3, 2}})},
+       Tensor::from<uint8_t>({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, {2, 3, 2})},
       {npy(header("'>f4'", "()"), "\x3f\xc0\0\0"s), Tensor::scalar(1.5F)},
       {npy(header("'|b1'", "(3,)"), "\0\1\xff"s), Tensor::from<bool>({false, true, true})},
   };

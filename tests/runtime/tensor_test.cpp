@@ -20,7 +20,7 @@ TEST_CASE("a tensor converts as its elements do, between all types") {
 }
 
 TEST_CASE("views share their elements, and clones do not") {
-  const Tensor matrix = Tensor::from<int>({1, 2, 3, 4, 5, 6}, {{3, 2}}), clone = matrix.clone();
+  const Tensor matrix = Tensor::from<int>({1, 2, 3, 4, 5, 6}, {3, 2}), clone = matrix.clone();
   matrix.rows(1, 3).reshape({4}).set(1, 9);
   CHECK(matrix.to_vector<int>() == std::vector{1, 2, 3, 9, 5, 6});
   CHECK(clone.get(3).as<int>() == 4);
@@ -46,7 +46,7 @@ TEST_CASE("memory is aligned, and large tensors are staggered") {
 }
 
 TEST_CASE("a tensor as text") {
-  CHECK(to_string(Tensor::from<float>({0.1F, 2, 3, 4}, {{2, 2}})) == "f32[2,2] [[0.1, 2], [3, 4]]");
+  CHECK(to_string(Tensor::from<float>({0.1F, 2, 3, 4}, {2, 2})) == "f32[2,2] [[0.1, 2], [3, 4]]");
   CHECK(to_string(Tensor::from<int>({0, 1, 2, 3, 4, 5, 6, 7, 8, 9})) == "i32[10] [0, 1, 2, ..., 7, 8, 9]");
   CHECK(to_string(Tensor::scalar(true)) == "bool[] true");
   CHECK(to_string(Tensor()) == "f32[0] []");

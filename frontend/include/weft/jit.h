@@ -15,6 +15,7 @@ struct JitOptions {
   CompileOptions compile;
   /// As in `ContextOptions`.
   int threads = 0;
+  bool flush_subnormals = false;
 };
 
 namespace detail {

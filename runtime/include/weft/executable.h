@@ -59,6 +59,9 @@ struct ContextOptions {
   /// How many threads a run may use, the caller included. 0 means one for each processor that the process
   /// may run on. Results do not depend on it.
   int threads = 0;
+  /// Whether a run treats subnormal floats as zero, which some processors compute with many times faster.
+  /// Otherwise it keeps the calling thread's floating-point mode.
+  bool flush_subnormals = false;
 };
 
 /// One stream of runs: an arena and bindings to variables. Use it from one thread at a time.

@@ -40,16 +40,24 @@ class Tensor {
   /// it.
   static Tensor borrow(TensorType type, void* data, std::shared_ptr<void> owner = nullptr);
 
-  /// A copy of `values`, as a vector unless a shape is given.
+  /// A copy of `values`, as a vector or in a shape.
   template <Element T>
-  static Tensor from(const std::vector<T>& values, std::optional<Shape> shape = std::nullopt) {
+  static Tensor from(const std::vector<T>& values) {
     Tensor tensor = uninitialized({dtype_of<T>(), {static_cast<int64_t>(values.size())}});
     std::copy(values.begin(), values.end(), tensor.data<T>());
-    return shape ? tensor.reshape(*shape) : tensor;
+    return tensor;
   }
   template <Element T>
-  static Tensor from(std::initializer_list<T> values, std::optional<Shape> shape = std::nullopt) {
-    return from(std::vector<T>(values), std::move(shape));
+  static Tensor from(std::initializer_list<T> values) {
+    return from(std::vector<T>(values));
+  }
+  template <Element T>
+  static Tensor from(const std::vector<T>& values, Shape shape) {
+    return from(values).reshape(std::move(shape));
+  }
+  template <Element T>
+  static Tensor from(std::initializer_list<T> values, Shape shape) {
+    return from(values).reshape(std::move(shape));
   }
   /// A tensor of rank 0.
   template <Element T>
