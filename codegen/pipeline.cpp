@@ -60,6 +60,7 @@ Executable compile(ir::Module module, const CompileOptions& options) {
   if (!code.kernels.empty()) code.image = cpu::MachineCode(kernels.functions(), target).shared_object();
 
   std::vector<std::optional<Variable>> bindings;
+  bindings.reserve(artifact.variables.size());
   for (const artifact::VariableInfo& variable : artifact.variables)
     bindings.push_back(variable.role == artifact::Role::prepared ? std::nullopt
                                                                  : std::optional(module.data(variable.name)));

@@ -103,12 +103,12 @@ LogicalResult append_slices(ScanOp op, mlir::ValueRange values, llvm::SmallVecto
 
 }  // namespace
 
-LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
-  return expect_variable(*this, symbols, getVariableAttr(), getResult());
+LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
+  return expect_variable(*this, symbolTable, getVariableAttr(), getResult());
 }
 
-LogicalResult AssignOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
-  return expect_variable(*this, symbols, getVariableAttr(), getValue());
+LogicalResult AssignOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
+  return expect_variable(*this, symbolTable, getVariableAttr(), getValue());
 }
 
 LogicalResult ConstantOp::verify() {

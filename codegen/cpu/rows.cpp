@@ -55,6 +55,7 @@ class RowSchedule {
   /// inputs that they may overwrite.
   std::vector<mlir::Value> targets(const Pass& pass) const {
     std::vector<mlir::Value> values;
+    values.reserve(pass.reductions.size());
     for (ReduceOp reduce : pass.reductions) values.push_back(reduce.getInput());
     if (&pass == &passes_.back())
       llvm::copy_if(view_.outputs, std::back_inserter(values),

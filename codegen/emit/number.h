@@ -31,7 +31,7 @@ class Number {
   /// Another value of this type.
   Number with(mlir::Value value) const { return {builder(), value, dtype_}; }
   /// A scalar repeated in every lane; a vector as it is.
-  Number splat(int lanes) const;
+  Number splat(int count) const;
   /// One lane of a vector; a scalar as it is.
   Number lane(int position) const;
   /// The lane at a run-time position, which is a 64-bit scalar and in range.

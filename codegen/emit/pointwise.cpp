@@ -93,17 +93,17 @@ Number rule(SelectOp, Number condition, Number a, Number b) { return select(cond
 
 }  // namespace
 
-Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> in) {
+Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands) {
   Number result;
   visit(op, [&]<class Op>(Op typed) {
     if constexpr (!Has<Op, trait::Pointwise>)
       internal_error(fmt::format("{} is not pointwise", mnemonic(op)));
-    else if constexpr (requires { rule(typed, in[0]); })
-      result = rule(typed, in[0]);
-    else if constexpr (requires { rule(typed, in[0], in[1]); })
-      result = rule(typed, in[0], in[1]);
+    else if constexpr (requires { rule(typed, operands[0]); })
+      result = rule(typed, operands[0]);
+    else if constexpr (requires { rule(typed, operands[0], operands[1]); })
+      result = rule(typed, operands[0], operands[1]);
     else
-      result = rule(typed, in[0], in[1], in[2]);
+      result = rule(typed, operands[0], operands[1], operands[2]);
   });
   // A narrow float is rounded after every op, so no result depends on what was fused or stored.
   const DType dtype = dtype_of(op->getResult(0));

@@ -24,7 +24,7 @@ Labels parse_term(const Scope& scope, std::string term, int64_t ellipsis) {
   const size_t dots = term.find("...");
   if (dots != std::string::npos) term.erase(dots, 3);
   for (const char letter : term)
-    if (!((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')))
+    if ((letter < 'a' || letter > 'z') && (letter < 'A' || letter > 'Z'))
       scope.fail(fmt::format("'{}' is not a letter, \",\", \"...\" or \"->\"", letter));
   for (char label = 1; dots != std::string::npos && label <= ellipsis; ++label) term.insert(dots, 1, label);
   return term;
@@ -80,7 +80,8 @@ Factor contract(Factor left, Factor right, const Labels& needed, const std::map<
   for (const char label : right.labels)
     if (!has(left.labels, label)) columns += label;
   Shape shape;
-  for (const char label : batch + rows + columns) shape.push_back(extents.at(label));
+  const std::string labels = batch + rows + columns;
+  for (const char label : labels) shape.push_back(extents.at(label));
   const Value lhs = arranged(left, {batch, rows, depth});
   return {reshape(matmul(lhs, arranged(right, {batch, depth, columns})), shape), batch + rows + columns};
 }

@@ -14,6 +14,6 @@ Tensor pointwise(mlir::Operation* op, const Tensors& operands);
 Tensor structured(mlir::Operation* op, const Tensors& operands);
 
 /// `a` and `b` combined, without rounding to their type.
-Scalar combine(Reduction kind, Scalar a, Scalar b);
+Scalar combine(Reduction kind, Scalar left, Scalar right);
 
 }  // namespace weft::ir::reference

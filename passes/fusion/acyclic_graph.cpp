@@ -1,5 +1,7 @@
 #include "fusion/acyclic_graph.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
+
 namespace weft::passes {
 
 int AcyclicGraph::add_node() {
@@ -32,8 +34,7 @@ bool AcyclicGraph::try_merge(int kept, int gone) {
   // What `last` needs, then the merged node, then what needs `first` share out the ranks that they had.
   order.insert(order.end(), {kept, gone});
   llvm::append_range(order, between(first, last, &Node::outputs));
-  std::vector<int> ranks;
-  for (int node : order) ranks.push_back(rank(node));
+  auto ranks = llvm::map_to_vector(order, [&](int node) { return rank(node); });
   llvm::sort(ranks);
   for (auto [node, place] : llvm::zip(order, ranks)) nodes_[node].rank = place;
 

@@ -31,7 +31,7 @@ TEST_CASE("a value out of its place") {
 
 TEST_CASE("loops and branches that do not fit") {
   Graph graph;
-  const Value x = graph.input("x", f32, {2}), yes = scalar(true);
+  Value x = graph.input("x", f32, {2}), yes = scalar(true);
   const auto same = [&] { return x; };
   const auto total = [](Value v) { return sum(v); };
   const auto shrink = [](Value c, Value e) { return std::pair{sum(c), e}; };

@@ -1,4 +1,4 @@
-"""Writes fixtures.safetensors: what PyTorch, or NumPy for the types that it lacks, makes of each op.
+"""Writes fixtures.safetensors: what PyTorch, or NumPy for the types it lacks, makes of each op.
 
 Run it with a Python that has torch, numpy and safetensors. An op has the name of its row in
 families/. A sample is a named list of operands, which ops share. The file holds

@@ -10,7 +10,7 @@ namespace {
 
 /// The elements of `x`, repeated or cut to fill another type.
 Value fit(const Value& x, const TensorType& type) {
-  const Value converted = cast(x, type.dtype);
+  Value converted = cast(x, type.dtype);
   if (x.shape() == type.shape) return converted;
   const Value repeated = tile(flatten(converted), {(type.size() + x.size() - 1) / x.size()});
   return reshape(slice(repeated, 0, 0, type.size()), type.shape);
@@ -30,7 +30,6 @@ Recipe::Recipe(uint64_t seed) : seed(seed) {
 RandomGraph build(Recipe& recipe, uint64_t noise) { return Builder(recipe, noise).build(); }
 
 RandomGraph Builder::build() && {
-  engine_.seed(recipe_.seed);
   const Shape common = shape();
   for (int i = 0; i < 3; ++i)
     result_.state.emplace_back(fmt::format("state{}", i),

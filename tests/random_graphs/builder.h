@@ -39,7 +39,8 @@ RandomGraph build(Recipe& recipe, uint64_t noise = 0);
 /// What a step builds with.
 class Builder {
  public:
-  Builder(Recipe& recipe, uint64_t noise) : recipe_(recipe), noise_(noise), noise_engine_(noise) {}
+  Builder(Recipe& recipe, uint64_t noise)
+      : recipe_(recipe), noise_(noise), engine_(recipe.seed), noise_engine_(noise) {}
   RandomGraph build() &&;
 
   /// In `[0, count)`.

@@ -86,7 +86,7 @@ class Jit {
   size_t specializations() const { return compiled_.size(); }
 
  private:
-  static const Tensor& as_tensor(const Tensor& tensor) { return tensor; }
+  static Tensor as_tensor(const Tensor& tensor) { return tensor; }
   template <Element T>
   static Tensor as_tensor(T number) {
     return Tensor::scalar(number);
