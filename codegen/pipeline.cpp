@@ -13,30 +13,41 @@
 namespace weft::codegen {
 namespace {
 
-/// Runs the graph passes until the module is at `stage`, or fused.
-void transform(ir::Module& module, Stage stage, const CompileOptions& options) {
+/// Runs the graph passes until the module is at `stage`, or fused. Returns their remarks.
+std::vector<std::string> transform(ir::Module& module, Stage stage, const CompileOptions& options) {
   const auto run = [&](std::string_view name, llvm::function_ref<void(ir::Module&)> pass) {
     pass(module);
     if (!options.verify_passes) return;
     if (auto error = ir::first_error(module.context(), [&] { return mlir::verify(module.op()); }))
       ir::internal_error(fmt::format("after {}: {}", name, *error));
   };
-  if (stage == Stage::graph) return;
+  std::vector<std::string> remarks;
+  if (stage == Stage::graph) return remarks;
 
+  if (options.optimize && !options.check_finite)
+    run("recognize-attention", [&](ir::Module& each) { remarks = passes::recognize_attention(each); });
   run("differentiate", passes::differentiate);
-  if (stage == Stage::autodiff) return;
+  if (stage == Stage::autodiff) return remarks;
 
   if (options.check_finite) run("check-finite", passes::add_finite_checks);
+  if (options.optimize && options.prepare_weights) run("fold-batch-norms", passes::fold_batch_norms);
   run("legalize", passes::legalize);
   if (options.optimize) {
+    run("split-attention", passes::split_attention);
     run("simplify", passes::simplify);
+  }
+  run("lower-convolutions", [&](ir::Module& each) {
+    if (passes::lower_convolutions(each, options.optimize) && options.optimize) passes::simplify(each);
+  });
+  if (options.optimize) {
     run("lay-out-matmuls", [&](ir::Module& each) { passes::lay_out_matmuls(each, options.prepare_weights); });
     if (options.prepare_weights) run("hoist-invariants", passes::hoist_invariants);
   }
   run("split-reductions", passes::split_reductions);
-  if (stage == Stage::optimized) return;
+  if (stage == Stage::optimized) return remarks;
 
   run("fuse", [&](ir::Module& each) { passes::fuse(each, options.optimize); });
+  return remarks;
 }
 
 /// Plans the memory of a fused module and schedules its kernels.
@@ -67,10 +78,15 @@ Executable compile(ir::Module module, const CompileOptions& options) {
   return artifact::bind(std::move(artifact), std::move(bindings));
 }
 
+std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options) {
+  return transform(module, Stage::autodiff, options);
+}
+
 std::string print_stage(ir::Module module, Stage stage, const CompileOptions& options) {
   const Target target = Target::from(options);
-  transform(module, stage, options);
-  if (stage <= Stage::fused) return module.print(/*with_locations=*/false);
+  std::string comments;
+  for (const std::string& remark : transform(module, stage, options)) comments += "// " + remark + "\n";
+  if (stage <= Stage::fused) return comments + module.print(/*with_locations=*/false);
 
   cpu::Kernels kernels(module.context(), target);
   schedule(module, kernels, options);

@@ -1,11 +1,13 @@
 # These are written on the public API alone, so they build without MLIR's headers.
 set(library
   scope.cpp library/activation.cpp library/arithmetic.cpp library/creation.cpp library/einsum.cpp library/math.cpp
-  library/movement.cpp library/random.cpp library/reduction.cpp)
+  library/movement.cpp library/pooling.cpp library/random.cpp library/reduction.cpp library/resampling.cpp
+  library/sizes.cpp)
 set_source_files_properties(${library} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 weft_library(frontend
   SOURCES ${library} call.cpp compile.cpp graph.cpp graph_file.cpp jit.cpp trace.cpp value.cpp
+    primitives/attention.cpp primitives/batch_norm.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
     primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp
   PUBLIC weft::runtime

@@ -18,6 +18,11 @@ std::string inspect(const Graph& graph, Stage stage, const CompileOptions& optio
       [&](ir::Module module) { return codegen::print_stage(std::move(module), stage, options); });
 }
 
+std::vector<std::string> remarks(const Graph& graph, const CompileOptions& options) {
+  return graph.trace().with_module(
+      [&](ir::Module module) { return codegen::remarks_on(std::move(module), options); });
+}
+
 std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs, std::string_view entry) {
   return graph.trace().with_module([&](ir::Module module) {
     passes::differentiate(module);

@@ -12,6 +12,7 @@ endforeach()
 
 weft_library(ir
   SOURCES ${outputs}
+    attention.cpp convolution.cpp interpreter/convolution.cpp
     builder.cpp decompose.cpp diagnostics.cpp dialect.cpp index.cpp index_map.cpp module.cpp ops.cpp types.cpp
     screen.cpp traversal.cpp verify.cpp interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
   PUBLIC weft::runtime weft_mlir)

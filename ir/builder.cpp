@@ -94,6 +94,14 @@ Expr transpose(Expr x) {
   return transpose(x, permutation);
 }
 
+Expr move_axis(Expr x, int64_t from, int64_t to) {
+  Shape permutation(x.rank());
+  std::iota(permutation.begin(), permutation.end(), 0);
+  permutation.erase(permutation.begin() + from);
+  permutation.insert(permutation.begin() + to, from);
+  return from == to ? x : transpose(x, permutation);
+}
+
 Expr slice(Expr x, int64_t axis, int64_t start, int64_t count, int64_t step) {
   Builder& b = x.builder();
   return b.value<SliceOp>(x.dtype(), with_extent(x.shape(), axis, count), x,
@@ -128,6 +136,34 @@ Expr shift(Expr x, int64_t axis, int distance, Scalar value) {
   return pad(slice(x, axis, distance < 0, extent - 1), axis, distance > 0, distance < 0, value);
 }
 
+Expr reframe(Expr x, int64_t axis, int64_t before, int64_t extent) {
+  const int64_t begin = std::max<int64_t>(before, 0), end = std::min(before + x.shape()[axis], extent);
+  if (begin >= end) return x.builder().constant(x.dtype(), with_extent(x.shape(), axis, extent), 0);
+  if (end - begin < x.shape()[axis]) x = slice(x, axis, begin - before, end - begin);
+  return pad(x, axis, begin, extent - end);
+}
+
+Expr dilate(Expr x, int64_t axis, int64_t step) {
+  const int64_t count = x.shape()[axis];
+  if (step == 1 || count <= 1) return x;
+  Shape apart = x.shape().vec();
+  apart.insert(apart.begin() + axis + 1, 1);
+  const Expr spaced = pad(reshape(x, apart), axis + 1, 0, step - 1);
+  return slice(reshape(spaced, with_extent(x.shape(), axis, count * step)), axis, 0, (count - 1) * step + 1);
+}
+
+Expr window(Expr x, int64_t axis, int64_t count, int64_t size, int64_t stride, int64_t dilation) {
+  Shape shape = with_extent(x.shape(), axis, size);
+  shape.insert(shape.begin() + axis, count);
+  if (size == 1 || count == 1)
+    return reshape(slice(x, axis, 0, count * size, size == 1 ? stride : dilation), shape);
+  if (stride == size && dilation == 1) return reshape(slice(x, axis, 0, count * size), shape);
+  Builder& b = x.builder();
+  return b.value<WindowOp>(
+      x.dtype(), shape, x,
+      {b.integer("axis", axis), b.integer("stride", stride), b.integer("dilation", dilation)});
+}
+
 Expr gather(Expr x, Expr indices, int64_t axis) {
   return x.builder().value<GatherOp>(x.dtype(), indices.shape(), {x, indices},
                                      x.builder().integer("axis", axis));
@@ -150,6 +186,8 @@ Expr dynamic_update(Expr x, Expr start, Expr updates, int64_t axis) {
   return x.builder().value<DynamicUpdateOp>(x.dtype(), x.shape(), {x, start, updates},
                                             x.builder().integer("axis", axis));
 }
+
+Expr stored(Expr x) { return x.builder().value<BarrierOp>(x.dtype(), x.shape(), x); }
 
 Expr reduce(Reduction kind, Expr x, Extents axes) {
   Builder& b = x.builder();

@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "weft/ir/builder.h"
+#include "weft/ir/attention.h"
 
 namespace weft::ir {
 namespace {
@@ -46,6 +46,29 @@ Expr define(NormalizeOp op, Expr x) {
   return centred * broadcast(1 / apply<SqrtOp>(variance + op.getEpsilon().convertToDouble()), x.shape());
 }
 
+Expr define(BatchNormOp op, Expr x) {
+  const auto each = [&](mlir::Value channels) {
+    return broadcast(
+        reshape(widen(x.builder()(channels)), with_extent(Shape(x.rank() - 1, 1), 0, x.shape()[1])),
+        x.shape());
+  };
+  const Expr centred = x - each(op.getMean()), scaled = centred * each(op.getScale());
+  return scaled + each(op.getShift());
+}
+
+Values results_of(AttentionOp op, Builder& b) { return Attention::of(op).define(b); }
+
+Values results_of(AttentionGradientOp op, Builder& b) {
+  Values cotangents = Attention::of(op).define_gradient(b(op.getCotangent()));
+  cotangents.truncate(op.getNumResults());
+  return cotangents;
+}
+
+Values results_of(auto op, Builder& b) {
+  const Expr input = b(op.getInput());
+  return {cast(define(op, widen(input)), input.dtype())};
+}
+
 }  // namespace
 
 void decompose(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)> wanted) {
@@ -53,10 +76,7 @@ void decompose(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)>
     if (!has<trait::Composite>(op) || (wanted && !wanted(op))) return;
     Builder builder(op);
     visit(op, [&]<class Op>(Op composite) {
-      if constexpr (Has<Op, trait::Composite>) {
-        const Expr input = builder(composite.getInput());
-        composite.replaceAllUsesWith(cast(define(composite, widen(input)), input.dtype()));
-      }
+      if constexpr (Has<Op, trait::Composite>) op->replaceAllUsesWith(results_of(composite, builder));
     });
     op->erase();
   });

@@ -64,6 +64,12 @@ Index Index::first_lane() const {
   return index;
 }
 
+Index Index::clamped(int64_t extent) const {
+  if (min() >= 0 && max() < extent) return *this;
+  if (terms_.empty()) return std::clamp<int64_t>(constant_, 0, extent - 1);
+  return of({terms_.back().atom.id, extent, varies(), std::make_shared<Index>(*this), 0});
+}
+
 std::strong_ordering operator<=>(const Index& a, const Index& b) {
   if (const auto order = std::pair(a.constant_, a.terms_.size()) <=> std::pair(b.constant_, b.terms_.size());
       order != 0)
@@ -147,7 +153,7 @@ std::optional<int64_t> Index::common_unit(int64_t divisor) const {
 const Index::Atom* Index::sole_digit() const {
   const bool is_digit =
       constant_ == 0 && terms_.size() == 1 && terms_[0].coefficient == 1 && terms_[0].atom.base;
-  return is_digit ? &terms_[0].atom : nullptr;
+  return is_digit && !terms_[0].atom.is_clamp() ? &terms_[0].atom : nullptr;
 }
 
 Index operator/(const Index& a, int64_t divisor) {

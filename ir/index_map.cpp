@@ -54,14 +54,24 @@ Sources sources(ConcatOp op, const Index& position, IndexReader /*read*/) {
   Index coordinate = at.along();
   for (mlir::Value input : op.getInputs()) {
     const int64_t extent = shape_of(input)[op.getAxis()];
-    // A part of extent 1 has one valid coordinate, and the others are masked off.
-    const Access access{input, at.moved(extent == 1 ? 0 : coordinate, extent)};
+    // Where all lanes agree, a clamp keeps the position inside the part. Otherwise it would hide that they
+    // are neighbours, so the lanes outside are masked off instead.
+    const bool clamps = extent == 1 || (extent > 1 && !coordinate.varies());
+    const Access access{input, at.moved(clamps ? coordinate.clamped(extent) : coordinate, extent)};
     if (coordinate.min() >= 0 && coordinate.max() < extent) return {Source{access}};
     if (extent > 0 && coordinate.max() >= 0 && coordinate.min() < extent)
       result.push_back({access, Guard{coordinate, extent}});
     coordinate = coordinate - extent;
   }
   return result;
+}
+
+Sources sources(WindowOp op, const Index& position, IndexReader /*read*/) {
+  const auto [before, along, after] = split_at(shape_of(op.getInput()), op.getAxis());
+  const Extents window = shape_of(op).slice(op.getAxis(), 2);
+  const Coordinates at = coordinates_of(position, {before, window[0], window[1], after});
+  return only(op.getInput(),
+              (at[0] * along + at[1] * op.getStride() + at[2] * op.getDilation()) * after + at[3]);
 }
 
 Sources sources(GatherOp op, const Index& position, IndexReader read) {
@@ -101,6 +111,13 @@ Index destination_of(mlir::Operation* update, const Index& position, IndexReader
       .moved(read({op.getIndices(), position}, extent), extent);
 }
 
+Domain Domain::of(mlir::Operation* root) {
+  if (auto reduce = llvm::dyn_cast<ReduceOp>(root)) return {shape_of(reduce.getInput()), reduce.getAxes()};
+  if (llvm::isa<CheckOp>(root)) return Domain(size_of(root->getOperand(0)));
+  const Extents shape = shape_of(root->getResult(0));
+  return llvm::isa<AttentionOp>(root) ? Domain(shape, std::ssize(shape) - 1) : Domain(element_count(shape));
+}
+
 Index Domain::position(int64_t size, const Index& row, const Index& column) const {
   if (size == rows()) return row;
   Shape column_shape(shape_.size(), 1);
@@ -113,16 +130,14 @@ bool Domain::matches(const Domain& other) const {
   return rows() == other.rows() && columns() == other.columns() && position(size()) == other.position(size());
 }
 
-void AccessWalker::walk(const Access& access) { visit(access); }
-
 void AccessWalker::walk_operands(mlir::Operation* op, const Index& position) { visit_operands(op, position); }
 
 Index AccessWalker::read_index(const Access& access, int64_t extent) {
-  const bool varies = visit(access);
+  const bool varies = walk(access);
   return Index::variable(next_id_++, extent, varies);
 }
 
-bool AccessWalker::visit(const Access& access) {
+bool AccessWalker::walk(const Access& access) {
   if (const auto found = varies_.find(access); found != varies_.end()) return found->second;
   mlir::Operation* op = access.value.getDefiningOp();
   if (!is_inlinable(op) || (is_leaf_ && is_leaf_(access.value))) {
@@ -138,15 +153,26 @@ bool AccessWalker::visit_operands(mlir::Operation* op, const Index& position) {
   bool varies = false;
   if (has<trait::Movement>(op)) {
     for (const Source& source :
-         sources_of(op, position, [&](const Access& at, int64_t extent) { return read_index(at, extent); }))
-      varies = visit(source) || varies || (source.guard && source.guard->coordinate.varies());
+         sources_of(op, position, [&](const Access& at, int64_t extent) { return read_index(at, extent); })) {
+      const bool is_split = source.guard && source.guard->coordinate.varies();
+      has_split_lanes_ |= is_split;
+      varies = walk(source) || varies || is_split;
+    }
   } else if (has<trait::Generator>(op)) {
-    for (mlir::Value operand : op->getOperands()) visit({operand, 0});
+    for (mlir::Value operand : op->getOperands()) walk({operand, 0});
     varies = !llvm::isa<ConstantOp>(op) && position.varies();
   } else {
-    for (mlir::Value operand : op->getOperands()) varies = visit({operand, position}) || varies;
+    for (mlir::Value operand : op->getOperands()) varies = walk({operand, position}) || varies;
   }
   return varies;
+}
+
+bool varies_along(mlir::Value value, int64_t axis) {
+  int budget = 200;  // bounds the recursion; what lies beyond counts as data
+  AccessWalker walker([&](mlir::Value) { return --budget < 0; });
+  const auto [before, along, after] = split_at(shape_of(value), axis);
+  return walker.walk(
+      {value, (Index::variable(0, before) * along + Index::lane(along)) * after + Index::variable(1, after)});
 }
 
 }  // namespace weft::ir

@@ -101,6 +101,12 @@ int64_t reduced_size(Extents shape, Extents axes) {
   return size;
 }
 
+Shape inverse_of(Extents permutation) {
+  Shape inverse(permutation.size());
+  for (auto [axis, source] : llvm::enumerate(permutation)) inverse[source] = axis;
+  return inverse;
+}
+
 AxisSplit split_at(Extents shape, int64_t axis) {
   return {mlir::ShapedType::getNumElements(shape.take_front(axis)), shape[axis],
           mlir::ShapedType::getNumElements(shape.drop_front(axis + 1))};

@@ -2,7 +2,8 @@
 
 #include <llvm/ADT/SmallBitVector.h>
 
-#include "weft/ir/ops.h"
+#include "weft/ir/attention.h"
+#include "weft/ir/convolution.h"
 
 namespace weft::ir {
 namespace {
@@ -101,6 +102,43 @@ LogicalResult append_slices(ScanOp op, mlir::ValueRange values, llvm::SmallVecto
   return success();
 }
 
+LogicalResult expect_convolution(mlir::Operation* op) {
+  const mlir::Value lhs = op->getOperand(0), rhs = op->getOperand(1), result = op->getResult(0);
+  const bool agree = dtype_of(lhs) == dtype_of(rhs) && dtype_of(lhs) == dtype_of(result);
+  const char* fault = agree ? Convolution::of(op).fault() : "the element types differ";
+  return fault ? reject(op, "cannot make {} from {} and {}: {}", text(result), text(lhs), text(rhs), fault)
+               : success();
+}
+
+struct Expected {
+  const char* what;
+  mlir::Value value;
+  DType dtype;
+  int64_t rows, columns;
+};
+
+/// `more` gets the element type and the numbers of queries, keys, and columns of the query and of the value.
+LogicalResult expect_attention(mlir::Operation* op, auto more) {
+  const Attention a = Attention::of(op);
+  const DType dtype = dtype_of(a.query);
+  const Extents query = shape_of(a.query), value = shape_of(a.value);
+  if (query.size() < 2 || value.size() < 2 || is_narrow_float(dtype))
+    return reject(op, "expected matrices of f32 or f64, found {} and {}", text(a.query), text(a.value));
+  const int64_t queries = query.end()[-2], keys = value.end()[-2];
+  std::vector<Expected> all = more(dtype, queries, keys, query.back(), value.back());
+  all.insert(all.begin(), {{"the key", a.key, dtype, keys, query.back()},
+                           {"the value", a.value, dtype, keys, value.back()},
+                           {"the limits", a.limits, i64, queries, 1},
+                           {"the mask", a.mask, boolean, queries, keys},
+                           {"the bias", a.bias, dtype, queries, keys},
+                           {"keep", a.keep, dtype, queries, keys}});
+  return success(llvm::all_of(all, [&](const Expected& each) {
+    Shape shape = query.drop_back(2).vec();
+    shape.insert(shape.end(), {each.rows, each.columns});
+    return succeeded(expect(op, each.what, each.value, each.dtype, shape));
+  }));
+}
+
 }  // namespace
 
 LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
@@ -180,6 +218,21 @@ LogicalResult ConcatOp::verify() {
   return expect_result(*this, dtype_of(getResult()), with_extent(shape_of(getResult()), getAxis(), total));
 }
 
+LogicalResult WindowOp::verify() {
+  const int64_t axis = getAxis();
+  if (failed(expect_axes(*this, getInput(), axis)) || failed(expect_axes(*this, getResult(), axis + 1)))
+    return failure();
+  const int64_t count = shape_of(getResult())[axis], size = shape_of(getResult())[axis + 1];
+  const double last = (count - 1.0) * getStride() + (size - 1.0) * getDilation();
+  if (std::min({count, size}) < 2 || std::min(getStride(), getDilation()) < 1 ||
+      last >= shape_of(getInput())[axis])
+    return reject(*this, "expected at least two windows of at least two elements, inside axis {} of {}", axis,
+                  text(getInput()));
+  Shape shape = with_extent(shape_of(getInput()), axis, size);
+  shape.insert(shape.begin() + axis, count);
+  return expect_result(*this, dtype_of(getInput()), shape);
+}
+
 LogicalResult GatherOp::verify() {
   if (failed(expect_indices(*this, getInput(), getIndices(), getAxis()))) return failure();
   return expect_result(*this, dtype_of(getInput()), shape_of(getIndices()));
@@ -217,6 +270,10 @@ LogicalResult MatmulOp::verify() {
   return expect_result(*this, dtype_of(getLhs()), with_extent(lhs, std::ssize(lhs) - 1, rhs.back()));
 }
 
+LogicalResult ConvolutionOp::verify() { return expect_convolution(*this); }
+LogicalResult TransposedConvolutionOp::verify() { return expect_convolution(*this); }
+LogicalResult FilterGradientOp::verify() { return expect_convolution(*this); }
+
 LogicalResult RecurrenceOp::verify() {
   if (failed(expect_axes(*this, getTerms(), getAxis())) ||
       failed(expect_types(*this, "the factors", getFactors().getType(), getTerms().getType())))
@@ -232,6 +289,39 @@ LogicalResult ArgsortOp::verify() {
 LogicalResult SoftmaxOp::verify() { return expect_axes(*this, getInput(), getAxis()); }
 LogicalResult LogSoftmaxOp::verify() { return expect_axes(*this, getInput(), getAxis()); }
 LogicalResult NormalizeOp::verify() { return expect_sorted_axes(*this, getInput(), getAxes()); }
+
+LogicalResult BatchNormOp::verify() {
+  if (failed(expect_axes(*this, getInput(), 1))) return failure();
+  for (mlir::Value channels : getOperands().drop_front())
+    if (failed(expect(*this, "each other operand", channels, compute_type(dtype_of(getInput())),
+                      shape_of(getInput())[1])))
+      return failure();
+  return expect_result(*this, dtype_of(getInput()), shape_of(getInput()));
+}
+
+LogicalResult AttentionOp::verify() {
+  return expect_attention(
+      *this, [&](DType dtype, int64_t queries, int64_t, int64_t, int64_t width) -> std::vector<Expected> {
+        return {{"the output", getOutput(), dtype, queries, width},
+                {"the maximum", getMaximum(), dtype, queries, 1},
+                {"the total", getLogTotal(), dtype, queries, 1}};
+      });
+}
+
+LogicalResult AttentionGradientOp::verify() {
+  return expect_attention(
+      *this,
+      [&](DType dtype, int64_t queries, int64_t keys, int64_t depth, int64_t width) -> std::vector<Expected> {
+        return {{"the cotangent", getCotangent(), dtype, queries, width},
+                {"the agreement", getAgreement(), dtype, queries, 1},
+                {"the maximum", getMaximum(), dtype, queries, 1},
+                {"the total", getLogTotal(), dtype, queries, 1},
+                {"the first result", getOfQuery(), dtype, queries, depth},
+                {"the second result", getOfKey(), dtype, keys, depth},
+                {"the third result", getOfValue(), dtype, keys, width},
+                {"the last result", getOfBias(), dtype, queries, keys}};
+      });
+}
 
 LogicalResult ScanOp::verifyRegions() {
   if (getLength() < 0 || getLength() > max_elements)

@@ -1,4 +1,5 @@
 #include "weft/ir/builder.h"
+#include "weft/ir/decompose.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
 
@@ -35,6 +36,7 @@ void check_source(Expr value, std::string_view name) {
 // The first check that fails is reported, so a NaN is blamed where it first stands. An infinity that is only
 // passed on, such as that of a mask, is nobody's fault.
 void add_finite_checks(Module& module) {
+  decompose(module.op(), has<trait::Attends>);
   remove_dead_code(module);
   for (Function entry : module.entries()) {
     const std::vector<mlir::Operation*> ops = ops_within(entry);

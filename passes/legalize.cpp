@@ -7,6 +7,8 @@ namespace {
 
 using namespace ir;
 
+bool is_empty(mlir::Value value) { return size_of(value) == 0; }
+
 void replace(mlir::Operation* op, mlir::ValueRange values) {
   op->replaceAllUsesWith(values);
   op->erase();
@@ -42,13 +44,13 @@ void lower_scan(ScanOp scan) {
 
 /// Replaces an op that computes or reads no element, so that no kernel has an empty loop.
 void remove_if_empty(mlir::Operation* op) {
-  const auto is_empty = [](mlir::Value value) { return size_of(value) == 0; };
   if (llvm::isa<CheckOp>(op) && is_empty(op->getOperand(0))) return op->erase();
   if (op->getNumResults() != 1 || op->getNumRegions() > 0 || llvm::isa<ConstantOp, BarrierOp>(op)) return;
   Builder b(op);
   const mlir::Value result = op->getResult(0);
   if (!is_empty(result) && llvm::none_of(op->getOperands(), is_empty)) return;
-  if (is_empty(result) || llvm::isa<MatmulOp>(op)) return replace(op, b.zeros_like(result));
+  if (is_empty(result) || llvm::isa<MatmulOp>(op) || has<trait::Convolves>(op))
+    return replace(op, b.zeros_like(result));
   if (has<trait::Update>(op)) return replace(op, op->getOperand(0));
   if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
     return replace(op, b(result).like(identity_of(reduce.getKind(), dtype_of(result))));
@@ -57,7 +59,9 @@ void remove_if_empty(mlir::Operation* op) {
 
 void accumulate_in_f32(mlir::Operation* op) {
   auto scatter = llvm::dyn_cast<ScatterOp>(op);
-  if (!llvm::isa<ReduceOp, MatmulOp, RecurrenceOp>(op) && !(scatter && scatter.getAdd())) return;
+  if (!llvm::isa<ReduceOp, MatmulOp, RecurrenceOp>(op) && !has<trait::Convolves>(op) &&
+      !(scatter && scatter.getAdd()))
+    return;
   mlir::Value result = op->getResult(0);
   const DType narrow = dtype_of(result);
   if (!is_narrow_float(narrow)) return;
@@ -85,7 +89,9 @@ void number_checks(Function function) {
 void legalize(Module& module) {
   module.op().walk(number_checks);
   module.op().walk(dissolve);
-  decompose(module.op());
+  decompose(module.op(), [](mlir::Operation* op) {
+    return !has<trait::Attends>(op) || llvm::any_of(op->getOperands(), is_empty);
+  });
   module.op().walk(lower_scan);
   module.op().walk(remove_if_empty);
   module.op().walk(accumulate_in_f32);

@@ -1,5 +1,5 @@
 #include "invariants.h"
-#include "weft/ir/builder.h"
+#include "packing.h"
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -7,32 +7,19 @@ namespace {
 
 using namespace ir;
 
-// A panel is one cache line wide at every x86 level, so all entries and levels share one packed weight.
-constexpr int64_t panel_bytes = 64;
-
-/// The same matrix, stored as [columns / width, depth, width]. Packing and unpacking are plain movement, on
-/// the two sides of a barrier: the first moves to a prepare program, and the second cancels in the kernel's
-/// indices.
-Expr packed(Expr matrix) {
-  const auto [batch, depth, columns] = split_at(matrix.shape(), matrix.rank() - 2);
-  const int64_t width = panel_bytes / size_of(compute_type(matrix.dtype())),
-                panels = llvm::divideCeil(columns, width);
-  const Expr padded = pad(reshape(matrix, {batch, depth, columns}), 2, 0, panels * width - columns);
-  const Expr stored = transpose(reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
-  const Expr loaded = matrix.builder().value<BarrierOp>(stored.dtype(), stored.shape(), stored);
-  return reshape(slice(reshape(transpose(loaded, {0, 2, 1, 3}), padded.shape()), 2, 0, columns),
-                 matrix.shape());
+/// Whether a value is read from an order in memory that has been chosen for it.
+bool is_laid_out(mlir::Value value) {
+  while (has<trait::Movement>(value.getDefiningOp())) value = value.getDefiningOp()->getOperand(0);
+  return value.getDefiningOp<BarrierOp>() != nullptr;
 }
 
 /// Packs the right operand if it is a weight. A narrow weight stays narrow.
 bool pack_weight(MatmulOp op, const Invariants& invariants) {
-  mlir::Value weight = op.getRhs();
-  if (auto widened = weight.getDefiningOp<CastOp>(); widened && is_narrow_float(dtype_of(widened.getInput())))
-    weight = widened.getInput();
-  if (!invariants.is_compact(weight)) return false;
   Builder builder(op);
+  const Expr weight = narrow_source(builder(op.getRhs()));
+  if (!invariants.is_compact(weight) || is_laid_out(weight)) return false;
   builder.setInsertionPointAfterValue(weight);
-  op.getRhsMutable().set(cast(packed(builder(weight)), dtype_of(op)));
+  op.getRhsMutable().set(cast(packed(weight), dtype_of(op)));
   return true;
 }
 

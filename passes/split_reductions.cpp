@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "weft/ir/builder.h"
 #include "weft/passes/passes.h"
 
@@ -11,6 +13,13 @@ using namespace ir;
 // a large vocabulary in one kernel.
 constexpr int64_t max_contiguous_row = 1 << 16;
 constexpr int64_t max_strided_row = 1 << 12;
+
+// The parts of a matmul are deep enough, and their results small enough, that adding those up costs next to
+// nothing.
+constexpr int64_t max_matmul_parts = 32, min_matmul_depth = 2048, max_partial_sums = 1 << 19;
+
+// A matmul that is not this much deeper than it is wide has enough tiles to share out.
+constexpr int64_t min_depth_ratio = 16;
 
 /// A piece of `extent` that is at most `limit` and, if one of a fair size does, divides it.
 int64_t piece_of(int64_t extent, int64_t limit) {
@@ -41,9 +50,27 @@ Expr reduce_in_steps(Reduction kind, Expr x, Extents axes) {
   return reduce_in_steps(kind, reshape(partial, rest), axes);
 }
 
+/// A deep matmul with a small result, such as a filter's gradient, as a sum of several that threads can
+/// share.
+void split_depth(MatmulOp op) {
+  const auto [batch, depth, columns] = split_at(shape_of(op.getRhs()), std::ssize(shape_of(op)) - 2);
+  int64_t parts =
+      std::min({max_matmul_parts / batch, depth / min_matmul_depth, max_partial_sums / size_of(op)});
+  parts = std::bit_floor<uint64_t>(parts);
+  while (parts > 1 && depth % parts != 0) --parts;
+  const int64_t rows = size_of(op) / (batch * columns);
+  if (parts <= 1 || depth < min_depth_ratio * (rows + columns)) return;
+  Builder b(op);
+  const Expr lhs = move_axis(reshape(b(op.getLhs()), {batch, rows, parts, depth / parts}), 2, 1);
+  const Expr partial = matmul(lhs, reshape(b(op.getRhs()), {batch, parts, depth / parts, columns}));
+  op.replaceAllUsesWith(reshape(reduce(Reduction::sum, partial, 1), shape_of(op)));
+  op.erase();
+}
+
 }  // namespace
 
 void split_reductions(Module& module) {
+  module.op().walk(split_depth);
   module.op().walk([](ReduceOp op) {
     if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= max_strided_row) return;
     Builder builder(op);

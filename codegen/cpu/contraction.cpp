@@ -7,6 +7,8 @@
 //           after the last slab:     the epilogue, while the strip's sums are in the level 1 cache
 
 #include "cpu/lanes.h"
+#include "cpu/look_ahead.h"
+#include "cpu/micro_kernel.h"
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
@@ -17,8 +19,7 @@ using namespace ir;
 
 namespace {
 
-// A transposed left operand is copied this many strips at a time, so that whole cache lines of it are used.
-constexpr int64_t group_strips = 8;
+constexpr int64_t max_straight_runs = 9;
 
 class Contraction {
  public:
@@ -34,28 +35,29 @@ class Contraction {
     left_pitch_ = llvm::alignTo(t_.slab, line) + line;
     sum_pitch_ = t_.block_tiles() * t_.tile_columns() + line;
     if (t_.rhs != Feed::direct) right_ = kernel.allocate(dtype, t_.block_tiles() * panel_pitch_);
-    if (t_.lhs != Feed::direct) left_ = kernel.allocate(dtype, group_strips * t_.tile_rows * left_pitch_);
+    if (t_.lhs != Feed::direct)
+      left_ = kernel.allocate(dtype, t_.group_strips() * t_.tile_rows * left_pitch_);
     sums_ = kernel.allocate(dtype, sum_strips() * t_.tile_rows * sum_pitch_);
   }
 
   int64_t emit() {
     const Number task = kernel_.task();
-    batch_ = kernel_.bind(task / (t_.row_blocks * t_.column_blocks), t_.batches);
-    std::tie(first_strip_, end_strip_) =
+    at_.batch = kernel_.bind(task / (t_.row_blocks * t_.column_blocks), t_.batches);
+    std::tie(at_.first_strip, at_.end_strip) =
         share_of(t_.strips(), task / t_.column_blocks % t_.row_blocks, t_.row_blocks);
-    std::tie(first_tile_, end_tile_) = share_of(t_.tiles(), task % t_.column_blocks, t_.column_blocks);
+    std::tie(at_.first_tile, at_.end_tile) = share_of(t_.tiles(), task % t_.column_blocks, t_.column_blocks);
 
     for_range(0, kernel_.integer(t_.slabs()), [&](Number slab) {
-      slab_ = slab;
-      first_k_ = slab * t_.slab;
-      end_k_ = t_.depth % t_.slab == 0 ? first_k_ + t_.slab : lesser(first_k_ + t_.slab, t_.depth);
+      at_.first_k = slab * t_.slab;
+      at_.end_k = t_.depth % t_.slab == 0 ? at_.first_k + t_.slab : lesser(at_.first_k + t_.slab, t_.depth);
       if (t_.rhs != Feed::direct) t_.rhs == Feed::along_depth ? transpose_right() : copy_right();
-      if (t_.lhs == Feed::direct) return multiply_strips(first_strip_, end_strip_);
-      for_range(0, (end_strip_ - first_strip_ + (group_strips - 1)) / group_strips, [&](Number group) {
-        group_start_ = first_strip_ + group * group_strips;
-        const Number end = lesser(group_start_ + group_strips, end_strip_);
-        copy_left(group_start_, end);
-        multiply_strips(group_start_, end);
+      if (t_.lhs == Feed::direct) return multiply_strips(at_.first_strip, at_.end_strip);
+      const int64_t group_strips = t_.group_strips();
+      for_range(0, (at_.end_strip - at_.first_strip + (group_strips - 1)) / group_strips, [&](Number group) {
+        at_.group_start = at_.first_strip + group * group_strips;
+        const Number end = lesser(at_.group_start + group_strips, at_.end_strip);
+        copy_left(at_.group_start, end);
+        multiply_strips(at_.group_start, end);
       });
     });
     return t_.tasks();
@@ -69,54 +71,76 @@ class Contraction {
   Index local(const Index& position, Number first, int64_t extent) {
     return kernel_.bind(kernel_.evaluate(position) - first, extent);
   }
-  Index local_k(const Index& k, int count = 1) { return local(k, first_k_, t_.slab - count + 1); }
+  Index local_k(const Index& k, int count = 1) { return local(k, at_.first_k, t_.slab - count + 1); }
 
   Number left_element(const Index& row, const Index& k, int lanes) {
-    return Elements(kernel_, lanes).get(op_.getLhs(), (batch_ * t_.rows + row) * t_.depth + k);
+    return Elements(kernel_, lanes).get(op_.getLhs(), (at_.batch * t_.rows + row) * t_.depth + k);
   }
   Number right_element(const Index& k, const Index& column, int lanes) {
-    return Elements(kernel_, lanes).get(op_.getRhs(), (batch_ * t_.depth + k) * t_.columns + column);
+    return Elements(kernel_, lanes).get(op_.getRhs(), (at_.batch * t_.depth + k) * t_.columns + column);
   }
 
   /// Visits the block's columns in vectors of `lanes`, which divides a tile's columns.
   void for_column_vectors(int lanes, Visit visit) {
     const int per_tile = t_.tile_columns() / lanes;
-    for_pieces(kernel_, t_.columns, lanes, first_tile_ * per_tile, end_tile_ * per_tile, visit);
+    for_pieces(kernel_, t_.columns, lanes, at_.first_tile * per_tile, at_.end_tile * per_tile, visit);
   }
-  void for_depth_vectors(Visit visit) {
-    for_pieces(kernel_, t_.depth, t_.lanes, first_k_ / t_.lanes, (end_k_ + (t_.lanes - 1)) / t_.lanes, visit);
+  /// Visits the slab's part of each run of the depth, as the run's first k and a range within it.
+  Numbers fold_runs(const Numbers& state,
+                    llvm::function_ref<Numbers(const Index&, Number, Number, const Numbers&)> body) {
+    if (t_.run == t_.depth) return body(0, at_.first_k, at_.end_k, state);
+    return fold_range(at_.first_k / t_.run, at_.end_k / t_.run, state, [&](Number run, const Numbers& now) {
+      return body(kernel_.bind(run, t_.depth / t_.run) * t_.run, kernel_.integer(0), kernel_.integer(t_.run),
+                  now);
+    });
+  }
+  /// Visits the slab in vectors of `lanes` that lie within one run, by their first k.
+  void for_depth_vectors(int lanes, Visit visit) {
+    const auto visit_run = [&](const Index& start, Number begin, Number end, const Numbers&) {
+      for_pieces(kernel_, t_.run, lanes, begin / lanes, (end + (lanes - 1)) / lanes,
+                 [&](const Index& piece, int count) { visit(start + piece * lanes, count); });
+      return Numbers{};
+    };
+    // Finding the place of a short run, such as a tap of few channels, takes longer than copying it, unless
+    // it is a constant.
+    if (lanes > t_.lanes && t_.slabs() == 1 && t_.depth / t_.run <= max_straight_runs)
+      for (int64_t k = 0; k < t_.depth; k += t_.run)
+        visit_run(k, kernel_.integer(0), kernel_.integer(t_.run), {});
+    else
+      fold_runs({}, visit_run);
   }
   void for_each_k(llvm::function_ref<void(const Index&)> body) {
-    for_range(first_k_, end_k_, [&](Number k) { body(kernel_.bind(k, t_.depth)); });
+    for_range(at_.first_k, at_.end_k, [&](Number k) { body(kernel_.bind(k, t_.depth)); });
   }
 
   /// Where a vector of the right operand goes: each tile has a panel, in which each k has a row.
-  Index panel_position(const Index& vector, const Index& k_in_slab) {
-    const Index within = local(vector, first_tile_ * t_.tile_vectors, t_.block_tiles() * t_.tile_vectors);
-    return within / t_.tile_vectors * panel_pitch_ + k_in_slab * t_.tile_columns() +
-           within % t_.tile_vectors * t_.lanes + Index::lane(t_.lanes);
+  Index panel_position(const Index& vector, const Index& k_in_slab, int lanes) {
+    const Index tile = local(vector / t_.tile_vectors, at_.first_tile, t_.block_tiles());
+    return tile * panel_pitch_ + k_in_slab * t_.tile_columns() + vector % t_.tile_vectors * t_.lanes +
+           Index::lane(lanes);
   }
 
   void copy_right() {
+    const int lanes = t_.copy_vectors * t_.lanes;
     for_each_k([&](const Index& k) {
-      for_column_vectors(t_.lanes, [&](const Index& vector, int count) {
-        const Number values = right_element(k, vector * t_.lanes + Index::lane(count), count);
-        kernel_.store(right_, panel_position(vector, local_k(k)), t_.lanes,
-                      pad_lanes(values, count, t_.lanes, 0));
+      for_column_vectors(lanes, [&](const Index& piece, int count) {
+        const int padded = llvm::alignTo(count, t_.lanes);
+        const Number values = right_element(k, piece * lanes + Index::lane(count), count);
+        kernel_.store(right_, panel_position(piece * t_.copy_vectors, local_k(k), padded), padded,
+                      pad_lanes(values, count, padded, 0));
       });
     });
   }
 
   void transpose_right() {
     for_column_vectors(t_.lanes, [&](const Index& vector, int columns) {
-      for_depth_vectors([&](const Index& piece, int count) {
+      for_depth_vectors(t_.lanes, [&](const Index& k, int count) {
         Numbers square(t_.lanes, kernel_.constant(dtype_of(op_), 0).splat(t_.lanes));
         for (int i = 0; i < columns; ++i)
-          square[i] =
-              pad_lanes(right_element(piece * t_.lanes + Index::lane(count), vector * t_.lanes + i, count),
-                        count, t_.lanes, 0);
+          square[i] = pad_lanes(right_element(k + Index::lane(count), vector * t_.lanes + i, count), count,
+                                t_.lanes, 0);
         square = transpose_lanes(square);
-        const Index corner = panel_position(vector, local_k(piece * t_.lanes, count));
+        const Index corner = panel_position(vector, local_k(k, count), t_.lanes);
         for (int i = 0; i < count; ++i)
           kernel_.store(right_, corner + i * t_.tile_columns(), t_.lanes, square[i]);
       });
@@ -135,43 +159,41 @@ class Contraction {
       return for_each_k([&](const Index& k) {
         for_pieces(kernel_, t_.rows, t_.tile_rows, begin, end, [&](const Index& strip, int count) {
           const Index position =
-              left_position(local(strip, begin, group_strips), Index::lane(count), local_k(k));
+              left_position(local(strip, begin, t_.group_strips()), Index::lane(count), local_k(k));
           kernel_.store(left_, position, count,
                         left_element(strip * t_.tile_rows + Index::lane(count), k, count));
         });
       });
     }
     for_range(begin * t_.tile_rows, lesser(end * t_.tile_rows, t_.rows), [&](Number row) {
-      const Index row_in_group = kernel_.bind(row - begin * t_.tile_rows, group_strips * t_.tile_rows);
-      for_depth_vectors([&](const Index& piece, int count) {
-        const Number values =
-            left_element(kernel_.bind(row, t_.rows), piece * t_.lanes + Index::lane(count), count);
-        kernel_.store(left_,
-                      left_position(0, row_in_group, local_k(piece * t_.lanes, count) + Index::lane(count)),
-                      count, values);
+      const Index row_in_group = kernel_.bind(row - begin * t_.tile_rows, t_.tile_rows);
+      for_depth_vectors(t_.left_lanes(), [&](const Index& k, int count) {
+        const Number values = left_element(kernel_.bind(row, t_.rows), k + Index::lane(count), count);
+        kernel_.store(left_, left_position(0, row_in_group, local_k(k, count) + Index::lane(count)), count,
+                      values);
       });
     });
   }
 
   void multiply_strips(Number begin, Number end) {
     for_range(begin, end, [&](Number number) {
-      const Index sums = kernel_.bind(number - first_strip_, sum_strips()) * (t_.tile_rows * sum_pitch_);
+      const Index sums = kernel_.bind(number - at_.first_strip, sum_strips()) * (t_.tile_rows * sum_pitch_);
       for_pieces(kernel_, t_.rows, t_.tile_rows, number, number + 1, [&](const Index& strip, int rows) {
-        for_pieces(kernel_, t_.columns, t_.tile_columns(), first_tile_, end_tile_,
-                   [&](const Index& tile, int columns) { micro_kernel(strip, rows, tile, columns, sums); });
+        for_pieces(kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
+                   [&](const Index& tile, int columns) { multiply_tile(strip, rows, tile, columns, sums); });
       });
-      when(equal(slab_, t_.slabs() - 1), [&] { epilogue(number, sums); });
+      when(equal(at_.end_k, t_.depth), [&] { epilogue(number, sums); });
     });
   }
 
-  void micro_kernel(const Index& strip, int rows, const Index& tile, int columns, const Index& strip_sums) {
+  void multiply_tile(const Index& strip, int rows, const Index& tile, int columns, const Index& strip_sums) {
     const int lanes = t_.lanes, vectors = llvm::divideCeil(columns, lanes);
-    const Index tile_in_block = local(tile, first_tile_, t_.block_tiles());
-    const Index strip_in_group = t_.lhs == Feed::direct ? 0 : local(strip, group_start_, group_strips);
+    const Index tile_in_block = local(tile, at_.first_tile, t_.block_tiles());
+    const Index strip_in_group =
+        t_.lhs == Feed::direct ? 0 : local(strip, at_.group_start, t_.group_strips());
 
-    Numbers sums(rows * vectors, kernel_.constant(dtype_of(op_), 0).splat(lanes));
-    sums = fold_range(first_k_, end_k_, sums, [&](Number counter, Numbers state) {
-      const Index k = kernel_.bind(counter, t_.depth), k_in_slab = local_k(k);
+    const auto factors = [&](const Index& k) -> Factors {
+      const Index k_in_slab = local_k(k);
       Numbers right;
       for (int j = 0; j < vectors; ++j) {
         const int count = std::min(lanes, columns - j * lanes);
@@ -181,23 +203,41 @@ class Contraction {
         right.push_back(t_.rhs == Feed::direct ? pad_lanes(right_element(k, column, count), count, lanes, 0)
                                                : kernel_.load(right_, packed, lanes));
       }
-      for (int i = 0; i < rows; ++i) {
-        const Number left = t_.lhs == Feed::direct
-                                ? left_element(strip * t_.tile_rows + i, k, 1)
-                                : kernel_.load(left_, left_position(strip_in_group, i, k_in_slab), 1);
-        const Number repeated = left.splat(lanes);
-        for (int j = 0; j < vectors; ++j)
-          state[i * vectors + j] = fma(repeated, right[j], state[i * vectors + j]);
-      }
-      return state;
-    });
+      return {right, [&, k, k_in_slab](int i) {
+                return t_.lhs == Feed::direct
+                           ? left_element(strip * t_.tile_rows + i, k, 1)
+                           : kernel_.load(left_, left_position(strip_in_group, i, k_in_slab), 1);
+              }};
+    };
+    Numbers sums(rows * vectors, kernel_.constant(dtype_of(op_), 0).splat(lanes));
+    const auto add_run = [&](const Index& start, int64_t length, Number begin, Number end,
+                             const Numbers& state) {
+      const auto step = [&](Number k) { return factors(start + kernel_.bind(k, length)); };
+      const int chunk = ahead_.chunk();
+      if (chunk == 0) return micro_kernel(state, begin, end, step);
+      return fold_range(
+          0, (end - begin + (chunk - 1)) / chunk, state, [&](Number number, const Numbers& now) {
+            const Number first = begin + number * chunk;
+            ahead_.operands(kernel_.evaluate(strip), kernel_.evaluate(tile), kernel_.evaluate(start) + first);
+            return micro_kernel(now, first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end),
+                                step);
+          });
+    };
+    ahead_.epilogue(strip, rows, tile, columns);
+    if (t_.lhs != Feed::direct) {
+      sums = add_run(0, t_.depth, at_.first_k, at_.end_k, sums);
+    } else {
+      sums = fold_runs(sums, [&](const Index& start, Number begin, Number end, const Numbers& state) {
+        return add_run(start, t_.run, begin, end, state);
+      });
+    }
 
     const auto place = [&](int which) {
       return strip_sums + tile_in_block * t_.tile_columns() + which / vectors * sum_pitch_ +
              which % vectors * lanes + Index::lane(lanes);
     };
     if (t_.slabs() > 1) {
-      sums = replace_when(slab_ > 0, sums, [&] {
+      sums = replace_when(at_.first_k > 0, sums, [&] {
         Numbers totals;
         for (auto [which, sum] : llvm::enumerate(sums))
           totals.push_back(sum + kernel_.load(sums_, place(which), lanes));
@@ -217,11 +257,11 @@ class Contraction {
                   row_sums = strip_sums + local(row, first_row, t_.tile_rows) * sum_pitch_;
       for_column_vectors(width, [&](const Index& vector, int count) {
         const int per_tile = t_.tile_columns() / width;
-        const Index within = local(vector, first_tile_ * per_tile, t_.block_tiles() * per_tile);
+        const Index within = local(vector, at_.first_tile * per_tile, t_.block_tiles() * per_tile);
         Elements elements(kernel_, count);
         elements.provide(op_, kernel_.load(sums_, row_sums + within * width + Index::lane(count), count));
         view_.emit_outputs(kernel_, elements,
-                           (batch_ * t_.rows + row) * t_.columns + vector * width + Index::lane(count), 0,
+                           (at_.batch * t_.rows + row) * t_.columns + vector * width + Index::lane(count), 0,
                            count);
       });
     });
@@ -234,9 +274,8 @@ class Contraction {
   Buffer left_{}, right_{}, sums_{};
   int64_t left_pitch_, panel_pitch_, sum_pitch_;
 
-  // Where the loops stand.
-  Index batch_;
-  Number first_strip_, end_strip_, first_tile_, end_tile_, slab_, first_k_, end_k_, group_start_;
+  Cursor at_;
+  const LookAhead ahead_{view_, kernel_, t_, at_};
 };
 
 }  // namespace

@@ -12,6 +12,8 @@ int64_t schedule(const KernelView& view, KernelBuilder& kernel) {
     case ir::KernelKind::map:
     case ir::KernelKind::reduction: return schedule_rows(view, kernel);
     case ir::KernelKind::contraction: return schedule_contraction(view, kernel);
+    case ir::KernelKind::attention: return schedule_attention(view, kernel);
+    case ir::KernelKind::attention_gradient: return schedule_attention_gradient(view, kernel);
     case ir::KernelKind::update: return schedule_update(view, kernel);
     case ir::KernelKind::recurrence: return schedule_recurrence(view, kernel);
     case ir::KernelKind::sort: return schedule_sort(view, kernel);

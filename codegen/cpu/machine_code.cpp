@@ -18,7 +18,8 @@ namespace {
 
 // Schedules have already vectorised, tiled and hoisted, so LLVM only tidies; its full pipeline takes several
 // times as long and the kernels run no faster.
-constexpr const char* cleanup = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+constexpr const char* cleanup =
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg)";
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   static std::once_flag initialised;

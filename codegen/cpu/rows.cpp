@@ -18,6 +18,10 @@ namespace {
 // Cycles to combine the lanes of one accumulator.
 constexpr double lane_reduction_cost = 12;
 
+// Up to this cost a row, such as a window of a pool, is emitted without a loop, and its addresses are found
+// once.
+constexpr double max_straight_cost = 40;
+
 /// One loop over the columns of a row.
 struct Pass {
   std::vector<ReduceOp> reductions;
@@ -149,7 +153,8 @@ class RowSchedule {
   }
 
   void emit_pass(const Pass& pass, const Index& row, int row_lanes) {
-    const Sweep columns = columns_.unrolled(unroll_factor(pass.cost + pass.reductions.size()));
+    Sweep columns = columns_.unrolled(unroll_factor(pass.cost + pass.reductions.size()));
+    if (row_lanes > 1 && columns.steps() * (pass.cost + 1) <= max_straight_cost) columns = columns.straight();
     const int width = row_lanes * columns.lanes();
     Numbers totals;
     for (ReduceOp reduce : pass.reductions)

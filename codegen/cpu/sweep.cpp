@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <numeric>
-#include <set>
 
 namespace weft::codegen::cpu {
 
@@ -20,7 +19,21 @@ constexpr double strided_cost = 1, scattered_cost = 3;
 // Cycles to enter a run and find its addresses.
 constexpr double run_cost = 6;
 
-/// Accesses change their pattern only at the end of an axis, so these are the run lengths worth trying.
+/// Lanes for the widest float in the kernel, or else its widest integer. Indices do not count beside floats.
+int natural_lanes(KernelOp kernel, const Target& target) {
+  size_t floats = 0, others = 1;
+  for (mlir::Operation& op : kernel.getBody().front()) {
+    for (mlir::Value value : op.getOperands()) {
+      size_t& widest = is_float(dtype_of(value)) ? floats : others;
+      widest = std::max(widest, size_of(compute_type(dtype_of(value))));
+    }
+  }
+  // Bytes are not given a whole register, whose gathers and tails would be very long code.
+  return target.vector_bytes / std::max<size_t>(floats > 0 ? floats : others, 4);
+}
+
+}  // namespace
+
 std::set<int64_t, std::greater<>> run_lengths(int64_t extent, KernelOp kernel) {
   std::set<int64_t, std::greater<>> lengths{extent};
   const auto add = [&](mlir::Value value) {
@@ -40,28 +53,18 @@ std::set<int64_t, std::greater<>> run_lengths(int64_t extent, KernelOp kernel) {
   return lengths;
 }
 
-/// Lanes for the widest float in the kernel, or else its widest integer. Indices do not count beside floats.
-int natural_lanes(KernelOp kernel, const Target& target) {
-  size_t floats = 0, others = 1;
-  for (mlir::Operation& op : kernel.getBody().front()) {
-    for (mlir::Value value : op.getOperands()) {
-      size_t& widest = is_float(dtype_of(value)) ? floats : others;
-      widest = std::max(widest, size_of(compute_type(dtype_of(value))));
-    }
-  }
-  // Bytes are not given a whole register, whose gathers and tails would be very long code.
-  return target.vector_bytes / std::max<size_t>(floats > 0 ? floats : others, 4);
-}
-
-}  // namespace
-
 void for_pieces(KernelBuilder& kernel, int64_t extent, int64_t size, Number begin, Number end,
                 llvm::function_ref<void(const Index&, int)> body) {
   const int64_t whole = extent / size, rest = extent % size;
   if (whole > 0)
-    for_range(begin, rest > 0 ? lesser(end, whole) : end,
-              [&](Number piece) { body(kernel.bind(piece, whole), size); });
+    for_range(begin, lesser(end, whole), [&](Number piece) { body(kernel.bind(piece, whole), size); });
   if (rest > 0) when((begin <= whole) & (end > whole), [&] { body(whole, rest); });
+}
+
+void for_all_pieces(KernelBuilder& kernel, int64_t extent, int64_t size,
+                    llvm::function_ref<void(const Index&, int)> body) {
+  for_pieces(kernel, extent, size, kernel.integer(0), kernel.integer(llvm::divideCeil(extent, size)),
+             [&](const Index& piece, int count) { body(piece * size, count); });
 }
 
 std::pair<Number, Number> share_of(int64_t count, Number part, int64_t parts) {
@@ -128,6 +131,12 @@ Sweep Sweep::unrolled(int factor) const {
   return sweep;
 }
 
+Sweep Sweep::straight() const {
+  Sweep sweep = *this;
+  sweep.is_straight_ = true;
+  return sweep;
+}
+
 void Sweep::for_task(KernelBuilder& kernel, int64_t tasks, Body body) const {
   const int64_t runs = extent_ / run_, per_run = steps_per_run();
   const auto cover = [&](Number run, Number begin, Number end) {
@@ -149,7 +158,11 @@ void Sweep::for_task(KernelBuilder& kernel, int64_t tasks, Body body) const {
 Numbers Sweep::fold(KernelBuilder& kernel, const Numbers& state, Step step) const {
   const auto loop = [&](int64_t count, const Numbers& initial,
                         llvm::function_ref<Numbers(const Index&, const Numbers&)> body) {
-    if (count <= 1) return count == 0 ? initial : body(0, initial);
+    if (count <= 1 || is_straight_) {
+      Numbers now = initial;
+      for (int64_t i = 0; i < count; ++i) now = body(i, now);
+      return now;
+    }
     return fold_range(0, kernel.integer(count), initial,
                       [&](Number i, const Numbers& now) { return body(kernel.bind(i, count), now); });
   };

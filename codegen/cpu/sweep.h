@@ -3,14 +3,24 @@
 // How a CPU kernel walks over a range of positions: in runs, each covered by whole vectors and a narrower
 // tail.
 
+#include <set>
+
 #include "emit/kernel_view.h"
 
 namespace weft::codegen::cpu {
+
+/// The lengths of run worth trying in a kernel, longest first: accesses change their pattern only at the end
+/// of an axis.
+std::set<int64_t, std::greater<>> run_lengths(int64_t extent, ir::KernelOp kernel);
 
 /// Cuts `[0, extent)` into pieces of `size`, and visits those numbered `[begin, end)`. Whole pieces are a
 /// loop; a shorter last one has code of its own. `body` gets the piece's number and size.
 void for_pieces(KernelBuilder& kernel, int64_t extent, int64_t size, Number begin, Number end,
                 llvm::function_ref<void(const Index& piece, int size)> body);
+
+/// The same for all pieces. `body` gets the piece's first position and its size.
+void for_all_pieces(KernelBuilder& kernel, int64_t extent, int64_t size,
+                    llvm::function_ref<void(const Index& first, int size)> body);
 
 /// The share `[begin, end)` of `count` items that falls to `part` of `parts`. Shares differ by one at most.
 std::pair<Number, Number> share_of(int64_t count, Number part, int64_t parts);
@@ -38,6 +48,9 @@ class Sweep {
   /// The same with `factor` registers to a vector, which gives that many independent chains.
   Sweep unrolled(int factor) const;
 
+  /// The same, which `fold` emits without loops.
+  Sweep straight() const;
+
   int lanes() const { return lanes_; }
   int64_t steps() const { return extent_ / run_ * steps_per_run(); }
   /// The estimated cycles of the whole sweep.
@@ -54,6 +67,7 @@ class Sweep {
   int64_t extent_, run_;
   int lanes_ = 1;
   double cost_ = 0;
+  bool is_straight_ = false;
 };
 
 }  // namespace weft::codegen::cpu

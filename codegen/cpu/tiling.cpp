@@ -21,7 +21,7 @@ struct Reading {
 Reading reading(mlir::Value operand, const Index& position) {
   AccessWalker walker;
   walker.walk({operand, position});
-  Reading result{0, walker.leaves().size() <= 1};
+  Reading result{walker.has_split_lanes() ? std::nullopt : std::optional(0), walker.leaves().size() <= 1};
   for (const Access& access : walker.computed()) {
     mlir::Operation* op = access.value.getDefiningOp();
     result.is_view &= has<trait::Movement>(op) && !llvm::isa<ConcatOp>(op);
@@ -32,6 +32,14 @@ Reading reading(mlir::Value operand, const Index& position) {
         stride && result.stride ? std::optional(std::max(*result.stride, std::abs(*stride))) : std::nullopt;
   }
   return result;
+}
+
+Index any(int id, int64_t extent) { return Index::variable(id, extent); }
+
+/// One vector of `extent`, somewhere along it.
+Index vector_in(int64_t extent, int64_t width) {
+  width = std::min(width, extent);
+  return any(3, extent / width) * width + Index::lane(width);
 }
 
 /// The fewest blocks of at most `limit` items. Few blocks are rounded up to a power of two, to share out
@@ -51,7 +59,8 @@ Tiling::Tiling(MatmulOp op, const Target& target)
   batches = size_of(op) / (rows * columns);
   lanes = std::min(lanes, 16);  // narrow integers: a transpose takes lanes * log(lanes) shuffles
   choose_tile(target);
-  choose_feeds(op);
+  choose_left_feed(op);
+  choose_right_feed(op);
   choose_blocks(size_of(dtype_of(op)), target);
 }
 
@@ -67,26 +76,31 @@ void Tiling::choose_tile(const Target& target) {
   tile_rows = llvm::divideCeil(rows, llvm::divideCeil(rows, most_rows));
 }
 
-void Tiling::choose_feeds(MatmulOp op) {
-  const auto any = [](int id, int64_t extent) { return Index::variable(id, extent); };
-  // One vector of `extent`, somewhere along it.
-  const auto vector_in = [&](int64_t extent, int64_t width) {
-    width = std::min(width, extent);
-    return any(3, extent / width) * width + Index::lane(width);
+void Tiling::choose_left_feed(MatmulOp op) {
+  const auto left = [&](const Index& k) {
+    return reading(op.getLhs(), (any(0, batches) * rows + any(1, rows)) * depth + k);
   };
-  const auto left = [&](const Index& row, const Index& k) {
-    return reading(op.getLhs(), (any(0, batches) * rows + row) * depth + k);
+  const auto is_fast = [&](int64_t length) {
+    const Reading along = left(vector_in(depth, length));
+    return along.is_view ? along.stride.has_value()
+                         : along.is_contiguous() && length >= std::min<int64_t>(lanes, depth);
   };
+  const auto lengths = run_lengths(depth, op->getParentOfType<KernelOp>());
+  const auto found = llvm::find_if(lengths, is_fast);
+  run = found == lengths.end() ? depth : *found;
+
+  // A copy pays only if it is read several times.
+  const Reading along = left(vector_in(depth, run));
+  is_left_along_depth = left(vector_in(depth, run == depth ? lanes : run)).is_contiguous();
+  if (along.is_view && along.stride && (along.is_contiguous() || tiles() <= 2)) return;
+  lhs = is_left_along_depth ? Feed::along_depth : Feed::across_depth;
+  if (lhs == Feed::across_depth) run = depth;
+}
+
+void Tiling::choose_right_feed(MatmulOp op) {
   const auto right = [&](const Index& k, const Index& column) {
     return reading(op.getRhs(), (any(0, batches) * depth + k) * columns + column);
   };
-
-  // A copy pays only if it is read several times.
-  const Reading left_along = left(any(1, rows), Index::lane(depth));
-  if (!left_along.is_view || !left_along.stride || (!left_along.is_contiguous() && tiles() > 2))
-    lhs =
-        left(any(1, rows), vector_in(depth, lanes)).is_contiguous() ? Feed::along_depth : Feed::across_depth;
-
   const Reading right_across = right(any(1, depth), vector_in(columns, lanes));
   const Reading right_along = right(Index::lane(depth), any(2, columns));
   if (!right_across.is_contiguous()) {
@@ -97,13 +111,26 @@ void Tiling::choose_feeds(MatmulOp op) {
     const bool is_dense = right_along.stride && *right_along.stride * size_of(dtype_of(op)) <= 4 * cache_line;
     if (!right_across.is_view || (!is_dense && strips() > 2)) rhs = Feed::across_depth;
   }
+  for (copy_vectors = tile_vectors; copy_vectors > 1; --copy_vectors)
+    if (tile_vectors % copy_vectors == 0 &&
+        right(any(1, depth), vector_in(columns, copy_vectors * lanes)).is_contiguous())
+      break;
 }
 
 void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
-  // With one strip nothing is reused, and slabs only bound the chain of roundings.
-  const int64_t most_depth = strips() == 1 && rhs == Feed::direct ? 4096 : 2048 / element_bytes;
-  slab = std::min<int64_t>(
-      depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(depth, most_depth)), lanes));
+  // With one strip nothing is reused, and slabs only bound the chain of roundings. Shorter slabs make wider
+  // blocks, for which a transposed left operand is copied less often.
+  const int64_t most_depth =
+      strips() == 1 && rhs == Feed::direct ? 4096 : (lhs == Feed::across_depth ? 1024 : 2048) / element_bytes;
+  // A slab is whole runs, or whole vectors of the only one.
+  if (run < depth && run > most_depth) {
+    int64_t part = most_depth;
+    while (run % part != 0) --part;
+    run = part >= lanes ? part : depth;
+  }
+  const int64_t slab_count = depth <= most_depth + most_depth / 4 ? 1 : llvm::divideCeil(depth, most_depth);
+  slab = std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, slab_count),
+                                                run < depth ? run : cache_line / element_bytes));
   const int64_t tile_bytes = tile_columns() * element_bytes;
   if (strips() > 1 || rhs != Feed::direct)
     column_blocks = blocks_for(tiles(), target.level2_bytes / 2 / (slab * tile_bytes));
@@ -112,9 +139,11 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
   if (slabs() > 1) row_blocks = blocks_for(strips(), 2 * target.level2_bytes / strip_bytes);
 
   // Cutting a block in two makes both halves fetch or copy the other operand. The first cut is always worth
-  // it, and further ones while each adds little. These are cycles for each element of an operand.
-  const double left_cost = lhs == Feed::direct ? 0.06 : 0.3;
-  const double right_cost = rhs == Feed::direct ? 0.06 : rhs == Feed::across_depth ? 0.25 : 0.5;
+  // it, and further ones while each adds little. These are cycles for each byte of an operand.
+  const double left_cost = element_bytes * (lhs == Feed::direct ? 0.015 : 0.075);
+  const double right_cost = element_bytes * (rhs == Feed::direct         ? 0.015
+                                             : rhs == Feed::across_depth ? 0.06
+                                                                         : 0.125);
   const double products_per_cycle = 2.0 * lanes;
   // Few rows run at the speed of their loads.
   const double cycles =

@@ -14,7 +14,9 @@ enum class Feed : uint8_t {
 
 /// The sizes of a matmul's loops. A *tile* of the result fits in registers. A *strip* is a row of tiles. A
 /// task takes a *block* of strips and tiles, and goes through the depth in *slabs*, such that the right
-/// operand's part of a slab stays in the level 2 cache and one strip of the left's in level 1.
+/// operand's part of a slab stays in the level 2 cache and one strip of the left's in level 1. Within a *run*
+/// of the depth, such as the channels of one tap of a filter, the left operand's elements are evenly spaced
+/// in memory.
 struct Tiling {
   Tiling(ir::MatmulOp op, const Target& target);
 
@@ -26,14 +28,22 @@ struct Tiling {
   int64_t block_tiles() const { return llvm::divideCeil(tiles(), column_blocks); }
   int64_t tasks() const { return batches * row_blocks * column_blocks; }
 
+  /// A transposed left operand is copied several strips at a time, so that whole cache lines of it are used.
+  int64_t group_strips() const { return lhs == Feed::across_depth ? 8 : 1; }
+  /// How many elements of the left operand are copied at once along the depth.
+  int left_lanes() const { return run == depth ? lanes : 4 * lanes; }
+
   int64_t batches, rows, columns, depth;
   int lanes, tile_rows = 1, tile_vectors = 1;
-  int64_t slab = 1, row_blocks = 1, column_blocks = 1;
+  int copy_vectors = 1;  ///< how many of the right operand are copied at once across the depth
+  int64_t run = 1, slab = 1, row_blocks = 1, column_blocks = 1;
+  bool is_left_along_depth = true;  ///< in memory
   Feed lhs = Feed::direct, rhs = Feed::direct;
 
  private:
   void choose_tile(const Target& target);
-  void choose_feeds(ir::MatmulOp op);
+  void choose_left_feed(ir::MatmulOp op);
+  void choose_right_feed(ir::MatmulOp op);
   void choose_blocks(int64_t element_bytes, const Target& target);
 };
 

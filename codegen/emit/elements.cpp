@@ -40,14 +40,22 @@ Number Elements::move(mlir::Operation* op, const Index& position) {
       sources_of(op, position, [&](const Access& at, int64_t extent) { return read_index(at, extent); });
   if (sources.size() == 1) return get(sources[0].value, sources[0].position);
 
-  const bool is_padding =
-      llvm::count_if(sources, [](const Source& source) { return !splat_of(source.value); }) < 2;
-  Number result =
-      kernel_.constant(compute_type(dtype_of(op->getResult(0))), 0).splat(position.varies() ? lanes_ : 0);
-  for (const Source& source : sources) {
+  const auto is_inside = [&](const Source& source) {
     const auto [coordinate, extent] = source.guard.value_or(Guard{0, 1});
     const Number along = kernel_.evaluate(coordinate);
-    const Number inside = (along >= 0) & (along <= std::min(extent - 1, coordinate.max()));
+    return (along >= 0) & (along <= std::min(extent - 1, coordinate.max()));
+  };
+  const auto is_data = [](const Source& source) { return !splat_of(source.value); };
+  const bool is_padding = llvm::count_if(sources, is_data) < 2;
+  // Margins of one number need no test of their own.
+  const auto* margin = llvm::find_if_not(sources, is_data);
+  const DType dtype = compute_type(dtype_of(op->getResult(0)));
+  const Scalar filler = margin == sources.end() ? 0 : splat_of(margin->value).value_or(0);
+  Number result = kernel_.constant(dtype, filler).splat(position.varies() ? lanes_ : 0);
+  for (const Source& source : sources) {
+    if (const auto splat = splat_of(source.value); splat && splat->bits(dtype) == filler.bits(dtype))
+      continue;
+    const Number inside = is_inside(source);
     if (is_padding) {
       result = select(inside, get(source.value, source.position), result);
       continue;
@@ -58,6 +66,20 @@ Number Elements::move(mlir::Operation* op, const Index& position) {
     })[0];
   }
   return result;
+}
+
+void prefetch(KernelBuilder& kernel, llvm::ArrayRef<Access> elements, Cache cache) {
+  AccessWalker walker;
+  for (const Access& element : elements) walker.walk(element);
+  for (const Access& access : walker.computed())
+    if (llvm::isa<GatherOp, DynamicSliceOp>(access.value.getDefiningOp())) return;
+  for (const auto& [value, position] : walker.leaves()) {
+    // What is small, such as a bias, stays in the cache.
+    constexpr size_t repeated_bytes = 64 << 10;
+    auto argument = llvm::dyn_cast<mlir::BlockArgument>(value);
+    if (argument && type_of(value).bytes() > repeated_bytes)
+      kernel.prefetch(kernel.input(argument.getArgNumber()), position, cache);
+  }
 }
 
 }  // namespace weft::codegen

@@ -37,4 +37,8 @@ class Elements {
   std::map<ir::Access, Number> emitted_;
 };
 
+/// Asks for the cache lines that these elements would be loaded from, unless finding them takes a
+/// load.
+void prefetch(KernelBuilder& kernel, llvm::ArrayRef<ir::Access> elements, Cache cache);
+
 }  // namespace weft::codegen

@@ -79,7 +79,9 @@ Number KernelBuilder::evaluate(const Index& index) {
   Number uniform, varying;
   for (const auto& [atom, coefficient] : index.terms()) {
     Number term;
-    if (atom.base) {
+    if (atom.is_clamp()) {
+      term = clamp(evaluate(*atom.base), 0, atom.extent - 1);
+    } else if (atom.base) {
       term = evaluate(*atom.base);
       term = bitcast(term, term.dtype() == i32 ? u32 : u64);
       if (atom.divisor > 1) term = term / atom.divisor;
@@ -179,9 +181,9 @@ void KernelBuilder::store(const Buffer& buffer, const Index& position, int lanes
   }
 }
 
-void KernelBuilder::prefetch(const Buffer& buffer, const Index& position) {
+void KernelBuilder::prefetch(const Buffer& buffer, const Index& position, Cache cache) {
   memref::PrefetchOp::create(builder_, buffer.memref, address(evaluate(position)), /*isWrite=*/false,
-                             /*localityHint=*/3,
+                             /*localityHint=*/cache == Cache::level1 ? 3 : 2,
                              /*isDataCache=*/true);
 }
 

@@ -23,6 +23,9 @@ struct Buffer {
   int64_t size;
 };
 
+/// How near to the core a prefetch brings its line.
+enum class Cache : uint8_t { level1, level2 };
+
 /// The function of one `weft.kernel` while it is written: its memory, and the run-time values of index
 /// variables.
 class KernelBuilder {
@@ -55,7 +58,7 @@ class KernelBuilder {
   /// Stores at each lane's position, which is inside the buffer.
   void store(const Buffer& buffer, const Index& position, int lanes, Number value);
   /// Asks for the cache line at a uniform position, which may be anywhere.
-  void prefetch(const Buffer& buffer, const Index& position);
+  void prefetch(const Buffer& buffer, const Index& position, Cache cache);
 
   /// Whether no check of this run has failed.
   Number all_is_well();

@@ -14,8 +14,7 @@ KernelView::KernelView(KernelOp kernel) : op(kernel) {
       dominant.push_back(&member);
     }
   }
-  auto reduce = dominant.empty() ? nullptr : llvm::dyn_cast<ReduceOp>(dominant.front());
-  domain = reduce ? Domain(shape_of(reduce.getInput()), reduce.getAxes()) : Domain(size_of(outputs.front()));
+  domain = dominant.empty() ? Domain(size_of(outputs.front())) : Domain::of(dominant.front());
 }
 
 bool KernelView::may_overwrite(unsigned input, unsigned result) const {

@@ -151,7 +151,7 @@ Number operator<=(const Term& a, const Term& b) { return compare(a, b, F::OLE, I
 Number select(Number condition, const Term& if_true, const Term& if_false) {
   const auto [x, y] = unify(if_true, if_false);
   const int lanes = std::max(condition.lanes(), x.lanes());
-  return x.with(arith::SelectOp::create(x.builder(), condition.splat(lanes).value(), x.splat(lanes).value(),
+  return x.with(arith::SelectOp::create(x.builder(), condition.value(), x.splat(lanes).value(),
                                         y.splat(lanes).value()));
 }
 

@@ -90,6 +90,22 @@ Value slice(const Operand& x, int64_t axis, std::optional<int64_t> start, std::o
       ir::slice(call(x), axis, first, std::max<int64_t>(llvm::divideCeilSigned(end - first, step), 0), step));
 }
 
+Value windows(const Operand& x, int64_t axis, int64_t size, int64_t step, int64_t dilation) {
+  const Call call("windows", x);
+  axis = call.axis(x.type(), axis);
+  const int64_t extent = x.type().shape[axis];
+  if (std::min({size, step, dilation}) < 1)
+    call.reject("the size {}, the step {} and the dilation {} must be positive", size, step, dilation);
+  if (extent == 0 || size - 1 > (extent - 1) / dilation)
+    call.reject("a window of {} with a dilation of {} does not fit in axis {} of {}", size, dilation, axis,
+                to_string(x.type()));
+  const int64_t count = (extent - 1 - (size - 1) * dilation) / step + 1;
+  Shape shape = with_extent(x.type().shape, axis, count);
+  shape.push_back(size);
+  call.expect_valid(shape);
+  return call.result(window(call(x), axis, count, size, step, dilation));
+}
+
 Value concat(const Operands& parts, int64_t axis) {
   const Call call("concat", parts.location());
   if (parts.empty()) call.reject("there is nothing to join");

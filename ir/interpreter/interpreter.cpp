@@ -37,6 +37,7 @@ class Interpreter {
 
   Tensors run(mlir::Operation* op, const Tensors& in) {
     if (has<trait::Pointwise>(op)) return {reference::pointwise(op, in)};
+    if (has<trait::Convolves>(op)) return {reference::convolution(op, in)};
     return llvm::TypeSwitch<mlir::Operation*, Tensors>(op)
         .Case([&](ReadOp read) { return Tensors{module_.data(read.getVariable()).value()}; })
         .Case([&](AssignOp assign) {

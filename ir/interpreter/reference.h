@@ -10,6 +10,9 @@ using Tensors = std::vector<Tensor>;
 /// The result of a pointwise op.
 Tensor pointwise(mlir::Operation* op, const Tensors& operands);
 
+/// The result of one of the three convolutions.
+Tensor convolution(mlir::Operation* op, const Tensors& operands);
+
 /// The result of any other primitive that has one result, no body and no variable.
 Tensor structured(mlir::Operation* op, const Tensors& operands);
 

@@ -105,6 +105,15 @@ Tensor run(ConcatOp op, const Tensors& in) {
   });
 }
 
+Tensor run(WindowOp op, const Tensors& in) {
+  const int64_t axis = op.getAxis();
+  return tabulate(op, [&](Point point) {
+    point[axis] = point[axis] * op.getStride() + point[axis + 1] * op.getDilation();
+    point.erase(point.begin() + axis + 1);
+    return at(in[0], point);
+  });
+}
+
 Tensor run(GatherOp op, const Tensors& in) {
   const int64_t axis = op.getAxis(), last = in[0].shape()[axis] - 1;
   return tabulate(

@@ -76,7 +76,8 @@ void reverse(ScanOp op, Reverse& sweep) {
 
   Values kept(body.getArguments().take_front(carries));
   for (mlir::Operation& inner : body.front())
-    if (llvm::isa<MatmulOp, ReduceOp>(inner)) kept.push_back(inner.getResult(0));
+    if (llvm::isa<MatmulOp, ReduceOp>(inner) || has<trait::Convolves>(&inner))
+      kept.push_back(inner.getResult(0));
   ScanOp forward = with_history(op, kept);
   sweep.replace_later(op, forward);
 

@@ -60,5 +60,7 @@ void reverse(ir::CondOp op, Reverse& sweep);
 void reverse(ir::CheckpointOp op, Reverse& sweep);
 void reverse(ir::CustomGradientOp op, Reverse& sweep);
 void reverse(ir::BarrierOp op, Reverse& sweep);
+void reverse(ir::AttentionOp op, Reverse& sweep);
+void reverse(ir::AttentionGradientOp op, Reverse& sweep);
 
 }  // namespace weft::passes

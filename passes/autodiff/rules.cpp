@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "autodiff/reverse.h"
+#include "weft/ir/convolution.h"
 
 namespace weft::passes {
 namespace {
@@ -59,9 +60,7 @@ Expr unary(BroadcastOp, Expr g, Expr x, Expr /*y*/) {
 }
 
 Expr unary(TransposeOp op, Expr g, Expr /*x*/, Expr /*y*/) {
-  Shape inverse(g.rank());
-  for (auto [axis, source] : llvm::enumerate(op.getPermutation())) inverse[source] = axis;
-  return transpose(g, inverse);
+  return transpose(g, inverse_of(op.getPermutation()));
 }
 
 Expr unary(SliceOp op, Expr g, Expr x, Expr /*y*/) {
@@ -70,12 +69,22 @@ Expr unary(SliceOp op, Expr g, Expr x, Expr /*y*/) {
   const int64_t span = (count - 1) * stride + 1,
                 first = op.getStep() > 0 ? op.getStart() : op.getStart() - span + 1;
   if (op.getStep() < 0) g = flip(g, axis);
-  if (stride > 1 && count > 1) {  // put zeros after each element, along an axis of their own
-    const auto [before, along, after] = split_at(g.shape(), axis);
-    const Expr spaced = pad(reshape(g, {before, along, 1, after}), 2, 0, stride - 1);
-    g = slice(reshape(spaced, with_extent(g.shape(), axis, count * stride)), axis, 0, span);
+  return pad(dilate(g, axis, stride), axis, first, x.shape()[axis] - first - span);
+}
+
+// With the taps of each window cut into J rows of `stride`, row q of the input gets the sum over j of g[q -
+// j, j]. Once the axes i and j of g are one, these diagonals are windows again.
+Expr unary(WindowOp op, Expr g, Expr x, Expr /*y*/) {
+  const int64_t axis = op.getAxis(), stride = op.getStride(), count = g.shape()[axis];
+  g = dilate(g, axis + 1, op.getDilation());
+  const int64_t rows = llvm::divideCeil(g.shape()[axis + 1], stride), total = count + rows - 1;
+  g = reframe(g, axis + 1, 0, rows * stride);
+  if (rows > 1) {
+    Shape flat = with_extent(with_extent(g.shape(), axis, (total + rows - 1) * rows), axis + 1, stride);
+    g = slice(reshape(pad(g, axis, rows - 1, rows - 1), flat), axis, rows - 1, flat[axis] - (rows - 1));
+    g = reduce(Reduction::sum, window(g, axis, total, rows, rows, rows - 1), axis + 1);
   }
-  return pad(g, axis, first, x.shape()[axis] - first - span);
+  return reframe(reshape(g, with_extent(x.shape(), axis, total * stride)), axis, 0, x.shape()[axis]);
 }
 
 /// For each element, the product of the others along the axes: no division, so zeros are no exception.
@@ -111,6 +120,25 @@ Expr left(Atan2Op, Expr g, Expr a, Expr b, Expr /*y*/) { return g * b / (a * a +
 Expr right(Atan2Op, Expr g, Expr a, Expr b, Expr /*y*/) { return -g * a / (a * a + b * b); }
 Expr left(MatmulOp, Expr g, Expr /*a*/, Expr b, Expr /*y*/) { return matmul(g, transpose(b)); }
 Expr right(MatmulOp, Expr g, Expr a, Expr /*b*/, Expr /*y*/) { return matmul(transpose(a), g); }
+
+Expr left(ConvolutionOp op, Expr g, Expr /*image*/, Expr filter, Expr /*y*/) {
+  return Convolution::of(op).image_from(g, filter);
+}
+Expr right(ConvolutionOp op, Expr g, Expr image, Expr /*filter*/, Expr /*y*/) {
+  return Convolution::of(op).filter_from(image, g);
+}
+Expr left(TransposedConvolutionOp op, Expr g, Expr /*features*/, Expr filter, Expr /*y*/) {
+  return Convolution::of(op).features_from(g, filter);
+}
+Expr right(TransposedConvolutionOp op, Expr g, Expr features, Expr /*filter*/, Expr /*y*/) {
+  return Convolution::of(op).filter_from(g, features);
+}
+Expr left(FilterGradientOp op, Expr g, Expr /*image*/, Expr features, Expr /*y*/) {
+  return Convolution::of(op).image_from(features, g);
+}
+Expr right(FilterGradientOp op, Expr g, Expr image, Expr /*features*/, Expr /*y*/) {
+  return Convolution::of(op).features_from(image, g);
+}
 
 // Both avoid the singular point before they reach it, so that their own derivatives stay finite.
 Expr left(PowOp, Expr g, Expr a, Expr b, Expr /*y*/) {
@@ -213,7 +241,8 @@ void apply_reverse_rule(mlir::Operation* op, Reverse& sweep) {
   Builder& b = sweep.builder();
   // A formula on narrow floats is computed in f32, and rounded once when it is sent.
   const auto get = [&](mlir::Value value) {
-    return has<trait::Movement>(op) || llvm::isa<MatmulOp>(op) ? b(value) : widen(b(value));
+    return has<trait::Movement>(op) || has<trait::Convolves>(op) || llvm::isa<MatmulOp>(op) ? b(value)
+                                                                                            : widen(b(value));
   };
   const auto in = [&](int position) { return get(op->getOperand(position)); };
   const auto y = [&] { return get(op->getResult(0)); };

@@ -26,6 +26,8 @@ KernelKind kind_of(mlir::Operation* root) {
   return llvm::TypeSwitch<mlir::Operation*, KernelKind>(root)
       .Case([](ReduceOp) { return KernelKind::reduction; })
       .Case([](MatmulOp) { return KernelKind::contraction; })
+      .Case([](AttentionOp) { return KernelKind::attention; })
+      .Case([](AttentionGradientOp) { return KernelKind::attention_gradient; })
       .Case([](RecurrenceOp) { return KernelKind::recurrence; })
       .Case([](ArgsortOp) { return KernelKind::sort; })
       .Default(KernelKind::map);
@@ -34,6 +36,11 @@ KernelKind kind_of(mlir::Operation* root) {
 /// The value whose elements a root's kernel visits.
 mlir::Value visited_by(mlir::Operation* root) {
   return llvm::isa<ReduceOp, CheckOp>(root) ? root->getOperand(0) : root->getResult(0);
+}
+
+/// Whether a kernel of this kind is built around one op, and takes only what follows that element by element.
+bool has_epilogue(std::optional<KernelKind> kind) {
+  return kind == KernelKind::contraction || kind == KernelKind::attention;
 }
 
 struct Member {
@@ -65,9 +72,7 @@ class Grouper {
                         }).size();
       cluster.kind = kind_of(op);
       cluster.has_check = llvm::isa<CheckOp>(op);
-      auto reduce = llvm::dyn_cast<ReduceOp>(op);
-      cluster.domain =
-          reduce ? Domain(shape_of(reduce.getInput()), reduce.getAxes()) : Domain(size_of(visited_by(op)));
+      cluster.domain = Domain::of(op);
     } else {
       member.reads.insert_range(dependencies(op));
     }
@@ -125,8 +130,7 @@ class Grouper {
     const auto join = [&](int& sibling) {
       const int other = members_[std::exchange(sibling, id)].cluster;
       const auto kind = clusters_[other].kind, own = clusters_[member.cluster].kind;
-      if (kind != KernelKind::contraction && own != KernelKind::contraction &&
-          (kind == own || size <= tiny_size))
+      if (!has_epilogue(kind) && !has_epilogue(own) && (kind == own || size <= tiny_size))
         try_merge(other, member.cluster);
     };
     for (mlir::Value value : member.reads)
@@ -142,9 +146,8 @@ class Grouper {
     Cluster &dominant = clusters_[a], &other = clusters_[b];
     if (const char* reason = conflict(dominant, other)) return reason;
     if (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain))
-      return dominant.kind == KernelKind::contraction
-                 ? "a matmul takes only what follows it element by element"
-                 : "its elements are needed in another order, or more than once";
+      return has_epilogue(dominant.kind) ? "a matmul takes only what follows it element by element"
+                                         : "its elements are needed in another order, or more than once";
     if (!graph_.try_merge(a, b)) return "another kernel has to run between the two";
     for (int member : other.members) members_[member].cluster = a;
     llvm::append_range(dominant.members, std::exchange(other.members, {}));
@@ -157,11 +160,11 @@ class Grouper {
   static const char* conflict(const Cluster& dominant, const Cluster& other) {
     for (const Cluster* cluster : {&dominant, &other})
       if (cluster->kind != KernelKind::map && cluster->kind != KernelKind::reduction &&
-          cluster->kind != KernelKind::contraction)
-        return "updates, recurrences and sorts run on their own";
+          !has_epilogue(cluster->kind))
+        return "updates, recurrences, sorts and the gradient of attention run on their own";
     if (other.kind == KernelKind::map) {
       if (!dominant.domain.holds(other.domain.size())) return "the two have different numbers of elements";
-    } else if (dominant.kind == KernelKind::contraction || other.kind == KernelKind::contraction) {
+    } else if (has_epilogue(dominant.kind) || has_epilogue(other.kind)) {
       return "a matmul shares no kernel with another matmul or a reduction";
     } else if (!dominant.domain.matches(other.domain)) {
       return "the two reduce different rows";
@@ -177,7 +180,7 @@ class Grouper {
     for (int id : readers.members) {
       mlir::Operation* op = members_[id].op;
       if (llvm::none_of(members_[id].reads, is_made_by_source)) continue;
-      if (llvm::isa<MatmulOp>(op)) return false;
+      if (llvm::isa<MatmulOp, AttentionOp>(op)) return false;
       AccessWalker walker([&](mlir::Value value) { return !roots_.is_inlined(value); });
       const Index position = domain.position(size_of(visited_by(op)));
       if (is_inlinable(op))

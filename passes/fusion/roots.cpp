@@ -1,5 +1,6 @@
 #include "fusion/roots.h"
 
+#include "weft/ir/attention.h"
 #include "weft/ir/traversal.h"
 
 namespace weft::passes {
@@ -10,6 +11,9 @@ namespace {
 
 // Two plain ops on one stream of data cost about as much as storing and loading their result.
 constexpr int max_trivial_ops = 2;
+// For a value that is too large for the cache, such as a batch norm's result, this many do.
+constexpr int max_ops_to_save_memory = 6;
+constexpr size_t cached_bytes = 2 << 20;
 // Bounds the emitter's recursion and, with the size of a group, the size of a kernel.
 constexpr int max_inlined_ops = 64;
 
@@ -21,18 +25,38 @@ struct Cone {
   bool is_costly = false;
   bool reads_kernels = false;
 
-  bool is_trivial() const { return !is_costly && arithmetic <= max_trivial_ops && streams <= 1; }
+  bool is_trivial(int limit = max_trivial_ops) const {
+    return !is_costly && arithmetic <= limit && streams <= 1;
+  }
 };
 
 /// How a value's elements are asked for.
 struct Demand {
-  bool repeated = false;  ///< some are needed more than once
+  bool shared = false;    ///< by several ops
+  bool repeated = false;  ///< some are needed more than once by one op
   bool by_matmul = false;
   bool by_update = false;
+  /// If attention needs it for each score, the number of scores in one head.
+  int64_t scores = 0;
 };
 
 bool is_widening_cast(mlir::Operation* op) {
   return llvm::isa<CastOp>(op) && size_of(dtype_of(op->getResult(0))) > size_of(dtype_of(op->getOperand(0)));
+}
+
+/// Whether the op reads each element of this operand several times, a block or a window at a time.
+bool reads_by_blocks(mlir::Operation* op, mlir::Value operand) {
+  if (!has<trait::Attends>(op)) return llvm::isa<MatmulOp, WindowOp>(op);
+  const Attention attention = Attention::of(op);
+  return operand == attention.key || operand == attention.value;
+}
+
+int64_t scores_for(mlir::Operation* op, mlir::Value operand) {
+  if (!has<trait::Attends>(op)) return 0;
+  const Attention attention = Attention::of(op);
+  const bool is_per_score =
+      operand == attention.mask || operand == attention.bias || operand == attention.keep;
+  return is_per_score ? element_count(shape_of(operand).take_back(2)) : 0;
 }
 
 Demand demand_on(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Demand>& demands) {
@@ -43,9 +67,11 @@ Demand demand_on(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Dem
     const bool moves = has<trait::Movement>(user);
     const bool expands =
         is_inlinable(user) && !llvm::isa<ConcatOp>(user) && size_of(user->getResult(0)) > size_of(value);
-    demand.repeated |= user != *value.user_begin() || user->getBlock() != op->getBlock() || expands ||
-                       (moves && onward.repeated);
-    demand.by_matmul |= llvm::isa<MatmulOp>(user) || ((moves || is_widening_cast(user)) && onward.by_matmul);
+    demand.shared |= user != *value.user_begin() || (moves && onward.shared);
+    demand.repeated |= user->getBlock() != op->getBlock() || expands || (moves && onward.repeated);
+    demand.by_matmul |=
+        reads_by_blocks(user, value) || ((moves || is_widening_cast(user)) && onward.by_matmul);
+    demand.scores = std::max({demand.scores, onward.scores, scores_for(user, value)});
     demand.by_update |=
         (has<trait::Update>(user) && user->getOperand(2) == value) || (moves && onward.by_update);
   }
@@ -71,11 +97,15 @@ Cone cone_of(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Cone>& 
 bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand) {
   if (cone.ops > max_inlined_ops) return true;
   if (has<trait::Movement>(op) || (cone.arithmetic == 0 && !cone.is_costly)) return false;
+  // Memory for attention must not grow with the number of scores.
+  if (demand.scores > 0 && size_of(op->getResult(0)) >= demand.scores) return false;
   // An update may run in place only if its own kernel does not read what it overwrites.
   if (demand.by_update) return true;
   // A matmul reads its operands once for each block, so their arithmetic is better off in the kernel before.
   if (demand.by_matmul) return !cone.is_trivial() || (cone.reads_kernels && !is_widening_cast(op));
-  return demand.repeated && !cone.is_trivial();
+  if (demand.repeated) return !cone.is_trivial();
+  const bool is_large = type_of(op->getResult(0)).bytes() > cached_bytes;
+  return demand.shared && !cone.is_trivial(is_large ? max_ops_to_save_memory : max_trivial_ops);
 }
 
 }  // namespace
@@ -95,7 +125,7 @@ Roots::Roots(Function function, bool inline_ops) {
     if (is_inlinable(op)) {
       demands[op] = demand_on(op, demands);
       if (!inline_ops && !llvm::isa<ConstantOp>(op)) put_in_memory(op->getResult(0));
-    } else if (has<trait::Update>(op) ||
+    } else if (has<trait::Update>(op) || has<trait::Attends>(op) ||
                llvm::isa<ReduceOp, MatmulOp, RecurrenceOp, ArgsortOp, CheckOp>(op)) {
       roots_.insert(op);
       if (has<trait::Update>(op)) put_in_memory(op->getOperand(0));

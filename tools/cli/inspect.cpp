@@ -18,7 +18,7 @@ std::string_view name_of(artifact::Role role) {
                                             : "prepared";
 }
 
-std::string summary(const Model& model) {
+std::string summary(const Model& model, const CompileOptions& options) {
   const Executable executable = model.executable();
   const artifact::Artifact& contents = artifact::contents(executable);
   std::string text;
@@ -41,6 +41,8 @@ std::string summary(const Model& model) {
   for (const artifact::Code& code : contents.code)
     text += fmt::format("code for {}: {} bytes, distinct kernels: {}\n", code.level, code.image.size(),
                         code.kernels.size());
+  if (!model.is_artifact())
+    for (const std::string& remark : remarks(model.graph("remarks"), options)) text += remark + "\n";
   return text;
 }
 
@@ -50,8 +52,8 @@ void inspect_command(const ModelOptions& source, const InspectOptions& options) 
   Model model(source);
   model.protect_from(options.output);
   if (options.gradients) model.add_gradients();
-  const std::string text =
-      options.stage ? inspect(model.graph("--stage"), *options.stage, source.compile) : summary(model);
+  const std::string text = options.stage ? inspect(model.graph("--stage"), *options.stage, source.compile)
+                                         : summary(model, source.compile);
   if (options.output.empty())
     fmt::print("{}", text);
   else

@@ -21,11 +21,19 @@ struct Pass {
 };
 
 constexpr Pass all_passes[] = {
+    {"recognize-attention", "Find attention in plain ops, and print why a near miss is none",
+     [](ir::Module& module) {
+       for (const std::string& remark : passes::recognize_attention(module)) fmt::print("// {}\n", remark);
+     }},
     {"differentiate", "Expand each weft.grad", passes::differentiate},
     {"add-finite-checks", "Check each result for NaN and infinity", passes::add_finite_checks},
+    {"fold-batch-norms", "Fold batch norms into filters", passes::fold_batch_norms},
     {"legalize", "Leave only what kernels can be made of", passes::legalize},
     {"simplify", "Fold, rewrite, merge equal ops and remove dead code", passes::simplify},
     {"remove-dead-code", "Remove what nothing depends on", passes::remove_dead_code},
+    {"lower-convolutions", "Turn convolutions into matmuls with channels last",
+     [](ir::Module& module) { passes::lower_convolutions(module); }},
+    {"split-attention", "Cut attention with few heads into parts", passes::split_attention},
     {"lay-out-matmuls", "Choose how matmuls read their operands",
      [](ir::Module& module) { passes::lay_out_matmuls(module); }},
     {"lay-out-matmuls-unpacked", "The same, without packing weights",

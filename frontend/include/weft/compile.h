@@ -16,6 +16,10 @@ Executable compile(const Graph& graph, const CompileOptions& options = {});
 /// The graph as text, at one stage of `compile`.
 std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options = {});
 
+/// Why `compile` leaves alone what nearly fits a faster kernel, such as a softmax that is not quite
+/// attention.
+std::vector<std::string> remarks(const Graph& graph, const CompileOptions& options = {});
+
 /// Runs an entry with the reference interpreter, which is slow and shares no arithmetic with compiled code.
 /// Like a compiled run, it assigns the graph's variables. An empty name means the only entry.
 std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs,

@@ -5,9 +5,12 @@
 
 #include "weft/ops/activation.h"
 #include "weft/ops/arithmetic.h"
+#include "weft/ops/attention.h"
+#include "weft/ops/convolution.h"
 #include "weft/ops/creation.h"
 #include "weft/ops/indexing.h"
 #include "weft/ops/math.h"
 #include "weft/ops/movement.h"
+#include "weft/ops/pooling.h"
 #include "weft/ops/random.h"
 #include "weft/ops/reduction.h"

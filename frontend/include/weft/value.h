@@ -66,6 +66,8 @@ class Operand {
   Value value() const;
   /// The C++ number, if it is one.
   const Scalar* number() const { return std::get_if<Scalar>(&source_); }
+  /// The variable, if it is one.
+  const Variable* variable() const { return std::get_if<Variable>(&source_); }
   /// Whether it is a value or a variable, not data that becomes a constant.
   bool is_traced() const { return source_.index() < 2; }
   /// The type of `value()`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "weft/compile_options.h"
 #include "weft/ir/module.h"
@@ -9,6 +10,9 @@ namespace weft::codegen {
 
 /// Compiles a module, and binds the result to its variables.
 Executable compile(ir::Module module, const CompileOptions& options);
+
+/// What the passes say of the optimisations that they nearly made.
+std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options);
 
 /// The text of a module as it is at one stage of `compile`.
 std::string print_stage(ir::Module module, Stage stage, const CompileOptions& options);

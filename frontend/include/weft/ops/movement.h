@@ -37,6 +37,10 @@ std::vector<Value> split(const Operand& x, int64_t size, int64_t axis = 0);
 std::vector<Value> split(const Operand& x, const std::vector<int64_t>& sizes, int64_t axis = 0);
 Value flip(const Operand& x, const Axes& axes);
 
+/// The windows of `size` elements, `dilation` apart, that start at every `step`th position of an axis. That
+/// axis then counts the windows, and a new one right after it their elements.
+Value windows(const Operand& x, int64_t axis, int64_t size, int64_t step = 1, int64_t dilation = 1);
+
 /// Joins along an existing axis.
 Value concat(const Operands& parts, int64_t axis = 0);
 /// Joins along a new axis.

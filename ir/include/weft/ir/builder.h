@@ -120,6 +120,8 @@ inline Expr widen(Expr x) { return cast(x, compute_type(x.dtype())); }
 Expr broadcast(Expr x, Extents shape);
 Expr reshape(Expr x, Extents shape);
 Expr transpose(Expr x, Extents permutation);
+/// Takes one axis out, and puts it back in at position `to`.
+Expr move_axis(Expr x, int64_t from, int64_t to);
 /// Swaps the last two axes.
 Expr transpose(Expr x);
 Expr slice(Expr x, int64_t axis, int64_t start, int64_t count, int64_t step = 1);
@@ -128,10 +130,19 @@ Expr concat(llvm::ArrayRef<Expr> parts, int64_t axis);
 Expr pad(Expr x, int64_t axis, int64_t before, int64_t after, Scalar value = 0);
 /// Moves the elements one position up the axis, or down if `distance` is -1, and fills the gap with `value`.
 Expr shift(Expr x, int64_t axis, int distance, Scalar value);
+/// `extent` positions of which position `i` is position `i - before` of `x`, or 0 where there is none.
+Expr reframe(Expr x, int64_t axis, int64_t before, int64_t extent);
+/// Puts `step - 1` zeros between neighbours.
+Expr dilate(Expr x, int64_t axis, int64_t step);
+/// `count` windows of `size` along one axis, which becomes those two.
+Expr window(Expr x, int64_t axis, int64_t count, int64_t size, int64_t stride, int64_t dilation);
 Expr gather(Expr x, Expr indices, int64_t axis);
 Expr scatter(Expr x, Expr indices, Expr updates, int64_t axis, bool add);
 Expr dynamic_slice(Expr x, Expr start, int64_t axis, int64_t count);
 Expr dynamic_update(Expr x, Expr start, Expr updates, int64_t axis);
+
+/// `x`, behind a `weft.barrier`: it is in memory, in this shape.
+Expr stored(Expr x);
 
 Expr reduce(Reduction kind, Expr x, Extents axes);
 /// A reduction, broadcast back to the shape of `x`.

@@ -22,14 +22,17 @@ class Index {
   /// The variable that counts the lanes of a vector.
   static constexpr int lane_id = INT32_MAX;
 
-  /// A variable, or the digit `base / divisor % modulus` of a non-negative index. It is in `[0, extent)`.
+  /// A variable, the digit `base / divisor % modulus` of a non-negative index, or a clamped index. It is in
+  /// `[0, extent)`.
   struct Atom {
     int id = 0;  ///< of a variable; of a digit, the highest in its base
     int64_t extent = 1;
     bool varies = false;  ///< from lane to lane
     std::shared_ptr<const Index> base;
-    int64_t divisor = 1;
+    int64_t divisor = 1;  ///< 0 for a clamp
     int64_t modulus = 0;  ///< 0 for none
+
+    bool is_clamp() const { return divisor == 0; }
   };
   struct Term {
     Atom atom;
@@ -51,6 +54,8 @@ class Index {
   bool varies() const { return lane_stride() != 0; }
   /// The position of lane 0, given a regular stride.
   Index first_lane() const;
+  /// The nearest number in `[0, extent)`.
+  Index clamped(int64_t extent) const;
 
   friend Index operator+(const Index& a, const Index& b);
   friend Index operator*(const Index& a, int64_t factor);

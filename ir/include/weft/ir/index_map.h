@@ -53,6 +53,9 @@ class Domain {
   explicit Domain(int64_t size = 1) : shape_{size} {}
   Domain(Extents shape, Extents reduced_axes) : shape_(shape), axes_(reduced_axes) {}
 
+  /// That of the kernel around this op.
+  static Domain of(mlir::Operation* root);
+
   int64_t rows() const { return element_count(reduced_shape(shape_, axes_)); }
   int64_t columns() const { return reduced_size(shape_, axes_); }
   int64_t size() const { return element_count(shape_); }
@@ -79,7 +82,8 @@ class AccessWalker {
   /// The walk also stops at the values that `is_leaf` accepts.
   explicit AccessWalker(std::function<bool(mlir::Value)> is_leaf = nullptr) : is_leaf_(std::move(is_leaf)) {}
 
-  void walk(const Access& access);
+  /// Returns whether the element may differ from lane to lane.
+  bool walk(const Access& access);
   /// Walks what an inlinable op reads for one element of its result.
   void walk_operands(mlir::Operation* op, const Index& position);
   /// An `IndexReader`: walks the element and returns a variable that stands for it.
@@ -89,15 +93,20 @@ class AccessWalker {
   const std::vector<Access>& leaves() const { return leaves_; }
   /// The distinct elements that were computed on the way.
   const std::vector<Access>& computed() const { return computed_; }
+  /// Whether lanes may come from different parts of a concat.
+  bool has_split_lanes() const { return has_split_lanes_; }
 
  private:
-  bool visit(const Access& access);
   bool visit_operands(mlir::Operation* op, const Index& position);
 
   std::function<bool(mlir::Value)> is_leaf_;
   std::map<Access, bool> varies_;  // from lane to lane
   std::vector<Access> leaves_, computed_;
   int next_id_ = 1 << 20;
+  bool has_split_lanes_ = false;
 };
+
+/// Whether a value's elements may differ along an axis. Those that are only repeated do not.
+bool varies_along(mlir::Value value, int64_t axis);
 
 }  // namespace weft::ir

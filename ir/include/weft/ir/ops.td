@@ -37,6 +37,8 @@ def Costly : Weft_Trait<"Costly">;
 def Approximate : Weft_Trait<"Approximate">;
 def Composite : Weft_Trait<"Composite">;
 def Update : Weft_Trait<"Update">;
+def Convolves : Weft_Trait<"Convolves">;
+def Attends : Weft_Trait<"Attends">;
 def SameOperandsAndResultType : NativeOpTrait<"SameOperandsAndResultType">;
 
 class Weft_Enum<string name, list<string> names>
@@ -45,7 +47,7 @@ class Weft_Enum<string name, list<string> names>
 }
 def Comparison : Weft_Enum<"Comparison", ["eq", "ne", "lt", "le"]>;
 def Reduction : Weft_Enum<"Reduction", ["sum", "prod", "max", "min"]>;
-def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "update", "recurrence", "sort"]>;
+def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "attention", "attention_gradient", "update", "recurrence", "sort"]>;
 
 def Axis : TypedSignlessIntegerAttrBase<I64, "int64_t", "an axis"> {
   let convertFromStorage = "$_self.getInt()";
@@ -231,6 +233,11 @@ def Weft_ConcatOp : Weft_ValueOp<"concat", [Movement]> {
   let arguments = (ins Variadic<Any>:$inputs, Axis:$axis);
 }
 
+def Weft_WindowOp : Weft_ValueOp<"window", [Movement]> {
+  let summary = "Makes two axes of one: position (i, k) of the result is i * stride + k * dilation";
+  let arguments = (ins Any:$input, Axis:$axis, Axis:$stride, Axis:$dilation);
+}
+
 // In the ops that take indices, an index is clamped into range. The builder adds the `check` that reports it.
 
 def Weft_GatherOp : Weft_ValueOp<"gather", [Movement]> {
@@ -266,6 +273,18 @@ def Weft_MatmulOp : Weft_ValueOp<"matmul", [], Numbers> {
   let arguments = (ins Numbers:$lhs, Numbers:$rhs);
 }
 
+// convolution.h says how the three tensors are related. Each op's derivatives are the other two.
+class Weft_Convolution<string mnemonic, dag operands, dag result> : Weft_ValueOp<mnemonic, [Convolves]> {
+  let arguments = !con(operands, (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$padding,
+                                      DenseI64ArrayAttr:$dilations, Axis:$groups));
+  let results = result;
+}
+def Weft_ConvolutionOp : Weft_Convolution<"convolution", (ins Floats:$image, Floats:$filter), (outs Floats:$features)>;
+def Weft_TransposedConvolutionOp
+    : Weft_Convolution<"transposed_convolution", (ins Floats:$features, Floats:$filter), (outs Floats:$image)>;
+def Weft_FilterGradientOp
+    : Weft_Convolution<"filter_gradient", (ins Floats:$image, Floats:$features), (outs Floats:$filter)>;
+
 def Weft_RecurrenceOp : Weft_ValueOp<"recurrence", [], Numbers> {
   let summary = "Along one axis, y[0] = terms[0] and y[i] = factors[i] * y[i - 1] + terms[i]";
   let description = [{ Cumulative sums and products are cases of it, and so is its own derivative. }];
@@ -298,6 +317,34 @@ def Weft_NormalizeOp : Weft_SameTypeOp<"normalize", Floats, [Composite]> {
   let summary = "(x - mean) / sqrt(variance + epsilon) over the axes: the core of layer, group and batch norm";
   let arguments = (ins Floats:$input, DenseI64ArrayAttr:$axes, F64Attr:$epsilon);
   let hasVerifier = 1;
+}
+
+def Weft_BatchNormOp : Weft_ValueOp<"batch_norm", [Composite], Floats> {
+  let summary = "(x - mean) * scale + shift along axis 1; it may be folded into the filter that made x";
+  let arguments = (ins Floats:$input, Floats:$mean, Floats:$scale, Floats:$shift);
+}
+
+class Weft_Attention<string mnemonic, dag more> : Weft_ValueOp<mnemonic, [Composite, Attends]> {
+  let arguments = !con((ins Floats:$query, Floats:$key, Floats:$value, Indices:$limits, Bools:$mask, Floats:$bias,
+                            Floats:$keep), more, (ins UnitAttr:$zero_masked_rows));
+}
+
+def Weft_AttentionOp : Weft_Attention<"attention", (ins)> {
+  let summary = "(softmax(select(mask, query * key^T, 0) + bias) * keep) * value, in f32 or f64";
+  let description = [{
+    `mask`, `bias` and `keep` have the shape of the scores, [batch..., queries, keys], but like the scores are never
+    stored. Each query sees only the keys below its element of `limits`, [batch..., queries, 1]. A query that sees no
+    score above minus infinity gives NaN, or with `zero_masked_rows` zeros. The other results are each row's
+    log-sum-exp, in two terms so that a large bias does not swallow the smaller one.
+  }];
+  let results = (outs Floats:$output, Floats:$maximum, Floats:$log_total);
+}
+
+def Weft_AttentionGradientOp : Weft_Attention<"attention_gradient",
+    (ins Floats:$cotangent, Floats:$agreement, Floats:$maximum, Floats:$log_total)> {
+  let summary = "The cotangents of attention's operands, from that of its output";
+  let description = [{ `agreement` is each row's dot product of the output and its cotangent. }];
+  let results = (outs Floats:$of_query, Floats:$of_key, Floats:$of_value, Floats:$of_bias);
 }
 
 //===- Control flow: bodies may use values from outside --------------------------------------------------===//

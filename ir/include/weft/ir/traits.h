@@ -34,4 +34,12 @@ struct Composite : mlir::OpTrait::TraitBase<Op, Composite> {};
 template <class Op>
 struct Update : mlir::OpTrait::TraitBase<Op, Update> {};
 
+/// One of the three ops of convolution.h.
+template <class Op>
+struct Convolves : mlir::OpTrait::TraitBase<Op, Convolves> {};
+
+/// One of the two composites of attention.h, which have kernels of their own.
+template <class Op>
+struct Attends : mlir::OpTrait::TraitBase<Op, Attends> {};
+
 }  // namespace weft::ir::trait

@@ -40,6 +40,9 @@ Shape reduced_shape(Extents shape, Extents axes);
 /// The product of the extents along `axes`.
 int64_t reduced_size(Extents shape, Extents axes);
 
+/// The permutation that undoes this one.
+Shape inverse_of(Extents permutation);
+
 /// A shape seen as [before, along, after] around one axis.
 struct AxisSplit {
   int64_t before, along, after;

@@ -2,9 +2,16 @@
 
 // Graph-to-graph passes, in the order in which the pipeline runs them.
 
+#include <string>
+#include <vector>
+
 #include "weft/ir/module.h"
 
 namespace weft::passes {
+
+/// Replaces attention that is spelled out in plain ops by `weft.attention`. Returns, for each softmax between
+/// two matmuls that it leaves alone, the reason.
+std::vector<std::string> recognize_attention(ir::Module& module);
 
 /// Expands each `weft.grad` into ordinary ops, innermost first, then drops what only steers gradients.
 void differentiate(ir::Module& module);
@@ -12,8 +19,12 @@ void differentiate(ir::Module& module);
 /// Adds checks that name the first op to make a NaN or an infinity.
 void add_finite_checks(ir::Module& module);
 
-/// Leaves only what kernels can be made of: composites become their definitions, scans become while loops,
-/// empty tensors become constants, and narrow floats are accumulated in f32.
+/// Moves the scale of a batch norm into the filter before it, where the entry assigns neither.
+void fold_batch_norms(ir::Module& module);
+
+/// Leaves only convolutions and what kernels can be made of: other composites than attention become their
+/// definitions, scans become while loops, empty tensors become constants, and narrow floats are accumulated
+/// in f32.
 void legalize(ir::Module& module);
 
 /// Folds constants, applies algebraic rules, merges equal ops, moves invariant ops out of loops and removes
@@ -23,6 +34,13 @@ void simplify(ir::Module& module);
 /// Removes the ops, loop state and constants that no output, variable or check depends on.
 void remove_dead_code(ir::Module& module);
 
+/// Turns convolutions into matmuls and reductions over windows, with the channels last in memory. With
+/// `carry_layouts` the ops between them work in that layout too. Returns whether there were any.
+bool lower_convolutions(ir::Module& module, bool carry_layouts = true);
+
+/// Cuts attention with few heads into parts that threads can share.
+void split_attention(ir::Module& module);
+
 /// Chooses how each matmul reads its operands: a weight that the entry never assigns is packed into panels,
 /// and a product with a vector becomes a reduction along the matrix's rows.
 void lay_out_matmuls(ir::Module& module, bool pack_weights = true);
@@ -30,7 +48,8 @@ void lay_out_matmuls(ir::Module& module, bool pack_weights = true);
 /// Moves what depends only on constants and unassigned variables into prepare programs.
 void hoist_invariants(ir::Module& module);
 
-/// Turns each long reduction into two short ones, which threads can share and which round less.
+/// Turns each long reduction, and each deep matmul with a small result, into two short steps, which threads
+/// can share and which round less.
 void split_reductions(ir::Module& module);
 
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.

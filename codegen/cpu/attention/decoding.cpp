@@ -1,0 +1,138 @@
+// Attention for a few queries, which runs at the speed of reading the keys and the values. Both are read
+// once, where they lie, with vectors along their rows. A task is one head.
+
+#include <limits>
+
+#include "cpu/attention/operands.h"
+#include "cpu/lanes.h"
+#include "cpu/micro_kernel.h"
+#include "cpu/sweep.h"
+#include "math/functions.h"
+
+namespace weft::codegen::cpu {
+namespace {
+
+// Sums over the values start again after this many keys, which bounds the chain of roundings.
+constexpr int64_t slab = 256;
+
+class Decoding : Head {
+ public:
+  explicit Decoding(const Head& head)
+      : Head(head),
+        queries_(allocate(queries, depth)),
+        scores_(allocate(queries, keys)),
+        sums_(allocate(queries, width)),
+        statistics_(allocate(queries, 2)) {}
+
+  int64_t emit() {
+    number = kernel.bind(kernel.task(), heads);
+    Number count = kernel.integer(0);
+    for (int64_t query = 0; query < queries; ++query) count = greater(count, limit(query));
+    for_queries([&](const Index& query) {
+      for_all_pieces(kernel, depth, lanes, [&](const Index& column, int size) {
+        store(queries_, query, column, size, element(operands.query, query, column, size));
+      });
+      for_all_pieces(kernel, width, lanes,
+                     [&](const Index& column, int) { store(sums_, query, column, lanes, constant(0)); });
+    });
+    for_range(0, count, [&](Number key) { multiply_key(kernel.bind(key, keys)); });
+    for_queries([&](const Index& query) { softmax(query, count); });
+    for_range(0, (count + (slab - 1)) / slab,
+              [&](Number part) { add_values(part * slab, lesser(part * slab + slab, count)); });
+    for_queries([&](const Index& query) {
+      finish_row(query, sums_, query, load(statistics_, query, 0, 1), load(statistics_, query, 1, 1));
+    });
+    return heads;
+  }
+
+ private:
+  void for_queries(llvm::function_ref<void(const Index&)> body) {
+    for_range(0, kernel.integer(queries), [&](Number query) { body(kernel.bind(query, queries)); });
+  }
+
+  void multiply_key(const Index& key) {
+    const auto add = [&](const Index& column, int size, Numbers sums) {
+      const Number values = pad_lanes(element(operands.key, key, column, size), size, lanes, 0);
+      for (auto [query, sum] : llvm::enumerate(sums))
+        sum = fma(pad_lanes(load(queries_, query, column, size), size, lanes, 0), values, sum);
+      return sums;
+    };
+    // Rows of the usual widths are straight code.
+    constexpr int64_t unrolled = 8;
+    const int64_t rounds = depth / (unrolled * lanes);
+    Numbers sums(queries, constant(0).splat(lanes));
+    if (rounds > 0) {
+      sums = fold_range(0, kernel.integer(rounds), sums, [&](Number round, Numbers now) {
+        for (int64_t i = 0; i < unrolled; ++i)
+          now = add((kernel.bind(round, rounds) * unrolled + i) * lanes, lanes, now);
+        return now;
+      });
+    }
+    for (int64_t column = rounds * unrolled * lanes; column < depth; column += lanes)
+      sums = add(column, std::min<int64_t>(lanes, depth - column), sums);
+    for (auto [query, sum] : llvm::enumerate(sums))
+      store(scores_, query, key, 1, reduce_lanes(ir::Reduction::sum, sum));
+  }
+
+  /// Turns a row of products into weights. Its running maximum and total are vectors in the scratch.
+  void softmax(const Index& query, Number count) {
+    constexpr double nothing = -std::numeric_limits<double>::infinity();
+    const Number seen = limit(query);
+    const auto reduce = [&](ir::Reduction kind, double start,
+                            llvm::function_ref<Number(const Index&, int, Number)> step) {
+      store(statistics_, query, 0, lanes, constant(start));
+      for_pieces(kernel, keys, lanes, kernel.integer(0), (count + (lanes - 1)) / lanes,
+                 [&](const Index& piece, int size) {
+                   store(statistics_, query, 0, size,
+                         step(piece * lanes, size, load(statistics_, query, 0, size)));
+                 });
+      return reduce_lanes(kind, load(statistics_, query, 0, lanes));
+    };
+    const Number maximum = reduce(ir::Reduction::max, nothing, [&](const Index& key, int size, Number now) {
+      const Number all = biased(load(scores_, query, key, size),
+                                [&](mlir::Value operand) { return element(operand, query, key, size); });
+      const Number scores =
+          select(convert(kernel.evaluate(key + Index::lane(size)), i64) < seen, all, nothing);
+      store(scores_, query, key, size, scores);
+      return greater(scores, now);
+    });
+    const Number total = reduce(ir::Reduction::sum, 0, [&](const Index& key, int size, Number now) {
+      const Number weights = math::exp_nonpositive(load(scores_, query, key, size) - safe_maximum(maximum));
+      store(scores_, query, key, size,
+            matters(operands.keep) ? weights * element(operands.keep, query, key, size) : weights);
+      return now + weights;
+    });
+    store(statistics_, query, 0, 1, maximum);
+    store(statistics_, query, 1, 1, total);
+  }
+
+  void add_values(Number begin, Number end) {
+    const int64_t most_vectors = std::min<int64_t>(8, (kernel.target().vector_registers - 2) / (queries + 1));
+    for_all_pieces(kernel, width, most_vectors * lanes, [&](const Index& first, int columns) {
+      const int vectors = llvm::divideCeil(columns, lanes);
+      const Numbers sums =
+          micro_kernel(Numbers(queries * vectors, constant(0).splat(lanes)), begin, end, [&](Number step) {
+            const Index key = kernel.bind(step, keys);
+            Factors factors{{}, [&, key](int query) { return load(scores_, query, key, 1); }};
+            for (int column = 0; column < columns; column += lanes) {
+              const int size = std::min(lanes, columns - column);
+              factors.right.push_back(
+                  pad_lanes(element(operands.value, key, first + column, size), size, lanes, 0));
+            }
+            return factors;
+          });
+      for (auto [which, sum] : llvm::enumerate(sums)) {
+        const Index query = which / vectors, column = first + which % vectors * lanes;
+        store(sums_, query, column, lanes, load(sums_, query, column, lanes) + sum);
+      }
+    });
+  }
+
+  Matrix queries_, scores_, sums_, statistics_;
+};
+
+}  // namespace
+
+int64_t schedule_decoding(Head head) { return Decoding(head).emit(); }
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,128 @@
+#include "weft/ir/attention.h"
+
+#include <cmath>
+#include <limits>
+
+#include "call.h"
+#include "weft/ops.h"
+
+namespace weft {
+
+using detail::Call;
+using namespace ir;
+
+namespace {
+
+Shape joined(Extents batch, int64_t rows, int64_t columns) {
+  Shape shape = batch.vec();
+  shape.insert(shape.end(), {rows, columns});
+  return shape;
+}
+
+/// The leading axes of the queries, and those of the keys and values, which may have fewer heads.
+std::pair<Shape, Shape> batch_shapes(const Call& call, const TensorType& query, const TensorType& key,
+                                     const TensorType& value) {
+  const auto refuse = [&](std::string_view reason) {
+    call.reject("the query {}, the key {} and the value {} do not fit: {}", to_string(query), to_string(key),
+                to_string(value), reason);
+  };
+  if (std::min({query.shape.size(), key.shape.size(), value.shape.size()}) < 2)
+    refuse("each needs at least two axes");
+  if (query.shape.back() != key.shape.back()) refuse("the query and the key need the same last axis");
+  if (key.shape.end()[-2] != value.shape.end()[-2]) refuse("each key needs one value");
+  const Extents own = Extents(query.shape).drop_back(2);
+  auto shared = Call::broadcast_shapes(Extents(key.shape).drop_back(2), Extents(value.shape).drop_back(2));
+  int64_t group = 1;
+  if (shared && !shared->empty() && !own.empty() && shared->back() > 0 && own.back() > 0 &&
+      own.back() % shared->back() == 0)
+    group = own.back() / std::exchange(shared->back(), own.back());
+  const auto all = shared ? Call::broadcast_shapes(own, *shared) : std::nullopt;
+  if (!all) refuse("the leading axes must broadcast, or the key's heads divide the query's");
+  Shape heads = all.value_or(Shape());
+  if (group > 1) heads.back() /= group;
+  return {all.value_or(Shape()), heads};
+}
+
+void expect_broadcast(const Call& call, std::string_view name, const Operand& operand, const Shape& shape) {
+  if (Call::broadcast_shapes(operand.type().shape, shape) != shape)
+    call.reject("cannot broadcast {} {} to {}", name, to_string(operand.type()), to_string(shape));
+}
+
+/// An integer option, in the shape of the limits.
+Expr per_head(const Call& call, std::string_view name, const Operand& option, const Shape& batch) {
+  if (!is_integer(option.type().dtype))
+    call.reject("{} must be integers, but is {}", name, to_string(option.type()));
+  expect_broadcast(call, name, option, batch);
+  return ir::reshape(call.as(option, i64), joined(option.type().shape, 1, 1));
+}
+
+Expr limits_of(const Call& call, const AttentionOptions& options, const Shape& batch, int64_t queries,
+               int64_t keys) {
+  Builder& b = call.builder();
+  const Shape shape = joined(batch, queries, 1);
+  Expr limits = b.constant(i64, shape, keys);
+  if (options.key_length) {
+    const Expr length = per_head(call, "key_length", *options.key_length, batch);
+    b.check(less_equal(length.like(0), length) & less_equal(length, length.like(keys)),
+            call.label(fmt::format("key_length is outside [0, {}]", keys)));
+    limits = broadcast(length, shape);
+  }
+  if (options.query_offset && !options.causal) call.reject("query_offset means nothing unless it is causal");
+  if (!options.causal) return limits;
+  Expr ends = b.iota(shape, std::ssize(batch)) + 1;
+  if (options.query_offset) {
+    const Expr offset = per_head(call, "query_offset", *options.query_offset, batch);
+    ends = ends + broadcast(apply<MinOp>(offset, offset.like(keys)), shape);  // the sum cannot overflow
+  }
+  return apply<MinOp>(limits, ends);
+}
+
+}  // namespace
+
+Value scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value,
+                                   const AttentionOptions& options) {
+  const Call call("scaled_dot_product_attention", query);
+  const DType stored_type = call.common_type({&query, &key, &value}), dtype = compute_type(stored_type);
+  if (!is_float(dtype)) call.reject("expected floats, found {}", to_string(query.type()));
+  if (!(options.dropout >= 0) || options.dropout > 1)
+    call.reject("dropout is {}, but must be in [0, 1]", options.dropout);
+  const auto [batch, heads] = batch_shapes(call, query.type(), key.type(), value.type());
+  const int64_t queries = query.type().shape.end()[-2], depth = query.type().shape.back();
+  const int64_t keys = key.type().shape.end()[-2], width = value.type().shape.back();
+  const Shape scores = joined(batch, queries, keys);
+  call.expect_valid(scores);
+
+  Builder& b = call.builder();
+  const Expr unscaled = call.as(query, dtype);
+  const Expr q = broadcast(unscaled * options.scale.value_or(1 / std::sqrt(std::max<double>(depth, 1))),
+                           joined(batch, queries, depth));
+  const Expr k = broadcast(call.as(key, dtype), joined(heads, keys, depth));
+  Attention attention = Attention::plain(q, k, broadcast(call.as(value, dtype), joined(heads, keys, width)));
+  attention.zero_masked_rows = true;
+  attention.limits = limits_of(call, options, batch, queries, keys);
+  if (options.mask) {
+    expect_broadcast(call, "the mask", *options.mask, scores);
+    if (is_integer(options.mask->type().dtype))
+      call.reject("the mask must be bools or floats, but is {}", to_string(options.mask->type()));
+    Expr bias = call(*options.mask);
+    if (bias.dtype() == boolean) {
+      const Expr zeros = b.constant(dtype, bias.shape(), 0);
+      bias = select(bias, zeros, zeros.like(-std::numeric_limits<double>::infinity()));
+    }
+    attention.bias = broadcast(ir::cast(bias, dtype), scores);
+    attention.tighten_limits(b);
+  }
+  if (options.dropout > 0) {
+    const Expr draws = call(uniform(scores, 0, 1, {f32, options.generator}));
+    const Expr scaled = b(attention.keep).like(options.dropout < 1 ? 1 / (1 - options.dropout) : 0);
+    attention.keep = keep(less_equal(draws.like(options.dropout), draws), scaled);
+  }
+  // The queries of a group are more rows for their one head of keys.
+  const int64_t rows = batch == heads ? queries : queries * (batch.back() / heads.back());
+  for (mlir::Value* operand : attention.by_query())
+    *operand = ir::reshape(b(*operand), joined(heads, rows, shape_of(*operand).back()));
+  const Expr output = ir::reshape(b(attention.build(b).getOutput()), joined(batch, queries, width));
+  return call.result(ir::cast(output, stored_type));
+}
+
+}  // namespace weft

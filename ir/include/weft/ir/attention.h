@@ -1,0 +1,37 @@
+#pragma once
+
+#include "weft/ir/builder.h"
+
+namespace weft::ir {
+
+/// The operands that `weft.attention` and its gradient share; ops.td says what they mean.
+struct Attention {
+  mlir::Value query, key, value, limits, mask, bias, keep;
+  bool zero_masked_rows = false;
+
+  /// Of an op with the trait `Attends`.
+  static Attention of(mlir::Operation* op);
+  /// Without limits, mask, bias or dropout.
+  static Attention plain(Expr query, Expr key, Expr value);
+
+  Values operands() const { return {query, key, value, limits, mask, bias, keep}; }
+  /// The members with a row for each query.
+  std::array<mlir::Value*, 5> by_query() { return {&query, &limits, &mask, &bias, &keep}; }
+
+  /// Lowers the limits to just past the last key whose bias is not minus infinity, so that masked blocks are
+  /// skipped whatever the mask's pattern.
+  void tighten_limits(Builder& builder);
+
+  AttentionOp build(Builder& builder) const;
+  /// `rest` are the operands that only the gradient has.
+  AttentionGradientOp build_gradient(Builder& builder, mlir::ValueRange rest) const;
+
+  // The definitions, in plain ops.
+
+  /// The results of `weft.attention`.
+  Values define(Builder& builder) const;
+  /// The cotangents of the query, the key, the value, the bias and `keep`.
+  Values define_gradient(Expr cotangent) const;
+};
+
+}  // namespace weft::ir
