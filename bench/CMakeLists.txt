@@ -1,4 +1,9 @@
 find_package(Threads REQUIRED)
 
+# The tests bound the kernel counts of these too.
+add_library(weft_bench_models STATIC models.cpp)
+target_link_libraries(weft_bench_models PUBLIC weft::weft)
+target_include_directories(weft_bench_models INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+
 add_executable(weft-bench compile_time.cpp main.cpp probe.cpp rows.cpp)
-target_link_libraries(weft-bench PRIVATE weft::weft Threads::Threads)
+target_link_libraries(weft-bench PRIVATE weft_bench_models Threads::Threads)

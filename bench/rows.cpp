@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "models.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
 #include "weft/runtime/fail.h"
@@ -20,7 +21,12 @@ struct Arrays {
   Value operator[](const std::string& name) const { return values.at(name); }
   bool has(const std::string& name) const { return values.contains(name); }
 
+  Weights weights() const {
+    return [this](const std::string& name, const Shape&) { return variables.at(name); };
+  }
+
   std::map<std::string, Value> values;
+  std::map<std::string, Variable> variables;
 };
 using Formula = Value (*)(const Arrays&);
 
@@ -39,13 +45,15 @@ struct Runner {
   std::vector<Tensor> outputs;
 };
 
-Arrays declare(Graph& graph, const TensorMap& arrays, const TensorMap& inputs,
-               std::vector<Variable>& variables) {
+Arrays declare(Graph& graph, const TensorMap& arrays, const TensorMap& inputs) {
   Arrays declared;
   for (const auto& [name, tensor] : inputs)
     declared.values[name] = graph.input(name, tensor.dtype(), tensor.shape());
-  for (const auto& [name, tensor] : arrays)
-    if (!inputs.contains(name)) declared.values[name] = variables.emplace_back(name, tensor);
+  for (const auto& [name, tensor] : arrays) {
+    if (inputs.contains(name)) continue;
+    const Variable variable(name, tensor, {.trainable = name.find(".running_") == std::string::npos});
+    declared.values[name] = declared.variables.emplace(name, variable).first->second;
+  }
   return declared;
 }
 
@@ -60,16 +68,15 @@ Build inference(Formula formula, std::vector<std::string> names) {
     TensorMap inputs;
     for (const std::string& name : names) inputs[name] = arrays.at(name);
     Graph graph;
-    std::vector<Variable> weights;
-    graph.output("out", formula(declare(graph, arrays, inputs, weights)));
+    graph.output("out", formula(declare(graph, arrays, inputs)));
     return {[runner = std::make_shared<Runner>(graph, threads), list = in_order(inputs)]() -> const Tensor& {
       return runner->run(list);
     }};
   };
 }
 
-/// Adam on a loss of "x" and "y", whose first axis counts the batches.
-Build training(Formula loss_of) {
+/// Adam on the cross-entropy for "x" and the labels "y", whose first axis counts the batches.
+Build training(Formula classify) {
   return [=](const TensorMap& arrays, int threads) -> Workload {
     const auto batch = [&](int64_t number) {
       TensorMap inputs;
@@ -85,7 +92,10 @@ Build training(Formula loss_of) {
 
     Graph graph;
     std::vector<Variable> parameters;
-    const Value loss = loss_of(declare(graph, arrays, batch(0), parameters));
+    const Arrays declared = declare(graph, arrays, batch(0));
+    for (const auto& [name, variable] : declared.variables)
+      if (variable.trainable()) parameters.push_back(variable);
+    const Value loss = nn::cross_entropy(classify(declared), declared["y"]);
     optim::Adam(parameters, {.lr = 1e-3}).minimize(loss);
     graph.output("loss", loss);
 
@@ -103,6 +113,10 @@ Build training(Formula loss_of) {
 }
 
 Value gemm(const Arrays& v) { return matmul(v["a"], v["b"]); }
+
+Value attention(const Arrays& v) {
+  return scaled_dot_product_attention(v["q"], v["k"], v["v"], {.causal = true});
+}
 
 Value mlp(const Arrays& v) {
   Value x = v["x"];
@@ -124,8 +138,15 @@ Workload build_row(std::string_view name, const TensorMap& arrays, int threads) 
       {"norm", inference([](const Arrays& v) { return layer_norm(v["x"] + v["r"], v["gamma"], v["beta"]); },
                          {"x", "r"})},
       {"softmax", inference([](const Arrays& v) { return softmax(v["x"], -1); }, {"x"})},
+      {"attention_f32", inference(attention, {"q", "k", "v"})},
+      {"attention_f64", inference(attention, {"q", "k", "v"})},
       {"mlp_b1", inference(mlp, {"x"})},
-      {"mlp_train", training([](const Arrays& v) { return nn::cross_entropy(mlp(v), v["y"]); })},
+      {"resnet18",
+       inference([](const Arrays& v) { return resnet18(v.weights(), v["x"], false, false); }, {"x"})},
+      {"mlp_train", training(mlp)},
+      {"cnn_train", training([](const Arrays& v) { return small_cnn(v.weights(), v["x"]); })},
+      {"resnet18_train", training([](const Arrays& v) { return resnet18(v.weights(), v["x"], true, true); })},
+      {"encoder_train", training([](const Arrays& v) { return encoder(v.weights(), v["x"]); })},
   };
   const auto found = rows.find(name);
   if (found == rows.end()) fail("there is no row named '{}'", name);

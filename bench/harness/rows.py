@@ -5,12 +5,14 @@ To add a row, list it here and give it a workload in weft-bench and in each peer
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from harness import models
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
@@ -42,6 +44,9 @@ class Row:
     """The FMA peak in this row's precision over the peak in f32."""
     tolerance: float = 2e-5
     """Bound on `disagreement`: by default, the rounding of a few thousand f32 additions."""
+
+    compared: int | None = None
+    """How many of the results are compared, if not all."""
 
     def limit_ms(self, peak_gflops: float, bandwidth_gbs: float) -> float:
         """Returns the least time that the machine allows, or 0 for a row that fits the cache."""
@@ -101,6 +106,29 @@ def mlp_training_flops() -> int:
     return 3 * sum(products) - products[0]
 
 
+def network(
+    model: Callable[[models.Survey, models.Shape], models.Shape],
+    batch: models.Shape,
+    need: float,
+    tolerance: float,
+    is_training: bool = True,
+) -> Row:
+    survey = models.Survey()
+    classes = model(survey, batch)[-1]
+
+    def generate(rng: np.random.Generator) -> Arrays:
+        if not is_training:
+            return normal(x=batch)(rng) | survey.weights(rng)
+        labels = rng.integers(classes, size=(TRAINING_BATCHES, batch[0]), dtype=np.int64)
+        return normal(x=(TRAINING_BATCHES, *batch))(rng) | {"y": labels} | survey.weights(rng)
+
+    flops = 3 * sum(survey.flops) - survey.flops[0] if is_training else sum(survey.flops)
+    return Row(generate, need, flops, tolerance=tolerance)
+
+
+HEADS = (1, 16, 2048, 64)
+# Two products, of which a causal mask leaves half.
+CAUSAL_FLOPS = 2 * math.prod(HEADS) * HEADS[2]
 SQUARE = (2048, 2048)
 WIDE = (4096, 1024)
 WIDE_BYTES = 4 * WIDE[0] * WIDE[1]
@@ -120,7 +148,22 @@ ROWS = {
         normal(x=WIDE, r=WIDE, gamma=WIDE[1:], beta=WIDE[1:]), need=1.1, traffic=3 * WIDE_BYTES
     ),
     "softmax": Row(normal(x=WIDE), need=1.0, traffic=2 * WIDE_BYTES),
+    "attention_f32": Row(normal(q=HEADS, k=HEADS, v=HEADS), need=1.5, flops=CAUSAL_FLOPS),
+    "attention_f64": Row(
+        normal(np.float64, q=HEADS, k=HEADS, v=HEADS),
+        need=1.5,
+        flops=CAUSAL_FLOPS,
+        peak_share=0.5,
+        tolerance=1e-13,
+    ),
     "mlp_b1": Row(mlp_inference, need=1.5),
+    "resnet18": network(models.resnet18, (1, 3, 224, 224), 1.0, 2e-5, is_training=False),
     # The first losses depend only weakly on the updates, so the bound is tighter.
     "mlp_train": Row(mlp_training, need=1.5, flops=mlp_training_flops(), tolerance=5e-6),
+    "cnn_train": network(models.small_cnn, (128, 1, 28, 28), need=1.5, tolerance=1e-4),
+    # Rounding grows quickly here: by the fifth loss, PyTorch's own f32 is 1e-3 away from its f64.
+    "resnet18_train": replace(
+        network(models.small_resnet18, (32, 3, 32, 32), need=1.1, tolerance=2e-4), compared=2
+    ),
+    "encoder_train": network(models.encoder, (8, 128, models.WIDTH), need=1.5, tolerance=1e-4),
 }

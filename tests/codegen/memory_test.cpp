@@ -7,7 +7,7 @@ TEST_CASE("the arena holds only what is live at once") {
   Graph graph;
   const Value w = graph.input("w", f32, {64, 64});
   Value x = graph.input("x", f32, {256, 64});
-  for (int layer = 0; layer < 20; ++layer) x = softmax(matmul(x, w), -1);
+  for (int layer = 0; layer < 20; ++layer) x = log_softmax(matmul(x, w), -1);
   graph.output("y", x);
   CHECK(compile(graph).statistics().arena_bytes <= 2 * x.type().bytes());
 }

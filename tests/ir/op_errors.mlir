@@ -459,3 +459,27 @@ func.func @f(%a: tensor<f32>) {
   weft.kernel map(%a) : (tensor<f32>) -> () { weft.yield }
   return
 }
+// -----
+func.func @f(%a: tensor<5xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: window: expected at least two windows of at least two elements, inside axis 0 of f32[5]
+  %0 = weft.window %a {axis = 0, dilation = 2, stride = 1} : (tensor<5xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%x: tensor<1x2x5xf32>, %w: tensor<4x2x3xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: convolution: cannot make f32[1,4,3] from f32[1,2,5] and f32[4,2,3]: the filter does not have their channels
+  %y = weft.convolution %x, %w {dilations = array<i64: 1>, groups = 2, padding = array<i64: 1>, strides = array<i64: 2>} : (tensor<1x2x5xf32>, tensor<4x2x3xf32>) -> tensor<1x4x3xf32>
+  return
+}
+// -----
+func.func @f(%x: tensor<2x3xf32>, %c: tensor<2xf32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: batch_norm: expected each other operand to be f32[3], found f32[2]
+  %y = weft.batch_norm %x, %c, %c, %c : (tensor<2x3xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<2x3xf32>
+  return
+}
+// -----
+func.func @f(%x: tensor<2x2xf32>, %limits: tensor<2xi64>, %mask: tensor<2x2xi1>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: attention: expected the limits to be i64[2,1], found i64[2]
+  %y:3 = weft.attention %x, %x, %x, %limits, %mask, %x, %x : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>)
+  return
+}

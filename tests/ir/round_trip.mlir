@@ -263,6 +263,30 @@ func.func @gradients(%a: tensor<f32>) {
   return
 }
 
+// CHECK-LABEL: func.func @convolutions(
+func.func @convolutions(%x: tensor<1x2x5xf32>, %w: tensor<4x1x3xf32>, %c: tensor<2xf32>) {
+  %0 = weft.window %x {axis = 2, dilation = 1, stride = 2} : (tensor<1x2x5xf32>) -> tensor<1x2x2x3xf32>
+  // CHECK-NEXT: weft.window %arg0 {axis = 2 : i64, dilation = 1 : i64, stride = 2 : i64} : (tensor<1x2x5xf32>) -> tensor<1x2x2x3xf32>
+  %y = weft.convolution %x, %w {dilations = array<i64: 1>, groups = 2, padding = array<i64: 1>, strides = array<i64: 2>} : (tensor<1x2x5xf32>, tensor<4x1x3xf32>) -> tensor<1x4x3xf32>
+  // CHECK-NEXT: weft.convolution %arg0, %arg1 {dilations = array<i64: 1>, groups = 2 : i64, padding = array<i64: 1>, strides = array<i64: 2>}
+  %1 = weft.transposed_convolution %y, %w {dilations = array<i64: 1>, groups = 2, padding = array<i64: 1>, strides = array<i64: 2>} : (tensor<1x4x3xf32>, tensor<4x1x3xf32>) -> tensor<1x2x5xf32>
+  // CHECK-NEXT: weft.transposed_convolution {{.+}} : (tensor<1x4x3xf32>, tensor<4x1x3xf32>) -> tensor<1x2x5xf32>
+  %2 = weft.filter_gradient %x, %y {dilations = array<i64: 1>, groups = 2, padding = array<i64: 1>, strides = array<i64: 2>} : (tensor<1x2x5xf32>, tensor<1x4x3xf32>) -> tensor<4x1x3xf32>
+  // CHECK-NEXT: weft.filter_gradient {{.+}} : (tensor<1x2x5xf32>, tensor<1x4x3xf32>) -> tensor<4x1x3xf32>
+  %3 = weft.batch_norm %x, %c, %c, %c : (tensor<1x2x5xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<1x2x5xf32>
+  // CHECK-NEXT: weft.batch_norm %arg0, %arg2, %arg2, %arg2 :
+  return
+}
+
+// CHECK-LABEL: func.func @attention(
+func.func @attention(%x: tensor<2x2xf32>, %limits: tensor<2x1xi64>, %mask: tensor<2x2xi1>) {
+  %y, %m, %t = weft.attention %x, %x, %x, %limits, %mask, %x, %x {zero_masked_rows} : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>)
+  // CHECK-NEXT: %output, %maximum, %log_total = weft.attention %arg0, %arg0, %arg0, %arg1, %arg2, %arg0, %arg0 {zero_masked_rows} :
+  %0:4 = weft.attention_gradient %x, %x, %x, %limits, %mask, %x, %x, %y, %m, %m, %t : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>) -> (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>)
+  // CHECK-NEXT: %of_query, %of_key, %of_value, %of_bias = weft.attention_gradient {{.+}}, %output, %maximum, %maximum, %log_total :
+  return
+}
+
 // CHECK-LABEL: func.func @fusion(
 func.func @fusion(%a: tensor<f32>) {
   %0 = weft.kernel map(%a) attributes {notes = ["a note"]} : (tensor<f32>) -> tensor<f32> {

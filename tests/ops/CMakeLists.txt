@@ -11,7 +11,7 @@ target_link_libraries(weft_test_table PUBLIC weft_test_support)
 target_compile_options(weft_test_table PRIVATE -O0)
 target_compile_definitions(weft_test_table PRIVATE WEFT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures.safetensors")
 
-foreach(family activations arithmetic contractions functions indexing movement reductions)
+foreach(family activations arithmetic attention contractions convolutions functions indexing movement pooling reductions)
   weft_test(ops-${family} SOURCES families/${family}.cpp LIBRARIES weft_test_table)
 endforeach()
 

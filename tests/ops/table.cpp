@@ -9,8 +9,8 @@ namespace weft::testing {
 
 Function Op::function(DType type) const {
   return [call = call, type](Values operands) -> Values {
-    operands.resize(3);
-    return call({operands[0], operands[1], operands[2], type});
+    operands.resize(4);
+    return call({operands[0], operands[1], operands[2], operands[3], type});
   };
 }
 

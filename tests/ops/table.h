@@ -50,7 +50,7 @@ inline constexpr Domain conditions{.dtype = boolean};
 constexpr Domain between(double low, double high) { return {{low, high, 0.4, 0.5}}; }
 
 struct Arguments {
-  Value a, b, c;
+  Value a, b, c, d;
   DType type;
 };
 
@@ -60,11 +60,11 @@ struct Results : Values {
   Results(const Values& values) : Values(values) {}
 };
 
-/// An expression in the operands `a`, `b` and `c`, and in the `type` of the case.
-#define CALL(...)                                             \
-  [](const Arguments& arguments) -> Results {                 \
-    [[maybe_unused]] const auto& [a, b, c, type] = arguments; \
-    return __VA_ARGS__;                                       \
+/// An expression in the operands `a` to `d`, and in the `type` of the case.
+#define CALL(...)                                                \
+  [](const Arguments& arguments) -> Results {                    \
+    [[maybe_unused]] const auto& [a, b, c, d, type] = arguments; \
+    return __VA_ARGS__;                                          \
   }
 
 /// The shape of each operand.

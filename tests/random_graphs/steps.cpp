@@ -127,6 +127,88 @@ Value product(Builder& b) {
   return b.inexact(is_left ? matmul(x, other) : matmul(other, x)) * (depth > 8 ? 0.125 : 1);
 }
 
+/// An earlier result if one is small enough, so that layouts meet, or else a new image.
+Value image(Builder& b) {
+  const auto found = b.find([](const TensorType& type) {
+    return is_float(type.dtype) && type.shape.size() >= 3 && type.shape.size() <= 4 && type.size() <= 1500;
+  });
+  return found ? *found
+               : b.fresh({b.precision(),
+                          {1 + b.below(2), b.choose({1, 3, 4, 16}), 1 + b.below(7), 1 + b.below(7)}});
+}
+
+Value convolution(Builder& b) {
+  const Value x = image(b);
+  const int64_t channels = x.shape(1), groups = b.one_in(4)                        ? channels
+                                                : channels % 2 == 0 && b.one_in(3) ? 2
+                                                                                   : 1;
+  const int64_t results = groups > 2 ? 1 + b.below(2) : b.choose({1, 2, 5, 16});
+  const bool is_transposed = b.one_in(4);
+  Shape filter = is_transposed ? Shape{channels, results} : Shape{groups * results, channels / groups},
+        strides, padding, dilations;
+  for (int64_t axis = 2; axis < x.rank(); ++axis) {
+    filter.push_back(1 + b.below(3));
+    strides.push_back(b.choose({1, 1, 2, 3}));
+    dilations.push_back(b.choose({1, 1, 2}));
+    const int64_t span = (filter.back() - 1) * dilations.back() + 1;
+    padding.push_back(is_transposed ? b.below((span + 1) / 2)
+                                    : std::max(b.below(3), (span - x.shape(axis) + 1) / 2));
+  }
+  const Value weight = b.of_type({x.dtype(), filter});
+  const Value y =
+      is_transposed ? (x.rank() == 3 ? conv_transpose1d : conv_transpose2d)(
+                          x, weight, {{}, strides, padding, 0, dilations, groups})
+                    : (x.rank() == 3 ? conv1d : conv2d)(x, weight, {{}, strides, padding, dilations, groups});
+  return b.inexact(y) * 0.125;
+}
+
+Value pooling(Builder& b) {
+  const Value x = image(b);
+  const bool is_line = x.rank() == 3;
+  const int64_t size = 2 + b.below(2), stride = 1 + b.below(3);
+  switch (b.below(6)) {
+    case 0:
+      return (is_line ? max_pool1d : max_pool2d)(x, size,
+                                                 {.stride = stride, .padding = 1, .ceil_mode = b.one_in(2)});
+    case 1:
+      return b.inexact((is_line ? avg_pool1d : avg_pool2d)(x, size, {stride, 1, b.one_in(2), b.one_in(2)}));
+    case 2: return b.inexact((is_line ? adaptive_avg_pool1d : adaptive_avg_pool2d)(x, stride));
+    case 3:
+      return b.inexact(interpolate(
+          x, {.size = size + stride, .mode = b.choose({Interpolation::nearest, Interpolation::linear})}));
+    default: {
+      const Value scale = b.fresh({x.dtype(), {x.shape(1)}});
+      if (x.size() > x.shape(1) && b.one_in(2))
+        return b.inexact(batch_norm(x, {.weight = scale, .training = true, .eps = 0.1}));
+      return b.inexact(
+          batch_norm(x, {.running_mean = scale, .running_var = scale * scale + 1, .bias = scale}));
+    }
+  }
+}
+
+Value attention(Builder& b) {
+  const auto found = b.find([](const TensorType& type) {
+    return is_float(type.dtype) && type.shape.size() >= 2 && type.size() <= 600;
+  });
+  const Value query = found ? *found : b.fresh({b.precision(), {2, b.extent(), 1 + b.below(6)}});
+  const int64_t last = query.rank() - 1, keys = b.one_in(3) ? query.shape(-2) : b.extent();
+  const Value key = b.of_type({query.dtype(), with_extent(query.shape(), last - 1, keys)});
+  const Value value = b.of_type({query.dtype(), with_extent(key.shape(), last, 1 + b.below(20))});
+  const Shape scores = with_extent(query.shape(), last, keys);
+  AttentionOptions options{.causal = b.one_in(2), .generator = b.generator()};
+  if (b.one_in(2)) options.mask = b.beside({b.one_in(2) ? boolean : query.dtype(), scores});
+  if (b.one_in(3)) {
+    Value logits = matmul(query, transpose(key)) * 0.25;
+    if (options.mask)
+      logits =
+          options.mask->type().dtype == boolean ? where(*options.mask, logits, -30) : logits + *options.mask;
+    return b.inexact(matmul(softmax(logits, -1), value));
+  }
+  if (b.one_in(3)) options.key_length = b.indices({}, keys + 1);
+  if (b.one_in(6)) options.dropout = 0.25;
+  return b.inexact(scaled_dot_product_attention(query, key, value, options));
+}
+
 Value indexing(Builder& b) {
   const Value x = numbers(b);
   if (x.rank() == 0) return -x;
@@ -219,9 +301,10 @@ struct Kind {
   bool has_body = false;
 };
 
-constexpr Kind kinds[] = {{source, 3},     {function, 6},       {arithmetic, 9},        {conversion, 2},
-                          {movement, 8},   {reduction, 5},      {product, 4},           {indexing, 3},
-                          {assignment, 2}, {gradient, 2, true}, {control_flow, 2, true}};
+constexpr Kind kinds[] = {{source, 3},         {function, 6},          {arithmetic, 9}, {conversion, 2},
+                          {movement, 8},       {reduction, 5},         {product, 4},    {indexing, 3},
+                          {convolution, 3},    {pooling, 2},           {attention, 2},  {assignment, 2},
+                          {gradient, 2, true}, {control_flow, 2, true}};
 
 }  // namespace
 

@@ -1,19 +1,22 @@
 """JAX under `jit`, with synchronous dispatch and donated buffers."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from harness import models
+from harness.peers import jax_networks as networks
 from harness.rows import ADAM_BETAS, ADAM_EPSILON, LEARNING_RATE, NORM_EPSILON, Arrays, mlp_layers
 from harness.workload import Build, Workload
 
 Values = dict[str, jax.Array]
-Layers = list[tuple[jax.Array, jax.Array]]
 # Parameters, Adam's two moments and the step count.
-State = tuple[Layers, Layers, Layers, jax.Array]
+State = tuple[Values, Values, Values, jax.Array]
+Classify = Callable[[Values, jax.Array], jax.Array]
 
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
@@ -51,26 +54,28 @@ def norm(v: Values) -> jax.Array:
     return jax.nn.standardize(v["x"] + v["r"], epsilon=NORM_EPSILON) * v["gamma"] + v["beta"]
 
 
-def transposed_layers(values: Values) -> Layers:
-    """Returns the weights as [in, out], the layout that JAX's libraries use."""
-    return [(weight.T, bias) for weight, bias in mlp_layers(values)]
+def transposed(arrays: Arrays) -> Arrays:
+    """Returns the MLP's weights as [in, out], the layout that JAX's libraries use."""
+    return {name: array.T if name.startswith("w") else array for name, array in arrays.items()}
 
 
-def mlp(layers: Layers, x: jax.Array) -> jax.Array:
-    for weight, bias in layers[:-1]:
+def mlp(values: Values, x: jax.Array) -> jax.Array:
+    *hidden, (last_weight, last_bias) = mlp_layers(values)
+    for weight, bias in hidden:
         x = jax.nn.relu(x @ weight + bias)
-    weight, bias = layers[-1]
-    return x @ weight + bias
+    return x @ last_weight + last_bias
 
 
-def mlp_loss(layers: Layers, x: jax.Array, y: jax.Array) -> jax.Array:
-    return -jnp.take_along_axis(jax.nn.log_softmax(mlp(layers, x)), y[:, None], axis=1).mean()
+def adam_step(
+    classify: Classify, state: State, x: jax.Array, y: jax.Array
+) -> tuple[State, jax.Array]:
+    def loss_of(parameters: Values) -> jax.Array:
+        logits = jax.nn.log_softmax(classify(parameters, x))
+        return -jnp.take_along_axis(logits, y[:, None], axis=1).mean()
 
-
-def adam_step(state: State, x: jax.Array, y: jax.Array) -> tuple[State, jax.Array]:
     layers, means, squares, count = state
     beta1, beta2 = ADAM_BETAS
-    loss, gradients = jax.value_and_grad(mlp_loss)(layers, x, y)
+    loss, gradients = jax.value_and_grad(loss_of)(layers)
     count += 1
     rate, correction = LEARNING_RATE / (1 - beta1**count), jax.lax.rsqrt(1 - beta2**count)
     means = jax.tree.map(lambda m, g: beta1 * m + (1 - beta1) * g, means, gradients)
@@ -82,12 +87,12 @@ def adam_step(state: State, x: jax.Array, y: jax.Array) -> tuple[State, jax.Arra
     return (jax.tree.map(update, layers, means, squares), means, squares, count), loss
 
 
-def mlp_train(arrays: Arrays, _threads: int) -> list[Workload]:
-    step = jax.jit(adam_step, donate_argnums=0)
+def training(classify: Classify, arrays: Arrays) -> list[Workload]:
+    step = jax.jit(partial(adam_step, classify), donate_argnums=0)
     batches = [(jnp.array(x), jnp.array(y)) for x, y in zip(arrays["x"], arrays["y"], strict=True)]
 
     def initial_state() -> State:
-        layers = jax.tree.map(jnp.array, transposed_layers(arrays))
+        layers = {name: jnp.array(a) for name, a in arrays.items() if models.is_trained(name)}
         means, squares = (jax.tree.map(jnp.zeros_like, layers) for _ in range(2))
         return layers, means, squares, jnp.zeros((), jnp.float32)
 
@@ -105,7 +110,23 @@ def mlp_train(arrays: Arrays, _threads: int) -> list[Workload]:
     return [Workload(call, restore)]
 
 
+def network_training(model: Callable[[models.Layers[jax.Array], jax.Array], jax.Array]) -> Build:
+    return lambda arrays, _threads: training(
+        lambda v, x: model(networks.Layers(v, is_training=True), x), networks.rearranged(arrays)
+    )
+
+
+def causal_attention(v: Values) -> jax.Array:
+    # jax.nn.dot_product_attention would take the softmax of f64 in f32.
+    scores = v["q"] * v["q"].shape[-1] ** -0.5 @ v["k"].mT
+    is_seen = jnp.tri(scores.shape[-1], dtype=bool)
+    return jax.nn.softmax(jnp.where(is_seen, scores, -jnp.inf)) @ v["v"]
+
+
 gemm = inference(lambda v: v["a"] @ v["b"], "a", "b")
+attention = inference(causal_attention, "q", "k", "v")
+mlp_b1 = inference(lambda v: mlp(v, v["x"]), "x")
+resnet18 = inference(lambda v: models.resnet18(networks.Layers(v, False), v["x"]), "x")
 
 WORKLOADS: dict[str, Build] = {
     "gemm_f32": gemm,
@@ -116,6 +137,12 @@ WORKLOADS: dict[str, Build] = {
     "chain": inference(lambda v: jax.nn.gelu(v["x"] + v["b"]) * 0.5 + v["r"], "x", "r"),
     "norm": inference(norm, "x", "r"),
     "softmax": inference(lambda v: jax.nn.softmax(v["x"]), "x"),
-    "mlp_b1": inference(lambda v: mlp(transposed_layers(v), v["x"]), "x"),
-    "mlp_train": mlp_train,
+    "attention_f32": attention,
+    "attention_f64": attention,
+    "mlp_b1": lambda arrays, threads: mlp_b1(transposed(arrays), threads),
+    "resnet18": lambda arrays, threads: resnet18(networks.rearranged(arrays), threads),
+    "mlp_train": lambda arrays, _threads: training(mlp, transposed(arrays)),
+    "cnn_train": network_training(models.small_cnn),
+    "resnet18_train": network_training(models.small_resnet18),
+    "encoder_train": network_training(models.encoder),
 }

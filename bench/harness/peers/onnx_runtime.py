@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from harness import models
 from harness.rows import NORM_EPSILON, Array, Arrays
 from harness.workload import Build, Workload
 
@@ -21,7 +22,7 @@ def aligned(array: Array) -> Array:
 
 def serialise(nodes: str, inputs: Arrays, constants: Arrays) -> bytes:
     """Makes a model of `nodes`, in ONNX's text syntax, whose output is `out`."""
-    header = '<ir_version: 10, opset_import: ["" : 20, "com.microsoft" : 1]>'
+    header = '<ir_version: 11, opset_import: ["" : 23, "com.microsoft" : 1]>'
     model = onnx.parser.parse_model(f"{header} row () => () {{ {nodes} }}")
     for name, array in inputs.items():
         element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
@@ -60,6 +61,49 @@ def graphs(input_names: list[str], *spellings: str) -> Build:
     return build
 
 
+class Nodes:
+    """The layers of a convolutional network, as nodes on the names of values."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def _node(self, op: str, *inputs: str) -> str:
+        result = f"v{len(self.lines)}"
+        names = ", ".join(f'"{name}"' for name in inputs)
+        self.lines.append(f"{result} = {op}({names})")
+        return result
+
+    def convolution(self, name: str, x: str, channels: int, size: int, stride: int) -> str:
+        op = f"Conv<strides = {[stride] * 2}, pads = {[size // 2] * 4}>"
+        norm = (f"{name}.{n}" for n in ("gamma", "beta", "running_mean", "running_var"))
+        return self._node("BatchNormalization", self._node(op, x, f"{name}.weight"), *norm)
+
+    def linear(self, name: str, x: str, outputs: int) -> str:
+        return self._node("Gemm<transB = 1>", x, f"{name}.weight", f"{name}.bias")
+
+    def relu(self, x: str) -> str:
+        return self._node("Relu", x)
+
+    def add(self, x: str, y: str) -> str:
+        return self._node("Add", x, y)
+
+    def max_pool(self, x: str, size: int) -> str:
+        options = f"kernel_shape = {[size] * 2}, strides = [2, 2], pads = {[size % 2] * 4}"
+        return self._node(f"MaxPool<{options}>", x)
+
+    def mean_pixel(self, x: str) -> str:
+        return self.flatten(self._node("GlobalAveragePool", x))
+
+    def flatten(self, x: str) -> str:
+        return self._node("Flatten", x)
+
+
+def resnet18() -> str:
+    nodes = Nodes()
+    last = models.resnet18(nodes, "x")
+    return f"{' '.join(nodes.lines)} out = Identity({last})"
+
+
 EPSILON = f"epsilon = {NORM_EPSILON:f}"
 HALVE_AND_ADD = "half = Constant<value_float = 0.5>()  h = Mul(g, half)  out = Add(h, r)"
 gemm = graphs(["a", "b"], "out = MatMul(a, b)")
@@ -83,6 +127,9 @@ WORKLOADS: dict[str, Build] = {
         f"out = com.microsoft.SkipLayerNormalization<{EPSILON}>(x, r, gamma, beta)",
     ),
     "softmax": graphs(["x"], "out = Softmax(x)"),
+    # It has no attention in f64.
+    "attention_f32": graphs(["q", "k", "v"], "out = Attention<is_causal = 1>(q, k, v)"),
+    "resnet18": graphs(["x"], resnet18()),
     "mlp_b1": graphs(
         ["x"],
         """p0 = Gemm<transB = 1>(x, w0, b0)  h0 = Relu(p0)

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from harness.rows import Arrays, mlp_layers
+from harness.rows import LEARNING_RATE, Arrays, mlp_layers
 from harness.workload import Build, Workload
 
 Tensors = dict[str, Tensor]
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 def prepare(arrays: Arrays, threads: int) -> Tensors:
@@ -66,3 +67,23 @@ def training(
             tensor.zero_()
 
     return Workload(lambda: step(*next(upcoming)), restore)
+
+
+def with_fused_adam(tensors: Tensors, loss_of: Loss, parameters: Sequence[Tensor]) -> Workload:
+    adam = torch.optim.Adam([p.requires_grad_() for p in parameters], lr=LEARNING_RATE, fused=True)
+
+    def step(x: Tensor, y: Tensor) -> Tensor:
+        adam.zero_grad()
+        loss = loss_of(x, y)
+        loss.backward()
+        adam.step()
+        return loss.detach()
+
+    def state() -> list[Tensor]:
+        return [tensor for entry in adam.state.values() for tensor in entry.values()]
+
+    return training(tensors, step, parameters, state)
+
+
+def attention(t: Tensors) -> Tensor:
+    return functional.scaled_dot_product_attention(t["q"], t["k"], t["v"], is_causal=True)

@@ -11,7 +11,9 @@ from torch import Tensor
 from torch._inductor import config, cpu_vec_isa
 from torch.nn import functional
 
+from harness import models
 from harness.peers import torch_common as common
+from harness.peers import torch_networks as networks
 from harness.peers.torch_common import Tensors
 from harness.rows import ADAM_BETAS, ADAM_EPSILON, LEARNING_RATE, NORM_EPSILON, Arrays
 from harness.workload import Build, Workload
@@ -45,11 +47,13 @@ def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return result
 
 
-def inference(formula: Callable[[Tensors], Tensor], *inputs: str) -> Build:
+def inference(
+    formula: Callable[[Tensors], Tensor], *inputs: str, convert: Callable[[Tensors], Tensors] = dict
+) -> Build:
     """Compiles `formula` of the row's tensors, of which all but `inputs` are constants."""
 
     def build(arrays: Arrays, threads: int) -> list[Workload]:
-        tensors = common.prepare(arrays, threads)
+        tensors = convert(common.prepare(arrays, threads))
         # Freezing folds and packs parameters, when gradients are off.
         config.freezing = True
         torch.set_grad_enabled(False)
@@ -91,7 +95,12 @@ def mlp_train(arrays: Arrays, threads: int) -> list[Workload]:
     return [common.training(tensors, compiled(step), parameters, lambda: [count, *means, *squares])]
 
 
+def resnet18(t: Tensors) -> Tensor:
+    return models.resnet18(networks.Layers(t, is_training=False), t["x"])
+
+
 gemm = inference(lambda t: t["a"] @ t["b"], "a", "b")
+attention = inference(common.attention, "q", "k", "v")
 
 WORKLOADS: dict[str, Build] = {
     "gemm_f32": gemm,
@@ -100,6 +109,10 @@ WORKLOADS: dict[str, Build] = {
     "chain": inference(chain, "x", "r"),
     "norm": inference(norm, "x", "r"),
     "softmax": inference(lambda t: torch.softmax(t["x"], -1), "x"),
+    "attention_f32": attention,
+    "attention_f64": attention,
     "mlp_b1": inference(lambda t: common.mlp(common.mlp_parameters(t), t["x"]), "x"),
+    "resnet18": inference(resnet18, "x", convert=networks.folded),
     "mlp_train": mlp_train,
+    **{row: networks.training(model, compiled) for row, model in networks.TRAINED.items()},
 }

@@ -1,14 +1,17 @@
 """Eager PyTorch, in place or into a kept output wherever an op allows it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from harness import models
 from harness.peers import torch_common as common
+from harness.peers import torch_networks as networks
 from harness.peers.torch_common import Tensors
-from harness.rows import LEARNING_RATE, NORM_EPSILON, Arrays
+from harness.rows import NORM_EPSILON, Arrays
 from harness.workload import Build, Workload
 
 Call = Callable[[], Tensor]
@@ -54,21 +57,16 @@ def mlp_b1(t: Tensors) -> Call:
 
 def mlp_train(arrays: Arrays, threads: int) -> list[Workload]:
     tensors = common.prepare(arrays, threads)
-    parameters = [parameter.requires_grad_() for parameter in common.mlp_parameters(tensors)]
-    adam = torch.optim.Adam(parameters, lr=LEARNING_RATE, fused=True)
+    parameters = common.mlp_parameters(tensors)
+    return [common.with_fused_adam(tensors, partial(common.mlp_loss, parameters), parameters)]
 
-    def step(x: Tensor, y: Tensor) -> Tensor:
-        adam.zero_grad()
-        loss = common.mlp_loss(parameters, x, y)
-        loss.backward()
-        adam.step()
-        return loss.detach()
 
-    def state() -> list[Tensor]:
-        return [tensor for entry in adam.state.values() for tensor in entry.values()]
+def resnet18(t: Tensors) -> Call:
+    t = networks.folded(t)
+    return partial(models.resnet18, networks.Layers(t, is_training=False), t["x"])
 
-    return [common.training(tensors, step, parameters, state)]
 
+attention = common.inference(lambda t: partial(common.attention, t))
 
 WORKLOADS: dict[str, Build] = {
     "gemm_f32": common.inference(gemm),
@@ -77,6 +75,10 @@ WORKLOADS: dict[str, Build] = {
     "chain": common.inference(chain),
     "norm": common.inference(norm),
     "softmax": common.inference(softmax),
+    "attention_f32": attention,
+    "attention_f64": attention,
     "mlp_b1": common.inference(mlp_b1),
+    "resnet18": common.inference(resnet18),
     "mlp_train": mlp_train,
+    **{row: networks.training(model) for row, model in networks.TRAINED.items()},
 }

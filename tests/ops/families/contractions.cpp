@@ -16,7 +16,8 @@ using Sizes = std::vector<Size>;
 const Sizes tiles = {{7, 19, 33},  {5, 8, 15},   {6, 16, 16},   {7, 3, 17},   {11, 9, 31},  {12, 17, 32},
                      {13, 33, 63}, {6, 7, 64},   {19, 5, 65},   {2, 31, 129}, {25, 12, 7},  {3, 1, 9},
                      {1, 37, 131}, {1, 4100, 9}, {37, 67, 1},   {1, 67, 1},   {7, 511, 17}, {13, 512, 8},
-                     {8, 513, 33}, {7, 1030, 5}, {70, 90, 150}, {4, 0, 4},    {0, 3, 4},    {4, 3, 0}};
+                     {8, 513, 33}, {7, 1030, 5}, {70, 90, 150}, {2, 6, 24},   {19, 5, 48},  {19, 5, 96},
+                     {5, 4099, 3}, {5, 8192, 3}, {4, 0, 4},     {0, 3, 4},    {4, 3, 0}};
 const Sizes some_tiles = {{13, 19, 33}, {5, 16, 15}, {19, 7, 65}, {1, 37, 67}, {37, 33, 1}, {20, 515, 17}};
 
 Layouts products(const Sizes& sizes, bool left_transposed = false, bool right_transposed = false) {
@@ -61,6 +62,10 @@ std::vector<Op> table() {
       product("matmul_right_transposed", CALL(matmul(a, transpose(b))), products(some_tiles, false, true)),
       product("matmul_both_transposed", CALL(matmul(transpose(a), transpose(b))),
               products(some_tiles, true, true)),
+      // Large enough to prefetch.
+      product("matmul large", CALL(matmul(a, b)), products({{7, 9, 5}, {70, 1000, 70}})),
+      product("matmul_both_transposed large", CALL(matmul(transpose(a), transpose(b))),
+              products({{7, 9, 5}, {270, 260, 260}}, true, true), {f32}),
       product("matmul_prologue", CALL(matmul(tanh(a), flip(b, 1) * 2)), products(some_tiles)),
       product("matmul_result_transposed", CALL(transpose(matmul(a, b))),
               products({some_tiles[0], some_tiles[2]})),
