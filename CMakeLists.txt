@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(weft VERSION 0.1.0 LANGUAGES C CXX)
+project(weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A static computation-graph compiler and runtime")
 
 option(WEFT_COMPILER "Build the compiler, which needs LLVM and MLIR; OFF builds the runtime alone" ON)
 option(WEFT_DEVELOPER "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_INSTALL "Add the rules of cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_FMT_HEADER_ONLY "Compile fmt in, so that its library is not needed" ${CMAKE_CROSSCOMPILING})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,7 +14,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 include(cmake/Libraries.cmake)
-find_package(fmt REQUIRED)
+include(cmake/CompileModel.cmake)
+if(NOT WEFT_FMT_HEADER_ONLY)
+  find_package(fmt REQUIRED)
+endif()
 
 add_subdirectory(runtime)
 if(WEFT_COMPILER)
@@ -25,6 +30,10 @@ endif()
 add_subdirectory(stdlib)
 if(WEFT_COMPILER)
   add_subdirectory(tools)
+endif()
+
+if(WEFT_INSTALL)
+  include(cmake/Package.cmake)
 endif()
 
 if(WEFT_DEVELOPER)

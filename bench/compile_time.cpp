@@ -41,7 +41,7 @@ double compile_ms(const Kind& kind, int ops) {
   Value x = input;
   for (int layer = 0; layer < ops / 10; ++layer) x = kind.layer(x, 1 / (layer + 3.0));
   graph.output("y", kind.has_gradient ? grad(sum(x), input) : x);
-  compile(graph);
+  compile(graph, {.cache = false});
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 

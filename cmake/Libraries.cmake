@@ -1,12 +1,27 @@
-# weft_library(<name> SOURCES ... [PUBLIC ...] [PRIVATE ...])
+include(GNUInstallDirs)
+
+# weft_install(<target> <component>): installs a target with the runtime or with the compiler.
+function(weft_install target component)
+  if(WEFT_INSTALL)
+    install(TARGETS ${target} EXPORT weft-${component} COMPONENT ${component}
+      INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  endif()
+endfunction()
+
+# weft_library(<name> [COMPONENT runtime] SOURCES ... [PUBLIC ...] [PRIVATE ...])
 # Declares the layer in the current folder as weft::<name>, with its public headers in include/.
 function(weft_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" "COMPONENT" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
   add_library(weft_${name} STATIC ${ARG_SOURCES})
   add_library(weft::${name} ALIAS weft_${name})
+  set_target_properties(weft_${name} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(weft_${name} PUBLIC cxx_std_20)
   target_include_directories(weft_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(weft_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(NOT ARG_COMPONENT)
+    set(ARG_COMPONENT compiler)
+  endif()
+  weft_install(weft_${name} ${ARG_COMPONENT})
 endfunction()

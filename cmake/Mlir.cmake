@@ -1,18 +1,19 @@
 # Finds LLVM, MLIR and lld, and offers them as weft_mlir and weft_lld.
-find_program(WEFT_LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
-execute_process(COMMAND ${WEFT_LLVM_CONFIG} --cmakedir
-  OUTPUT_VARIABLE llvm_cmake_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(LLVM 22.1 REQUIRED CONFIG HINTS ${llvm_cmake_dir})
-find_package(MLIR REQUIRED CONFIG HINTS ${llvm_cmake_dir}/../mlir)
-find_package(LLD REQUIRED CONFIG HINTS ${llvm_cmake_dir}/../lld)
+include(${CMAKE_CURRENT_LIST_DIR}/FindLlvm.cmake)
+if(NOT (MLIR_FOUND AND LLD_FOUND))
+  message(FATAL_ERROR "weft's compiler needs LLVM, MLIR and lld 22.1; -DWEFT_COMPILER=OFF builds the runtime alone")
+endif()
 find_program(WEFT_MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 add_library(weft_mlir INTERFACE)
-target_include_directories(weft_mlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_include_directories(weft_mlir SYSTEM INTERFACE "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>")
 target_link_libraries(weft_mlir INTERFACE MLIR LLVM)
 
 add_library(weft_lld INTERFACE)
 target_link_libraries(weft_lld INTERFACE lldELF lldCommon)
+
+weft_install(weft_mlir compiler)
+weft_install(weft_lld compiler)
 
 # weft_tablegen(<output> <input.td> <generator>): generates <output> from an ODS file.
 function(weft_tablegen output input generator)

@@ -1,14 +1,22 @@
 include(math/sources.cmake)
 
+# The compile cache must not outlive a change to the compiler.
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.h *.cpp ../ir/*.h ../ir/*.cpp ../ir/*.td ../runtime/core/scalar.cpp)
+set(build_id ${CMAKE_CURRENT_BINARY_DIR}/generated/build_id.h)
+add_custom_command(OUTPUT ${build_id} DEPENDS ${compiler_sources} VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${compiler_sources}" -DOUTPUT=${build_id} -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
+
 weft_library(codegen
-  SOURCES ${math_sources} pipeline.cpp
+  SOURCES ${math_sources} ${build_id} cache.cpp pipeline.cpp
+    object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
     cpu/contraction.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/link.cpp cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp
     cpu/serial.cpp cpu/sort.cpp cpu/sweep.cpp cpu/target.cpp cpu/tiling.cpp
     emit/control.cpp emit/elements.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
     emit/pointwise.cpp
-    plan/arena.cpp plan/order.cpp plan/plan.cpp
+    plan/arena.cpp plan/kernel_set.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
   PUBLIC weft::ir
   PRIVATE weft::passes weft_lld)
+target_include_directories(weft_codegen SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 weft_precompile(weft_codegen precompiled.h)

@@ -4,11 +4,14 @@
 
 #include <mlir/IR/Verifier.h>
 
+#include "cache.h"
 #include "cpu/kernels.h"
-#include "cpu/lower.h"
+#include "cpu/link.h"
 #include "cpu/machine_code.h"
+#include "object/object.h"
 #include "plan/plan.h"
 #include "weft/passes/passes.h"
+#include "weft/runtime/fork.h"
 
 namespace weft::codegen {
 namespace {
@@ -50,14 +53,40 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Compil
   return remarks;
 }
 
-/// Plans the memory of a fused module and schedules its kernels.
-artifact::Artifact schedule(const ir::Module& module, cpu::Kernels& kernels, const CompileOptions& options) {
-  artifact::Artifact artifact = plan(module, kernels);
-  if (options.verify_passes)
-    if (auto error = ir::first_error(module.context(), [&] { return mlir::verify(kernels.functions()); }))
-      ir::internal_error("after scheduling: " + *error);
-  cpu::tidy_kernels(kernels.functions());
-  return artifact;
+/// Schedules, lowers and links the kernels of a `KernelSet`, which are given as text and, if it is at hand,
+/// as a module.
+artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const Target& target,
+                        const CompileOptions& options) {
+  const auto generate = [&] {
+    const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
+    const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
+    artifact::Code code{target.level, loops.table};
+    if (code.kernels.empty()) return code;
+    cpu::MachineCode machine(target);
+    machine.add_kernels(*loops.functions, target);
+    code.image = cpu::link_shared(std::move(machine).object());
+    return code;
+  };
+  const NoFork no_fork;
+  return options.cache && !options.verify_passes ? cached_code(text, target, generate) : generate();
+}
+
+/// Binds a plan to the module's variables. The code of other levels is generated only if it is saved.
+Executable bind(artifact::Artifact artifact, const ir::Module& module, std::string kernels,
+                const CompileOptions& options) {
+  artifact::Bindings bindings;
+  bindings.reserve(artifact.variables.size());
+  for (const artifact::VariableInfo& variable : artifact.variables)
+    bindings.push_back(variable.role == artifact::Role::prepared ? std::nullopt
+                                                                 : std::optional(module.data(variable.name)));
+
+  artifact::CodeSource source;
+  for (const Target& target : Target::all_for(options)) source.levels.push_back(target.level);
+  source.generate = [kernels = std::move(kernels), options](const std::string& level) {
+    return code_for(kernels, nullptr,
+                    Target::from({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
+  };
+  return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
 }
 
 }  // namespace
@@ -65,17 +94,27 @@ artifact::Artifact schedule(const ir::Module& module, cpu::Kernels& kernels, con
 Executable compile(ir::Module module, const CompileOptions& options) {
   const Target target = Target::from(options);
   transform(module, Stage::fused, options);
-  cpu::Kernels kernels(module.context(), target);
-  artifact::Artifact artifact = schedule(module, kernels, options);
-  artifact::Code& code = artifact.code.emplace_back(artifact::Code{target.level, kernels.table()});
-  if (!code.kernels.empty()) code.image = cpu::MachineCode(kernels.functions(), target).shared_object();
+  KernelSet kernels(module.context());
+  artifact::Artifact artifact = plan(module, kernels);
+  std::string text = kernels.text();
+  artifact.code = {code_for(text, kernels.module(), target, options)};
+  return codegen::bind(std::move(artifact), module, std::move(text), options);
+}
 
-  std::vector<std::optional<Variable>> bindings;
-  bindings.reserve(artifact.variables.size());
-  for (const artifact::VariableInfo& variable : artifact.variables)
-    bindings.push_back(variable.role == artifact::Role::prepared ? std::nullopt
-                                                                 : std::optional(module.data(variable.name)));
-  return artifact::bind(std::move(artifact), std::move(bindings));
+void compile_object(ir::Module module, const std::filesystem::path& path, const ObjectOptions& object,
+                    const CompileOptions& options) {
+  const std::vector<Target> targets = Target::all_for(options);
+  transform(module, Stage::fused, options);
+  KernelSet kernels(module.context());
+  artifact::Artifact artifact = plan(module, kernels);
+  std::vector<object::Level> levels;
+  levels.reserve(targets.size());
+  for (const Target& target : targets)
+    levels.push_back({target, {kernels.module(), target, options.verify_passes}});
+  // No processor has this level, so the host's code is generated only if there are weights to prepare.
+  artifact.code = {{"none", levels[0].kernels.table}};
+  object::write(artifact::take_snapshot(codegen::bind(std::move(artifact), module, kernels.text(), options)),
+                levels, path, object);
 }
 
 std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options) {
@@ -88,14 +127,16 @@ std::string print_stage(ir::Module module, Stage stage, const CompileOptions& op
   for (const std::string& remark : transform(module, stage, options)) comments += "// " + remark + "\n";
   if (stage <= Stage::fused) return comments + module.print(/*with_locations=*/false);
 
-  cpu::Kernels kernels(module.context(), target);
-  schedule(module, kernels, options);
+  KernelSet kernels(module.context());
+  plan(module, kernels);
+  const cpu::Kernels loops(kernels.module(), target, options.verify_passes);
   if (stage == Stage::kernel) {
     std::string text;
-    llvm::raw_string_ostream(text) << kernels.functions() << "\n";
+    llvm::raw_string_ostream(text) << *loops.functions << "\n";
     return text;
   }
-  cpu::MachineCode code(kernels.functions(), target);
+  cpu::MachineCode code(target);
+  code.add_kernels(*loops.functions, target);
   return stage == Stage::llvm ? code.llvm_text() : std::move(code).assembly();
 }
 

@@ -13,6 +13,12 @@ Executable compile(const Graph& graph, const CompileOptions& options) {
       [&](ir::Module module) { return codegen::compile(std::move(module), options); });
 }
 
+void compile_object(const Graph& graph, const std::filesystem::path& path, const ObjectOptions& object,
+                    const CompileOptions& options) {
+  graph.trace().with_module(
+      [&](ir::Module module) { codegen::compile_object(std::move(module), path, object, options); });
+}
+
 std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options) {
   return graph.trace().with_module(
       [&](ir::Module module) { return codegen::print_stage(std::move(module), stage, options); });
@@ -27,7 +33,9 @@ std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inp
   return graph.trace().with_module([&](ir::Module module) {
     passes::differentiate(module);
     ir::decompose(module.op());
-    return ir::interpret(module, module.entry(entry), inputs);
+    std::vector<TensorType> types(inputs.size());
+    std::ranges::transform(inputs, types.begin(), &Tensor::type);
+    return ir::interpret(module, module.entry(entry, types), inputs);
   });
 }
 

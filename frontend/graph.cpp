@@ -42,7 +42,7 @@ void add_gradients(const ir::Module& module, ir::Function entry) {
   operands[1] = total.like(1);
   auto grad = b.add<ir::GradOp>(mlir::ValueRange(operands).drop_front(2).getTypes(), operands);
   for (auto [name, gradient] : llvm::zip(names, grad.getResults()))
-    ir::add_output(entry, "grad." + name, gradient);
+    ir::add_output(entry, {"grad." + name}, gradient);
 }
 
 }  // namespace
@@ -59,17 +59,19 @@ void Graph::save(const std::filesystem::path& path) const {
   trace_->with_module([&](const ir::Module& module) { detail::save_module(module, path); });
 }
 
-Value Graph::input(std::string_view name, DType dtype, Shape shape, Location where) {
+Value Graph::input(std::string_view name, DType dtype, Shape shape, const PortOptions& options,
+                   Location where) {
   trace_->activate(Scope("input", where));
   const Call call("input", where);
   call.expect_valid(shape);
-  return trace_->wrap(trace_->add_input(call, name, {dtype, std::move(shape)}));
+  return trace_->wrap(trace_->add_input(
+      call, {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value}));
 }
 
-void Graph::output(std::string_view name, const Operand& value) {
+void Graph::output(std::string_view name, const Operand& value, const PortOptions& options) {
   trace_->activate(Scope("output", value));
   const Call call("output", value);
-  trace_->add_output(call, name, call(value));
+  trace_->add_output(call, {std::string(name), value.type(), options.axes}, call(value));
 }
 
 void Graph::add_entry(std::string_view name, Location where) {
@@ -103,12 +105,13 @@ Graph Graph::with_gradients() const {
   });
 }
 
-Graph Graph::with_entries(const std::vector<std::string>& names) const {
-  if (names.empty()) fail("with_entries: expected at least one name");
+Graph Graph::with_entries(const std::vector<size_t>& positions) const {
   return trace_->with_module([&](ir::Module module) {
-    const auto kept = llvm::map_to_vector(names, [&](const std::string& name) { return module.entry(name); });
-    for (ir::Function entry : module.entries())
-      if (!llvm::is_contained(kept, entry)) entry.erase();
+    std::vector<ir::Function> all = module.entries();
+    if (positions.empty() || std::ranges::max(positions) >= all.size())
+      fail("with_entries: expected at least one position, and all below {}", all.size());
+    for (auto [position, entry] : llvm::enumerate(all))
+      if (!llvm::is_contained(positions, position)) entry.erase();
     return Graph(std::make_shared<Trace>(std::move(module), trace_->lock()));
   });
 }

@@ -2,49 +2,131 @@
 
 #include <llvm/ADT/ScopeExit.h>
 
+#include <chrono>
+#include <future>
 #include <list>
+#include <thread>
 
 #include "trace.h"
 #include "weft/compile.h"
 #include "weft/io.h"
+#include "weft/log.h"
 
 namespace weft::detail {
 namespace {
 
+/// One compiled form, or one that a thread is making.
 struct Specialization {
-  Executable executable;
+  std::vector<TensorType> types;
+  std::thread::id maker = std::this_thread::get_id();
+  std::shared_future<void> made;
+  std::optional<Executable> executable;
   std::vector<std::function<bool()>> guards;
   /// One for each thread that has been running it at once.
   std::list<Context> idle;
 
-  bool serves(const std::vector<Tensor>& inputs) const {
-    const auto fits = [](const Port& port, const Tensor& input) { return port.type == input.type(); };
-    return std::ranges::equal(executable.entries().front().inputs, inputs, fits) &&
-           llvm::all_of(guards, [](const auto& holds) { return holds(); });
+  bool has_types_of(const std::vector<Tensor>& inputs) const {
+    return std::ranges::equal(types, inputs, {}, {}, &Tensor::type);
   }
 };
+using Shared = std::shared_ptr<Specialization>;
 
 }  // namespace
 
+// A function is traced by one thread at a time, since it may have state. It is compiled and run under no
+// lock.
 struct Specializations::State {
+  /// The form that serves the inputs, or else one that may when it is made.
+  Shared find(const std::vector<Tensor>& inputs);
+  /// Adds the form and returns it, or null if another thread has begun to.
+  Shared make(const std::vector<Tensor>& inputs, llvm::function_ref<Graph()> trace);
+  void log(const Specialization& fresh, const char* reason, double seconds) const;
+
   JitOptions options;
   Location where;
-  std::recursive_mutex mutex;  // a function may call itself on tensors while it is traced
-  std::list<Specialization> all;
+  std::recursive_mutex tracing;  // a function may call itself on tensors while it is traced
+  std::mutex mutex;              // for `all` and their members
+  std::list<Shared> all;         // last used first
 };
 
+Shared Specializations::State::find(const std::vector<Tensor>& inputs) {
+  Shared unfinished;
+  for (auto each = all.begin(); each != all.end(); ++each) {
+    if (!(*each)->has_types_of(inputs)) continue;
+    if (!(*each)->executable) {
+      unfinished = *each;
+    } else if (llvm::all_of((*each)->guards, [](const auto& holds) { return holds(); })) {
+      all.splice(all.begin(), all, each);
+      return all.front();
+    }
+  }
+  return unfinished;
+}
+
+Shared Specializations::State::make(const std::vector<Tensor>& inputs, llvm::function_ref<Graph()> trace) {
+  const NoFork no_fork;
+  std::unique_lock traced_here(tracing);
+  const auto start = std::chrono::steady_clock::now();
+  std::promise<void> promise;
+  Shared fresh = std::make_shared<Specialization>();
+  for (const Tensor& input : inputs) fresh->types.push_back(input.type());
+  fresh->made = promise.get_future();
+  const char* reason = nullptr;
+  {
+    const Lock lock(mutex);
+    if (find(inputs)) return nullptr;
+    const bool is_known = llvm::any_of(all, [&](const Shared& each) { return each->has_types_of(inputs); });
+    reason = all.empty() ? "the first call"
+             : is_known  ? "a mode or a trainable flag has changed"
+                         : "new input types";
+    all.push_front(fresh);
+  }
+  // If this thread fails, those that wait try for themselves.
+  std::list<Shared> dropped;
+  const llvm::scope_exit announce([&] {
+    const Lock lock(mutex);
+    if (!fresh->executable) all.remove(fresh);
+    size_t kept = 0;
+    for (auto each = all.begin(); each != all.end();)
+      if (const auto one = each++;
+          (*one)->executable && *one != fresh && ++kept >= options.max_specializations)
+        dropped.splice(dropped.end(), all, one);
+    promise.set_value();
+  });
+  const Graph graph = trace();
+  traced_here.unlock();
+  const Executable executable = compile(graph, options.compile);
+  {
+    const Lock lock(mutex);
+    fresh->executable = executable;
+    fresh->guards = graph.trace().guards();
+  }
+  log(*fresh, reason, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return {fresh};  // a copy, since `announce` still needs it
+}
+
+void Specializations::State::log(const Specialization& fresh, const char* reason, double seconds) const {
+  const auto types = llvm::map_range(fresh.types, [](const TensorType& type) { return to_string(type); });
+  log_message(LogLevel::info, fmt::format("{}:{}: jit: compiled for ({}) in {:.0f} ms: {}",
+                                          std::filesystem::path(where.file_name()).filename().string(),
+                                          where.line(), fmt::join(types, ", "), 1000 * seconds, reason));
+}
+
 Specializations::Specializations(JitOptions options, Location where) : state_(std::make_shared<State>()) {
+  if (options.max_specializations == 0) Scope("jit", where).fail("max_specializations is 0");
   state_->options = std::move(options);
   state_->where = where;
 }
 
 Graph Specializations::trace(const Function& function, const std::vector<Tensor>& inputs) const {
+  const NoFork no_fork;
+  const std::scoped_lock traced_here(state_->tracing);
   const UserCode user_code;
   Graph graph("main", state_->where);
   Values values;
   for (const Tensor& input : inputs)
     values.push_back(
-        graph.input(fmt::format("input{}", values.size()), input.dtype(), input.shape(), state_->where));
+        graph.input(fmt::format("input{}", values.size()), input.dtype(), input.shape(), {}, state_->where));
   for (auto [position, output] : llvm::enumerate(function(values)))
     graph.output(fmt::format("output{}", position), Operand(output, state_->where));
   graph.trace().end_entry();
@@ -52,23 +134,31 @@ Graph Specializations::trace(const Function& function, const std::vector<Tensor>
 }
 
 std::vector<Tensor> Specializations::run(const Function& function, const std::vector<Tensor>& inputs) const {
-  std::unique_lock lock(state_->mutex);
-  auto found = llvm::find_if(state_->all, [&](const Specialization& each) { return each.serves(inputs); });
-  if (found == state_->all.end()) {
-    const Graph graph = trace(function, inputs);
-    found = state_->all.insert(state_->all.end(),
-                               {compile(graph, state_->options.compile), graph.trace().guards()});
-  }
-  if (found->idle.empty())
-    found->idle.emplace_back(found->executable,
-                             ContextOptions{state_->options.threads, state_->options.flush_subnormals});
-
+  Shared form;
   std::list<Context> mine;
-  mine.splice(mine.end(), found->idle, found->idle.begin());
-  lock.unlock();
+  for (bool is_ready = false; !is_ready;) {
+    {
+      const Lock lock(state_->mutex);
+      form = state_->find(inputs);
+      is_ready = form && form->executable;
+      if (is_ready && !form->idle.empty()) mine.splice(mine.end(), form->idle, form->idle.begin());
+    }
+    if (!form) {
+      form = state_->make(inputs, [&] { return trace(function, inputs); });
+      is_ready = form != nullptr;
+    } else if (!is_ready) {
+      if (form->maker == std::this_thread::get_id())
+        Scope("jit", state_->where).fail("the function calls itself with the same types while it is traced");
+      form->made.wait();
+    }
+  }
+  const JitOptions& options = state_->options;
+  if (mine.empty())
+    mine.emplace_back(*form->executable,
+                      ContextOptions{options.threads, options.flush_subnormals, options.parallel_for});
   const llvm::scope_exit give_back([&] {
-    lock.lock();
-    found->idle.splice(found->idle.begin(), mine);
+    const Lock lock(state_->mutex);
+    form->idle.splice(form->idle.begin(), mine);
   });
   return mine.front().run(inputs);
 }
@@ -87,7 +177,7 @@ void Specializations::save(const Function& function, const std::vector<Tensor>& 
 }
 
 size_t Specializations::size() const {
-  const std::scoped_lock lock(state_->mutex);
+  const Lock lock(state_->mutex);
   return state_->all.size();
 }
 

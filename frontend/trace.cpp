@@ -35,12 +35,12 @@ void Trace::activate(const Scope& scope) {
 }
 
 void Trace::begin_entry(const Scope& scope, std::string_view name) {
-  const auto has_name = [&](ir::Function entry) { return std::string_view(entry.getName()) == name; };
-  if (name.empty() || llvm::any_of(module_.entries(), has_name) || module_.variable(name))
-    scope.fail(
-        fmt::format("an entry needs a name that no other entry or variable has, but was given '{}'", name));
+  if (name.empty()) scope.fail("an entry needs a name");
   end_entry();
+  if (entry_ && entry_.getNumArguments() == 0 && llvm::hasSingleElement(entry_.front())) entry_.erase();
   entry_ = module_.add_function(name, builder_.getUnknownLoc());
+  if (std::string_view(entry_.getName()) != name)
+    entry_->setAttr(ir::entry_name, builder_.getStringAttr(name));
   frames_.push_back({next_id(), &entry_.front()});
   entry_->setLoc(builder().getLoc());
   activate(scope);
@@ -86,22 +86,28 @@ mlir::Value Trace::unwrap(const Scope& scope, const Value& value) const {
   return mlir::Value::getFromOpaquePointer(value.node_);
 }
 
-void Trace::expect_new_port(const Scope& scope, std::string_view name, mlir::ArrayAttr ports) const {
-  if (name.empty()) scope.fail("the name is empty");
-  for (mlir::Attribute port : ports ? ports.getValue() : llvm::ArrayRef<mlir::Attribute>())
-    if (llvm::cast<mlir::DictionaryAttr>(port).getAs<mlir::StringAttr>(ir::port_name) ==
-        llvm::StringRef(name))
-      scope.fail(fmt::format("there is already one named '{}'", name));
+void Trace::expect_new_port(const Scope& scope, const Port& port, mlir::ArrayAttr ports) const {
+  if (port.name.empty()) scope.fail("the name is empty");
+  for (mlir::Attribute other : ports ? ports.getValue() : llvm::ArrayRef<mlir::Attribute>())
+    if (llvm::cast<mlir::DictionaryAttr>(other).getAs<mlir::StringAttr>(ir::port_name) == port.name)
+      scope.fail(fmt::format("there is already one named '{}'", port.name));
+  if (!port.axes.empty() && port.axes.size() != port.type.shape.size())
+    scope.fail(fmt::format("there are {} names for the axes of {}; give \"\" for a fixed one",
+                           port.axes.size(), to_string(port.type)));
+  if (!is_float(port.type.dtype) &&
+      port.pad_value.to(port.type.dtype).as<double>() != port.pad_value.as<double>())
+    scope.fail(fmt::format("the pad value {} does not fit in {}", to_string(port.pad_value),
+                           name_of(port.type.dtype)));
 }
 
-mlir::Value Trace::add_input(const Scope& scope, std::string_view name, const TensorType& type) {
-  expect_new_port(scope, name, entry_.getArgAttrsAttr());
-  return ir::add_input(entry_, name, builder_.type(type.dtype, type.shape), builder().getLoc());
+mlir::Value Trace::add_input(const Scope& scope, const Port& port) {
+  expect_new_port(scope, port, entry_.getArgAttrsAttr());
+  return ir::add_input(entry_, port, builder().getLoc());
 }
 
-void Trace::add_output(const Scope& scope, std::string_view name, mlir::Value value) {
-  expect_new_port(scope, name, entry_.getResAttrsAttr());
-  ir::add_output(entry_, name, value);
+void Trace::add_output(const Scope& scope, const Port& port, mlir::Value value) {
+  expect_new_port(scope, port, entry_.getResAttrsAttr());
+  ir::add_output(entry_, port, value);
 }
 
 mlir::Value Trace::constant(const Tensor& data) {

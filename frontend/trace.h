@@ -9,6 +9,7 @@
 #include "scope_state.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/module.h"
+#include "weft/runtime/fork.h"
 
 namespace weft::detail {
 
@@ -51,8 +52,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
   /// Fails unless the value can be used here.
   mlir::Value unwrap(const Scope& scope, const Value& value) const;
 
-  mlir::Value add_input(const Scope& scope, std::string_view name, const TensorType& type);
-  void add_output(const Scope& scope, std::string_view name, mlir::Value value);
+  mlir::Value add_input(const Scope& scope, const Port& port);
+  void add_output(const Scope& scope, const Port& port, mlir::Value value);
   mlir::Value constant(const Tensor& data);
   mlir::Value read(const Variable& variable) { return use(variable, frames_.size() - 1).current; }
   void assign(const Variable& variable, mlir::Value value) {
@@ -70,7 +71,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   /// Calls `action` with a finished copy of the graph, while no other thread uses its context.
   template <class Action>
   auto with_module(Action action) {
-    const std::scoped_lock held(*lock_);
+    const Lock held(*lock_);
     return action(snapshot());
   }
   const std::shared_ptr<std::mutex>& lock() const { return lock_; }
@@ -86,7 +87,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   static uint64_t next_id();
   VariableUse& use(const Variable& variable, size_t depth);
   ir::VariableOp declare(const Variable& variable);
-  void expect_new_port(const Scope& scope, std::string_view name, mlir::ArrayAttr ports) const;
+  void expect_new_port(const Scope& scope, const Port& port, mlir::ArrayAttr ports) const;
   llvm::SmallVector<ir::AssignOp> add_assigns();
   ir::Module snapshot();
 

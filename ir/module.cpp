@@ -26,17 +26,40 @@ std::shared_ptr<mlir::MLIRContext> make_context() {
 std::vector<Port> ports(mlir::TypeRange types, mlir::ArrayAttr attributes, std::string_view stem) {
   std::vector<Port> result;
   for (auto [position, type] : llvm::enumerate(types)) {
-    auto name =
-        attributes ? llvm::cast<mlir::DictionaryAttr>(attributes[position]).getAs<mlir::StringAttr>(port_name)
-                   : mlir::StringAttr();
-    result.push_back({name ? name.str() : fmt::format("{}{}", stem, position), type_of(type)});
+    Port& port = result.emplace_back(Port{fmt::format("{}{}", stem, position), type_of(type)});
+    if (!attributes) continue;
+    const auto own = llvm::cast<mlir::DictionaryAttr>(attributes[position]);
+    if (const auto name = own.getAs<mlir::StringAttr>(port_name)) port.name = name.str();
+    if (const auto axes = own.getAs<mlir::ArrayAttr>(port_axes))
+      for (const llvm::StringRef axis : axes.getAsValueRange<mlir::StringAttr>())
+        port.axes.push_back(axis.str());
+    if (const auto pad = own.getAs<mlir::FloatAttr>(port_pad)) port.pad_value = pad.getValueAsDouble();
+    if (const auto pad = own.getAs<mlir::IntegerAttr>(port_pad)) port.pad_value = pad.getInt();
   }
   return result;
 }
 
-mlir::DictionaryAttr port_attributes(Function entry, std::string_view name) {
-  mlir::Builder builder(entry);
-  return builder.getDictionaryAttr({{port_name, builder.getStringAttr(name)}});
+mlir::DictionaryAttr port_attributes(Function entry, const Port& port) {
+  mlir::Builder b(entry);
+  llvm::SmallVector<mlir::NamedAttribute> attributes{{port_name, b.getStringAttr(port.name)}};
+  if (!port.axes.empty())
+    attributes.emplace_back(port_axes, b.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(port.axes)));
+  if (const Scalar pad = port.pad_value.to(port.type.dtype); pad.bits(port.type.dtype) != 0)
+    attributes.emplace_back(port_pad, is_float(port.type.dtype)
+                                          ? mlir::Attribute(b.getF64FloatAttr(pad.as<double>()))
+                                          : b.getI64IntegerAttr(pad.as<int64_t>()));
+  return b.getDictionaryAttr(attributes);
+}
+
+bool is_port_attribute(mlir::NamedAttribute attribute) {
+  const mlir::Attribute value = attribute.getValue();
+  if (auto list = llvm::dyn_cast<mlir::ArrayAttr>(value))
+    return attribute.getName() == port_axes && llvm::all_of(list, llvm::IsaPred<mlir::StringAttr>);
+  if (auto integer = llvm::dyn_cast<mlir::IntegerAttr>(value))
+    return attribute.getName() == port_pad && integer.getType().isSignlessInteger(64);
+  if (auto real = llvm::dyn_cast<mlir::FloatAttr>(value))
+    return attribute.getName() == port_pad && real.getType().isF64();
+  return attribute.getName() == port_name && llvm::isa<mlir::StringAttr>(value);
 }
 
 /// MLIR lets an op carry any attribute, so a misspelt flag would be ignored.
@@ -49,9 +72,10 @@ void verify_port_attributes(Function function, mlir::ArrayAttr ports) {
   if (!ports) return;
   for (auto port : ports.getAsRange<mlir::DictionaryAttr>())
     for (const mlir::NamedAttribute attribute : port)
-      if (attribute.getName() != port_name || !llvm::isa<mlir::StringAttr>(attribute.getValue()))
-        fail_at(function.getLoc(), "a port's only attribute is its name, as in {{{} = \"x\"}}",
-                port_name.str());
+      if (!is_port_attribute(attribute))
+        fail_at(function.getLoc(),
+                R"(a port's only attributes are as in {{{} = "x", {} = ["batch", ""], {} = 0}})",
+                port_name.str(), port_axes.str(), port_pad.str());
 }
 
 void verify_nesting(mlir::Operation* op) {
@@ -64,7 +88,9 @@ void verify_nesting(mlir::Operation* op) {
 
 void verify_function(Function function) {
   const std::string name = function.getName().str();
-  if (name.empty()) fail_at(function.getLoc(), "an entry needs a name");
+  const auto own_name = function->getAttrOfType<mlir::StringAttr>(entry_name);
+  if (name.empty() || (function->hasAttr(entry_name) && (!own_name || own_name.empty())))
+    fail_at(function.getLoc(), "an entry needs a name");
   if (!function.getBody().hasOneBlock())
     fail_at(function.getLoc(), "entry '{}' must have a body of one block", name);
   for (mlir::Type type :
@@ -166,15 +192,20 @@ std::vector<Function> Module::entries() const {
   return result;
 }
 
-Function Module::entry(std::string_view name) const {
-  const std::vector<Function> all = entries();
-  std::vector<std::string_view> names;
-  for (Function function : all) {
-    if (name.empty() ? all.size() == 1 : name == std::string_view(function.getName())) return function;
-    names.emplace_back(function.getName());
+Function Module::entry(std::string_view name, const std::vector<TensorType>& inputs) const {
+  std::vector<std::string> names;
+  Function found;
+  for (Function function : entries()) {
+    const Signature signature = signature_of(function);
+    if (!llvm::is_contained(names, signature.name)) names.push_back(signature.name);
+    if ((name.empty() || signature.name == name) &&
+        (!found || std::ranges::equal(signature.inputs, inputs, {}, &Port::type)))
+      found = function;
   }
-  if (name.empty()) fail("the graph has {} entries, so name one of: {}", all.size(), fmt::join(names, ", "));
-  fail("the graph has no entry named '{}'; it has: {}", name, fmt::join(names, ", "));
+  if (name.empty() && names.size() != 1)
+    fail("the graph has {} entries, so name one of: {}", names.size(), fmt::join(names, ", "));
+  if (!found) fail("the graph has no entry named '{}'; it has: {}", name, fmt::join(names, ", "));
+  return found;
 }
 
 std::string Module::unused_name(std::string_view name) {
@@ -240,19 +271,22 @@ std::string Module::print(bool with_locations) const {
 }
 
 Signature signature_of(Function entry) {
-  return {entry.getName().str(), ports(entry.getArgumentTypes(), entry.getArgAttrsAttr(), "input"),
+  const auto own_name = entry->getAttrOfType<mlir::StringAttr>(entry_name);
+  return {own_name ? own_name.str() : entry.getName().str(),
+          ports(entry.getArgumentTypes(), entry.getArgAttrsAttr(), "input"),
           ports(entry.getResultTypes(), entry.getResAttrsAttr(), "output")};
 }
 
-mlir::Value add_input(Function entry, std::string_view name, mlir::Type type, mlir::Location location) {
-  if (failed(entry.insertArgument(entry.getNumArguments(), type, port_attributes(entry, name), location)))
+mlir::Value add_input(Function entry, const Port& port, mlir::Location location) {
+  const mlir::Type type = tensor_type(entry.getContext(), port.type.dtype, port.type.shape);
+  if (failed(entry.insertArgument(entry.getNumArguments(), type, port_attributes(entry, port), location)))
     internal_error("an input could not be added");
   return entry.getArguments().back();
 }
 
-void add_output(Function entry, std::string_view name, mlir::Value value) {
+void add_output(Function entry, const Port& port, mlir::Value value) {
   entry.front().getTerminator()->insertOperands(entry.getNumResults(), value);
-  if (failed(entry.insertResult(entry.getNumResults(), value.getType(), port_attributes(entry, name))))
+  if (failed(entry.insertResult(entry.getNumResults(), value.getType(), port_attributes(entry, port))))
     internal_error("an output could not be added");
 }
 

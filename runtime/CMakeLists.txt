@@ -1,24 +1,47 @@
 find_package(Threads REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(FlatBuffers REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# Only the headers of these are used, so a cross build can take the host's.
+foreach(header IN ITEMS dlpack/dlpack.h flatbuffers/flatbuffers.h nlohmann/json.hpp xxhash.h)
+  string(MAKE_C_IDENTIFIER "WEFT_INCLUDE_${header}" variable)
+  find_path(${variable} ${header} REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
+  list(APPEND header_folders ${${variable}})
+endforeach()
+find_program(WEFT_FLATC flatc REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/metadata_generated.h
-  COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/file/metadata.fbs
+  COMMAND ${WEFT_FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/file/metadata.fbs
   DEPENDS file/metadata.fbs)
 
 weft_library(runtime
+  COMPONENT runtime
   SOURCES
-    core/dtype.cpp core/memory.cpp core/print.cpp core/scalar.cpp core/shape.cpp core/tensor.cpp
-    core/variable.cpp
-    execute/context.cpp execute/executable.cpp execute/library.cpp execute/plan.cpp execute/thread_pool.cpp
-    execute/verify.cpp
+    c/c_api.cpp c/dlpack.cpp
+    core/dtype.cpp core/fork.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp core/shape.cpp
+    core/tensor.cpp core/variable.cpp
+    execute/cgroup.cpp execute/context.cpp execute/executable.cpp execute/library.cpp execute/plan.cpp
+    execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
     file/load.cpp file/save.cpp file/snapshot.cpp ${generated}/metadata_generated.h
     io/files.cpp io/npy.cpp io/safetensors.cpp
-  PUBLIC fmt::fmt
-  PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-# Only the headers of FlatBuffers and xxHash are used.
-target_include_directories(weft_runtime SYSTEM PRIVATE
-  ${generated} ${XXHASH_INCLUDE_DIR} $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+  PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})
+target_compile_options(weft_runtime PRIVATE -ffunction-sections -fdata-sections)
+
+if(WEFT_FMT_HEADER_ONLY)
+  find_path(WEFT_INCLUDE_fmt fmt/core.h REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
+  target_include_directories(weft_runtime SYSTEM PUBLIC $<BUILD_INTERFACE:${WEFT_INCLUDE_fmt}>)
+  target_compile_definitions(weft_runtime PUBLIC FMT_HEADER_ONLY)
+else()
+  target_link_libraries(weft_runtime PUBLIC fmt::fmt)
+endif()
+
+# The C API as a shared library, which a C project links without a C++ compiler.
+add_library(weft_c SHARED $<TARGET_OBJECTS:weft_runtime>)
+add_library(weft::c ALIAS weft_c)
+set_target_properties(weft_c PROPERTIES EXPORT_NAME c LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION} SOVERSION 1)
+target_include_directories(weft_c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(weft_c PRIVATE weft_runtime)
+# Workers outlive their contexts, so the library's code must too.
+target_link_options(weft_c PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map,--gc-sections,-z,nodelete)
+weft_install(weft_c runtime)

@@ -1,9 +1,12 @@
-find_package(ZLIB REQUIRED)
-
-weft_library(data
-  SOURCES data/data_loader.cpp data/idx.cpp data/mnist.cpp data/progress.cpp
-  PUBLIC weft::runtime
-  PRIVATE ZLIB::ZLIB)
+# The runtime alone does without the data readers where there is no zlib.
+find_package(ZLIB)
+if(ZLIB_FOUND OR WEFT_COMPILER OR WEFT_DEVELOPER)
+  weft_library(data
+    COMPONENT runtime
+    SOURCES data/data_loader.cpp data/idx.cpp data/mnist.cpp data/progress.cpp
+    PUBLIC weft::runtime
+    PRIVATE ZLIB::ZLIB)
+endif()
 
 if(WEFT_COMPILER)
   weft_library(weft

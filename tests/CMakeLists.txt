@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 
 add_library(weft_test_main OBJECT support/main.cpp)
-target_link_libraries(weft_test_main PUBLIC doctest::doctest fmt::fmt weft::runtime)
+target_link_libraries(weft_test_main PUBLIC doctest::doctest weft::runtime)
 target_include_directories(weft_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 # weft_test(<name> SOURCES ... LIBRARIES ...): a doctest program, build/bin/test-<name>.

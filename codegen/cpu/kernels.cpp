@@ -1,8 +1,10 @@
 #include "cpu/kernels.h"
 
+#include <mlir/IR/Verifier.h>
+
 #include "cpu/lower.h"
 #include "cpu/schedules.h"
-#include "weft/ir/traversal.h"
+#include "plan/kernel_set.h"
 
 namespace weft::codegen::cpu {
 namespace {
@@ -23,26 +25,24 @@ int64_t schedule(const KernelView& view, KernelBuilder& kernel) {
 
 }  // namespace
 
-Kernels::Kernels(mlir::MLIRContext* context, const Target& target)
-    : target_(target), functions_(mlir::ModuleOp::create(mlir::UnknownLoc::get(context))) {
-  load_kernel_dialects(*context);
-}
-
-uint32_t Kernels::add(const KernelView& view, bool writes_variables) {
-  ir::KernelOp op = view.op;
-  const std::string key = ir::structure_of(op.getBody().front(), {}) + (writes_variables ? "guarded" : "");
-  const auto [entry, is_new] = numbers_.try_emplace(key, table_.size());
-  if (!is_new) return entry->second;
-
-  const std::string name = fmt::format("{}_{}", ir::stringifyKernelKind(op.getKind()).str(), table_.size());
-  KernelBuilder kernel(*functions_, name, op, target_);
-  int64_t tasks = 0;
-  const auto body = [&] { tasks = schedule(view, kernel); };
-  writes_variables ? when(kernel.all_is_well(), body) : body();
-  if (tasks > UINT32_MAX)
-    ir::fail_at(op.getLoc(), "the kernel would have {} tasks, which is too many", tasks);
-  table_.push_back({name, static_cast<uint32_t>(tasks), static_cast<uint64_t>(kernel.scratch_bytes())});
-  return entry->second;
+Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
+    : functions(mlir::ModuleOp::create(kernels.getLoc())) {
+  load_kernel_dialects(*kernels.getContext());
+  for (ir::Function holder : kernels.getOps<ir::Function>()) {
+    const KernelView view(*holder.getOps<ir::KernelOp>().begin());
+    KernelBuilder kernel(*functions, holder.getName(), view.op, target);
+    int64_t tasks = 0;
+    const auto body = [&] { tasks = schedule(view, kernel); };
+    holder->hasAttr(guard_marker) ? when(kernel.all_is_well(), body) : body();
+    if (tasks > UINT32_MAX)
+      ir::fail_at(holder.getLoc(), "the kernel would have {} tasks, which is too many", tasks);
+    table.push_back({holder.getName().str(), static_cast<uint32_t>(tasks),
+                     static_cast<uint64_t>(kernel.scratch_bytes())});
+  }
+  if (verify)
+    if (auto error = ir::first_error(kernels.getContext(), [&] { return mlir::verify(*functions); }))
+      ir::internal_error("after scheduling: " + *error);
+  tidy_kernels(*functions);
 }
 
 }  // namespace weft::codegen::cpu

@@ -1,27 +1,18 @@
 #pragma once
 
-#include <llvm/ADT/StringMap.h>
+#include <mlir/IR/BuiltinOps.h>
 
-#include "emit/kernel_view.h"
-#include "plan/plan.h"
+#include "weft/codegen/target.h"
+#include "weft/runtime/artifact.h"
 
 namespace weft::codegen::cpu {
 
-/// The CPU functions of a module's kernels. Kernels that are alike share one.
-class Kernels final : public KernelTable {
- public:
-  Kernels(mlir::MLIRContext* context, const Target& target);
+/// The loops of each kernel of a `KernelSet`'s module, as a function of the same name.
+struct Kernels {
+  Kernels(mlir::ModuleOp kernels, const Target& target, bool verify);
 
-  uint32_t add(const KernelView& view, bool writes_variables) override;
-
-  mlir::ModuleOp functions() const { return *functions_; }
-  const std::vector<artifact::Kernel>& table() const { return table_; }
-
- private:
-  const Target& target_;
-  mlir::OwningOpRef<mlir::ModuleOp> functions_;
-  std::vector<artifact::Kernel> table_;
-  llvm::StringMap<uint32_t> numbers_;
+  mlir::OwningOpRef<mlir::ModuleOp> functions;
+  std::vector<artifact::Kernel> table;
 };
 
 }  // namespace weft::codegen::cpu

@@ -10,6 +10,7 @@
 
 #include "weft/ir/diagnostics.h"
 #include "weft/runtime/files.h"
+#include "weft/runtime/fork.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -43,14 +44,15 @@ class TemporaryFile {
 
 }  // namespace
 
-std::vector<std::byte> link_shared(std::string_view object) {
+std::vector<std::byte> link_shared(std::string_view object, const std::string& soname) {
+  const std::string kind = soname.empty() ? "--no-undefined" : "--soname=" + soname;
   TemporaryFile input(object), output("");
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   {
     static std::mutex linker;  // lld keeps global state
-    const std::scoped_lock lock(linker);
-    const char* arguments[] = {"ld.lld",      "--shared",    "--no-undefined",
+    const Lock lock(linker);
+    const char* arguments[] = {"ld.lld",      "--shared",    kind.c_str(),
                                "--strip-all", "--threads=1", "--no-mmap-output-file",
                                input.path(),  "-o",          output.path()};
     if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)

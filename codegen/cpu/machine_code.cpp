@@ -1,15 +1,17 @@
 #include "cpu/machine_code.h"
 
+#include <llvm/AsmParser/Parser.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <mutex>
 
-#include "cpu/link.h"
 #include "cpu/lower.h"
 #include "weft/ir/diagnostics.h"
 
@@ -28,24 +30,31 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMInitializeX86AsmParser();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
   });
   std::string error;
   const llvm::Triple triple(target.triple);
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (backend == nullptr) fail("cannot generate code for {}: {}", target.triple, error);
   return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.level, "", llvm::TargetOptions(), llvm::Reloc::PIC_,
-                                   std::nullopt, llvm::CodeGenOptLevel::Default));
+      backend->createTargetMachine(triple, target.is_x86() ? "x86-64" : "generic", "", llvm::TargetOptions(),
+                                   llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
 /// Replaces a function of separate buffers by one that takes an array of them.
-void adopt_kernel_signature(llvm::Function& body, const Target& target) {
+void adopt_kernel_signature(llvm::Function& body, const Target& target, std::string_view prefix) {
   llvm::IRBuilder<> builder(body.getContext());
   llvm::Type* pointer = builder.getPtrTy();
   auto* type =
       llvm::FunctionType::get(builder.getVoidTy(), {pointer, builder.getInt64Ty(), pointer, pointer}, false);
   auto* kernel = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "", body.getParent());
   kernel->takeName(&body);
+  if (!prefix.empty()) kernel->setName(std::string(prefix) + kernel->getName().str());
+  kernel->addFnAttr("target-cpu", target.cpu());
   kernel->setDoesNotThrow();
   kernel->addFnAttr("tune-cpu", target.tuning);
   kernel->addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
@@ -86,13 +95,33 @@ void clean_up(llvm::Module& module, llvm::TargetMachine& machine) {
 
 }  // namespace
 
-MachineCode::MachineCode(mlir::ModuleOp kernels, const Target& target)
-    : machine_(make_machine(target)), module_(lower_to_llvm(kernels, context_)) {
-  module_->setTargetTriple(machine_->getTargetTriple());
-  module_->setDataLayout(machine_->createDataLayout());
-  for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(*module_)))
-    if (!function->isDeclaration()) adopt_kernel_signature(*function, target);
-  clean_up(*module_, *machine_);
+MachineCode::MachineCode(const Target& target) : machine_(make_machine(target)) {}
+
+void MachineCode::add(std::unique_ptr<llvm::Module> part) {
+  if (!module_)
+    module_ = std::move(part);
+  else if (llvm::Linker::linkModules(*module_, std::move(part)))
+    ir::internal_error("LLVM modules could not be joined");
+}
+
+void MachineCode::add_kernels(mlir::ModuleOp kernels, const Target& target, std::string_view prefix) {
+  std::unique_ptr<llvm::Module> part = lower_to_llvm(kernels, context_);
+  part->setTargetTriple(machine_->getTargetTriple());
+  part->setDataLayout(machine_->createDataLayout());
+  for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(*part)))
+    if (!function->isDeclaration()) adopt_kernel_signature(*function, target, prefix);
+  clean_up(*part, *machine_);
+  add(std::move(part));
+}
+
+void MachineCode::add_text(std::string_view text) {
+  llvm::SMDiagnostic error;
+  std::unique_ptr<llvm::Module> part = llvm::parseAssemblyString(text, error, context_);
+  if (!part)
+    ir::internal_error(fmt::format("{}: {}", error.getMessage().str(), error.getLineContents().str()));
+  part->setTargetTriple(machine_->getTargetTriple());
+  part->setDataLayout(machine_->createDataLayout());
+  add(std::move(part));
 }
 
 std::string MachineCode::llvm_text() const {
@@ -101,20 +130,18 @@ std::string MachineCode::llvm_text() const {
   return text;
 }
 
-llvm::SmallString<0> MachineCode::generate(llvm::CodeGenFileType type) {
+std::string MachineCode::generate(llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
   if (machine_->addPassesToEmitFile(passes, stream, nullptr, type))
     ir::internal_error("LLVM cannot emit this kind of file");
   passes.run(*module_);
-  return bytes;
+  return std::string(bytes);
 }
 
-std::string MachineCode::assembly() && { return std::string(generate(llvm::CodeGenFileType::AssemblyFile)); }
+std::string MachineCode::assembly() && { return generate(llvm::CodeGenFileType::AssemblyFile); }
 
-std::vector<std::byte> MachineCode::shared_object() && {
-  return link_shared(generate(llvm::CodeGenFileType::ObjectFile).str());
-}
+std::string MachineCode::object() && { return generate(llvm::CodeGenFileType::ObjectFile); }
 
 }  // namespace weft::codegen::cpu

@@ -9,25 +9,31 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "weft/codegen/target.h"
 
 namespace weft::codegen::cpu {
 
+/// An LLVM module for one architecture. Each function in it names the level that it needs.
 class MachineCode {
  public:
-  /// Lowers `kernels` in place and translates them. Each function takes its buffers, then the task, the
-  /// scratch and the status, and becomes an `artifact::KernelFunction` of the same name.
-  MachineCode(mlir::ModuleOp kernels, const Target& target);
+  explicit MachineCode(const Target& target);
 
+  /// Lowers `kernels` in place and adds them. Each function takes its buffers, then the task, the scratch and
+  /// the status, and becomes an `artifact::KernelFunction` with `prefix` before its name.
+  void add_kernels(mlir::ModuleOp kernels, const Target& target, std::string_view prefix = {});
+  /// Adds LLVM IR, which runs on every processor of the architecture.
+  void add_text(std::string_view text);
+
+  llvm::Module& module() { return *module_; }
   std::string llvm_text() const;
   std::string assembly() &&;
-  /// An ELF shared object that needs no other.
-  std::vector<std::byte> shared_object() &&;
+  /// A position-independent ELF object.
+  std::string object() &&;
 
  private:
-  llvm::SmallString<0> generate(llvm::CodeGenFileType type);
+  void add(std::unique_ptr<llvm::Module> part);
+  std::string generate(llvm::CodeGenFileType type);
 
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::LLVMContext context_;

@@ -1,7 +1,9 @@
 #include "weft/codegen/target.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/Triple.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
 #include "weft/runtime/fail.h"
@@ -23,11 +25,31 @@ llvm::StringMap<bool> features_of(const std::string& cpu) {
   return features;
 }
 
-}  // namespace
+llvm::Triple::ArchType host_architecture() { return llvm::Triple(llvm::sys::getProcessTriple()).getArch(); }
 
-Target Target::from(const CompileOptions& options) {
+llvm::Triple::ArchType architecture_of(const CompileOptions& options) {
   if (options.target != "cpu") fail("there is no target named '{}'; this weft has: cpu", options.target);
-  const std::string& cpu = options.cpu;
+  if (options.triple.empty()) return host_architecture();
+  const llvm::Triple triple(llvm::Triple::normalize(options.triple));
+  const bool is_linux = triple.isOSLinux() || options.triple == triple.getArchName();
+  if (!is_linux || triple.isX32() ||
+      (triple.getArch() != llvm::Triple::x86_64 && triple.getArch() != llvm::Triple::aarch64))
+    fail("cannot generate code for '{}'; the triples are x86_64-linux-gnu and aarch64-linux-gnu",
+         options.triple);
+  if (options.cpu == "native" && triple.getArch() != host_architecture())
+    fail("this machine's processor is not one of {}", options.triple);
+  return triple.getArch();
+}
+
+Target neon(const std::string& cpu, int vector_bits) {
+  if (!cpu.empty() && !llvm::AArch64::parseCpu(cpu))
+    fail("'{}' is not an aarch64 processor that LLVM knows; try cortex-a76 or neoverse-n1", cpu);
+  if (vector_bits != 0 && vector_bits != 128)
+    fail("vector_bits is {}, but must be 128 on aarch64", vector_bits);
+  return {"aarch64-unknown-linux-gnu", "aarch64", cpu.empty() ? "generic" : cpu, 16, 32};
+}
+
+Target x86(const std::string& cpu, int asked_bits) {
   const llvm::StringMap<bool> features = features_of(cpu);
   const auto has_all = [&](std::initializer_list<const char*> names) {
     return llvm::all_of(names, [&](const char* name) { return features.lookup(name); });
@@ -36,14 +58,12 @@ Target Target::from(const CompileOptions& options) {
     fail("weft needs an x86-64 processor with AVX2 and FMA, and {} lacks them",
          cpu.empty() ? "this one" : cpu);
 
-  Target target{"x86_64-unknown-linux-gnu", "x86-64-v3",
-                cpu.empty() ? llvm::sys::getHostCPUName().str() : cpu};
-  if (has_all({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})) {
-    target.level = "x86-64-v4";
-  }
-  const int vector_bits = options.vector_bits != 0      ? options.vector_bits
-                          : target.level == "x86-64-v4" ? 512
-                                                        : 256;
+  const bool has_avx512 = has_all({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
+  // Tuning for the host gains nothing that can be measured, and would make a file depend on where it was
+  // compiled.
+  const std::string level = has_avx512 ? "x86-64-v4" : "x86-64-v3";
+  Target target{"x86_64-unknown-linux-gnu", level, cpu.empty() ? level : cpu};
+  const int vector_bits = asked_bits != 0 ? asked_bits : has_avx512 ? 512 : 256;
   if (vector_bits != 256 && vector_bits != 512)
     fail("vector_bits is {}, but must be 256 or 512", vector_bits);
   if (vector_bits == 512) {
@@ -53,6 +73,21 @@ Target Target::from(const CompileOptions& options) {
     target.level2_bytes = 1 << 20;
   }
   return target;
+}
+
+}  // namespace
+
+Target Target::from(const CompileOptions& options) {
+  const llvm::Triple::ArchType architecture = architecture_of(options);
+  const std::string cpu = options.cpu == "native" ? "" : options.cpu;
+  if (architecture == llvm::Triple::aarch64) return neon(cpu, options.vector_bits);
+  return x86(cpu.empty() && architecture != host_architecture() ? "x86-64-v3" : cpu, options.vector_bits);
+}
+
+std::vector<Target> Target::all_for(const CompileOptions& options) {
+  if (architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() || options.vector_bits != 0)
+    return {from(options)};
+  return {x86("x86-64-v4", 0), x86("x86-64-v3", 0)};
 }
 
 }  // namespace weft::codegen

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
+#include <map>
 #include <vector>
 
 #include "weft/codegen/target.h"
@@ -30,6 +31,17 @@ uint64_t lay_out_arena(std::span<Allocation> allocations) {
     total = std::max(total, next->offset + next->bytes);
   }
   return total;
+}
+
+uint64_t most_in_use(std::span<const Allocation> allocations) {
+  std::map<int, int64_t> changes;
+  for (const Allocation& allocation : allocations) {
+    changes[allocation.first] += allocation.bytes;
+    changes[allocation.last + 1] -= allocation.bytes;
+  }
+  int64_t now = 0, most = 0;
+  for (const auto& [step, change] : changes) most = std::max(most, now += change);
+  return most;
 }
 
 }  // namespace weft::codegen

@@ -16,4 +16,7 @@ struct Allocation {
 /// all.
 uint64_t lay_out_arena(std::span<Allocation> allocations);
 
+/// The most bytes that are in use at once, which no layout can do with less than.
+uint64_t most_in_use(std::span<const Allocation> allocations);
+
 }  // namespace weft::codegen

@@ -19,7 +19,8 @@ bool has_checks(mlir::Operation* op) {
 BlockOrder::BlockOrder(mlir::Block& block, llvm::ArrayRef<Sink> sinks) : block_(&block), sinks_(sinks) {
   for (mlir::Operation& op : block) {
     if (!llvm::isa<KernelOp, WhileOp, CondOp>(op)) continue;
-    if (has_checks(&op)) checks_.push_back(&op);
+    // A loop is where a run may be cancelled, which is like a failed check.
+    if (has_checks(&op) || llvm::isa<WhileOp>(op)) checks_.push_back(&op);
     for (mlir::Value value : dependencies(&op)) {
       auto& readers = readers_[storage_of(value)];
       if (readers.empty() || readers.back() != &op) readers.push_back(&op);

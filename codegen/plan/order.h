@@ -20,7 +20,7 @@ struct Sink {
 };
 
 /// An order of a block's ops in which as many sinks as possible can be written straight to their place:
-/// whatever reads the previous value goes first, and for a variable so does every check.
+/// whatever reads the previous value goes first, and for a variable so does every check and every loop.
 class BlockOrder {
  public:
   BlockOrder(mlir::Block& block, llvm::ArrayRef<Sink> sinks);

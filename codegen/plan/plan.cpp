@@ -6,6 +6,7 @@
 
 #include "plan/arena.h"
 #include "plan/order.h"
+#include "plan/work.h"
 
 namespace weft::codegen {
 
@@ -35,7 +36,7 @@ bool can_overwrite(const KernelView& view, unsigned result, mlir::Value storage)
 /// Until the arena is laid out, the `index` of an operand in it is the number of its allocation.
 class ProgramPlanner {
  public:
-  ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelTable& kernels)
+  ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelSet& kernels)
       : variables_(variables), kernels_(kernels) {}
 
   artifact::Program plan(Function function) && {
@@ -69,8 +70,10 @@ class ProgramPlanner {
       program_.checks[check.getNumber()] = located(check.getLoc(), check.getMessage());
     });
 
+    program_.first_write = UINT32_MAX;
     program_.steps = plan_block(function.front(), sinks, destinations);
     program_.arena_bytes = lay_out_arena(allocations_);
+    program_.live_bytes = most_in_use(allocations_);
     resolve(program_.steps);
     return std::move(program_);
   }
@@ -93,7 +96,14 @@ class ProgramPlanner {
   Operand use(mlir::Value value) { return use(places_.at(storage_of(value))); }
 
   void copy(const Operand& from, const Operand& to, Steps& steps) {
-    if (!same_place(from, to) && from.bytes > 0) steps.push_back({artifact::Copy{use(from), use(to)}});
+    if (same_place(from, to) || from.bytes == 0) return;
+    if (to.space == Space::variable) note_write(steps);
+    steps.push_back({artifact::Copy{use(from), use(to)}});
+  }
+
+  /// The next of these steps, which are the outermost, writes a variable.
+  void note_write(const Steps& steps) {
+    program_.first_write = std::min<size_t>(program_.first_write, steps.size());
   }
 
   Steps plan_block(mlir::Block& block, llvm::ArrayRef<Sink> sinks, llvm::ArrayRef<Operand> destinations) {
@@ -158,7 +168,9 @@ class ProgramPlanner {
     }
     if (view.domain.size() == 0) return;
     if (is_update) copy(launch.operands.front(), launch.operands.back(), steps);
-    launch.kernel = kernels_.add(view, writes_variables && !program_.checks.empty());
+    launch.kernel = kernels_.add(kernel, writes_variables && !program_.checks.empty());
+    describe_work(view, launch);
+    if (writes_variables) note_write(steps);
     steps.push_back({std::move(launch)});
   }
 
@@ -220,7 +232,7 @@ class ProgramPlanner {
   }
 
   const llvm::StringMap<uint32_t>& variables_;
-  KernelTable& kernels_;
+  KernelSet& kernels_;
   artifact::Program program_;
   llvm::DenseMap<mlir::Value, Operand> places_;
   std::vector<Allocation> allocations_;
@@ -229,7 +241,7 @@ class ProgramPlanner {
 
 }  // namespace
 
-artifact::Artifact plan(const Module& module, KernelTable& kernels) {
+artifact::Artifact plan(const Module& module, KernelSet& kernels) {
   artifact::Artifact result;
   llvm::StringMap<uint32_t> variables;
   for (VariableOp variable : module.op().getOps<VariableOp>()) {

@@ -1,3 +1,5 @@
+#include "weft/context.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +8,9 @@
 #include "execute/executable_state.h"
 #include "execute/plan.h"
 #include "execute/processor.h"
+#include "execute/profiler.h"
+#include "execute/selection.h"
+#include "file/snapshot.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
@@ -17,14 +22,23 @@ using artifact::Role;
 
 /// The addresses that a tensor covers.
 struct Extent {
-  explicit Extent(const Tensor& tensor)
-      : begin(reinterpret_cast<uintptr_t>(tensor.raw())), end(begin + tensor.bytes()) {}
+  explicit Extent(const TensorView& view)
+      : begin(reinterpret_cast<uintptr_t>(view.data)),
+        end(begin + element_count(view.shape) * size_of(view.dtype)) {}
   bool overlaps(Extent other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
 
   uintptr_t begin, end;
 };
 
-int thread_count(ContextOptions options) {
+TensorView view_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), tensor.raw()}; }
+
+Views views_of(std::span<const Tensor> tensors, std::vector<TensorView>& views) {
+  views.resize(tensors.size());
+  std::ranges::transform(tensors, views.begin(), view_of);
+  return views;
+}
+
+int thread_count(const ContextOptions& options) {
   if (options.threads < 0 || options.threads > thread_pool::max_threads)
     fail("threads: expected 0 (one for each processor) to {}, found {}", thread_pool::max_threads,
          options.threads);
@@ -38,19 +52,24 @@ uint64_t largest_arena(const Artifact& artifact) {
   return bytes;
 }
 
-void check_ports(std::string_view entry, std::string_view kind, const std::vector<Port>& ports,
-                 std::span<const Tensor> tensors) {
-  if (tensors.size() != ports.size()) {
-    std::vector<std::string> list;
-    list.reserve(ports.size());
-    for (const Port& port : ports) list.push_back(port.name + ": " + to_string(port.type));
-    fail("{}: expected {} {}{} ({}), found {}", entry, ports.size(), kind, ports.size() == 1 ? "" : "s",
-         fmt::join(list, ", "), tensors.size());
-  }
-  for (size_t i = 0; i < ports.size(); ++i)
-    if (tensors[i].type() != ports[i].type)
-      fail("{}: {} '{}': expected {}, found {}", entry, kind, ports[i].name, to_string(ports[i].type),
-           to_string(tensors[i].type()));
+void check_memory(const Signature& entry, std::string_view kind, const Port& port, const TensorView& view) {
+  const Extent extent(view);
+  if (extent.end > extent.begin && (view.data == nullptr || extent.begin % size_of(view.dtype) != 0))
+    fail("{}: the data of {} '{}' is null or not aligned for {}", entry.name, kind, port.name,
+         name_of(view.dtype));
+}
+
+/// An entry in one context.
+struct Entry {
+  Plan plan;
+  std::vector<void*> inputs, outputs;
+  /// Room for each port whose piece is not in place, made when it is first needed.
+  std::vector<Tensor> padded_inputs, padded_outputs;
+};
+
+const Tensor& room_for(const Port& port, Tensor& room) {
+  if (room.type() != port.type) room = Tensor::uninitialized(port.type);
+  return room;
 }
 
 }  // namespace
@@ -58,9 +77,12 @@ void check_ports(std::string_view entry, std::string_view kind, const std::vecto
 struct Context::State {
   State(Executable source, ContextOptions options);
 
-  void run(size_t entry, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
-  void check_overlaps(const Program& program, std::span<const Tensor> inputs,
-                      std::span<const Tensor> outputs) const;
+  void check_call(size_t entry, Views inputs, Views outputs) const;
+  void run(const Selection& selection, Views inputs, Views outputs);
+  void run_piece(size_t entry, Views inputs, Views outputs, int64_t first_row, int64_t rows);
+  void run_entry(size_t entry);
+  size_t find_variable(std::string_view name) const;
+  void reset(size_t variable) const;
 
   Executable executable;
   const Artifact& artifact;
@@ -68,9 +90,12 @@ struct Context::State {
   Workspace workspace;
   std::vector<Variable> variables;
   std::vector<Extent> extents;  // of the variables
-  std::vector<Plan> entries, prepares;
+  std::vector<Entry> entries;
+  std::vector<Plan> prepares;
   std::vector<Preparation> own_preparations;
   std::vector<Preparation*> preparations;  // by prepare program: this context's or the executable's
+  std::vector<TensorView> input_views, output_views;
+  Plan::Observer observer;
 };
 
 Context::State::State(Executable source, ContextOptions options)
@@ -80,6 +105,7 @@ Context::State::State(Executable source, ContextOptions options)
       workspace(executable.state().shared().library, largest_arena(artifact), thread_count(options)),
       variables(executable.state().shared().variables),
       own_preparations(artifact.prepares.size()) {
+  workspace.parallel_for = std::move(options.parallel_for);
   Executable::State& parent = executable.state();
   for (size_t i = 0; i < variables.size(); ++i) {
     Variable& variable = variables[i];
@@ -93,14 +119,22 @@ Context::State::State(Executable source, ContextOptions options)
     preparations.push_back(shared ? &parent.shared().preparations[i] : &own_preparations[i]);
     prepares.emplace_back(prepare, variables, workspace);
   }
-  for (const Program& entry : artifact.entries) entries.emplace_back(entry, variables, workspace);
-  for (const Variable& variable : variables) extents.emplace_back(variable.storage());
+  for (const Program& program : artifact.entries) {
+    const size_t inputs = program.signature.inputs.size(), outputs = program.signature.outputs.size();
+    entries.push_back({{program, variables, workspace, /*is_entry=*/true},
+                       std::vector<void*>(inputs),
+                       std::vector<void*>(outputs),
+                       std::vector<Tensor>(inputs),
+                       std::vector<Tensor>(outputs)});
+  }
+  for (const Variable& variable : variables) extents.emplace_back(view_of(variable.storage()));
 }
 
-void Context::State::check_overlaps(const Program& program, std::span<const Tensor> inputs,
-                                    std::span<const Tensor> outputs) const {
+void Context::State::check_call(size_t entry, Views inputs, Views outputs) const {
+  const Program& program = artifact.entries[entry];
   const Signature& signature = program.signature;
   for (size_t i = 0; i < outputs.size(); ++i) {
+    check_memory(signature, "output", signature.outputs[i], outputs[i]);
     const Extent output(outputs[i]);
     const auto refuse = [&](std::string_view kind, std::string_view name) {
       fail("{}: output '{}' overlaps {} '{}': give it memory of its own", signature.name,
@@ -114,6 +148,7 @@ void Context::State::check_overlaps(const Program& program, std::span<const Tens
       if (output.overlaps(extents[j])) refuse("variable", artifact.variables[j].name);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
+    check_memory(signature, "input", signature.inputs[i], inputs[i]);
     const Extent input(inputs[i]);
     for (uint32_t j : program.writes)
       if (input.overlaps(extents[j]))
@@ -122,26 +157,82 @@ void Context::State::check_overlaps(const Program& program, std::span<const Tens
   }
 }
 
-void Context::State::run(size_t entry, std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
-  const Program& program = artifact.entries[entry];
-  const Signature& signature = program.signature;
-  check_ports(signature.name, "input", signature.inputs, inputs);
-  check_ports(signature.name, "output", signature.outputs, outputs);
-  check_overlaps(program, inputs, outputs);
+void Context::State::run(const Selection& selection, Views inputs, Views outputs) {
+  for (int64_t done = 0; done < selection.rows();) {
+    const size_t entry = selection.next(selection.rows() - done);
+    if (done == 0) check_call(entry, inputs, outputs);
+    const int64_t rows = std::min(batch_of(artifact.entries[entry].signature), selection.rows() - done);
+    run_piece(entry, inputs, outputs, done, rows);
+    done += rows;
+  }
+}
 
+void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_t first_row, int64_t rows) {
+  const Signature& signature = artifact.entries[entry].signature;
+  Entry& own = entries[entry];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    own.inputs[i] = inputs[i].data;
+    if (signature.inputs[i].axes.empty()) continue;
+    const Piece piece(signature.inputs[i], inputs[i], first_row, rows);
+    if (!piece.is_in_place()) piece.pad_into(room_for(signature.inputs[i], own.padded_inputs[i]));
+    own.inputs[i] = piece.is_in_place() ? piece.data() : own.padded_inputs[i].raw();
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    own.outputs[i] = outputs[i].data;
+    if (signature.outputs[i].axes.empty()) continue;
+    const Piece piece(signature.outputs[i], outputs[i], first_row, rows);
+    own.outputs[i] =
+        piece.is_in_place() ? piece.data() : room_for(signature.outputs[i], own.padded_outputs[i]).raw();
+  }
+  run_entry(entry);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (!signature.outputs[i].axes.empty())
+      if (const Piece piece(signature.outputs[i], outputs[i], first_row, rows); !piece.is_in_place())
+        piece.trim_from(own.padded_outputs[i]);
+}
+
+void Context::State::run_entry(size_t entry) {
+  const Program& program = artifact.entries[entry];
   for (uint32_t i : program.prepares) preparations[i]->refresh(artifact.prepares[i], variables, prepares[i]);
   // Prepared values are shared with contexts that may not flush.
   const processor::Flushing flushing(flush_subnormals);
-  if (const uint32_t status = entries[entry].run(inputs, outputs); status != 0) {
-    if (status > program.checks.size())
-      fail("{}: a kernel reported the unknown check {}", signature.name, status - 1);
-    throw Error(program.checks[status - 1]);
-  }
+  Entry& own = entries[entry];
+  const uint32_t status = own.plan.run(own.inputs, own.outputs, observer);
+  if (status == Plan::cancelled) throw Cancelled(program.signature.name + ": the run was cancelled");
+  if (status > program.checks.size())
+    fail("{}: a kernel reported the unknown check {}", program.signature.name, status - 1);
+  if (status != 0) throw Error(program.checks[status - 1]);
   for (uint32_t i : program.writes) variables[i].touch();
 }
 
+size_t Context::State::find_variable(std::string_view name) const {
+  for (size_t i = 0; i < artifact.variables.size(); ++i)
+    if (artifact.variables[i].role == Role::state && artifact.variables[i].name == name) return i;
+  if (std::ranges::find(artifact.omitted, name) != artifact.omitted.end())
+    fail(
+        "variable '{}' was folded away when the executable was saved: create it with {{.writable = true}} to "
+        "keep it",
+        name);
+  std::vector<std::string_view> names;
+  for (const artifact::VariableInfo& variable : artifact.variables)
+    if (variable.role == Role::state) names.push_back(variable.name);
+  fail("the executable has no variable '{}'; it has: {}", name,
+       names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+}
+
+void Context::State::reset(size_t variable) const {
+  const Executable::State& parent = executable.state();
+  const std::optional<Variable>& original = parent.bindings[variable];
+  if (parent.policy != Executable::State::Assigned::copied)
+    fail("reset: only a loaded executable keeps its first values; set the program's own variables instead");
+  if (!parent.assigned[variable] || !original)
+    fail("reset: no entry assigns '{}', so all contexts share it and its first value is not kept",
+         artifact.variables[variable].name);
+  variables[variable].set(original->storage());
+}
+
 Context::Context(Executable executable, ContextOptions options)
-    : state_(std::make_unique<State>(std::move(executable), options)) {}
+    : state_(std::make_unique<State>(std::move(executable), std::move(options))) {}
 Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
@@ -149,12 +240,13 @@ Context::~Context() = default;
 std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) { return run({}, inputs); }
 
 std::vector<Tensor> Context::run(std::string_view entry, const std::vector<Tensor>& inputs) {
-  const size_t index = executable().find_entry(entry);
-  const std::vector<Port>& ports = executable().entries()[index].outputs;
+  const Selection selection(executable().entries(), executable().find_entry(entry),
+                            views_of(inputs, state_->input_views));
   std::vector<Tensor> outputs;
-  outputs.reserve(ports.size());
-  for (const Port& port : ports) outputs.push_back(Tensor::uninitialized(port.type));
-  state_->run(index, inputs, outputs);
+  outputs.reserve(selection.entry().outputs.size());
+  for (const Port& port : selection.entry().outputs)
+    outputs.push_back(Tensor::uninitialized(selection.type_of(port)));
+  state_->run(selection, state_->input_views, views_of(outputs, state_->output_views));
   return outputs;
 }
 
@@ -164,7 +256,32 @@ void Context::run_into(std::span<const Tensor> inputs, std::span<const Tensor> o
 
 void Context::run_into(std::string_view entry, std::span<const Tensor> inputs,
                        std::span<const Tensor> outputs) {
-  state_->run(executable().find_entry(entry), inputs, outputs);
+  run_views(entry, views_of(inputs, state_->input_views), views_of(outputs, state_->output_views));
+}
+
+void Context::run_views(std::string_view entry, Views inputs, Views outputs) {
+  const Selection selection(executable().entries(), executable().find_entry(entry), inputs);
+  selection.check_outputs(outputs);
+  state_->run(selection, inputs, outputs);
+}
+
+void Context::cancel() noexcept { state_->workspace.cancellation().store(1); }
+
+Profile Context::profile(std::string_view entry, const std::vector<Tensor>& inputs, int runs) {
+  if (runs < 1) fail("profile: expected at least one run, found {}", runs);
+  Profiler profiler(state_->artifact, runs);
+  std::vector<Tensor> outputs;
+  std::vector<TensorType> types(inputs.size());
+  std::ranges::transform(inputs, types.begin(), &Tensor::type);
+  for (const TensorType& type : executable().output_types(entry, types))
+    outputs.emplace_back(type.dtype, type.shape);
+  const auto stop = [](Plan::Observer* observer) { *observer = nullptr; };
+  const std::unique_ptr<Plan::Observer, decltype(stop)> observing(&(state_->observer = std::ref(profiler)));
+  for (int run = 0; run < runs; ++run) {
+    profiler.begin_run();
+    run_into(entry, inputs, outputs);
+  }
+  return std::move(profiler).result();
 }
 
 std::vector<Variable> Context::variables() const {
@@ -175,20 +292,21 @@ std::vector<Variable> Context::variables() const {
 }
 
 Variable Context::variable(std::string_view name) const {
-  const Artifact& artifact = state_->artifact;
-  std::vector<std::string_view> names;
-  for (size_t i = 0; i < artifact.variables.size(); ++i) {
-    if (artifact.variables[i].role != Role::state) continue;
-    if (artifact.variables[i].name == name) return state_->variables[i];
-    names.push_back(artifact.variables[i].name);
-  }
-  if (std::ranges::find(artifact.omitted, name) != artifact.omitted.end())
-    fail(
-        "variable '{}' was folded away when the executable was saved: create it with {{.writable = true}} to "
-        "keep it",
-        name);
-  fail("the executable has no variable '{}'; it has: {}", name,
-       names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+  return state_->variables[state_->find_variable(name)];
+}
+
+void Context::reset() {
+  for (size_t i = 0; i < state_->variables.size(); ++i)
+    if (executable().state().assigned[i]) state_->reset(i);
+}
+
+void Context::reset(std::string_view name) { state_->reset(state_->find_variable(name)); }
+
+void Context::save(const std::filesystem::path& path) const {
+  Bindings bindings = executable().state().bindings;
+  for (size_t i = 0; i < bindings.size(); ++i)
+    if (bindings[i]) bindings[i] = state_->variables[i];
+  save_artifact(executable().state(), std::move(bindings), path);
 }
 
 const Executable& Context::executable() const { return state_->executable; }

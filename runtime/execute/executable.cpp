@@ -4,11 +4,27 @@
 #include <utility>
 
 #include "execute/executable_state.h"
-#include "execute/steps.h"
+#include "execute/selection.h"
 #include "execute/verify.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/steps.h"
 
 namespace weft {
+
+std::string to_string(const Signature& entry) {
+  std::vector<std::string> ports;
+  for (const Port& port : entry.inputs) {
+    std::vector<std::string> extents;
+    for (size_t axis = 0; axis < port.type.shape.size(); ++axis) {
+      const bool is_named = axis < port.axes.size() && !port.axes[axis].empty();
+      extents.push_back(
+          fmt::format("{}{}", is_named ? port.axes[axis] + (port.axes[axis] == batch_axis ? "=" : "<=") : "",
+                      port.type.shape[axis]));
+    }
+    ports.push_back(fmt::format("{}: {}[{}]", port.name, name_of(port.type.dtype), fmt::join(extents, ",")));
+  }
+  return fmt::format("{}({})", entry.name, fmt::join(ports, ", "));
+}
 
 void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
                       std::span<Variable> variables) {
@@ -19,10 +35,12 @@ void allocate_results(const artifact::Artifact& artifact, const artifact::Progra
   }
 }
 
-Executable::State::State(artifact::Artifact contents, Bindings bindings, Assigned policy)
+Executable::State::State(artifact::Artifact contents, Bindings bindings, Assigned policy,
+                         artifact::CodeSource source)
     : artifact(std::move(contents)),
       bindings(std::move(bindings)),
       policy(policy),
+      source(std::move(source)),
       assigned(artifact.variables.size()) {
   for (const artifact::Program& entry : artifact.entries) {
     signatures.push_back(entry.signature);
@@ -44,7 +62,7 @@ Executable::State::Shared::Shared(const State& state)
 }
 
 Executable::State::Shared& Executable::State::shared() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!shared_) shared_ = std::make_unique<Shared>(*this);
   return *shared_;
 }
@@ -53,20 +71,34 @@ const std::vector<Signature>& Executable::entries() const { return state_->signa
 
 size_t Executable::find_entry(std::string_view name) const {
   const std::vector<Signature>& all = entries();
-  if (name.empty() && all.size() == 1) return 0;
+  const auto is_first = [&](const Signature& entry) { return entry.name == all[0].name; };
+  if (name.empty() && !all.empty() && (all.size() == 1 || std::ranges::all_of(all, is_first))) return 0;
   for (size_t i = 0; i < all.size(); ++i)
     if (all[i].name == name) return i;
   std::vector<std::string_view> names;
-  names.reserve(all.size());
-  for (const Signature& entry : all) names.push_back(entry.name);
+  for (const Signature& entry : all)
+    if (std::ranges::count(names, entry.name) == 0) names.push_back(entry.name);
   if (name.empty())
-    fail("the executable has {} entries, so name one of: {}", all.size(), fmt::join(names, ", "));
+    fail("the executable has {} entries, so name one of: {}", names.size(), fmt::join(names, ", "));
   fail("the executable has no entry '{}'; it has: {}", name, fmt::join(names, ", "));
 }
 
-EntryStatistics Executable::statistics(std::string_view entry) const {
-  const artifact::Program& program = state_->artifact.entries[find_entry(entry)];
-  EntryStatistics statistics{.arena_bytes = program.arena_bytes};
+std::vector<TensorType> Executable::output_types(std::string_view entry,
+                                                 const std::vector<TensorType>& inputs) const {
+  std::vector<TensorView> views(inputs.size());
+  std::ranges::transform(inputs, views.begin(),
+                         [](const TensorType& type) { return TensorView{type.dtype, type.shape, nullptr}; });
+  const Selection selection(entries(), find_entry(entry), views);
+  std::vector<TensorType> types;
+  for (const Port& port : selection.entry().outputs) types.push_back(selection.type_of(port));
+  return types;
+}
+
+EntryStatistics Executable::statistics(size_t position) const {
+  if (position >= entries().size())
+    fail("there is no entry {}; the executable has {}", position, entries().size());
+  const artifact::Program& program = state_->artifact.entries[position];
+  EntryStatistics statistics{.arena_bytes = program.arena_bytes, .live_bytes = program.live_bytes};
   for_each_step(program.steps, [&](const artifact::Step& step, int) {
     statistics.kernels += std::holds_alternative<artifact::Launch>(step.action);
     statistics.copies += std::holds_alternative<artifact::Copy>(step.action);
@@ -74,7 +106,8 @@ EntryStatistics Executable::statistics(std::string_view entry) const {
   return statistics;
 }
 
-Executable artifact::bind(Artifact artifact, Bindings bindings) {
+Executable artifact::bind(Artifact artifact, Bindings bindings, CodeSource source) {
+  verify_calls(artifact);  // these are the user's mistakes
   verify(artifact);
   if (bindings.size() != artifact.variables.size())
     fail("bind: expected {} bindings, found {}", artifact.variables.size(), bindings.size());
@@ -86,7 +119,8 @@ Executable artifact::bind(Artifact artifact, Bindings bindings) {
     if (found != expected) fail("bind: variable '{}': expected {}, found {}", name, expected, found);
   }
   using State = Executable::State;
-  return Executable(std::make_shared<State>(std::move(artifact), std::move(bindings), State::Assigned::live));
+  return Executable(std::make_shared<State>(std::move(artifact), std::move(bindings), State::Assigned::live,
+                                            std::move(source)));
 }
 
 const artifact::Artifact& artifact::contents(const Executable& executable) {

@@ -12,8 +12,7 @@
 
 namespace weft {
 
-/// A handle for each variable of an artifact; empty for the prepared ones.
-using Bindings = std::vector<std::optional<Variable>>;
+using artifact::Bindings;
 
 struct Executable::State {
   /// What contexts do with a variable that an entry assigns.
@@ -30,7 +29,7 @@ struct Executable::State {
   };
 
   /// Takes a verified artifact.
-  State(artifact::Artifact contents, Bindings bindings, Assigned policy);
+  State(artifact::Artifact contents, Bindings bindings, Assigned policy, artifact::CodeSource source = {});
 
   /// Whether one copy of a prepare program's results serves all contexts: no entry assigns its sources.
   bool shares(const artifact::Program& prepare) const;
@@ -40,6 +39,7 @@ struct Executable::State {
   const artifact::Artifact artifact;
   const Bindings bindings;
   const Assigned policy;
+  const artifact::CodeSource source;
   std::vector<Signature> signatures;
   std::vector<bool> assigned;  ///< by variable: whether an entry writes it
 

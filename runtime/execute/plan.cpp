@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "execute/steps.h"
+#include "weft/runtime/steps.h"
 
 namespace weft {
 
@@ -19,14 +19,17 @@ Workspace::Workspace(const Library& library, uint64_t arena_bytes, int threads)
   scratch = allocate(scratch_stride * threads);
 }
 
-Plan::Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace)
-    : workspace_(workspace) {
+Plan::Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
+           bool is_entry)
+    : workspace_(workspace), is_entry_(is_entry) {
   size_t operands = 0;
   for_each_step(program.steps, [&](const artifact::Step& step, int) {
     for_each_operand(step, [&](const Operand&) { ++operands; });
   });
   addresses_.reserve(operands);
   steps_ = resolve(program.steps, variables);
+  cancellable_steps_ =
+      program.writes.empty() ? steps_.size() : std::min<size_t>(program.first_write, steps_.size());
 }
 
 Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable> variables) {
@@ -46,8 +49,9 @@ Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable
         [&](const artifact::Launch& launch) -> Step {
           const Library::Kernel& kernel = workspace_.library.kernels()[launch.kernel];
           threads_ = std::clamp<int64_t>(kernel.tasks, threads_, workspace_.threads);
-          return {thread_pool::Job{kernel.function, operands, &workspace_.status.word,
-                                   workspace_.scratch.get(), workspace_.scratch_stride, kernel.tasks}};
+          return {Launch{{kernel.function, operands, workspace_.status.words, workspace_.scratch.get(),
+                          workspace_.scratch_stride, kernel.tasks},
+                         &launch}};
         },
         [&](const artifact::Copy& copy) -> Step {
           return {Copy{operands, copy.to.bytes, copy.to.space == Space::variable}};
@@ -61,33 +65,58 @@ Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable
   return resolved;
 }
 
-uint32_t Plan::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+uint32_t Plan::run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer) {
   // Before any step, so that a refusal cannot leave a run half done.
-  if (threads_ > 1) thread_pool::reserve(threads_);
+  if (threads_ > 1 && !workspace_.parallel_for) thread_pool::reserve(threads_);
   // What is not rewritten stays in the workers' caches.
   for (const auto& [address, operand] : patches_) {
-    void* target = (operand.space == Space::input ? inputs : outputs)[operand.index].raw() + operand.offset;
+    void* target =
+        static_cast<std::byte*>((operand.space == Space::input ? inputs : outputs)[operand.index]) +
+        operand.offset;
     if (*address != target) *address = target;
   }
-  uint32_t& status = workspace_.status.word;
+  uint32_t& status = workspace_.status.words[0];
   if (status != 0) status = 0;
-  execute(steps_);
+
+  may_cancel_ = is_entry_;
+  execute(std::span(steps_).first(cancellable_steps_), observer);
+  if (is_cancelled()) {
+    workspace_.cancellation().store(0);
+    return cancelled;
+  }
+  may_cancel_ = false;
+  execute(std::span(steps_).subspan(cancellable_steps_), observer);
   return status;
 }
 
-void Plan::execute(const Steps& steps) const {
+void Plan::launch(thread_pool::Job job) const {
+  job.is_cancellable = may_cancel_;
+  workspace_.parallel_for ? thread_pool::run_on(workspace_.parallel_for, job, threads_)
+                          : thread_pool::run(job, threads_);
+}
+
+void Plan::execute(std::span<const Step> steps, const Observer& observer) const {
   const auto holds = [](void* const* condition) { return *static_cast<const uint8_t*>(*condition) != 0; };
-  const uint32_t& status = workspace_.status.word;
-  const Overloaded perform{
-      [&](const thread_pool::Job& job) { thread_pool::run(job, threads_); },
-      [&](const Copy& copy) {
-        if (status == 0 || !copy.into_variable) std::memmove(copy.from_to[1], copy.from_to[0], copy.bytes);
-      },
-      [&](const Loop& loop) {
-        while (status == 0 && holds(loop.condition)) execute(loop.body);
-      },
-      [&](const Branch& branch) { execute(holds(branch.condition) ? branch.if_true : branch.if_false); }};
-  for (const Step& step : steps) std::visit(perform, step.action);
+  const uint32_t& status = workspace_.status.words[0];
+  const Overloaded perform{[&](const Launch& step) {
+                             if (!observer) return launch(step.job);
+                             const Clock::time_point begin = Clock::now();
+                             launch(step.job);
+                             observer(*step.source, begin, Clock::now());
+                           },
+                           [&](const Copy& copy) {
+                             if (status == 0 || !copy.into_variable)
+                               std::memmove(copy.from_to[1], copy.from_to[0], copy.bytes);
+                           },
+                           [&](const Loop& loop) {
+                             while (status == 0 && !is_cancelled() && holds(loop.condition))
+                               execute(loop.body, observer);
+                           },
+                           [&](const Branch& branch) {
+                             execute(holds(branch.condition) ? branch.if_true : branch.if_false, observer);
+                           }};
+  for (const Step& step : steps)
+    if (!is_cancelled()) std::visit(perform, step.action);
 }
 
 }  // namespace weft

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -9,6 +11,7 @@
 #include "core/memory.h"
 #include "execute/library.h"
 #include "execute/thread_pool.h"
+#include "weft/context.h"
 #include "weft/runtime/artifact.h"
 
 namespace weft {
@@ -17,10 +20,15 @@ namespace weft {
 struct Workspace {
   Workspace(const Library& library, uint64_t arena_bytes, int threads);
 
-  /// Workers read it, so it has a line to itself, which a run that succeeds never writes.
+  /// Not 0 once a cancellation has been asked for, until a run honours it.
+  std::atomic_ref<uint32_t> cancellation() { return std::atomic_ref(status.words[1]); }
+
+  /// The status word, then that flag. Workers read them, so they have a line to themselves, which a run that
+  /// succeeds never writes.
   struct alignas(cache_line) {
-    uint32_t word = 0;
+    uint32_t words[2] = {};
   } status;
+  ParallelFor parallel_for;
   const Library& library;
   int threads;
   size_t scratch_stride = 0;
@@ -31,16 +39,27 @@ struct Workspace {
 /// to fill in.
 class Plan {
  public:
-  /// `variables` are numbered as in the artifact. Their storage and the workspace must outlive the plan.
-  Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace);
+  /// `variables` are numbered as in the artifact. The program, their storage and the workspace must outlive
+  /// the plan. Only an entry can be cancelled.
+  Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
+       bool is_entry = false);
   Plan(Plan&&) = default;
 
-  /// Runs the steps on tensors that fit the signature. Returns the status word.
-  uint32_t run(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  using Clock = std::chrono::steady_clock;
+  /// Hears when each launch began and ended.
+  using Observer = std::function<void(const artifact::Launch&, Clock::time_point, Clock::time_point)>;
+  static constexpr uint32_t cancelled = UINT32_MAX;
+
+  /// Runs the steps on memory that fits the signature. Returns the status word, or `cancelled`.
+  uint32_t run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer = {});
 
  private:
   struct Step;
   using Steps = std::vector<Step>;
+  struct Launch {
+    thread_pool::Job job;
+    const artifact::Launch* source;
+  };
   struct Copy {
     void* const* from_to;
     size_t bytes;
@@ -55,7 +74,7 @@ class Plan {
     Steps if_true, if_false;
   };
   struct Step {
-    std::variant<thread_pool::Job, Copy, Loop, Branch> action;
+    std::variant<Launch, Copy, Loop, Branch> action;
   };
   /// An address that lies in an input or an output.
   struct Patch {
@@ -64,12 +83,18 @@ class Plan {
   };
 
   Steps resolve(const artifact::Steps& steps, std::span<const Variable> variables);
-  void execute(const Steps& steps) const;
+  bool is_cancelled() const {
+    return may_cancel_ && workspace_.cancellation().load(std::memory_order_relaxed) != 0;
+  }
+  void execute(std::span<const Step> steps, const Observer& observer) const;
+  void launch(thread_pool::Job job) const;
 
   Workspace& workspace_;
   int threads_ = 1;               // the most that any launch can use
   std::vector<void*> addresses_;  // of all operands, in order; steps and patches point into it
   std::vector<Patch> patches_;
+  size_t cancellable_steps_ = 0;  // those before the first that writes a variable
+  bool is_entry_, may_cancel_ = false;
   Steps steps_;
 };
 

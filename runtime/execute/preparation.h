@@ -6,6 +6,7 @@
 #include <span>
 
 #include "execute/plan.h"
+#include "weft/runtime/fork.h"
 
 namespace weft {
 
@@ -18,7 +19,7 @@ class Preparation {
     uint64_t stamp = 1;
     for (uint32_t index : program.reads) stamp += variables[index].version();
     if (stamp_.load(std::memory_order_acquire) == stamp) return;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (stamp_.load(std::memory_order_relaxed) == stamp) return;
     plan.run({}, {});
     stamp_.store(stamp, std::memory_order_release);

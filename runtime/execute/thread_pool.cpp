@@ -21,8 +21,10 @@
 #include <thread>
 
 #include "core/memory.h"
+#include "execute/cgroup.h"
 #include "execute/processor.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/fork.h"
 
 namespace weft::thread_pool {
 namespace {
@@ -66,6 +68,11 @@ struct Pool {
 // Workers are detached and the pool needs no destructor, so exit has nothing to wait for.
 constinit Pool pool;
 
+// The child of a fork has none of the workers, and starts again from an empty pool.
+[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] {
+  if (pool.workers > 0) std::construct_at(&pool);
+});
+
 uint32_t chunk_count(uint32_t tasks, uint32_t team) { return std::min(tasks, team * chunks_per_thread); }
 
 /// Where part `part` starts when `total` things are cut into `parts` even parts.
@@ -75,7 +82,10 @@ uint32_t boundary(uint64_t total, uint32_t part, uint32_t parts) {
 
 void run_tasks(const Job& job, uint32_t thread, uint32_t begin, uint32_t end) {
   std::byte* scratch = job.scratch + thread * job.scratch_stride;
-  for (uint32_t task = begin; task < end; ++task) job.kernel(job.buffers, task, scratch, job.status);
+  for (uint32_t task = begin; task < end; ++task) {
+    if (job.is_cancellable && std::atomic_ref(job.status[1]).load(relaxed) != 0) return;
+    job.kernel(job.buffers, task, scratch, job.status);
+  }
 }
 
 /// Claims and runs the chunks of `owner`'s share until none is left.
@@ -171,19 +181,18 @@ class BlockedSignals {
 }  // namespace
 
 int default_threads() {
+  const NoFork no_fork;
   cpu_set_t set;
   const int count = sched_getaffinity(0, sizeof set, &set) == 0
                         ? CPU_COUNT(&set)
                         : static_cast<int>(std::thread::hardware_concurrency());
-  return std::clamp(count, 1, max_threads);
+  static const int quota = cgroup_processors("/");
+  return std::clamp(std::min(count, quota), 1, max_threads);
 }
 
 void reserve(int threads) {
   if (pool.workers.load(relaxed) + 1 >= threads) return;
-  // The child of a fork has none of the workers, and starts again from an empty pool.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool); });
-  const std::lock_guard lock(pool.growth);
+  const Lock lock(pool.growth);
   const BlockedSignals blocked;
   try {
     for (; pool.workers + 1 < std::min(threads, max_threads); ++pool.workers)
@@ -205,6 +214,21 @@ void run(const Job& job, int threads) {
       while (!finished()) std::this_thread::yield();
   }
   pool.busy.store(false, release);
+}
+
+void run_on(const ParallelFor& parallel_for, const Job& job, int threads) {
+  const uint32_t team = std::min<uint32_t>(threads, job.tasks);
+  if (team <= 1) return run_tasks(job, 0, 0, job.tasks);
+  const uint32_t chunks = chunk_count(job.tasks, team), float_mode = processor::float_mode();
+  std::atomic<uint32_t> next = 0;
+  const auto take_chunks = [&](int thread) {
+    const uint32_t own_mode = processor::float_mode();
+    processor::set_float_mode(float_mode);
+    for (uint32_t chunk = next++; chunk < chunks; chunk = next++)
+      run_tasks(job, thread, boundary(job.tasks, chunk, chunks), boundary(job.tasks, chunk + 1, chunks));
+    processor::set_float_mode(own_mode);
+  };
+  parallel_for(static_cast<int>(team), std::cref(take_chunks));  // a reference is stored without allocating
 }
 
 }  // namespace weft::thread_pool

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "weft/context.h"
 #include "weft/runtime/artifact.h"
 
 namespace weft::thread_pool {
@@ -20,9 +21,10 @@ struct Job {
   std::byte* scratch;  ///< thread `i` of the launch uses `scratch + i * scratch_stride`
   size_t scratch_stride;
   uint32_t tasks;
+  bool is_cancellable = false;  ///< whether tasks are skipped once `status[1]` is not 0
 };
 
-/// How many processors the calling thread may run on, up to `max_threads`.
+/// How many processors the calling thread may run on and its cgroups let it keep busy, up to `max_threads`.
 int default_threads();
 
 /// Starts workers until a launch can have `threads` threads. Throws if the system refuses.
@@ -31,5 +33,8 @@ void reserve(int threads);
 /// Runs the job on the caller and up to `threads - 1` of the reserved workers, and returns when all its tasks
 /// are done. While another caller has the pool, this one does the job alone.
 void run(const Job& job, int threads);
+
+/// The same on the caller's own threads.
+void run_on(const ParallelFor& parallel_for, const Job& job, int threads);
 
 }  // namespace weft::thread_pool

@@ -1,11 +1,12 @@
 #include "execute/verify.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string_view>
 
-#include "execute/steps.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/steps.h"
 
 namespace weft::artifact {
 namespace {
@@ -118,7 +119,61 @@ void verify_variables(const Artifact& artifact) {
   }
 }
 
+void verify_axes(const Program& entry) {
+  const Signature& signature = entry.signature;
+  std::map<std::string, int64_t> extents;
+  for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+    for (const Port& port : *ports) {
+      const auto refuse = [&](std::string_view reason) {
+        fail("{}: the axes of '{}', {}: {}", signature.name, port.name, to_string(port.type), reason);
+      };
+      if (!port.axes.empty() && port.axes.size() != port.type.shape.size())
+        refuse(fmt::format("there are {} names for them", port.axes.size()));
+      const auto batches = std::ranges::count(port.axes, batch_axis);
+      if (batches > 1) refuse("only one can be the batch");
+      const bool is_output = ports == &signature.outputs;
+      if (is_output && batches == 0 && extents.contains(batch_axis))
+        refuse("the batch may be split, so each output needs a batch axis");
+      for (size_t axis = 0; axis < port.axes.size(); ++axis) {
+        const std::string& name = port.axes[axis];
+        if (name.empty()) continue;
+        if (is_output && !extents.contains(name)) refuse(fmt::format("no input has an axis '{}'", name));
+        const int64_t extent = extents.try_emplace(name, port.type.shape[axis]).first->second;
+        if (extent != port.type.shape[axis] || extent == 0)
+          refuse(fmt::format("'{}' is {} elsewhere, and cannot be 0", name, extent));
+      }
+    }
+  }
+  if (extents.contains(batch_axis) && !entry.writes.empty())
+    fail(
+        "{}: an entry that assigns variables cannot have a batch axis, since padded rows would count and a "
+        "split batch is several steps",
+        signature.name);
+}
+
+void verify_namesakes(const Signature& a, const Signature& b) {
+  const auto alike = [](const Port& x, const Port& y) {
+    return x.name == y.name && x.type.dtype == y.type.dtype && x.type.shape.size() == y.type.shape.size() &&
+           x.axes == y.axes;
+  };
+  if (!std::ranges::equal(a.inputs, b.inputs, alike) || !std::ranges::equal(a.outputs, b.outputs, alike))
+    fail("two entries are named '{}', so only the sizes of their inputs and outputs may differ: {} and {}",
+         a.name, to_string(a), to_string(b));
+  if (std::ranges::equal(a.inputs, b.inputs, {}, &Port::type, &Port::type))
+    fail("two entries are {}", to_string(a));
+}
+
 }  // namespace
+
+void verify_calls(const Artifact& artifact) {
+  std::map<std::string_view, std::vector<const Signature*>> by_name;
+  for (const Program& entry : artifact.entries) {
+    verify_axes(entry);
+    std::vector<const Signature*>& namesakes = by_name[entry.signature.name];
+    for (const Signature* other : namesakes) verify_namesakes(*other, entry.signature);
+    namesakes.push_back(&entry.signature);
+  }
+}
 
 void verify(const Artifact& artifact) try {
   for (const Code& code : artifact.code) {
@@ -132,11 +187,8 @@ void verify(const Artifact& artifact) try {
   for (const VariableInfo& variable : artifact.variables) verify_type(variable.type);
   for (const Program& prepare : artifact.prepares) verify_prepare(artifact, prepare);
   verify_variables(artifact);
-  std::set<std::string_view> names;
-  for (const Program& entry : artifact.entries) {
-    if (!names.insert(entry.signature.name).second) fail("two entries are named '{}'", entry.signature.name);
-    verify_entry(artifact, entry);
-  }
+  for (const Program& entry : artifact.entries) verify_entry(artifact, entry);
+  verify_calls(artifact);
 } catch (const Error& error) {
   fail("invalid artifact: {}", error.what());
 }

@@ -8,4 +8,7 @@ namespace weft::artifact {
 /// trust them. The machine code is not examined.
 void verify(const Artifact& artifact);
 
+/// The part of that which concerns named axes and entries that share a name.
+void verify_calls(const Artifact& artifact);
+
 }  // namespace weft::artifact

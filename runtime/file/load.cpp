@@ -43,7 +43,11 @@ std::vector<T> decode(const flatbuffers::Vector<T>* numbers) {
 }
 
 Port decode(const metadata::Port* port) {
-  return {port->name()->str(), {static_cast<DType>(port->dtype()), decode(port->shape())}};
+  Port result{port->name()->str(), {static_cast<DType>(port->dtype()), decode(port->shape())}};
+  for (const flatbuffers::String* name : *port->axes()) result.axes.push_back(name->str());
+  if (port->dtype() < std::size(all_dtypes))
+    result.pad_value = Scalar::from_bits(result.type.dtype, port->pad_value());
+  return result;
 }
 
 VariableInfo decode(const metadata::Variable* variable) {
@@ -64,7 +68,8 @@ Code decode(const metadata::Code* code) { return {code->level()->str(), decode_l
 
 Step decode(const metadata::Step* step) {
   if (const auto* launch = step->action_as_Launch())
-    return {Launch{launch->kernel(), decode_list(launch->operands())}};
+    return {Launch{launch->kernel(), decode_list(launch->operands()), launch->source()->str(),
+                   launch->flops(), launch->bytes()}};
   if (const auto* copy = step->action_as_Copy()) return {Copy{decode(copy->from()), decode(copy->to())}};
   if (const auto* loop = step->action_as_Loop())
     return {Loop{decode(loop->condition()), decode_list(loop->body())}};
@@ -82,7 +87,9 @@ Program decode(const metadata::Program* program) {
       .checks = decode_list(program->checks()),
       .reads = decode(program->reads()),
       .writes = decode(program->writes()),
-      .prepares = decode(program->prepares())};
+      .prepares = decode(program->prepares()),
+      .first_write = program->first_write(),
+      .live_bytes = program->live_bytes()};
 }
 
 Artifact decode(const metadata::Artifact* root) {
@@ -92,64 +99,75 @@ Artifact decode(const metadata::Artifact* root) {
 
 // The file.
 
-void expect_padding(const files::Reader& file, uint64_t end) {
-  if (file.read(end, layout::padded(end) - end).find_first_not_of('\0') != std::string::npos)
+/// All of an artifact's bytes, at a multiple of the alignment.
+struct Image {
+  std::shared_ptr<std::byte> start;
+  uint64_t size;
+  bool is_writable;
+
+  std::span<std::byte> part(uint64_t offset, uint64_t bytes) const { return {start.get() + offset, bytes}; }
+};
+
+void expect_padding(const Image& image, uint64_t end) {
+  if (std::ranges::any_of(image.part(end, layout::padded(end) - end),
+                          [](std::byte each) { return each != std::byte(); }))
     fail("the file is damaged: the padding at offset {} is not zero", end);
 }
 
-layout::Header read_header(const files::Reader& file) {
+layout::Header read_header(const Image& image) {
   layout::Header header{};
-  file.read(
-      0, std::as_writable_bytes(std::span(&header, 1)).first(std::min<uint64_t>(file.size(), sizeof header)));
+  std::copy_n(image.start.get(), std::min<uint64_t>(image.size, sizeof header),
+              reinterpret_cast<std::byte*>(&header));
   if (header.magic != layout::magic) fail("not a weft artifact: it does not start as one");
-  if (file.size() < layout::padded(sizeof header)) fail("the file is truncated: it ends within the header");
+  if (image.size < layout::padded(sizeof header)) fail("the file is truncated: it ends within the header");
   if (header.version != layout::version)
     fail("the format version is {}, and this runtime reads version {}: {}", header.version, layout::version,
          header.version > layout::version ? "update weft" : "compile the model again");
-  expect_padding(file, sizeof header);
+  expect_padding(image, sizeof header);
   const uint64_t offset = header.metadata.offset(), bytes = header.metadata.bytes();
   if (offset % layout::alignment != 0 || offset > UINT64_MAX / 2 || bytes >= FLATBUFFERS_MAX_BUFFER_SIZE)
     fail("the file is damaged: its header is invalid");
-  if (const uint64_t size = offset + layout::padded(bytes); size != file.size())
+  if (const uint64_t size = offset + layout::padded(bytes); size != image.size)
     fail("the file is {}: expected {} bytes, found {}",
-         size > file.size() ? "truncated or damaged" : "damaged", size, file.size());
+         size > image.size ? "truncated or damaged" : "damaged", size, image.size);
   return header;
 }
 
-/// Reads a section that lies within the file.
-Tensor read_section(const files::Reader& file, const metadata::Section& section, std::string_view what) {
-  Tensor bytes = Tensor::uninitialized({u8, {static_cast<int64_t>(section.bytes())}});
-  file.read(section.offset(), bytes.raw_span());
-  if (layout::checksum(bytes.raw_span()) != section.checksum())
+/// A section that lies within the image.
+std::span<std::byte> read_section(const Image& image, const metadata::Section& section, std::string_view what,
+                                  bool is_verified) {
+  const std::span<std::byte> bytes = image.part(section.offset(), section.bytes());
+  if (is_verified && layout::checksum(bytes) != section.checksum())
     fail("the file is damaged: the checksum of {} is wrong", what);
-  expect_padding(file, section.offset() + section.bytes());
+  expect_padding(image, section.offset() + section.bytes());
   return bytes;
 }
 
-Executable read_executable(const files::Reader& file) {
-  const layout::Header header = read_header(file);
-  const Tensor buffer = read_section(file, header.metadata, "the metadata");
+Executable read_executable(const Image& image, bool verify_weights) {
+  const layout::Header header = read_header(image);
+  const std::span<std::byte> buffer = read_section(image, header.metadata, "the metadata", true);
   // A level of nesting is two tables deep, and a table takes at least four bytes.
-  flatbuffers::Verifier verifier(buffer.data<uint8_t>(), buffer.bytes(), 2 * max_nesting + 8,
-                                 buffer.bytes() / 4);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(buffer.data()), buffer.size(),
+                                 2 * max_nesting + 8, buffer.size() / 4);
   if (!metadata::VerifyArtifactBuffer(verifier)) fail("invalid artifact: the metadata is malformed");
-  const metadata::Artifact* root = metadata::GetArtifact(buffer.raw());
+  const metadata::Artifact* root = metadata::GetArtifact(buffer.data());
   Artifact artifact = decode(root);
   verify(artifact);
 
-  // Sections follow one another, so together they ask for no more memory than the file is long.
+  // Sections follow one another, so none overlaps another.
   uint64_t cursor = layout::padded(sizeof header);
-  const auto next_section = [&](const metadata::Section& section, const std::string& what) {
+  const auto next_section = [&](const metadata::Section& section, const std::string& what, bool is_verified) {
     const uint64_t end = header.metadata.offset();
     if (section.offset() != cursor || cursor > end || section.bytes() > end - cursor)
       fail("invalid artifact: {} is misplaced", what);
     cursor += layout::padded(section.bytes());
-    return read_section(file, section, what);
+    return read_section(image, section, what, is_verified);
   };
   for (size_t i = 0; i < artifact.code.size(); ++i) {
     Code& code = artifact.code[i];
-    const Tensor image = next_section(*root->code()->Get(i)->image(), "the code for " + code.level);
-    code.image.assign(image.raw(), image.raw() + image.bytes());
+    const std::span<std::byte> bytes =
+        next_section(*root->code()->Get(i)->image(), "the code for " + code.level, true);
+    code.image.assign(bytes.begin(), bytes.end());
   }
   Bindings bindings(artifact.variables.size());
   for (size_t i = 0; i < bindings.size(); ++i) {
@@ -158,8 +176,11 @@ Executable read_executable(const files::Reader& file) {
     const metadata::Variable& stored = *root->variables()->Get(i);
     if (stored.data() == nullptr || stored.data()->bytes() != info.type.bytes())
       fail("invalid artifact: the data of variable '{}' is not that of {}", info.name, to_string(info.type));
-    const auto data = std::make_shared<Tensor>(next_section(*stored.data(), "variable '" + info.name + "'"));
-    bindings[i] = Variable::adopt(info.name, Tensor::borrow(info.type, data->raw(), data),
+    const Tensor data = Tensor::borrow(
+        info.type, next_section(*stored.data(), "variable '" + info.name + "'", verify_weights).data(),
+        image.start);
+    const bool may_be_set = info.role == Role::state;
+    bindings[i] = Variable::adopt(info.name, may_be_set && !image.is_writable ? data.clone() : data,
                                   {stored.trainable(), stored.writable()});
   }
   using State = Executable::State;
@@ -169,6 +190,21 @@ Executable read_executable(const files::Reader& file) {
 
 }  // namespace
 
-Executable Executable::load(const std::filesystem::path& path) { return files::parse(path, read_executable); }
+Executable Executable::load(const std::filesystem::path& path, const LoadOptions& options) {
+  return files::parse(path, [&](const files::Reader& file) {
+    return read_executable({options.copy ? file.copy() : file.map(), file.size(), true},
+                           options.verify_weights);
+  });
+}
+
+Executable Executable::from_memory(std::span<const std::byte> bytes, const LoadOptions& options) {
+  Image image{{std::shared_ptr<void>(), const_cast<std::byte*>(bytes.data())}, bytes.size(), options.copy};
+  if (options.copy)
+    std::ranges::copy(bytes, (image.start = allocate(bytes.size())).get());
+  else if (reinterpret_cast<uintptr_t>(bytes.data()) % layout::alignment != 0)
+    fail("an artifact that is used where it lies must be {}-byte aligned; align it, or let it be copied",
+         layout::alignment);
+  return read_executable(image, options.verify_weights);
+}
 
 }  // namespace weft

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "file/layout.h"
 #include "file/snapshot.h"
 #include "weft/runtime/files.h"
@@ -63,8 +65,9 @@ class Encoder {
 
   Offset<metadata::Port> encode(const Port& port) {
     const auto name = encode(port.name);
-    return metadata::CreatePort(builder_, name, static_cast<uint8_t>(port.type.dtype),
-                                builder_.CreateVector(port.type.shape));
+    const auto shape = builder_.CreateVector(port.type.shape);
+    return metadata::CreatePort(builder_, name, static_cast<uint8_t>(port.type.dtype), shape, list(port.axes),
+                                port.pad_value.bits(port.type.dtype));
   }
 
   Offset<metadata::Variable> encode(const VariableInfo& info, const std::optional<Variable>& binding) {
@@ -79,7 +82,8 @@ class Encoder {
     std::vector<metadata::Operand> operands;
     operands.reserve(launch.operands.size());
     for (const Operand& operand : launch.operands) operands.push_back(encode(operand));
-    return metadata::CreateLaunchDirect(builder_, launch.kernel, &operands);
+    return metadata::CreateLaunchDirect(builder_, launch.kernel, &operands, launch.source.c_str(),
+                                        launch.flops, launch.bytes);
   }
 
   Offset<metadata::Copy> encode(const Copy& copy) {
@@ -115,7 +119,7 @@ class Encoder {
     const auto writes = builder_.CreateVector(program.writes);
     const auto prepares = builder_.CreateVector(program.prepares);
     return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
-                                   writes, prepares);
+                                   writes, prepares, program.first_write, program.live_bytes);
   }
 
   template <class T>
@@ -134,9 +138,19 @@ class Encoder {
 
 }  // namespace
 
-void Executable::save(const std::filesystem::path& path) const {
-  const Snapshot snapshot = take_snapshot(*state_);
+void save_artifact(Executable::State& state, Bindings bindings, const std::filesystem::path& path) {
+  Snapshot snapshot = take_snapshot(state, std::move(bindings));
+  std::vector<Code> code;
+  for (const std::string& level : state.source.levels) {
+    const auto own = std::ranges::find(snapshot.artifact.code, level, &Code::level);
+    code.push_back(own == snapshot.artifact.code.end() ? state.source.generate(level) : *own);
+  }
+  if (!code.empty()) snapshot.artifact.code = std::move(code);
   Encoder(snapshot).write(path);
+}
+
+void Executable::save(const std::filesystem::path& path) const {
+  save_artifact(*state_, state_->bindings, path);
 }
 
 }  // namespace weft

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "execute/steps.h"
+#include "weft/runtime/steps.h"
 
 namespace weft {
 namespace {
@@ -33,6 +33,15 @@ bool is_writable(const std::optional<Variable>& binding) { return binding && bin
 void make_constant(Artifact& artifact, uint32_t index) {
   VariableInfo& variable = artifact.variables[index];
   if (std::exchange(variable.role, Role::constant) == Role::state) artifact.omitted.push_back(variable.name);
+}
+
+/// `state` itself if this processor runs its code, else the same with code for this processor, or null.
+std::shared_ptr<Executable::State> runnable(Executable::State& state) {
+  if (Library::runs_here(state.artifact.code)) return {std::shared_ptr<void>(), &state};
+  if (!state.source.generate || state.artifact.prepares.empty()) return nullptr;
+  Artifact native = state.artifact;
+  native.code = {state.source.generate("native")};
+  return std::make_shared<Executable::State>(std::move(native), state.bindings, state.policy);
 }
 
 void fold_prepares(Executable::State& state, Snapshot& snapshot) {
@@ -89,9 +98,13 @@ void drop_unused_variables(Snapshot& snapshot) {
 
 }  // namespace
 
-Snapshot take_snapshot(Executable::State& state) {
-  Snapshot snapshot{state.artifact, state.bindings};
-  if (Library::runs_here(state.artifact.code)) fold_prepares(state, snapshot);
+artifact::Snapshot artifact::take_snapshot(const Executable& executable) {
+  return weft::take_snapshot(executable.state(), executable.state().bindings);
+}
+
+artifact::Snapshot take_snapshot(Executable::State& state, Bindings bindings) {
+  Snapshot snapshot{state.artifact, std::move(bindings)};
+  if (const auto host = runnable(state)) fold_prepares(*host, snapshot);
   drop_unused_variables(snapshot);
   return snapshot;
 }

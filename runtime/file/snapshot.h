@@ -4,14 +4,9 @@
 
 namespace weft {
 
-/// What a file keeps of an executable. The handles are the live ones, not copies.
-struct Snapshot {
-  artifact::Artifact artifact;
-  Bindings bindings;
-};
+/// With other values than the executable's own for the variables that entries assign.
+artifact::Snapshot take_snapshot(Executable::State& state, Bindings bindings);
 
-/// Replaces each prepare program whose sources cannot change after loading with its results, if this
-/// processor can compute them, and leaves out the variables that are then unused.
-Snapshot take_snapshot(Executable::State& state);
+void save_artifact(Executable::State& state, Bindings bindings, const std::filesystem::path& path);
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include "weft/runtime/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "core/memory.h"
 #include "io/descriptors.h"
 #include "weft/runtime/fail.h"
 
@@ -93,6 +95,19 @@ std::string Reader::read(uint64_t offset, uint64_t count) const {
   std::string text(count, '\0');
   read(offset, std::as_writable_bytes(std::span(text)));
   return text;
+}
+
+std::shared_ptr<std::byte> Reader::copy() const {
+  std::shared_ptr<std::byte> bytes = allocate(size_);
+  read(0, {bytes.get(), size_});
+  return bytes;
+}
+
+std::shared_ptr<std::byte> Reader::map() const {
+  if (descriptor_ < 0) return copy();
+  void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor_, 0);
+  if (start == MAP_FAILED) fail("cannot map the file: {}; load a copy instead", system_reason());
+  return {static_cast<std::byte*>(start), [size = size_](std::byte* mapped) { munmap(mapped, size); }};
 }
 
 AtomicWriter::AtomicWriter(fs::path path) : path_(std::move(path)), destination_(replaceable_name(path_)) {

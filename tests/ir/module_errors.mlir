@@ -76,10 +76,10 @@ func.func @f(%a: tensor<4294967296x4294967296xf32>) { return }
 // CHECK: error: module_errors.mlir:[[#@LINE+1]]: 'f' has two ports named 'x'
 func.func @f(%a: tensor<f32> {weft.name = "x"}, %b: tensor<f32> {weft.name = "x"}) { return }
 // -----
-// CHECK: error: module_errors.mlir:[[#@LINE+1]]: a port's only attribute is its name
+// CHECK: error: module_errors.mlir:[[#@LINE+1]]: a port's only attributes are
 func.func @f(%a: tensor<f32> {weft.name = 1}) { return }
 // -----
-// CHECK: error: module_errors.mlir:[[#@LINE+1]]: a port's only attribute is its name
+// CHECK: error: module_errors.mlir:[[#@LINE+1]]: a port's only attributes are
 func.func @f(%a: tensor<f32> {weft.nmae = "x"}) { return }
 // -----
 func.func @f() {

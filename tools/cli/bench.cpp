@@ -6,6 +6,7 @@
 
 #include "inputs.h"
 #include "model.h"
+#include "weft/runtime/files.h"
 
 namespace weft::cli {
 namespace {
@@ -49,6 +50,7 @@ void bench_command(const RunOptions& options, const BenchOptions& bench) {
   const Stopwatch loading;
   const Model model(options.model, given);
   const double load_ms = loading.milliseconds();
+  model.protect_from(bench.trace);
   const Signature& entry = model.entry();
   const Stopwatch compiling;
   const Executable executable = model.executable();
@@ -66,27 +68,43 @@ void bench_command(const RunOptions& options, const BenchOptions& bench) {
   const std::vector<double> samples = sample(run, batch, total_ms);
   const double median_ms = quantile(samples, 0.5), p90_ms = quantile(samples, 0.9);
   const size_t runs = samples.size() * batch;
-  const EntryStatistics cost = executable.statistics(entry.name);
+  const EntryStatistics cost = model.statistics(executable, entry);
+  const int profiled_runs = std::clamp<size_t>(runs / 4, 1, 1000);
+  const Profile profile =
+      bench.profile || !bench.trace.empty() ? context.profile(entry.name, inputs, profiled_runs) : Profile();
+  if (!bench.trace.empty()) files::write(bench.trace, profile.chrome_trace());
 
   if (bench.json) {
     using Json = nlohmann::ordered_json;
-    const Json report{{"entry", entry.name},
-                      {"median_ms", median_ms},
-                      {"min_ms", samples.front()},
-                      {"p90_ms", p90_ms},
-                      {"runs", runs},
-                      {"load_ms", load_ms},
-                      {"compile_ms", compile_ms},
-                      {"kernels", cost.kernels},
-                      {"arena_bytes", cost.arena_bytes}};
+    Json report{{"entry", entry.name},
+                {"median_ms", median_ms},
+                {"min_ms", samples.front()},
+                {"p90_ms", p90_ms},
+                {"runs", runs},
+                {"load_ms", load_ms},
+                {"compile_ms", compile_ms},
+                {"kernels", cost.kernels},
+                {"arena_bytes", cost.arena_bytes},
+                {"live_bytes", cost.live_bytes}};
+    if (bench.profile) {
+      Json& kernels = report["profile"] = Json::array();
+      for (const auto& [name, source, calls, seconds, flops, bytes] : profile.kernels)
+        kernels.push_back({{"kernel", name},
+                           {"source", source},
+                           {"calls", calls},
+                           {"ms", 1000 * seconds},
+                           {"flops", flops},
+                           {"bytes", bytes}});
+    }
     fmt::print("{}\n", report.dump(-1, ' ', false, Json::error_handler_t::replace));
     return;
   }
-  fmt::print("{}\n", describe(entry));
+  fmt::print("{}\n", to_string(entry));
   fmt::print("  median   {:.4g} ms (fastest {:.4g}, 90th percentile {:.4g}; {} runs)\n", median_ms,
              samples.front(), p90_ms, runs);
   fmt::print("  load     {:.1f} ms\n  compile  {:.1f} ms\n", load_ms, compile_ms);
   fmt::print("  kernels  {}\n  arena    {} bytes\n", cost.kernels, cost.arena_bytes);
+  if (bench.profile) fmt::print("\n{}", profile.table());
 }
 
 }  // namespace weft::cli

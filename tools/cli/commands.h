@@ -8,7 +8,7 @@
 #include <string>
 
 #include "weft/compile_options.h"
-#include "weft/executable.h"
+#include "weft/context.h"
 
 namespace weft::cli {
 
@@ -36,10 +36,18 @@ struct InspectOptions {
 struct BenchOptions {
   double seconds = 1;
   bool json = false;
+  bool profile = false;
+  std::filesystem::path trace;  ///< empty for none
+};
+
+struct EmitOptions {
+  std::filesystem::path path;
+  std::string form = "artifact";
+  std::string name;
 };
 
 void inspect_command(const ModelOptions& source, const InspectOptions& options);
-void compile_command(const ModelOptions& source, const std::filesystem::path& output);
+void compile_command(const ModelOptions& source, const EmitOptions& emit);
 void run_command(const RunOptions& options, const std::filesystem::path& folder);
 void bench_command(const RunOptions& options, const BenchOptions& bench);
 void check_command(const RunOptions& options);

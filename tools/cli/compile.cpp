@@ -4,10 +4,12 @@
 
 namespace weft::cli {
 
-void compile_command(const ModelOptions& source, const std::filesystem::path& output) {
+void compile_command(const ModelOptions& source, const EmitOptions& emit) {
   const Model model(source);
-  model.protect_from(output);
-  compile(model.graph("compile"), source.compile).save(output);
+  model.protect_from(emit.path);
+  if (emit.form == "artifact") return compile(model.graph("compile"), source.compile).save(emit.path);
+  model.protect_from(std::filesystem::path(emit.path).replace_extension(".h"));
+  compile_object(model.graph("compile"), emit.path, {emit.name, emit.form == "shared"}, source.compile);
 }
 
 }  // namespace weft::cli

@@ -23,10 +23,10 @@ std::string summary(const Model& model, const CompileOptions& options) {
   const artifact::Artifact& contents = artifact::contents(executable);
   std::string text;
   for (const Signature& entry : model.entries()) {
-    text += fmt::format("entry {}\n", entry.name);
+    text += fmt::format("entry {}\n", to_string(entry));
     for (const Port& port : entry.inputs) text += row("input", port.name, port.type);
     for (const Port& port : entry.outputs) text += row("output", port.name, port.type);
-    const EntryStatistics cost = executable.statistics(entry.name);
+    const EntryStatistics cost = model.statistics(executable, entry);
     text += fmt::format("  kernels: {}, copies: {}, arena: {} bytes\n\n", cost.kernels, cost.copies,
                         cost.arena_bytes);
   }

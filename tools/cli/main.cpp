@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "commands.h"
+#include "weft/log.h"
 
 namespace weft::cli {
 namespace {
@@ -66,9 +67,26 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
       .add_option("--cpu", model.compile.cpu, "Compile for this processor, such as x86-64-v3 or x86-64-v4")
       ->type_name("NAME");
   command.add_flag_callback(
+      "--no-cache", [&model] { model.compile.cache = false; }, "Do not use the compile cache");
+  command.add_flag_callback(
       "--no-optimize", [&model] { model.compile.optimize = false; }, "Simplify and fuse nothing");
   command.add_flag("--check-finite", model.compile.check_finite,
                    "Make a run fail at the first op that makes a NaN or an infinity");
+}
+
+void add_triple(CLI::App& command, ModelOptions& model) {
+  command.add_option("--triple", model.compile.triple, "Compile for x86_64-linux-gnu or aarch64-linux-gnu")
+      ->type_name("T");
+}
+
+void add_emit_options(CLI::App& command, EmitOptions& emit) {
+  add_path(command, "-o,--output", "FILE", emit.path, "The file to write; an object gets a header beside it")
+      ->required();
+  command.add_option("--emit", emit.form, "What to write (default: artifact)")
+      ->check(CLI::IsMember({"artifact", "object", "shared"}))
+      ->type_name("FORM");
+  command.add_option("--name", emit.name, "The prefix of an object's symbols (default: the file's name)")
+      ->type_name("PREFIX");
 }
 
 void add_run_options(CLI::App& command, RunOptions& run) {
@@ -105,6 +123,8 @@ void add_bench_options(CLI::App& command, BenchOptions& bench) {
   };
   command.add_option_function<double>("--seconds", store, "How long to measure (default: 1)")->type_name("S");
   command.add_flag("--json", bench.json, "Print one JSON object");
+  command.add_flag("--profile", bench.profile, "Also time each kernel");
+  add_path(command, "--trace", "FILE", bench.trace, "Write one run's kernels as a Chrome trace");
 }
 
 ExitStatus dispatch(int argc, char** argv) {
@@ -116,19 +136,26 @@ ExitStatus dispatch(int argc, char** argv) {
   RunOptions options;
   InspectOptions inspect;
   BenchOptions bench;
+  EmitOptions emit;
   std::filesystem::path output;
 
   CLI::App* command = app.add_subcommand("inspect", "Print a summary of a model, or a stage of compiling it");
   add_model_options(*command, options.model);
+  add_triple(*command, options.model);
   add_inspect_options(*command, inspect);
   command->callback([&] { inspect_command(options.model, inspect); });
 
-  command = app.add_subcommand("compile", "Compile graph text to an artifact, which needs only the runtime");
+  command = app.add_subcommand("compile", "Compile graph text to an artifact, an object or a shared library");
   add_model_options(*command, options.model);
-  add_path(*command, "-o,--output", "FILE", output, "The artifact to write (.weft)")->required();
+  add_triple(*command, options.model);
+  add_emit_options(*command, emit);
   command->add_option("--target", options.model.compile.target, "The device to compile for (default: cpu)")
       ->type_name("NAME");
-  command->callback([&] { compile_command(options.model, output); });
+  command->callback([&] {
+    if (emit.form == "artifact" && !emit.name.empty())
+      throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");
+    compile_command(options.model, emit);
+  });
 
   command = app.add_subcommand("run", "Run an entry once and write its outputs");
   add_run_options(*command, options);
@@ -161,6 +188,9 @@ ExitStatus dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    weft::set_log_callback([](weft::LogLevel level, std::string_view message) {
+      if (level == weft::LogLevel::warning) fmt::print(stderr, "weft: warning: {}\n", message);
+    });
     const int status = weft::cli::dispatch(argc, argv);
     if (std::fflush(stdout) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write to standard output");

@@ -14,15 +14,25 @@ std::variant<Graph, Executable> load(const ModelOptions& options) {
   if (options.compile.target != "cpu")
     fail("there is no device named '{}'; this weft has: cpu", options.compile.target);
   if (options.path.extension() != ".weft") return Graph::load(options.path);
-  if (!options.compile.cpu.empty() || !options.compile.optimize || options.compile.check_finite)
-    fail("{}: an artifact is already compiled; --cpu, --no-optimize and --check-finite need graph text",
-         options.path.string());
+  if (!options.compile.cpu.empty() || !options.compile.triple.empty() || !options.compile.optimize ||
+      options.compile.check_finite)
+    fail(
+        "{}: an artifact is already compiled; --cpu, --triple, --no-optimize and --check-finite need graph "
+        "text",
+        options.path.string());
   return Executable::load(options.path);
+}
+
+/// Whether they differ only along named axes.
+bool is_near(const Port& port, TensorType type) {
+  for (size_t axis = 0; axis < std::min(port.axes.size(), type.shape.size()); ++axis)
+    if (!port.axes[axis].empty()) type.shape[axis] = port.type.shape[axis];
+  return type == port.type;
 }
 
 /// Why the options and the inputs rule an entry out, if they do.
 std::optional<std::string> objection(const Signature& entry, const ModelOptions& options,
-                                     const TensorMap& inputs) {
+                                     const TensorMap& inputs, bool may_pad) {
   if (!options.entry.empty() && entry.name != options.entry)
     return fmt::format("is not named '{}'", options.entry);
   const auto find = [&](const std::string& name) {
@@ -36,7 +46,7 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
   for (const auto& [name, tensor] : inputs) {
     const auto port = find(name);
     if (port == entry.inputs.end()) return fmt::format("has no input '{}'", name);
-    if (port->type != tensor.type())
+    if (may_pad ? !is_near(*port, tensor.type()) : port->type != tensor.type())
       return fmt::format("does not take '{}' as {}", name, to_string(tensor.type()));
   }
   return std::nullopt;
@@ -44,27 +54,33 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
 
 }  // namespace
 
-Model::Model(ModelOptions options, const TensorMap& inputs)
-    : options_(std::move(options)), contents_(load(options_)) {
+Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
+    : options_(std::move(options)), contents_(load(options_)), may_pad_(may_pad) {
   std::string objections;
-  std::vector<std::string> names;
-  for (const Signature& entry : std::visit([](const auto& each) { return each.entries(); }, contents_)) {
-    if (const auto reason = objection(entry, options_, inputs)) {
-      objections += fmt::format("\n  {} {}", describe(entry), *reason);
+  const std::vector<Signature> all = std::visit([](const auto& each) { return each.entries(); }, contents_);
+  for (size_t position = 0; position < all.size(); ++position) {
+    if (const auto reason = objection(all[position], options_, inputs, may_pad)) {
+      objections += fmt::format("\n  {} {}", to_string(all[position]), *reason);
     } else {
-      entries_.push_back(entry);
-      names.push_back(entry.name);
+      entries_.push_back(all[position]);
+      positions_.push_back(position);
     }
   }
   if (entries_.empty()) fail("{}: no entry fits:{}", options_.path.string(), objections);
-  if (auto* graph = std::get_if<Graph>(&contents_)) *graph = graph->with_entries(names);
+  if (auto* graph = std::get_if<Graph>(&contents_)) *graph = graph->with_entries(positions_);
 }
 
 const Signature& Model::entry() const {
-  if (entries_.size() == 1) return entries_.front();
+  const auto namesakes = std::ranges::count(entries_, entries_.front().name, &Signature::name);
+  if (std::ssize(entries_) == (may_pad_ ? namesakes : 1)) return entries_.front();
   std::string list;
-  for (const Signature& entry : entries_) list += "\n  " + describe(entry);
+  for (const Signature& entry : entries_) list += "\n  " + to_string(entry);
   fail("{}: choose an entry with --entry or --shape:{}", options_.path.string(), list);
+}
+
+EntryStatistics Model::statistics(const Executable& executable, const Signature& entry) const {
+  const size_t selected = &entry - entries_.data();
+  return executable.statistics(is_artifact() ? positions_.at(selected) : selected);
 }
 
 const Graph& Model::graph(std::string_view purpose) const {
@@ -91,13 +107,6 @@ void Model::protect_from(const std::filesystem::path& output) const {
   std::error_code absent;
   if (equivalent(output, options_.path, absent) || (!is_artifact() && equivalent(output, weights, absent)))
     fail("{}: this file is part of the model; write the output elsewhere", output.string());
-}
-
-std::string describe(const Signature& entry) {
-  std::vector<std::string> ports;
-  ports.reserve(entry.inputs.size());
-  for (const Port& port : entry.inputs) ports.push_back(port.name + ": " + to_string(port.type));
-  return fmt::format("{}({})", entry.name, fmt::join(ports, ", "));
 }
 
 }  // namespace weft::cli

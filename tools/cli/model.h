@@ -12,13 +12,17 @@ namespace weft::cli {
 /// The MODEL of a command line, graph text or an artifact, narrowed to the entries that the options select.
 class Model {
  public:
-  /// With `inputs`, it also narrows to the entries that take them.
-  explicit Model(ModelOptions options, const TensorMap& inputs = {});
+  /// With `inputs`, it also narrows to the entries that take them: as they are, or if it `may_pad`, as a call
+  /// would.
+  explicit Model(ModelOptions options, const TensorMap& inputs = {}, bool may_pad = false);
 
   /// The selected entries: at least one.
   const std::vector<Signature>& entries() const { return entries_; }
-  /// The selected entry. Throws if there are several.
+  /// The selected entry. Throws if there are several, unless it may pad and they share a name.
   const Signature& entry() const;
+
+  /// The cost of one of `entries()`, in `executable()`.
+  EntryStatistics statistics(const Executable& executable, const Signature& entry) const;
 
   bool is_artifact() const { return std::holds_alternative<Executable>(contents_); }
   /// The graph of the selected entries. For an artifact it throws, saying that `purpose` needs one.
@@ -35,9 +39,8 @@ class Model {
   ModelOptions options_;
   std::variant<Graph, Executable> contents_;
   std::vector<Signature> entries_;
+  std::vector<size_t> positions_;  // of those in the file
+  bool may_pad_;
 };
-
-/// An entry as "main(x: f32[1,784], y: i64[1])".
-std::string describe(const Signature& entry);
 
 }  // namespace weft::cli

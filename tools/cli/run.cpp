@@ -28,7 +28,7 @@ std::string file_name(const Port& port, size_t position) {
 
 void run_command(const RunOptions& options, const std::filesystem::path& folder) {
   const TensorMap given = read_inputs(options);
-  const Model model(options.model, given);
+  const Model model(options.model, given, /*may_pad=*/true);
   const Signature& entry = model.entry();
   const std::vector<Tensor> inputs = order_inputs(entry, given);
   std::vector<std::filesystem::path> paths;
@@ -42,7 +42,8 @@ void run_command(const RunOptions& options, const std::filesystem::path& folder)
   create_directories(folder, error);
   if (error) fail("{}: cannot create the folder: {}", folder.string(), error.message());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto& [name, type] = entry.outputs[i];
+    const std::string& name = entry.outputs[i].name;
+    const TensorType& type = outputs[i].type();
     if (fits_npy(type.dtype))
       save_npy(paths[i], outputs[i]);
     else

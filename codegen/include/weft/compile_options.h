@@ -8,8 +8,10 @@ namespace weft {
 struct CompileOptions {
   /// The device to generate code for.
   std::string target = "cpu";
-  /// The processor, by a name that LLVM knows, such as "x86-64-v3" (AVX2) or "x86-64-v4" (AVX-512). Empty
-  /// means this machine's.
+  /// The architecture and system: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty means this machine's.
+  std::string triple;
+  /// The processor, by a name that LLVM knows, such as "x86-64-v3" (AVX2), "x86-64-v4" (AVX-512) or "native".
+  /// Empty means this machine's for a run, and every level of the architecture in a file.
   std::string cpu;
   /// The width of the vectors that loops are tiled for: 256, 512, or 0 for the processor's own. Wider ones
   /// than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
@@ -22,8 +24,18 @@ struct CompileOptions {
   /// Makes a run fail, naming the op, as soon as one makes a NaN or an infinity, forward or backward. It is
   /// slow.
   bool check_finite = false;
+  /// Whether machine code is kept on disk for the next process, in `$WEFT_CACHE_DIR` or
+  /// `~/.cache/weft/kernels`.
+  bool cache = true;
   /// Verifies the IR after every pass, to catch a bug in weft where it happens.
   bool verify_passes = false;
+};
+
+struct ObjectOptions {
+  /// What every symbol and macro starts with. Empty means the file's name.
+  std::string name;
+  /// Whether to link a shared library.
+  bool is_shared = false;
 };
 
 /// The forms that a graph takes on its way to machine code.

@@ -13,6 +13,11 @@ namespace weft {
 /// Compiles every entry of a graph. The result works on the graph's own variables until it is saved.
 Executable compile(const Graph& graph, const CompileOptions& options = {});
 
+/// Writes the graph, its weights and its steps as an object file or a shared library that needs no runtime,
+/// and a C header beside it with the extension `.h`.
+void compile_object(const Graph& graph, const std::filesystem::path& path, const ObjectOptions& object = {},
+                    const CompileOptions& options = {});
+
 /// The graph as text, at one stage of `compile`.
 std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options = {});
 

@@ -5,10 +5,18 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/executable.h"
+#include "weft/context.h"
 #include "weft/value.h"
 
 namespace weft {
+
+/// How a port's size may differ from call to call. `Port` says what the members mean.
+///
+///     graph.input("ids", i64, {8, 128}, {.axes = {batch_axis, "tokens"}, .pad_value = 0});
+struct PortOptions {
+  std::vector<std::string> axes;
+  Scalar pad_value = 0;
+};
 
 /// One or more named entries over one set of variables. On each thread, ops go to the newest graph that is
 /// still alive, or to the one that was last given an input.
@@ -27,9 +35,12 @@ class Graph {
   /// Writes the graph as text, and its variables and constants beside it with the extension `.safetensors`.
   void save(const std::filesystem::path& path) const;
 
-  Value input(std::string_view name, DType dtype, Shape shape, Location where = Location::current());
-  void output(std::string_view name, const Operand& value);
-  /// Ends the current entry and starts another. They share variables, but no values.
+  Value input(std::string_view name, DType dtype, Shape shape, const PortOptions& options = {},
+              Location where = Location::current());
+  void output(std::string_view name, const Operand& value, const PortOptions& options = {});
+  /// Ends the current entry, or drops it if it is empty, and starts another. They share variables, but no
+  /// values. Entries for
+  /// several shapes may share a name.
   void add_entry(std::string_view name, Location where = Location::current());
 
   std::vector<Signature> entries() const;
@@ -39,8 +50,8 @@ class Graph {
   /// A copy over the same variables in which each entry also returns the gradient of the sum of its float
   /// outputs, as "grad.NAME", for each float input and trainable variable. It cannot be added to.
   Graph with_gradients() const;
-  /// A copy over the same variables with only these entries. It cannot be added to.
-  Graph with_entries(const std::vector<std::string>& names) const;
+  /// A copy over the same variables with only those of `entries()` at these positions. It cannot be added to.
+  Graph with_entries(const std::vector<size_t>& positions) const;
 
   explicit Graph(std::shared_ptr<detail::Trace> trace) : trace_(std::move(trace)) {}
   detail::Trace& trace() const { return *trace_; }

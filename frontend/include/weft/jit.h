@@ -16,6 +16,9 @@ struct JitOptions {
   /// As in `ContextOptions`.
   int threads = 0;
   bool flush_subnormals = false;
+  ParallelFor parallel_for;
+  /// How many compiled forms are kept. Beyond that, the one that has been unused for longest is dropped.
+  size_t max_specializations = 64;
 };
 
 namespace detail {
@@ -42,7 +45,8 @@ using AsValue = Value;
 
 }  // namespace detail
 
-/// What `jit` returns. Copies share their compiled code.
+/// What `jit` returns. Copies share their compiled code. Any threads may call it at once, unless it assigns
+/// variables.
 template <class Function>
 class Jit {
  public:
@@ -82,7 +86,7 @@ class Jit {
     compiled_.save(flat(), inputs, path);
   }
 
-  /// How many times the function has been compiled.
+  /// How many compiled forms it keeps now.
   size_t specializations() const { return compiled_.size(); }
 
  private:

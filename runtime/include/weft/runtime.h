@@ -2,10 +2,12 @@
 
 // All that a program needs to hold data and run compiled models, without the compiler.
 
+#include "weft/context.h"
 #include "weft/dtype.h"
 #include "weft/error.h"
 #include "weft/executable.h"
 #include "weft/io.h"
+#include "weft/log.h"
 #include "weft/scalar.h"
 #include "weft/shape.h"
 #include "weft/tensor.h"

@@ -11,6 +11,10 @@ namespace weft::codegen {
 /// Compiles a module, and binds the result to its variables.
 Executable compile(ir::Module module, const CompileOptions& options);
 
+/// Compiles a module to an object file or a shared library, and a header.
+void compile_object(ir::Module module, const std::filesystem::path& path, const ObjectOptions& object,
+                    const CompileOptions& options);
+
 /// What the passes say of the optimisations that they nearly made.
 std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "weft/compile_options.h"
 #include "weft/dtype.h"
@@ -11,7 +12,10 @@ namespace weft::codegen {
 /// The processor that code is generated for. Schedules read the numbers and LLVM reads the names, so any
 /// schedule can be run with the instructions of any level.
 struct Target {
+  /// The one that a run uses.
   static Target from(const CompileOptions& options);
+  /// Those that a file carries, best first.
+  static std::vector<Target> all_for(const CompileOptions& options);
 
   std::string triple;
   std::string level;   ///< the instructions to use, as in `artifact::Code`
@@ -22,6 +26,9 @@ struct Target {
   bool has_cheap_masks = false;      ///< whether masked loads and stores cost the same as whole ones
   int64_t level2_bytes = 512 << 10;  ///< of cache for each core, as is typical for the level
 
+  bool is_x86() const { return level.starts_with("x86"); }
+  /// The name of the level in LLVM.
+  std::string cpu() const { return is_x86() ? level : "generic"; }
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(dtype)); }
 };
 

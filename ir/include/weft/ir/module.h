@@ -12,8 +12,10 @@
 
 namespace weft::ir {
 
-/// The argument and result attribute that names an entry's port.
-inline constexpr llvm::StringLiteral port_name = "weft.name";
+/// The argument and result attributes with the members of a `Port`.
+inline constexpr llvm::StringLiteral port_name = "weft.name", port_axes = "weft.axes", port_pad = "weft.pad";
+/// The attribute with an entry's name, where that is not its function's.
+inline constexpr llvm::StringLiteral entry_name = "weft.entry";
 /// The attribute that marks a function as a prepare program.
 inline constexpr llvm::StringLiteral prepare_marker = "weft.prepare";
 
@@ -34,8 +36,9 @@ class Module {
 
   /// The functions that users call.
   std::vector<Function> entries() const;
-  /// The entry with this name; an empty name means the only one.
-  Function entry(std::string_view name) const;
+  /// The entry with this name, which may be empty if all have one. Of several, it is the one that takes these
+  /// types.
+  Function entry(std::string_view name, const std::vector<TensorType>& inputs) const;
   Function add_function(std::string_view name, mlir::Location location);
 
   /// Declares a variable under `name`, with a suffix if that is taken. `flags` are its unit attributes.
@@ -64,7 +67,7 @@ class Module {
 };
 
 Signature signature_of(Function entry);
-mlir::Value add_input(Function entry, std::string_view name, mlir::Type type, mlir::Location location);
-void add_output(Function entry, std::string_view name, mlir::Value value);
+mlir::Value add_input(Function entry, const Port& port, mlir::Location location);
+void add_output(Function entry, const Port& port, mlir::Value value);
 
 }  // namespace weft::ir

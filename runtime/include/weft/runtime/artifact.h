@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -11,6 +12,7 @@
 
 #include "weft/executable.h"
 #include "weft/shape.h"
+#include "weft/variable.h"
 
 namespace weft::artifact {
 
@@ -28,7 +30,7 @@ struct Kernel {
 
 /// All kernels, compiled for one kind of processor.
 struct Code {
-  std::string level;  ///< "x86-64-v3" (AVX2 and FMA) or "x86-64-v4" (AVX-512)
+  std::string level;  ///< "x86-64-v3" (AVX2 and FMA), "x86-64-v4" (AVX-512) or "aarch64" (NEON)
   std::vector<Kernel> kernels;
   std::vector<std::byte> image;  ///< an ELF shared object that needs no other; empty without kernels
 };
@@ -53,6 +55,9 @@ using Steps = std::vector<Step>;
 struct Launch {
   uint32_t kernel = 0;
   std::vector<Operand> operands;
+  /// For profiles.
+  std::string source;
+  double flops = 0, bytes = 0;
 };
 
 /// Copies between operands of one size that do not overlap. A copy into a variable is skipped once a check
@@ -85,6 +90,8 @@ struct Program {
   std::vector<uint32_t> reads;      ///< variables that the steps read
   std::vector<uint32_t> writes;     ///< variables that the steps write
   std::vector<uint32_t> prepares;   ///< of an entry: the prepare programs whose results it reads
+  uint32_t first_write = 0;         ///< none of the `steps` before this one writes a variable
+  uint64_t live_bytes = 0;          ///< the most of the arena that is in use at once
 };
 
 enum class Role : uint8_t {
@@ -110,10 +117,31 @@ struct Artifact {
   std::vector<std::string> omitted;
 };
 
-/// Makes an artifact runnable on live variables. `bindings[i]` is the handle of `artifact.variables[i]`, and
-/// is empty exactly for the prepared ones. The code is loaded when a `Context` or `save` first needs it, so
-/// an executable for another processor can be made here. Throws if an index or an operand is out of range.
-Executable bind(Artifact artifact, std::vector<std::optional<Variable>> bindings);
+/// A handle for each variable of an artifact; empty exactly for the prepared ones.
+using Bindings = std::vector<std::optional<Variable>>;
+
+/// The compiler, for the code that only `save` needs.
+struct CodeSource {
+  /// What a file carries, best first. Without any, it is the artifact's own code.
+  std::vector<std::string> levels;
+  /// The same kernels for a level, or for "native".
+  std::function<Code(const std::string& level)> generate;
+};
+
+/// Makes an artifact runnable on live variables. The code is loaded when a `Context` or `save` first needs
+/// it, so an executable for another processor can be made here. Throws if an index or an operand is out of
+/// range.
+Executable bind(Artifact artifact, Bindings bindings, CodeSource source = {});
+
+/// What a file keeps of an executable. The handles are the live ones, not copies.
+struct Snapshot {
+  Artifact artifact;
+  Bindings bindings;
+};
+
+/// Replaces each prepare program whose sources cannot change after loading by its results, if there is code
+/// for this processor to compute them, and leaves out the variables that are then unused.
+Snapshot take_snapshot(const Executable& executable);
 
 /// The artifact that an executable runs.
 const Artifact& contents(const Executable& executable);

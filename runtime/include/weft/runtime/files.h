@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,11 @@ class Reader {
   /// Fills `bytes` from `offset` on. Throws if the file ends first, and leaves the path to `parse`.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   std::string read(uint64_t offset, uint64_t count) const;
+  /// The whole file in new memory, at a multiple of 64 bytes.
+  std::shared_ptr<std::byte> copy() const;
+  /// The same, read as it is used and shared with other processes until it is written to. Writes do not reach
+  /// the file.
+  std::shared_ptr<std::byte> map() const;
 
  private:
   Reader() = default;

@@ -1,0 +1,32 @@
+# weft_compile_model(<target> <name> <model> [TRIPLE <triple>] [OPTIONS <option>...])
+#
+# Compiles graph text into a target, whose sources can then include "<name>.h". It needs no runtime. OPTIONS go to
+# `weft compile`. A cross build gets its triple from CMAKE_SYSTEM_PROCESSOR, and the host's `weft` from WEFT_COMMAND.
+function(weft_compile_model target name model)
+  cmake_parse_arguments(ARG "" "TRIPLE" "OPTIONS" ${ARGN})
+  if(WEFT_COMMAND)
+    set(command ${WEFT_COMMAND})
+  elseif(TARGET weft::cli AND NOT CMAKE_CROSSCOMPILING)
+    set(command $<TARGET_FILE:weft::cli>)
+  else()
+    message(FATAL_ERROR "weft_compile_model: set WEFT_COMMAND to a `weft` that runs on this machine")
+  endif()
+  if(CMAKE_CROSSCOMPILING AND NOT ARG_TRIPLE)
+    set(ARG_TRIPLE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+  endif()
+  if(ARG_TRIPLE)
+    list(APPEND ARG_OPTIONS --triple ${ARG_TRIPLE})
+  endif()
+
+  cmake_path(ABSOLUTE_PATH model)
+  cmake_path(REPLACE_EXTENSION model LAST_ONLY .safetensors OUTPUT_VARIABLE weights)
+  if(NOT EXISTS ${weights})
+    unset(weights)
+  endif()
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.models)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(OUTPUT ${folder}/${name}.o ${folder}/${name}.h DEPENDS ${model} ${weights} ${command} VERBATIM
+    COMMAND ${command} compile ${model} -o ${folder}/${name}.o --emit object --name ${name} ${ARG_OPTIONS})
+  target_sources(${target} PRIVATE ${folder}/${name}.o ${folder}/${name}.h)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${folder}>)
+endfunction()

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <set>
+
+#include "object/object.h"
+
+namespace weft::codegen::object {
+
+/// The statuses that are not failed checks.
+inline constexpr int unsupported_processor = -1, misaligned_memory = -2;
+
+/// What the header and the code must agree on: names, and places in the caller's memory.
+///
+/// The workspace is the status word, the arena, the results of prepare programs, then scratch for each
+/// thread. The state is the variables that entries assign or that are writable.
+struct Interface {
+  Interface(const artifact::Artifact& artifact, const artifact::Bindings& bindings,
+            std::span<const Level> levels, std::string prefix);
+
+  enum class Home : uint8_t { object, state, workspace };
+  struct Place {
+    Home home;
+    uint64_t offset = 0;
+  };
+  struct Entry {
+    std::string function;
+    int first_check;  ///< the status of its check 0
+  };
+
+  /// The symbol of a variable's data.
+  std::string data_symbol(size_t variable) const;
+  /// What the symbols of a level's kernels start with.
+  std::string kernel_prefix(size_t level) const;
+
+  const artifact::Artifact& artifact;
+  std::string prefix;
+  std::vector<Entry> entries;
+  std::vector<Place> variables;
+  std::set<uint32_t> kernels;  ///< those that are launched
+  bool has_state = false;
+  uint64_t state_bytes = 0, arena_offset = cache_line, scratch_offset = 0, scratch_bytes = 0;
+};
+
+/// Makes C identifiers of any names, and different ones.
+class Identifiers {
+ public:
+  std::string operator()(std::string_view name);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+/// The C header.
+std::string header_of(const Interface& interface);
+/// LLVM IR for the functions in that header. It declares the kernels and the variables' data.
+std::string driver_of(const Interface& interface, std::span<const Level> levels);
+
+}  // namespace weft::codegen::object

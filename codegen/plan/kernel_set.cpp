@@ -1,0 +1,36 @@
+#include "plan/kernel_set.h"
+
+#include "weft/ir/traversal.h"
+
+namespace weft::codegen {
+
+KernelSet::KernelSet(mlir::MLIRContext* context)
+    : module_(mlir::ModuleOp::create(mlir::UnknownLoc::get(context))) {}
+
+uint32_t KernelSet::add(ir::KernelOp kernel, bool is_guarded) {
+  const std::string key = ir::structure_of(kernel.getBody().front(), {}) + (is_guarded ? "guarded" : "");
+  const auto [entry, is_new] = numbers_.try_emplace(key, numbers_.size());
+  if (!is_new) return entry->second;
+
+  mlir::ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
+  b.setInsertionPointToEnd(module_->getBody());
+  const std::string name =
+      fmt::format("{}_{}", ir::stringifyKernelKind(kernel.getKind()).str(), entry->second);
+  auto function = ir::Function::create(b, name, b.getFunctionType(kernel.getOperandTypes(), {}));
+  if (is_guarded) function->setAttr(guard_marker, b.getUnitAttr());
+  b.setInsertionPointToEnd(function.addEntryBlock());
+  auto copy = llvm::cast<ir::KernelOp>(b.clone(*kernel));
+  copy->setOperands(function.getArguments());
+  copy.removeNotesAttr();
+  mlir::func::ReturnOp::create(b);
+  return entry->second;
+}
+
+std::string KernelSet::text() const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module().print(stream, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
+  return text;
+}
+
+}  // namespace weft::codegen

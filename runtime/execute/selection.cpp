@@ -1,0 +1,192 @@
+#include "execute/selection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "weft/runtime/fail.h"
+
+namespace weft {
+namespace {
+
+std::string_view name_of(const Port& port, size_t axis) {
+  return axis < port.axes.size() ? std::string_view(port.axes[axis]) : "";
+}
+
+/// The first input, and its axis, with this name.
+std::optional<std::pair<size_t, size_t>> find_axis(const Signature& entry, std::string_view name) {
+  for (size_t input = 0; input < entry.inputs.size(); ++input)
+    for (size_t axis = 0; axis < entry.inputs[input].axes.size(); ++axis)
+      if (entry.inputs[input].axes[axis] == name) return std::pair(input, axis);
+  return std::nullopt;
+}
+
+/// The elements of the inputs for one row of the batch.
+double row_size(const Signature& entry) {
+  double size = 0;
+  for (const Port& port : entry.inputs)
+    size += static_cast<double>(port.type.size()) /
+            (std::ranges::count(port.axes, batch_axis) > 0 ? batch_of(entry) : 1);
+  return size;
+}
+
+bool differ_only_in_batch(const Signature& a, const Signature& b) {
+  const auto alike = [](const Port& x, const Port& y) {
+    for (size_t axis = 0; axis < x.type.shape.size(); ++axis)
+      if (x.type.shape[axis] != y.type.shape[axis] && name_of(x, axis) != batch_axis) return false;
+    return true;
+  };
+  return a.name == b.name && std::ranges::equal(a.inputs, b.inputs, alike) &&
+         std::ranges::equal(a.outputs, b.outputs, alike);
+}
+
+std::string describe(const TensorView& view) {
+  return fmt::format("{}{}", weft::name_of(view.dtype), to_string(view.shape));
+}
+
+void expect_count(const Signature& entry, std::string_view kind, const std::vector<Port>& ports,
+                  size_t found) {
+  if (found == ports.size()) return;
+  std::vector<std::string> list;
+  list.reserve(ports.size());
+  for (const Port& port : ports) list.push_back(port.name + ": " + to_string(port.type));
+  fail("{}: expected {} {}{} ({}), found {}", entry.name, ports.size(), kind, ports.size() == 1 ? "" : "s",
+       fmt::join(list, ", "), found);
+}
+
+}  // namespace
+
+int64_t batch_of(const Signature& entry) {
+  const auto place = find_axis(entry, batch_axis);
+  return place ? entry.inputs[place->first].type.shape[place->second] : 1;
+}
+
+Selection::Selection(std::span<const Signature> entries, size_t first, Views inputs)
+    : entries_(entries), inputs_(inputs), chosen_(entries.size()) {
+  expect_count(entries[first], "input", entries[first].inputs, inputs.size());
+  for (size_t i = first; i < entries.size(); ++i)
+    if ((i == first || entries[i].name == entries[first].name) && takes(entries[i]) &&
+        (chosen_ == entries.size() || row_size(entries[i]) < row_size(entry())))
+      chosen_ = i;
+  if (chosen_ == entries.size()) refuse(first);
+  if (const auto place = find_axis(entry(), batch_axis)) rows_ = inputs[place->first].shape[place->second];
+}
+
+bool Selection::takes(const Signature& entry) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Port& port = entry.inputs[i];
+    if (inputs_[i].dtype != port.type.dtype || inputs_[i].shape.size() != port.type.shape.size())
+      return false;
+    for (size_t axis = 0; axis < port.type.shape.size(); ++axis) {
+      const int64_t given = inputs_[i].shape[axis], own = port.type.shape[axis];
+      const std::string_view name = name_of(port, axis);
+      const auto leader = name.empty() ? std::nullopt : find_axis(entry, name);
+      if (leader ? given < 0 || given != inputs_[leader->first].shape[leader->second] ||
+                       (given > own && name != batch_axis)
+                 : given != own)
+        return false;
+    }
+  }
+  return true;
+}
+
+void Selection::refuse(size_t first) const {
+  const Signature& model = entries_[first];
+  const bool is_fixed = std::ranges::count(entries_, model.name, &Signature::name) == 1 &&
+                        std::ranges::all_of(model.inputs, [](const Port& port) { return port.axes.empty(); });
+  std::vector<std::string> found;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    found.push_back(describe(inputs_[i]));
+    if (const std::string expected = to_string(model.inputs[i].type); is_fixed && found.back() != expected)
+      fail("{}: input '{}': expected {}, found {}", model.name, model.inputs[i].name, expected, found.back());
+  }
+  std::string list;
+  for (const Signature& entry : entries_)
+    if (entry.name == model.name) list += "\n  " + to_string(entry);
+  fail("{}: no entry takes ({}); there are:{}", model.name, fmt::join(found, ", "), list);
+}
+
+int64_t Selection::extent(const Port& port, size_t axis) const {
+  const std::string_view name = name_of(port, axis);
+  const auto leader = name.empty() ? std::nullopt : find_axis(entry(), name);
+  return leader ? inputs_[leader->first].shape[leader->second] : port.type.shape[axis];
+}
+
+TensorType Selection::type_of(const Port& port) const {
+  TensorType type = port.type;
+  for (size_t axis = 0; axis < port.axes.size(); ++axis) type.shape[axis] = extent(port, axis);
+  return type;
+}
+
+void Selection::check_outputs(Views outputs) const {
+  expect_count(entry(), "output", entry().outputs, outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Port& port = entry().outputs[i];
+    bool fits = outputs[i].dtype == port.type.dtype && outputs[i].shape.size() == port.type.shape.size();
+    for (size_t axis = 0; fits && axis < port.type.shape.size(); ++axis)
+      fits = outputs[i].shape[axis] == extent(port, axis);
+    if (!fits)
+      fail("{}: output '{}': expected {}, found {}", entry().name, port.name, to_string(type_of(port)),
+           describe(outputs[i]));
+  }
+}
+
+// A batch that is more than half full is padded; otherwise the largest that is full goes first.
+size_t Selection::next(int64_t rows_left) const {
+  if (entries_.size() == 1) return 0;
+  size_t below = entries_.size(), above = entries_.size();
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (i != chosen_ && !differ_only_in_batch(entries_[i], entry())) continue;
+    const int64_t batch = batch_of(entries_[i]);
+    if (batch < rows_left && (below == entries_.size() || batch > batch_of(entries_[below]))) below = i;
+    if (batch >= rows_left && (above == entries_.size() || batch < batch_of(entries_[above]))) above = i;
+  }
+  return above < entries_.size() && (below == entries_.size() || 2 * rows_left > batch_of(entries_[above]))
+             ? above
+             : below;
+}
+
+Piece::Piece(const Port& port, const TensorView& whole, int64_t first_row, int64_t rows)
+    : port_(port), whole_(whole.shape), data_(static_cast<std::byte*>(whole.data)) {
+  for (size_t axis = 0; axis < whole_.size(); ++axis) {
+    const bool is_batch = name_of(port, axis) == batch_axis;
+    extents_[axis] = is_batch ? rows : whole_[axis];
+    if (is_batch) data_ += first_row * element_count(whole_.subspan(axis + 1)) * size_of(port.type.dtype);
+  }
+}
+
+bool Piece::is_in_place() const {
+  int64_t outer = 1;
+  for (size_t axis = 0; axis < whole_.size(); outer *= extents_[axis++])
+    if (extents_[axis] != port_.type.shape[axis] || (extents_[axis] != whole_[axis] && outer > 1))
+      return false;
+  return true;
+}
+
+void Piece::pad_into(const Tensor& padded) const {
+  const std::span<const int64_t> extents(extents_.data(), whole_.size());
+  if (padded.size() > element_count(extents)) {
+    padded.set(0, port_.pad_value);
+    for (size_t filled = size_of(padded.dtype()); filled < padded.bytes(); filled *= 2)
+      std::memcpy(padded.raw() + filled, padded.raw(), std::min(filled, padded.bytes() - filled));
+  }
+  copy(data_, padded.raw(), 0, /*is_padding=*/true);
+}
+
+void Piece::trim_from(const Tensor& padded) const { copy(data_, padded.raw(), 0, /*is_padding=*/false); }
+
+void Piece::copy(std::byte* whole, std::byte* padded, size_t axis, bool is_padding) const {
+  const auto inner = whole_.subspan(axis + 1), padded_inner = std::span(port_.type.shape).subspan(axis + 1);
+  const size_t width = size_of(port_.type.dtype), pitch = element_count(inner) * width,
+               padded_pitch = element_count(padded_inner) * width;
+  if (std::ranges::equal(inner, padded_inner) &&
+      std::equal(inner.begin(), inner.end(), extents_.begin() + axis + 1)) {
+    std::copy_n(is_padding ? whole : padded, extents_[axis] * pitch, is_padding ? padded : whole);
+    return;
+  }
+  for (int64_t i = 0; i < extents_[axis]; ++i)
+    copy(whole + i * pitch, padded + i * padded_pitch, axis + 1, is_padding);
+}
+
+}  // namespace weft

@@ -1,0 +1,70 @@
+#pragma once
+
+// Which entry serves a call, and how the call's tensors are cut and padded to fit it. Nothing here allocates
+// unless it throws.
+
+#include <array>
+#include <span>
+
+#include "weft/context.h"
+
+namespace weft {
+
+using Views = std::span<const TensorView>;
+
+class Selection {
+ public:
+  /// Among the entries with the name of `entries[first]`. Throws, with the list of their shapes, if none
+  /// takes the inputs.
+  Selection(std::span<const Signature> entries, size_t first, Views inputs);
+
+  /// The entry that fits best, whatever the batch.
+  const Signature& entry() const { return entries_[chosen_]; }
+  /// The call's size along an axis of one of that entry's ports.
+  int64_t extent(const Port& port, size_t axis) const;
+  TensorType type_of(const Port& port) const;
+  /// Throws unless the outputs have the types that the call makes.
+  void check_outputs(Views outputs) const;
+
+  /// The size of the call's batch, or 1 if it has none.
+  int64_t rows() const { return rows_; }
+  /// The position of the entry for the next run, when so many rows are left.
+  size_t next(int64_t rows_left) const;
+
+ private:
+  bool takes(const Signature& entry) const;
+  [[noreturn]] void refuse(size_t first) const;
+
+  std::span<const Signature> entries_;
+  Views inputs_;
+  size_t chosen_;
+  int64_t rows_ = 1;
+};
+
+/// The size of an entry's batch, or 1 if it has none.
+int64_t batch_of(const Signature& entry);
+
+/// The part of a caller's tensor that one run works on.
+class Piece {
+ public:
+  /// `rows` from `first_row` on, along the port's batch axis if it has one.
+  Piece(const Port& port, const TensorView& whole, int64_t first_row, int64_t rows);
+
+  /// Whether it lies in the caller's memory just as the entry expects it.
+  bool is_in_place() const;
+  std::byte* data() const { return data_; }
+  /// Fills a tensor of the port's type with it, and the rest with the port's pad value.
+  void pad_into(const Tensor& padded) const;
+  /// Takes it from such a tensor.
+  void trim_from(const Tensor& padded) const;
+
+ private:
+  void copy(std::byte* whole, std::byte* padded, size_t axis, bool is_padding) const;
+
+  const Port& port_;
+  std::span<const int64_t> whole_;
+  std::array<int64_t, max_rank> extents_{};
+  std::byte* data_;
+};
+
+}  // namespace weft

@@ -1,0 +1,135 @@
+#pragma once
+
+// The runtime for C and for other languages' bindings. executable.h and context.h say more of each function.
+//
+// A function that can fail returns a status, and `weft_last_error` the reason. Strings and shapes that weft
+// returns last as long as the object that they came from. Later versions only add functions, and fields at
+// the end of a struct that has a `size`.
+
+// NOLINTBEGIN(modernize-use-using): this is C
+#include <stddef.h>
+#include <stdint.h>
+
+#define WEFT_API_VERSION 1
+#define WEFT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum weft_status { WEFT_OK, WEFT_ERROR, WEFT_CANCELLED } weft_status;
+
+enum weft_dtype {
+  WEFT_BOOL,
+  WEFT_U8,
+  WEFT_U16,
+  WEFT_U32,
+  WEFT_U64,
+  WEFT_I8,
+  WEFT_I16,
+  WEFT_I32,
+  WEFT_I64,
+  WEFT_F8E4M3FN,
+  WEFT_F8E5M2,
+  WEFT_F16,
+  WEFT_BF16,
+  WEFT_F32,
+  WEFT_F64
+};
+
+enum weft_load_flags {
+  WEFT_LOAD_COPY = 1,                ///< copy the weights; do not map the file, or keep using the memory
+  WEFT_LOAD_SKIP_WEIGHT_CHECKS = 2,  ///< do not read the weights to verify their checksums
+};
+
+enum weft_log_level { WEFT_LOG_INFO, WEFT_LOG_WARNING };
+
+/// Dense row-major memory of the caller's, aligned for its element type.
+typedef struct weft_tensor {
+  void* data;
+  int32_t dtype;  ///< a `weft_dtype`
+  int32_t rank;
+  const int64_t* shape;
+} weft_tensor;
+
+/// An input, an output or a variable.
+typedef struct weft_port {
+  const char* name;
+  int32_t dtype;
+  int32_t rank;
+  const int64_t* shape;
+  size_t bytes;
+  const char* const*
+      axes;  ///< a name for each axis: "" if its size is fixed, "batch", or one that may be shorter
+} weft_port;
+
+typedef struct weft_entry {
+  const char* name;
+  size_t input_count, output_count;
+  const weft_port *inputs, *outputs;
+} weft_entry;
+
+/// Calls `job(argument, i)` for each `i` below `count`, in any order and on any threads, and returns when all
+/// have.
+typedef void (*weft_parallel_for)(void* user, int count, void (*job)(void* argument, int i), void* argument);
+
+typedef struct weft_context_options {
+  size_t size;      ///< `sizeof(weft_context_options)`; zero the rest for the defaults
+  int32_t threads;  ///< 0 for as many as the process may use
+  int32_t flush_subnormals;
+  weft_parallel_for parallel_for;  ///< your own threads, or null
+  void* user;
+} weft_context_options;
+
+/// Threads may share one.
+typedef struct weft_executable weft_executable;
+/// Use one from one thread at a time. It keeps its executable alive.
+typedef struct weft_context weft_context;
+
+/// The `WEFT_API_VERSION` of the library, which serves programs built for that version or an earlier one.
+WEFT_API int weft_api_version(void);
+/// Why this thread's last call failed.
+WEFT_API const char* weft_last_error(void);
+/// With null, which is the default, weft says nothing.
+WEFT_API weft_status weft_set_log_callback(void (*callback)(void* user, int level, const char* message),
+                                           void* user);
+
+WEFT_API weft_status weft_executable_load(const char* path, unsigned flags, weft_executable** executable);
+/// Without `WEFT_LOAD_COPY` the bytes must be 64-byte aligned, and outlive the executable and its contexts.
+WEFT_API weft_status weft_executable_from_memory(const void* bytes, size_t size, unsigned flags,
+                                                 weft_executable** executable);
+WEFT_API void weft_executable_free(weft_executable* executable);
+WEFT_API weft_status weft_executable_entries(const weft_executable* executable, const weft_entry** entries,
+                                             size_t* count);
+/// Writes the extents of one output for these inputs, whose data is not read. `shape` has room for the
+/// output's rank.
+WEFT_API weft_status weft_executable_output_shape(const weft_executable* executable, const char* entry,
+                                                  const weft_tensor* inputs, size_t input_count,
+                                                  size_t output, int64_t* shape);
+
+/// `options` may be null.
+WEFT_API weft_status weft_context_create(const weft_executable* executable,
+                                         const weft_context_options* options, weft_context** context);
+WEFT_API void weft_context_free(weft_context* context);
+/// `entry` may be null if all entries have one name. After the first call with these shapes it allocates
+/// nothing.
+WEFT_API weft_status weft_context_run(weft_context* context, const char* entry, const weft_tensor* inputs,
+                                      size_t input_count, const weft_tensor* outputs, size_t output_count);
+/// Any thread or signal handler may call it.
+WEFT_API void weft_context_cancel(weft_context* context);
+
+WEFT_API weft_status weft_context_variables(const weft_context* context, const weft_port** variables,
+                                            size_t* count);
+WEFT_API weft_status weft_context_read(const weft_context* context, const char* variable,
+                                       const weft_tensor* destination);
+WEFT_API weft_status weft_context_write(weft_context* context, const char* variable,
+                                        const weft_tensor* source);
+/// Gives a variable that entries assign, or with null all of them, the value in the file.
+WEFT_API weft_status weft_context_reset(weft_context* context, const char* variable);
+/// Writes an artifact with this context's variables.
+WEFT_API weft_status weft_context_save(const weft_context* context, const char* path);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-use-using)

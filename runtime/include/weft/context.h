@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "weft/executable.h"
+#include "weft/profile.h"
+#include "weft/variable.h"
+
+namespace weft {
+
+/// Calls `job(0)` to `job(count - 1)`, in any order and on any threads, and returns when all have. It does
+/// not throw.
+using ParallelFor = std::function<void(int count, const std::function<void(int)>& job)>;
+
+struct ContextOptions {
+  /// How many threads a run may use, the caller included. 0 means as many as the process's affinity and its
+  /// cgroup's limit allow. Results do not depend on it.
+  int threads = 0;
+  /// Whether a run treats subnormal floats as zero, which some processors compute with many times faster.
+  /// Otherwise it keeps the calling thread's floating-point mode.
+  bool flush_subnormals = false;
+  /// Your own threads, in place of weft's. It gets at most `threads` jobs at a time.
+  ParallelFor parallel_for;
+};
+
+/// Dense row-major memory of the caller's, aligned for its element type.
+struct TensorView {
+  DType dtype;
+  std::span<const int64_t> shape;
+  void* data;
+};
+
+/// What a cancelled run throws.
+class Cancelled : public Error {
+ public:
+  using Error::Error;
+};
+
+/// One stream of runs: an arena and bindings to variables. Use it from one thread at a time.
+///
+/// Contexts of a `compile`d executable work on the program's own `Variable`s. Those of a loaded one share the
+/// variables that no entry assigns and own a copy of the others.
+///
+///     Context context(Executable::load("model.weft"));
+///     Tensor probabilities = context.run({image})[0];
+class Context {
+ public:
+  explicit Context(Executable executable, ContextOptions options = {});
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  /// Runs the entry that has this name, if there are several names, and that fits the inputs; returns new
+  /// tensors. If a check in the graph fails, such as an index out of range, it throws and no variable has
+  /// changed.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+  std::vector<Tensor> run(std::string_view entry, const std::vector<Tensor>& inputs);
+
+  /// Runs into the caller's tensors, which may not overlap each other or an input. After the first call with
+  /// these shapes it allocates nothing, and on one thread takes no lock and makes no system call.
+  void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  void run_into(std::string_view entry, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  /// The same without `Tensor`s, which allocate when they are made.
+  void run_views(std::string_view entry, std::span<const TensorView> inputs,
+                 std::span<const TensorView> outputs);
+
+  /// Makes the run in progress, or else the next, throw `Cancelled` and change no variable. A run that has
+  /// begun to write variables ends as usual, and the next is cancelled. Any thread or signal handler may call
+  /// it.
+  void cancel() noexcept;
+
+  /// Runs an entry so many times, and times each kernel.
+  Profile profile(std::string_view entry, const std::vector<Tensor>& inputs, int runs = 1);
+
+  /// The variables that this context's runs see.
+  std::vector<Variable> variables() const;
+  /// One of them, by the name that it has in the executable.
+  Variable variable(std::string_view name) const;
+  /// For a loaded executable: gives the variables that entries assign, or one of them, the values in the
+  /// file.
+  void reset();
+  void reset(std::string_view name);
+  /// Saves the executable with this context's variables, such as after training.
+  void save(const std::filesystem::path& path) const;
+
+  const Executable& executable() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

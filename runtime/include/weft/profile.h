@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// Where the time of an entry goes. `Context::profile` makes it.
+struct Profile {
+  /// One launch of the step list. Figures are for one run of the entry, on average.
+  struct Kernel {
+    std::string name;    ///< as in `weft inspect --stage kernel`
+    std::string source;  ///< the line of its main op
+    double calls = 0, seconds = 0;
+    double flops = 0;  ///< as written; what attention skips counts too
+    double bytes = 0;  ///< of its operands and results, each once
+  };
+  /// One call in the last run.
+  struct Event {
+    size_t kernel;
+    double start, seconds;
+  };
+
+  /// In the order of their first calls.
+  std::vector<Kernel> kernels;
+  std::vector<Event> events;
+
+  /// A line for each kernel, slowest first.
+  std::string table() const;
+  /// The events as JSON for chrome://tracing or Perfetto.
+  std::string chrome_trace() const;
+};
+
+}  // namespace weft
