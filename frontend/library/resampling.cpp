@@ -46,7 +46,8 @@ Value nearest(const Value& x, int64_t axis, int64_t count, double step, bool is_
 Value blend(const Value& x, int64_t axis, int64_t count, double step, const InterpolateOptions& options) {
   const int64_t extent = x.shape(axis), taps = options.mode == Interpolation::cubic ? 4 : 2;
   if (options.align_corners) step = count > 1 ? (extent - 1.0) / (count - 1) : 0;
-  if (count == extent && step == 1) return x;
+  // As in PyTorch, a linear blend that keeps the extent ignores the scale factor, and a cubic one does not.
+  if (count == extent && (step == 1 || taps == 2)) return x;
   const auto centre = [&](int64_t i) {
     const double position = options.align_corners ? i * step : (i + 0.5) * step - 0.5;
     return taps == 2 ? std::max(position, 0.0) : position;

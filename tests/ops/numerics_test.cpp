@@ -187,6 +187,21 @@ TEST_CASE("gradients at singular points") {
   });
 }
 
+TEST_CASE("a scale factor that keeps an extent moves nothing in a linear blend") {
+  const Tensor ramp = of(f32, {0, 1, 2, 3, 4}, Shape{1, 1, 1, 5});
+  check_everywhere({
+      {"linear",
+       OF(interpolate(x[0], {.scale_factor = {1.1}, .mode = Interpolation::linear}),
+          interpolate(x[0], {.scale_factor = {2, 1.1}, .mode = Interpolation::linear})),
+       {ramp},
+       {ramp, of(f32, {0, 1, 2, 3, 4, 0, 1, 2, 3, 4}, Shape{1, 1, 2, 5})}},
+      {"cubic",
+       OF(round(100 * interpolate(x[0], {.scale_factor = {1.19}, .mode = Interpolation::cubic}))),
+       {ramp},
+       {of(f32, {-5, 68, 158, 246, 337}, ramp.shape())}},
+  });
+}
+
 TEST_CASE("integers never trap") {
   std::vector<Case> cases;
   for (const DType type : {i8, i16, i32, i64}) {
