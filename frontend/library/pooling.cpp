@@ -81,19 +81,39 @@ class Windows {
     return result;
   }
 
+  /// For each window, the row-major number of its first tap that is not padding. Empty if that is always 0.
+  std::optional<Value> first_taps() const {
+    std::optional<Value> numbers;
+    int64_t inner = 1;
+    for (int64_t i = std::ssize(sizes_) - 1; i >= 0; inner *= sizes_[i--]) {
+      if (padding_[i] == 0) continue;
+      Shape shape(2 * (sizes_.size() - i), 1);
+      shape[0] = counts_[i];
+      Tensor skipped(i32, shape);
+      for (int64_t window = 0; int32_t& each : skipped.span<int32_t>()) {
+        const int64_t outside = std::max<int64_t>(padding_[i] - window++ * strides_[i], 0);
+        each = static_cast<int32_t>((outside + dilations_[i] - 1) / dilations_[i] * inner);
+      }
+      numbers = numbers ? *numbers + skipped : constant(skipped);
+    }
+    return numbers;
+  }
+
  private:
   int64_t first_;
   Shape sizes_, strides_, padding_, dilations_, extents_, counts_, ends_;
 };
 
-/// The maximum over the taps, with a gradient for the first tap that has it.
-Value first_maximum(const Value& taps, const Shape& axes) {
+/// The maximum over the taps, with a gradient for the first tap that has it, from `first_taps` on.
+Value first_maximum(const Value& taps, const Shape& axes, const std::optional<Value>& first_taps = {}) {
   const Value best = max(taps, axes, true);
   if (!is_float(taps.dtype())) return squeeze(best, axes);
   Shape shape(taps.rank(), 1);
   for (int64_t axis : axes) shape[axis] = taps.shape(axis);
   const Value order = reshape(cast(arange(element_count(shape)), i32), shape);
-  const Value chosen = min(where((taps == best) | isnan(taps), order, INT32_MAX), axes, true);
+  Value chosen = min(where((taps == best) | isnan(taps), order, INT32_MAX), axes, true);
+  // Padding has the maximum only when every tap does.
+  if (first_taps) chosen = maximum(chosen, *first_taps);
   return squeeze(custom_gradient(
                      best, {taps},
                      [&](const Value&, const Value& g) { return std::vector{where(order == chosen, g, 0)}; }),
@@ -106,7 +126,7 @@ Value max_pool(std::string_view name, int64_t axes, const Operand& x, const Size
   const Windows pool(scope, x, axes, size, options);
   const DType dtype = x.type().dtype;
   const Scalar least = Scalar(dtype == f8e4m3fn ? -448 : -std::numeric_limits<double>::infinity()).to(dtype);
-  return first_maximum(pool.of(x.value(), least), pool.taps());
+  return first_maximum(pool.of(x.value(), least), pool.taps(), pool.first_taps());
 }
 
 Value avg_pool(std::string_view name, int64_t axes, const Operand& x, const Sizes& size,

@@ -187,6 +187,21 @@ TEST_CASE("gradients at singular points") {
   });
 }
 
+TEST_CASE("the padding of a max pool gets no gradient") {
+  const Tensor line = Tensor::full({f32, {1, 1, 4}}, -inf), image = Tensor::full({f32, {1, 1, 3, 4}}, -inf);
+  check_everywhere({
+      {"a line",
+       OF(grad(sum(max_pool1d(x[0], 3, {.stride = 2, .padding = 1})), x[0]),
+          grad(sum(max_pool1d(x[0], 2, {.stride = 1, .padding = 1, .dilation = 3})), x[0])),
+       {line},
+       {of(f32, {1, 1, 0, 0}, line.shape()), of(f32, {1, 1, 1, 0}, line.shape())}},
+      {"an image",
+       OF(grad(sum(max_pool2d(x[0], 3, {.stride = 2, .padding = 1})), x[0])),
+       {image},
+       {of(f32, {1, 1, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0}, image.shape())}},
+  });
+}
+
 TEST_CASE("a scale factor that keeps an extent moves nothing in a linear blend") {
   const Tensor ramp = of(f32, {0, 1, 2, 3, 4}, Shape{1, 1, 1, 5});
   check_everywhere({
