@@ -56,6 +56,15 @@ Expr per_head(const Call& call, std::string_view name, const Operand& option, co
   return ir::reshape(call.as(option, i64), joined(option.type().shape, 1, 1));
 }
 
+/// Keys or values in `heads`, with each head repeated for all those of `batch` that share it.
+Expr repeat_heads(Expr x, const Shape& heads, const Shape& batch) {
+  if (heads == batch) return x;
+  const int64_t rows = x.shape().end()[-2], columns = x.shape().back(), count = element_count(heads);
+  const Expr repeated = broadcast(ir::reshape(x, {count, 1, rows, columns}),
+                                  {count, batch.back() / heads.back(), rows, columns});
+  return ir::reshape(repeated, joined(batch, rows, columns));
+}
+
 Expr limits_of(const Call& call, const AttentionOptions& options, const Shape& batch, int64_t queries,
                int64_t keys) {
   Builder& b = call.builder();
@@ -96,8 +105,14 @@ Value scaled_dot_product_attention(const Operand& query, const Operand& key, con
   const Expr unscaled = call.as(query, dtype);
   const Expr q = broadcast(unscaled * options.scale.value_or(1 / std::sqrt(std::max<double>(depth, 1))),
                            joined(batch, queries, depth));
-  const Expr k = broadcast(call.as(key, dtype), joined(heads, keys, depth));
-  Attention attention = Attention::plain(q, k, broadcast(call.as(value, dtype), joined(heads, keys, width)));
+  // A group reads as many keys as any of its heads sees, so heads with lengths of their own are not grouped.
+  const Shape lengths = options.key_length ? options.key_length->type().shape : Shape();
+  const Shape groups = !lengths.empty() && lengths.back() > 1 ? batch : heads;
+  const auto for_groups = [&](const Operand& x, int64_t columns) {
+    return repeat_heads(broadcast(call.as(x, dtype), joined(heads, keys, columns)), heads, groups);
+  };
+  const Expr k = for_groups(key, depth);
+  Attention attention = Attention::plain(q, k, for_groups(value, width));
   attention.zero_masked_rows = true;
   attention.limits = limits_of(call, options, batch, queries, keys);
   if (options.mask) {
@@ -118,9 +133,9 @@ Value scaled_dot_product_attention(const Operand& query, const Operand& key, con
     attention.keep = keep(less_equal(draws.like(options.dropout), draws), scaled);
   }
   // The queries of a group are more rows for their one head of keys.
-  const int64_t rows = batch == heads ? queries : queries * (batch.back() / heads.back());
+  const int64_t rows = batch == groups ? queries : queries * (batch.back() / groups.back());
   for (mlir::Value* operand : attention.by_query())
-    *operand = ir::reshape(b(*operand), joined(heads, rows, shape_of(*operand).back()));
+    *operand = ir::reshape(b(*operand), joined(groups, rows, shape_of(*operand).back()));
   const Expr output = ir::reshape(b(attention.build(b).getOutput()), joined(batch, queries, width));
   return call.result(ir::cast(output, stored_type));
 }

@@ -247,6 +247,27 @@ TEST_CASE("keys past the length are never read, and one program serves every len
   }
 }
 
+TEST_CASE("a head that shares its keys reads none past its own length") {
+  const auto attend = jit([](Value q, Value k, Value lengths) {
+    const Value y = scaled_dot_product_attention(q, k, k, {.key_length = lengths});
+    return std::pair{slice(y, 0, 0, 4, 2), slice(grad(sum(y * y), q), 0, 0, 4, 2)};
+  });
+  const auto attend_to_all = jit([](Value q, Value k) {
+    const Value shorter = slice(q, 0, 0, 4, 2), seen = slice(k, 1, 0, 10);
+    const Value y = scaled_dot_product_attention(shorter, seen, seen);
+    return std::pair{y, grad(sum(y * y), shorter)};
+  });
+  for (const int64_t queries : {1, 20}) {
+    CAPTURE(queries);
+    const Tensor q = noise({4, queries, depth}, 1), k = noise({2, tokens, depth}, 2);
+    for (const int64_t head : {0, 1}) k.set((head * tokens + 10) * depth, NAN);
+    const auto [y, of_q] = attend(q, k, Tensor::from<int64_t>({10, tokens, 10, 11}));
+    const auto [expected, expected_q] = attend_to_all(q, k);
+    check_values(y, expected);
+    check_values(of_q, expected_q);
+  }
+}
+
 TEST_CASE("dropout drops its share of the weights, and others on each call") {
   const auto weights =
       jit([](Value x) { return scaled_dot_product_attention(x, x, eye(200), {.dropout = 0.25}); });
