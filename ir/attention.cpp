@@ -28,7 +28,8 @@ struct Softmax {
     value = used(b(a.value));
     visible = less(b.iota(shape, last), broadcast(b(a.limits), shape));
 
-    const Expr biased = keep(b(a.mask), matmul(b(a.query), transpose(key))) + b(a.bias);
+    const Expr products = keep(b(a.mask), matmul(b(a.query), transpose(key)));
+    const Expr biased = cast(cast(products + cast(b(a.bias), key.dtype()), dtype_of(a.bias)), key.dtype());
     const Expr scores = select(visible, biased, biased.like(-infinity));
     maximum = reduce(Reduction::max, scores, last);
     maximum = select(equal(maximum, maximum.like(-infinity)), maximum.like(0), maximum);
@@ -90,7 +91,8 @@ AttentionOp Attention::build(Builder& b) const {
 AttentionGradientOp Attention::build_gradient(Builder& b, mlir::ValueRange rest) const {
   Values all = operands();
   llvm::append_range(all, rest);
-  return b.add<AttentionGradientOp>({query.getType(), key.getType(), value.getType(), bias.getType()}, all,
+  const mlir::Type per_score = b.type(dtype_of(query), shape_of(bias));
+  return b.add<AttentionGradientOp>({query.getType(), key.getType(), value.getType(), per_score}, all,
                                     attributes_of(*this, b));
 }
 

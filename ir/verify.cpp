@@ -125,12 +125,13 @@ LogicalResult expect_attention(mlir::Operation* op, auto more) {
   if (query.size() < 2 || value.size() < 2 || is_narrow_float(dtype))
     return reject(op, "expected matrices of f32 or f64, found {} and {}", text(a.query), text(a.value));
   const int64_t queries = query.end()[-2], keys = value.end()[-2];
+  const DType bias = size_of(dtype_of(a.bias)) < size_of(dtype) ? dtype_of(a.bias) : dtype;
   std::vector<Expected> all = more(dtype, queries, keys, query.back(), value.back());
   all.insert(all.begin(), {{"the key", a.key, dtype, keys, query.back()},
                            {"the value", a.value, dtype, keys, value.back()},
                            {"the limits", a.limits, i64, queries, 1},
                            {"the mask", a.mask, boolean, queries, keys},
-                           {"the bias", a.bias, dtype, queries, keys},
+                           {"the bias", a.bias, bias, queries, keys},
                            {"keep", a.keep, dtype, queries, keys}});
   return success(llvm::all_of(all, [&](const Expected& each) {
     Shape shape = query.drop_back(2).vec();

@@ -23,6 +23,13 @@ inline mlir::Value unnamed(mlir::Value value) {
   return value;
 }
 
+/// The number in every element of `value`, if it is a constant that was only moved.
+inline std::optional<Scalar> number_in(mlir::Value value) {
+  while (ir::has<ir::trait::Movement>(value.getDefiningOp()) && value.getDefiningOp()->getNumOperands() == 1)
+    value = value.getDefiningOp()->getOperand(0);
+  return ir::splat_of(value);
+}
+
 /// Replaces each softmax over the last axis that is spelled out in other ops, and leaves those dead.
 void find_softmaxes(ir::Function entry);
 

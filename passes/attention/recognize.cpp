@@ -100,6 +100,7 @@ class Candidate {
     if (shape_of(product().getLhs()).back() != shape_of(scores()).back() ||
         (first != second && std::min(first, second) > 1))
       return "the two matmuls divide the scores into different matrices";
+    if (!rounds_last()) return "the scores are rounded with a bias, and then changed in a wider type";
     return "";
   }
 
@@ -109,10 +110,8 @@ class Candidate {
     const int64_t batches = std::max(batches_of(scores()), batches_of(product())),
                   keys = shape_of(scores()).back();
     const Shape shape{batches, size_of(scores()) / (batches * keys), keys};
-    const DType dtype = dtype_of(softmax_) == f64 || dtype_of(product()) == f64 ? f64 : f32;
-    const auto per_score = [&](mlir::Value x) {
-      return reshape(is_float(dtype_of(x)) ? cast(b(x), dtype) : b(x), shape);
-    };
+    const DType dtype = kernel_type();
+    const auto per_score = [&](mlir::Value x) { return reshape(b(x), shape); };
     const auto matrices = [&](Expr x) {
       const auto [count, rows, columns] = split_at(x.shape(), x.rank() - 2);
       return broadcast(reshape(cast(x, dtype), {count, rows, columns}), {batches, rows, columns});
@@ -121,7 +120,8 @@ class Candidate {
     Expr query = reshape(cast(b(scores().getLhs()), dtype), with_extent(shape, 2, key.shape().back()));
     Attention attention = Attention::plain(query, key, value);
 
-    // So far the scores are select(mask, query * key^T, 0) + bias, where a null bias is none.
+    // So far the scores are select(mask, query * key^T, 0) + bias, where a null bias is none. The bias has
+    // the type that the scores have at that step.
     Expr mask = b(attention.mask), bias;
     for (mlir::OpOperand* use : llvm::drop_end(before_)) {
       mlir::Operation* op = use->getOwner();
@@ -130,14 +130,17 @@ class Candidate {
         const Expr condition = per_score(choice.getCondition()),
                    kept = is_kept ? condition : apply<NotOp>(condition);
         mask = splat_of(mask) ? kept : mask & kept;
-        bias = select(kept, bias ? bias : b(attention.bias), per_score(op->getOperand(is_kept ? 2 : 1)));
+        const Expr filler = per_score(op->getOperand(is_kept ? 2 : 1));
+        bias = select(kept, bias ? bias : filler.like(0), filler);
+      } else if (llvm::isa<CastOp>(op) && bias) {
+        bias = cast(bias, dtype_of(op->getResult(0)));
       } else if (llvm::isa<AddOp, SubOp>(op)) {
         const Expr other = per_score(other_operand(use)), term = llvm::isa<AddOp>(op) ? other : -other;
         bias = bias ? bias + term : term;
       } else if (llvm::isa<MulOp, DivOp>(op)) {
         const Expr factor = per_score(other_operand(use));
         const auto scaled = [&](Expr x) {
-          const Expr each = broadcast(slice(factor, 2, 0, 1), x.shape());
+          const Expr each = broadcast(cast(slice(factor, 2, 0, 1), x.dtype()), x.shape());
           return llvm::isa<MulOp>(op) ? x * each : x / each;
         };
         query = scaled(query);
@@ -146,13 +149,13 @@ class Candidate {
     }
     for (mlir::OpOperand* use : llvm::drop_end(after_)) {
       if (!llvm::isa<MulOp, DivOp>(use->getOwner())) continue;
-      const Expr factor = per_score(other_operand(use));
+      const Expr factor = cast(per_score(other_operand(use)), dtype);
       attention.keep =
           llvm::isa<MulOp>(use->getOwner()) ? b(attention.keep) * factor : b(attention.keep) / factor;
     }
     attention.query = query;
     attention.mask = mask;
-    if (bias) attention.bias = bias;
+    if (bias) attention.bias = cast(bias, sum_type());
     attention.tighten_limits(b);
     const Expr output = b(attention.build(b).getOutput());
     product().replaceAllUsesWith(reshape(cast(output, dtype_of(product())), shape_of(product())));
@@ -163,12 +166,43 @@ class Candidate {
   MatmulOp product() const { return llvm::cast<MatmulOp>(after_.back()->getOwner()); }
   static int64_t batches_of(MatmulOp op) { return element_count(shape_of(op).drop_back(2)); }
 
+  DType kernel_type() const {
+    return dtype_of(before_.back()->get()) == f64 || dtype_of(product()) == f64 ? f64 : f32;
+  }
+
+  /// The narrowest type that the scores have once they are biased. The kernel must round them to it, since
+  /// that is how a large finite mask swallows them.
+  DType sum_type() const {
+    DType narrowest = kernel_type();
+    bool is_biased = false;
+    for (mlir::OpOperand* use : before_) {
+      if (is_biased && size_of(dtype_of(use->get())) < size_of(narrowest)) narrowest = dtype_of(use->get());
+      is_biased |= llvm::isa<AddOp, SubOp>(use->getOwner());
+    }
+    return narrowest;
+  }
+
+  /// Whether that rounding can come last: no later op makes a number that the type lacks.
+  bool rounds_last() const {
+    const DType narrowest = sum_type();
+    if (narrowest == kernel_type()) return true;
+    for (mlir::OpOperand* use : llvm::reverse(llvm::drop_end(before_))) {
+      mlir::Operation* op = use->getOwner();
+      if (dtype_of(op->getResult(0)) == narrowest) break;
+      if (llvm::isa<AddOp, SubOp, MulOp, DivOp>(op)) return false;
+      if (!llvm::isa<SelectOp>(op)) continue;
+      const std::optional<Scalar> filler = number_in(op->getOperand(3 - use->getOperandNumber()));
+      if (!filler || filler->to(narrowest).as<double>() != filler->as<double>()) return false;
+    }
+    return true;
+  }
+
   const char* unknown_to_scores(mlir::OpOperand* use) const {
     mlir::Operation* op = use->getOwner();
     const bool is_first = use->getOperandNumber() == 0;
     if (auto cast = llvm::dyn_cast<CastOp>(op)) {
-      // Arithmetic on narrow scores goes back to their type after each op, and like the matmul's own result
-      // is not rounded.
+      // Arithmetic on narrow scores goes back to their type after each op. Only `sum_type` keeps that
+      // rounding.
       const bool widens = size_of(dtype_of(cast)) > size_of(dtype_of(use->get()));
       return widens || dtype_of(cast) == dtype_of(scores()) ? nullptr : "which rounds them";
     }

@@ -75,11 +75,7 @@ class Spelling {
     return reduces(maximum, Reduction::max, shifted.getLhs()) ? shifted.getLhs() : mlir::Value();
   }
 
-  static bool is_one(mlir::Value value) {
-    while (has<trait::Movement>(value.getDefiningOp()) && value.getDefiningOp()->getNumOperands() == 1)
-      value = value.getDefiningOp()->getOperand(0);
-    return splat_of(value).value_or(0).as<double>() == 1;
-  }
+  static bool is_one(mlir::Value value) { return number_in(value).value_or(0).as<double>() == 1; }
 
   llvm::SmallPtrSet<mlir::Operation*, 16> ops_;
 };

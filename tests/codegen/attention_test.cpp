@@ -142,6 +142,36 @@ TEST_CASE("narrow operands with a softmax in f32 are fused") {
   spelled.check_meaning(0x1p-6);  // the interpreter rounds the scores and the probabilities to 8 bits
 }
 
+TEST_CASE("a large finite mask swallows narrow scores, as it does in plain ops") {
+  using Masking = std::function<Value(Value scores, Value mask)>;
+  const std::map<std::string, Masking> maskings{
+      {"added", [](Value s, Value mask) { return s + mask; }},
+      {"taken away, then scaled", [](Value s, Value mask) { return (s - abs(mask)) * 0.5; }},
+      {"after a select", [](Value s, Value mask) { return where(is_past(), s, mask) + mask * 0.5; }},
+      {"before a select in f64",
+       [](Value s, Value mask) { return where(is_past(), cast(s + mask, f64), -HUGE_VAL); }},
+  };
+  for (const auto& entry : maskings) {
+    for (const auto& mask : {std::pair(f16, -65504.0), {f16, -1e4}, {bf16, -1e4}, {f32, -1e9}}) {
+      CAPTURE(entry.first);
+      CAPTURE(to_string(TensorType{mask.first, {}}));
+      CAPTURE(mask.second);
+      const Spelled spelled([&](Value q, Value k, Value v) {
+        const auto narrow = [&](const Value& x) { return cast(x, mask.first); };
+        // The scores are whole numbers, so they are exact before the mask.
+        const auto whole = [&](const Value& x) { return narrow(x + stop_gradient(round(x) - x)); };
+        const Value scores =
+            entry.second(products(whole(q), whole(k)), narrow(where(with_empty_row(), 0, mask.second)));
+        return matmul(cast(softmax(cast(scores, scores.dtype() == f64 ? f64 : f32), -1), f32), v);
+      });
+      CHECK(remarks(spelled.graph).empty());
+      CHECK(spelled.is_fused());
+      spelled.check_meaning(mask.first == f32 ? 1e-5
+                                              : 0x1p-6);  // the interpreter rounds the scores' cotangents
+    }
+  }
+}
+
 TEST_CASE("a near miss is left alone, with its reason") {
   const std::vector<std::pair<std::string, Spelling>> misses{
       {"not along the last axis",
@@ -151,6 +181,11 @@ TEST_CASE("a near miss is left alone, with its reason") {
       {"which rounds them",
        [](Value q, Value k, Value v) {
          return matmul(softmax(cast(cast(products(round(q), round(k)), f16), f32), -1), v);
+       }},
+      {"then changed in a wider type",
+       [](Value q, Value k, Value v) {
+         const Value s = products(cast(round(q), f16), cast(round(k), f16)) + cast(is_past(), f16);
+         return matmul(softmax(cast(s, f32) * 0.3, -1), v);
        }},
       {"differs from key to key",
        [](Value q, Value k, Value v) { return matmul(softmax(products(q, k) * is_past(), -1), v); }},

@@ -165,6 +165,20 @@ TEST_CASE("casts round, overflow and are never dropped") {
   });
 }
 
+TEST_CASE("attention in plain ops rounds the sum of narrow scores and a mask") {
+  std::vector<Case> cases;
+  for (const auto& [type, mask] : {std::pair(f16, -65504), {f16, -10000}, {bf16, -10000}}) {
+    for (const int64_t queries : {1, 20}) {
+      cases.push_back({fmt::format("{} queries, {} {}", queries, to_string(TensorType{type, {}}), mask),
+                       OF(matmul(softmax(matmul(x[0], transpose(x[1])) + x[3], -1), x[2])),
+                       {Tensor::full({type, {queries, 1}}, 1), of(type, {0, 3}, Shape{2, 1}),
+                        of(type, {0, 1}, Shape{2, 1}), Tensor::full({type, {queries, 2}}, mask)},
+                       {Tensor::full({type, {queries, 1}}, 0.5)}});
+    }
+  }
+  check_everywhere(cases);
+}
+
 TEST_CASE("gradients at singular points") {
   check_everywhere({
       {"exponent",

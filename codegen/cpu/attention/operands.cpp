@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "cpu/sweep.h"
+#include "emit/conversion.h"
 #include "math/functions.h"
 
 namespace weft::codegen::cpu {
@@ -49,12 +50,14 @@ Number Head::limit(const Index& query) const { return clamp(element(operands.lim
 bool Head::matters(mlir::Value operand) const {
   const auto splat = splat_of(operand);
   return !splat || (splat->as<double>() != 1 && (operand == operands.mask || operand == operands.keep)) ||
-         (splat->as<double>() != 0 && operand == operands.bias);
+         ((splat->as<double>() != 0 || dtype_of(operand) != dtype) && operand == operands.bias);
 }
 
 Number Head::biased(Number products, llvm::function_ref<Number(mlir::Value)> read) const {
   if (matters(operands.mask)) products = select(convert(read(operands.mask), boolean), products, 0);
-  return matters(operands.bias) ? products + read(operands.bias) : products;
+  if (!matters(operands.bias)) return products;
+  const Number sum = products + convert(read(operands.bias), dtype);
+  return dtype_of(operands.bias) == dtype ? sum : convert(cast(sum, dtype_of(operands.bias)), dtype);
 }
 
 Number Head::safe_maximum(Number maximum) const {

@@ -4,7 +4,8 @@
 
 namespace weft::ir {
 
-/// The operands that `weft.attention` and its gradient share; ops.td says what they mean.
+/// The operands that `weft.attention` and its gradient share; ops.td says what they mean. The bias may
+/// have a narrower type than the rest, and its sum with the products is rounded to that type.
 struct Attention {
   mlir::Value query, key, value, limits, mask, bias, keep;
   bool zero_masked_rows = false;
