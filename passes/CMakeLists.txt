@@ -1,6 +1,6 @@
 weft_library(passes
   SOURCES
-    attention/recognize.cpp attention/softmax.cpp attention/split.cpp
+    attention/chain.cpp attention/product.cpp attention/recognize.cpp attention/softmax.cpp attention/split.cpp
     convolution/fold_batch_norm.cpp convolution/layouts.cpp convolution/lower.cpp
     autodiff/attention.cpp autodiff/control_flow.cpp autodiff/differentiate.cpp autodiff/rules.cpp
     fusion/acyclic_graph.cpp fusion/fuse.cpp fusion/groups.cpp fusion/roots.cpp

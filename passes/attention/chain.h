@@ -30,7 +30,24 @@ inline std::optional<Scalar> number_in(mlir::Value value) {
   return ir::splat_of(value);
 }
 
-/// Replaces each softmax over the last axis that is spelled out in other ops, and leaves those dead.
-void find_softmaxes(ir::Function entry);
+/// Each use is the operand through which an op gets the scores or the probabilities.
+using Chain = llvm::SmallVector<mlir::OpOperand*>;
+
+/// Whether each element of the op's result comes from one element of each operand.
+bool passes_along(mlir::Operation* op);
+
+/// The uses from a matmul's result up to `use`, preferring the shortest way through values of one size with
+/// no other use. Empty if no matmul is near.
+Chain chain_to(mlir::OpOperand& use);
+
+/// The shortest way from `value` to a use that `is_end` accepts, through ops that `passes` does. Empty if
+/// none is near.
+Chain chain_from(mlir::Value value, llvm::function_ref<bool(mlir::OpOperand&)> is_end,
+                 llvm::function_ref<bool(mlir::Operation*)> passes = passes_along);
+
+template <class Op>
+bool is_operand_of(mlir::OpOperand& use) {
+  return llvm::isa<Op>(use.getOwner());
+}
 
 }  // namespace weft::passes

@@ -10,6 +10,7 @@ using Spelling = std::function<Value(Value q, Value k, Value v)>;
 constexpr int64_t tokens = 24, depth = 8;
 
 Value products(const Value& q, const Value& k) { return matmul(q, transpose(k)); }
+Value shifted_exp(const Value& s) { return exp(s - max(s, -1, true)); }
 Value is_past() { return arange(tokens) <= unsqueeze(arange(tokens), 1); }
 /// The fourth query sees no key.
 Value with_empty_row() { return is_past() & unsqueeze(arange(tokens) != 3, 1); }
@@ -102,6 +103,28 @@ TEST_CASE("these spellings become the fused kernel, and keep their meaning") {
        [](Value q, Value k, Value v) {
          const Value s = products(q, k), e = exp(s - stop_gradient(unsqueeze(max(s, -1), -1)));
          return matmul(e * reciprocal(sum(e, -1, true)), v);
+       }},
+      {"the reciprocal first",
+       [](Value q, Value k, Value v) {
+         const Value s = products(q, k), e = shifted_exp(s);
+         return matmul(reciprocal(sum(e, -1, true)) * e, v);
+       }},
+      {"the exponentials written twice",
+       [](Value q, Value k, Value v) {
+         const Value s = products(q, k);
+         return matmul(shifted_exp(s) / sum(shifted_exp(s), -1, true), v);
+       }},
+      {"einsum with the key first",
+       [](Value q, Value k, Value v) {
+         return matmul(softmax(einsum("bhkd,bhqd->bhqk", {k, slice(q, 2, 0, 7)}) * 0.5, -1), v);
+       }},
+      {"einsum with the key and the value first",
+       [&](Value q, Value k, Value v) {
+         return einsum("bhkd,bhqk->bqhd", {v, softmax(einsum("bhkd,bhqd->bhqk", {k, q}) + bias, -1)});
+       }},
+      {"one query on the right",
+       [](Value q, Value k, Value v) {
+         return einsum("bhkd,bhk->bhd", {v, softmax(einsum("bhkd,bhd->bhk", {k, select(q, 2, 0)}), -1)});
        }},
       {"through log_softmax",
        [](Value q, Value k, Value v) { return matmul(exp(log_softmax(products(q, k), -1)), v); }},
@@ -196,6 +219,56 @@ TEST_CASE("a near miss is left alone, with its reason") {
          const Value p = softmax(products(q, k), -1);
          return matmul(p, v) + mean(p * p);
        }},
+      {"which repeats them",
+       [](Value q, Value k, Value v) {
+         return matmul(softmax(products(q, k) + noise({2, 1, 1, 1, tokens}, 5), -1), v);
+       }},
+      {"the scores pass through transpose",
+       [](Value q, Value k, Value v) {
+         return matmul(softmax(transpose(products(q, k), 0, 1), -1), transpose(v, 0, 1));
+       }},
+      {"on the right of the second matmul",
+       [](Value q, Value k, Value v) { return matmul(transpose(v), softmax(products(q, k), -1)); }},
+      {"one of its steps has another use",
+       [](Value q, Value k, Value v) {
+         const Value e = shifted_exp(products(q, k));
+         return matmul(e / sum(e, -1, true), v) + mean(e);
+       }},
+      {"one of its steps has another use",
+       [](Value q, Value k, Value v) {
+         const Value s = products(q, k), largest = max(s, -1, true), e = exp(s - largest);
+         return matmul(e / sum(e, -1, true), v) + largest;
+       }},
+      {"one of its steps has another use",
+       [](Value q, Value k, Value v) {
+         const Value logarithms = log_softmax(products(q, k), -1);
+         return matmul(exp(logarithms), v) + mean(logarithms);
+       }},
+      {"may differ from `softmax`",
+       [](Value q, Value k, Value v) {
+         const Value s = products(q, k);
+         return matmul(exp(s - logsumexp(s, -1, true)), v);
+       }},
+      {"may differ from `softmax`",
+       [](Value q, Value k, Value v) {
+         const Value s = products(q, k);
+         return matmul(exp(s) / sum(exp(s), -1, true), v);
+       }},
+      {"may differ from `softmax`",
+       [](Value q, Value k, Value v) {
+         const Value e = shifted_exp(products(q, k));
+         return matmul(e / (sum(e, -1, true) + 1e-9), v);
+       }},
+      {"may differ from `softmax`",
+       [](Value q, Value k, Value v) {
+         const Value e = shifted_exp(products(q, k));
+         return matmul(e, v) / sum(e, -1, true);
+       }},
+      {"may differ from `softmax`",
+       [](Value q, Value k, Value v) {
+         const Value s = products(q, k);
+         return matmul(exp(s - stop_gradient(max(s, -1, true))) / sum(shifted_exp(s), -1, true), v);
+       }},
       {"the scores have another use",
        [](Value q, Value k, Value v) {
          const Value s = products(q, k), y = matmul(softmax(s, -1), v);
@@ -211,6 +284,14 @@ TEST_CASE("a near miss is left alone, with its reason") {
     CHECK(count_in(text, entry.first) == 1);
     spelled.check_meaning(1e-4);
   }
+}
+
+TEST_CASE("other exponentials between two matmuls get no remark") {
+  const Spelled spelled([](Value q, Value k, Value v) {
+    const Value s = products(q, k), elu = where(s > 0, s, exp(s) - 1), spread = exp(s * 0.5);
+    return matmul(elu / sqrt(mean(elu * elu, -1, true)) + spread, v) + mean(spread) + mean(logsumexp(s, -1));
+  });
+  CHECK(remarks(spelled.graph).empty());
 }
 
 TEST_CASE("memory grows linearly with the tokens, forward and backward") {
