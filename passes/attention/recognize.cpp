@@ -2,6 +2,8 @@
 // to another. No value on the way may have a second use. A gradient that is asked for is one, so this is safe
 // before autodiff.
 
+#include <llvm/ADT/SetVector.h>
+
 #include "attention/chain.h"
 #include "attention/product.h"
 #include "attention/softmax.h"
@@ -16,6 +18,24 @@ using namespace ir;
 
 mlir::Value other_operand(mlir::OpOperand* use) {
   return use->getOwner()->getOperand(1 - use->getOperandNumber());
+}
+
+/// Whether a value may depend on one that a gradient is asked for.
+bool needs_gradient(mlir::Value value, llvm::ArrayRef<GradOp> grads) {
+  llvm::DenseSet<mlir::Value> wanted;
+  for (GradOp grad : grads) wanted.insert_range(grad.getInputs());
+  llvm::SetVector<mlir::Value> sources;
+  sources.insert(value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    mlir::Value source = sources[next];
+    if (wanted.contains(source)) return true;
+    // A body's argument may come from anything that its op reads.
+    mlir::Operation* op =
+        source.getDefiningOp() != nullptr ? source.getDefiningOp() : source.getParentBlock()->getParentOp();
+    if (is_float(dtype_of(source)) && !llvm::isa<StopGradientOp, Function>(op))
+      sources.insert_range(dependencies(op));
+  }
+  return false;
 }
 
 class Candidate {
@@ -60,6 +80,17 @@ class Candidate {
       return "the two matmuls divide the scores into different matrices";
     if (!rounds_last()) return "the scores are rounded with a bias, and then changed in a wider type";
     return "";
+  }
+
+  /// The op that gives a mask or a bias a gradient by scaling it, or null.
+  mlir::Operation* learned_scale_of_bias(llvm::ArrayRef<GradOp> grads) const {
+    bool is_biased = false;
+    for (mlir::OpOperand* use : before_) {
+      mlir::Operation* op = use->getOwner();
+      if (is_biased && llvm::isa<MulOp, DivOp>(op) && needs_gradient(other_operand(use), grads)) return op;
+      is_biased |= llvm::isa<AddOp, SubOp, SelectOp>(op);
+    }
+    return nullptr;
   }
 
   void replace() {
@@ -192,13 +223,21 @@ std::vector<std::string> recognize_attention(Module& module) {
   remove_dead_code(module);
   remarks = find_softmaxes(module);
   module.op().walk([&](SoftmaxOp softmax) { softmaxes.push_back(softmax); });
+  std::vector<GradOp> grads;
+  module.op().walk([&](GradOp grad) { grads.push_back(grad); });
   for (SoftmaxOp softmax : softmaxes) {
     Candidate candidate(softmax);
     if (!candidate.is_between_matmuls()) continue;
-    if (const std::string objection = candidate.objection(); !objection.empty())
+    if (const std::string objection = candidate.objection(); !objection.empty()) {
       remarks.push_back(not_fused(softmax, objection));
-    else
-      candidate.replace();
+      continue;
+    }
+    if (mlir::Operation* scale = candidate.learned_scale_of_bias(grads))
+      remarks.push_back(
+          located(scale->getLoc(),
+                  "attention stores a gradient for every score, since this factor has a gradient and scales "
+                  "a mask or a bias; scale the scores before them instead"));
+    candidate.replace();
   }
   remove_dead_code(module);
   return remarks;

@@ -294,6 +294,26 @@ TEST_CASE("other exponentials between two matmuls get no remark") {
   CHECK(remarks(spelled.graph).empty());
 }
 
+TEST_CASE("a learned factor after a mask gets a remark, and before it needs no memory for the scores") {
+  constexpr int64_t length = 2048;
+  for (const bool is_after : {false, true}) {
+    for (const bool is_learned : {false, true}) {
+      CAPTURE(is_after);
+      CAPTURE(is_learned);
+      Graph graph;
+      const Value x = graph.input("x", f32, {2, length, 16}), t = graph.input("t", f32, {1});
+      const Value is_seen = arange(length) <= unsqueeze(arange(length), 1), s = products(x, x);
+      const Value scores = is_after ? where(is_seen, s, -1e9) * exp(t) : where(is_seen, s * exp(t), -1e9);
+      graph.output("y", grad(sum(square(matmul(softmax(scores, -1), x))), is_learned ? t : x));
+      const std::vector<std::string> found = remarks(graph);
+      const bool is_stored = is_after && is_learned;
+      REQUIRE(found.size() == (is_stored ? 1 : 0));
+      if (is_stored) CHECK(count_in(found[0], "scale the scores before them") == 1);
+      CHECK((compile(graph).statistics().arena_bytes >= s.type().bytes()) == is_stored);
+    }
+  }
+}
+
 TEST_CASE("memory grows linearly with the tokens, forward and backward") {
   const std::map<std::string, Spelling> spellings{
       {"the op",

@@ -9,8 +9,8 @@
 
 namespace weft::passes {
 
-/// Replaces attention that is spelled out in plain ops by `weft.attention`. Returns, for each softmax between
-/// two matmuls that it leaves alone, the reason.
+/// Replaces attention that is spelled out in plain ops by `weft.attention`. Returns remarks: why each softmax
+/// between two matmuls is left alone, and what makes a fused one store its scores' gradient.
 std::vector<std::string> recognize_attention(ir::Module& module);
 
 /// Expands each `weft.grad` into ordinary ops, innermost first, then drops what only steers gradients.
