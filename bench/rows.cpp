@@ -32,7 +32,7 @@ using Formula = Value (*)(const Arrays&);
 
 /// A compiled graph with outputs of its own to run into.
 struct Runner {
-  Runner(const Graph& graph, int threads) : context(compile(graph), {threads}) {
+  Runner(const Graph& graph, int threads) : context(compile(graph, {.cache = false}), {threads}) {
     for (const Port& port : context.executable().entries()[0].outputs)
       outputs.emplace_back(port.type.dtype, port.type.shape);
   }

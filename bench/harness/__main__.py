@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from importlib import metadata
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from harness.peers import PEERS
 from harness.rows import ROWS
 
 ROOT = Path(__file__).resolve().parents[2]
-ROW_NAMES = [*ROWS, "compile"]
+ROW_NAMES = [*ROWS, "compile", "deployment"]
 # Compiling the large graphs takes seconds, and varies little.
 COMPILE_ROUNDS = 3
 
@@ -42,6 +43,14 @@ def parse_options() -> argparse.Namespace:
     if options.weft and not (options.weft.is_file() and os.access(options.weft, os.X_OK)):
         parser.error(f"--weft: {options.weft} is not a program")
     return options
+
+
+def library_size(weft: Path) -> str:
+    """Returns a line for the runtime in the build folder of this weft-bench."""
+    with tempfile.TemporaryDirectory() as folder:
+        stripped = Path(folder, "stripped.so")
+        subprocess.check_call(["strip", "-o", stripped, weft.parent / "../runtime/libweft_c.so"])
+        return f"Stripped runtime library, MB\t{stripped.stat().st_size / 1e6:.2f}\t1.5\n"
 
 
 def main() -> int:
@@ -74,6 +83,11 @@ def main() -> int:
         rounds = str(min(options.rounds, COMPILE_ROUNDS))
         lines = subprocess.check_output([options.weft.absolute(), "compile", rounds], text=True)
         print(f"\n{report.render_compile_times(lines, options.markdown)}")
+    if "deployment" in rows:
+        print("bench: deployment", file=sys.stderr)
+        command = [options.weft.absolute(), "deployment", str(options.rounds), str(options.threads)]
+        lines = subprocess.check_output(command, text=True) + library_size(options.weft)
+        print(f"\n{report.render_costs(lines, options.markdown)}")
     return status
 
 

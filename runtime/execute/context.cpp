@@ -193,7 +193,9 @@ void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_
 
 void Context::State::run_entry(size_t entry) {
   const Program& program = artifact.entries[entry];
-  for (uint32_t i : program.prepares) preparations[i]->refresh(artifact.prepares[i], variables, prepares[i]);
+  for (uint32_t i : program.prepares)
+    preparations[i]->refresh(artifact.prepares[i], variables, prepares[i],
+                             preparations[i] != &own_preparations[i]);
   // Prepared values are shared with contexts that may not flush.
   const processor::Flushing flushing(flush_subnormals);
   Entry& own = entries[entry];

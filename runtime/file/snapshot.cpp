@@ -57,7 +57,7 @@ void fold_prepares(Executable::State& state, Snapshot& snapshot) {
     Executable::State::Shared& shared = state.shared();
     Workspace workspace(shared.library, prepare.arena_bytes, thread_pool::default_threads());
     Plan plan(prepare, shared.variables, workspace);
-    shared.preparations[i].refresh(prepare, shared.variables, plan);
+    shared.preparations[i].refresh(prepare, shared.variables, plan, /*is_shared=*/true);
     for (uint32_t index : prepare.writes) {
       snapshot.bindings[index] = shared.variables[index];
       make_constant(artifact, index);

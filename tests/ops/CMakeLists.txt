@@ -1,7 +1,9 @@
 # What any test of compiled code may use: devices, random tensors, comparison and guarded runs.
 add_library(weft_test_support STATIC
-  ../support/cases.cpp ../support/comparison.cpp ../support/devices.cpp ../support/guarded.cpp
-  ../support/random_tensors.cpp)
+  ../support/cases.cpp ../support/comparison.cpp ../support/devices.cpp ../support/expectation.cpp
+  ../support/guarded.cpp ../support/random_tensors.cpp)
+target_compile_definitions(weft_test_support PRIVATE
+  WEFT_AARCH64_CHECKER="${PROJECT_BINARY_DIR}/tests/package/aarch64/check-pack")
 target_link_libraries(weft_test_support PUBLIC weft::weft doctest::doctest fmt::fmt)
 target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(weft_test_support PRIVATE -O1)
@@ -20,3 +22,6 @@ weft_test(ops-rules SOURCES errors_test.cpp numerics_test.cpp promotion_test.cpp
   LIBRARIES weft_test_support)
 weft_test(ops-devices SOURCES devices_test.cpp LIBRARIES weft_test_support)
 set_tests_properties(ops-devices PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: device")
+
+get_property(tests DIRECTORY PROPERTY TESTS)
+set_tests_properties(${tests} PROPERTIES FIXTURES_REQUIRED aarch64)

@@ -58,7 +58,7 @@ TEST_CASE("every bit pattern of each narrow float converts to every type") {
     for (size_t i = 0; i < encodings.size(); ++i) encodings[i] = i;
     cases.push_back(casts(from_bits(source, encodings), every_type));
   }
-  for (const Device& device : devices()) check_compiled(cases, device);
+  for (const Device& device : case_devices()) check_compiled(cases, device);
 }
 
 TEST_CASE("wide numbers round once on each side of every tie between narrow floats") {
@@ -79,7 +79,7 @@ TEST_CASE("wide numbers round once on each side of every tie between narrow floa
       cases.push_back(casts(from_bits(source, encodings), {target}));
     }
   }
-  for (const Device& device : devices()) check_compiled(cases, device);
+  for (const Device& device : case_devices()) check_compiled(cases, device);
 }
 
 TEST_CASE("edge values convert between every pair of types") {

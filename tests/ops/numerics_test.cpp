@@ -33,12 +33,12 @@ Tensor one(DType dtype, Scalar element) { return Tensor::full({dtype, {}}, eleme
 
 void check_everywhere(std::vector<Case> cases) {
   for (const Case& each : cases) check_interpreted(each);
-  for (const Device& device : devices()) check_compiled(cases, device);
+  for (const Device& device : case_devices()) check_compiled(cases, device);
   for (Case& each : cases) {
     each.name += " of constants";
     each.sources.assign(each.operands.size(), Source::constant);
   }
-  for (const Device& device : devices()) check_compiled(cases, device);
+  for (const Device& device : case_devices()) check_compiled(cases, device);
 }
 
 /// A NaN among ordinary numbers, in each row at another position.

@@ -1,6 +1,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <sys/resource.h>
+
+#include <csignal>
 #include <cstring>
 
 #include "runtime/fixture.h"
@@ -156,4 +159,67 @@ TEST_CASE("bad metadata under a right checksum is refused or harmless") {
   // The rest are names, messages, padding and sizes that are still in range.
   CHECK(refused > size / 2);
   CHECK(refused < size);
+}
+
+TEST_CASE("a file loads mapped, copied or from memory, and is never changed") {
+  const TemporaryFolder folder;
+  const std::string bytes = saved(Model(Model::total_index, {.writable = true}).bind());
+  const std::filesystem::path path = folder.write("model.weft", bytes);
+  const Tensor aligned = Tensor::from(std::vector<uint8_t>(bytes.begin(), bytes.end()));
+  const auto is_mapped = [&] { return files::read("/proc/self/maps").find(path) != std::string::npos; };
+  const auto use = [&](const Executable& executable) {
+    Context context(executable);
+    context.run("train", {ints({1, 1, 1, 1})});
+    CHECK(prepared(context) == Ints{2, 4, 6, 8});
+    context.variable("weight").set(ints({0, 0, 0, 1}));
+    CHECK(prepared(context) == Ints{0, 0, 0, 2});
+    return is_mapped();
+  };
+  CHECK(use(Executable::load(path)));
+  CHECK(!use(Executable::load(path, {.copy = true})));
+  use(Executable::from_memory(aligned.raw_span(), {.copy = false}));
+  const std::string shifted = " " + bytes;
+  use(Executable::from_memory(std::as_bytes(std::span(shifted).subspan(1))));
+  CHECK((files::read(path) == bytes));
+  CHECK(std::ranges::equal(aligned.raw_span(), std::as_bytes(std::span(bytes))));
+  check_error("64",
+              [&] { Executable::from_memory(std::span(aligned.raw_span()).subspan(1), {.copy = false}); });
+}
+
+TEST_CASE("a mapped file may be saved over and removed") {
+  const TemporaryFolder folder;
+  Model().bind().save(folder / "model.weft");
+  Context context(Executable::load(folder / "model.weft"));
+  context.run("train", {ints({1, 2, 3, 4})});
+  context.save(folder / "model.weft");
+  CHECK(ints(Context(Executable::load(folder / "model.weft")).variable("total").value()) == Ints{1, 2, 3, 4});
+  std::filesystem::remove(folder / "model.weft");
+  context.reset();
+  CHECK(ints(context.variable("total").value()) == Ints{0, 0, 0, 0});
+  CHECK(prepared(context) == Ints{2, 4, 6, 8});
+}
+
+TEST_CASE("only the checksums of weights can be skipped") {
+  const auto load_damaged = [](size_t offset) {
+    const std::string bytes = small_file().replace(offset, 1, 1, 9);
+    return Executable::from_memory(std::as_bytes(std::span(bytes)), {.copy = true, .verify_weights = false});
+  };
+  CHECK(load_damaged(192).entries().size() == 3);
+  check_error("checksum of the code", [&] { load_damaged(64); });
+  check_error("checksum of the metadata", [&] { load_damaged(320); });
+}
+
+TEST_CASE("a full disk leaves the old file") {
+  const TemporaryFolder folder;
+  const Executable executable = Model().bind();
+  const std::filesystem::path path = folder.write("model.weft", "old");
+  check_error("No space left", [&] { executable.save("/dev/full"); });
+  CHECK(holds_in_child([&] {
+    const rlimit limit{1000, 1000};
+    std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return error_of([&] { executable.save(path); }).find("File too large") != std::string::npos;
+  }));
+  CHECK(files::read(path) == "old");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
 }

@@ -7,8 +7,14 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <climits>
 #include <latch>
 #include <thread>
+
+#include "execute/cgroup.h"
+#include "runtime/expect.h"
+#include "support/temporary.h"
+#include "weft/runtime/fork.h"
 
 using namespace weft;
 
@@ -123,4 +129,56 @@ TEST_CASE("the default thread count follows the affinity mask") {
     if (sched_setaffinity(0, sizeof one, &one) == 0) threads = thread_pool::default_threads();
   }).join();
   CHECK(threads == 1);
+}
+
+TEST_CASE("a fork waits for a lock that another thread holds") {
+  std::mutex mutex;
+  std::latch held(1);
+  const std::jthread holder([&] {
+    const Lock lock(mutex);
+    held.count_down();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  });
+  held.wait();
+  CHECK(testing::holds_in_child([&] { return mutex.try_lock(); }));
+}
+
+TEST_CASE("idle workers sleep") {
+  REQUIRE(runs_each_task_once(100, 8));
+  const auto all_asleep = [] {
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string id, name, state;
+      std::ifstream(task.path() / "stat") >> id >> name >> state;
+      if (name == "(weft-worker)" && state != "S") return false;
+    }
+    return true;
+  };
+  for (int tries = 0; tries < 1000 && !all_asleep(); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  CHECK(all_asleep());
+}
+
+TEST_CASE("the tightest cgroup on the process's path limits it") {
+  using Files = std::vector<std::pair<std::string, std::string>>;
+  const std::tuple<std::string, Files, int> cases[] = {
+      {"", {}, INT_MAX},
+      {"0::/\n", {{"cpu.max", "max 100000"}}, INT_MAX},
+      {"0::/\n", {{"cpu.max", "150000 100000"}}, 2},
+      {"0::/a/b\n", {{"a/cpu.max", "300000 100000"}, {"a/b/cpu.max", "800000 100000"}}, 3},
+      {"0::/hidden\n", {{"cpu.max", "1000 100000"}}, 1},
+      {"3:cpuset:/b\n2:cpu,cpuacct:/a\n",
+       {{"cpu,cpuacct/a/cpu.cfs_quota_us", "400000"}, {"cpu,cpuacct/a/cpu.cfs_period_us", "100000"}},
+       4},
+      {"2:cpu:/\n", {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "100000"}}, INT_MAX},
+  };
+  for (const auto& [list, limits, expected] : cases) {
+    const testing::TemporaryFolder root;
+    const auto write = [&](const std::filesystem::path& name, const std::string& text) {
+      std::filesystem::create_directories(root / name.parent_path());
+      root.write(name, text);
+    };
+    write("proc/self/cgroup", list);
+    for (const auto& [name, text] : limits) write("sys/fs/cgroup/" + name, text);
+    CHECK(cgroup_processors(root.path()) == expected);
+  }
 }

@@ -3,7 +3,8 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "support/guarded.h"
+#include "support/shell.h"
+#include "support/temporary.h"
 
 namespace weft::testing {
 namespace {
@@ -29,49 +30,11 @@ void trace(Graph& graph, const Case& each) {
     graph.output(fmt::format("result{}", position++), result);
 }
 
-/// What is wrong with the results, or an empty string.
-std::string judge(const Case& each, const Tensors& results) {
-  if (results.size() != each.expected.size())
-    return fmt::format("found {} results, expected {}", results.size(), each.expected.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Tolerance tolerance = i < each.tolerances.size() ? each.tolerances[i] : Tolerance{};
-    std::string fault = mismatch(results[i], each.expected[i], tolerance);
-    if (fault.empty()) continue;
-    if (results[i].type() == each.expected[i].type()) {
-      const int64_t position = first_mismatch(results[i], each.expected[i], tolerance);
-      for (const Tensor& operand : each.operands)
-        if (operand.shape() == results[i].shape()) fault += "; operand " + to_string(operand.get(position));
-    }
-    return fmt::format("result {}: {}", i, fault);
-  }
-  return "";
-}
-
-Tensor inverted(const Tensor& tensor) {
-  Tensor copy = tensor.clone();
-  for (std::byte& each : copy.raw_span()) each = ~each;
-  return copy;
-}
-
-std::string run_guarded(Context& context, const std::string& entry, const Case& each, Guarded::Side side) {
-  std::vector<Guarded> buffers;
-  Tensors originals, inputs, outputs;
-  for (size_t i = 0; i < each.operands.size(); ++i) {
-    if (source_of(each, i) != Source::input) continue;
-    originals.push_back(each.operands[i]);
-    inputs.push_back(buffers.emplace_back(each.operands[i], side).tensor());
-  }
-  for (const Tensor& expected : each.expected)
-    outputs.push_back(buffers.emplace_back(inverted(expected), side).tensor());
-  try {
-    context.run_into(entry, inputs, outputs);
-  } catch (const Error& error) {
-    return error.what();
-  }
-  if (!std::ranges::all_of(buffers, &Guarded::is_intact)) return "it wrote outside a buffer";
-  for (size_t i = 0; i < inputs.size(); ++i)
-    if (!std::ranges::equal(inputs[i].raw_span(), originals[i].raw_span())) return "it changed an input";
-  return judge(each, outputs);
+Expectation expectation_of(const Case& each) {
+  Expectation expectation{each.name, {}, each.expected, each.tolerances};
+  for (size_t i = 0; i < each.operands.size(); ++i)
+    if (source_of(each, i) == Source::input) expectation.inputs.push_back(each.operands[i]);
+  return expectation;
 }
 
 std::string entry_name(size_t position) { return fmt::format("case{}", position); }
@@ -85,11 +48,23 @@ Executable compile_together(std::span<const Case> cases, const Device& device) {
   return compile(graph, device.options);
 }
 
+void check_elsewhere(std::span<const Case> cases, const Executable& executable, const Device& device) {
+  std::vector<Expectation> expectations(cases.size());
+  std::ranges::transform(cases, expectations.begin(), expectation_of);
+  const TemporaryFolder folder;
+  save_pack(folder / "cases.weft", executable, expectations);
+  INFO("on ", device.name);
+  CHECK(output_of(folder, device.checker + " cases.weft") ==
+        fmt::format("{} passed, 0 failed\n", cases.size()));
+}
+
 void check_together(std::span<const Case> cases, const Device& device) {
   std::optional<Context> context;
   try {
     INFO("compiling ", cases.front().name, " to ", cases.back().name, " for ", device.name);
-    context.emplace(compile_together(cases, device));
+    const Executable executable = compile_together(cases, device);
+    if (!device.checker.empty()) return check_elsewhere(cases, executable, device);
+    context.emplace(executable);
   } catch (const Error& error) {
     FAIL_CHECK(
         fmt::format("{} to {} on {}: {}", cases.front().name, cases.back().name, device.name, error.what()));
@@ -101,9 +76,7 @@ void check_together(std::span<const Case> cases, const Device& device) {
   }
   for (size_t i = 0; i < cases.size(); ++i) {
     INFO(cases[i].name, " on ", device.name);
-    std::string fault = run_guarded(*context, entry_name(i), cases[i], Guarded::Side::back);
-    if (fault.empty()) fault = run_guarded(*context, entry_name(i), cases[i], Guarded::Side::front);
-    CHECK(fault == "");
+    CHECK(expectation_of(cases[i]).check(*context, entry_name(i)) == "");
   }
 }
 
@@ -119,7 +92,7 @@ void check_interpreted(const Case& each) {
   INFO(each.name, " in the interpreter");
   std::string fault;
   try {
-    fault = judge(each, interpreted(each.function, each.operands));
+    fault = expectation_of(each).judge(interpreted(each.function, each.operands));
   } catch (const Error& error) {
     fault = error.what();
   }
@@ -133,10 +106,10 @@ void check_compiled(std::span<const Case> cases, const Device& device) {
 
 // The first device moves on with each round, so that no period in a table keeps a type away from a device.
 void check_dealt(std::span<const Case> cases) {
-  const size_t count = devices().size();
+  const size_t count = case_devices().size();
   std::vector<std::vector<Case>> hands(count);
   for (size_t i = 0; i < cases.size(); ++i) hands[(i + i / count) % count].push_back(cases[i]);
-  for (size_t i = 0; i < count; ++i) check_compiled(hands[i], devices()[i]);
+  for (size_t i = 0; i < count; ++i) check_compiled(hands[i], case_devices()[i]);
 }
 
 }  // namespace weft::testing

@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "support/comparison.h"
 #include "support/devices.h"
+#include "support/expectation.h"
 #include "weft/weft.h"
 
 namespace weft::testing {
 
 using Values = std::vector<Value>;
-using Tensors = std::vector<Tensor>;
+
 using Function = std::function<Values(const Values&)>;
 
 /// How an operand's data reaches the graph.
@@ -37,8 +37,7 @@ Tensors interpreted(const Function& function, const Tensors& operands);
 /// Checks the interpreter's results.
 void check_interpreted(const Case& each);
 
-/// Checks the results of compiled code, with guard pages around all inputs and outputs and with outputs that
-/// start out wrong in every bit.
+/// Checks the results of compiled code, as `Expectation::check` does.
 void check_compiled(std::span<const Case> cases, const Device& device);
 
 /// Deals the cases out to the devices in turn, since compiling takes most of the time. With one name in

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 
 #include "weft/runtime/fail.h"
@@ -37,11 +38,17 @@ const std::vector<Device>& all_devices() {
       {"avx512", {.cpu = "x86-64-v4", .verify_passes = true}, has_avx512() ? "" : "AVX-512"},
       {"avx512-schedules", {.cpu = "x86-64-v3", .vector_bits = 512, .verify_passes = true}},
       {"unoptimized", {.optimize = false, .verify_passes = true}},
+      {"aarch64",
+       {.triple = "aarch64-linux-gnu", .verify_passes = true},
+       std::filesystem::exists(WEFT_AARCH64_CHECKER)
+           ? ""
+           : "runtime for qemu-user, which the test package-aarch64 builds",
+       "qemu-aarch64 -L /usr/aarch64-linux-gnu '" WEFT_AARCH64_CHECKER "'"},
   };
   return table;
 }
 
-const std::vector<Device>& devices() {
+const std::vector<Device>& case_devices() {
   static const std::vector<Device> usable = [] {
     std::vector<Device> found;
     for (const Device& device : requested_devices()) {
@@ -54,6 +61,15 @@ const std::vector<Device>& devices() {
     return found;
   }();
   return usable;
+}
+
+const std::vector<Device>& devices() {
+  static const std::vector<Device> local = [] {
+    std::vector<Device> found = case_devices();
+    std::erase_if(found, [](const Device& device) { return !device.checker.empty(); });
+    return found.empty() ? std::vector{all_devices().front()} : found;
+  }();
+  return local;
 }
 
 }  // namespace weft::testing

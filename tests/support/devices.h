@@ -13,12 +13,16 @@ struct Device {
   CompileOptions options;
   /// What this machine lacks to run it, if anything.
   std::string lacks;
+  /// If its code cannot run in this process, the command that checks a pack.
+  std::string checker;
 };
 
 const std::vector<Device>& all_devices();
 
 /// The devices that this machine can run, or those of them that `WEFT_TEST_DEVICES` names, as in
 /// "avx2,unoptimized". Prints "skipped: ..." for each that it cannot run, and throws if none is left.
+const std::vector<Device>& case_devices();
+/// Those of them that run in this process, or else the host.
 const std::vector<Device>& devices();
 
 }  // namespace weft::testing

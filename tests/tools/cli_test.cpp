@@ -36,6 +36,9 @@ TEST_CASE_FIXTURE(Sandbox, "commands print what they should") {
       {"inspect layer.mlir --stage asm --cpu x86-64-v4", {"zmm"}},
       {"bench entries.mlir --shape x=1x2 --seconds 0.01", {"one(x: f32[1,2])", "median"}},
       {"bench step.mlir --seconds 0.01", {"median"}},
+      {"bench layer.weft --seconds 0.01 --profile", {"GFLOP/s", "GB/s", "contraction_"}},
+      {"inspect layer.mlir --stage asm --triple aarch64-linux-gnu", {"fmla"}},
+      {"inspect buckets.mlir", {"entry main", "batch"}},
       {"check layer.mlir", {"ok     output y", "tolerance 0.0001", "!variable", "1 passed, 0 failed"}},
       {"check layer.mlir --no-optimize --check-finite --threads 2", {"1 passed, 0 failed"}},
       {"check entries.mlir --input x=x.npy", {"f32[2,2]", "1 expected elements are NaN", "0 failed"}},
@@ -69,6 +72,24 @@ TEST_CASE_FIXTURE(Sandbox, "run gives the same numbers from graph text and from 
     CHECK(y.shape() == Shape{2, 32});
     CHECK(y.to_vector<float>() == expected);
   }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "run splits and pads along declared axes") {
+  output_of("compile buckets.mlir -o buckets.weft");
+  for (const std::string model : {"buckets.mlir", "buckets.weft"}) {
+    output_of("run " + model + " --input x=x.npy --output-dir out");
+    CHECK(load_npy(path() / "out/y.npy").to_vector<float>() == std::vector<float>{105, 108});
+  }
+}
+
+TEST_CASE_FIXTURE(Sandbox, "compile writes objects with their headers, and bench a trace") {
+  output_of("compile layer.mlir -o layer.o --emit object --name m");
+  check_parts(files::read(path() / "layer.h"),
+              {"M_WORKSPACE_BYTES", "int m_run(void *workspace, const float *in_x, float *out_y);"});
+  output_of("compile step.mlir -o step.so --emit shared");
+  check_parts(files::read(path() / "step.h"), {"STEP_STATE_BYTES", "step_reset", "a label is out of range"});
+  output_of("bench layer.mlir --seconds 0.01 --trace trace.json");
+  CHECK(nlohmann::json::parse(files::read(path() / "trace.json")).at("traceEvents").size() == 1);
 }
 
 TEST_CASE_FIXTURE(Sandbox, "run keeps every output inside its folder") {

@@ -2,21 +2,15 @@
 
 #include <doctest/doctest.h>
 #include <fmt/core.h>
-#include <sys/wait.h>
 
 #include <string>
 #include <vector>
 
-#include "support/temporary.h"
+#include "support/shell.h"
 #include "weft/io.h"
 #include "weft/runtime/files.h"
 
 namespace weft::testing {
-
-struct Outcome {
-  int status;
-  std::string out, err;
-};
 
 /// A folder with the test models, their weights and some inputs, in which to run the real programs.
 class Sandbox : public TemporaryFolder {
@@ -32,20 +26,11 @@ class Sandbox : public TemporaryFolder {
 
   /// Runs a program with arguments as a shell reads them.
   Outcome run(const std::string& arguments, const std::string& program = WEFT) const {
-    const std::string line =
-        fmt::format("cd '{}' && '{}' </dev/null >stdout 2>stderr {}", path().string(), program, arguments);
-    const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor): as a user would
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, files::read(path() / "stdout"),
-            files::read(path() / "stderr")};
+    return run_in(*this, fmt::format("'{}' {}", program, arguments));
   }
 
-  /// The output of a command that must succeed.
   std::string output_of(const std::string& arguments) const {
-    const Outcome outcome = run(arguments);
-    INFO("weft ", arguments, "\n", outcome.out, outcome.err);
-    REQUIRE(outcome.status == 0);
-    CHECK(outcome.err.empty());
-    return outcome.out;
+    return testing::output_of(*this, "'" WEFT "' " + arguments);
   }
 };
 

@@ -1,0 +1,107 @@
+#include "deployment.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "models.h"
+#include "weft/nn.h"
+#include "weft/optim.h"
+#include "weft/weft.h"
+
+namespace weft::bench {
+namespace {
+
+double median_ms(int rounds, const std::function<void()>& work) {
+  std::vector<double> times(rounds);
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+Executable network(const Shape& input, bool is_training,
+                   const std::function<Value(const Weights&, Value)>& model) {
+  std::vector<Variable> parameters;
+  const Weights weights = [&](const std::string& name, const Shape& shape) {
+    const bool trainable = name.find(".running_") == std::string::npos;
+    return parameters.emplace_back(name, Tensor::full({f32, shape}, 1.0 / element_count(shape)),
+                                   VariableOptions{trainable});
+  };
+  Graph graph;
+  Value y = model(weights, graph.input("x", f32, input));
+  if (is_training) {
+    y = nn::cross_entropy(y, graph.input("labels", i64, {input[0]}));
+    optim::Adam(parameters).minimize(y);
+  }
+  graph.output("y", y);
+  return compile(graph, {.cache = false});
+}
+
+Executable resnet(bool is_training) {
+  return network(
+      is_training ? Shape{32, 3, 32, 32} : Shape{1, 3, 224, 224}, is_training,
+      [&](const Weights& weights, Value x) { return resnet18(weights, x, is_training, is_training); });
+}
+
+/// Beyond the time of a warm run, with the file in the page cache.
+double load_ms(const std::filesystem::path& path, const LoadOptions& options, int rounds, int threads) {
+  const Tensor image = Tensor::full({f32, {1, 3, 224, 224}}, 1);
+  std::vector<double> times(3 * rounds);
+  for (double& time : times) {
+    std::optional<Context> context;
+    time = median_ms(
+        1, [&] { context.emplace(Executable::load(path, options), ContextOptions{threads}).run({image}); });
+    time -= median_ms(3, [&] { context->run({image}); });
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+double call_us(int rounds, int threads) {
+  constexpr int calls = 100'000;
+  Graph graph;
+  graph.output("y", graph.input("x", f32, {4}) + 1);
+  Context context(compile(graph), {threads});
+  const Tensor inputs[] = {Tensor(f32, {4})}, outputs[] = {Tensor(f32, {4})};
+  const auto call_often = [&] {
+    for (int i = 0; i < calls; ++i) context.run_into(inputs, outputs);
+  };
+  return median_ms(rounds, call_often) * 1000 / calls;
+}
+
+}  // namespace
+
+std::string deployment_costs(int rounds, int threads) {
+  std::string lines = fmt::format("Call of a one-op executable, us\t{:.2f}\t2\n", call_us(rounds, threads));
+  lines += fmt::format("Cold compile of resnet18, s\t{:.2f}\t2\n",
+                       median_ms(rounds, [] { resnet(false); }) / 1000);
+
+  const auto path = std::filesystem::temp_directory_path() / fmt::format("weft-bench-{}.weft", getpid());
+  const Executable inference = resnet(false);
+  inference.save(path);
+  lines += fmt::format("Load of resnet18 and first result, beyond a run, ms\t{:.1f}\t20\n",
+                       load_ms(path, {}, rounds, threads));
+  lines += fmt::format("The same without the weights' checksums, ms\t{:.1f}\t20\n",
+                       load_ms(path, {.verify_weights = false}, rounds, threads));
+  std::filesystem::remove(path);
+
+  const std::pair<const char*, Executable> networks[] = {
+      {"resnet18", inference},
+      {"cnn_train", network({128, 1, 28, 28}, true, small_cnn)},
+      {"resnet18_train", resnet(true)},
+      {"encoder_train", network({8, 128, 256}, true, encoder)}};
+  for (const auto& [name, executable] : networks) {
+    const EntryStatistics statistics = executable.statistics();
+    lines += fmt::format("Arena over live values, {}\t{:.2f}\t1.2\n", name,
+                         static_cast<double>(statistics.arena_bytes) / statistics.live_bytes);
+  }
+  return lines;
+}
+
+}  // namespace weft::bench

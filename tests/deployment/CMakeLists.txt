@@ -1,0 +1,4 @@
+find_package(nlohmann_json REQUIRED)
+
+weft_test(deployment SOURCES cache_test.cpp host_test.cpp object_test.cpp shapes_test.cpp
+  LIBRARIES weft::weft nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
