@@ -333,7 +333,8 @@ def Weft_AttentionOp : Weft_Attention<"attention", (ins)> {
   let summary = "(softmax(select(mask, query * key^T, 0) + bias) * keep) * value, in f32 or f64";
   let description = [{
     `mask`, `bias` and `keep` have the shape of the scores, [batch..., queries, keys], but like the scores are never
-    stored. Each query sees only the keys below its element of `limits`, [batch..., queries, 1]. A query that sees no
+    stored. A `bias` of a narrower type rounds the sum to that type. Each query sees only the keys below its element of `limits`,
+    [batch..., queries, 1]. A query that sees no
     score above minus infinity gives NaN, or with `zero_masked_rows` zeros. The other results are each row's
     log-sum-exp, in two terms so that a large bias does not swallow the smaller one.
   }];

@@ -22,17 +22,27 @@ namespace weft::artifact {
 /// 0.
 using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
 
+/// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
+/// which the source declares. The kernel's parameters are each operand, then the status word, then with
+/// several `phases` the number of the phase as a 32-bit word. CUDA gets an operand as a pointer, and OpenCL
+/// as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
 struct Kernel {
   std::string symbol;
   uint32_t tasks = 1;
   uint64_t scratch_bytes = 0;
+  uint32_t threads = 1;
+  uint32_t phases = 1;  ///< how many times in a row a launch runs it
 };
 
 /// All kernels, compiled for one kind of processor.
 struct Code {
-  std::string level;  ///< "x86-64-v3" (AVX2 and FMA), "x86-64-v4" (AVX-512) or "aarch64" (NEON)
+  std::string
+      level;  ///< "x86-64-v3" (AVX2 and FMA), "x86-64-v4" (AVX-512), "aarch64" (NEON), "cuda" or "opencl"
   std::vector<Kernel> kernels;
-  std::vector<std::byte> image;  ///< an ELF shared object that needs no other; empty without kernels
+  /// An ELF shared object that needs no other, or for a GPU source text that includes nothing; empty without
+  /// kernels.
+  std::vector<std::byte> image;
+  bool needs_f64 = false;  ///< of a GPU
 };
 
 enum class Space : uint8_t { input, output, variable, arena };
@@ -60,8 +70,28 @@ struct Launch {
   double flops = 0, bytes = 0;
 };
 
-/// Copies between operands of one size that do not overlap. A copy into a variable is skipped once a check
-/// has failed.
+/// A product of matrices by cuBLAS: for each of `batches`, a dense row-major `result` [rows, columns] from
+/// `lhs` [rows, depth] and `rhs` [depth, columns]. It is never skipped, so it writes no variable in a program
+/// with checks.
+struct Gemm {
+  /// Where a factor's elements lie in its operand, counted in elements.
+  struct Layout {
+    bool is_transposed = false;  ///< whether its columns are contiguous, and not its rows
+    uint64_t first = 0;
+    uint64_t pitch = 0;  ///< from one of those to the next; at least their length
+    uint64_t batch_stride = 0;
+  };
+
+  DType dtype =
+      f32;  ///< of the factors: f16, bf16, f32 or f64. The sums and the result are f32 unless it is f64
+  uint32_t batches = 1, rows = 0, columns = 0, depth = 0;
+  Operand lhs, rhs, result;
+  Layout lhs_layout, rhs_layout;
+  std::string source;  ///< for profiles
+};
+
+/// Copies between operands of one size that do not overlap. On a CPU a copy into a variable is skipped once a
+/// check has failed; a GPU's program with checks has kernels for that.
 struct Copy {
   Operand from, to;
 };
@@ -79,7 +109,7 @@ struct Branch {
 };
 
 struct Step {
-  std::variant<Launch, Copy, Loop, Branch> action;
+  std::variant<Launch, Gemm, Copy, Loop, Branch> action;
 };
 
 struct Program {
@@ -107,7 +137,8 @@ struct VariableInfo {
 };
 
 struct Artifact {
-  std::vector<Code> code;  ///< alternatives with the same kernel numbers, best first
+  std::vector<Code> code;  ///< alternatives with the same kernel numbers, best first; for a GPU exactly one,
+                           ///< even without kernels
   std::vector<VariableInfo> variables;
   std::vector<Program> entries;
   /// Programs without inputs, outputs or checks. One runs before an entry that lists it whenever the version
@@ -126,6 +157,8 @@ struct CodeSource {
   std::vector<std::string> levels;
   /// The same kernels for a level, or for "native".
   std::function<Code(const std::string& level)> generate;
+  /// Where contexts run unless they ask for another device, such as "cuda:1".
+  std::string device;
 };
 
 /// Makes an artifact runnable on live variables. The code is loaded when a `Context` or `save` first needs

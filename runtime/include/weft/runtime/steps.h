@@ -32,6 +32,8 @@ void for_each_step(auto& steps, const auto& visit, int depth = 0) {
 void for_each_operand(auto& step, const auto& visit) {
   if (auto* launch = std::get_if<Launch>(&step.action))
     for (auto& operand : launch->operands) visit(operand);
+  if (auto* gemm = std::get_if<Gemm>(&step.action))
+    for (auto* operand : {&gemm->lhs, &gemm->rhs, &gemm->result}) visit(*operand);
   if (auto* copy = std::get_if<Copy>(&step.action)) {
     visit(copy->from);
     visit(copy->to);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+/// Somewhere to run.
+struct DeviceInfo {
+  std::string
+      name;  ///< for `CompileOptions::target` and `ContextOptions::device`: "cpu", "cuda:0", "opencl:1"
+  std::string description;
+  /// Why it cannot be used, if it cannot. A kind of which none was found is listed once, without a number.
+  std::string problem;
+
+  uint64_t memory_bytes = 0, largest_allocation = 0;
+  uint32_t block_threads = 0;  ///< the most in a block or work-group
+  uint32_t shared_bytes = 0;   ///< of memory for each
+  bool has_f64 = true;
+};
+
+/// The CPU, then the CUDA and the OpenCL devices.
+std::vector<DeviceInfo> list_devices();
+
+/// The device of this name, where "cuda" and "opencl" stand for the first of their kind. It loads only that
+/// kind's driver. A device that is missing has a `problem`; a name of no kind throws.
+DeviceInfo find_device(std::string_view name);
+
+}  // namespace weft
