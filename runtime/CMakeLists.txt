@@ -19,10 +19,13 @@ weft_library(runtime
     c/c_api.cpp c/dlpack.cpp
     core/dtype.cpp core/fork.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp core/shape.cpp
     core/tensor.cpp core/variable.cpp
-    execute/cgroup.cpp execute/context.cpp execute/executable.cpp execute/library.cpp execute/plan.cpp
+    device/device.cpp device/devices.cpp device/driver.cpp device/replica.cpp
+    device/opencl/api.cpp device/opencl/device.cpp
+    execute/cgroup.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
+    execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/plan.cpp
     execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
     file/load.cpp file/save.cpp file/snapshot.cpp ${generated}/metadata_generated.h
-    io/files.cpp io/npy.cpp io/safetensors.cpp
+    io/cache.cpp io/files.cpp io/npy.cpp io/safetensors.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})
 target_compile_options(weft_runtime PRIVATE -ffunction-sections -fdata-sections)

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "c/boundary.h"
+#include "core/variable_state.h"
 #include "weft/log.h"
 
 using namespace weft;
@@ -42,15 +43,17 @@ LoadOptions load_options(unsigned flags) {
 
 ContextOptions context_options(const weft_context_options* given) {
   if (given == nullptr) return {};
-  if (given->size != sizeof *given)
+  if (given->size != sizeof *given && given->size != offsetof(weft_context_options, device))
     fail("the options' size is {}, but version {} of the API expects {}", given->size, WEFT_API_VERSION,
          sizeof *given);
   ContextOptions options{given->threads, given->flush_subnormals != 0};
+  if (given->size == sizeof *given && given->device != nullptr) options.device = given->device;
   if (given->parallel_for == nullptr) return options;
-  options.parallel_for = [copy = *given](int count, const std::function<void(int)>& job) {
+  options.parallel_for = [parallel_for = given->parallel_for, user = given->user](
+                             int count, const std::function<void(int)>& job) {
     using Job = std::function<void(int)>;
-    copy.parallel_for(
-        copy.user, count, [](void* argument, int i) { (*static_cast<const Job*>(argument))(i); },
+    parallel_for(
+        user, count, [](void* argument, int i) { (*static_cast<const Job*>(argument))(i); },
         const_cast<Job*>(&job));
   };
   return options;
@@ -75,7 +78,7 @@ std::span<std::byte> memory_for(const Variable& variable, const weft_tensor* ten
   if (view.dtype != variable.dtype() || !std::ranges::equal(view.shape, variable.shape()))
     fail("variable '{}' is {}, but the tensor is {}", variable.name(), to_string(variable.type()),
          to_string(type_of(view)));
-  const size_t bytes = variable.storage().bytes();
+  const size_t bytes = variable.type().bytes();
   return {static_cast<std::byte*>(bytes > 0 ? required(view.data, "the tensor's data") : view.data), bytes};
 }
 
@@ -217,7 +220,7 @@ weft_status weft_context_read(const weft_context* context, const char* variable,
 weft_status weft_context_write(weft_context* context, const char* variable, const weft_tensor* source) {
   return guarded([&] {
     const Variable found = required(context, "the context")->context.variable(required(variable, "the name"));
-    std::ranges::copy(memory_for(found, source), found.storage().raw());
+    std::ranges::copy(memory_for(found, source), found.state().storage.raw());
     found.touch();
   });
 }

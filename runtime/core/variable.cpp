@@ -1,22 +1,12 @@
 #include "weft/variable.h"
 
-#include <atomic>
 #include <cstring>
 #include <utility>
 
+#include "core/variable_state.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
-
-struct Variable::State {
-  State(std::string name, Tensor storage, VariableOptions options)
-      : name(std::move(name)), storage(std::move(storage)), options(options) {}
-
-  std::string name;
-  const Tensor storage;
-  VariableOptions options;
-  std::atomic<uint64_t> version = 0;
-};
 
 Variable::Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
@@ -42,12 +32,20 @@ void Variable::set(const Tensor& value) const {
   if (value.type() != type())
     fail("cannot set variable '{}': expected {}, found {}", name(), to_string(type()),
          to_string(value.type()));
-  std::memmove(storage().raw(), value.raw(), value.bytes());
+  std::memmove(state_->storage.raw(), value.raw(), value.bytes());
   touch();
 }
 
 uint64_t Variable::version() const { return state_->version.load(std::memory_order_acquire); }
-const Tensor& Variable::storage() const { return state_->storage; }
-void Variable::touch() const { state_->version.fetch_add(1, std::memory_order_release); }
+
+const Tensor& Variable::storage() const {
+  if (state_->ahead.load(std::memory_order_acquire) != nullptr) gpu::Replica::fetch(*state_);
+  return state_->storage;
+}
+
+void Variable::touch() const {
+  state_->ahead.store(nullptr, std::memory_order_release);
+  state_->version.fetch_add(1, std::memory_order_release);
+}
 
 }  // namespace weft

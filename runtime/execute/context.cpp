@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/variable_state.h"
+#include "execute/engine.h"
 #include "execute/executable_state.h"
-#include "execute/plan.h"
-#include "execute/processor.h"
 #include "execute/profiler.h"
 #include "execute/selection.h"
 #include "file/snapshot.h"
@@ -22,12 +22,13 @@ using artifact::Role;
 
 /// The addresses that a tensor covers.
 struct Extent {
+  Extent() = default;
   explicit Extent(const TensorView& view)
       : begin(reinterpret_cast<uintptr_t>(view.data)),
         end(begin + element_count(view.shape) * size_of(view.dtype)) {}
   bool overlaps(Extent other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
 
-  uintptr_t begin, end;
+  uintptr_t begin = 0, end = 0;
 };
 
 TensorView view_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), tensor.raw()}; }
@@ -36,20 +37,6 @@ Views views_of(std::span<const Tensor> tensors, std::vector<TensorView>& views) 
   views.resize(tensors.size());
   std::ranges::transform(tensors, views.begin(), view_of);
   return views;
-}
-
-int thread_count(const ContextOptions& options) {
-  if (options.threads < 0 || options.threads > thread_pool::max_threads)
-    fail("threads: expected 0 (one for each processor) to {}, found {}", thread_pool::max_threads,
-         options.threads);
-  return options.threads == 0 ? thread_pool::default_threads() : options.threads;
-}
-
-uint64_t largest_arena(const Artifact& artifact) {
-  uint64_t bytes = 0;
-  for (const auto* programs : {&artifact.entries, &artifact.prepares})
-    for (const Program& program : *programs) bytes = std::max(bytes, program.arena_bytes);
-  return bytes;
 }
 
 void check_memory(const Signature& entry, std::string_view kind, const Port& port, const TensorView& view) {
@@ -61,7 +48,6 @@ void check_memory(const Signature& entry, std::string_view kind, const Port& por
 
 /// An entry in one context.
 struct Entry {
-  Plan plan;
   std::vector<void*> inputs, outputs;
   /// Room for each port whose piece is not in place, made when it is first needed.
   std::vector<Tensor> padded_inputs, padded_outputs;
@@ -86,48 +72,32 @@ struct Context::State {
 
   Executable executable;
   const Artifact& artifact;
-  bool flush_subnormals;
-  Workspace workspace;
-  std::vector<Variable> variables;
+  Bindings variables;
   std::vector<Extent> extents;  // of the variables
+  std::unique_ptr<Engine> engine;
   std::vector<Entry> entries;
-  std::vector<Plan> prepares;
-  std::vector<Preparation> own_preparations;
-  std::vector<Preparation*> preparations;  // by prepare program: this context's or the executable's
   std::vector<TensorView> input_views, output_views;
-  Plan::Observer observer;
+  Observer observer;
 };
 
 Context::State::State(Executable source, ContextOptions options)
     : executable(std::move(source)),
       artifact(executable.state().artifact),
-      flush_subnormals(options.flush_subnormals),
-      workspace(executable.state().shared().library, largest_arena(artifact), thread_count(options)),
-      variables(executable.state().shared().variables),
-      own_preparations(artifact.prepares.size()) {
-  workspace.parallel_for = std::move(options.parallel_for);
+      variables(executable.state().bindings) {
   Executable::State& parent = executable.state();
   for (size_t i = 0; i < variables.size(); ++i) {
-    Variable& variable = variables[i];
-    if (parent.assigned[i] && parent.policy == Executable::State::Assigned::copied)
-      variable = Variable(variable.name(), variable.storage(), {variable.trainable(), variable.writable()});
+    std::optional<Variable>& variable = variables[i];
+    if (variable && parent.assigned[i] && parent.policy == Executable::State::Assigned::copied)
+      variable =
+          Variable(variable->name(), variable->storage(), {variable->trainable(), variable->writable()});
+    extents.push_back(variable ? Extent(view_of(variable->state().storage)) : Extent());
   }
-  for (size_t i = 0; i < artifact.prepares.size(); ++i) {
-    const Program& prepare = artifact.prepares[i];
-    const bool shared = parent.shares(prepare);
-    if (!shared) allocate_results(artifact, prepare, variables);
-    preparations.push_back(shared ? &parent.shared().preparations[i] : &own_preparations[i]);
-    prepares.emplace_back(prepare, variables, workspace);
-  }
+  engine = make_engine(parent, variables, std::move(options));
   for (const Program& program : artifact.entries) {
     const size_t inputs = program.signature.inputs.size(), outputs = program.signature.outputs.size();
-    entries.push_back({{program, variables, workspace, /*is_entry=*/true},
-                       std::vector<void*>(inputs),
-                       std::vector<void*>(outputs),
-                       std::vector<Tensor>(inputs),
+    entries.push_back({std::vector<void*>(inputs), std::vector<void*>(outputs), std::vector<Tensor>(inputs),
                        std::vector<Tensor>(outputs)});
   }
-  for (const Variable& variable : variables) extents.emplace_back(view_of(variable.storage()));
 }
 
 void Context::State::check_call(size_t entry, Views inputs, Views outputs) const {
@@ -193,18 +163,11 @@ void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_
 
 void Context::State::run_entry(size_t entry) {
   const Program& program = artifact.entries[entry];
-  for (uint32_t i : program.prepares)
-    preparations[i]->refresh(artifact.prepares[i], variables, prepares[i],
-                             preparations[i] != &own_preparations[i]);
-  // Prepared values are shared with contexts that may not flush.
-  const processor::Flushing flushing(flush_subnormals);
-  Entry& own = entries[entry];
-  const uint32_t status = own.plan.run(own.inputs, own.outputs, observer);
-  if (status == Plan::cancelled) throw Cancelled(program.signature.name + ": the run was cancelled");
+  const uint32_t status = engine->run(entry, entries[entry].inputs, entries[entry].outputs, observer);
+  if (status == Engine::cancelled) throw Cancelled(program.signature.name + ": the run was cancelled");
   if (status > program.checks.size())
     fail("{}: a kernel reported the unknown check {}", program.signature.name, status - 1);
   if (status != 0) throw Error(program.checks[status - 1]);
-  for (uint32_t i : program.writes) variables[i].touch();
 }
 
 size_t Context::State::find_variable(std::string_view name) const {
@@ -230,7 +193,7 @@ void Context::State::reset(size_t variable) const {
   if (!parent.assigned[variable] || !original)
     fail("reset: no entry assigns '{}', so all contexts share it and its first value is not kept",
          artifact.variables[variable].name);
-  variables[variable].set(original->storage());
+  bound(variables, variable).set(original->storage());
 }
 
 Context::Context(Executable executable, ContextOptions options)
@@ -267,7 +230,7 @@ void Context::run_views(std::string_view entry, Views inputs, Views outputs) {
   state_->run(selection, inputs, outputs);
 }
 
-void Context::cancel() noexcept { state_->workspace.cancellation().store(1); }
+void Context::cancel() noexcept { state_->engine->cancel(); }
 
 Profile Context::profile(std::string_view entry, const std::vector<Tensor>& inputs, int runs) {
   if (runs < 1) fail("profile: expected at least one run, found {}", runs);
@@ -277,8 +240,8 @@ Profile Context::profile(std::string_view entry, const std::vector<Tensor>& inpu
   std::ranges::transform(inputs, types.begin(), &Tensor::type);
   for (const TensorType& type : executable().output_types(entry, types))
     outputs.emplace_back(type.dtype, type.shape);
-  const auto stop = [](Plan::Observer* observer) { *observer = nullptr; };
-  const std::unique_ptr<Plan::Observer, decltype(stop)> observing(&(state_->observer = std::ref(profiler)));
+  const auto stop = [](Observer* observer) { *observer = nullptr; };
+  const std::unique_ptr<Observer, decltype(stop)> observing(&(state_->observer = std::ref(profiler)));
   for (int run = 0; run < runs; ++run) {
     profiler.begin_run();
     run_into(entry, inputs, outputs);
@@ -289,12 +252,12 @@ Profile Context::profile(std::string_view entry, const std::vector<Tensor>& inpu
 std::vector<Variable> Context::variables() const {
   std::vector<Variable> visible;
   for (size_t i = 0; i < state_->variables.size(); ++i)
-    if (state_->artifact.variables[i].role == Role::state) visible.push_back(state_->variables[i]);
+    if (state_->artifact.variables[i].role == Role::state) visible.push_back(bound(state_->variables, i));
   return visible;
 }
 
 Variable Context::variable(std::string_view name) const {
-  return state_->variables[state_->find_variable(name)];
+  return bound(state_->variables, state_->find_variable(name));
 }
 
 void Context::reset() {
@@ -305,10 +268,7 @@ void Context::reset() {
 void Context::reset(std::string_view name) { state_->reset(state_->find_variable(name)); }
 
 void Context::save(const std::filesystem::path& path) const {
-  Bindings bindings = executable().state().bindings;
-  for (size_t i = 0; i < bindings.size(); ++i)
-    if (bindings[i]) bindings[i] = state_->variables[i];
-  save_artifact(executable().state(), std::move(bindings), path);
+  save_artifact(executable().state(), state_->variables, path);
 }
 
 const Executable& Context::executable() const { return state_->executable; }

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/driver.h"
 #include "execute/executable_state.h"
 #include "execute/selection.h"
 #include "execute/verify.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/fork.h"
 #include "weft/runtime/steps.h"
 
 namespace weft {
@@ -32,6 +34,14 @@ void allocate_results(const artifact::Artifact& artifact, const artifact::Progra
     const artifact::VariableInfo& info = artifact.variables[index];
     variables[index] =
         Variable::adopt(info.name, Tensor(info.type.dtype, info.type.shape), {.trainable = false});
+  }
+}
+
+void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
+                      gpu::Device& device, std::span<std::unique_ptr<gpu::Buffer>> buffers) {
+  for (uint32_t index : prepare.writes) {
+    const artifact::VariableInfo& info = artifact.variables[index];
+    buffers[index] = device.allocate(info.type.bytes(), fmt::format("the prepared value '{}'", info.name));
   }
 }
 
@@ -67,6 +77,19 @@ Executable::State::Shared& Executable::State::shared() {
   return *shared_;
 }
 
+Executable::State::SharedOnDevice::SharedOnDevice(const State& state, gpu::Device& device)
+    : module(device.load(state.artifact)),
+      results(state.artifact.variables.size()),
+      preparations(state.artifact.prepares.size()) {
+  for (const artifact::Program& prepare : state.artifact.prepares)
+    if (state.shares(prepare)) allocate_results(state.artifact, prepare, device, results);
+}
+
+Executable::State::SharedOnDevice& Executable::State::shared(gpu::Device& device) {
+  const gpu::DriverLock lock(devices_mutex_);
+  return on_devices_.try_emplace(&device, *this, device).first->second;
+}
+
 const std::vector<Signature>& Executable::entries() const { return state_->signatures; }
 
 size_t Executable::find_entry(std::string_view name) const {
@@ -100,7 +123,8 @@ EntryStatistics Executable::statistics(size_t position) const {
   const artifact::Program& program = state_->artifact.entries[position];
   EntryStatistics statistics{.arena_bytes = program.arena_bytes, .live_bytes = program.live_bytes};
   for_each_step(program.steps, [&](const artifact::Step& step, int) {
-    statistics.kernels += std::holds_alternative<artifact::Launch>(step.action);
+    statistics.kernels += std::holds_alternative<artifact::Launch>(step.action) ||
+                          std::holds_alternative<artifact::Gemm>(step.action);
     statistics.copies += std::holds_alternative<artifact::Copy>(step.action);
   });
   return statistics;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "device/device.h"
 #include "execute/library.h"
 #include "execute/preparation.h"
 #include "weft/executable.h"
@@ -18,7 +20,7 @@ struct Executable::State {
   /// What contexts do with a variable that an entry assigns.
   enum class Assigned { live, copied };
 
-  /// What the contexts have in common.
+  /// What the contexts on the CPU have in common.
   struct Shared {
     explicit Shared(const State& state);
 
@@ -28,6 +30,15 @@ struct Executable::State {
     std::vector<Preparation> preparations;  ///< by prepare program; only those of the shared ones are used
   };
 
+  /// The same for those on one GPU. The other variables have their own replicas there.
+  struct SharedOnDevice {
+    SharedOnDevice(const State& state, gpu::Device& device);
+
+    std::unique_ptr<gpu::Module> module;
+    std::vector<std::unique_ptr<gpu::Buffer>> results;  ///< by variable, of the shared prepare programs
+    std::vector<Preparation> preparations;
+  };
+
   /// Takes a verified artifact.
   State(artifact::Artifact contents, Bindings bindings, Assigned policy, artifact::CodeSource source = {});
 
@@ -35,6 +46,7 @@ struct Executable::State {
   bool shares(const artifact::Program& prepare) const;
   /// Loads the code and allocates the shared results, the first time.
   Shared& shared();
+  SharedOnDevice& shared(gpu::Device& device);
 
   const artifact::Artifact artifact;
   const Bindings bindings;
@@ -44,13 +56,17 @@ struct Executable::State {
   std::vector<bool> assigned;  ///< by variable: whether an entry writes it
 
  private:
-  std::mutex mutex_;
+  std::mutex mutex_, devices_mutex_;
   std::unique_ptr<Shared> shared_;
+  std::map<gpu::Device*, SharedOnDevice> on_devices_;
 };
 
 /// Gives each result of a prepare program new storage. It is zeroed, so that padding is saved the same
 /// always.
 void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
                       std::span<Variable> variables);
+/// The same on a GPU, uninitialised.
+void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
+                      gpu::Device& device, std::span<std::unique_ptr<gpu::Buffer>> buffers);
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "weft/runtime/fail.h"
 #include "weft/runtime/steps.h"
 
 namespace weft {
@@ -28,8 +29,8 @@ Plan::Plan(const artifact::Program& program, std::span<const Variable> variables
   });
   addresses_.reserve(operands);
   steps_ = resolve(program.steps, variables);
-  cancellable_steps_ =
-      program.writes.empty() ? steps_.size() : std::min<size_t>(program.first_write, steps_.size());
+  cancellable_steps_ = cancellable_steps(program);
+  for (uint32_t index : used_variables(program)) variables_.push_back(variables[index]);
 }
 
 Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable> variables) {
@@ -51,8 +52,9 @@ Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable
           threads_ = std::clamp<int64_t>(kernel.tasks, threads_, workspace_.threads);
           return {Launch{{kernel.function, operands, workspace_.status.words, workspace_.scratch.get(),
                           workspace_.scratch_stride, kernel.tasks},
-                         &launch}};
+                         &step}};
         },
+        [](const artifact::Gemm&) -> Step { fail("the CPU cannot call cuBLAS"); },
         [&](const artifact::Copy& copy) -> Step {
           return {Copy{operands, copy.to.bytes, copy.to.space == Space::variable}};
         },
@@ -68,6 +70,7 @@ Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable
 uint32_t Plan::run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer) {
   // Before any step, so that a refusal cannot leave a run half done.
   if (threads_ > 1 && !workspace_.parallel_for) thread_pool::reserve(threads_);
+  for (const Variable& variable : variables_) variable.storage();  // a GPU may have assigned it
   // What is not rewritten stays in the workers' caches.
   for (const auto& [address, operand] : patches_) {
     void* target =
@@ -82,7 +85,7 @@ uint32_t Plan::run(std::span<void* const> inputs, std::span<void* const> outputs
   execute(std::span(steps_).first(cancellable_steps_), observer);
   if (is_cancelled()) {
     workspace_.cancellation().store(0);
-    return cancelled;
+    return Engine::cancelled;
   }
   may_cancel_ = false;
   execute(std::span(steps_).subspan(cancellable_steps_), observer);

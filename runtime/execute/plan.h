@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "core/memory.h"
+#include "execute/engine.h"
 #include "execute/library.h"
 #include "execute/thread_pool.h"
 #include "weft/context.h"
@@ -45,12 +45,7 @@ class Plan {
        bool is_entry = false);
   Plan(Plan&&) = default;
 
-  using Clock = std::chrono::steady_clock;
-  /// Hears when each launch began and ended.
-  using Observer = std::function<void(const artifact::Launch&, Clock::time_point, Clock::time_point)>;
-  static constexpr uint32_t cancelled = UINT32_MAX;
-
-  /// Runs the steps on memory that fits the signature. Returns the status word, or `cancelled`.
+  /// Runs the steps on memory that fits the signature. Returns the status word, or `Engine::cancelled`.
   uint32_t run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer = {});
 
  private:
@@ -58,7 +53,7 @@ class Plan {
   using Steps = std::vector<Step>;
   struct Launch {
     thread_pool::Job job;
-    const artifact::Launch* source;
+    const artifact::Step* source;
   };
   struct Copy {
     void* const* from_to;
@@ -93,7 +88,8 @@ class Plan {
   int threads_ = 1;               // the most that any launch can use
   std::vector<void*> addresses_;  // of all operands, in order; steps and patches point into it
   std::vector<Patch> patches_;
-  size_t cancellable_steps_ = 0;  // those before the first that writes a variable
+  std::vector<Variable> variables_;  // those that it uses
+  size_t cancellable_steps_ = 0;     // those before the first that writes a variable
   bool is_entry_, may_cancel_ = false;
   Steps steps_;
 };

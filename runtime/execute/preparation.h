@@ -4,30 +4,33 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <span>
 
-#include "execute/plan.h"
-#include "weft/runtime/fork.h"
+#include "weft/runtime/artifact.h"
 
 namespace weft {
 
 /// Keeps one copy of a prepare program's results up to date, for any number of threads.
 class Preparation {
  public:
-  /// Runs `plan`, a plan of `program` over `variables`, unless its reads are as they were the last time. It
-  /// takes a lock only for that, and only if contexts share the results.
-  void refresh(const artifact::Program& program, std::span<const Variable> variables, Plan& plan,
-               bool is_shared) {
+  /// Calls `run`, which runs `program`, unless its reads are as they were the last time. It holds a `Guard`
+  /// of its mutex only for that, and only if contexts share the results.
+  template <class Guard>
+  void refresh(const artifact::Program& program, const artifact::Bindings& variables, bool is_shared,
+               const auto& run) {
     // Versions only grow, so their sum changes whenever one of them does.
     uint64_t stamp = 1;
-    for (uint32_t index : program.reads) stamp += variables[index].version();
+    for (uint32_t index : program.reads)
+      if (const std::optional<Variable>& variable = variables[index]) stamp += variable->version();
     if (stamp_.load(std::memory_order_acquire) == stamp) return;
-    std::optional<Lock> lock;
+    std::optional<Guard> lock;
     if (is_shared) lock.emplace(mutex_);
     if (stamp_.load(std::memory_order_relaxed) == stamp) return;
-    plan.run({}, {});
+    run();
     stamp_.store(stamp, std::memory_order_release);
   }
+
+  /// After a failure that may have left the results unfinished.
+  void forget() { stamp_ = 0; }
 
  private:
   std::atomic<uint64_t> stamp_ = 0;

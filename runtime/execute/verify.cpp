@@ -14,6 +14,9 @@ namespace {
 /// Keeps the product with any thread count far from overflow.
 constexpr uint64_t max_scratch_bytes = uint64_t{1} << 40;
 
+/// Beyond any device, and small enough to stop a nonsensical file.
+constexpr uint32_t max_block_threads = 1 << 16, max_phases = 1 << 16;
+
 template <class T>
 const T& at(const std::vector<T>& list, uint32_t index, std::string_view what) {
   if (index >= list.size()) fail("{} {} does not exist; there are {}", what, index, list.size());
@@ -45,6 +48,52 @@ uint64_t buffer_bytes(const Artifact& artifact, const Program& program, const Op
   fail("operand space {} is unknown", static_cast<int>(operand.space));
 }
 
+void verify_destination(const Artifact& artifact, const Program& program, const Operand& to,
+                        std::string_view step) {
+  if (to.space == Space::input || (to.space == Space::variable && !contains(program.writes, to.index)))
+    fail("{} writes to a read-only buffer", step);
+  if (to.space == Space::variable && is_for_gpu(artifact) && !program.checks.empty())
+    fail("{} writes a variable in a GPU's program with checks", step);
+}
+
+bool overlap(const Operand& a, const Operand& b) {
+  return a.space == b.space && a.index == b.index &&
+         std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
+}
+
+void verify_matrices(std::string_view name, const Operand& operand, DType dtype, const Gemm::Layout& layout,
+                     uint64_t batches, uint64_t rows, uint64_t columns) {
+  const uint64_t lines = layout.is_transposed ? columns : rows,
+                 length = layout.is_transposed ? rows : columns;
+  if (operand.offset % size_of(dtype) != 0) fail("the {} of a product is misaligned", name);
+  if (batches == 0 || lines == 0 || length == 0) return;
+  if (layout.pitch < length || layout.pitch > INT32_MAX || layout.batch_stride > INT64_MAX)
+    fail("the {} of a product has lines of {} at a pitch of {}, and a batch stride of {}", name, length,
+         layout.pitch, layout.batch_stride);
+  using Wide = __uint128_t;
+  const Wide end =
+      Wide{layout.first} + Wide{batches - 1} * layout.batch_stride + Wide{lines - 1} * layout.pitch + length;
+  if (end > operand.bytes / size_of(dtype))
+    fail("the {} of a product lies outside its operand of {} bytes", name, operand.bytes);
+}
+
+void verify_gemm(const Artifact& artifact, const Program& program, const Gemm& gemm) {
+  if (artifact.code.empty() || artifact.code[0].level != "cuda") fail("only code for CUDA may call cuBLAS");
+  if (gemm.dtype != f16 && gemm.dtype != bf16 && gemm.dtype != f32 && gemm.dtype != f64)
+    fail("a product has the element type {}", static_cast<int>(gemm.dtype));
+  if (std::max({gemm.batches, gemm.rows, gemm.columns, gemm.depth}) > INT32_MAX)
+    fail("a product has an extent beyond {}", INT32_MAX);
+  verify_destination(artifact, program, gemm.result, "a product");
+  if (overlap(gemm.result, gemm.lhs) || overlap(gemm.result, gemm.rhs))
+    fail("the result of a product overlaps a factor");
+  verify_matrices("left factor", gemm.lhs, gemm.dtype, gemm.lhs_layout, gemm.batches, gemm.rows, gemm.depth);
+  verify_matrices("right factor", gemm.rhs, gemm.dtype, gemm.rhs_layout, gemm.batches, gemm.depth,
+                  gemm.columns);
+  verify_matrices("result", gemm.result, gemm.dtype == f64 ? f64 : f32,
+                  {.pitch = gemm.columns, .batch_stride = uint64_t{gemm.rows} * gemm.columns}, gemm.batches,
+                  gemm.rows, gemm.columns);
+}
+
 void verify_step(const Artifact& artifact, const Program& program, const Step& step) {
   for_each_operand(step, [&](const Operand& operand) {
     const uint64_t size = buffer_bytes(artifact, program, operand);
@@ -55,18 +104,22 @@ void verify_step(const Artifact& artifact, const Program& program, const Step& s
   const auto launch = [&](const Launch& launch) {
     if (artifact.code.empty()) fail("a step launches a kernel, but there is no code");
     at(artifact.code[0].kernels, launch.kernel, "kernel");
+    for (const Operand& operand : launch.operands)
+      if (is_for_gpu(artifact) && operand.bytes > 0 && operand.offset % gpu_alignment != 0)
+        fail("an operand of a GPU's kernel is at offset {}, which is no multiple of {}", operand.offset,
+             gpu_alignment);
   };
+  const auto gemm = [&](const Gemm& gemm) { verify_gemm(artifact, program, gemm); };
   const auto copy = [&](const Copy& copy) {
     if (copy.from.bytes != copy.to.bytes)
       fail("a copy reads {} bytes and writes {}", copy.from.bytes, copy.to.bytes);
-    if (copy.to.space == Space::input ||
-        (copy.to.space == Space::variable && !contains(program.writes, copy.to.index)))
-      fail("a copy writes to a read-only buffer");
+    verify_destination(artifact, program, copy.to, "a copy");
+    if (is_for_gpu(artifact) && overlap(copy.from, copy.to)) fail("the operands of a copy overlap");
   };
   const auto control = [](const auto& action) {
     if (action.condition.bytes == 0) fail("a condition is empty");
   };
-  std::visit(Overloaded{launch, copy, control}, step.action);
+  std::visit(Overloaded{launch, gemm, copy, control}, step.action);
 }
 
 void verify_program(const Artifact& artifact, const Program& program, Role written) {
@@ -87,6 +140,9 @@ void verify_prepare(const Artifact& artifact, const Program& prepare) {
   if (!prepare.signature.inputs.empty() || !prepare.signature.outputs.empty() || !prepare.checks.empty() ||
       !prepare.prepares.empty())
     fail("a prepare program has inputs, outputs, checks or prepare programs");
+  for_each_step(prepare.steps, [](const Step& step, int) {
+    if (std::holds_alternative<Gemm>(step.action)) fail("a prepare program calls cuBLAS");
+  });
   for (uint32_t index : prepare.reads)
     if (artifact.variables[index].role == Role::prepared && !contains(prepare.writes, index))
       fail("a prepare program reads '{}', the result of another", artifact.variables[index].name);
@@ -103,6 +159,21 @@ void verify_entry(const Artifact& artifact, const Program& entry) {
     if (artifact.variables[index].role == Role::prepared && !fresh.contains(index))
       fail("entry '{}' reads '{}' without listing its prepare program", entry.signature.name,
            artifact.variables[index].name);
+}
+
+void verify_code(const Artifact& artifact, const Code& code) {
+  if (code.kernels.size() != artifact.code[0].kernels.size())
+    fail("the code for {} and for {} differ in their number of kernels", artifact.code[0].level, code.level);
+  const bool is_gpu = is_gpu_level(code.level);
+  if (is_gpu && artifact.code.size() > 1) fail("the code for {} has alternatives", code.level);
+  for (const Kernel& kernel : code.kernels) {
+    if (kernel.scratch_bytes > max_scratch_bytes)
+      fail("kernel '{}' asks for {} bytes of scratch", kernel.symbol, kernel.scratch_bytes);
+    if (kernel.threads == 0 || kernel.threads > (is_gpu ? max_block_threads : 1) || kernel.phases == 0 ||
+        kernel.phases > (is_gpu ? max_phases : 1))
+      fail("kernel '{}' for {} has {} threads and {} phases", kernel.symbol, code.level, kernel.threads,
+           kernel.phases);
+  }
 }
 
 void verify_variables(const Artifact& artifact) {
@@ -176,14 +247,7 @@ void verify_calls(const Artifact& artifact) {
 }
 
 void verify(const Artifact& artifact) try {
-  for (const Code& code : artifact.code) {
-    if (code.kernels.size() != artifact.code[0].kernels.size())
-      fail("the code for {} and for {} differ in their number of kernels", artifact.code[0].level,
-           code.level);
-    for (const Kernel& kernel : code.kernels)
-      if (kernel.scratch_bytes > max_scratch_bytes)
-        fail("kernel '{}' asks for {} bytes of scratch", kernel.symbol, kernel.scratch_bytes);
-  }
+  for (const Code& code : artifact.code) verify_code(artifact, code);
   for (const VariableInfo& variable : artifact.variables) verify_type(variable.type);
   for (const Program& prepare : artifact.prepares) verify_prepare(artifact, prepare);
   verify_variables(artifact);

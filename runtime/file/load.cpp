@@ -29,11 +29,16 @@ Code decode(const metadata::Code* code);  // without its image
 std::string decode(const flatbuffers::String* text) { return text->str(); }
 
 Kernel decode(const metadata::Kernel* kernel) {
-  return {kernel->symbol()->str(), kernel->tasks(), kernel->scratch_bytes()};
+  return {kernel->symbol()->str(), kernel->tasks(), kernel->scratch_bytes(), kernel->threads(),
+          kernel->phases()};
 }
 
 Operand decode(const metadata::Operand* operand) {
   return {static_cast<Space>(operand->space()), operand->index(), operand->offset(), operand->bytes()};
+}
+
+Gemm::Layout decode(const metadata::Layout* layout) {
+  return {layout->is_transposed(), layout->first(), layout->pitch(), layout->batch_stride()};
 }
 
 template <std::integral T>
@@ -64,12 +69,18 @@ auto decode_list(const flatbuffers::Vector<T>* items) {
   return list;
 }
 
-Code decode(const metadata::Code* code) { return {code->level()->str(), decode_list(code->kernels())}; }
+Code decode(const metadata::Code* code) {
+  return {code->level()->str(), decode_list(code->kernels()), {}, code->needs_f64()};
+}
 
 Step decode(const metadata::Step* step) {
   if (const auto* launch = step->action_as_Launch())
     return {Launch{launch->kernel(), decode_list(launch->operands()), launch->source()->str(),
                    launch->flops(), launch->bytes()}};
+  if (const auto* gemm = step->action_as_Gemm())
+    return {Gemm{static_cast<DType>(gemm->dtype()), gemm->batches(), gemm->rows(), gemm->columns(),
+                 gemm->depth(), decode(gemm->lhs()), decode(gemm->rhs()), decode(gemm->result()),
+                 decode(gemm->lhs_layout()), decode(gemm->rhs_layout()), gemm->source()->str()}};
   if (const auto* copy = step->action_as_Copy()) return {Copy{decode(copy->from()), decode(copy->to())}};
   if (const auto* loop = step->action_as_Loop())
     return {Loop{decode(loop->condition()), decode_list(loop->body())}};

@@ -29,14 +29,13 @@ class Encoder {
     header_.metadata = add_section(std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
   }
 
-  void write(const std::filesystem::path& path) const {
+  /// Gives `write` the file's bytes, a span at a time.
+  void emit(const auto& write) const {
     static constexpr std::byte zeros[layout::alignment] = {};
-    files::AtomicWriter file(path);
     for (std::span<const std::byte> bytes : parts_) {
-      file.write(bytes);
-      file.write(std::span(zeros, layout::padded(bytes.size()) - bytes.size()));
+      write(bytes);
+      write(std::span(zeros, layout::padded(bytes.size()) - bytes.size()));
     }
-    file.commit();
   }
 
  private:
@@ -51,16 +50,21 @@ class Encoder {
     return {operand.offset, operand.bytes, operand.index, static_cast<uint8_t>(operand.space)};
   }
 
+  static metadata::Layout encode(const Gemm::Layout& layout) {
+    return {layout.first, layout.pitch, layout.batch_stride, layout.is_transposed};
+  }
+
   Offset<flatbuffers::String> encode(const std::string& text) { return builder_.CreateString(text); }
 
   Offset<metadata::Kernel> encode(const Kernel& kernel) {
-    return metadata::CreateKernel(builder_, encode(kernel.symbol), kernel.tasks, kernel.scratch_bytes);
+    return metadata::CreateKernel(builder_, encode(kernel.symbol), kernel.tasks, kernel.scratch_bytes,
+                                  kernel.threads, kernel.phases);
   }
 
   Offset<metadata::Code> encode(const Code& code) {
     const auto level = encode(code.level);
     const metadata::Section image = add_section(code.image);
-    return metadata::CreateCode(builder_, level, list(code.kernels), &image);
+    return metadata::CreateCode(builder_, level, list(code.kernels), &image, code.needs_f64);
   }
 
   Offset<metadata::Port> encode(const Port& port) {
@@ -84,6 +88,14 @@ class Encoder {
     for (const Operand& operand : launch.operands) operands.push_back(encode(operand));
     return metadata::CreateLaunchDirect(builder_, launch.kernel, &operands, launch.source.c_str(),
                                         launch.flops, launch.bytes);
+  }
+
+  Offset<metadata::Gemm> encode(const Gemm& gemm) {
+    const metadata::Operand lhs = encode(gemm.lhs), rhs = encode(gemm.rhs), result = encode(gemm.result);
+    const metadata::Layout lhs_layout = encode(gemm.lhs_layout), rhs_layout = encode(gemm.rhs_layout);
+    return metadata::CreateGemm(builder_, static_cast<uint8_t>(gemm.dtype), gemm.batches, gemm.rows,
+                                gemm.columns, gemm.depth, &lhs, &rhs, &result, &lhs_layout, &rhs_layout,
+                                encode(gemm.source));
   }
 
   Offset<metadata::Copy> encode(const Copy& copy) {
@@ -146,7 +158,18 @@ void save_artifact(Executable::State& state, Bindings bindings, const std::files
     code.push_back(own == snapshot.artifact.code.end() ? state.source.generate(level) : *own);
   }
   if (!code.empty()) snapshot.artifact.code = std::move(code);
-  Encoder(snapshot).write(path);
+  const Encoder encoder(snapshot);
+  files::AtomicWriter file(path);
+  encoder.emit([&](std::span<const std::byte> bytes) { file.write(bytes); });
+  file.commit();
+}
+
+std::string artifact::serialize(const Snapshot& snapshot) {
+  std::string file;
+  Encoder(snapshot).emit([&](std::span<const std::byte> bytes) {
+    file.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  });
+  return file;
 }
 
 void Executable::save(const std::filesystem::path& path) const {

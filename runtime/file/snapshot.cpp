@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "execute/plan.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/fork.h"
 #include "weft/runtime/steps.h"
 
 namespace weft {
@@ -41,6 +44,9 @@ std::shared_ptr<Executable::State> runnable(Executable::State& state) {
   if (!state.source.generate || state.artifact.prepares.empty()) return nullptr;
   Artifact native = state.artifact;
   native.code = {state.source.generate("native")};
+  if (native.code[0].kernels.size() != state.artifact.code[0].kernels.size())
+    fail("the code for {} and for this processor differ in their number of kernels",
+         state.artifact.code[0].level);
   return std::make_shared<Executable::State>(std::move(native), state.bindings, state.policy);
 }
 
@@ -57,7 +63,8 @@ void fold_prepares(Executable::State& state, Snapshot& snapshot) {
     Executable::State::Shared& shared = state.shared();
     Workspace workspace(shared.library, prepare.arena_bytes, thread_pool::default_threads());
     Plan plan(prepare, shared.variables, workspace);
-    shared.preparations[i].refresh(prepare, shared.variables, plan, /*is_shared=*/true);
+    shared.preparations[i].refresh<Lock>(prepare, state.bindings, /*is_shared=*/true,
+                                         [&] { plan.run({}, {}); });
     for (uint32_t index : prepare.writes) {
       snapshot.bindings[index] = shared.variables[index];
       make_constant(artifact, index);

@@ -10,7 +10,9 @@ weft_test(runtime
 # It replaces the allocator and the mutex, so it is a program of its own.
 weft_test(runtime-allocation SOURCES allocation_test.cpp)
 
-foreach(test test-runtime test-runtime-allocation)
+weft_test(runtime-opencl SOURCES gpu_test.cpp opencl_test.cpp)
+
+foreach(test test-runtime test-runtime-allocation test-runtime-opencl)
   add_dependencies(${test} weft_test_kernels)
   target_compile_definitions(${test} PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
   target_include_directories(${test} PRIVATE ${PROJECT_SOURCE_DIR}/runtime)

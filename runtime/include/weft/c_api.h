@@ -79,6 +79,7 @@ typedef struct weft_context_options {
   int32_t flush_subnormals;
   weft_parallel_for parallel_for;  ///< your own threads, or null
   void* user;
+  const char* device;  ///< such as "cuda:1", or null for the executable's own choice
 } weft_context_options;
 
 /// Threads may share one.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,10 +22,13 @@ struct ContextOptions {
   /// cgroup's limit allow. Results do not depend on it.
   int threads = 0;
   /// Whether a run treats subnormal floats as zero, which some processors compute with many times faster.
-  /// Otherwise it keeps the calling thread's floating-point mode.
+  /// Otherwise it keeps the calling thread's floating-point mode. A GPU refuses it.
   bool flush_subnormals = false;
   /// Your own threads, in place of weft's. It gets at most `threads` jobs at a time.
   ParallelFor parallel_for;
+  /// Where to run, such as "opencl:1", in place of the executable's own choice. It must be of the kind that
+  /// the code is for. A GPU has no use for `threads` and `parallel_for`.
+  std::string device;
 };
 
 /// Dense row-major memory of the caller's, aligned for its element type.
@@ -61,7 +65,7 @@ class Context {
   std::vector<Tensor> run(std::string_view entry, const std::vector<Tensor>& inputs);
 
   /// Runs into the caller's tensors, which may not overlap each other or an input. After the first call with
-  /// these shapes it allocates nothing, and on one thread takes no lock and makes no system call.
+  /// these shapes on a CPU it allocates nothing, and on one thread takes no lock and makes no system call.
   void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
   void run_into(std::string_view entry, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
   /// The same without `Tensor`s, which allocate when they are made.

@@ -21,11 +21,11 @@ struct DeviceInfo {
   bool has_f64 = true;
 };
 
-/// The CPU, then the CUDA and the OpenCL devices.
+/// The CPU, then the CUDA and the OpenCL devices. Among the latter, GPUs come first.
 std::vector<DeviceInfo> list_devices();
 
-/// The device of this name, where "cuda" and "opencl" stand for the first of their kind. It loads only that
-/// kind's driver. A device that is missing has a `problem`; a name of no kind throws.
+/// The device of this name, where "cuda" and "opencl" stand for the first usable one of their kind. It loads
+/// only that kind's driver. A device that is missing has a `problem`; a name of no kind throws.
 DeviceInfo find_device(std::string_view name);
 
 }  // namespace weft

@@ -37,7 +37,7 @@ std::string to_string(const Signature& entry);
 
 /// What one run of an entry costs.
 struct EntryStatistics {
-  size_t kernels = 0;      ///< launches in its step list
+  size_t kernels = 0;      ///< launches and library calls in its step list
   size_t copies = 0;       ///< copies in its step list
   size_t arena_bytes = 0;  ///< memory for intermediate values
   size_t live_bytes = 0;   ///< the most of that which is in use at once

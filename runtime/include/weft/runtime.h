@@ -3,6 +3,7 @@
 // All that a program needs to hold data and run compiled models, without the compiler.
 
 #include "weft/context.h"
+#include "weft/devices.h"
 #include "weft/dtype.h"
 #include "weft/error.h"
 #include "weft/executable.h"

@@ -45,9 +45,10 @@ class Variable {
 
   /// Grows with every `set` and every run that assigns the variable.
   uint64_t version() const;
-  /// The live memory, which never moves. Whoever writes to it calls `touch` afterwards.
+  /// The live memory on the host, which never moves. Whoever writes to it calls `touch` afterwards. What a
+  /// run on a GPU assigned arrives there with this call, so call it again after such a run.
   const Tensor& storage() const;
-  /// Advances the version.
+  /// Advances the version, and makes the memory on the host the current copy.
   void touch() const;
 
   /// The same for all copies of one handle, for use as a key.
@@ -55,8 +56,10 @@ class Variable {
   /// Whether both are the same variable. (In a graph, `==` compares elements.)
   bool is(const Variable& other) const { return state_ == other.state_; }
 
- private:
   struct State;
+  State& state() const { return *state_; }
+
+ private:
   explicit Variable(std::shared_ptr<State> state);
   std::shared_ptr<State> state_;
 };

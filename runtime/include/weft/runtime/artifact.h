@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -33,6 +34,9 @@ struct Kernel {
   uint32_t threads = 1;
   uint32_t phases = 1;  ///< how many times in a row a launch runs it
 };
+
+/// What the offset of a GPU kernel's operand is a multiple of.
+inline constexpr uint64_t gpu_alignment = 16;
 
 /// All kernels, compiled for one kind of processor.
 struct Code {
@@ -148,6 +152,12 @@ struct Artifact {
   std::vector<std::string> omitted;
 };
 
+inline bool is_gpu_level(std::string_view level) { return level == "cuda" || level == "opencl"; }
+
+inline bool is_for_gpu(const Artifact& artifact) {
+  return !artifact.code.empty() && is_gpu_level(artifact.code[0].level);
+}
+
 /// A handle for each variable of an artifact; empty exactly for the prepared ones.
 using Bindings = std::vector<std::optional<Variable>>;
 
@@ -175,6 +185,9 @@ struct Snapshot {
 /// Replaces each prepare program whose sources cannot change after loading by its results, if there is code
 /// for this processor to compute them, and leaves out the variables that are then unused.
 Snapshot take_snapshot(const Executable& executable);
+
+/// The bytes of its file.
+std::string serialize(const Snapshot& snapshot);
 
 /// The artifact that an executable runs.
 const Artifact& contents(const Executable& executable);

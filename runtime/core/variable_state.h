@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <forward_list>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "device/replica.h"
+#include "weft/variable.h"
+
+namespace weft {
+
+struct Variable::State {
+  State(std::string name, Tensor storage, VariableOptions options)
+      : name(std::move(name)), storage(std::move(storage)), options(options) {}
+
+  std::string name;
+  const Tensor storage;  ///< stale while a replica is ahead
+  VariableOptions options;
+  std::atomic<uint64_t> version = 0;
+
+  /// The replica that a run has written since `storage` was last current.
+  std::atomic<gpu::Replica*> ahead = nullptr;
+  std::mutex mutex;  ///< of the list, and of transfers
+  std::forward_list<gpu::Replica> replicas;
+};
+
+}  // namespace weft

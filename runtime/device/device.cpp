@@ -1,0 +1,83 @@
+#include "device/device.h"
+
+#include <algorithm>
+
+#include "device/driver.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/steps.h"
+
+namespace weft::gpu {
+
+void Stream::drain() noexcept {
+  try {
+    wait();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the error that is on its way says more
+  }
+}
+
+std::unique_ptr<Buffer> Device::allocate(uint64_t bytes, std::string_view what) {
+  if (bytes > info_.largest_allocation)
+    fail("{}: {} needs {} bytes, but the device allocates at most {} in one piece", info_.name, what, bytes,
+         info_.largest_allocation);
+  try {
+    // Drivers refuse an empty buffer, but an empty operand needs an address.
+    return new_buffer(bytes == 0 ? artifact::gpu_alignment : bytes);
+  } catch (const Error& error) {
+    fail("{}, for the {} bytes of {}", error.what(), bytes, what);
+  }
+}
+
+void Device::check_built(const artifact::Kernel& kernel, uint64_t most_threads, uint64_t shared_bytes) const {
+  if (kernel.threads > most_threads)
+    fail("{}: kernel '{}' needs {} threads in a block, but the device runs at most {}", info_.name,
+         kernel.symbol, kernel.threads, most_threads);
+  if (shared_bytes > info_.shared_bytes)
+    fail("{}: kernel '{}' needs {} bytes of shared memory, but the device has {}", info_.name, kernel.symbol,
+         shared_bytes, info_.shared_bytes);
+}
+
+void Device::check_launch(const artifact::Kernel& kernel, size_t operands) const {
+  check_built(kernel, info_.block_threads, kernel.scratch_bytes);
+  const uint64_t blocks = std::min(limits_.blocks, limits_.grid_threads / kernel.threads);
+  if (kernel.tasks > blocks)
+    fail("{}: kernel '{}' needs {} blocks, but the device runs at most {}", info_.name, kernel.symbol,
+         kernel.tasks, blocks);
+  const uint64_t bytes =
+      operands * limits_.operand_bytes + sizeof(uint64_t) + (kernel.phases > 1 ? sizeof(uint32_t) : 0);
+  if (bytes > limits_.parameter_bytes)
+    fail("{}: kernel '{}' needs {} bytes of parameters for its {} operands, but the device takes at most {}",
+         info_.name, kernel.symbol, bytes, operands, limits_.parameter_bytes);
+}
+
+std::unique_ptr<Module> Device::load(const artifact::Artifact& artifact) {
+  const artifact::Code& code = artifact.code[0];
+  if (code.needs_f64 && !info_.has_f64)
+    fail("{}: the executable computes in f64, which {} lacks: use f32 or another device", info_.name,
+         info_.description);
+  for (const auto* programs : {&artifact.entries, &artifact.prepares})
+    for (const artifact::Program& program : *programs)
+      for_each_step(program.steps, [&](const artifact::Step& step, int) {
+        if (const auto* launch = std::get_if<artifact::Launch>(&step.action))
+          check_launch(code.kernels[launch->kernel], launch->operands.size());
+      });
+  return code.kernels.empty() ? std::make_unique<Module>() : build(code);
+}
+
+Stream& Device::transfers() {
+  if (!transfers_) transfers_ = open_stream();
+  return *transfers_;
+}
+
+void Device::write(std::span<const std::byte> from, Address to) {
+  if (from.empty()) return;
+  const DriverLock lock(mutex_);
+  transfers().complete([&] { transfers_->upload(from, to); });
+}
+
+void Device::read(Address from, std::span<std::byte> to) {
+  if (to.empty()) return;
+  const DriverLock lock(mutex_);
+  transfers().complete([&] { transfers_->download(from, to); });
+}
+
+}  // namespace weft::gpu

@@ -1,0 +1,125 @@
+#pragma once
+
+// What the executor needs from a GPU. OpenCL and CUDA implement it. Failures are `Error`s that name the
+// device.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "weft/devices.h"
+#include "weft/runtime/artifact.h"
+
+namespace weft::gpu {
+
+/// A place in a device's memory.
+struct Address {
+  uint64_t buffer = 0;  ///< the driver's handle or pointer
+  uint64_t offset = 0;
+
+  Address operator+(uint64_t bytes) const { return {buffer, offset + bytes}; }
+};
+
+/// Owns memory of a device.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+  virtual Address address() const = 0;
+};
+
+/// Owns the kernels of a `Code`, built for a device. Any number of streams may launch them at once.
+class Module {
+ public:
+  virtual ~Module() = default;
+};
+
+/// A queue that does its work in order, for one thread at a time. Calls may return before the work is done,
+/// so host memory must stay as it is until `wait`. None takes an empty range or grid.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual void upload(std::span<const std::byte> from, Address to) = 0;
+  virtual void download(Address from, std::span<std::byte> to) = 0;
+  virtual void copy(Address from, Address to, uint64_t bytes) = 0;
+  virtual void zero(Address to, uint64_t bytes) = 0;
+  /// One phase of a kernel.
+  virtual void launch(const Module& module, uint32_t kernel, std::span<const Address> operands,
+                      Address status, uint32_t phase) = 0;
+  /// Gets ready for `gemm`, which may take a library.
+  virtual void enable_gemm() = 0;
+  virtual void gemm(const artifact::Gemm& gemm, Address lhs, Address rhs, Address result) = 0;
+  virtual void wait() = 0;
+
+  /// Calls `enqueue` and waits. If it throws, that waits too, so that no transfer outlives its host memory.
+  void complete(const auto& enqueue) {
+    try {
+      enqueue();
+    } catch (...) {
+      drain();
+      throw;
+    }
+    wait();
+  }
+
+ private:
+  void drain() noexcept;
+};
+
+/// Devices are found once and last as long as the process. Any thread may use one.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  const DeviceInfo& info() const { return info_; }
+
+  /// Uninitialised memory. `what` is for the error.
+  std::unique_ptr<Buffer> allocate(uint64_t bytes, std::string_view what);
+  /// Builds an artifact's code, which must outlive the result. Throws if it is beyond the device's limits.
+  std::unique_ptr<Module> load(const artifact::Artifact& artifact);
+  virtual std::unique_ptr<Stream> open_stream() = 0;
+
+  /// Transfers outside any context's stream, which are complete on return.
+  void write(std::span<const std::byte> from, Address to);
+  void read(Address from, std::span<std::byte> to);
+
+ protected:
+  virtual std::unique_ptr<Buffer> new_buffer(uint64_t bytes) = 0;
+  virtual std::unique_ptr<Module> build(const artifact::Code& code) = 0;
+
+  /// Throws unless a kernel fits what the driver says of it once it is built.
+  void check_built(const artifact::Kernel& kernel, uint64_t most_threads, uint64_t shared_bytes) const;
+
+  DeviceInfo info_;
+  /// Beside those in the `info`.
+  struct {
+    uint64_t blocks = 0, grid_threads = UINT64_MAX;
+    uint64_t parameter_bytes = 0;  ///< for all of a kernel's parameters
+    uint64_t operand_bytes = 0;    ///< of those, for each operand
+  } limits_;
+
+ private:
+  void check_launch(const artifact::Kernel& kernel, size_t operands) const;
+  Stream& transfers();
+
+  std::mutex mutex_;  // of the stream
+  std::unique_ptr<Stream> transfers_;
+};
+
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+/// Each loads its driver and returns at least one device, named "kind:0" and so on, or throws the reason.
+Devices find_cuda_devices();
+Devices find_opencl_devices();
+
+/// What comes before the colon of a device's name.
+inline std::string_view kind_of(std::string_view name) { return name.substr(0, name.find(':')); }
+
+/// The GPU that `find_device` describes. Throws its problem.
+Device& open_device(std::string_view name);
+
+}  // namespace weft::gpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/context.h"
+#include "weft/runtime/artifact.h"
+
+namespace weft {
+
+using Clock = std::chrono::steady_clock;
+/// Hears when each launch or library call began and ended.
+using Observer = std::function<void(const artifact::Step&, Clock::time_point, Clock::time_point)>;
+
+/// Runs one context's programs on its device.
+class Engine {
+ public:
+  static constexpr uint32_t cancelled = UINT32_MAX;
+
+  virtual ~Engine() = default;
+
+  /// Brings what an entry needs prepared up to date, and runs it on host memory that fits its signature.
+  /// Returns the status word, or `cancelled`. If that is 0, the variables that it assigns have new versions.
+  virtual uint32_t run(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs,
+                       const Observer& observer) = 0;
+  /// As `Context::cancel`.
+  virtual void cancel() noexcept = 0;
+};
+
+/// The engine for the device that the options and the executable choose. The executable and the context's
+/// `variables` must outlive it.
+std::unique_ptr<Engine> make_engine(Executable::State& executable, const artifact::Bindings& variables,
+                                    ContextOptions options);
+std::unique_ptr<Engine> make_cpu_engine(Executable::State& executable, const artifact::Bindings& variables,
+                                        ContextOptions options);
+std::unique_ptr<Engine> make_gpu_engine(Executable::State& executable, const artifact::Bindings& variables,
+                                        std::string_view device);
+
+/// The handle of a variable that is not a prepared one.
+const Variable& bound(const artifact::Bindings& variables, size_t index);
+/// The most that any program needs.
+uint64_t largest_arena(const artifact::Artifact& artifact);
+/// The reads and the writes, each once.
+std::vector<uint32_t> used_variables(const artifact::Program& program);
+/// How many of the outermost steps come before the first that writes a variable.
+size_t cancellable_steps(const artifact::Program& program);
+
+}  // namespace weft

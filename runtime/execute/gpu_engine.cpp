@@ -1,0 +1,139 @@
+#include <utility>
+
+#include "device/driver.h"
+#include "device/replica.h"
+#include "execute/engine.h"
+#include "execute/executable_state.h"
+#include "execute/gpu_plan.h"
+
+namespace weft {
+namespace {
+
+using artifact::Program;
+
+/// A run ends with the stream idle, so that all streams and the host see what it wrote.
+class GpuEngine : public Engine {
+ public:
+  GpuEngine(Executable::State& executable, const Bindings& bindings, gpu::Device& device)
+      : artifact_(executable.artifact),
+        bindings_(bindings),
+        shared_(executable.shared(device)),
+        workspace_(artifact_, device, *shared_.module),
+        replicas_(bindings.size()),
+        own_results_(bindings.size()),
+        own_preparations_(artifact_.prepares.size()) {
+    for (const Program& prepare : artifact_.prepares) {
+      is_shared_.push_back(executable.shares(prepare));
+      if (!is_shared_.back()) allocate_results(artifact_, prepare, device, own_results_);
+    }
+    for (const auto* programs : {&artifact_.entries, &artifact_.prepares})
+      for (const Program& program : *programs)
+        for (uint32_t index : used_variables(program)) place(index, device);
+  }
+
+  uint32_t run(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs,
+               const Observer& observer) override {
+    gpu::expect_own_drivers();
+    const Program& program = artifact_.entries[entry];
+    bool is_whole = false;
+    try {
+      workspace_.stream->complete([&] { is_whole = enqueue(program, inputs, outputs, observer); });
+    } catch (...) {
+      for (uint32_t index : program.writes) replicas_[index]->distrust();
+      for (Preparation& preparation : own_preparations_) preparation.forget();
+      is_status_clear_ = false;
+      throw;
+    }
+    is_status_clear_ = is_whole && workspace_.status_word == 0;
+    // The host runs ahead of the device, so most of a run's time goes to that last wait.
+    if (!is_whole || (program.writes.empty() && cancellation_)) {
+      cancellation_ = false;
+      return cancelled;
+    }
+    if (workspace_.status_word == 0)
+      for (uint32_t index : program.writes) replicas_[index]->commit();
+    return workspace_.status_word;
+  }
+
+  void cancel() noexcept override { cancellation_ = true; }
+
+ private:
+  void place(uint32_t index, gpu::Device& device) {
+    if (const std::optional<Variable>& variable = bindings_[index]) {
+      replicas_[index] = &gpu::Replica::of(*variable, device);
+      workspace_.variables[index] = replicas_[index]->address();
+    } else {
+      workspace_.variables[index] = (own_results_[index] ? own_results_ : shared_.results)[index]->address();
+    }
+  }
+
+  /// What a program writes too, since it may write only a part.
+  void refresh_variables(const Program& program) const {
+    for (const auto* indices : {&program.reads, &program.writes})
+      for (uint32_t index : *indices)
+        if (replicas_[index] != nullptr) replicas_[index]->refresh();
+  }
+
+  void prepare(uint32_t number) {
+    const Program& program = artifact_.prepares[number];
+    const bool is_shared = is_shared_[number];
+    Preparation& preparation = (is_shared ? shared_.preparations : own_preparations_)[number];
+    const auto enqueue = [&] {
+      refresh_variables(program);
+      // Their padding is zero, as on the host.
+      for (uint32_t index : program.writes)
+        if (const uint64_t bytes = artifact_.variables[index].type.bytes(); bytes > 0)
+          workspace_.stream->zero(workspace_.variables[index], bytes);
+      gpu::Plan(workspace_, program, unobserved_).enqueue(program.steps);
+    };
+    preparation.refresh<gpu::DriverLock>(
+        program, bindings_, is_shared, [&] { is_shared ? workspace_.stream->complete(enqueue) : enqueue(); });
+  }
+
+  /// False if it was cancelled.
+  bool enqueue(const Program& program, std::span<void* const> inputs, std::span<void* const> outputs,
+               const Observer& observer) {
+    gpu::Stream& stream = *workspace_.stream;
+    workspace_.status_word = 0;
+    if (!is_status_clear_) stream.zero(workspace_.status->address(), sizeof workspace_.status_word);
+    refresh_variables(program);
+    for (uint32_t number : program.prepares) prepare(number);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (const size_t bytes = program.signature.inputs[i].type.bytes(); bytes > 0)
+        stream.upload({static_cast<const std::byte*>(inputs[i]), bytes}, workspace_.inputs[i]->address());
+
+    const std::span steps(program.steps);
+    const size_t cancellable = cancellable_steps(program);
+    gpu::Plan(workspace_, program, observer, &cancellation_).enqueue(steps.first(cancellable));
+    if (cancellation_) return false;
+    gpu::Plan rest(workspace_, program, observer);
+    rest.enqueue(steps.subspan(cancellable));
+
+    for (size_t i = 0; i < outputs.size(); ++i)
+      if (const size_t bytes = program.signature.outputs[i].type.bytes(); bytes > 0)
+        stream.download(workspace_.outputs[i]->address(), {static_cast<std::byte*>(outputs[i]), bytes});
+    rest.request_status();
+    return true;
+  }
+
+  const artifact::Artifact& artifact_;
+  const Bindings& bindings_;
+  Executable::State::SharedOnDevice& shared_;
+  gpu::Workspace workspace_;
+  std::vector<gpu::Replica*> replicas_;  // by variable; null for a prepared or an unused one
+  std::vector<std::unique_ptr<gpu::Buffer>> own_results_;  // by variable
+  std::vector<Preparation> own_preparations_;
+  std::vector<bool> is_shared_;  // by prepare program
+  const Observer unobserved_;
+  bool is_status_clear_ = false;  // on the device
+  std::atomic<bool> cancellation_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_gpu_engine(Executable::State& executable, const Bindings& variables,
+                                        std::string_view device) {
+  return std::make_unique<GpuEngine>(executable, variables, gpu::open_device(device));
+}
+
+}  // namespace weft

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "device/device.h"
+#include "execute/engine.h"
+
+namespace weft::gpu {
+
+/// The stream and the memory that one context's programs run with. No address changes from run to run.
+struct Workspace {
+  Workspace(const artifact::Artifact& artifact, Device& device, const Module& module);
+
+  Address address_of(const artifact::Operand& operand) const;
+
+  const artifact::Code& code;
+  const Module& module;
+  std::unique_ptr<Stream> stream;
+  std::unique_ptr<Buffer> arena, status;
+  /// By position, large enough for any entry's.
+  std::vector<std::unique_ptr<Buffer>> inputs, outputs;
+  std::vector<Address> variables;  ///< for the engine to fill in
+  /// Where the status word and a condition arrive on the host.
+  uint32_t status_word = 0;
+  std::byte condition{};
+  std::vector<Address> operands;  ///< room for those of a launch
+};
+
+/// Puts steps of a verified program on the workspace's stream. It waits only for a condition, or to time a
+/// step.
+class Plan {
+ public:
+  /// It stops between two steps once a `cancellation` is set.
+  Plan(Workspace& workspace, const artifact::Program& program, const Observer& observer,
+       const std::atomic<bool>* cancellation = nullptr)
+      : workspace_(workspace),
+        stream_(*workspace.stream),
+        program_(program),
+        observer_(observer),
+        cancellation_(cancellation) {}
+
+  void enqueue(std::span<const artifact::Step> steps);
+  /// Has the status word sent to the host, if the program can set it.
+  void request_status();
+
+ private:
+  bool is_cancelled() const {
+    return cancellation_ != nullptr && cancellation_->load(std::memory_order_relaxed);
+  }
+  bool holds(const artifact::Operand& condition);
+  void observe(const artifact::Step& step, const auto& action);
+  void launch(const artifact::Launch& launch);
+  void multiply(const artifact::Gemm& gemm);
+
+  Workspace& workspace_;
+  Stream& stream_;
+  const artifact::Program& program_;
+  const Observer& observer_;
+  const std::atomic<bool>* cancellation_;
+};
+
+}  // namespace weft::gpu

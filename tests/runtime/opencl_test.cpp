@@ -1,0 +1,3 @@
+#include "runtime/gpu_fixture.h"
+
+std::string weft::testing::gpu_kind() { return "opencl"; }
