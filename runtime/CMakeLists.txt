@@ -20,6 +20,7 @@ weft_library(runtime
     core/dtype.cpp core/fork.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp core/shape.cpp
     core/tensor.cpp core/variable.cpp
     device/device.cpp device/devices.cpp device/driver.cpp device/replica.cpp
+    device/cuda/api.cpp device/cuda/compiler.cpp device/cuda/device.cpp device/cuda/gemm.cpp
     device/opencl/api.cpp device/opencl/device.cpp
     execute/cgroup.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
     execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/plan.cpp

@@ -14,6 +14,7 @@ function(weft_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=)
 endfunction()
 
+add_subdirectory(cuda)
 add_subdirectory(runtime)
 add_subdirectory(stdlib)
 if(WEFT_COMPILER)

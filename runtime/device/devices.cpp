@@ -25,7 +25,7 @@ struct Kind {
   const Devices* found = nullptr;
 };
 
-constinit Kind kinds[] = {{"opencl", gpu::find_opencl_devices}};
+constinit Kind kinds[] = {{"cuda", gpu::find_cuda_devices}, {"opencl", gpu::find_opencl_devices}};
 constinit std::mutex mutex;
 
 /// Throws if there are none, and looks again the next time.

@@ -20,11 +20,9 @@ inline bool is_skipped() {
 }
 
 inline constexpr std::string_view opencl_words = R"(
-#define KERNEL __kernel void
 #define BUFFER(name) __global int* name##_base, ulong name##_offset
 #define AT(name) ((__global int*)((__global char*)name##_base + name##_offset))
 #define STATUS __global uint* status
-#define SHARED __local
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE)
 #define THREAD get_local_id(0)
 #define BLOCK get_group_id(0)
@@ -32,18 +30,24 @@ inline constexpr std::string_view opencl_words = R"(
 
 inline constexpr std::string_view cuda_words = R"(
 typedef unsigned int uint;
-#define KERNEL extern "C" __global__ void
 #define BUFFER(name) int* name
 #define AT(name) name
 #define STATUS uint* status
-#define SHARED __shared__
 #define SYNC __syncthreads()
 #define THREAD threadIdx.x
 #define BLOCK blockIdx.x
 )";
 
 inline Code gpu_code(std::vector<Kernel> kernels, std::string_view source) {
-  const std::string text = fmt::format("{}{}", gpu_kind() == "cuda" ? cuda_words : opencl_words, source);
+  const bool is_cuda = gpu_kind() == "cuda";
+  std::string text = fmt::format("{}{}", is_cuda ? cuda_words : opencl_words, source);
+  // The CUDA stand-in looks for these two in the text, so they are no macros.
+  const auto spell = [&](std::string_view word, std::string_view spelling) {
+    for (size_t at = text.find(word); at != std::string::npos; at = text.find(word))
+      text.replace(at, word.size(), spelling);
+  };
+  spell("KERNEL", is_cuda ? "extern \"C\" __global__ void" : "__kernel void");
+  spell("SHARED", is_cuda ? "__shared__" : "__local");
   const auto bytes = std::as_bytes(std::span(text));
   return {gpu_kind(), std::move(kernels), {bytes.begin(), bytes.end()}};
 }

@@ -1,0 +1,45 @@
+# A test that links weft_cuda_stand_in can call use_cuda_stand_in(). Another program gets the stand-in with
+# LD_LIBRARY_PATH=${WEFT_CUDA_STAND_IN_FOLDER}, which is empty if it cannot be built.
+find_program(WEFT_STAND_IN_COMPILER NAMES clang++-22 clang++)
+find_library(WEFT_REAL_NVRTC nvrtc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES lib64)
+set(real_nvrtc $<$<BOOL:${WEFT_REAL_NVRTC}>:${WEFT_REAL_NVRTC}>)
+
+add_library(weft_cuda_stand_in STATIC stand_in.cpp)
+target_include_directories(weft_cuda_stand_in PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(weft_cuda_stand_in PRIVATE weft::runtime)
+
+set(folder)
+if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(folder ${PROJECT_BINARY_DIR}/cuda-stand-in)
+  # stand_in_library(<name> <version> <source>...): lib<name>.so.<version>
+  function(stand_in_library name version)
+    list(TRANSFORM ARGN PREPEND stand_in/)
+    add_library(weft_stand_in_${name} SHARED ${ARGN})
+    set_target_properties(weft_stand_in_${name} PROPERTIES
+      OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${folder})
+    target_include_directories(weft_stand_in_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/runtime)
+    target_link_libraries(weft_stand_in_${name} PRIVATE weft::runtime)
+    # Sanitizers cannot follow its stacks.
+    target_compile_options(weft_stand_in_${name} PRIVATE -O2 -fno-sanitize=all -fno-semantic-interposition)
+    target_link_options(weft_stand_in_${name} PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,-z,nodelete)
+    add_dependencies(weft_cuda_stand_in weft_stand_in_${name})
+  endfunction()
+
+  stand_in_library(cuda 1 block.cpp driver.cpp image.cpp launch.cpp memory.cpp translate.cpp)
+  stand_in_library(nvrtc 13 nvrtc.cpp)
+  stand_in_library(cublas 13 cublas.cpp)
+  target_link_libraries(weft_stand_in_nvrtc PRIVATE weft_stand_in_cuda)
+  target_link_libraries(weft_stand_in_cublas PRIVATE weft_stand_in_cuda)
+  target_compile_definitions(weft_stand_in_cuda PRIVATE
+    WEFT_STAND_IN_COMPILER="${WEFT_STAND_IN_COMPILER}" WEFT_STAND_IN_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/stand_in")
+  target_compile_definitions(weft_stand_in_nvrtc PRIVATE WEFT_REAL_NVRTC="${real_nvrtc}")
+endif()
+set(WEFT_CUDA_STAND_IN_FOLDER "${folder}" CACHE INTERNAL "")
+target_compile_definitions(weft_cuda_stand_in PRIVATE
+  WEFT_STAND_IN_FOLDER="${folder}" WEFT_HAS_REAL_NVRTC=$<BOOL:${WEFT_REAL_NVRTC}>)
+
+weft_test(cuda SOURCES ../runtime/gpu_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
+  LIBRARIES weft_cuda_stand_in)
+add_dependencies(test-cuda weft_test_kernels)
+target_compile_definitions(test-cuda PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
+target_include_directories(test-cuda PRIVATE ${PROJECT_SOURCE_DIR}/runtime)

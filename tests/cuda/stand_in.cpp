@@ -1,0 +1,37 @@
+#include "cuda/stand_in.h"
+
+#include <dlfcn.h>
+
+#include "weft/runtime/fail.h"
+
+namespace weft::testing {
+namespace {
+
+void* load(const char* name) {
+  void* library = dlopen(fmt::format("{}/{}", cuda_stand_in_folder(), name).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail("cannot load the CUDA stand-in: {}", dlerror());
+  return library;
+}
+
+}  // namespace
+
+std::string cuda_stand_in_folder() { return WEFT_STAND_IN_FOLDER; }
+
+bool has_real_nvrtc() { return WEFT_HAS_REAL_NVRTC; }
+
+// A library that is loaded answers to its soname, before any search.
+bool use_cuda_stand_in() {
+  if (cuda_stand_in_folder().empty()) return false;
+  for (const char* name : {"libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13"})
+    if (load(name) != dlopen(name, RTLD_NOW | RTLD_NOLOAD))
+      fail("the real {} was loaded before the stand-in", name);
+  return true;
+}
+
+CudaCounters cuda_counters() {
+  CudaCounters counters;
+  reinterpret_cast<void (*)(CudaCounters*)>(dlsym(load("libcuda.so.1"), "stand_in_counters"))(&counters);
+  return counters;
+}
+
+}  // namespace weft::testing

@@ -1,0 +1,31 @@
+#pragma once
+
+// A stand-in for NVIDIA's driver, NVRTC and cuBLAS, which runs CUDA source on the host. It is not a GPU: it
+// shows that the runtime's calls and the kernels' logic are right, and says nothing of speed or of the
+// device's math library.
+//
+// It has two devices: cuda:0 is an sm_80, and cuda:1 is newer than its NVRTC. Another program gets it by
+// LD_LIBRARY_PATH. With WEFT_TEST_NVRTC=75,80,90 the real NVRTC must also accept each source for those.
+
+#include <cstdint>
+#include <string>
+
+namespace weft::testing {
+
+/// Makes the runtime find the stand-in. Call it before anything asks for CUDA. False if this build has none,
+/// for which it needs clang++ and x86-64.
+bool use_cuda_stand_in();
+/// The folder of its libraries, or nothing.
+std::string cuda_stand_in_folder();
+/// Whether WEFT_TEST_NVRTC can be honoured.
+bool has_real_nvrtc();
+
+struct CudaCounters {
+  /// Since the process began.
+  int64_t compilations = 0, launches = 0, gemms = 0, synchronizations = 0, bytes_up = 0, bytes_down = 0;
+  /// Allocations, modules, streams and cuBLAS handles that exist now, and the bytes of the first.
+  int64_t objects = 0, bytes_allocated = 0;
+};
+CudaCounters cuda_counters();
+
+}  // namespace weft::testing

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+
+#include "cuda/stand_in/image.h"
+
+namespace stand_in {
+
+/// Checks a launch and copies its parameters, as the driver does. Returns the work for the stream.
+std::function<void()> prepare_launch(Function& function, Index blocks, Index threads,
+                                     void* const* parameters);
+
+}  // namespace stand_in

@@ -1,0 +1,86 @@
+#pragma once
+
+// The state that the stand-in's three libraries share. It lives in the driver's, under one lock.
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "cuda/stand_in.h"
+#include "device/cuda/api.h"
+
+namespace stand_in {
+
+/// The driver's numbers.
+enum Code {
+  invalid_value = 1,
+  out_of_memory = 2,
+  not_initialized = 3,
+  no_device = 100,
+  invalid_device = 101,
+  invalid_image = 200,
+  invalid_context = 201,
+  no_binary_for_gpu = 209,
+  invalid_handle = 400,
+  not_found = 500,
+  illegal_address = 700,
+  launch_failed = 719,
+};
+
+struct Failure : std::runtime_error {
+  Failure(Code code, const std::string& reason) : std::runtime_error(reason), code(code) {}
+  Code code;
+};
+
+inline void require(bool condition, Code code, const char* reason) {
+  if (!condition) throw Failure(code, reason);
+}
+
+/// As much as fits, and a terminator.
+inline void write_text(std::string_view text, std::span<char> room) {
+  room[text.copy(room.data(), room.size() - 1)] = '\0';
+}
+
+inline constexpr int max_block_threads = 1024, max_shared_bytes = 48 << 10;
+inline constexpr size_t memory_bytes = size_t{8} << 30;
+
+}  // namespace stand_in
+
+struct weft::gpu::cuda::Context {
+  int architecture;
+};
+
+/// Work is put off until something waits for it, which is the latest that a real stream may do it. Unlike a
+/// real fault, one here ends only the work that is queued behind it.
+struct weft::gpu::cuda::Queue {
+  Context* context;
+  std::deque<std::function<void()>> work;
+  std::optional<stand_in::Failure> failure;
+};
+
+namespace stand_in {
+
+using namespace weft::gpu::cuda;
+
+/// Runs the body of a function of the API under the lock, and turns what it throws into a status.
+Status guarded(const std::function<void()>& body);
+/// Why this thread's last call failed.
+const char* last_reason();
+
+weft::testing::CudaCounters& counters();
+
+/// The calling thread's. Throws if it has none.
+Context& current_context();
+/// Throws unless the stream exists and is of the current context.
+Queue& stream_of(Queue* stream);
+
+}  // namespace stand_in
+
+/// Declares a function of the runtime's lists, so that a definition with another signature does not compile.
+#define STAND_IN_DECLARE(name, symbol, ...) extern "C" std::type_identity_t<__VA_ARGS__> symbol;

@@ -1,0 +1,21 @@
+#pragma once
+
+// Device memory. Its pointers fault on the host, each allocation lies between guard zones and unmapped pages,
+// and fresh bytes are NaN in every float type.
+
+#include "cuda/stand_in/machine.h"
+
+namespace stand_in {
+
+inline constexpr int poison = 0xff;
+
+Pointer allocate(size_t bytes);
+void release(Pointer pointer);
+
+/// The host's address of a range. Throws unless it lies in one allocation of the current context.
+std::byte* resolve(Pointer pointer, size_t bytes);
+/// Throws if something wrote just outside the allocation that this resolved address lies in, and repairs
+/// that.
+void check_guards(const std::byte* address);
+
+}  // namespace stand_in
