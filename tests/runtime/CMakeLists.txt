@@ -5,8 +5,8 @@ target_link_options(weft_test_kernels PRIVATE -nostdlib -fno-sanitize=all)
 
 weft_test(runtime
   SOURCES
-    artifact_file_test.cpp c_api_test.cpp executor_test.cpp files_test.cpp npy_test.cpp safetensors_test.cpp
-    scalar_test.cpp tensor_test.cpp thread_pool_test.cpp verify_test.cpp)
+    artifact_file_test.cpp c_api_test.cpp cache_test.cpp executor_test.cpp files_test.cpp no_gpu_test.cpp npy_test.cpp
+    safetensors_test.cpp scalar_test.cpp tensor_test.cpp thread_pool_test.cpp verify_test.cpp)
 # It replaces the allocator and the mutex, so it is a program of its own.
 weft_test(runtime-allocation SOURCES allocation_test.cpp)
 
