@@ -7,14 +7,19 @@ add_custom_command(OUTPUT ${build_id} DEPENDS ${compiler_sources} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${compiler_sources}" -DOUTPUT=${build_id} -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
 
 weft_library(codegen
-  SOURCES ${math_sources} ${build_id} cache.cpp pipeline.cpp
+  SOURCES ${math_sources} ${build_id} cache.cpp pipeline.cpp target.cpp
     object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
     cpu/contraction.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/link.cpp cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp
-    cpu/serial.cpp cpu/sort.cpp cpu/sweep.cpp cpu/target.cpp cpu/tiling.cpp
-    emit/control.cpp emit/elements.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
+    cpu/serial.cpp cpu/sort.cpp cpu/sweep.cpp   cpu/tiling.cpp
+    emit/control.cpp emit/elements.cpp emit/head.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
     emit/pointwise.cpp
+    gpu/attention/backward.cpp gpu/attention/forward.cpp gpu/attention/tiles.cpp
+    gpu/source/expression.cpp gpu/source/language.cpp gpu/source/print.cpp
+    gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp
+    gpu/reduction.cpp gpu/sort.cpp gpu/update.cpp
+    plan/gemm.cpp
     plan/arena.cpp plan/kernel_set.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
   PUBLIC weft::ir
   PRIVATE weft::passes weft_lld)

@@ -8,6 +8,7 @@
 #include "cpu/kernels.h"
 #include "cpu/link.h"
 #include "cpu/machine_code.h"
+#include "gpu/kernels.h"
 #include "object/object.h"
 #include "plan/plan.h"
 #include "weft/passes/passes.h"
@@ -17,8 +18,9 @@ namespace weft::codegen {
 namespace {
 
 /// Runs the graph passes until the module is at `stage`, or fused. Returns their remarks.
-std::vector<std::string> transform(ir::Module& module, Stage stage, const CompileOptions& options) {
-  const auto run = [&](std::string_view name, llvm::function_ref<void(ir::Module&)> pass) {
+std::vector<std::string> transform(ir::Module& module, Stage stage, const Target& target, const CompileOptions& options) {
+  const auto processor = target.is_gpu() ? passes::Processor::gpu : passes::Processor::cpu;
+ const auto run = [&](std::string_view name, llvm::function_ref<void(ir::Module&)> pass) {
     pass(module);
     if (!options.verify_passes) return;
     if (auto error = ir::first_error(module.context(), [&] { return mlir::verify(module.op()); }))
@@ -36,20 +38,21 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Compil
   if (options.optimize && options.prepare_weights) run("fold-batch-norms", passes::fold_batch_norms);
   run("legalize", passes::legalize);
   if (options.optimize) {
-    run("split-attention", passes::split_attention);
+    run("split-attention", [&](ir::Module& each) { passes::split_attention(each, processor); });
     run("simplify", passes::simplify);
   }
   run("lower-convolutions", [&](ir::Module& each) {
     if (passes::lower_convolutions(each, options.optimize) && options.optimize) passes::simplify(each);
   });
   if (options.optimize) {
-    run("lay-out-matmuls", [&](ir::Module& each) { passes::lay_out_matmuls(each, options.prepare_weights); });
+    run("lay-out-matmuls", [&](ir::Module& each) { passes::lay_out_matmuls(each, options.prepare_weights, processor); });
+    if (target.has_blas) run("isolate-matmuls", passes::isolate_matmuls);
     if (options.prepare_weights) run("hoist-invariants", passes::hoist_invariants);
   }
-  run("split-reductions", passes::split_reductions);
+  run("split-reductions", [&](ir::Module& each) { passes::split_reductions(each, processor); });
   if (stage == Stage::optimized) return remarks;
 
-  run("fuse", [&](ir::Module& each) { passes::fuse(each, options.optimize); });
+  run("fuse", [&](ir::Module& each) { passes::fuse(each, options.optimize, processor); });
   return remarks;
 }
 
@@ -57,6 +60,7 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Compil
 /// as a module.
 artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const Target& target,
                         const CompileOptions& options) {
+  if (target.is_gpu()) return gpu::print_source({kernels, target, options.verify_passes}, target);
   const auto generate = [&] {
     const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
     const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
@@ -81,21 +85,28 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, std::stri
                                                                  : std::optional(module.data(variable.name)));
 
   artifact::CodeSource source;
-  for (const Target& target : Target::all_for(options)) source.levels.push_back(target.level);
+  if (options.target == "cpu")
+    for (const Target& target : Target::all_for(options)) source.levels.push_back(target.level);
+  source.device = options.target;
   source.generate = [kernels = std::move(kernels), options](const std::string& level) {
-    return code_for(kernels, nullptr,
-                    Target::from({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
+    return code_for(kernels, nullptr, Target::from({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
   };
   return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
+}
+
+std::string text_of(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module << "\n";
+  return text;
 }
 
 }  // namespace
 
 Executable compile(ir::Module module, const CompileOptions& options) {
   const Target target = Target::from(options);
-  transform(module, Stage::fused, options);
+  transform(module, Stage::fused, target, options);
   KernelSet kernels(module.context());
-  artifact::Artifact artifact = plan(module, kernels);
+  artifact::Artifact artifact = plan(module, kernels, target);
   std::string text = kernels.text();
   artifact.code = {code_for(text, kernels.module(), target, options)};
   return codegen::bind(std::move(artifact), module, std::move(text), options);
@@ -104,9 +115,10 @@ Executable compile(ir::Module module, const CompileOptions& options) {
 void compile_object(ir::Module module, const std::filesystem::path& path, const ObjectOptions& object,
                     const CompileOptions& options) {
   const std::vector<Target> targets = Target::all_for(options);
-  transform(module, Stage::fused, options);
+  if (targets[0].is_gpu()) fail("an object is for the target cpu; for {} save an artifact", options.target);
+  transform(module, Stage::fused, targets[0], options);
   KernelSet kernels(module.context());
-  artifact::Artifact artifact = plan(module, kernels);
+  artifact::Artifact artifact = plan(module, kernels, targets[0]);
   std::vector<object::Level> levels;
   levels.reserve(targets.size());
   for (const Target& target : targets)
@@ -118,23 +130,29 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
 }
 
 std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options) {
-  return transform(module, Stage::autodiff, options);
+  return transform(module, Stage::autodiff, Target::from(options), options);
 }
 
-std::string print_stage(ir::Module module, Stage stage, const CompileOptions& options) {
+std::string print_stage(ir::Module module, Stage stage, CompileOptions options) {
+  const char* language = stage == Stage::cuda ? "cuda" : stage == Stage::opencl ? "opencl" : nullptr;
+  if (language != nullptr && !options.target.starts_with(language)) options.target = language;
   const Target target = Target::from(options);
+  if (target.is_gpu() && (stage == Stage::llvm || stage == Stage::assembly))
+    fail("the stages llvm and asm are of the target cpu; {0} ends at the stage {0}", target.level);
   std::string comments;
-  for (const std::string& remark : transform(module, stage, options)) comments += "// " + remark + "\n";
+  for (const std::string& remark : transform(module, stage, target, options)) comments += "// " + remark + "\n";
   if (stage <= Stage::fused) return comments + module.print(/*with_locations=*/false);
 
   KernelSet kernels(module.context());
-  plan(module, kernels);
-  const cpu::Kernels loops(kernels.module(), target, options.verify_passes);
-  if (stage == Stage::kernel) {
-    std::string text;
-    llvm::raw_string_ostream(text) << *loops.functions << "\n";
-    return text;
+  plan(module, kernels, target);
+  if (target.is_gpu()) {
+    const gpu::Kernels loops(kernels.module(), target, options.verify_passes);
+    if (stage == Stage::kernel) return text_of(*loops.functions);
+    const std::vector<std::byte> source = gpu::print_source(loops, target).image;
+    return {reinterpret_cast<const char*>(source.data()), source.size()};
   }
+  const cpu::Kernels loops(kernels.module(), target, options.verify_passes);
+  if (stage == Stage::kernel) return text_of(*loops.functions);
   cpu::MachineCode code(target);
   code.add_kernels(*loops.functions, target);
   return stage == Stage::llvm ? code.llvm_text() : std::move(code).assembly();

@@ -39,14 +39,15 @@ void replace_by_dots(MatmulOp op, Expr matrix, Expr vector) {
 
 }  // namespace
 
-void lay_out_matmuls(Module& module, bool pack_weights) {
+void lay_out_matmuls(Module& module, bool pack_weights, Processor processor) {
+  const bool is_gpu = processor == Processor::gpu;
   for (Function entry : module.entries()) {
     const Invariants invariants(entry);
     std::vector<MatmulOp> with_one_column, with_one_row;
     entry.walk([&](MatmulOp op) {
       if (shape_of(op).back() == 1) return with_one_column.push_back(op);
-      if (pack_weights && !invariants.contains(op) && pack_weight(op, invariants)) return;
-      if (shape_of(op).drop_back().back() == 1 && is_stored_by_columns(op.getRhs()))
+      if (pack_weights && !is_gpu && !invariants.contains(op) && pack_weight(op, invariants)) return;
+      if (shape_of(op).drop_back().back() == 1 && (is_gpu || is_stored_by_columns(op.getRhs())))
         with_one_row.push_back(op);
     });
     for (MatmulOp op : with_one_column) {

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "weft/ir/builder.h"
+#include "weft/ir/strided.h"
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -8,15 +9,17 @@ namespace {
 
 using namespace ir;
 
-// A kernel reduces a row on one thread. Along the last axis it keeps some tens of partial results, and along
-// the others one, so these bound every chain of roundings to about 4096. The first also keeps a softmax over
-// a large vocabulary in one kernel.
-constexpr int64_t max_contiguous_row = 1 << 16;
-constexpr int64_t max_strided_row = 1 << 12;
+struct Limits {
+  int64_t contiguous_row, strided_row;
+  /// The parts of a matmul are deep enough, and their results small enough, that adding those up costs next to nothing.
+  int64_t matmul_parts, min_matmul_depth, partial_sums;
+};
 
-// The parts of a matmul are deep enough, and their results small enough, that adding those up costs next to
-// nothing.
-constexpr int64_t max_matmul_parts = 32, min_matmul_depth = 2048, max_partial_sums = 1 << 19;
+// A CPU reduces a row on one thread. Along the last axis it keeps some tens of partial results, and along the others one, so these bound every
+// chain of roundings to about 4096. The first also keeps a softmax over a large vocabulary in one kernel.
+constexpr Limits cpu_limits{1 << 16, 1 << 12, 32, 2048, 1 << 19};
+// A GPU reduces a row in one block, and needs hundreds of those.
+constexpr Limits gpu_limits{1 << 16, 1 << 10, 256, 256, 1 << 21};
 
 // A matmul that is not this much deeper than it is wide has enough tiles to share out.
 constexpr int64_t min_depth_ratio = 16;
@@ -28,10 +31,10 @@ int64_t piece_of(int64_t extent, int64_t limit) {
   return limit;
 }
 
-Expr reduce_in_steps(Reduction kind, Expr x, Extents axes) {
+Expr reduce_in_steps(Reduction kind, Expr x, Extents axes, const Limits& limits) {
   const auto innermost = llvm::find_if(llvm::reverse(x.shape()), [](int64_t extent) { return extent > 1; });
   const bool is_contiguous = llvm::is_contained(axes, x.shape().rend() - innermost - 1);
-  const int64_t limit = is_contiguous ? max_contiguous_row : max_strided_row;
+  const int64_t limit = is_contiguous ? limits.contiguous_row : limits.strided_row;
   if (reduced_size(x.shape(), axes) <= limit) return reduce(kind, x, axes);
 
   // The first step takes the inner axes that fit in a quarter of the limit, and a piece of the next.
@@ -47,15 +50,15 @@ Expr reduce_in_steps(Reduction kind, Expr x, Extents axes) {
   const Expr padded = pad(x, axis, 0, pieces * piece - extent, identity_of(kind, x.dtype()));
   const Expr partial = reduce(kind, reshape(padded, split), inner);
   const Shape rest = with_extent(reduced_shape(x.shape(), axes.drop_front(cut)), axis, pieces);
-  return reduce_in_steps(kind, reshape(partial, rest), axes);
+  return reduce_in_steps(kind, reshape(partial, rest), axes, limits);
 }
 
 /// A deep matmul with a small result, such as a filter's gradient, as a sum of several that threads can
 /// share.
-void split_depth(MatmulOp op) {
+void split_depth(MatmulOp op, const Limits& limits) {
   const auto [batch, depth, columns] = split_at(shape_of(op.getRhs()), std::ssize(shape_of(op)) - 2);
   int64_t parts =
-      std::min({max_matmul_parts / batch, depth / min_matmul_depth, max_partial_sums / size_of(op)});
+      std::min({limits.matmul_parts / batch, depth / limits.min_matmul_depth, limits.partial_sums / size_of(op)});
   parts = std::bit_floor<uint64_t>(parts);
   while (parts > 1 && depth % parts != 0) --parts;
   const int64_t rows = size_of(op) / (batch * columns);
@@ -69,12 +72,17 @@ void split_depth(MatmulOp op) {
 
 }  // namespace
 
-void split_reductions(Module& module) {
-  module.op().walk(split_depth);
-  module.op().walk([](ReduceOp op) {
-    if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= max_strided_row) return;
+void split_reductions(Module& module, Processor processor) {
+  const Limits& limits = processor == Processor::gpu ? gpu_limits : cpu_limits;
+  module.op().walk([&](MatmulOp op) {
+    // BLAS cuts the depth itself.
+    const bool is_isolated = op->hasOneUse() && llvm::isa<BarrierOp>(*op->user_begin()) && StridedMatrices::of(op.getLhs(), true) && StridedMatrices::of(op.getRhs(), true);
+    if (processor == Processor::cpu || !is_isolated) split_depth(op, limits);
+  });
+  module.op().walk([&](ReduceOp op) {
+    if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= limits.strided_row) return;
     Builder builder(op);
-    op.replaceAllUsesWith(reduce_in_steps(op.getKind(), builder(op.getInput()), op.getAxes()));
+    op.replaceAllUsesWith(reduce_in_steps(op.getKind(), builder(op.getInput()), op.getAxes(), limits));
     op.erase();
   });
 }

@@ -68,21 +68,9 @@ class RowSchedule {
   }
 
   void plan_passes() {
-    llvm::DenseMap<mlir::Value, size_t> passes_before;
-    for (mlir::Operation& op : view_.op->getRegion(0).front()) {
-      size_t depth = 0;
-      for (mlir::Value operand : op.getOperands()) depth = std::max(depth, passes_before.lookup(operand));
-      if (auto reduce = llvm::dyn_cast<ReduceOp>(op)) {
-        passes_.resize(std::max(passes_.size(), ++depth));
-        passes_[depth - 1].reductions.push_back(reduce);
-      }
-      for (mlir::Value result : op.getResults()) passes_before[result] = depth;
-    }
-    for (mlir::Value output : view_.outputs)
-      if (!view_.is_per_row(output))
-        passes_.resize(std::max(passes_.size(), passes_before.lookup(output) + 1));
+    for (const std::vector<ReduceOp>& reductions : view_.passes()) passes_.push_back({reductions});
 
-    llvm::DenseMap<mlir::Value, Pass*> computed_in;
+llvm::DenseMap<mlir::Value, Pass*> computed_in;
     const Index whole = view_.domain.position(view_.domain.size());
     const auto is_in_hand = [&](const Access& access) {
       return !view_.is_per_row(access.value) && access.position == whole;

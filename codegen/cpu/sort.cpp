@@ -5,6 +5,7 @@
 
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
+#include "emit/pointwise.h"
 
 namespace weft::codegen::cpu {
 
@@ -13,13 +14,6 @@ using namespace ir;
 namespace {
 
 constexpr double cycles_per_merge_step = 8;
-
-/// An i64 with the order of `x`. Both zeros are equal, and NaN is above everything.
-Number order_key(Number x) {
-  if (!is_float(x.dtype())) return x.dtype() == u64 ? bitcast(x, i64) ^ INT64_MIN : convert(x, i64);
-  const Number magnitude = convert(bitcast(abs(x), x.dtype() == f32 ? i32 : i64), i64);
-  return select(is_nan(x), INT64_MAX, select(x < 0, -magnitude, magnitude));
-}
 
 }  // namespace
 

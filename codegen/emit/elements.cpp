@@ -31,7 +31,7 @@ Number Elements::compute(mlir::Value value, const Index& position) {
     operands.push_back(get(operand, has<trait::Generator>(op) ? 0 : position));
   if (llvm::isa<RandomBitsOp>(op))
     return random_bits(operands[0], operands[1], convert(kernel_.evaluate(position), u64));
-  return emit_pointwise(op, operands);
+  return emit_pointwise(op, operands, kernel_.target().is_gpu() ? Math::library : Math::inlined);
 }
 
 // Lanes outside a part of a concat compute something harmless, which is then not selected.

@@ -68,6 +68,15 @@ Index KernelBuilder::bind(Number value, int64_t extent) {
   return Index::variable(std::ssize(variables_) - 1, extent, value.lanes() > 0);
 }
 
+void KernelBuilder::rebind(const Index& variable, Number value) {
+  for (const Index::Term& term : variable.terms()) variables_[term.atom.id] = value;
+}
+
+// A GPU's vectors are aligned, as all buffers are.
+bool KernelBuilder::is_run(const Index& position, int lanes) const {
+  return position.lane_stride() == 1 && (!target_.is_gpu() || position.first_lane() % lanes == 0);
+}
+
 Number KernelBuilder::lane_numbers(DType dtype, int lanes) {
   return Number::constants(builder_, dtype, llvm::to_vector_of<Scalar>(llvm::seq(lanes)));
 }
@@ -76,6 +85,7 @@ Number KernelBuilder::lane_numbers(DType dtype, int lanes) {
 // it.
 Number KernelBuilder::evaluate(const Index& index) {
   const DType lane_type = index.min() >= INT32_MIN && index.max() <= INT32_MAX ? i32 : i64;
+  const DType uniform_type = target_.is_gpu() ? lane_type : i64;
   Number uniform, varying;
   for (const auto& [atom, coefficient] : index.terms()) {
     Number term;
@@ -89,13 +99,13 @@ Number KernelBuilder::evaluate(const Index& index) {
     } else {
       term = atom.id == Index::lane_id ? lane_numbers(lane_type, atom.extent) : variables_[atom.id];
     }
-    term = convert(term, atom.varies ? lane_type : i64);
+    term = convert(term, atom.varies ? lane_type : uniform_type);
     if (coefficient != 1) term = term * coefficient;
     Number& sum = atom.varies ? varying : uniform;
     sum = sum ? sum + term : term;
   }
   if (!uniform)
-    uniform = integer(index.constant());
+    uniform = constant(uniform_type, index.constant());
   else if (index.constant() != 0)
     uniform = uniform + index.constant();
   return varying ? varying + convert(uniform, lane_type) : uniform;
@@ -139,14 +149,14 @@ Number KernelBuilder::load_stored(const Buffer& buffer, const Index& position, i
   };
   const std::optional<int64_t> stride = position.lane_stride();
   if (stride == 0) return load_one(buffer, confined());
-  if (stride && is_inside) {
+  if (is_inside && is_run(position, lanes)) return load_run(buffer, evaluate(position.first_lane()), lanes);
+  if (stride && is_inside && !target_.is_gpu()) {
     const Number first = evaluate(position.first_lane());
-    if (stride == 1) return load_run(buffer, first, lanes);
     if (stride == -1) return reversed(load_run(buffer, first - (lanes - 1), lanes));
     return pack_lanes(llvm::map_to_vector(
         llvm::seq(lanes), [&](int lane) { return load_one(buffer, first + lane * *stride); }));
   }
-  if (stride == 1 && (target_.has_cheap_masks || size_of(buffer.dtype) >= 4)) {
+  if (stride == 1 && !target_.is_gpu() && (target_.has_cheap_masks || size_of(buffer.dtype) >= 4)) {
     const Number offsets = evaluate(position);
     return load_masked(buffer, evaluate(position.first_lane()), equal(offsets, confined()));
   }
@@ -173,7 +183,7 @@ void KernelBuilder::store_run(const Buffer& buffer, Number offset, Number value)
 void KernelBuilder::store(const Buffer& buffer, const Index& position, int lanes, Number value) {
   const Number stored = encode(value, buffer.dtype);
   const std::optional<int64_t> stride = position.lane_stride();
-  if (stride == 1) return store_run(buffer, evaluate(position.first_lane()), stored.splat(lanes));
+  if (is_run(position, lanes)) return store_run(buffer, evaluate(position.first_lane()), stored.splat(lanes));
   const Number offsets = evaluate(stride ? position.first_lane() : position);
   for (int lane = 0; lane < (stride == 0 ? 1 : lanes); ++lane) {
     const Number offset = stride ? offsets + lane * *stride : offsets.lane(lane);

@@ -37,6 +37,8 @@ class KernelBuilder {
   KernelBuilder& operator=(const KernelBuilder&) = delete;
 
   const Target& target() const { return target_; }
+  mlir::ImplicitLocOpBuilder& builder() { return builder_; }
+  mlir::func::FuncOp function() const { return function_; }
   const Buffer& input(unsigned position) const { return buffers_[position]; }
   const Buffer& result(unsigned position) const { return buffers_[inputs_ + position]; }
   Number task() { return {builder_, function_.getArgument(buffers_.size()), i64}; }
@@ -49,7 +51,9 @@ class KernelBuilder {
 
   /// An index variable that stands for an integer in `[0, extent)`.
   Index bind(Number value, int64_t extent);
-  /// The value of an index: an i64 scalar, or a vector of i32 or i64 if it varies between lanes.
+  /// Gives such a variable another value from here on.
+  void rebind(const Index& variable, Number value);
+  /// The value of an index: a vector if it varies between lanes. It is i32 if that holds it, except for a CPU's scalar.
   Number evaluate(const Index& index);
 
   /// The elements at `position`, which is a scalar unless the position varies between its `lanes`. A position
@@ -73,6 +77,8 @@ class KernelBuilder {
   Number load_stored(const Buffer& buffer, const Index& position, int lanes);
   void store_run(const Buffer& buffer, Number offset, Number value);
   Number lane_numbers(DType dtype, int lanes);
+  /// Whether a position of whole lanes in a row can be accessed at once.
+  bool is_run(const Index& position, int lanes) const;
   /// The width at which a run that fills no whole register is accessed under a mask, or 0 to do it in pieces.
   int masked_width(int lanes) const;
 

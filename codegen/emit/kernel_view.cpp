@@ -17,9 +17,27 @@ KernelView::KernelView(KernelOp kernel) : op(kernel) {
   domain = dominant.empty() ? Domain(size_of(outputs.front())) : Domain::of(dominant.front());
 }
 
+std::vector<std::vector<ReduceOp>> KernelView::passes() const {
+  std::vector<std::vector<ReduceOp>> passes;
+  llvm::DenseMap<mlir::Value, size_t> passes_before;
+  for (mlir::Operation& member : op->getRegion(0).front()) {
+    size_t depth = 0;
+    for (mlir::Value operand : member.getOperands()) depth = std::max(depth, passes_before.lookup(operand));
+    if (auto reduce = llvm::dyn_cast<ReduceOp>(member)) {
+      passes.resize(std::max(passes.size(), ++depth));
+      passes[depth - 1].push_back(reduce);
+    }
+    for (mlir::Value result : member.getResults()) passes_before[result] = depth;
+  }
+  for (mlir::Value output : outputs)
+    if (!is_per_row(output)) passes.resize(std::max(passes.size(), passes_before.lookup(output) + 1));
+  return passes;
+}
+
 bool KernelView::may_overwrite(unsigned input, unsigned result) const {
   const mlir::Value old = op->getRegion(0).getArgument(input), next = outputs[result];
-  if (size_of(old) != size_of(next) || size_of(dtype_of(old)) != size_of(dtype_of(next))) return false;
+  // C assumes that a float and an integer do not share memory.
+  if (size_of(old) != size_of(next) || size_of(dtype_of(old)) != size_of(dtype_of(next)) || is_float(dtype_of(old)) != is_float(dtype_of(next))) return false;
 
   AccessWalker in_step, elsewhere;
   const auto walk = [](AccessWalker& walker, const Domain& within, mlir::Value value) {

@@ -73,7 +73,7 @@ Number operator+(const Term& a, const Term& b);
 Number operator-(const Term& a, const Term& b);
 Number operator*(const Term& a, const Term& b);
 Number operator/(const Term& a, const Term& b);
-Number operator%(const Term& a, const Term& b);  ///< of integers
+Number operator%(const Term& a, const Term& b);  ///< of floats only where there is a library
 Number operator&(const Term& a, const Term& b);
 Number operator|(const Term& a, const Term& b);
 Number operator^(const Term& a, const Term& b);

@@ -93,9 +93,25 @@ Number rule(SelectOp, Number condition, Number a, Number b) { return select(cond
 
 }  // namespace
 
-Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands) {
+Number call_library(std::string_view function, llvm::ArrayRef<Number> operands) {
+  const Number model = operands.front().splat(operands.back().lanes());
+  mlir::OperationState call(model.builder().getLoc(), fmt::format("math.{}", function == "pow" ? "powf" : function));
+  for (const Number& operand : operands) call.addOperands(operand.splat(model.lanes()).value());
+  call.addTypes(model.value().getType());
+  return model.with(model.builder().mlir::OpBuilder::create(call)->getResult(0));
+}
+
+Number order_key(Number x) {
+  if (!is_float(x.dtype())) return x.dtype() == u64 ? bitcast(x, i64) ^ INT64_MIN : convert(x, i64);
+  const Number magnitude = convert(bitcast(abs(x), x.dtype() == f32 ? i32 : i64), i64);
+  return select(is_nan(x), INT64_MAX, select(x < 0, -magnitude, magnitude));
+}
+
+Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math math) {
   Number result;
-  visit(op, [&]<class Op>(Op typed) {
+  if (math == Math::library && has<trait::Approximate>(op)) result = call_library(mnemonic(op), operands);
+  else if (math == Math::library && llvm::isa<RemOp>(op) && is_float(operands[0].dtype())) result = operands[0] % operands[1];
+  else visit(op, [&]<class Op>(Op typed) {
     if constexpr (!Has<Op, trait::Pointwise>)
       internal_error(fmt::format("{} is not pointwise", mnemonic(op)));
     else if constexpr (requires { rule(typed, operands[0]); })

@@ -5,8 +5,17 @@
 
 namespace weft::codegen {
 
+/// Where functions such as `exp` come from.
+enum class Math : uint8_t { inlined, library };
+
 /// Elements of a pointwise op's result, from those of its operands.
-Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands);
+Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math math);
+
+/// The op of MLIR's `math` dialect with this name, such as "exp".
+Number call_library(std::string_view function, llvm::ArrayRef<Number> operands);
+
+/// An i64 with the order of `x`. Both zeros are equal, and NaN is above everything.
+Number order_key(Number x);
 
 /// One step of a reduction.
 Number combine(ir::Reduction kind, Number total, Number next);

@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "object/interface.h"
+#include "weft/ir/diagnostics.h"
 #include "weft/runtime/steps.h"
 
 namespace weft::codegen::object {
@@ -284,6 +285,8 @@ class Driver {
     }
     line("call void @$.launch(ptr %call, ptr %table, i32 {}, ptr %buffers)", launch.kernel);
   }
+
+  static void write_step(const Gemm&) { ir::internal_error("an object cannot call a library"); }
 
   void write_step(const Copy& step) {
     const std::string from = address(step.from), to = address(step.to);

@@ -1,5 +1,6 @@
 #include "plan/kernel_set.h"
 
+#include "weft/ir/builder.h"
 #include "weft/ir/traversal.h"
 
 namespace weft::codegen {
@@ -24,6 +25,18 @@ uint32_t KernelSet::add(ir::KernelOp kernel, bool is_guarded) {
   copy.removeNotesAttr();
   mlir::func::ReturnOp::create(b);
   return entry->second;
+}
+
+uint32_t KernelSet::add_guarded_copy(uint64_t bytes) {
+  ir::Builder b(module_->getLoc(), module_->getContext());
+  const DType word = bytes % 4 == 0 ? u32 : u8;
+  const mlir::Type type = b.type(word, static_cast<int64_t>(bytes / size_of(word)));
+  mlir::Block holder;
+  const mlir::Value source = holder.addArgument(type, b.getLoc());
+  b.setInsertionPointToEnd(&holder);
+  auto kernel = b.add<ir::KernelOp>(type, source, b.choice("kind", ir::KernelKind::map));
+  b.fill(kernel.getBody(), type, [](mlir::ValueRange arguments) { return ir::Values(arguments); });
+  return add(kernel, /*is_guarded=*/true);
 }
 
 std::string KernelSet::text() const {

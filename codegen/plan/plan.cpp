@@ -5,8 +5,10 @@
 #include <set>
 
 #include "plan/arena.h"
+#include "plan/gemm.h"
 #include "plan/order.h"
 #include "plan/work.h"
+#include "weft/runtime/steps.h"
 
 namespace weft::codegen {
 
@@ -36,11 +38,13 @@ bool can_overwrite(const KernelView& view, unsigned result, mlir::Value storage)
 /// Until the arena is laid out, the `index` of an operand in it is the number of its allocation.
 class ProgramPlanner {
  public:
-  ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelSet& kernels)
-      : variables_(variables), kernels_(kernels) {}
+  ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelSet& kernels, const Target& target)
+ : variables_(variables), kernels_(kernels), target_(target) {}
 
   artifact::Program plan(Function function) && {
     program_.signature = signature_of(function);
+    // The host may have to run a prepare program.
+    may_call_blas_ = target_.has_blas && !function->hasAttr(prepare_marker);
     for (mlir::BlockArgument input : function.getArguments())
       places_[input] = whole(Space::input, input.getArgNumber(), input);
 
@@ -74,7 +78,11 @@ class ProgramPlanner {
     program_.steps = plan_block(function.front(), sinks, destinations);
     program_.arena_bytes = lay_out_arena(allocations_);
     program_.live_bytes = most_in_use(allocations_);
-    resolve(program_.steps);
+    for_each_step(program_.steps, [&](artifact::Step& step, int) {
+      for_each_operand(step, [&](Operand& operand) {
+        if (operand.space == Space::arena) operand.offset = allocations_[std::exchange(operand.index, 0)].offset;
+      });
+    });
     return std::move(program_);
   }
 
@@ -98,7 +106,11 @@ class ProgramPlanner {
   void copy(const Operand& from, const Operand& to, Steps& steps) {
     if (same_place(from, to) || from.bytes == 0) return;
     if (to.space == Space::variable) note_write(steps);
-    steps.push_back({artifact::Copy{use(from), use(to)}});
+    // Only a kernel sees a GPU's status without a wait.
+    if (to.space == Space::variable && target_.is_gpu() && !program_.checks.empty())
+      steps.push_back({artifact::Launch{kernels_.add_guarded_copy(from.bytes), {use(from), use(to)}, "copy", 0, 2.0 * from.bytes}});
+    else
+      steps.push_back({artifact::Copy{use(from), use(to)}});
   }
 
   /// The next of these steps, which are the outermost, writes a variable.
@@ -168,9 +180,11 @@ class ProgramPlanner {
     }
     if (view.domain.size() == 0) return;
     if (is_update) copy(launch.operands.front(), launch.operands.back(), steps);
-    launch.kernel = kernels_.add(kernel, writes_variables && !program_.checks.empty());
     describe_work(view, launch);
     if (writes_variables) note_write(steps);
+    const bool is_guarded = writes_variables && !program_.checks.empty();
+    if (auto gemm = may_call_blas_ && !is_guarded ? as_gemm(view, launch) : std::nullopt) return steps.push_back({std::move(*gemm)});
+    launch.kernel = kernels_.add(kernel, is_guarded);
     steps.push_back({std::move(launch)});
   }
 
@@ -209,30 +223,10 @@ class ProgramPlanner {
     steps.push_back({artifact::Branch{condition, std::move(if_true), plan_side(branch.getIfFalse())}});
   }
 
-  void resolve(Operand& operand) const {
-    if (operand.space == Space::arena) operand.offset = allocations_[std::exchange(operand.index, 0)].offset;
-  }
-
-  void resolve(Steps& steps) const {
-    for (auto& [action] : steps) {
-      if (auto* launch = std::get_if<artifact::Launch>(&action)) {
-        for (Operand& operand : launch->operands) resolve(operand);
-      } else if (auto* copy = std::get_if<artifact::Copy>(&action)) {
-        resolve(copy->from);
-        resolve(copy->to);
-      } else if (auto* loop = std::get_if<artifact::Loop>(&action)) {
-        resolve(loop->condition);
-        resolve(loop->body);
-      } else if (auto* branch = std::get_if<artifact::Branch>(&action)) {
-        resolve(branch->condition);
-        resolve(branch->if_true);
-        resolve(branch->if_false);
-      }
-    }
-  }
-
   const llvm::StringMap<uint32_t>& variables_;
   KernelSet& kernels_;
+  const Target& target_;
+  bool may_call_blas_ = false;
   artifact::Program program_;
   llvm::DenseMap<mlir::Value, Operand> places_;
   std::vector<Allocation> allocations_;
@@ -241,7 +235,7 @@ class ProgramPlanner {
 
 }  // namespace
 
-artifact::Artifact plan(const Module& module, KernelSet& kernels) {
+artifact::Artifact plan(const Module& module, KernelSet& kernels, const Target& target) {
   artifact::Artifact result;
   llvm::StringMap<uint32_t> variables;
   for (VariableOp variable : module.op().getOps<VariableOp>()) {
@@ -254,7 +248,7 @@ artifact::Artifact plan(const Module& module, KernelSet& kernels) {
   }
   for (Function function : module.op().getOps<Function>())
     (function->hasAttr(prepare_marker) ? result.prepares : result.entries)
-        .push_back(ProgramPlanner(variables, kernels).plan(function));
+        .push_back(ProgramPlanner(variables, kernels, target).plan(function));
 
   llvm::DenseMap<uint32_t, uint32_t> preparers;
   for (auto [number, prepare] : llvm::enumerate(result.prepares))

@@ -1,4 +1,4 @@
-// A task of attention takes all keys, and one of its gradient a whole head. Where that would leave threads
+// A task of attention takes all keys, and on a CPU one of its gradient a whole head. Where that would leave threads
 // idle, the keys or the queries are cut into parts that count as heads of their own.
 
 #include <limits>
@@ -12,11 +12,11 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t enough_tasks = 8, queries_per_task = 64;
+constexpr int64_t enough_cpu_tasks = 8, enough_gpu_blocks = 128, queries_per_task = 64;
 // Parts of these lengths are much more work than putting their results together.
-constexpr int64_t min_keys = 1024, min_queries = 256;
+constexpr int64_t min_cpu_keys = 1024, min_gpu_keys = 256, min_queries = 256;
 
-int64_t parts_of(int64_t extent, int64_t tasks, int64_t min_extent) {
+int64_t parts_of(int64_t extent, int64_t tasks, int64_t enough_tasks, int64_t min_extent) {
   int64_t parts = tasks >= enough_tasks ? 1 : std::min(2 * enough_tasks / tasks, extent / min_extent);
   while (parts > 1 && extent % parts != 0) --parts;
   return parts;
@@ -53,10 +53,10 @@ void replace(mlir::Operation* op, llvm::ArrayRef<Expr> values) {
   op->erase();
 }
 
-void split_keys(AttentionOp op) {
+void split_keys(AttentionOp op, bool is_gpu) {
   const auto [heads, queries, keys] =
       split_at(shape_of(op.getBias()), std::ssize(shape_of(op.getBias())) - 2);
-  const int64_t parts = parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task), min_keys);
+  const int64_t parts = parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task), is_gpu ? enough_gpu_blocks : enough_cpu_tasks, is_gpu ? min_gpu_keys : min_cpu_keys);
   if (parts <= 1) return;
   Builder b(op);
   const Cutter cutter(b, parts);
@@ -94,7 +94,7 @@ void split_keys(AttentionOp op) {
 void split_queries(AttentionGradientOp op) {
   const int64_t axis = std::ssize(shape_of(op.getQuery())) - 2;
   const auto [heads, queries, depth] = split_at(shape_of(op.getQuery()), axis);
-  const int64_t parts = parts_of(queries, heads, min_queries);
+  const int64_t parts = parts_of(queries, heads, enough_cpu_tasks, min_queries);
   if (parts <= 1) return;
   Builder b(op);
   const Cutter cutter(b, parts);
@@ -111,11 +111,11 @@ void split_queries(AttentionGradientOp op) {
 
 }  // namespace
 
-void split_attention(Module& module) {
+void split_attention(Module& module, Processor processor) {
   for (mlir::Operation* op : ops_within(module.op())) {
     if (auto forward = llvm::dyn_cast<AttentionOp>(op))
-      split_keys(forward);
-    else if (auto backward = llvm::dyn_cast<AttentionGradientOp>(op))
+      split_keys(forward, processor == Processor::gpu);
+    else if (auto backward = llvm::dyn_cast<AttentionGradientOp>(op); backward && processor == Processor::cpu)
       split_queries(backward);
   }
 }

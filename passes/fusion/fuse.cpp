@@ -11,9 +11,26 @@ namespace {
 
 using namespace ir;
 
+// OpenCL promises 1,024 bytes of parameters, and an operand takes 16.
+constexpr size_t max_gpu_operands = 62;
+
+/// Joins many parts in steps, so that no op has more than a kernel can.
+void split_concats(Module& module, size_t most) {
+  module.op().walk([&](ConcatOp op) {
+    Builder b(op);
+    while (op.getNumOperands() > most) {
+      Values joined;
+      const auto parts = llvm::map_to_vector(op.getInputs(), b);
+      for (size_t first = 0; first < parts.size(); first += most)
+        joined.push_back(stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
+      op->setOperands(joined);
+    }
+  });
+}
+
 class Outliner {
  public:
-  Outliner(const Roots& roots, bool merge) : roots_(roots), merge_(merge) {}
+  Outliner(const Roots& roots, bool merge, size_t max_operands) : roots_(roots), merge_(merge), max_operands_(max_operands) {}
 
   void fuse(mlir::Block& block) {
     std::vector<mlir::Operation*> replaced;
@@ -23,7 +40,7 @@ class Outliner {
     }
     mlir::Operation* terminator = block.getTerminator();
     Builder builder(terminator);
-    const std::vector<Group> groups = find_groups(block, roots_, merge_);
+    const std::vector<Group> groups = find_groups(block, roots_, merge_, max_operands_);
     std::vector<std::pair<const Group*, KernelOp>> kernels;
     for (const Group& group : groups) {
       if (group.kind)
@@ -79,17 +96,21 @@ class Outliner {
 
   const Roots& roots_;
   bool merge_;
+  size_t max_operands_;
   // Kept until the end, so that no new op takes the address by which `roots_` knows an old one.
   std::vector<mlir::OwningOpRef<mlir::Operation*>> removed_;
 };
 
 }  // namespace
 
-void fuse(Module& module, bool merge) {
+void fuse(Module& module, bool merge, Processor processor) {
   remove_dead_code(module);
+  const size_t max_operands = processor == Processor::gpu ? max_gpu_operands : SIZE_MAX;
+  if (processor == Processor::gpu) split_concats(module, max_operands / 2);
   for (Function function : module.op().getOps<Function>()) {
-    const Roots roots(function, merge);
-    Outliner(roots, merge).fuse(function.front());
+    Roots roots(function, merge);
+    if (processor == Processor::gpu) roots.limit_reads(function, max_operands - 4);  // for its results
+    Outliner(roots, merge, max_operands).fuse(function.front());
   }
 }
 

@@ -59,7 +59,7 @@ struct Cluster {
 
 class Grouper {
  public:
-  Grouper(const Roots& roots, bool merge) : roots_(roots), merge_(merge) {}
+  Grouper(const Roots& roots, bool merge, size_t max_operands) : roots_(roots), merge_(merge), max_operands_(max_operands) {}
 
   void add(mlir::Operation* op) {
     const int id = graph_.add_node();
@@ -145,6 +145,7 @@ class Grouper {
     if (clusters_[a].kind == KernelKind::map) std::swap(a, b);
     Cluster &dominant = clusters_[a], &other = clusters_[b];
     if (const char* reason = conflict(dominant, other)) return reason;
+    if (max_operands_ != SIZE_MAX && operands_of(dominant, other) > max_operands_) return "the kernel would have too many operands";
     if (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain))
       return has_epilogue(dominant.kind) ? "a matmul takes only what follows it element by element"
                                          : "its elements are needed in another order, or more than once";
@@ -155,6 +156,16 @@ class Grouper {
     dominant.ops += other.ops;
     dominant.has_check |= other.has_check;
     return nullptr;
+  }
+
+  /// At most, if the two were one.
+  size_t operands_of(const Cluster& a, const Cluster& b) const {
+    llvm::SmallDenseSet<mlir::Value> values;
+    for (const int id : llvm::concat<const int>(a.members, b.members)) {
+      values.insert_range(members_[id].reads);
+      values.insert_range(members_[id].op->getResults());
+    }
+    return values.size();
   }
 
   static const char* conflict(const Cluster& dominant, const Cluster& other) {
@@ -197,6 +208,7 @@ class Grouper {
 
   const Roots& roots_;
   bool merge_;
+  size_t max_operands_;
   AcyclicGraph graph_;  // of clusters; each starts with the member of the same number
   std::vector<Member> members_;
   std::vector<Cluster> clusters_;
@@ -207,8 +219,8 @@ class Grouper {
 
 }  // namespace
 
-std::vector<Group> find_groups(mlir::Block& block, const Roots& roots, bool merge) {
-  Grouper grouper(roots, merge);
+std::vector<Group> find_groups(mlir::Block& block, const Roots& roots, bool merge, size_t max_operands) {
+ Grouper grouper(roots, merge, max_operands);
   for (mlir::Operation& op : block)
     if (roots.contains(&op) || roots.is_view(&op) || !is_inlinable(&op)) grouper.add(&op);
   return grouper.finish();

@@ -18,6 +18,6 @@ struct Group {
 
 /// The second decision of fusion: which roots of a block share a kernel. Groups come in an order that can
 /// run. The bodies of the block's loops and branches must be fused already.
-std::vector<Group> find_groups(mlir::Block& block, const Roots& roots, bool merge);
+std::vector<Group> find_groups(mlir::Block& block, const Roots& roots, bool merge, size_t max_operands);
 
 }  // namespace weft::passes

@@ -12,6 +12,8 @@ class Roots {
  public:
   /// Without `inline_ops`, every op but a constant is a root.
   Roots(ir::Function function, bool inline_ops);
+  /// Adds roots until no op reads more than `most` values from memory.
+  void limit_reads(ir::Function function, size_t most);
 
   /// Whether the op is a root: something that a kernel computes.
   bool contains(mlir::Operation* op) const { return roots_.contains(op); }

@@ -102,7 +102,7 @@ void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
   static const std::vector<std::pair<std::string, Stage>> stages{
       {"graph", Stage::graph}, {"autodiff", Stage::autodiff}, {"optimized", Stage::optimized},
       {"fused", Stage::fused}, {"kernel", Stage::kernel},     {"llvm", Stage::llvm},
-      {"asm", Stage::assembly}};
+      {"asm", Stage::assembly}, {"cuda", Stage::cuda}, {"opencl", Stage::opencl}};
   const auto store = [&inspect](const std::string& text) {
     for (const auto& [name, stage] : stages)
       if (name == text) inspect.stage = stage;

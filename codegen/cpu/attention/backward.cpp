@@ -52,12 +52,6 @@ class Backward : Tiles {
   }
 
  private:
-  /// Where a result of the op goes, or null if nothing uses it.
-  const Buffer* result_for(mlir::Value result) const {
-    const auto found = llvm::find(view.outputs, result);
-    return found == view.outputs.end() ? nullptr : &kernel.result(found - view.outputs.begin());
-  }
-
   void write(mlir::Value result, const Index& row, const Index& column, int count, Number values) {
     kernel.store(*result_for(result), position(result, row, column + Index::lane(count)), count, values);
   }

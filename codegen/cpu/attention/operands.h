@@ -1,7 +1,6 @@
 #pragma once
 
-#include "emit/kernel_view.h"
-#include "weft/ir/attention.h"
+#include "emit/head.h"
 
 namespace weft::codegen::cpu {
 
@@ -19,46 +18,21 @@ struct Matrix {
   Matrix transposed() const { return {buffer, column_pitch, row_pitch, offset}; }
 };
 
-/// What all schedules of attention start from: its sizes, and the elements of one head.
-class Head {
+/// A head with matrices in the scratch.
+class Head : public AttentionHead {
  public:
-  Head(const KernelView& view, KernelBuilder& kernel);
+  using AttentionHead::AttentionHead;
 
   /// A matrix whose rows are whole vectors.
   Matrix allocate(int64_t rows, int64_t columns) const;
   Number load(const Matrix& matrix, const Index& row, const Index& column, int count) const;
   void store(const Matrix& matrix, const Index& row, const Index& column, int count, Number value) const;
-  Number constant(double value) const { return kernel.constant(dtype, value); }
-
-  /// The position of an element of this head's matrix in an operand or a result.
-  Index position(mlir::Value value, const Index& row, const Index& column) const;
-  /// `count` elements along a row of an operand.
-  Number element(mlir::Value operand, const Index& row, const Index& column, int count) const;
-  /// The number of keys that a query sees.
-  Number limit(const Index& query) const;
-
-  /// Whether an operand with an element for each score does anything.
-  bool matters(mlir::Value operand) const;
-  /// Scores with their mask and bias, of which `read` gives the elements that go with them.
-  Number biased(Number products, llvm::function_ref<Number(mlir::Value)> read) const;
-  /// What each score is taken from: the largest, or 0 if there is none above minus infinity.
-  Number safe_maximum(Number maximum) const;
-  /// What each weight is divided by.
-  Number safe_total(Number total) const;
-
-  /// Runs the kernel's epilogue on a row of the output, which is `row` of `sums` over `total`.
+  
+/// Runs the kernel's epilogue on a row of the output, which is `row` of `sums` over `total`.
   void finish_row(const Index& query, const Matrix& sums, const Index& row, Number maximum,
                   Number total) const;
 
-  const KernelView& view;
-  KernelBuilder& kernel;
-  mlir::Operation* const op;
-  const ir::Attention operands;
-  const DType dtype;
-  const int lanes;
-  int64_t heads, queries, keys, depth, width;
-  /// Which head it is.
-  Index number;
+  const int lanes = kernel.target().lanes(dtype);
 };
 
 /// For a few queries, as in decoding. Returns the number of tasks, as `schedule_attention` does.

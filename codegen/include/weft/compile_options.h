@@ -5,8 +5,20 @@
 
 namespace weft {
 
+/// What a GPU's kernels are shaped for. The defaults suit every common GPU.
+struct GpuOptions {
+  /// The most threads in a block: a power of two from 32 to 256. 0 means 256, or what the device has if that is less.
+  int block_threads = 0;
+  /// The most shared memory for a block, from 16 KiB. 0 means 48 KiB for CUDA and 32 for OpenCL, or what the device has if that is less.
+  int shared_bytes = 0;
+  /// How many multiprocessors should have work. With fewer, small problems get larger tiles.
+  int multiprocessors = 128;
+  /// Whether CUDA code hands matmuls to cuBLAS.
+  bool cublas = true;
+};
+
 struct CompileOptions {
-  /// The device to generate code for.
+  /// The device: "cpu", "cuda" or "opencl", or one of several by its number, as in "cuda:1". It need not be here until the code runs.
   std::string target = "cpu";
   /// The architecture and system: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty means this machine's.
   std::string triple;
@@ -16,6 +28,7 @@ struct CompileOptions {
   /// The width of the vectors that loops are tiled for: 256, 512, or 0 for the processor's own. Wider ones
   /// than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
   int vector_bits = 0;
+  GpuOptions gpu;
   /// Without it nothing is simplified or fused and each op is a kernel, which helps to find a fault.
   bool optimize = true;
   /// Whether work that depends only on constants and on variables that an entry does not assign, such as
@@ -47,6 +60,8 @@ enum class Stage : uint8_t {
   kernel,     ///< each kernel's loops
   llvm,       ///< LLVM IR
   assembly,
+  cuda,    ///< CUDA C, whatever the target
+  opencl,  ///< OpenCL C, likewise
 };
 
 }  // namespace weft

@@ -19,6 +19,6 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
 std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options);
 
 /// The text of a module as it is at one stage of `compile`.
-std::string print_stage(ir::Module module, Stage stage, const CompileOptions& options);
+std::string print_stage(ir::Module module, Stage stage, CompileOptions options);
 
 }  // namespace weft::codegen

@@ -26,6 +26,14 @@ struct Target {
   bool has_cheap_masks = false;      ///< whether masked loads and stores cost the same as whole ones
   int64_t level2_bytes = 512 << 10;  ///< of cache for each core, as is typical for the level
 
+  // Of a GPU.
+  int block_threads = 0, shared_bytes = 0;
+  int warp_threads = 0;          ///< that exchange values without shared memory; 0 if none can
+  int64_t resident_threads = 0;  ///< that keep it busy
+  bool has_blas = false;
+
+  bool is_gpu() const { return block_threads > 0; }
+  
   bool is_x86() const { return level.starts_with("x86"); }
   /// The name of the level in LLVM.
   std::string cpu() const { return is_x86() ? level : "generic"; }

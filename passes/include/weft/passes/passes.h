@@ -9,6 +9,9 @@
 
 namespace weft::passes {
 
+/// What a pass shapes the work for.
+enum class Processor : uint8_t { cpu, gpu };
+
 /// Replaces attention that is spelled out in plain ops by `weft.attention`. Returns remarks: why each softmax
 /// between two matmuls is left alone, and what makes a fused one store its scores' gradient.
 std::vector<std::string> recognize_attention(ir::Module& module);
@@ -39,20 +42,25 @@ void remove_dead_code(ir::Module& module);
 bool lower_convolutions(ir::Module& module, bool carry_layouts = true);
 
 /// Cuts attention with few heads into parts that threads can share.
-void split_attention(ir::Module& module);
+void split_attention(ir::Module& module, Processor processor = Processor::cpu);
 
 /// Chooses how each matmul reads its operands: a weight that the entry never assigns is packed into panels,
 /// and a product with a vector becomes a reduction along the matrix's rows.
-void lay_out_matmuls(ir::Module& module, bool pack_weights = true);
+/// A GPU's weights stay as they are.
+void lay_out_matmuls(ir::Module& module, bool pack_weights = true, Processor processor = Processor::cpu);
+
+/// Gives each matmul of floats, but those of convolutions, a kernel to itself and operands that are strides over memory, as BLAS needs.
+void isolate_matmuls(ir::Module& module);
 
 /// Moves what depends only on constants and unassigned variables into prepare programs.
 void hoist_invariants(ir::Module& module);
 
 /// Turns each long reduction, and each deep matmul with a small result, into two short steps, which threads
 /// can share and which round less.
-void split_reductions(ir::Module& module);
+void split_reductions(ir::Module& module, Processor processor = Processor::cpu);
 
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.
-void fuse(ir::Module& module, bool merge = true);
+/// A GPU's kernels have no more operands than every OpenCL device takes.
+void fuse(ir::Module& module, bool merge = true, Processor processor = Processor::cpu);
 
 }  // namespace weft::passes

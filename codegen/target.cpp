@@ -6,6 +6,9 @@
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
+#include <bit>
+
+#include "weft/devices.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::codegen {
@@ -28,7 +31,6 @@ llvm::StringMap<bool> features_of(const std::string& cpu) {
 llvm::Triple::ArchType host_architecture() { return llvm::Triple(llvm::sys::getProcessTriple()).getArch(); }
 
 llvm::Triple::ArchType architecture_of(const CompileOptions& options) {
-  if (options.target != "cpu") fail("there is no target named '{}'; this weft has: cpu", options.target);
   if (options.triple.empty()) return host_architecture();
   const llvm::Triple triple(llvm::Triple::normalize(options.triple));
   const bool is_linux = triple.isOSLinux() || options.triple == triple.getArchName();
@@ -75,9 +77,35 @@ Target x86(const std::string& cpu, int asked_bits) {
   return target;
 }
 
+Target gpu(const CompileOptions& options) {
+  const std::string kind = options.target.substr(0, options.target.find(':'));
+  if (kind != "cuda" && kind != "opencl")
+    fail("there is no target named '{}'; this weft has: cpu, cuda, opencl", options.target);
+  if (!options.triple.empty() || !options.cpu.empty() || options.vector_bits != 0)
+    fail("a triple, a processor or a vector width is for the target cpu; code for {} runs on any host", kind);
+  const bool is_cuda = kind == "cuda";
+  auto [threads, bytes, multiprocessors, cublas] = options.gpu;
+  int most_threads = 256, most_bytes = (is_cuda ? 48 : 32) << 10;
+  if (!is_cuda && (threads == 0 || bytes == 0)) {
+    if (const DeviceInfo device = find_device(options.target); device.problem.empty()) {
+      most_threads = std::min<uint32_t>(most_threads, std::bit_floor(device.block_threads));
+      most_bytes = std::min<uint32_t>(most_bytes, device.shared_bytes);
+    }
+  }
+  if (threads == 0) threads = most_threads;
+  if (bytes == 0) bytes = most_bytes;
+  if (threads < 32 || threads > 256 || !std::has_single_bit<unsigned>(threads))
+    fail("{}: block_threads is {}, but must be 32, 64, 128 or 256", options.target, threads);
+  if (bytes < 16 << 10 || bytes > 48 << 10) fail("{}: shared_bytes is {}, but must be from 16 to 48 KiB", options.target, bytes);
+  if (multiprocessors < 1) fail("multiprocessors is {}, but must be at least 1", multiprocessors);
+  return {.level = kind, .vector_bytes = 16, .block_threads = threads, .shared_bytes = bytes, .warp_threads = is_cuda ? 32 : 0,
+          .resident_threads = int64_t{256} * multiprocessors, .has_blas = is_cuda && cublas};
+}
+
 }  // namespace
 
 Target Target::from(const CompileOptions& options) {
+  if (options.target != "cpu") return gpu(options);
   const llvm::Triple::ArchType architecture = architecture_of(options);
   const std::string cpu = options.cpu == "native" ? "" : options.cpu;
   if (architecture == llvm::Triple::aarch64) return neon(cpu, options.vector_bits);
@@ -85,7 +113,7 @@ Target Target::from(const CompileOptions& options) {
 }
 
 std::vector<Target> Target::all_for(const CompileOptions& options) {
-  if (architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() || options.vector_bits != 0)
+  if (options.target != "cpu" || architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() || options.vector_bits != 0)
     return {from(options)};
   return {x86("x86-64-v4", 0), x86("x86-64-v3", 0)};
 }

@@ -1,0 +1,81 @@
+#pragma once
+
+// A GPU kernel is written for one thread of one block. A task is a block, and the scratch its shared memory.
+
+#include <map>
+
+#include "emit/kernel_view.h"
+
+namespace weft::codegen::gpu {
+
+/// The attribute that gives a buffer its name in the source, and that of a loop to unroll.
+inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll";
+
+/// The threads that a block has at least: a warp.
+inline constexpr int min_threads = 32;
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  int phases = 1;
+
+  /// For a thread to each of `count` things.
+  static Grid covering(int64_t count, const Target& target);
+};
+
+/// A block's threads in teams of `size`, a power of two, whose members' numbers lie `stride` apart.
+struct Teams {
+  int size = 1, stride = 1;
+
+  Index member(const Index& thread) const { return thread / stride % size; }
+  Index team(const Index& thread) const { return thread / (stride * size) * stride + thread % stride; }
+  /// The thread that is this member of the same team.
+  Index mate(const Index& thread, const Index& member) const { return (thread / (stride * size) * size + member) * stride + thread % stride; }
+};
+
+class Block {
+ public:
+  Block(KernelBuilder& kernel, const Grid& grid);
+
+  using Body = llvm::function_ref<void(const Index&)>;
+  using Step = llvm::function_ref<Numbers(const Index&, const Numbers&)>;
+  using Combine = llvm::function_ref<Number(Number, Number)>;
+
+  /// An i32.
+  Number word(int64_t value) const { return kernel.constant(i32, value); }
+  /// The thread's number in the whole grid.
+  Index everywhere() const { return number * grid.threads + thread; }
+  /// Which of the grid's phases it is, as an i32.
+  Number phase() const;
+
+  Buffer shared(llvm::StringRef name, DType dtype, int64_t size) const;
+  /// An array of the thread's own. It is in registers if only unrolled loops index it.
+  Buffer registers(llvm::StringRef name, DType dtype, int64_t size) const;
+  /// Waits for all threads of the block, and for what they wrote to shared memory.
+  void barrier() const;
+
+  Numbers fold(int64_t count, const Numbers& state, Step step) const;
+  void repeat(int64_t count, Body body) const;
+  void unrolled(int64_t count, Body body) const;
+
+  /// Whether an index is below `extent`; no number if it always is.
+  Number is_below(const Index& index, int64_t extent) const;
+  /// Runs `body` if it is, with an index that says so.
+  void within(const Index& index, int64_t extent, Body body) const;
+
+  /// Combines each value over a team, and gives all members the result. Every thread of the block must get here. The first call for a type sets aside
+  /// shared memory for as many values as it has.
+  Numbers all_reduce(Numbers values, Teams teams, Combine combine);
+
+  KernelBuilder& kernel;
+  const Grid grid;
+  const Index number, thread;
+
+ private:
+  std::map<DType, Buffer> exchanges_;
+};
+
+/// Both conditions, of which either may be no number.
+Number both(Number a, Number b);
+
+}  // namespace weft::codegen::gpu

@@ -1,0 +1,37 @@
+#pragma once
+
+// Neighbouring threads should read neighbouring addresses, and each as many at once as it can.
+
+#include "gpu/block.h"
+
+namespace weft::codegen::gpu {
+
+/// Elements that a kernel needs at each point of a rectangle.
+struct Plane {
+  int64_t rows, columns;
+  std::function<std::vector<ir::Access>(const Index& row, const Index& column)> at;
+
+  Plane transposed() const;
+  /// Whether the next column is nearer in memory than the next row.
+  bool is_by_rows() const;
+  /// How many columns a thread should load at once: a number that divides them, and up to `most`.
+  int lanes(int most) const;
+};
+
+/// The lanes of 16 bytes of a kernel's widest float, and at most 4.
+int most_lanes(const KernelView& view);
+
+/// How threads share rows: in teams that each take one.
+struct RowLayout {
+  /// A team has about a thread for `elements_each` along a row in memory. Across rows it is only as large as it takes to fill the device.
+  RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target);
+
+  /// Past the last for some threads.
+  Index row(const Block& block) const { return block.number * (grid.threads / teams.size) + teams.team(block.thread); }
+
+  bool is_along;
+  Teams teams;
+  Grid grid;
+};
+
+}  // namespace weft::codegen::gpu

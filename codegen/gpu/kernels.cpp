@@ -1,0 +1,63 @@
+#include "gpu/kernels.h"
+
+#include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/IR/Dominance.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Transforms/CSE.h>
+#include <mlir/Transforms/RegionUtils.h>
+
+#include "gpu/schedules.h"
+#include "plan/kernel_set.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+Grid schedule(const KernelView& view, KernelBuilder& kernel) {
+  switch (ir::KernelOp(view.op).getKind()) {
+    case ir::KernelKind::map: return schedule_map(view, kernel);
+    case ir::KernelKind::reduction: return schedule_reduction(view, kernel);
+    case ir::KernelKind::contraction: return schedule_contraction(view, kernel);
+    case ir::KernelKind::attention: return schedule_attention(view, kernel);
+    case ir::KernelKind::attention_gradient: return schedule_attention_gradient(view, kernel);
+    case ir::KernelKind::update: return schedule_update(view, kernel);
+    case ir::KernelKind::recurrence: return schedule_recurrence(view, kernel);
+    case ir::KernelKind::sort: return schedule_sort(view, kernel);
+  }
+  ir::internal_error("unknown kind of kernel");
+}
+
+/// Only for the reader's sake: the device's compiler optimises.
+void tidy(mlir::ModuleOp functions) {
+  mlir::IRRewriter rewriter(functions.getContext());
+  mlir::DominanceInfo dominance;
+  mlir::eliminateCommonSubExpressions(rewriter, dominance, functions);
+  functions.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([](mlir::Operation* op) {
+    if (mlir::isOpTriviallyDead(op)) op->erase();
+  });
+}
+
+}  // namespace
+
+Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify) : functions(mlir::ModuleOp::create(kernels.getLoc())) {
+  kernels.getContext()->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::memref::MemRefDialect, mlir::scf::SCFDialect,
+                                    mlir::vector::VectorDialect>();
+  for (ir::Function holder : kernels.getOps<ir::Function>()) {
+    const KernelView view(*holder.getOps<ir::KernelOp>().begin());
+    KernelBuilder kernel(*functions, holder.getName(), view.op, target);
+    Grid grid{};
+    const auto body = [&] { grid = schedule(view, kernel); };
+    holder->hasAttr(guard_marker) ? when(kernel.all_is_well(), body) : body();
+    if (grid.blocks > INT32_MAX) ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);
+    if (kernel.scratch_bytes() > target.shared_bytes)
+      ir::internal_error(fmt::format("{} takes {} bytes of shared memory", holder.getName().str(), kernel.scratch_bytes()));
+    table.push_back({holder.getName().str(), static_cast<uint32_t>(grid.blocks), static_cast<uint64_t>(kernel.scratch_bytes()),
+                     static_cast<uint32_t>(grid.threads), static_cast<uint32_t>(grid.phases)});
+  }
+  if (verify)
+    if (auto error = ir::first_error(kernels.getContext(), [&] { return mlir::verify(*functions); }))
+      ir::internal_error("after scheduling: " + *error);
+  tidy(*functions);
+}
+
+}  // namespace weft::codegen::gpu

@@ -1,0 +1,81 @@
+#include "gpu/source/language.h"
+
+namespace weft::codegen::gpu {
+
+const Language cuda_c{
+    .opening = R"(// CUDA C from weft. Compile it with --fmad=false.
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long long uint64;
+typedef long long int64;
+)",
+    .f16_opening = R"(
+static __device__ __forceinline__ float from_half(ushort bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+static __device__ __forceinline__ ushort to_half(float value) {
+  ushort bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+)",
+    .kernel = R"(extern "C" __global__ void __launch_bounds__({}))",
+    .operand = "{type}* {name}",
+    .shared_array = "__shared__",
+    .aligned = "__align__({})",
+    .thread = "threadIdx.x",
+    .block = "blockIdx.x",
+    .barrier = "__syncthreads()",
+    .shuffle = "__shfl_xor_sync(0xffffffffu, {}, {})",
+    .compare_and_swap = "atomicCAS",
+    .f32_suffix = "f",
+    .u64_suffix = "ull",
+    .f32_from_bits = "__uint_as_float({})",
+    .f32_to_bits = "__float_as_uint({})",
+    .f64_from_bits = "__longlong_as_double((int64)({}))",
+    .f64_to_bits = "(uint64)__double_as_longlong({})",
+};
+
+// A half is only ever loaded and stored, which needs no extension.
+const Language opencl_c{
+    .opening = R"(// OpenCL C 1.2 from weft.
+
+#pragma OPENCL FP_CONTRACT OFF
+typedef ulong uint64;
+typedef long int64;
+)",
+    .f64_opening = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
+    .f16_opening = R"(
+static float from_half(ushort bits) { return vload_half(0, (const half*)&bits); }
+
+static ushort to_half(float value) {
+  ushort bits;
+  vstore_half_rte(value, 0, (half*)&bits);
+  return bits;
+}
+)",
+    .kernel = "__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void",
+    .operand = "__global uchar* {name}_buffer, uint64 {name}_offset",
+    .operand_pointer = "__global {type}* {name} = (__global {type}*)({name}_buffer + {name}_offset);",
+    .global = "__global ",
+    .shared = "__local ",
+    .shared_array = "__local",
+    .aligned = "__attribute__((aligned({})))",
+    .thread = "(uint)get_local_id(0)",
+    .block = "(uint)get_group_id(0)",
+    .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
+    .compare_and_swap = "atomic_cmpxchg",
+    .f32_suffix = "",
+    .u64_suffix = "ul",
+    .f32_from_bits = "as_float({})",
+    .f32_to_bits = "as_uint({})",
+    .f64_from_bits = "as_double({})",
+    .f64_to_bits = "as_ulong({})",
+};
+
+}  // namespace weft::codegen::gpu

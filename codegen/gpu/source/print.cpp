@@ -1,0 +1,271 @@
+// Scheduled kernels as C. A value with one use close by is written into that use, and any other gets a variable. A vector is a struct of an array,
+// aligned so that it is loaded at once, and its arithmetic is a loop over the lanes.
+
+#include <fmt/format.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
+
+#include <set>
+
+#include "gpu/block.h"
+#include "gpu/kernels.h"
+#include "gpu/source/expression.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+namespace memref = mlir::memref;
+namespace scf = mlir::scf;
+namespace vector = mlir::vector;
+
+// A longer expression gets a variable, which keeps lines short.
+constexpr size_t max_inlined_letters = 48;
+
+int lanes_of(mlir::Type type) {
+  const auto vector = llvm::dyn_cast<mlir::VectorType>(type);
+  return vector ? vector.getNumElements() : 0;
+}
+
+/// What the kernels need to have declared before them.
+struct Needs {
+  std::set<std::string> vector_types;
+  bool f16 = false, f64 = false;
+};
+
+class Printer {
+ public:
+  Printer(const Language& language, Needs& needs) : language_(language), needs_(needs) {}
+
+  std::string print(mlir::func::FuncOp function, const artifact::Kernel& kernel) && {
+    using namespace fmt::literals;
+    const auto arguments = function.getArguments();
+    std::vector<std::string> parameters;
+    depth_ = 1;
+    for (int inputs = 0, outputs = 0; const mlir::BlockArgument buffer : arguments.drop_back(3)) {
+      const bool is_input = function.getArgAttr(buffer.getArgNumber(), input_marker) != nullptr;
+      const std::string name = is_input ? fmt::format("in{}", inputs++) : fmt::format("out{}", outputs++);
+      const std::string type = fmt::format("{}{}", is_input ? "const " : "", type_of(llvm::cast<mlir::MemRefType>(buffer.getType()).getElementType()));
+      parameters.push_back(fmt::format(fmt::runtime(language_.operand), "type"_a = type, "name"_a = name));
+      if (!language_.operand_pointer.empty()) line("{}", fmt::format(fmt::runtime(language_.operand_pointer), "type"_a = type, "name"_a = name));
+      name_as(buffer, name);
+    }
+    parameters.push_back(fmt::format("{}uint* status", language_.global));
+    if (kernel.phases > 1) parameters.emplace_back("uint phase");
+    name_as(arguments.back(), "status");
+    name_as(arguments.end()[-2], "scratch");
+    name_as(arguments.end()[-3], "task");
+    line("const uint task = {}, thread = {};", language_.block, language_.thread);
+    print(function.front());
+    return fmt::format("\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks, fmt::format(fmt::runtime(language_.kernel), kernel.threads), kernel.symbol,
+                       fmt::join(parameters, ",\n    "), text_);
+  }
+
+ private:
+  template <class... Arguments>
+  void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    text_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Arguments>(arguments)...) + "\n";
+  }
+
+  std::string type_of(mlir::Type type) {
+    const std::string_view element = element_type_of(type);
+    needs_.f64 |= element == "double";
+    const int lanes = lanes_of(type);
+    if (lanes == 0) return std::string(element);
+    const std::string name = fmt::format("{}_x{}", element, lanes);
+    const int bytes = lanes * llvm::divideCeil(llvm::cast<mlir::VectorType>(type).getElementTypeBitWidth(), 8);
+    needs_.vector_types.insert(
+        fmt::format("typedef struct {} {{ {} at[{}]; }} {};\n", fmt::format(fmt::runtime(language_.aligned), std::min(bytes, 16)), element, lanes, name));
+    return name;
+  }
+
+  const Expression& of(mlir::Value value) const { return expressions_.at(value); }
+  void name_as(mlir::Value value, const std::string& name) {
+    expressions_[value] = {lanes_of(value.getType()) > 0 ? name + ".at[" + Expression::lane_mark + "]" : name, true, true};
+  }
+  std::string fresh(mlir::Value value, llvm::StringRef stem = "v") {
+    const int number = counts_[stem]++;
+    const std::string name = number > 0 || stem.size() == 1 ? fmt::format("{}{}", stem.str(), number) : stem.str();
+    name_as(value, name);
+    return name;
+  }
+
+  void assign(mlir::Type type, const Expression& to, const Expression& from) {
+    if (to.text == from.text) return;
+    const int lanes = lanes_of(type);
+    line("{}{} = {};", lanes > 0 ? fmt::format("LANES({}) ", lanes) : "", to.at_lane("l").text, from.at_lane("l").text);
+  }
+
+  /// Gives a value a variable.
+  void define(mlir::Value value, Expression expression) {
+    if (lanes_of(value.getType()) == 0) return line("{} {} = {};", type_of(value.getType()), fresh(value), expression.text);
+    line("{} {};", type_of(value.getType()), fresh(value));
+    assign(value.getType(), of(value), expression);
+  }
+
+  void print(mlir::Block& block) {
+    for (mlir::Operation& op : block.without_terminator()) print(&op);
+  }
+
+  void print(mlir::Operation* op) {
+    const auto operands = llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
+    for (const mlir::Type type : op->getResultTypes()) {
+      needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
+      needs_.f64 |= mlir::getElementTypeOrSelf(type).isF64();
+    }
+    if (const std::optional<Expression> expression = expression_for(op, operands, language_)) {
+      const mlir::Value result = op->getResult(0);
+      const bool is_close = result.hasOneUse() && result.user_begin()->getBlock() == op->getBlock() &&
+                            expression->text.size() <= max_inlined_letters;
+      // An index has no width of its own, and is only ever a subscript.
+      if (expression->is_free || is_close || result.getType().isIndex())
+        expressions_[result] = *expression;
+      else
+        define(result, *expression);
+    } else if (!print_memory(op, operands) && !print_control(op) && !print_intrinsic(op, operands)) {
+      ir::internal_error(op->getName().getStringRef().str() + " cannot be printed as C");
+    }
+  }
+
+  /// The address of a vector that is not in registers.
+  std::optional<std::string> vector_at(mlir::Value buffer, const Expression& index, mlir::Type type, std::string_view constness) {
+    if (buffer.getDefiningOp<memref::AllocaOp>()) return std::nullopt;
+    return fmt::format("*({}{}{}*)({} + {})", buffer.getDefiningOp() ? language_.shared : language_.global, constness, type_of(type), of(buffer).text, index.tight());
+  }
+
+  bool print_memory(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
+    const auto element = [](const Expression& buffer, const std::string& index) { return Expression{fmt::format("{}[{}]", buffer.text, index)}; };
+    const auto lane_of = [&](const Expression& buffer, const Expression& first) { return element(buffer, first.tight() + " + " + Expression::lane_mark); };
+    if (llvm::isa<memref::ViewOp, memref::AllocaOp>(op)) {
+      const auto type = llvm::cast<mlir::MemRefType>(op->getResult(0).getType());
+      const std::string place = fmt::format("{} {} ", language_.shared_array, fmt::format(fmt::runtime(language_.aligned), 16));
+      line("{}{} {}[{}];", llvm::isa<memref::ViewOp>(op) ? place : "", type_of(type.getElementType()),
+           fresh(op->getResult(0), op->getAttrOfType<mlir::StringAttr>(name_marker)), type.getNumElements());
+    } else if (llvm::isa<memref::LoadOp>(op)) {
+      define(op->getResult(0), element(x[0], x[1].text));
+    } else if (llvm::isa<memref::StoreOp>(op)) {
+      assign(op->getOperand(0).getType(), element(x[1], x[2].text), x[0]);
+    } else if (llvm::isa<vector::GatherOp>(op)) {
+      define(op->getResult(0), element(x[0], x[2].text));
+    } else if (auto load = llvm::dyn_cast<vector::LoadOp>(op)) {
+      const auto whole = vector_at(load.getBase(), x[1], load.getType(), "const ");
+      whole ? line("{} {} = {};", type_of(load.getType()), fresh(load), *whole) : define(load, lane_of(x[0], x[1]));
+    } else if (auto store = llvm::dyn_cast<vector::StoreOp>(op)) {
+      const mlir::Type type = store.getVectorType();
+      if (const auto whole = vector_at(store.getBase(), x[2], type, "")) {
+        const std::string name = fmt::format("v{}", counts_["v"]++);
+        line("{} {};", type_of(type), name);
+        assign(type, {name + ".at[l]"}, x[0]);
+        line("{} = {};", *whole, name);
+      } else {
+        assign(type, lane_of(x[1], x[2]), x[0]);
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void print_body(mlir::Block& body, mlir::ValueRange state) {
+    ++depth_;
+    print(body);
+    // All of the state changes at once.
+    const auto next = body.getTerminator()->getOperands();
+    llvm::SmallVector<Expression> sources;
+    for (auto [position, value] : llvm::enumerate(next)) {
+      const Expression source = of(value);
+      const auto is_read = [&](mlir::Value earlier) { return llvm::StringRef(source.text).contains(llvm::StringRef(of(earlier).text).split('.').first); };
+      if (llvm::any_of(state.take_front(position), is_read)) define(value, source);
+      sources.push_back(std::exchange(expressions_[value], source));
+    }
+    for (auto [variable, source] : llvm::zip(state, sources)) assign(variable.getType(), of(variable), source);
+    --depth_;
+  }
+
+  /// Gives each result a variable, which the arguments of the bodies name too.
+  void define_state(mlir::Operation* op, mlir::ValueRange initial) {
+    for (auto [position, result] : llvm::enumerate(op->getResults())) {
+      define(result, of(initial[position]));
+      for (mlir::Region& region : op->getRegions())
+        if (region.getNumArguments() > 0) expressions_[region.getArguments().take_back(initial.size())[position]] = Expression(of(result));
+    }
+  }
+
+  bool print_control(mlir::Operation* op) {
+    if (auto loop = llvm::dyn_cast<scf::ForOp>(op)) {
+      define_state(op, loop.getInitArgs());
+      const mlir::Value counter = loop.getInductionVar(), end = loop.getUpperBound();
+      if (!of(end).is_free) define(end, of(end));
+      if (loop->hasAttr(unroll_marker)) line("#pragma unroll");
+      line("for ({0} {1} = {2}; {1} < {3}; ++{1}) {{", type_of(counter.getType()), fresh(counter, "i"), of(loop.getLowerBound()).text, of(end).text);
+      print_body(*loop.getBody(), op->getResults());
+    } else if (auto branch = llvm::dyn_cast<scf::IfOp>(op)) {
+      if (branch.elseBlock() != nullptr) define_state(op, branch.elseYield().getOperands());  // it leaves the state as it is
+      line("if ({}) {{", of(branch.getCondition()).text);
+      print_body(*branch.thenBlock(), op->getResults());
+    } else if (auto repeat = llvm::dyn_cast<scf::WhileOp>(op)) {
+      define_state(op, repeat.getInits());
+      line("while (true) {{");
+      ++depth_;
+      print(*repeat.getBeforeBody());
+      line("if (!{}) break;", of(repeat.getConditionOp().getCondition()).tight());
+      --depth_;
+      print_body(*repeat.getAfterBody(), op->getResults());
+    } else if (auto update = llvm::dyn_cast<memref::GenericAtomicRMWOp>(op)) {
+      name_as(update.getCurrentValue(), "old");
+      line("for (uint old = 0u;;) {{");
+      ++depth_;
+      print(update.getAtomicBody().front());
+      line("const uint found = {}({}, old, {});", language_.compare_and_swap, of(update.getMemref()).text,
+           of(update.getAtomicBody().front().getTerminator()->getOperand(0)).text);
+      line("if (found == old) break;");
+      line("old = found;");
+      --depth_;
+    } else {
+      return false;
+    }
+    line("}}");
+    return true;
+  }
+
+  bool print_intrinsic(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
+    const llvm::StringRef name = op->getName().getStringRef();
+    if (name == "gpu.barrier")
+      line("{};", language_.barrier);
+    else if (name == "gpu.thread_id" || name == "gpu.block_id")
+      name_as(op->getResult(0), name == "gpu.thread_id" ? "thread" : "phase");
+    else if (name == "gpu.shuffle")
+      define(op->getResult(0), {fmt::format(fmt::runtime(language_.shuffle), x[0].text, x[1].text)});
+    else
+      return false;
+    return true;
+  }
+
+  const Language& language_;
+  Needs& needs_;
+  std::string text_;
+  int depth_ = 0;
+  llvm::DenseMap<mlir::Value, Expression> expressions_;
+  llvm::StringMap<int> counts_;
+};
+
+}  // namespace
+
+artifact::Code print_source(const Kernels& kernels, const Target& target) {
+  artifact::Code code{target.level, kernels.table};
+  if (code.kernels.empty()) return code;
+  const Language& language = target.level == "cuda" ? cuda_c : opencl_c;
+  Needs needs;
+  std::string functions;
+  for (auto [function, kernel] : llvm::zip(kernels.functions.get().getOps<mlir::func::FuncOp>(), kernels.table))
+    functions += Printer(language, needs).print(function, kernel);
+
+  std::string source = fmt::format("{}{}{}", language.opening, needs.f64 ? language.f64_opening : "", needs.f16 ? language.f16_opening : "");
+  if (!needs.vector_types.empty())
+    source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n", fmt::join(needs.vector_types, ""));
+  source += functions;
+  const auto bytes = std::as_bytes(std::span(source));
+  code.image.assign(bytes.begin(), bytes.end());
+  code.needs_f64 = needs.f64;
+  return code;
+}
+
+}  // namespace weft::codegen::gpu
