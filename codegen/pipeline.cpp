@@ -18,9 +18,10 @@ namespace weft::codegen {
 namespace {
 
 /// Runs the graph passes until the module is at `stage`, or fused. Returns their remarks.
-std::vector<std::string> transform(ir::Module& module, Stage stage, const Target& target, const CompileOptions& options) {
+std::vector<std::string> transform(ir::Module& module, Stage stage, const Target& target,
+                                   const CompileOptions& options) {
   const auto processor = target.is_gpu() ? passes::Processor::gpu : passes::Processor::cpu;
- const auto run = [&](std::string_view name, llvm::function_ref<void(ir::Module&)> pass) {
+  const auto run = [&](std::string_view name, llvm::function_ref<void(ir::Module&)> pass) {
     pass(module);
     if (!options.verify_passes) return;
     if (auto error = ir::first_error(module.context(), [&] { return mlir::verify(module.op()); }))
@@ -45,7 +46,8 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
     if (passes::lower_convolutions(each, options.optimize) && options.optimize) passes::simplify(each);
   });
   if (options.optimize) {
-    run("lay-out-matmuls", [&](ir::Module& each) { passes::lay_out_matmuls(each, options.prepare_weights, processor); });
+    run("lay-out-matmuls",
+        [&](ir::Module& each) { passes::lay_out_matmuls(each, options.prepare_weights, processor); });
     if (target.has_blas) run("isolate-matmuls", passes::isolate_matmuls);
     if (options.prepare_weights) run("hoist-invariants", passes::hoist_invariants);
   }
@@ -89,7 +91,8 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, std::stri
     for (const Target& target : Target::all_for(options)) source.levels.push_back(target.level);
   source.device = options.target;
   source.generate = [kernels = std::move(kernels), options](const std::string& level) {
-    return code_for(kernels, nullptr, Target::from({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
+    return code_for(kernels, nullptr,
+                    Target::from({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
   };
   return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
 }
@@ -140,7 +143,8 @@ std::string print_stage(ir::Module module, Stage stage, CompileOptions options) 
   if (target.is_gpu() && (stage == Stage::llvm || stage == Stage::assembly))
     fail("the stages llvm and asm are of the target cpu; {0} ends at the stage {0}", target.level);
   std::string comments;
-  for (const std::string& remark : transform(module, stage, target, options)) comments += "// " + remark + "\n";
+  for (const std::string& remark : transform(module, stage, target, options))
+    comments += "// " + remark + "\n";
   if (stage <= Stage::fused) return comments + module.print(/*with_locations=*/false);
 
   KernelSet kernels(module.context());

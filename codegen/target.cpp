@@ -96,10 +96,16 @@ Target gpu(const CompileOptions& options) {
   if (bytes == 0) bytes = most_bytes;
   if (threads < 32 || threads > 256 || !std::has_single_bit<unsigned>(threads))
     fail("{}: block_threads is {}, but must be 32, 64, 128 or 256", options.target, threads);
-  if (bytes < 16 << 10 || bytes > 48 << 10) fail("{}: shared_bytes is {}, but must be from 16 to 48 KiB", options.target, bytes);
+  if (bytes < 16 << 10 || bytes > 48 << 10)
+    fail("{}: shared_bytes is {}, but must be from 16 to 48 KiB", options.target, bytes);
   if (multiprocessors < 1) fail("multiprocessors is {}, but must be at least 1", multiprocessors);
-  return {.level = kind, .vector_bytes = 16, .block_threads = threads, .shared_bytes = bytes, .warp_threads = is_cuda ? 32 : 0,
-          .resident_threads = int64_t{256} * multiprocessors, .has_blas = is_cuda && cublas};
+  return {.level = kind,
+          .vector_bytes = 16,
+          .block_threads = threads,
+          .shared_bytes = bytes,
+          .warp_threads = is_cuda ? 32 : 0,
+          .resident_threads = int64_t{256} * multiprocessors,
+          .has_blas = is_cuda && cublas};
 }
 
 }  // namespace
@@ -113,7 +119,8 @@ Target Target::from(const CompileOptions& options) {
 }
 
 std::vector<Target> Target::all_for(const CompileOptions& options) {
-  if (options.target != "cpu" || architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() || options.vector_bits != 0)
+  if (options.target != "cpu" || architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() ||
+      options.vector_bits != 0)
     return {from(options)};
   return {x86("x86-64-v4", 0), x86("x86-64-v3", 0)};
 }

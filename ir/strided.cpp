@@ -8,7 +8,8 @@ std::optional<StridedMatrices> StridedMatrices::of(mlir::Value matrices, bool ma
   StridedMatrices found{matrices};
   const auto is_view = [&](mlir::Operation* op) {
     if (auto cast = llvm::dyn_cast_or_null<CastOp>(op))
-      return may_be_narrow && dtype_of(cast) == f32 && (dtype_of(cast.getInput()) == f16 || dtype_of(cast.getInput()) == bf16);
+      return may_be_narrow && dtype_of(cast) == f32 &&
+             (dtype_of(cast.getInput()) == f16 || dtype_of(cast.getInput()) == bf16);
     return llvm::isa_and_nonnull<BroadcastOp, ReshapeOp, SliceOp, TransposeOp>(op);
   };
   for (; is_view(found.source.getDefiningOp()); found.source = found.views.back()->getOperand(0))
@@ -16,7 +17,8 @@ std::optional<StridedMatrices> StridedMatrices::of(mlir::Value matrices, bool ma
 
   const auto [batches, rows, columns] = split_at(shape_of(matrices), std::ssize(shape_of(matrices)) - 2);
   AccessWalker walker([&](mlir::Value value) { return value == found.source; });
-  walker.walk({matrices, (Index::variable(0, batches) * rows + Index::variable(1, rows)) * columns + Index::variable(2, columns)});
+  walker.walk({matrices, (Index::variable(0, batches) * rows + Index::variable(1, rows)) * columns +
+                             Index::variable(2, columns)});
   const Index position = walker.leaves().front().position;
   std::array<int64_t, 3> strides{};
   for (const auto& [atom, coefficient] : position.terms()) {
@@ -28,7 +30,8 @@ std::optional<StridedMatrices> StridedMatrices::of(mlir::Value matrices, bool ma
   found.is_transposed = columns > 1 && strides[2] != 1;
   const auto [runs, length] = found.is_transposed ? std::pair(columns, rows) : std::pair(rows, columns);
   found.pitch = runs > 1 ? strides[found.is_transposed ? 2 : 1] : length;
-  if ((found.is_transposed && rows > 1 && strides[1] != 1) || found.pitch < length || std::max({found.pitch, runs, batches}) > INT32_MAX)
+  if ((found.is_transposed && rows > 1 && strides[1] != 1) || found.pitch < length ||
+      std::max({found.pitch, runs, batches}) > INT32_MAX)
     return std::nullopt;
   return found;
 }

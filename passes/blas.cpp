@@ -8,12 +8,14 @@ namespace {
 
 using namespace ir;
 
-/// Whether it is the windows of an image or a packed filter, which only a generated kernel reads without a copy.
+/// Whether it is the windows of an image or a packed filter, which only a generated kernel reads without a
+/// copy.
 bool is_of_convolution(mlir::Value operand) {
   bool found = false;
   dependency_order(operand, [&](mlir::Value value) {
     mlir::Operation* op = value.getDefiningOp();
-    found |= llvm::isa_and_nonnull<WindowOp>(op) || (llvm::isa_and_nonnull<BarrierOp>(op) && !StridedMatrices::of(operand, true));
+    found |= llvm::isa_and_nonnull<WindowOp>(op) ||
+             (llvm::isa_and_nonnull<BarrierOp>(op) && !StridedMatrices::of(operand, true));
     return !found && (has<trait::Movement>(op) || llvm::isa_and_nonnull<CastOp>(op));
   });
   return found;

@@ -11,12 +11,14 @@ using namespace ir;
 
 struct Limits {
   int64_t contiguous_row, strided_row;
-  /// The parts of a matmul are deep enough, and their results small enough, that adding those up costs next to nothing.
+  /// The parts of a matmul are deep enough, and their results small enough, that adding those up costs next
+  /// to nothing.
   int64_t matmul_parts, min_matmul_depth, partial_sums;
 };
 
-// A CPU reduces a row on one thread. Along the last axis it keeps some tens of partial results, and along the others one, so these bound every
-// chain of roundings to about 4096. The first also keeps a softmax over a large vocabulary in one kernel.
+// A CPU reduces a row on one thread. Along the last axis it keeps some tens of partial results, and along the
+// others one, so these bound every chain of roundings to about 4096. The first also keeps a softmax over a
+// large vocabulary in one kernel.
 constexpr Limits cpu_limits{1 << 16, 1 << 12, 32, 2048, 1 << 19};
 // A GPU reduces a row in one block, and needs hundreds of those.
 constexpr Limits gpu_limits{1 << 16, 1 << 10, 256, 256, 1 << 21};
@@ -57,8 +59,8 @@ Expr reduce_in_steps(Reduction kind, Expr x, Extents axes, const Limits& limits)
 /// share.
 void split_depth(MatmulOp op, const Limits& limits) {
   const auto [batch, depth, columns] = split_at(shape_of(op.getRhs()), std::ssize(shape_of(op)) - 2);
-  int64_t parts =
-      std::min({limits.matmul_parts / batch, depth / limits.min_matmul_depth, limits.partial_sums / size_of(op)});
+  int64_t parts = std::min(
+      {limits.matmul_parts / batch, depth / limits.min_matmul_depth, limits.partial_sums / size_of(op)});
   parts = std::bit_floor<uint64_t>(parts);
   while (parts > 1 && depth % parts != 0) --parts;
   const int64_t rows = size_of(op) / (batch * columns);
@@ -76,7 +78,8 @@ void split_reductions(Module& module, Processor processor) {
   const Limits& limits = processor == Processor::gpu ? gpu_limits : cpu_limits;
   module.op().walk([&](MatmulOp op) {
     // BLAS cuts the depth itself.
-    const bool is_isolated = op->hasOneUse() && llvm::isa<BarrierOp>(*op->user_begin()) && StridedMatrices::of(op.getLhs(), true) && StridedMatrices::of(op.getRhs(), true);
+    const bool is_isolated = op->hasOneUse() && llvm::isa<BarrierOp>(*op->user_begin()) &&
+                             StridedMatrices::of(op.getLhs(), true) && StridedMatrices::of(op.getRhs(), true);
     if (processor == Processor::cpu || !is_isolated) split_depth(op, limits);
   });
   module.op().walk([&](ReduceOp op) {

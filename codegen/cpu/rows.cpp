@@ -70,7 +70,7 @@ class RowSchedule {
   void plan_passes() {
     for (const std::vector<ReduceOp>& reductions : view_.passes()) passes_.push_back({reductions});
 
-llvm::DenseMap<mlir::Value, Pass*> computed_in;
+    llvm::DenseMap<mlir::Value, Pass*> computed_in;
     const Index whole = view_.domain.position(view_.domain.size());
     const auto is_in_hand = [&](const Access& access) {
       return !view_.is_per_row(access.value) && access.position == whole;

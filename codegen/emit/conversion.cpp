@@ -101,7 +101,8 @@ Number to_integer(Number x, DType dtype) {
   const int digits = width_of(dtype) - (is_signed(dtype) ? 1 : 0), precision = x.dtype() == f32 ? 24 : 53;
   const double bound = std::ldexp(1.0, digits);
   const double largest_inside = bound - std::ldexp(1.0, std::max(digits - precision, 0));
-  const Number above_least = is_signed(dtype) ? greater(select(is_nan(x), 0, x), -bound) : greater(x, 0);
+  // NaN goes first, since aarch64's maximum would keep a signalling one.
+  const Number above_least = greater(select(is_nan(x), 0, x), is_signed(dtype) ? -bound : 0);
   const Number inside = lesser(above_least, largest_inside);
   const Number result = convert(convert(inside, digits < 32 ? i32 : dtype), dtype);
   return digits <= precision ? result : select(x >= bound, ~uint64_t{0} >> (64 - digits), result);

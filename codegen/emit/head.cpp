@@ -29,7 +29,9 @@ Number AttentionHead::element(mlir::Value operand, const Index& row, const Index
   return Elements(kernel, count).get(operand, position(operand, row, column + Index::lane(count)));
 }
 
-Number AttentionHead::limit(const Index& query) const { return clamp(element(operands.limits, query, 0, 1), 0, keys); }
+Number AttentionHead::limit(const Index& query) const {
+  return clamp(element(operands.limits, query, 0, 1), 0, keys);
+}
 
 bool AttentionHead::matters(mlir::Value operand) const {
   const auto splat = splat_of(operand);

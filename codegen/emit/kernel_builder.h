@@ -53,7 +53,8 @@ class KernelBuilder {
   Index bind(Number value, int64_t extent);
   /// Gives such a variable another value from here on.
   void rebind(const Index& variable, Number value);
-  /// The value of an index: a vector if it varies between lanes. It is i32 if that holds it, except for a CPU's scalar.
+  /// The value of an index: a vector if it varies between lanes. It is i32 if that holds it, except for a
+  /// CPU's scalar.
   Number evaluate(const Index& index);
 
   /// The elements at `position`, which is a scalar unless the position varies between its `lanes`. A position

@@ -37,7 +37,9 @@ std::vector<std::vector<ReduceOp>> KernelView::passes() const {
 bool KernelView::may_overwrite(unsigned input, unsigned result) const {
   const mlir::Value old = op->getRegion(0).getArgument(input), next = outputs[result];
   // C assumes that a float and an integer do not share memory.
-  if (size_of(old) != size_of(next) || size_of(dtype_of(old)) != size_of(dtype_of(next)) || is_float(dtype_of(old)) != is_float(dtype_of(next))) return false;
+  if (size_of(old) != size_of(next) || size_of(dtype_of(old)) != size_of(dtype_of(next)) ||
+      is_float(dtype_of(old)) != is_float(dtype_of(next)))
+    return false;
 
   AccessWalker in_step, elsewhere;
   const auto walk = [](AccessWalker& walker, const Domain& within, mlir::Value value) {

@@ -17,7 +17,8 @@ struct KernelView {
   /// Whether a value has one element for each row of the domain, not for each row and column.
   bool is_per_row(mlir::Value value) const { return ir::size_of(value) == domain.rows(); }
 
-  /// The reductions of each pass over a row: as many passes as they, and the outputs for each column, depend on one another.
+  /// The reductions of each pass over a row: as many passes as they, and the outputs for each column, depend
+  /// on one another.
   std::vector<std::vector<ir::ReduceOp>> passes() const;
 
   /// Whether a result may be written over an input: the kernel reads each element of the input only just

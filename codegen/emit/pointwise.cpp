@@ -95,7 +95,8 @@ Number rule(SelectOp, Number condition, Number a, Number b) { return select(cond
 
 Number call_library(std::string_view function, llvm::ArrayRef<Number> operands) {
   const Number model = operands.front().splat(operands.back().lanes());
-  mlir::OperationState call(model.builder().getLoc(), fmt::format("math.{}", function == "pow" ? "powf" : function));
+  mlir::OperationState call(model.builder().getLoc(),
+                            fmt::format("math.{}", function == "pow" ? "powf" : function));
   for (const Number& operand : operands) call.addOperands(operand.splat(model.lanes()).value());
   call.addTypes(model.value().getType());
   return model.with(model.builder().mlir::OpBuilder::create(call)->getResult(0));
@@ -109,18 +110,21 @@ Number order_key(Number x) {
 
 Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math math) {
   Number result;
-  if (math == Math::library && has<trait::Approximate>(op)) result = call_library(mnemonic(op), operands);
-  else if (math == Math::library && llvm::isa<RemOp>(op) && is_float(operands[0].dtype())) result = operands[0] % operands[1];
-  else visit(op, [&]<class Op>(Op typed) {
-    if constexpr (!Has<Op, trait::Pointwise>)
-      internal_error(fmt::format("{} is not pointwise", mnemonic(op)));
-    else if constexpr (requires { rule(typed, operands[0]); })
-      result = rule(typed, operands[0]);
-    else if constexpr (requires { rule(typed, operands[0], operands[1]); })
-      result = rule(typed, operands[0], operands[1]);
-    else
-      result = rule(typed, operands[0], operands[1], operands[2]);
-  });
+  if (math == Math::library && has<trait::Approximate>(op))
+    result = call_library(mnemonic(op), operands);
+  else if (math == Math::library && llvm::isa<RemOp>(op) && is_float(operands[0].dtype()))
+    result = operands[0] % operands[1];
+  else
+    visit(op, [&]<class Op>(Op typed) {
+      if constexpr (!Has<Op, trait::Pointwise>)
+        internal_error(fmt::format("{} is not pointwise", mnemonic(op)));
+      else if constexpr (requires { rule(typed, operands[0]); })
+        result = rule(typed, operands[0]);
+      else if constexpr (requires { rule(typed, operands[0], operands[1]); })
+        result = rule(typed, operands[0], operands[1]);
+      else
+        result = rule(typed, operands[0], operands[1], operands[2]);
+    });
   // A narrow float is rounded after every op, so no result depends on what was fused or stored.
   const DType dtype = dtype_of(op->getResult(0));
   const bool is_exact = llvm::isa<CastOp, BitcastOp, SelectOp, NegOp, AbsOp, MaxOp, MinOp>(op);

@@ -22,12 +22,14 @@ Index thread_of(KernelBuilder& kernel, int threads) {
 /// The value of the thread whose number differs in the bits of `mask`.
 Number swapped(Number x, int mask, int warp) {
   const Number wide = size_of(x.dtype()) < 4 ? convert(x, u32) : x;
-  auto shuffle = mlir::gpu::ShuffleOp::create(x.builder(), wide.value(), mask, warp, mlir::gpu::ShuffleMode::XOR);
+  auto shuffle =
+      mlir::gpu::ShuffleOp::create(x.builder(), wide.value(), mask, warp, mlir::gpu::ShuffleMode::XOR);
   return convert(wide.with(shuffle.getShuffleResult()), x.dtype());
 }
 
 Buffer named(const Buffer& buffer, llvm::StringRef name) {
-  buffer.memref.getDefiningOp()->setAttr(name_marker, mlir::StringAttr::get(buffer.memref.getContext(), name));
+  buffer.memref.getDefiningOp()->setAttr(name_marker,
+                                         mlir::StringAttr::get(buffer.memref.getContext(), name));
   return buffer;
 }
 
@@ -39,15 +41,21 @@ Grid Grid::covering(int64_t count, const Target& target) {
 }
 
 Block::Block(KernelBuilder& kernel, const Grid& grid)
-    : kernel(kernel), grid(grid), number(kernel.bind(kernel.task(), grid.blocks)), thread(thread_of(kernel, grid.threads)) {}
+    : kernel(kernel),
+      grid(grid),
+      number(kernel.bind(kernel.task(), grid.blocks)),
+      thread(thread_of(kernel, grid.threads)) {}
 
 // It stands where a second axis of the grid would.
 Number Block::phase() const {
   auto& b = kernel.builder();
-  return word(0).with(mlir::arith::IndexCastOp::create(b, b.getI32Type(), mlir::gpu::BlockIdOp::create(b, mlir::gpu::Dimension::y)));
+  return word(0).with(mlir::arith::IndexCastOp::create(
+      b, b.getI32Type(), mlir::gpu::BlockIdOp::create(b, mlir::gpu::Dimension::y)));
 }
 
-Buffer Block::shared(llvm::StringRef name, DType dtype, int64_t size) const { return named(kernel.allocate(dtype, size), name); }
+Buffer Block::shared(llvm::StringRef name, DType dtype, int64_t size) const {
+  return named(kernel.allocate(dtype, size), name);
+}
 
 Buffer Block::registers(llvm::StringRef name, DType dtype, int64_t size) const {
   auto& b = kernel.builder();
@@ -74,10 +82,13 @@ void Block::repeat(int64_t count, Body body) const {
 
 void Block::unrolled(int64_t count, Body body) const {
   repeat(count, body);
-  if (count != 1) std::prev(kernel.builder().getInsertionPoint())->setAttr(unroll_marker, kernel.builder().getUnitAttr());
+  if (count != 1)
+    std::prev(kernel.builder().getInsertionPoint())->setAttr(unroll_marker, kernel.builder().getUnitAttr());
 }
 
-Number Block::is_below(const Index& index, int64_t extent) const { return index.max() < extent ? Number() : kernel.evaluate(index) < extent; }
+Number Block::is_below(const Index& index, int64_t extent) const {
+  return index.max() < extent ? Number() : kernel.evaluate(index) < extent;
+}
 
 void Block::within(const Index& index, int64_t extent, Body body) const {
   const Number is_inside = is_below(index, extent);
@@ -91,13 +102,17 @@ Numbers Block::all_reduce(Numbers values, Teams teams, Combine combine) {
 
   const DType dtype = values.front().dtype();
   while (teams.size > 1) {
-    if (!exchanges_.contains(dtype)) exchanges_[dtype] = shared("exchange", dtype, grid.threads * values.size());
+    if (!exchanges_.contains(dtype))
+      exchanges_[dtype] = shared("exchange", dtype, grid.threads * values.size());
     const Buffer& exchange = exchanges_.at(dtype);
     const Teams near{std::min(teams.size, exchange_radix), teams.stride};
     barrier();
-    for (auto [i, value] : llvm::enumerate(values)) kernel.store(exchange, thread + i * grid.threads, 1, value);
+    for (auto [i, value] : llvm::enumerate(values))
+      kernel.store(exchange, thread + i * grid.threads, 1, value);
     barrier();
-    const auto of = [&](const Index& member, size_t i) { return kernel.load(exchange, near.mate(thread, member) + i * grid.threads, 1); };
+    const auto of = [&](const Index& member, size_t i) {
+      return kernel.load(exchange, near.mate(thread, member) + i * grid.threads, 1);
+    };
     for (auto [i, value] : llvm::enumerate(values)) value = of(0, i);
     values = fold(near.size - 1, values, [&](const Index& member, Numbers now) {
       for (auto [i, value] : llvm::enumerate(now)) value = combine(value, of(member + 1, i));

@@ -30,7 +30,9 @@ struct Teams {
   Index member(const Index& thread) const { return thread / stride % size; }
   Index team(const Index& thread) const { return thread / (stride * size) * stride + thread % stride; }
   /// The thread that is this member of the same team.
-  Index mate(const Index& thread, const Index& member) const { return (thread / (stride * size) * size + member) * stride + thread % stride; }
+  Index mate(const Index& thread, const Index& member) const {
+    return (thread / (stride * size) * size + member) * stride + thread % stride;
+  }
 };
 
 class Block {
@@ -63,8 +65,8 @@ class Block {
   /// Runs `body` if it is, with an index that says so.
   void within(const Index& index, int64_t extent, Body body) const;
 
-  /// Combines each value over a team, and gives all members the result. Every thread of the block must get here. The first call for a type sets aside
-  /// shared memory for as many values as it has.
+  /// Combines each value over a team, and gives all members the result. Every thread of the block must get
+  /// here. The first call for a type sets aside shared memory for as many values as it has.
   Numbers all_reduce(Numbers values, Teams teams, Combine combine);
 
   KernelBuilder& kernel;

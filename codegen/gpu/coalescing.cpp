@@ -17,8 +17,9 @@ AccessWalker walked(const Plane& plane, const Index& row, const Index& column) {
   return walker;
 }
 
-/// How far the reads move from one column to the next, weighed by the size of what is read. Samples serve where positions are too irregular for a
-/// stride, as in the windows of a convolution; there are several because one may lie in padding.
+/// How far the reads move from one column to the next, weighed by the size of what is read. Samples serve
+/// where positions are too irregular for a stride, as in the windows of a convolution; there are several
+/// because one may lie in padding.
 double distance_along_rows(const Plane& plane) {
   double total = 0;
   for (const int64_t sevenths : {2, 3, 5}) {
@@ -27,7 +28,8 @@ double distance_along_rows(const Plane& plane) {
     for (const Access& read : here.leaves()) {
       int64_t nearest = far;
       for (const Access& other : next.leaves())
-        if (other.value == read.value) nearest = std::min(nearest, std::abs((other.position - read.position).constant()));
+        if (other.value == read.value)
+          nearest = std::min(nearest, std::abs((other.position - read.position).constant()));
       total += static_cast<double>(nearest) * size_of(read.value);
     }
   }
@@ -50,8 +52,11 @@ bool Plane::is_by_rows() const {
 int Plane::lanes(int most) const {
   for (; most > 1; most /= 2) {
     if (columns % most != 0) continue;
-    const AccessWalker walker = walked(*this, Index::variable(0, rows), Index::variable(1, columns / most) * most + Index::lane(most));
-    const auto is_regular = [](const Access& read) { return std::abs(read.position.lane_stride().value_or(far)) <= 1; };
+    const AccessWalker walker = walked(*this, Index::variable(0, rows),
+                                       Index::variable(1, columns / most) * most + Index::lane(most));
+    const auto is_regular = [](const Access& read) {
+      return std::abs(read.position.lane_stride().value_or(far)) <= 1;
+    };
     if (!walker.has_split_lanes() && llvm::all_of(walker.leaves(), is_regular)) break;
   }
   return most;
@@ -62,11 +67,14 @@ int most_lanes(const KernelView& view) {
   return llvm::any_of(view.op->getOperands(), is_f64) || llvm::any_of(view.outputs, is_f64) ? 2 : 4;
 }
 
-RowLayout::RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target) : is_along(plane.is_by_rows()) {
+RowLayout::RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target)
+    : is_along(plane.is_by_rows()) {
   // Eight threads read a whole sector, and a thread that adds up fewer than four has no gain.
-  const int64_t along = std::max(power_of_two(llvm::divideCeil(plane.columns, elements_each)), std::min<int64_t>(power_of_two(plane.columns / 4), 8));
-  const int64_t across = std::min({power_of_two(target.resident_threads / plane.rows), power_of_two(plane.columns / 8),
-                                   target.block_threads / std::min<int64_t>(power_of_two(plane.rows), min_threads)});
+  const int64_t along = std::max(power_of_two(llvm::divideCeil(plane.columns, elements_each)),
+                                 std::min<int64_t>(power_of_two(plane.columns / 4), 8));
+  const int64_t across =
+      std::min({power_of_two(target.resident_threads / plane.rows), power_of_two(plane.columns / 8),
+                target.block_threads / std::min<int64_t>(power_of_two(plane.rows), min_threads)});
   teams.size = std::min<int64_t>({is_along ? along : across, most_threads, target.block_threads});
   grid = Grid::covering(plane.rows * teams.size, target);
   teams.stride = is_along ? 1 : grid.threads / teams.size;

@@ -23,11 +23,14 @@ int most_lanes(const KernelView& view);
 
 /// How threads share rows: in teams that each take one.
 struct RowLayout {
-  /// A team has about a thread for `elements_each` along a row in memory. Across rows it is only as large as it takes to fill the device.
+  /// A team has about a thread for `elements_each` along a row in memory. Across rows it is only as large as
+  /// it takes to fill the device.
   RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target);
 
   /// Past the last for some threads.
-  Index row(const Block& block) const { return block.number * (grid.threads / teams.size) + teams.team(block.thread); }
+  Index row(const Block& block) const {
+    return block.number * (grid.threads / teams.size) + teams.team(block.thread);
+  }
 
   bool is_along;
   Teams teams;

@@ -39,20 +39,25 @@ void tidy(mlir::ModuleOp functions) {
 
 }  // namespace
 
-Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify) : functions(mlir::ModuleOp::create(kernels.getLoc())) {
-  kernels.getContext()->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::memref::MemRefDialect, mlir::scf::SCFDialect,
-                                    mlir::vector::VectorDialect>();
+Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
+    : functions(mlir::ModuleOp::create(kernels.getLoc())) {
+  kernels.getContext()
+      ->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::memref::MemRefDialect,
+                    mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
     Grid grid{};
     const auto body = [&] { grid = schedule(view, kernel); };
     holder->hasAttr(guard_marker) ? when(kernel.all_is_well(), body) : body();
-    if (grid.blocks > INT32_MAX) ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);
+    if (grid.blocks > INT32_MAX)
+      ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);
     if (kernel.scratch_bytes() > target.shared_bytes)
-      ir::internal_error(fmt::format("{} takes {} bytes of shared memory", holder.getName().str(), kernel.scratch_bytes()));
-    table.push_back({holder.getName().str(), static_cast<uint32_t>(grid.blocks), static_cast<uint64_t>(kernel.scratch_bytes()),
-                     static_cast<uint32_t>(grid.threads), static_cast<uint32_t>(grid.phases)});
+      ir::internal_error(
+          fmt::format("{} takes {} bytes of shared memory", holder.getName().str(), kernel.scratch_bytes()));
+    table.push_back({holder.getName().str(), static_cast<uint32_t>(grid.blocks),
+                     static_cast<uint64_t>(kernel.scratch_bytes()), static_cast<uint32_t>(grid.threads),
+                     static_cast<uint32_t>(grid.phases)});
   }
   if (verify)
     if (auto error = ir::first_error(kernels.getContext(), [&] { return mlir::verify(*functions); }))

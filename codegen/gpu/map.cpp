@@ -1,5 +1,5 @@
-// Maps. A thread takes one vector of the results. An input that is transposed goes through a tile of shared memory, so that it too is read along its
-// rows.
+// Maps. A thread takes one vector of the results. An input that is transposed goes through a tile of shared
+// memory, so that it too is read along its rows.
 
 #include "gpu/coalescing.h"
 #include "gpu/schedules.h"
@@ -33,8 +33,9 @@ std::optional<Transposition> find_transposition(const KernelView& view) {
   for (const auto& [value, position] : reads_at(view, Index::variable(0, size))) {
     if (size_of(value) * min_tiled_extent < size) continue;  // it is repeated, and stays in the cache
     for (const auto& [digit, coefficient] : position.terms())
-      if (coefficient == 1 && digit.base && *digit.base == Index::variable(0, size) && digit.divisor >= min_tiled_extent &&
-          digit.extent >= min_tiled_extent && size % (digit.divisor * digit.extent) == 0)
+      if (coefficient == 1 && digit.base && *digit.base == Index::variable(0, size) &&
+          digit.divisor >= min_tiled_extent && digit.extent >= min_tiled_extent &&
+          size % (digit.divisor * digit.extent) == 0)
         return Transposition{digit.extent, digit.divisor};
   }
   return std::nullopt;
@@ -42,14 +43,16 @@ std::optional<Transposition> find_transposition(const KernelView& view) {
 
 Grid transpose(const KernelView& view, KernelBuilder& kernel, const Transposition& t) {
   const int64_t across = llvm::divideCeil(t.columns, side), down = llvm::divideCeil(t.rows, side);
-  const Block block(kernel, {view.domain.size() / (t.rows * t.columns) * down * across, kernel.target().block_threads});
+  const Block block(
+      kernel, {view.domain.size() / (t.rows * t.columns) * down * across, kernel.target().block_threads});
 
   // Both halves name the element by these two variables, and so agree on what is in the tile.
   const Index row = kernel.bind(block.word(0), t.rows), column = kernel.bind(block.word(0), t.columns);
   const Index position = (block.number / (across * down) * t.rows + row) * t.columns + column;
   const auto for_tile = [&](bool is_by_rows, Block::Body body) {
     block.repeat(side * side / block.grid.threads, [&](const Index& turn) {
-      const Index near = block.thread % side, apart = turn * (block.grid.threads / side) + block.thread / side;
+      const Index near = block.thread % side,
+                  apart = turn * (block.grid.threads / side) + block.thread / side;
       const Index i = is_by_rows ? apart : near, j = is_by_rows ? near : apart;
       block.within(block.number / across % down * side + i, t.rows, [&](const Index& own_row) {
         block.within(block.number % across * side + j, t.columns, [&](const Index& own_column) {
@@ -64,14 +67,19 @@ Grid transpose(const KernelView& view, KernelBuilder& kernel, const Transpositio
   std::vector<std::pair<Access, Buffer>> tiles;
   for (const Access& read : reads_at(view, position)) {
     const auto terms = read.position.terms();
-    const auto steps_by_row = [&](const Index::Term& term) { return term.coefficient == 1 && !term.atom.base && term.atom.id == row.terms()[0].atom.id; };
+    const auto steps_by_row = [&](const Index::Term& term) {
+      return term.coefficient == 1 && !term.atom.base && term.atom.id == row.terms()[0].atom.id;
+    };
     const DType dtype = compute_type(dtype_of(read.value));
-    if (llvm::any_of(terms, steps_by_row) && terms.back().atom.id <= column.terms()[0].atom.id &&  // else it is gathered
-        kernel.scratch_bytes() + side * pitch * static_cast<int64_t>(size_of(dtype)) + cache_line <= kernel.target().shared_bytes)
+    if (llvm::any_of(terms, steps_by_row) &&
+        terms.back().atom.id <= column.terms()[0].atom.id &&  // else it is gathered
+        kernel.scratch_bytes() + side * pitch * static_cast<int64_t>(size_of(dtype)) + cache_line <=
+            kernel.target().shared_bytes)
       tiles.emplace_back(read, block.shared("tile", dtype, side * pitch));
   }
   for_tile(false, [&](const Index& place) {
-    for (const auto& [read, tile] : tiles) kernel.store(tile, place, 1, Elements(kernel, 1).get(read.value, read.position));
+    for (const auto& [read, tile] : tiles)
+      kernel.store(tile, place, 1, Elements(kernel, 1).get(read.value, read.position));
   });
   block.barrier();
   for_tile(true, [&](const Index& place) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// The product of two matrices by one block, for matmul, convolution and attention. Each thread has a fragment of the sums in registers. The factors
-// pass through shared memory a slab of the depth at a time, and the next slab is loaded while this one is multiplied.
+// The product of two matrices by one block, for matmul, convolution and attention. Each thread has a fragment
+// of the sums in registers. The factors pass through shared memory a slab of the depth at a time, and the
+// next slab is loaded while this one is multiplied.
 
 #include "gpu/block.h"
 

@@ -1,5 +1,6 @@
-// Reductions. A team of threads takes a row, and makes as many passes over it as its reductions depend on one another. After each, its members
-// combine their parts. A short row stays in registers from pass to pass; a long one comes from the cache.
+// Reductions. A team of threads takes a row, and makes as many passes over it as its reductions depend on one
+// another. After each, its members combine their parts. A short row stays in registers from pass to pass; a
+// long one comes from the cache.
 
 #include <llvm/ADT/MapVector.h>
 
@@ -20,7 +21,8 @@ Plane plane_of(const KernelView& view) {
   return {view.domain.rows(), view.domain.columns(), [&view](const Index& row, const Index& column) {
             std::vector<Access> elements;
             elements.reserve(view.dominant.size());
-            for (mlir::Operation* reduce : view.dominant) elements.push_back(view.at(reduce->getOperand(0), row, column));
+            for (mlir::Operation* reduce : view.dominant)
+              elements.push_back(view.at(reduce->getOperand(0), row, column));
             for (mlir::Value output : view.outputs)
               if (!view.is_per_row(output)) elements.push_back(view.at(output, row, column));
             return elements;
@@ -30,7 +32,9 @@ Plane plane_of(const KernelView& view) {
 class Rows {
  public:
   Rows(const KernelView& view, KernelBuilder& kernel, const Plane& plane)
-      : view_(view), kernel_(kernel), passes_(view.passes()),
+      : view_(view),
+        kernel_(kernel),
+        passes_(view.passes()),
         lanes_(plane.is_by_rows() ? plane.lanes(most_lanes(view)) : 1),
         layout_(plane, max_kept * lanes_, INT_MAX, kernel.target()),
         block_(kernel, layout_.grid),
@@ -72,7 +76,9 @@ class Rows {
         const auto [input, position] = view_.at(reduce->getOperand(0), row, column);
         total = combine(ReduceOp(reduce).getKind(), total, elements.get(input, position));
       }
-      if (is_last) view_.emit_outputs(kernel_, elements, row, column, lanes_, [&](mlir::Value value) { return !view_.is_per_row(value); });
+      if (is_last)
+        view_.emit_outputs(kernel_, elements, row, column, lanes_,
+                           [&](mlir::Value value) { return !view_.is_per_row(value); });
       return totals;
     };
     const auto step = [&](const Index& number, const Numbers& totals) {
@@ -94,14 +100,17 @@ class Rows {
 
     Numbers totals;
     for (ReduceOp reduce : pass)
-      totals.push_back(kernel_.constant(dtype_of(reduce), identity_of(reduce.getKind(), dtype_of(reduce))).splat(lanes_ > 1 ? lanes_ : 0));
+      totals.push_back(kernel_.constant(dtype_of(reduce), identity_of(reduce.getKind(), dtype_of(reduce)))
+                           .splat(lanes_ > 1 ? lanes_ : 0));
     if (keeps)
       for (int64_t i = 0; i < steps_; ++i) totals = step(i, totals);
     else
       totals = block_.fold(steps_, totals, step);
 
     for (auto [reduce, parts] : llvm::zip(pass, totals)) {
-      const auto join = [kind = ReduceOp(reduce).getKind()](Number a, Number b) { return combine(kind, a, b); };
+      const auto join = [kind = ReduceOp(reduce).getKind()](Number a, Number b) {
+        return combine(kind, a, b);
+      };
       Number total = parts.lane(0);
       for (int lane = 1; lane < lanes_; ++lane) total = join(total, parts.lane(lane));
       total = block_.all_reduce({total}, layout_.teams, join)[0];
@@ -122,6 +131,8 @@ class Rows {
 
 }  // namespace
 
-Grid schedule_reduction(const KernelView& view, KernelBuilder& kernel) { return Rows(view, kernel, plane_of(view)).emit(); }
+Grid schedule_reduction(const KernelView& view, KernelBuilder& kernel) {
+  return Rows(view, kernel, plane_of(view)).emit();
+}
 
 }  // namespace weft::codegen::gpu

@@ -1,7 +1,7 @@
 #pragma once
 
-// One schedule for each kind of kernel. Each writes what one thread does, and returns the grid. None uses atomics on data, so results are the
-// same on every run.
+// One schedule for each kind of kernel. Each writes what one thread does, and returns the grid. None uses
+// atomics on data, so results are the same on every run.
 
 #include "gpu/block.h"
 

@@ -81,6 +81,8 @@ std::string declarations(const Interface& interface, const Signature& signature,
 
 }  // namespace
 
+bool is_generated(std::string_view header) { return header.find("_H_FROM_WEFT") != std::string_view::npos; }
+
 std::string header_of(const Interface& interface) {
   using namespace fmt::literals;
   const std::string &name = interface.prefix, macro = llvm::StringRef(name).upper();

@@ -24,6 +24,8 @@ Interface::Interface(const Artifact& artifact, const Bindings& bindings, std::sp
   if (this->prefix.empty() || llvm::isDigit(this->prefix[0]) || Identifiers()(this->prefix) != this->prefix)
     fail("the name '{}' is not a C identifier; give the object another", this->prefix);
 
+  if (this->prefix == "llvm") fail("the name 'llvm' is reserved; give the object another");
+
   std::set<uint32_t> assigned;
   Identifiers names;
   int checks = 1;

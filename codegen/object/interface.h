@@ -52,6 +52,8 @@ class Identifiers {
 
 /// The C header.
 std::string header_of(const Interface& interface);
+/// Whether a text is such a header.
+bool is_generated(std::string_view header);
 /// LLVM IR for the functions in that header. It declares the kernels and the variables' data.
 std::string driver_of(const Interface& interface, std::span<const Level> levels);
 

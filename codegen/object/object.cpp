@@ -57,6 +57,10 @@ void write(const artifact::Snapshot& model, std::span<const Level> levels, const
   const std::filesystem::path header_path = std::filesystem::path(path).replace_extension(".h");
   if (header_path == path)
     fail("{}: the header gets this name; give the object the extension .o or .so", path.string());
+  if (std::error_code absent;
+      std::filesystem::is_regular_file(header_path, absent) && !is_generated(files::read(header_path)))
+    fail("{}: weft did not write this header, and would replace it; give the object another name",
+         header_path.string());
   const Interface interface(model.artifact, model.bindings, levels,
                             options.name.empty() ? path.stem().string() : options.name);
   const std::string object = machine_code(interface, model.bindings, levels);

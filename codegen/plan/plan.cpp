@@ -39,7 +39,7 @@ bool can_overwrite(const KernelView& view, unsigned result, mlir::Value storage)
 class ProgramPlanner {
  public:
   ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelSet& kernels, const Target& target)
- : variables_(variables), kernels_(kernels), target_(target) {}
+      : variables_(variables), kernels_(kernels), target_(target) {}
 
   artifact::Program plan(Function function) && {
     program_.signature = signature_of(function);
@@ -80,7 +80,8 @@ class ProgramPlanner {
     program_.live_bytes = most_in_use(allocations_);
     for_each_step(program_.steps, [&](artifact::Step& step, int) {
       for_each_operand(step, [&](Operand& operand) {
-        if (operand.space == Space::arena) operand.offset = allocations_[std::exchange(operand.index, 0)].offset;
+        if (operand.space == Space::arena)
+          operand.offset = allocations_[std::exchange(operand.index, 0)].offset;
       });
     });
     return std::move(program_);
@@ -108,7 +109,8 @@ class ProgramPlanner {
     if (to.space == Space::variable) note_write(steps);
     // Only a kernel sees a GPU's status without a wait.
     if (to.space == Space::variable && target_.is_gpu() && !program_.checks.empty())
-      steps.push_back({artifact::Launch{kernels_.add_guarded_copy(from.bytes), {use(from), use(to)}, "copy", 0, 2.0 * from.bytes}});
+      steps.push_back({artifact::Launch{
+          kernels_.add_guarded_copy(from.bytes), {use(from), use(to)}, "copy", 0, 2.0 * from.bytes}});
     else
       steps.push_back({artifact::Copy{use(from), use(to)}});
   }
@@ -183,7 +185,8 @@ class ProgramPlanner {
     describe_work(view, launch);
     if (writes_variables) note_write(steps);
     const bool is_guarded = writes_variables && !program_.checks.empty();
-    if (auto gemm = may_call_blas_ && !is_guarded ? as_gemm(view, launch) : std::nullopt) return steps.push_back({std::move(*gemm)});
+    if (auto gemm = may_call_blas_ && !is_guarded ? as_gemm(view, launch) : std::nullopt)
+      return steps.push_back({std::move(*gemm)});
     launch.kernel = kernels_.add(kernel, is_guarded);
     steps.push_back({std::move(launch)});
   }

@@ -1,5 +1,5 @@
-// A task of attention takes all keys, and on a CPU one of its gradient a whole head. Where that would leave threads
-// idle, the keys or the queries are cut into parts that count as heads of their own.
+// A task of attention takes all keys, and on a CPU one of its gradient a whole head. Where that would leave
+// threads idle, the keys or the queries are cut into parts that count as heads of their own.
 
 #include <limits>
 
@@ -56,7 +56,9 @@ void replace(mlir::Operation* op, llvm::ArrayRef<Expr> values) {
 void split_keys(AttentionOp op, bool is_gpu) {
   const auto [heads, queries, keys] =
       split_at(shape_of(op.getBias()), std::ssize(shape_of(op.getBias())) - 2);
-  const int64_t parts = parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task), is_gpu ? enough_gpu_blocks : enough_cpu_tasks, is_gpu ? min_gpu_keys : min_cpu_keys);
+  const int64_t parts =
+      parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task),
+               is_gpu ? enough_gpu_blocks : enough_cpu_tasks, is_gpu ? min_gpu_keys : min_cpu_keys);
   if (parts <= 1) return;
   Builder b(op);
   const Cutter cutter(b, parts);

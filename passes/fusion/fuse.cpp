@@ -22,7 +22,8 @@ void split_concats(Module& module, size_t most) {
       Values joined;
       const auto parts = llvm::map_to_vector(op.getInputs(), b);
       for (size_t first = 0; first < parts.size(); first += most)
-        joined.push_back(stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
+        joined.push_back(
+            stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
       op->setOperands(joined);
     }
   });
@@ -30,7 +31,8 @@ void split_concats(Module& module, size_t most) {
 
 class Outliner {
  public:
-  Outliner(const Roots& roots, bool merge, size_t max_operands) : roots_(roots), merge_(merge), max_operands_(max_operands) {}
+  Outliner(const Roots& roots, bool merge, size_t max_operands)
+      : roots_(roots), merge_(merge), max_operands_(max_operands) {}
 
   void fuse(mlir::Block& block) {
     std::vector<mlir::Operation*> replaced;

@@ -59,7 +59,8 @@ struct Cluster {
 
 class Grouper {
  public:
-  Grouper(const Roots& roots, bool merge, size_t max_operands) : roots_(roots), merge_(merge), max_operands_(max_operands) {}
+  Grouper(const Roots& roots, bool merge, size_t max_operands)
+      : roots_(roots), merge_(merge), max_operands_(max_operands) {}
 
   void add(mlir::Operation* op) {
     const int id = graph_.add_node();
@@ -145,7 +146,8 @@ class Grouper {
     if (clusters_[a].kind == KernelKind::map) std::swap(a, b);
     Cluster &dominant = clusters_[a], &other = clusters_[b];
     if (const char* reason = conflict(dominant, other)) return reason;
-    if (max_operands_ != SIZE_MAX && operands_of(dominant, other) > max_operands_) return "the kernel would have too many operands";
+    if (max_operands_ != SIZE_MAX && operands_of(dominant, other) > max_operands_)
+      return "the kernel would have too many operands";
     if (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain))
       return has_epilogue(dominant.kind) ? "a matmul takes only what follows it element by element"
                                          : "its elements are needed in another order, or more than once";
@@ -220,7 +222,7 @@ class Grouper {
 }  // namespace
 
 std::vector<Group> find_groups(mlir::Block& block, const Roots& roots, bool merge, size_t max_operands) {
- Grouper grouper(roots, merge, max_operands);
+  Grouper grouper(roots, merge, max_operands);
   for (mlir::Operation& op : block)
     if (roots.contains(&op) || roots.is_view(&op) || !is_inlinable(&op)) grouper.add(&op);
   return grouper.finish();

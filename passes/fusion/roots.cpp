@@ -122,11 +122,13 @@ void Roots::limit_reads(Function function, size_t most) {
   for (mlir::Operation* op : ops_within(function)) {
     const auto reads = [&] {
       llvm::SmallDenseSet<mlir::Value> values;
-      dependency_order(op->getOperands(), [&](mlir::Value value) { return is_inlined(value) || (values.insert(value), false); });
+      dependency_order(op->getOperands(),
+                       [&](mlir::Value value) { return is_inlined(value) || (values.insert(value), false); });
       return values.size();
     };
     for (mlir::Value operand : op->getOperands())
-      if (is_inlined(operand) && !splat_of(operand) && (is_inlinable(op) || contains(op)) && reads() > most) put_in_memory(operand);
+      if (is_inlined(operand) && !splat_of(operand) && (is_inlinable(op) || contains(op)) && reads() > most)
+        put_in_memory(operand);
   }
 }
 

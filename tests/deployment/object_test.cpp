@@ -122,6 +122,9 @@ TEST_CASE(
     output_of(folder,
               "cc -std=c99 -pedantic -Wall -Werror -fsyntax-only a.h && c++ -fsyntax-only -x c++ a.h");
   }
+  folder.write("own.h", "int mine;");
+  check_error("weft did not write this header", [&] { compile_object(graph, folder / "own.o"); });
+  CHECK(files::read(folder / "own.h") == "int mine;");
   check_error("not a C identifier", [&] { compile_object(graph, folder / "my-model.o"); });
   CHECK(!std::filesystem::exists(folder / "my-model.h"));
 }

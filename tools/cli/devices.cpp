@@ -12,8 +12,8 @@ void devices_command() {
     if (!device.problem.empty())
       text += (text.empty() ? "" : ", ") + ("not available: " + device.problem);
     else if (device.name != "cpu")
-      text += fmt::format(", {} MiB, {} threads and {} KiB in a block{}", device.memory_bytes >> 20, device.block_threads, device.shared_bytes >> 10,
-                          device.has_f64 ? "" : ", no f64");
+      text += fmt::format(", {} MiB, {} threads and {} KiB in a block{}", device.memory_bytes >> 20,
+                          device.block_threads, device.shared_bytes >> 10, device.has_f64 ? "" : ", no f64");
     fmt::print("{:<9} {}\n", device.name, text);
   }
 }

@@ -74,7 +74,9 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
                    "Make a run fail at the first op that makes a NaN or an infinity");
 }
 
-void add_triple(CLI::App& command, ModelOptions& model) {
+void add_target(CLI::App& command, ModelOptions& model) {
+  command.add_option("--target", model.compile.target, "Compile for cpu (the default), cuda or opencl")
+      ->type_name("NAME");
   command.add_option("--triple", model.compile.triple, "Compile for x86_64-linux-gnu or aarch64-linux-gnu")
       ->type_name("T");
 }
@@ -92,7 +94,14 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
 void add_run_options(CLI::App& command, RunOptions& run) {
   add_model_options(command, run.model);
   add_map(command, "--input", "NAME=FILE", run.inputs, parse_path, "An input, from .npy or .safetensors");
-  command.add_option("--device", run.model.compile.target, "Where to run (default: cpu)")->type_name("NAME");
+  const auto choose = [&run](const std::string& name) {
+    run.model.compile.target = run.context.device = name;
+  };
+  command
+      .add_option_function<std::string>(
+          "--device", choose,
+          "Where to run, by a name that `weft devices` lists (default: cpu, or what an artifact is for)")
+      ->type_name("NAME");
   command.add_option("--threads", run.context.threads, "How many threads (default: one for each processor)")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
@@ -100,9 +109,9 @@ void add_run_options(CLI::App& command, RunOptions& run) {
 
 void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
   static const std::vector<std::pair<std::string, Stage>> stages{
-      {"graph", Stage::graph}, {"autodiff", Stage::autodiff}, {"optimized", Stage::optimized},
-      {"fused", Stage::fused}, {"kernel", Stage::kernel},     {"llvm", Stage::llvm},
-      {"asm", Stage::assembly}, {"cuda", Stage::cuda}, {"opencl", Stage::opencl}};
+      {"graph", Stage::graph},  {"autodiff", Stage::autodiff}, {"optimized", Stage::optimized},
+      {"fused", Stage::fused},  {"kernel", Stage::kernel},     {"llvm", Stage::llvm},
+      {"asm", Stage::assembly}, {"cuda", Stage::cuda},         {"opencl", Stage::opencl}};
   const auto store = [&inspect](const std::string& text) {
     for (const auto& [name, stage] : stages)
       if (name == text) inspect.stage = stage;
@@ -141,19 +150,21 @@ ExitStatus dispatch(int argc, char** argv) {
 
   CLI::App* command = app.add_subcommand("inspect", "Print a summary of a model, or a stage of compiling it");
   add_model_options(*command, options.model);
-  add_triple(*command, options.model);
+  add_target(*command, options.model);
   add_inspect_options(*command, inspect);
   command->callback([&] { inspect_command(options.model, inspect); });
 
   command = app.add_subcommand("compile", "Compile graph text to an artifact, an object or a shared library");
   add_model_options(*command, options.model);
-  add_triple(*command, options.model);
+  add_target(*command, options.model);
   add_emit_options(*command, emit);
-  command->add_option("--target", options.model.compile.target, "The device to compile for (default: cpu)")
-      ->type_name("NAME");
   command->callback([&] {
     if (emit.form == "artifact" && !emit.name.empty())
       throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");
+    const std::filesystem::path extension = emit.path.extension();
+    if (emit.form == "artifact" ? extension == ".o" || extension == ".so" : extension == ".weft")
+      throw CLI::ValidationError(
+          "--emit", fmt::format("{} is no name for the form {}", emit.path.filename().string(), emit.form));
     compile_command(options.model, emit);
   });
 

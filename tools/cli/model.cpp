@@ -11,8 +11,6 @@ namespace weft::cli {
 namespace {
 
 std::variant<Graph, Executable> load(const ModelOptions& options) {
-  if (options.compile.target != "cpu")
-    fail("there is no device named '{}'; this weft has: cpu", options.compile.target);
   if (options.path.extension() != ".weft") return Graph::load(options.path);
   if (!options.compile.cpu.empty() || !options.compile.triple.empty() || !options.compile.optimize ||
       options.compile.check_finite)

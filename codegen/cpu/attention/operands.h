@@ -27,8 +27,8 @@ class Head : public AttentionHead {
   Matrix allocate(int64_t rows, int64_t columns) const;
   Number load(const Matrix& matrix, const Index& row, const Index& column, int count) const;
   void store(const Matrix& matrix, const Index& row, const Index& column, int count, Number value) const;
-  
-/// Runs the kernel's epilogue on a row of the output, which is `row` of `sums` over `total`.
+
+  /// Runs the kernel's epilogue on a row of the output, which is `row` of `sums` over `total`.
   void finish_row(const Index& query, const Matrix& sums, const Index& row, Number maximum,
                   Number total) const;
 

@@ -1,5 +1,6 @@
-// The gradient of attention computes each tile of probabilities again from the saved log-sum-exp. It does so twice, which spares it atomics: some
-// blocks own queries and add up their cotangents, and the others own keys and values.
+// The gradient of attention computes each tile of probabilities again from the saved log-sum-exp. It does so
+// twice, which spares it atomics: some blocks own queries and add up their cotangents, and the others own
+// keys and values.
 
 #include <numeric>
 
@@ -15,33 +16,42 @@ class Backward : Tiles {
   Backward(const AttentionHead& head, const AttentionTiling& tiling, int64_t query_blocks, int64_t key_blocks)
       : Tiles(head, tiling, query_blocks + key_blocks),
         gradient_(llvm::cast<ir::AttentionGradientOp>(op)),
-        query_blocks_(query_blocks), key_blocks_(key_blocks), tile_(tiling.scores.columns()),
+        query_blocks_(query_blocks),
+        key_blocks_(key_blocks),
+        tile_(tiling.scores.columns()),
         of_scores_(block_, "of_scores", dtype, tiling.scores),
         sums_(block_, "sums", dtype, tiling.sums, std::gcd(depth, 4)) {}
 
   Grid emit() {
     const int rows = tiling_.scores.rows();
-    if (query_blocks_ > 0) block_.within(place_, query_blocks_, [&](const Index& tile) { own_queries(tile * rows); });
+    if (query_blocks_ > 0)
+      block_.within(place_, query_blocks_, [&](const Index& tile) { own_queries(tile * rows); });
     if (key_blocks_ > 0)
-      block_.within(Index(query_blocks_ + key_blocks_ - 1) - place_, key_blocks_, [&](const Index& tile) { own_keys(tile * rows); });
+      block_.within(Index(query_blocks_ + key_blocks_ - 1) - place_, key_blocks_,
+                    [&](const Index& tile) { own_keys(tile * rows); });
     return block_.grid;
   }
 
  private:
   void for_tiles(Number begin, Number end, int64_t extent, Block::Body body) const {
-    for_range(begin / tile_, (end + (tile_ - 1)) / tile_, [&](Number step) { body(kernel.bind(step, llvm::divideCeil(extent, tile_)) * tile_); });
+    for_range(begin / tile_, (end + (tile_ - 1)) / tile_,
+              [&](Number step) { body(kernel.bind(step, llvm::divideCeil(extent, tile_)) * tile_); });
   }
 
   void own_queries(const Index& first_query) {
     const Number seen = seen_by_tile(first_query);
     block_.repeat(llvm::divideCeil(depth, tiling_.sums.columns()), [&](const Index& chunk) {
       sums_.clear();
-      for_tiles(block_.word(0), result_for(gradient_.getOfBias()) ? block_.word(keys) : seen, keys, [&](const Index& first_key) {
-        dots(scores_, operands.query, first_query, operands.key, first_key);
-        dots(of_scores_, gradient_.getCotangent(), first_query, operands.value, first_key);
-        scores_.for_each([&](const Index& i, const Index& j) { differentiate(i, j, first_query + scores_.row(i), first_key + scores_.vector(j), true); });
-        if (result_for(gradient_.getOfQuery())) add_weighted(sums_, of_scores_, operands.key, first_key, chunk, seen);
-      });
+      for_tiles(block_.word(0), result_for(gradient_.getOfBias()) ? block_.word(keys) : seen, keys,
+                [&](const Index& first_key) {
+                  dots(scores_, operands.query, first_query, operands.key, first_key);
+                  dots(of_scores_, gradient_.getCotangent(), first_query, operands.value, first_key);
+                  scores_.for_each([&](const Index& i, const Index& j) {
+                    differentiate(i, j, first_query + scores_.row(i), first_key + scores_.vector(j), true);
+                  });
+                  if (result_for(gradient_.getOfQuery()))
+                    add_weighted(sums_, of_scores_, operands.key, first_key, chunk, seen);
+                });
       write(gradient_.getOfQuery(), sums_, first_query, chunk);
     });
   }
@@ -55,9 +65,13 @@ class Backward : Tiles {
       for_tiles(begin, block_.word(queries), queries, [&](const Index& first_query) {
         dots(scores_, operands.key, first_key, operands.query, first_query);
         dots(of_scores_, operands.value, first_key, gradient_.getCotangent(), first_query);
-        scores_.for_each([&](const Index& i, const Index& j) { differentiate(i, j, first_query + scores_.vector(j), first_key + scores_.row(i), false); });
-        if (result_for(gradient_.getOfKey())) add_weighted(sums_, of_scores_, operands.query, first_query, chunk);
-        if (result_for(gradient_.getOfValue())) add_weighted(of_values, scores_, gradient_.getCotangent(), first_query, chunk);
+        scores_.for_each([&](const Index& i, const Index& j) {
+          differentiate(i, j, first_query + scores_.vector(j), first_key + scores_.row(i), false);
+        });
+        if (result_for(gradient_.getOfKey()))
+          add_weighted(sums_, of_scores_, operands.query, first_query, chunk);
+        if (result_for(gradient_.getOfValue()))
+          add_weighted(of_values, scores_, gradient_.getCotangent(), first_query, chunk);
       });
       write(gradient_.getOfKey(), sums_, first_key, chunk);
       write(gradient_.getOfValue(), of_values, first_key, chunk);
@@ -67,10 +81,13 @@ class Backward : Tiles {
   /// The first query that sees a key, or the number of queries.
   Number first_to_see(const Index& key) {
     const int threads = block_.grid.threads;
-    const Numbers own = block_.fold(llvm::divideCeil(queries, threads), {block_.word(queries)}, [&](const Index& turn, const Numbers& first) {
-      const Index query = turn * threads + block_.thread;
-      return Numbers{select(kernel.evaluate(key) < seen_by(query), lesser(kernel.evaluate(query), first[0]), first[0])};
-    });
+    const Numbers own =
+        block_.fold(llvm::divideCeil(queries, threads), {block_.word(queries)},
+                    [&](const Index& turn, const Numbers& first) {
+                      const Index query = turn * threads + block_.thread;
+                      return Numbers{select(kernel.evaluate(key) < seen_by(query),
+                                            lesser(kernel.evaluate(query), first[0]), first[0])};
+                    });
     return block_.all_reduce(own, {threads, 1}, [](Number a, Number b) { return lesser(a, b); })[0];
   }
 
@@ -82,21 +99,25 @@ class Backward : Tiles {
     const Number is_seen = kernel.evaluate(key) < seen_by(query);
     const Number shifted = biased(scores_.get(i, j), read) - saved(gradient_.getMaximum());
     const Number probability = call_library("exp", shifted - saved(gradient_.getLogTotal()));
-    const Number of_score = select(is_seen, probability * (kept(of_scores_.get(i, j)) - saved(gradient_.getAgreement())), 0);
+    const Number of_score =
+        select(is_seen, probability * (kept(of_scores_.get(i, j)) - saved(gradient_.getAgreement())), 0);
     scores_.set(i, j, select(is_seen, kept(probability), 0));
     of_scores_.set(i, j, matters(operands.mask) ? select(read(operands.mask), of_score, 0) : of_score);
     if (const Buffer* of_bias = result_for(gradient_.getOfBias()); of_bias && writes_bias)
       block_.within(query, queries, [&](const Index& row) {
-        block_.within(key, keys, [&](const Index& column) { kernel.store(*of_bias, position(gradient_.getOfBias(), row, column), 1, of_score); });
+        block_.within(key, keys, [&](const Index& column) {
+          kernel.store(*of_bias, position(gradient_.getOfBias(), row, column), 1, of_score);
+        });
       });
   }
 
   void write(mlir::Value result, const Fragment& sums, const Index& first_row, const Index& chunk) const {
     if (!result_for(result)) return;
     const ir::Extents shape = ir::shape_of(result).take_back(2);
-    for_results(sums, first_row, shape[0], chunk, shape[1], [&](const Index&, Number values, const Index& row, const Index& column) {
-      kernel.store(*result_for(result), position(result, row, column), sums.lanes, values);
-    });
+    for_results(sums, first_row, shape[0], chunk, shape[1],
+                [&](const Index&, Number values, const Index& row, const Index& column) {
+                  kernel.store(*result_for(result), position(result, row, column), sums.lanes, values);
+                });
   }
 
   ir::AttentionGradientOp gradient_;
@@ -115,7 +136,9 @@ Grid schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel) 
   const auto blocks = [&](int64_t rows, mlir::Value a, mlir::Value b) -> int64_t {
     return head.result_for(a) || head.result_for(b) ? llvm::divideCeil(rows, tiling.scores.rows()) : 0;
   };
-  return Backward(head, tiling, blocks(head.queries, op.getOfQuery(), op.getOfBias()), blocks(head.keys, op.getOfKey(), op.getOfValue())).emit();
+  return Backward(head, tiling, blocks(head.queries, op.getOfQuery(), op.getOfBias()),
+                  blocks(head.keys, op.getOfKey(), op.getOfValue()))
+      .emit();
 }
 
 }  // namespace weft::codegen::gpu

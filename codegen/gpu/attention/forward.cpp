@@ -1,4 +1,5 @@
-// Attention with an online softmax: each query keeps the largest score so far, and its sums are scaled down when that grows.
+// Attention with an online softmax: each query keeps the largest score so far, and its sums are scaled down
+// when that grows.
 
 #include <numeric>
 
@@ -39,13 +40,18 @@ class Forward : Tiles {
       });
       combine_rows(totals_, [](Number a, Number b) { return a + b; });
       for_results(sums_, first_query_, queries, chunk, width,
-                  [&](const Index& i, Number sums, const Index& query, const Index& column) { finish(i, sums, query, column, false); });
+                  [&](const Index& i, Number sums, const Index& query, const Index& column) {
+                    finish(i, sums, query, column, false);
+                  });
     });
-    if (llvm::none_of(view.outputs, [&](mlir::Value output) { return view.is_per_row(output); })) return block_.grid;
+    if (llvm::none_of(view.outputs, [&](mlir::Value output) { return view.is_per_row(output); }))
+      return block_.grid;
     // What a row has one of is stored last, since it may overwrite what the rest reads.
     block_.barrier();
     for_results(sums_, first_query_, queries, 0, sums_.lanes,
-                [&](const Index& i, Number sums, const Index& query, const Index&) { finish(i, sums.lane(0), query, 0, true); });
+                [&](const Index& i, Number sums, const Index& query, const Index&) {
+                  finish(i, sums.lane(0), query, 0, true);
+                });
     return block_.grid;
   }
 
@@ -56,7 +62,8 @@ class Forward : Tiles {
   void combine_rows(const Buffer& by_row, Block::Combine combine) {
     Numbers values;
     for (int i = 0; i < rows_; ++i) values.push_back(get(by_row, i));
-    for (auto [i, value] : llvm::enumerate(block_.all_reduce(values, tiling_.scores.row_teams(), combine))) set(by_row, i, value);
+    for (auto [i, value] : llvm::enumerate(block_.all_reduce(values, tiling_.scores.row_teams(), combine)))
+      set(by_row, i, value);
   }
 
   // The maximum passes over a NaN, which reaches the total all the same.
@@ -65,7 +72,8 @@ class Forward : Tiles {
     block_.unrolled(rows_, [&](const Index& i) { set(peaks_, i, get(maxima_, i)); });
     scores_.for_each([&](const Index& i, const Index& j) {
       const Index query = first_query_ + scores_.row(i), key = first_key + scores_.vector(j);
-      const Number product = biased(scores_.get(i, j), [&](mlir::Value operand) { return per_score(operand, query, key); });
+      const Number product =
+          biased(scores_.get(i, j), [&](mlir::Value operand) { return per_score(operand, query, key); });
       const Number score = select(kernel.evaluate(key) < seen_by(query), product, -infinity);
       scores_.set(i, j, score);
       set(peaks_, i, greater(score, get(peaks_, i)));
@@ -76,14 +84,18 @@ class Forward : Tiles {
   // Each thread keeps its own part of a row's total until the end.
   void turn_into_weights(const Index& first_key) {
     block_.unrolled(rows_, [&](const Index& i) {
-      const Number shift = safe_maximum(get(peaks_, i)), factor = call_library("exp", get(maxima_, i) - shift);
+      const Number shift = safe_maximum(get(peaks_, i)),
+                   factor = call_library("exp", get(maxima_, i) - shift);
       set(maxima_, i, get(peaks_, i));
       set(totals_, i, get(totals_, i) * factor);
       block_.unrolled(sums_.vectors(), [&](const Index& j) { sums_.set(i, j, sums_.get(i, j) * factor); });
       block_.unrolled(scores_.vectors(), [&](const Index& j) {
         const Number weight = call_library("exp", scores_.get(i, j) - shift);
         set(totals_, i, get(totals_, i) + weight);
-        scores_.set(i, j, matters(operands.keep) ? weight * per_score(operands.keep, first_query_ + scores_.row(i), first_key + scores_.vector(j)) : weight);
+        scores_.set(i, j,
+                    matters(operands.keep) ? weight * per_score(operands.keep, first_query_ + scores_.row(i),
+                                                                first_key + scores_.vector(j))
+                                           : weight);
       });
     });
   }
@@ -96,7 +108,8 @@ class Forward : Tiles {
     elements.provide(forward.getOutput(), sums * (1 / total));
     elements.provide(forward.getMaximum(), safe_maximum(get(maxima_, i)));
     elements.provide(forward.getLogTotal(), call_library("log", total));
-    view.emit_outputs(kernel, elements, number * queries + query, column, lanes, [&](mlir::Value value) { return view.is_per_row(value) == is_per_row; });
+    view.emit_outputs(kernel, elements, number * queries + query, column, lanes,
+                      [&](mlir::Value value) { return view.is_per_row(value) == is_per_row; });
   }
 
   const int rows_;

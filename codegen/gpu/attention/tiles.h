@@ -1,8 +1,8 @@
 #pragma once
 
-// A block of attention owns a tile's rows, which are queries or keys, and goes through the others a tile at a time. It computes a tile of scores in
-// registers, turns them into weights in shared memory, and multiplies those with rows of the others. Rows too wide for the registers are done in
-// chunks, each from the start.
+// A block of attention owns a tile's rows, which are queries or keys, and goes through the others a tile at a
+// time. It computes a tile of scores in registers, turns them into weights in shared memory, and multiplies
+// those with rows of the others. Rows too wide for the registers are done in chunks, each from the start.
 
 #include "emit/head.h"
 #include "gpu/product.h"
@@ -10,7 +10,8 @@
 namespace weft::codegen::gpu {
 
 struct AttentionTiling {
-  /// For `owned` rows and `others`, and results of `width`, of which a thread keeps up to `most_sums` for each of its rows.
+  /// For `owned` rows and `others`, and results of `width`, of which a thread keeps up to `most_sums` for
+  /// each of its rows.
   AttentionTiling(const AttentionHead& head, int64_t owned, int64_t others, int64_t width, int most_sums);
 
   Tiling scores, sums;
@@ -22,14 +23,18 @@ class Tiles : public AttentionHead {
   Tiles(const AttentionHead& head, const AttentionTiling& tiling, int64_t blocks_per_head);
 
  protected:
-  /// Sets a tile to the dot products of the rows of `owned` from `first_row` on with those of `others` from `first_other` on.
-  void dots(const Fragment& tile, mlir::Value owned, const Index& first_row, mlir::Value others, const Index& first_other) const;
+  /// Sets a tile to the dot products of the rows of `owned` from `first_row` on with those of `others` from
+  /// `first_other` on.
+  void dots(const Fragment& tile, mlir::Value owned, const Index& first_row, mlir::Value others,
+            const Index& first_other) const;
   /// Adds to the sums `weights` times a chunk of the rows of `others`, which count as zeros from `limit` on.
-  void add_weighted(const Fragment& sums, const Fragment& weights, mlir::Value others, const Index& first_other, const Index& chunk,
-                    Number limit = {}) const;
+  void add_weighted(const Fragment& sums, const Fragment& weights, mlir::Value others,
+                    const Index& first_other, const Index& chunk, Number limit = {}) const;
   /// Visits the thread's vectors of a chunk that lie within `rows` and `columns`.
-  void for_results(const Fragment& sums, const Index& first_row, int64_t rows, const Index& chunk, int64_t columns,
-                   llvm::function_ref<void(const Index& i, Number sums, const Index& row, const Index& column)> body) const;
+  void for_results(
+      const Fragment& sums, const Index& first_row, int64_t rows, const Index& chunk, int64_t columns,
+      llvm::function_ref<void(const Index& i, Number sums, const Index& row, const Index& column)> body)
+      const;
 
   /// The keys that a query sees, as an i32; none if it is past the last.
   Number seen_by(const Index& query) const;

@@ -17,24 +17,33 @@ unsigned width_of(mlir::Type type) {
   return element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
 }
 
-Expression cast_to(mlir::Type type, const std::string& tight) { return {fmt::format("({}){}", element_type_of(type), tight)}; }
+Expression cast_to(mlir::Type type, const std::string& tight) {
+  return {fmt::format("({}){}", element_type_of(type), tight)};
+}
 
-Expression call(std::string_view form, const Expression& operand) { return {fmt::format(fmt::runtime(form), operand.text)}; }
+Expression call(std::string_view form, const Expression& operand) {
+  return {fmt::format(fmt::runtime(form), operand.text)};
+}
 
 // The shortest decimal that reads back as the same bits, whatever the locale.
 Expression literal(mlir::TypedAttr attribute, const Language& language) {
   const unsigned width = width_of(attribute.getType());
   const auto integer = [&](uint64_t bits) {
     const std::string_view suffix = width == 64 ? language.u64_suffix : "u";
-    return Expression{bits < 1 << 24 ? fmt::format("{}{}", bits, suffix) : fmt::format("{:#x}{}", bits, suffix), true, true};
+    return Expression{
+        bits < 1 << 24 ? fmt::format("{}{}", bits, suffix) : fmt::format("{:#x}{}", bits, suffix), true,
+        true};
   };
   if (auto whole = llvm::dyn_cast<mlir::IntegerAttr>(attribute))
-    return width == 1 ? Expression{whole.getValue().isZero() ? "false" : "true", true, true} : integer(whole.getValue().getZExtValue());
+    return width == 1 ? Expression{whole.getValue().isZero() ? "false" : "true", true, true}
+                      : integer(whole.getValue().getZExtValue());
   const llvm::APFloat value = llvm::cast<mlir::FloatAttr>(attribute).getValue();
   const Expression bits = integer(value.bitcastToAPInt().getZExtValue());
   if (width == 16) return bits;
-  if (!value.isNormal() && !value.isZero()) return {call(width == 32 ? language.f32_from_bits : language.f64_from_bits, bits).text, true, true};
-  std::string text = width == 32 ? fmt::format("{}", value.convertToFloat()) : fmt::format("{}", value.convertToDouble());
+  if (!value.isNormal() && !value.isZero())
+    return {call(width == 32 ? language.f32_from_bits : language.f64_from_bits, bits).text, true, true};
+  std::string text =
+      width == 32 ? fmt::format("{}", value.convertToFloat()) : fmt::format("{}", value.convertToDouble());
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return {text + (width == 32 ? "f" : ""), !value.isNegative(), true};
 }
@@ -43,7 +52,8 @@ Expression literal(mlir::TypedAttr attribute, const Language& language) {
 Expression constant(arith::ConstantOp op, const Language& language) {
   const auto lanes = llvm::dyn_cast<mlir::DenseElementsAttr>(op.getValue());
   if (!lanes) return literal(op.getValue(), language);
-  if (lanes.isSplat()) return literal(llvm::cast<mlir::TypedAttr>(lanes.getSplatValue<mlir::Attribute>()), language);
+  if (lanes.isSplat())
+    return literal(llvm::cast<mlir::TypedAttr>(lanes.getSplatValue<mlir::Attribute>()), language);
   for (auto [lane, value] : llvm::enumerate(lanes.getValues<llvm::APInt>()))
     if (value != lane) ir::internal_error("a vector constant cannot be printed");
   return {cast_to(op.getType(), {Expression::lane_mark}).text, true, true};
@@ -55,10 +65,13 @@ std::optional<Expression> infix(mlir::Operation* op, llvm::ArrayRef<Expression> 
     bool is_signed = false;
   };
   static const llvm::StringMap<Operator> operators{
-      {"addf", {"+"}}, {"subf", {"-"}}, {"mulf", {"*"}}, {"divf", {"/"}}, {"addi", {"+"}}, {"subi", {"-"}}, {"muli", {"*"}},
-      {"divui", {"/"}}, {"remui", {"%"}}, {"divsi", {"/", true}}, {"remsi", {"%", true}}, {"andi", {"&"}}, {"ori", {"|"}}, {"xori", {"^"}},
-      {"shli", {"<<"}}, {"shrui", {">>"}}, {"shrsi", {">>", true}}, {"oeq", {"=="}}, {"une", {"!="}}, {"olt", {"<"}}, {"ole", {"<="}},
-      {"eq", {"=="}}, {"ne", {"!="}}, {"ult", {"<"}}, {"ule", {"<="}}, {"slt", {"<", true}}, {"sle", {"<=", true}}};
+      {"addf", {"+"}},         {"subf", {"-"}},        {"mulf", {"*"}},        {"divf", {"/"}},
+      {"addi", {"+"}},         {"subi", {"-"}},        {"muli", {"*"}},        {"divui", {"/"}},
+      {"remui", {"%"}},        {"divsi", {"/", true}}, {"remsi", {"%", true}}, {"andi", {"&"}},
+      {"ori", {"|"}},          {"xori", {"^"}},        {"shli", {"<<"}},       {"shrui", {">>"}},
+      {"shrsi", {">>", true}}, {"oeq", {"=="}},        {"une", {"!="}},        {"olt", {"<"}},
+      {"ole", {"<="}},         {"eq", {"=="}},         {"ne", {"!="}},         {"ult", {"<"}},
+      {"ule", {"<="}},         {"slt", {"<", true}},   {"sle", {"<=", true}}};
   llvm::StringRef name = op->getName().stripDialect();
   if (auto compare = llvm::dyn_cast<arith::CmpFOp>(op)) name = stringifyCmpFPredicate(compare.getPredicate());
   if (auto compare = llvm::dyn_cast<arith::CmpIOp>(op)) name = stringifyCmpIPredicate(compare.getPredicate());
@@ -69,7 +82,9 @@ std::optional<Expression> infix(mlir::Operation* op, llvm::ArrayRef<Expression> 
   const mlir::Type type = op->getResult(0).getType();
   const bool is_narrow = width_of(type) == 8 || width_of(type) == 16;  // C would compute it as an int
   const auto operand = [&](int i) { return is_signed ? signed_view(op->getOperand(i), x[i]) : x[i].tight(); };
-  const Expression result{fmt::format("{}{} {} {}", is_narrow && !is_signed ? "(uint)" : "", operand(0), symbol, operand(1)), false};
+  const Expression result{
+      fmt::format("{}{} {} {}", is_narrow && !is_signed ? "(uint)" : "", operand(0), symbol, operand(1)),
+      false};
   return is_narrow || (is_signed && width_of(type) > 1) ? cast_to(type, result.tight()) : result;
 }
 
@@ -81,23 +96,29 @@ std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, c
   if (llvm::isa<arith::BitcastOp>(op)) {
     const bool is_float = llvm::isa<mlir::FloatType>(mlir::getElementTypeOrSelf(type));
     if (to == 16) return x;
-    return call(to == 32 ? (is_float ? language.f32_from_bits : language.f32_to_bits) : (is_float ? language.f64_from_bits : language.f64_to_bits), x);
+    return call(to == 32 ? (is_float ? language.f32_from_bits : language.f32_to_bits)
+                         : (is_float ? language.f64_from_bits : language.f64_to_bits),
+                x);
   }
   if (llvm::isa<arith::ExtFOp>(op) && from == 16) return call("from_half({})", x);
   if (llvm::isa<arith::TruncFOp>(op) && to == 16) return call("to_half({})", x);
   if (llvm::isa<arith::ExtSIOp, arith::SIToFPOp>(op)) return cast_to(type, signed_view(input, x));
   if (llvm::isa<arith::FPToSIOp>(op)) return cast_to(type, signed_view(op->getResult(0), x));
   if (llvm::isa<arith::TruncIOp>(op) && llvm::isa<mlir::BlockArgument>(input) && x.text == "task") return x;
-  if (llvm::isa<arith::ExtUIOp, arith::TruncIOp, arith::ExtFOp, arith::TruncFOp, arith::UIToFPOp, arith::FPToUIOp>(op)) return cast_to(type, x.tight());
+  if (llvm::isa<arith::ExtUIOp, arith::TruncIOp, arith::ExtFOp, arith::TruncFOp, arith::UIToFPOp,
+                arith::FPToUIOp>(op))
+    return cast_to(type, x.tight());
   return std::nullopt;
 }
 
 Expression math_function(mlir::Operation* op, llvm::ArrayRef<Expression> x, const Language& language) {
-  static const llvm::StringMap<llvm::StringRef> renamed{{"absf", "fabs"}, {"powf", "pow"}, {"remf", "fmod"}, {"roundeven", "rint"}};
+  static const llvm::StringMap<llvm::StringRef> renamed{
+      {"absf", "fabs"}, {"powf", "pow"}, {"remf", "fmod"}, {"roundeven", "rint"}};
   const llvm::StringRef own = op->getName().stripDialect();
   const auto arguments = llvm::map_range(x, [](const Expression& each) { return each.text; });
   return {fmt::format("{}{}({})", renamed.lookup(own).empty() ? own.str() : renamed.lookup(own).str(),
-                      width_of(op->getResult(0).getType()) == 32 ? language.f32_suffix : "", fmt::join(arguments, ", "))};
+                      width_of(op->getResult(0).getType()) == 32 ? language.f32_suffix : "",
+                      fmt::join(arguments, ", "))};
 }
 
 }  // namespace
@@ -122,19 +143,31 @@ std::string_view element_type_of(mlir::Type type) {
 
 std::string signed_view(mlir::Value value, const Expression& expression) {
   const unsigned width = width_of(value.getType());
-  if (llvm::APInt known; mlir::matchPattern(value, mlir::m_ConstantInt(&known)) && known.isSignedIntN(31) && width <= 32)
+  if (llvm::APInt known;
+      mlir::matchPattern(value, mlir::m_ConstantInt(&known)) && known.isSignedIntN(31) && width <= 32)
     return Expression{std::to_string(known.getSExtValue()), !known.isNegative()}.tight();
-  return fmt::format("({}){}", width == 8 ? "signed char" : width == 16 ? "short" : width == 32 ? "int" : "int64", expression.tight());
+  return fmt::format("({}){}",
+                     width == 8    ? "signed char"
+                     : width == 16 ? "short"
+                     : width == 32 ? "int"
+                                   : "int64",
+                     expression.tight());
 }
 
-std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x, const Language& language) {
+std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x,
+                                         const Language& language) {
   if (auto known = llvm::dyn_cast<arith::ConstantOp>(op)) return constant(known, language);
-  if (op->getName().getDialectNamespace() == "math" || llvm::isa<arith::RemFOp>(op)) return math_function(op, x, language);
+  if (op->getName().getDialectNamespace() == "math" || llvm::isa<arith::RemFOp>(op))
+    return math_function(op, x, language);
   if (llvm::isa<arith::NegFOp>(op)) return Expression{"-" + x[0].tight(), false};
-  if (llvm::isa<arith::SelectOp>(op)) return Expression{fmt::format("{} ? {} : {}", x[0].tight(), x[1].tight(), x[2].tight()), false};
-  if (auto extract = llvm::dyn_cast<mlir::vector::ExtractOp>(op)) return x[0].at_lane(std::to_string(extract.getStaticPosition()[0]));
+  if (llvm::isa<arith::SelectOp>(op))
+    return Expression{fmt::format("{} ? {} : {}", x[0].tight(), x[1].tight(), x[2].tight()), false};
+  if (auto extract = llvm::dyn_cast<mlir::vector::ExtractOp>(op))
+    return x[0].at_lane(std::to_string(extract.getStaticPosition()[0]));
   if (auto any = llvm::dyn_cast<mlir::vector::ReductionOp>(op)) {
-    const auto lanes = llvm::map_range(llvm::seq(any.getSourceVectorType().getNumElements()), [&](int64_t lane) { return x[0].at_lane(std::to_string(lane)).tight(); });
+    const auto lanes =
+        llvm::map_range(llvm::seq(any.getSourceVectorType().getNumElements()),
+                        [&](int64_t lane) { return x[0].at_lane(std::to_string(lane)).tight(); });
     return Expression{fmt::to_string(fmt::join(lanes, " || ")), false};
   }
   if (op->getNumResults() != 1 || op->getNumRegions() > 0) return std::nullopt;

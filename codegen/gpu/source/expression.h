@@ -27,7 +27,8 @@ struct Expression {
 std::string_view element_type_of(mlir::Type type);
 
 /// The result of a pure op, if it is one that an expression can give.
-std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> operands, const Language& language);
+std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> operands,
+                                         const Language& language);
 
 /// An integer as a signed one.
 std::string signed_view(mlir::Value value, const Expression& expression);

@@ -9,7 +9,8 @@ struct Language {
   std::string_view opening;
   std::string_view f64_opening, f16_opening;  ///< for sources that use these types
   std::string_view kernel;                    ///< threads
-  /// A parameter; and how the kernel gets its pointer from it, unless it is one. They have a `{type}` and a `{name}`.
+  /// A parameter; and how the kernel gets its pointer from it, unless it is one. They have a `{type}` and a
+  /// `{name}`.
   std::string_view operand, operand_pointer;
   std::string_view global, shared;  ///< before the type that a pointer points to
   std::string_view shared_array;

@@ -1,5 +1,6 @@
-// Scheduled kernels as C. A value with one use close by is written into that use, and any other gets a variable. A vector is a struct of an array,
-// aligned so that it is loaded at once, and its arithmetic is a loop over the lanes.
+// Scheduled kernels as C. A value with one use close by is written into that use, and any other gets a
+// variable. A vector is a struct of an array, aligned so that it is loaded at once, and its arithmetic is a
+// loop over the lanes.
 
 #include <fmt/format.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
@@ -43,9 +44,12 @@ class Printer {
     for (int inputs = 0, outputs = 0; const mlir::BlockArgument buffer : arguments.drop_back(3)) {
       const bool is_input = function.getArgAttr(buffer.getArgNumber(), input_marker) != nullptr;
       const std::string name = is_input ? fmt::format("in{}", inputs++) : fmt::format("out{}", outputs++);
-      const std::string type = fmt::format("{}{}", is_input ? "const " : "", type_of(llvm::cast<mlir::MemRefType>(buffer.getType()).getElementType()));
+      const std::string type =
+          fmt::format("{}{}", is_input ? "const " : "",
+                      type_of(llvm::cast<mlir::MemRefType>(buffer.getType()).getElementType()));
       parameters.push_back(fmt::format(fmt::runtime(language_.operand), "type"_a = type, "name"_a = name));
-      if (!language_.operand_pointer.empty()) line("{}", fmt::format(fmt::runtime(language_.operand_pointer), "type"_a = type, "name"_a = name));
+      if (!language_.operand_pointer.empty())
+        line("{}", fmt::format(fmt::runtime(language_.operand_pointer), "type"_a = type, "name"_a = name));
       name_as(buffer, name);
     }
     parameters.push_back(fmt::format("{}uint* status", language_.global));
@@ -55,7 +59,8 @@ class Printer {
     name_as(arguments.end()[-3], "task");
     line("const uint task = {}, thread = {};", language_.block, language_.thread);
     print(function.front());
-    return fmt::format("\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks, fmt::format(fmt::runtime(language_.kernel), kernel.threads), kernel.symbol,
+    return fmt::format("\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks,
+                       fmt::format(fmt::runtime(language_.kernel), kernel.threads), kernel.symbol,
                        fmt::join(parameters, ",\n    "), text_);
   }
 
@@ -71,19 +76,23 @@ class Printer {
     const int lanes = lanes_of(type);
     if (lanes == 0) return std::string(element);
     const std::string name = fmt::format("{}_x{}", element, lanes);
-    const int bytes = lanes * llvm::divideCeil(llvm::cast<mlir::VectorType>(type).getElementTypeBitWidth(), 8);
-    needs_.vector_types.insert(
-        fmt::format("typedef struct {} {{ {} at[{}]; }} {};\n", fmt::format(fmt::runtime(language_.aligned), std::min(bytes, 16)), element, lanes, name));
+    const int bytes =
+        lanes * llvm::divideCeil(llvm::cast<mlir::VectorType>(type).getElementTypeBitWidth(), 8);
+    needs_.vector_types.insert(fmt::format("typedef struct {} {{ {} at[{}]; }} {};\n",
+                                           fmt::format(fmt::runtime(language_.aligned), std::min(bytes, 16)),
+                                           element, lanes, name));
     return name;
   }
 
   const Expression& of(mlir::Value value) const { return expressions_.at(value); }
   void name_as(mlir::Value value, const std::string& name) {
-    expressions_[value] = {lanes_of(value.getType()) > 0 ? name + ".at[" + Expression::lane_mark + "]" : name, true, true};
+    expressions_[value] = {lanes_of(value.getType()) > 0 ? name + ".at[" + Expression::lane_mark + "]" : name,
+                           true, true};
   }
   std::string fresh(mlir::Value value, llvm::StringRef stem = "v") {
     const int number = counts_[stem]++;
-    const std::string name = number > 0 || stem.size() == 1 ? fmt::format("{}{}", stem.str(), number) : stem.str();
+    const std::string name =
+        number > 0 || stem.size() == 1 ? fmt::format("{}{}", stem.str(), number) : stem.str();
     name_as(value, name);
     return name;
   }
@@ -91,12 +100,14 @@ class Printer {
   void assign(mlir::Type type, const Expression& to, const Expression& from) {
     if (to.text == from.text) return;
     const int lanes = lanes_of(type);
-    line("{}{} = {};", lanes > 0 ? fmt::format("LANES({}) ", lanes) : "", to.at_lane("l").text, from.at_lane("l").text);
+    line("{}{} = {};", lanes > 0 ? fmt::format("LANES({}) ", lanes) : "", to.at_lane("l").text,
+         from.at_lane("l").text);
   }
 
   /// Gives a value a variable.
   void define(mlir::Value value, Expression expression) {
-    if (lanes_of(value.getType()) == 0) return line("{} {} = {};", type_of(value.getType()), fresh(value), expression.text);
+    if (lanes_of(value.getType()) == 0)
+      return line("{} {} = {};", type_of(value.getType()), fresh(value), expression.text);
     line("{} {};", type_of(value.getType()), fresh(value));
     assign(value.getType(), of(value), expression);
   }
@@ -106,7 +117,8 @@ class Printer {
   }
 
   void print(mlir::Operation* op) {
-    const auto operands = llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
+    const auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
     for (const mlir::Type type : op->getResultTypes()) {
       needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
       needs_.f64 |= mlir::getElementTypeOrSelf(type).isF64();
@@ -126,17 +138,24 @@ class Printer {
   }
 
   /// The address of a vector that is not in registers.
-  std::optional<std::string> vector_at(mlir::Value buffer, const Expression& index, mlir::Type type, std::string_view constness) {
+  std::optional<std::string> vector_at(mlir::Value buffer, const Expression& index, mlir::Type type,
+                                       std::string_view constness) {
     if (buffer.getDefiningOp<memref::AllocaOp>()) return std::nullopt;
-    return fmt::format("*({}{}{}*)({} + {})", buffer.getDefiningOp() ? language_.shared : language_.global, constness, type_of(type), of(buffer).text, index.tight());
+    return fmt::format("*({}{}{}*)({} + {})", buffer.getDefiningOp() ? language_.shared : language_.global,
+                       constness, type_of(type), of(buffer).text, index.tight());
   }
 
   bool print_memory(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
-    const auto element = [](const Expression& buffer, const std::string& index) { return Expression{fmt::format("{}[{}]", buffer.text, index)}; };
-    const auto lane_of = [&](const Expression& buffer, const Expression& first) { return element(buffer, first.tight() + " + " + Expression::lane_mark); };
+    const auto element = [](const Expression& buffer, const std::string& index) {
+      return Expression{fmt::format("{}[{}]", buffer.text, index)};
+    };
+    const auto lane_of = [&](const Expression& buffer, const Expression& first) {
+      return element(buffer, first.tight() + " + " + Expression::lane_mark);
+    };
     if (llvm::isa<memref::ViewOp, memref::AllocaOp>(op)) {
       const auto type = llvm::cast<mlir::MemRefType>(op->getResult(0).getType());
-      const std::string place = fmt::format("{} {} ", language_.shared_array, fmt::format(fmt::runtime(language_.aligned), 16));
+      const std::string place =
+          fmt::format("{} {} ", language_.shared_array, fmt::format(fmt::runtime(language_.aligned), 16));
       line("{}{} {}[{}];", llvm::isa<memref::ViewOp>(op) ? place : "", type_of(type.getElementType()),
            fresh(op->getResult(0), op->getAttrOfType<mlir::StringAttr>(name_marker)), type.getNumElements());
     } else if (llvm::isa<memref::LoadOp>(op)) {
@@ -147,7 +166,8 @@ class Printer {
       define(op->getResult(0), element(x[0], x[2].text));
     } else if (auto load = llvm::dyn_cast<vector::LoadOp>(op)) {
       const auto whole = vector_at(load.getBase(), x[1], load.getType(), "const ");
-      whole ? line("{} {} = {};", type_of(load.getType()), fresh(load), *whole) : define(load, lane_of(x[0], x[1]));
+      whole ? line("{} {} = {};", type_of(load.getType()), fresh(load), *whole)
+            : define(load, lane_of(x[0], x[1]));
     } else if (auto store = llvm::dyn_cast<vector::StoreOp>(op)) {
       const mlir::Type type = store.getVectorType();
       if (const auto whole = vector_at(store.getBase(), x[2], type, "")) {
@@ -172,11 +192,14 @@ class Printer {
     llvm::SmallVector<Expression> sources;
     for (auto [position, value] : llvm::enumerate(next)) {
       const Expression source = of(value);
-      const auto is_read = [&](mlir::Value earlier) { return llvm::StringRef(source.text).contains(llvm::StringRef(of(earlier).text).split('.').first); };
+      const auto is_read = [&](mlir::Value earlier) {
+        return llvm::StringRef(source.text).contains(llvm::StringRef(of(earlier).text).split('.').first);
+      };
       if (llvm::any_of(state.take_front(position), is_read)) define(value, source);
       sources.push_back(std::exchange(expressions_[value], source));
     }
-    for (auto [variable, source] : llvm::zip(state, sources)) assign(variable.getType(), of(variable), source);
+    for (auto [variable, source] : llvm::zip(state, sources))
+      assign(variable.getType(), of(variable), source);
     --depth_;
   }
 
@@ -185,7 +208,8 @@ class Printer {
     for (auto [position, result] : llvm::enumerate(op->getResults())) {
       define(result, of(initial[position]));
       for (mlir::Region& region : op->getRegions())
-        if (region.getNumArguments() > 0) expressions_[region.getArguments().take_back(initial.size())[position]] = Expression(of(result));
+        if (region.getNumArguments() > 0)
+          expressions_[region.getArguments().take_back(initial.size())[position]] = Expression(of(result));
     }
   }
 
@@ -195,10 +219,12 @@ class Printer {
       const mlir::Value counter = loop.getInductionVar(), end = loop.getUpperBound();
       if (!of(end).is_free) define(end, of(end));
       if (loop->hasAttr(unroll_marker)) line("#pragma unroll");
-      line("for ({0} {1} = {2}; {1} < {3}; ++{1}) {{", type_of(counter.getType()), fresh(counter, "i"), of(loop.getLowerBound()).text, of(end).text);
+      line("for ({0} {1} = {2}; {1} < {3}; ++{1}) {{", type_of(counter.getType()), fresh(counter, "i"),
+           of(loop.getLowerBound()).text, of(end).text);
       print_body(*loop.getBody(), op->getResults());
     } else if (auto branch = llvm::dyn_cast<scf::IfOp>(op)) {
-      if (branch.elseBlock() != nullptr) define_state(op, branch.elseYield().getOperands());  // it leaves the state as it is
+      if (branch.elseBlock() != nullptr)
+        define_state(op, branch.elseYield().getOperands());  // it leaves the state as it is
       line("if ({}) {{", of(branch.getCondition()).text);
       print_body(*branch.thenBlock(), op->getResults());
     } else if (auto repeat = llvm::dyn_cast<scf::WhileOp>(op)) {
@@ -255,12 +281,15 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
   const Language& language = target.level == "cuda" ? cuda_c : opencl_c;
   Needs needs;
   std::string functions;
-  for (auto [function, kernel] : llvm::zip(kernels.functions.get().getOps<mlir::func::FuncOp>(), kernels.table))
+  for (auto [function, kernel] :
+       llvm::zip(kernels.functions.get().getOps<mlir::func::FuncOp>(), kernels.table))
     functions += Printer(language, needs).print(function, kernel);
 
-  std::string source = fmt::format("{}{}{}", language.opening, needs.f64 ? language.f64_opening : "", needs.f16 ? language.f16_opening : "");
+  std::string source = fmt::format("{}{}{}", language.opening, needs.f64 ? language.f64_opening : "",
+                                   needs.f16 ? language.f16_opening : "");
   if (!needs.vector_types.empty())
-    source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n", fmt::join(needs.vector_types, ""));
+    source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n",
+                          fmt::join(needs.vector_types, ""));
   source += functions;
   const auto bytes = std::as_bytes(std::span(source));
   code.image.assign(bytes.begin(), bytes.end());

@@ -7,9 +7,11 @@ namespace weft {
 
 /// What a GPU's kernels are shaped for. The defaults suit every common GPU.
 struct GpuOptions {
-  /// The most threads in a block: a power of two from 32 to 256. 0 means 256, or what the device has if that is less.
+  /// The most threads in a block: a power of two from 32 to 256. 0 means 256, or what the device has if that
+  /// is less.
   int block_threads = 0;
-  /// The most shared memory for a block, from 16 KiB. 0 means 48 KiB for CUDA and 32 for OpenCL, or what the device has if that is less.
+  /// The most shared memory for a block, from 16 KiB. 0 means 48 KiB for CUDA and 32 for OpenCL, or what the
+  /// device has if that is less.
   int shared_bytes = 0;
   /// How many multiprocessors should have work. With fewer, small problems get larger tiles.
   int multiprocessors = 128;
@@ -18,7 +20,8 @@ struct GpuOptions {
 };
 
 struct CompileOptions {
-  /// The device: "cpu", "cuda" or "opencl", or one of several by its number, as in "cuda:1". It need not be here until the code runs.
+  /// The device: "cpu", "cuda" or "opencl", or one of several by its number, as in "cuda:1". It need not be
+  /// here until the code runs.
   std::string target = "cpu";
   /// The architecture and system: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty means this machine's.
   std::string triple;

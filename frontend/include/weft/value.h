@@ -3,6 +3,11 @@
 #include <cstdint>
 #include <initializer_list>
 #include <source_location>
+
+#ifndef __cpp_lib_source_location
+#error "weft needs std::source_location: use C++20 with g++ 12 or a recent clang"
+#endif
+
 #include <variant>
 #include <vector>
 

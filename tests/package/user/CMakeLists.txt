@@ -20,9 +20,10 @@ if(NOT MODELS)
 endif()
 
 add_executable(two-models two_models.c)
-weft_compile_model(two-models dense ${MODELS}/dense.mlir)
+add_library(dense STATIC)
+weft_compile_model(dense dense ${MODELS}/dense.mlir)
 weft_compile_model(two-models recurrent ${MODELS}/recurrent.mlir)
-target_link_libraries(two-models PRIVATE m)
+target_link_libraries(two-models PRIVATE dense m)
 
 add_executable(stream stream.c)
 target_link_libraries(stream PRIVATE weft::c m)

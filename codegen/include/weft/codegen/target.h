@@ -33,7 +33,7 @@ struct Target {
   bool has_blas = false;
 
   bool is_gpu() const { return block_threads > 0; }
-  
+
   bool is_x86() const { return level.starts_with("x86"); }
   /// The name of the level in LLVM.
   std::string cpu() const { return is_x86() ? level : "generic"; }

@@ -49,7 +49,8 @@ void split_attention(ir::Module& module, Processor processor = Processor::cpu);
 /// A GPU's weights stay as they are.
 void lay_out_matmuls(ir::Module& module, bool pack_weights = true, Processor processor = Processor::cpu);
 
-/// Gives each matmul of floats, but those of convolutions, a kernel to itself and operands that are strides over memory, as BLAS needs.
+/// Gives each matmul of floats, but those of convolutions, a kernel to itself and operands that are strides
+/// over memory, as BLAS needs.
 void isolate_matmuls(ir::Module& module);
 
 /// Moves what depends only on constants and unassigned variables into prepare programs.
