@@ -90,7 +90,9 @@ Number KernelBuilder::evaluate(const Index& index) {
   for (const auto& [atom, coefficient] : index.terms()) {
     Number term;
     if (atom.is_clamp()) {
-      term = clamp(evaluate(*atom.base), 0, atom.extent - 1);
+      term = evaluate(*atom.base);
+      if (atom.base->min() < 0) term = greater(0, term);
+      if (atom.base->max() >= atom.extent) term = lesser(atom.extent - 1, term);
     } else if (atom.base) {
       term = evaluate(*atom.base);
       term = bitcast(term, term.dtype() == i32 ? u32 : u64);
@@ -189,7 +191,7 @@ void KernelBuilder::store(const Buffer& buffer, const Index& position, int lanes
     return store_run(buffer, evaluate(position.first_lane()), stored.splat(lanes));
   const Number offsets = evaluate(stride ? position.first_lane() : position);
   for (int lane = 0; lane < (stride == 0 ? 1 : lanes); ++lane) {
-    const Number offset = stride ? offsets + lane * *stride : offsets.lane(lane);
+    const Number offset = stride && lane > 0 ? offsets + lane * *stride : offsets.lane(lane);
     memref::StoreOp::create(builder_, stored.lane(lane).value(), buffer.memref, address(offset));
   }
 }

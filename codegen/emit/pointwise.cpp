@@ -91,15 +91,27 @@ Number rule(CompareOp op, Number a, Number b) {
 
 Number rule(SelectOp, Number condition, Number a, Number b) { return select(condition, a, b); }
 
+Number add_op(llvm::StringRef name, llvm::ArrayRef<Number> operands) {
+  const Number model = operands.front().splat(operands.back().lanes());
+  mlir::OperationState state(model.builder().getLoc(), name);
+  for (const Number& operand : operands) state.addOperands(operand.splat(model.lanes()).value());
+  state.addTypes(model.value().getType());
+  return model.with(model.builder().mlir::OpBuilder::create(state)->getResult(0));
+}
+
+/// The result of an op that is one call where there is a library.
+Number library_rule(mlir::Operation* op, llvm::ArrayRef<Number> x) {
+  if (!is_float(x[0].dtype())) return {};
+  if (llvm::isa<MaxOp, MinOp>(op))
+    return combine(llvm::isa<MaxOp>(op) ? Reduction::max : Reduction::min, x[0], x[1], Math::library);
+  if (llvm::isa<RemOp>(op)) return x[0] % x[1];
+  return has<trait::Approximate>(op) ? call_library(mnemonic(op), x) : Number();
+}
+
 }  // namespace
 
 Number call_library(std::string_view function, llvm::ArrayRef<Number> operands) {
-  const Number model = operands.front().splat(operands.back().lanes());
-  mlir::OperationState call(model.builder().getLoc(),
-                            fmt::format("math.{}", function == "pow" ? "powf" : function));
-  for (const Number& operand : operands) call.addOperands(operand.splat(model.lanes()).value());
-  call.addTypes(model.value().getType());
-  return model.with(model.builder().mlir::OpBuilder::create(call)->getResult(0));
+  return add_op(fmt::format("math.{}", function == "pow" ? "powf" : function), operands);
 }
 
 Number order_key(Number x) {
@@ -109,12 +121,8 @@ Number order_key(Number x) {
 }
 
 Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math math) {
-  Number result;
-  if (math == Math::library && has<trait::Approximate>(op))
-    result = call_library(mnemonic(op), operands);
-  else if (math == Math::library && llvm::isa<RemOp>(op) && is_float(operands[0].dtype()))
-    result = operands[0] % operands[1];
-  else
+  Number result = math == Math::library ? library_rule(op, operands) : Number();
+  if (!result)
     visit(op, [&]<class Op>(Op typed) {
       if constexpr (!Has<Op, trait::Pointwise>)
         internal_error(fmt::format("{} is not pointwise", mnemonic(op)));
@@ -131,7 +139,9 @@ Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math
   return is_narrow_float(dtype) && !is_exact ? cast(result, dtype) : result;
 }
 
-Number combine(Reduction kind, Number total, Number next) {
+Number combine(Reduction kind, Number total, Number next, Math math) {
+  if (math == Math::library && is_float(total.dtype()) && (kind == Reduction::max || kind == Reduction::min))
+    return add_op(kind == Reduction::max ? "arith.maximumf" : "arith.minimumf", {total, next});
   switch (kind) {
     case Reduction::sum: return total + next;
     case Reduction::prod: return total * next;

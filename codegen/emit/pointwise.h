@@ -18,7 +18,7 @@ Number call_library(std::string_view function, llvm::ArrayRef<Number> operands);
 Number order_key(Number x);
 
 /// One step of a reduction.
-Number combine(ir::Reduction kind, Number total, Number next);
+Number combine(ir::Reduction kind, Number total, Number next, Math math = Math::inlined);
 
 /// Elements of `weft.random_bits`; all three are u64.
 Number random_bits(Number key, Number stream, Number position);

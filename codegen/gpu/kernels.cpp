@@ -3,9 +3,9 @@
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/Dominance.h>
+#include <mlir/IR/Iterators.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Transforms/CSE.h>
-#include <mlir/Transforms/RegionUtils.h>
 
 #include "gpu/schedules.h"
 #include "plan/kernel_set.h"

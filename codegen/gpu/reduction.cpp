@@ -74,7 +74,7 @@ class Rows {
       const Index column = vector * lanes_ + Index::lane(lanes_);
       for (auto [reduce, total] : llvm::zip(pass, totals)) {
         const auto [input, position] = view_.at(reduce->getOperand(0), row, column);
-        total = combine(ReduceOp(reduce).getKind(), total, elements.get(input, position));
+        total = combine(ReduceOp(reduce).getKind(), total, elements.get(input, position), Math::library);
       }
       if (is_last)
         view_.emit_outputs(kernel_, elements, row, column, lanes_,
@@ -109,7 +109,7 @@ class Rows {
 
     for (auto [reduce, parts] : llvm::zip(pass, totals)) {
       const auto join = [kind = ReduceOp(reduce).getKind()](Number a, Number b) {
-        return combine(kind, a, b);
+        return combine(kind, a, b, Math::library);
       };
       Number total = parts.lane(0);
       for (int lane = 1; lane < lanes_; ++lane) total = join(total, parts.lane(lane));

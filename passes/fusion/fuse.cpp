@@ -20,7 +20,7 @@ void split_concats(Module& module, size_t most) {
     Builder b(op);
     while (op.getNumOperands() > most) {
       Values joined;
-      const auto parts = llvm::map_to_vector(op.getInputs(), b);
+      const auto parts = llvm::map_to_vector(op.getInputs(), std::ref(b));
       for (size_t first = 0; first < parts.size(); first += most)
         joined.push_back(
             stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));

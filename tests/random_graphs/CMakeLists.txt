@@ -1,1 +1,1 @@
-weft_test(random-graphs SOURCES builder.cpp random_graph_test.cpp steps.cpp LIBRARIES weft::weft)
+weft_test(random-graphs SOURCES builder.cpp random_graph_test.cpp steps.cpp LIBRARIES weft_test_support)

@@ -15,6 +15,7 @@
 
 #include "random_graphs/builder.h"
 #include "runtime/expect.h"
+#include "support/devices.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -42,13 +43,13 @@ Tensors interpreted(Recipe& recipe, uint64_t noise = 0) {
                  [](const RandomGraph& built) { return interpret(built.graph, built.inputs); });
 }
 
+const Device& device_for(uint64_t seed) { return devices()[deal(devices(), seed)]; }
+
 /// Runs on one thread, and checks that more give the same bits.
 Tensors compiled(Recipe& recipe) {
   std::optional<Executable> executable;
   return observe(recipe, 0, [&](const RandomGraph& built) {
-    if (!executable)
-      executable =
-          compile(built.graph, {.cpu = recipe.seed % 2 == 0 ? "" : "x86-64-v3", .verify_passes = true});
+    if (!executable) executable = compile(built.graph, device_for(recipe.seed).options);
     const std::vector<Variable> variables = built.graph.variables();
     Tensors before;
     for (const Variable& variable : variables) before.push_back(variable.value());
@@ -130,7 +131,7 @@ TEST_CASE("optimised code agrees with the interpreter on random graphs") {
     count = std::strtoull(rest + 1, nullptr, 10);
   }
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    CAPTURE(seed);
+    INFO("seed ", seed, " on ", device_for(seed).name);
     Recipe recipe(seed);
     build(recipe);  // learns the types of all steps
     const Verdict verdict = judge(recipe);

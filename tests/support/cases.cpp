@@ -104,11 +104,10 @@ void check_compiled(std::span<const Case> cases, const Device& device) {
     check_together(cases.subspan(first, std::min(cases_per_graph, cases.size() - first)), device);
 }
 
-// The first device moves on with each round, so that no period in a table keeps a type away from a device.
 void check_dealt(std::span<const Case> cases) {
   const size_t count = case_devices().size();
   std::vector<std::vector<Case>> hands(count);
-  for (size_t i = 0; i < cases.size(); ++i) hands[(i + i / count) % count].push_back(cases[i]);
+  for (size_t i = 0; i < cases.size(); ++i) hands[deal(case_devices(), i)].push_back(cases[i]);
   for (size_t i = 0; i < count; ++i) check_compiled(hands[i], case_devices()[i]);
 }
 

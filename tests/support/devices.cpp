@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <sstream>
 
+#include "weft/devices.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::testing {
@@ -15,6 +17,15 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
          __builtin_cpu_supports("avx512vl");
 }
+
+std::string lacks(std::string_view device) {
+  const std::string problem = find_device(device).problem;
+  return problem.empty() ? "" : fmt::format("{} ({})", device, problem);
+}
+
+// As on a small device, so that small cases get the tiles of large ones, and large ones meet the limits.
+constexpr GpuOptions small_gpu{
+    .block_threads = 64, .shared_bytes = 16 << 10, .multiprocessors = 1, .cublas = false};
 
 std::vector<Device> requested_devices() {
   const char* names = std::getenv("WEFT_TEST_DEVICES");
@@ -38,6 +49,8 @@ const std::vector<Device>& all_devices() {
       {"avx512", {.cpu = "x86-64-v4", .verify_passes = true}, has_avx512() ? "" : "AVX-512"},
       {"avx512-schedules", {.cpu = "x86-64-v3", .vector_bits = 512, .verify_passes = true}},
       {"unoptimized", {.optimize = false, .verify_passes = true}},
+      {"opencl", {.target = "opencl", .verify_passes = true}, lacks("opencl"), "", 4},
+      {"opencl-small", {.target = "opencl", .gpu = small_gpu, .verify_passes = true}, lacks("opencl"), "", 4},
       {"aarch64",
        {.triple = "aarch64-linux-gnu", .verify_passes = true},
        std::filesystem::exists(WEFT_AARCH64_CHECKER)
@@ -61,6 +74,13 @@ const std::vector<Device>& case_devices() {
     return found;
   }();
   return usable;
+}
+
+// A hash, so that no period in a table keeps a type away from a device.
+size_t deal(const std::vector<Device>& devices, uint64_t turn) {
+  for (std::mt19937_64 engine(turn);;)
+    if (const size_t position = engine() % devices.size(); engine() % devices[position].period == 0)
+      return position;
 }
 
 const std::vector<Device>& devices() {

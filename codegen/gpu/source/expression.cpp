@@ -31,21 +31,23 @@ Expression literal(mlir::TypedAttr attribute, const Language& language) {
   const auto integer = [&](uint64_t bits) {
     const std::string_view suffix = width == 64 ? language.u64_suffix : "u";
     return Expression{
-        bits < 1 << 24 ? fmt::format("{}{}", bits, suffix) : fmt::format("{:#x}{}", bits, suffix), true,
+        bits < 1 << 24 ? fmt::format("{}{}", bits, suffix) : fmt::format("{:#x}{}", bits, suffix), Expression::primary,
         true};
   };
   if (auto whole = llvm::dyn_cast<mlir::IntegerAttr>(attribute))
-    return width == 1 ? Expression{whole.getValue().isZero() ? "false" : "true", true, true}
+    return width == 1 ? Expression{whole.getValue().isZero() ? "false" : "true", Expression::primary, true}
                       : integer(whole.getValue().getZExtValue());
   const llvm::APFloat value = llvm::cast<mlir::FloatAttr>(attribute).getValue();
   const Expression bits = integer(value.bitcastToAPInt().getZExtValue());
   if (width == 16) return bits;
   if (!value.isNormal() && !value.isZero())
-    return {call(width == 32 ? language.f32_from_bits : language.f64_from_bits, bits).text, true, true};
+    return {call(width == 32 ? language.f32_from_bits : language.f64_from_bits, bits).text,
+            Expression::primary, true};
   std::string text =
       width == 32 ? fmt::format("{}", value.convertToFloat()) : fmt::format("{}", value.convertToDouble());
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
-  return {text + (width == 32 ? "f" : ""), !value.isNegative(), true};
+  return {text + (width == 32 ? "f" : ""), value.isNegative() ? Expression::product : Expression::primary,
+          true};
 }
 
 // The only vectors whose lanes differ are the lanes' own numbers.
@@ -56,7 +58,7 @@ Expression constant(arith::ConstantOp op, const Language& language) {
     return literal(llvm::cast<mlir::TypedAttr>(lanes.getSplatValue<mlir::Attribute>()), language);
   for (auto [lane, value] : llvm::enumerate(lanes.getValues<llvm::APInt>()))
     if (value != lane) ir::internal_error("a vector constant cannot be printed");
-  return {cast_to(op.getType(), {Expression::lane_mark}).text, true, true};
+  return {cast_to(op.getType(), {Expression::lane_mark}).text, Expression::primary, true};
 }
 
 std::optional<Expression> infix(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
@@ -81,10 +83,19 @@ std::optional<Expression> infix(mlir::Operation* op, llvm::ArrayRef<Expression> 
   const auto [symbol, is_signed] = found->second;
   const mlir::Type type = op->getResult(0).getType();
   const bool is_narrow = width_of(type) == 8 || width_of(type) == 16;  // C would compute it as an int
-  const auto operand = [&](int i) { return is_signed ? signed_view(op->getOperand(i), x[i]) : x[i].tight(); };
+  const Expression::Binding binding = width_of(type) == 1 && width_of(op->getOperand(0).getType()) > 1
+                                          ? Expression::comparison
+                                      : llvm::is_contained({"*", "/", "%"}, symbol) ? Expression::product
+                                      : symbol == "+" || symbol == "-"              ? Expression::sum
+                                                                                    : Expression::loose;
+  const auto operand = [&](int i) {
+    if (is_signed) return signed_view(op->getOperand(i), x[i]);
+    if (is_narrow || binding == Expression::loose) return x[i].tight();
+    return x[i].tight(i == 0 && binding != Expression::comparison ? binding : binding - 1);
+  };
   const Expression result{
       fmt::format("{}{} {} {}", is_narrow && !is_signed ? "(uint)" : "", operand(0), symbol, operand(1)),
-      false};
+      binding};
   return is_narrow || (is_signed && width_of(type) > 1) ? cast_to(type, result.tight()) : result;
 }
 
@@ -112,19 +123,20 @@ std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, c
 }
 
 Expression math_function(mlir::Operation* op, llvm::ArrayRef<Expression> x, const Language& language) {
-  static const llvm::StringMap<llvm::StringRef> renamed{
-      {"absf", "fabs"}, {"powf", "pow"}, {"remf", "fmod"}, {"roundeven", "rint"}};
+  static const llvm::StringMap<llvm::StringRef> renamed{{"absf", "fabs"},        {"maximumf", "maximum"},
+                                                        {"minimumf", "minimum"}, {"powf", "pow"},
+                                                        {"remf", "fmod"},        {"roundeven", "rint"}};
   const llvm::StringRef own = op->getName().stripDialect();
   const auto arguments = llvm::map_range(x, [](const Expression& each) { return each.text; });
+  const bool has_suffix = width_of(op->getResult(0).getType()) == 32 && !own.ends_with("imumf");
   return {fmt::format("{}{}({})", renamed.lookup(own).empty() ? own.str() : renamed.lookup(own).str(),
-                      width_of(op->getResult(0).getType()) == 32 ? language.f32_suffix : "",
-                      fmt::join(arguments, ", "))};
+                      has_suffix ? language.f32_suffix : "", fmt::join(arguments, ", "))};
 }
 
 }  // namespace
 
 Expression Expression::at_lane(const std::string& lane) const {
-  Expression result{"", is_tight, is_free};
+  Expression result{"", binding, is_free};
   for (const char letter : text) letter == lane_mark ? result.text += lane : result.text += letter;
   return result;
 }
@@ -145,7 +157,9 @@ std::string signed_view(mlir::Value value, const Expression& expression) {
   const unsigned width = width_of(value.getType());
   if (llvm::APInt known;
       mlir::matchPattern(value, mlir::m_ConstantInt(&known)) && known.isSignedIntN(31) && width <= 32)
-    return Expression{std::to_string(known.getSExtValue()), !known.isNegative()}.tight();
+    return Expression{std::to_string(known.getSExtValue()),
+                      known.isNegative() ? Expression::product : Expression::primary}
+        .tight();
   return fmt::format("({}){}",
                      width == 8    ? "signed char"
                      : width == 16 ? "short"
@@ -157,18 +171,21 @@ std::string signed_view(mlir::Value value, const Expression& expression) {
 std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x,
                                          const Language& language) {
   if (auto known = llvm::dyn_cast<arith::ConstantOp>(op)) return constant(known, language);
-  if (op->getName().getDialectNamespace() == "math" || llvm::isa<arith::RemFOp>(op))
+  if (op->getName().getDialectNamespace() == "math" ||
+      llvm::isa<arith::RemFOp, arith::MaximumFOp, arith::MinimumFOp>(op))
     return math_function(op, x, language);
-  if (llvm::isa<arith::NegFOp>(op)) return Expression{"-" + x[0].tight(), false};
+  if (llvm::isa<arith::NegFOp>(op)) return Expression{"-" + x[0].tight(), Expression::product};
   if (llvm::isa<arith::SelectOp>(op))
-    return Expression{fmt::format("{} ? {} : {}", x[0].tight(), x[1].tight(), x[2].tight()), false};
+    return Expression{fmt::format("{} ? {} : {}", x[0].tight(Expression::comparison),
+                                  x[1].tight(Expression::sum), x[2].tight(Expression::sum)),
+                      Expression::loose};
   if (auto extract = llvm::dyn_cast<mlir::vector::ExtractOp>(op))
     return x[0].at_lane(std::to_string(extract.getStaticPosition()[0]));
   if (auto any = llvm::dyn_cast<mlir::vector::ReductionOp>(op)) {
     const auto lanes =
         llvm::map_range(llvm::seq(any.getSourceVectorType().getNumElements()),
                         [&](int64_t lane) { return x[0].at_lane(std::to_string(lane)).tight(); });
-    return Expression{fmt::to_string(fmt::join(lanes, " || ")), false};
+    return Expression{fmt::to_string(fmt::join(lanes, " || ")), Expression::loose};
   }
   if (op->getNumResults() != 1 || op->getNumRegions() > 0) return std::nullopt;
   return x.size() == 2 ? infix(op, x) : x.size() == 1 ? conversion(op, x[0], language) : std::nullopt;

@@ -15,11 +15,15 @@ namespace weft::codegen::gpu {
 struct Expression {
   static constexpr char lane_mark = '@';
 
+  /// How firmly it holds together, as far as a reader is expected to know.
+  enum Binding : uint8_t { primary, product, sum, comparison, loose };
+
   std::string text;
-  bool is_tight = true;  ///< whether it needs no brackets beside an operator
+  Binding binding = primary;
   bool is_free = false;  ///< whether it may be repeated at no cost: a name or a literal
 
-  std::string tight() const { return is_tight ? text : "(" + text + ")"; }
+  /// In brackets, unless it binds at least so firmly.
+  std::string tight(int needed = primary) const { return binding <= needed ? text : "(" + text + ")"; }
   Expression at_lane(const std::string& lane) const;
 };
 

@@ -21,6 +21,12 @@ namespace vector = mlir::vector;
 // A longer expression gets a variable, which keeps lines short.
 constexpr size_t max_inlined_letters = 48;
 
+constexpr std::string_view extremes = R"(
+// These keep a NaN, and of equal numbers the first.
+#define maximum(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
+#define minimum(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
+)";
+
 int lanes_of(mlir::Type type) {
   const auto vector = llvm::dyn_cast<mlir::VectorType>(type);
   return vector ? vector.getNumElements() : 0;
@@ -29,7 +35,7 @@ int lanes_of(mlir::Type type) {
 /// What the kernels need to have declared before them.
 struct Needs {
   std::set<std::string> vector_types;
-  bool f16 = false, f64 = false;
+  bool f16 = false, f64 = false, extremes = false;
 };
 
 class Printer {
@@ -87,7 +93,7 @@ class Printer {
   const Expression& of(mlir::Value value) const { return expressions_.at(value); }
   void name_as(mlir::Value value, const std::string& name) {
     expressions_[value] = {lanes_of(value.getType()) > 0 ? name + ".at[" + Expression::lane_mark + "]" : name,
-                           true, true};
+                           Expression::primary, true};
   }
   std::string fresh(mlir::Value value, llvm::StringRef stem = "v") {
     const int number = counts_[stem]++;
@@ -119,6 +125,7 @@ class Printer {
   void print(mlir::Operation* op) {
     const auto operands =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
+    needs_.extremes |= llvm::isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op);
     for (const mlir::Type type : op->getResultTypes()) {
       needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
       needs_.f64 |= mlir::getElementTypeOrSelf(type).isF64();
@@ -150,7 +157,7 @@ class Printer {
       return Expression{fmt::format("{}[{}]", buffer.text, index)};
     };
     const auto lane_of = [&](const Expression& buffer, const Expression& first) {
-      return element(buffer, first.tight() + " + " + Expression::lane_mark);
+      return element(buffer, first.tight(Expression::sum) + " + " + Expression::lane_mark);
     };
     if (llvm::isa<memref::ViewOp, memref::AllocaOp>(op)) {
       const auto type = llvm::cast<mlir::MemRefType>(op->getResult(0).getType());
@@ -290,6 +297,7 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
   if (!needs.vector_types.empty())
     source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n",
                           fmt::join(needs.vector_types, ""));
+  if (needs.extremes) source += extremes;
   source += functions;
   const auto bytes = std::as_bytes(std::span(source));
   code.image.assign(bytes.begin(), bytes.end());
