@@ -5,6 +5,6 @@ weft_library(passes
     autodiff/attention.cpp autodiff/control_flow.cpp autodiff/differentiate.cpp autodiff/rules.cpp
     fusion/acyclic_graph.cpp fusion/fuse.cpp fusion/groups.cpp fusion/roots.cpp
     blas.cpp check_finite.cpp dead_code.cpp hoist_invariants.cpp invariants.cpp legalize.cpp matmul_layout.cpp
-    packing.cpp rewrites.cpp simplify.cpp split_reductions.cpp
+    packing.cpp rewrites.cpp simplify.cpp split_for_gpu.cpp split_reductions.cpp
   PUBLIC weft::ir)
 target_precompile_headers(weft_passes REUSE_FROM weft_ir)

@@ -11,24 +11,6 @@ namespace {
 
 using namespace ir;
 
-// OpenCL promises 1,024 bytes of parameters, and an operand takes 16.
-constexpr size_t max_gpu_operands = 62;
-
-/// Joins many parts in steps, so that no op has more than a kernel can.
-void split_concats(Module& module, size_t most) {
-  module.op().walk([&](ConcatOp op) {
-    Builder b(op);
-    while (op.getNumOperands() > most) {
-      Values joined;
-      const auto parts = llvm::map_to_vector(op.getInputs(), std::ref(b));
-      for (size_t first = 0; first < parts.size(); first += most)
-        joined.push_back(
-            stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
-      op->setOperands(joined);
-    }
-  });
-}
-
 class Outliner {
  public:
   Outliner(const Roots& roots, bool merge, size_t max_operands)
@@ -108,7 +90,7 @@ class Outliner {
 void fuse(Module& module, bool merge, Processor processor) {
   remove_dead_code(module);
   const size_t max_operands = processor == Processor::gpu ? max_gpu_operands : SIZE_MAX;
-  if (processor == Processor::gpu) split_concats(module, max_operands / 2);
+
   for (Function function : module.op().getOps<Function>()) {
     Roots roots(function, merge);
     if (processor == Processor::gpu) roots.limit_reads(function, max_operands - 4);  // for its results

@@ -1,6 +1,6 @@
 // The gradient of attention computes each tile of probabilities again from the saved log-sum-exp. It does so
-// twice, which spares it atomics: some blocks own queries and add up their cotangents, and the others own
-// keys and values.
+// in two kernels, which spares it atomics: the blocks of one own queries and add up their cotangents, and
+// those of the other own keys and values.
 
 #include <numeric>
 
@@ -13,22 +13,16 @@ namespace {
 
 class Backward : Tiles {
  public:
-  Backward(const AttentionHead& head, const AttentionTiling& tiling, int64_t query_blocks, int64_t key_blocks)
-      : Tiles(head, tiling, query_blocks + key_blocks),
+  Backward(const AttentionHead& head, const AttentionTiling& tiling, int64_t owned)
+      : Tiles(head, tiling, llvm::divideCeil(owned, tiling.scores.rows())),
         gradient_(llvm::cast<ir::AttentionGradientOp>(op)),
-        query_blocks_(query_blocks),
-        key_blocks_(key_blocks),
         tile_(tiling.scores.columns()),
         of_scores_(block_, "of_scores", dtype, tiling.scores),
         sums_(block_, "sums", dtype, tiling.sums, std::gcd(depth, 4)) {}
 
-  Grid emit() {
-    const int rows = tiling_.scores.rows();
-    if (query_blocks_ > 0)
-      block_.within(place_, query_blocks_, [&](const Index& tile) { own_queries(tile * rows); });
-    if (key_blocks_ > 0)
-      block_.within(Index(query_blocks_ + key_blocks_ - 1) - place_, key_blocks_,
-                    [&](const Index& tile) { own_keys(tile * rows); });
+  Grid emit(bool owns_keys) {
+    const Index first = place_ * tiling_.scores.rows();
+    owns_keys ? own_keys(first) : own_queries(first);
     return block_.grid;
   }
 
@@ -121,7 +115,7 @@ class Backward : Tiles {
   }
 
   ir::AttentionGradientOp gradient_;
-  const int64_t query_blocks_, key_blocks_;
+
   const int tile_;
   const Fragment of_scores_, sums_;
 };
@@ -131,14 +125,11 @@ class Backward : Tiles {
 Grid schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel) {
   const AttentionHead head(view, kernel);
   auto op = llvm::cast<ir::AttentionGradientOp>(head.op);
-  const int64_t longest = std::max(head.queries, head.keys);
-  const AttentionTiling tiling(head, longest, longest, std::max(head.depth, head.width), /*most_sums=*/8);
-  const auto blocks = [&](int64_t rows, mlir::Value a, mlir::Value b) -> int64_t {
-    return head.result_for(a) || head.result_for(b) ? llvm::divideCeil(rows, tiling.scores.rows()) : 0;
-  };
-  return Backward(head, tiling, blocks(head.queries, op.getOfQuery(), op.getOfBias()),
-                  blocks(head.keys, op.getOfKey(), op.getOfValue()))
-      .emit();
+  const bool owns_keys = head.result_for(op.getOfKey()) || head.result_for(op.getOfValue());
+  const auto [owned, others] =
+      owns_keys ? std::pair(head.keys, head.queries) : std::pair(head.queries, head.keys);
+  const int64_t width = owns_keys ? std::max(head.depth, head.width) : head.depth;
+  return Backward(head, {head, owned, others, width}, owned).emit(owns_keys);
 }
 
 }  // namespace weft::codegen::gpu

@@ -122,7 +122,7 @@ class Forward : Tiles {
 
 Grid schedule_attention(const KernelView& view, KernelBuilder& kernel) {
   const AttentionHead head(view, kernel);
-  return Forward(head, {head, head.queries, head.keys, head.width, /*most_sums=*/8}).emit();
+  return Forward(head, {head, head.queries, head.keys, head.width}).emit();
 }
 
 }  // namespace weft::codegen::gpu

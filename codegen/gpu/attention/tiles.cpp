@@ -6,8 +6,7 @@ namespace weft::codegen::gpu {
 
 using namespace ir;
 
-AttentionTiling::AttentionTiling(const AttentionHead& head, int64_t owned, int64_t others, int64_t width,
-                                 int most_sums) {
+AttentionTiling::AttentionTiling(const AttentionHead& head, int64_t owned, int64_t others, int64_t width) {
   const Target& target = head.kernel.target();
   const auto share = [](int64_t extent, int threads, int most) -> int {
     return std::clamp<int64_t>(std::bit_ceil(llvm::divideCeil(extent, threads)), 1, std::max(most, 1));
@@ -16,7 +15,7 @@ AttentionTiling::AttentionTiling(const AttentionHead& head, int64_t owned, int64
   const int down = share(owned, 1, target.block_threads / 16);
   const int across = std::min(std::max(64, down * 16), target.block_threads) / down;
   scores = {down, across, share(owned, down, 4), share(others, across, 64 / across)};
-  sums = {down, across, scores.rows_each, share(width, across, most_sums * 4 / size_of(head.dtype))};
+  sums = {down, across, scores.rows_each, share(width, across, head.dtype == f64 ? 4 : 8)};
   slab = 16;
 
   const auto bytes = [&] {

@@ -10,9 +10,8 @@
 namespace weft::codegen::gpu {
 
 struct AttentionTiling {
-  /// For `owned` rows and `others`, and results of `width`, of which a thread keeps up to `most_sums` for
-  /// each of its rows.
-  AttentionTiling(const AttentionHead& head, int64_t owned, int64_t others, int64_t width, int most_sums);
+  /// For so many rows of its own and of the others, and results of this width.
+  AttentionTiling(const AttentionHead& head, int64_t owned, int64_t others, int64_t width);
 
   Tiling scores, sums;
   int slab;

@@ -60,8 +60,14 @@ void hoist_invariants(ir::Module& module);
 /// can share and which round less.
 void split_reductions(ir::Module& module, Processor processor = Processor::cpu);
 
+/// OpenCL promises 1,024 bytes of parameters, and an operand takes 16.
+inline constexpr size_t max_gpu_operands = 62;
+
+/// Cuts up the ops that are several kernels on a GPU. Nothing may merge equal ops afterwards.
+void split_for_gpu(ir::Module& module);
+
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.
-/// A GPU's kernels have no more operands than every OpenCL device takes.
+/// A GPU's kernels have at most `max_gpu_operands`.
 void fuse(ir::Module& module, bool merge = true, Processor processor = Processor::cpu);
 
 }  // namespace weft::passes
