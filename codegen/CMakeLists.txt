@@ -16,7 +16,7 @@ weft_library(codegen
     emit/control.cpp emit/elements.cpp emit/head.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
     emit/pointwise.cpp
     gpu/attention/backward.cpp gpu/attention/forward.cpp gpu/attention/tiles.cpp
-    gpu/source/expression.cpp gpu/source/language.cpp gpu/source/print.cpp
+    gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/language.cpp gpu/source/print.cpp
     gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp
     gpu/reduction.cpp gpu/sort.cpp gpu/update.cpp
     plan/gemm.cpp

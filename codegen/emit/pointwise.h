@@ -5,7 +5,7 @@
 
 namespace weft::codegen {
 
-/// Where functions such as `exp` come from.
+/// Whether functions such as `exp` are written out, or are single ops that a printer turns into calls.
 enum class Math : uint8_t { inlined, library };
 
 /// Elements of a pointwise op's result, from those of its operands.

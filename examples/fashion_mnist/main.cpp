@@ -17,6 +17,7 @@ namespace {
 struct Settings {
   std::string data = "/usr/share/datasets/fashion-mnist";
   std::string output = "fashion_mnist.mlir";
+  std::string device = "cpu";
   int epochs = 10;
   int64_t batch = 128;
   double lr = 2e-3;
@@ -34,13 +35,17 @@ void train(const Settings& settings) {
   const optim::Adam adam(model.parameters(), {.lr = settings.lr});
   optim::CosineAnnealingLR schedule(adam, settings.epochs * loader.size());
 
-  const auto step = jit([&](Value images, Value labels) {
-    Value loss = nn::cross_entropy(model(flatten(images, 1)), labels);
-    adam.minimize(loss);
-    return loss;
-  });
+  const JitOptions options{.compile = {.target = settings.device}};
+  const auto step = jit(
+      [&](Value images, Value labels) {
+        Value loss = nn::cross_entropy(model(flatten(images, 1)), labels);
+        adam.minimize(loss);
+        return loss;
+      },
+      options);
   const auto score = jit(
-      [&](Value images, Value labels) { return 100 * mean(argmax(model(flatten(images, 1)), 1) == labels); });
+      [&](Value images, Value labels) { return 100 * mean(argmax(model(flatten(images, 1)), 1) == labels); },
+      options);
 
   float accuracy = 0;
   for (int epoch = 1; epoch <= settings.epochs; ++epoch) {
@@ -75,6 +80,7 @@ int main(int argc, char** argv) try {
   app.option_defaults()->always_capture_default();
   app.add_option("--data", settings.data, "The folder with the four IDX files");
   app.add_option("--output", settings.output, "Where to save the trained graph");
+  app.add_option("--device", settings.device, "cpu, cuda or opencl");
   app.add_option("--epochs", settings.epochs, "Passes over the training set")->check(CLI::PositiveNumber);
   app.add_option("--batch", settings.batch, "Examples in a step")->check(CLI::PositiveNumber);
   app.add_option("--lr", settings.lr, "The first learning rate");

@@ -4,7 +4,7 @@ add_library(weft_test_support STATIC
   ../support/guarded.cpp ../support/random_tensors.cpp)
 target_compile_definitions(weft_test_support PRIVATE
   WEFT_AARCH64_CHECKER="${PROJECT_BINARY_DIR}/tests/package/aarch64/check-pack")
-target_link_libraries(weft_test_support PUBLIC weft::weft doctest::doctest fmt::fmt)
+target_link_libraries(weft_test_support PUBLIC weft::weft weft_cuda_stand_in doctest::doctest fmt::fmt)
 target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(weft_test_support PRIVATE -O1)
 

@@ -6,6 +6,7 @@
 #include <random>
 #include <sstream>
 
+#include "cuda/stand_in.h"
 #include "weft/devices.h"
 #include "weft/runtime/fail.h"
 
@@ -18,7 +19,10 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512vl");
 }
 
+/// The tests run CUDA on the stand-in, unless `WEFT_TEST_REAL_CUDA` is set.
 std::string lacks(std::string_view device) {
+  if (device == "cuda" && std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && !use_cuda_stand_in())
+    return "stand-in for CUDA";
   const std::string problem = find_device(device).problem;
   return problem.empty() ? "" : fmt::format("{} ({})", device, problem);
 }
@@ -51,6 +55,8 @@ const std::vector<Device>& all_devices() {
       {"unoptimized", {.optimize = false, .verify_passes = true}},
       {"opencl", {.target = "opencl", .verify_passes = true}, lacks("opencl"), "", 4},
       {"opencl-small", {.target = "opencl", .gpu = small_gpu, .verify_passes = true}, lacks("opencl"), "", 4},
+      {"cuda", {.target = "cuda", .verify_passes = true}, lacks("cuda"), "", 4},
+      {"cuda-small", {.target = "cuda", .gpu = small_gpu, .verify_passes = true}, lacks("cuda"), "", 4},
       {"aarch64",
        {.triple = "aarch64-linux-gnu", .verify_passes = true},
        std::filesystem::exists(WEFT_AARCH64_CHECKER)

@@ -5,6 +5,7 @@
 #include <mlir/IR/Matchers.h>
 #include <mlir/IR/TypeUtilities.h>
 
+#include "gpu/source/functions.h"
 #include "weft/ir/diagnostics.h"
 
 namespace weft::codegen::gpu {
@@ -31,8 +32,8 @@ Expression literal(mlir::TypedAttr attribute, const Language& language) {
   const auto integer = [&](uint64_t bits) {
     const std::string_view suffix = width == 64 ? language.u64_suffix : "u";
     return Expression{
-        bits < 1 << 24 ? fmt::format("{}{}", bits, suffix) : fmt::format("{:#x}{}", bits, suffix), Expression::primary,
-        true};
+        bits < 1 << 24 ? fmt::format("{}{}", bits, suffix) : fmt::format("{:#x}{}", bits, suffix),
+        Expression::primary, true};
   };
   if (auto whole = llvm::dyn_cast<mlir::IntegerAttr>(attribute))
     return width == 1 ? Expression{whole.getValue().isZero() ? "false" : "true", Expression::primary, true}
@@ -123,11 +124,15 @@ std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, c
 }
 
 Expression math_function(mlir::Operation* op, llvm::ArrayRef<Expression> x, const Language& language) {
-  static const llvm::StringMap<llvm::StringRef> renamed{{"absf", "fabs"},        {"maximumf", "maximum"},
-                                                        {"minimumf", "minimum"}, {"powf", "pow"},
-                                                        {"remf", "fmod"},        {"roundeven", "rint"}};
+  static const llvm::StringMap<llvm::StringRef> renamed{{"absf", "fabs"},
+                                                        {"maximumf", "maximum"},
+                                                        {"minimumf", "minimum"},
+                                                        {"remf", "fmod"},
+                                                        {"roundeven", "rint"}};
   const llvm::StringRef own = op->getName().stripDialect();
   const auto arguments = llvm::map_range(x, [](const Expression& each) { return each.text; });
+  if (const std::string name = own_function_for(op); !name.empty())
+    return {fmt::format("{}({})", name, fmt::join(arguments, ", "))};
   const bool has_suffix = width_of(op->getResult(0).getType()) == 32 && !own.ends_with("imumf");
   return {fmt::format("{}{}({})", renamed.lookup(own).empty() ? own.str() : renamed.lookup(own).str(),
                       has_suffix ? language.f32_suffix : "", fmt::join(arguments, ", "))};

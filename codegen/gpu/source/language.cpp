@@ -24,6 +24,7 @@ static __device__ __forceinline__ ushort to_half(float value) {
   return bits;
 }
 )",
+    .function = "static __device__ __forceinline__",
     .kernel = R"(extern "C" __global__ void __launch_bounds__({}))",
     .operand = "{type}* {name}",
     .shared_array = "__shared__",
@@ -59,6 +60,7 @@ static ushort to_half(float value) {
   return bits;
 }
 )",
+    .function = "static",
     .kernel = "__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void",
     .operand = "__global uchar* {name}_buffer, uint64 {name}_offset",
     .operand_pointer = "__global {type}* {name} = (__global {type}*)({name}_buffer + {name}_offset);",

@@ -8,6 +8,7 @@ namespace weft::codegen::gpu {
 struct Language {
   std::string_view opening;
   std::string_view f64_opening, f16_opening;  ///< for sources that use these types
+  std::string_view function;                  ///< before a helper's type
   std::string_view kernel;                    ///< threads
   /// A parameter; and how the kernel gets its pointer from it, unless it is one. They have a `{type}` and a
   /// `{name}`.

@@ -10,6 +10,7 @@
 #include "gpu/block.h"
 #include "gpu/kernels.h"
 #include "gpu/source/expression.h"
+#include "gpu/source/functions.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -35,6 +36,7 @@ int lanes_of(mlir::Type type) {
 /// What the kernels need to have declared before them.
 struct Needs {
   std::set<std::string> vector_types;
+  std::map<std::string, mlir::Operation*> functions;  ///< each with an op that calls it
   bool f16 = false, f64 = false, extremes = false;
 };
 
@@ -68,6 +70,17 @@ class Printer {
     return fmt::format("\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks,
                        fmt::format(fmt::runtime(language_.kernel), kernel.threads), kernel.symbol,
                        fmt::join(parameters, ",\n    "), text_);
+  }
+
+  std::string print_helper(mlir::func::FuncOp function) && {
+    const std::string type = type_of(function.getResultTypes()[0]);
+    const auto parameters = llvm::map_to_vector(
+        function.getArguments(), [&](mlir::Value value) { return type + " " + fresh(value, "x"); });
+    depth_ = 1;
+    print(function.front());
+    line("return {};", of(function.front().getTerminator()->getOperand(0)).text);
+    return fmt::format("\n{} {} {}({}) {{\n{}}}\n", language_.function, type, function.getName().str(),
+                       fmt::join(parameters, ", "), text_);
   }
 
  private:
@@ -125,6 +138,7 @@ class Printer {
   void print(mlir::Operation* op) {
     const auto operands =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
+    if (const std::string name = own_function_for(op); !name.empty()) needs_.functions.emplace(name, op);
     needs_.extremes |= llvm::isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op);
     for (const mlir::Type type : op->getResultTypes()) {
       needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
@@ -291,6 +305,9 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
   for (auto [function, kernel] :
        llvm::zip(kernels.functions.get().getOps<mlir::func::FuncOp>(), kernels.table))
     functions += Printer(language, needs).print(function, kernel);
+
+  for (const auto& [name, op] : needs.functions)
+    functions.insert(0, Printer(language, needs).print_helper(*define_own_function(op)));
 
   std::string source = fmt::format("{}{}{}", language.opening, needs.f64 ? language.f64_opening : "",
                                    needs.f16 ? language.f16_opening : "");

@@ -1,0 +1,19 @@
+#pragma once
+
+// A GPU's source defines its own math functions, so that they give a CPU's bits whoever made the device's
+// library. The exceptions are `sin` and `cos`, whose own form would need f64 for large angles, and those that
+// are exact.
+
+#include <mlir/Dialect/Func/IR/FuncOps.h>
+
+#include <string>
+
+namespace weft::codegen::gpu {
+
+/// The name of the function for an op, such as "exp_f32", or nothing if the device's library has it.
+std::string own_function_for(mlir::Operation* op);
+
+/// That function, of scalars.
+mlir::OwningOpRef<mlir::func::FuncOp> define_own_function(mlir::Operation* op);
+
+}  // namespace weft::codegen::gpu
