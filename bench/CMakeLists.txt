@@ -8,3 +8,5 @@ target_include_directories(weft_bench_models INTERFACE ${CMAKE_CURRENT_SOURCE_DI
 add_executable(weft-bench compile_time.cpp deployment.cpp main.cpp probe.cpp rows.cpp)
 target_link_libraries(weft-bench PRIVATE weft_bench_models Threads::Threads)
 add_dependencies(weft-bench weft_c)  # its size is measured
+
+add_subdirectory(gpu)

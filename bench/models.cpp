@@ -30,6 +30,10 @@ struct Convolutions {
 
 }  // namespace
 
+Value mlp(const Weights& weights, Value x) {
+  return linear(weights, "2", relu(linear(weights, "1", relu(linear(weights, "0", x, 256)), 64)), 10);
+}
+
 Value resnet18(const Weights& weights, Value x, bool is_small, bool is_training) {
   const Convolutions conv{weights, is_training};
   x = is_small ? relu(conv("stem", x, 64, 3))

@@ -12,6 +12,9 @@ namespace weft::bench {
 /// The variable with this name and shape.
 using Weights = std::function<Variable(const std::string& name, const Shape& shape)>;
 
+/// 784-256-64-10.
+Value mlp(const Weights& weights, Value x);
+
 /// For [batch, 3, 224, 224] and 1,000 classes, or with `is_small` a 3x3 stem without a pool and 10 classes.
 Value resnet18(const Weights& weights, Value x, bool is_small, bool is_training);
 

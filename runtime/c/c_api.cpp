@@ -147,8 +147,9 @@ weft_status weft_executable_from_memory(const void* bytes, size_t size, unsigned
   return guarded([&] {
     *required(executable, "the place for the executable") = nullptr;
     const std::span memory(static_cast<const std::byte*>(required(bytes, "the memory")), size);
+    const auto [copy, verify_weights] = load_options(flags);
     *executable =
-        std::make_unique<weft_executable>(Executable::from_memory(memory, load_options(flags))).release();
+        std::make_unique<weft_executable>(Executable::from_memory(memory, {!copy, verify_weights})).release();
   });
 }
 

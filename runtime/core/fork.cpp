@@ -4,7 +4,10 @@
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace weft {
 namespace {
@@ -14,6 +17,8 @@ constexpr int forking = -1;
 /// How many threads are within a `NoFork`, or `forking`.
 std::atomic<int> holders = 0;
 thread_local int depth = 0;
+// A pointer, since a `NoFork` may outlive the thread's other objects.
+thread_local std::vector<std::function<void()>>* postponed = nullptr;
 
 // Forks are rare, so both sides poll. One that waits keeps nobody out, since a holder may be waiting for a
 // thread that is not one yet.
@@ -39,7 +44,16 @@ NoFork::NoFork() {
 }
 
 NoFork::~NoFork() {
-  if (--depth == 0) --holders;
+  if (--depth > 0) return;
+  --holders;
+  if (const std::unique_ptr<std::vector<std::function<void()>>> actions{std::exchange(postponed, nullptr)})
+    for (const std::function<void()>& action : *actions) action();
+}
+
+void NoFork::afterwards(std::function<void()> action) {
+  if (depth == 0) return action();
+  if (postponed == nullptr) postponed = new std::vector<std::function<void()>>;
+  postponed->push_back(std::move(action));
 }
 
 }  // namespace weft

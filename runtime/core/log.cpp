@@ -1,6 +1,7 @@
 #include "weft/log.h"
 
 #include <memory>
+#include <string>
 
 #include "weft/runtime/fork.h"
 
@@ -24,7 +25,8 @@ void log_message(LogLevel level, std::string_view message) {
     const Lock lock(mutex);
     callback = current;
   }
-  if (callback) (*callback)(level, message);
+  if (callback)
+    NoFork::afterwards([callback, level, text = std::string(message)] { (*callback)(level, text); });
 }
 
 }  // namespace weft

@@ -242,10 +242,23 @@ Profile Context::profile(std::string_view entry, const std::vector<Tensor>& inpu
     outputs.emplace_back(type.dtype, type.shape);
   const auto stop = [](Observer* observer) { *observer = nullptr; };
   const std::unique_ptr<Observer, decltype(stop)> observing(&(state_->observer = std::ref(profiler)));
-  for (int run = 0; run < runs; ++run) {
-    profiler.begin_run();
-    run_into(entry, inputs, outputs);
+  std::vector<std::pair<Variable, Tensor>> before;
+  for (size_t i = 0; i < state_->variables.size(); ++i)
+    if (executable().state().assigned[i])
+      before.emplace_back(bound(state_->variables, i), bound(state_->variables, i).value());
+  const auto restore = [&] {
+    for (const auto& [variable, value] : before) variable.set(value);
+  };
+  try {
+    for (int run = 0; run < runs; ++run) {
+      profiler.begin_run();
+      run_into(entry, inputs, outputs);
+    }
+  } catch (...) {
+    restore();
+    throw;
   }
+  restore();
   return std::move(profiler).result();
 }
 

@@ -172,6 +172,14 @@ void Piece::pad_into(const Tensor& padded) const {
       std::memcpy(padded.raw() + filled, padded.raw(), std::min(filled, padded.bytes() - filled));
   }
   copy(data_, padded.raw(), 0, /*is_padding=*/true);
+  // Rows that the batch lacks repeat its last, since made-up ones might fail a check.
+  const size_t axis = std::ranges::find(port_.axes, batch_axis) - port_.axes.begin();
+  if (axis == port_.axes.size()) return;
+  const std::span<const int64_t> shape = port_.type.shape;
+  const size_t row = element_count(shape.subspan(axis + 1)) * size_of(padded.dtype());
+  for (std::byte* rows = padded.raw(); rows < padded.raw() + padded.bytes(); rows += shape[axis] * row)
+    for (int64_t i = extents_[axis]; i < shape[axis]; ++i)
+      std::memcpy(rows + i * row, rows + (i - 1) * row, row);
 }
 
 void Piece::trim_from(const Tensor& padded) const { copy(data_, padded.raw(), 0, /*is_padding=*/false); }

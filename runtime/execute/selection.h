@@ -53,7 +53,8 @@ class Piece {
   /// Whether it lies in the caller's memory just as the entry expects it.
   bool is_in_place() const;
   std::byte* data() const { return data_; }
-  /// Fills a tensor of the port's type with it, and the rest with the port's pad value.
+  /// Fills a tensor of the port's type with it, and the rest with the port's pad value or, along the batch,
+  /// with its last row.
   void pad_into(const Tensor& padded) const;
   /// Takes it from such a tensor.
   void trim_from(const Tensor& padded) const;

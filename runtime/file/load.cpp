@@ -182,17 +182,28 @@ Executable read_executable(const Image& image, bool verify_weights) {
   }
   Bindings bindings(artifact.variables.size());
   for (size_t i = 0; i < bindings.size(); ++i) {
-    const VariableInfo& info = artifact.variables[i];
+    VariableInfo& info = artifact.variables[i];
     if (info.role == Role::prepared) continue;
     const metadata::Variable& stored = *root->variables()->Get(i);
+    const VariableOptions options{stored.trainable(), stored.writable()};
+    if (stored.is_zero() && stored.data() == nullptr) {
+      bindings[i] = Variable::adopt(info.name, Tensor(info.type.dtype, info.type.shape), options);
+      continue;
+    }
     if (stored.data() == nullptr || stored.data()->bytes() != info.type.bytes())
       fail("invalid artifact: the data of variable '{}' is not that of {}", info.name, to_string(info.type));
     const Tensor data = Tensor::borrow(
         info.type, next_section(*stored.data(), "variable '" + info.name + "'", verify_weights).data(),
         image.start);
-    const bool may_be_set = info.role == Role::state;
-    bindings[i] = Variable::adopt(info.name, may_be_set && !image.is_writable ? data.clone() : data,
-                                  {stored.trainable(), stored.writable()});
+    bindings[i] =
+        Variable::adopt(info.name, options.writable && !image.is_writable ? data.clone() : data, options);
+    // Contexts copy what they assign. Nobody else may write to the caller's memory.
+    const auto assigns = [&](const Program& entry) { return std::ranges::count(entry.writes, i) > 0; };
+    if (!image.is_writable && info.role == Role::state && !options.writable &&
+        std::ranges::none_of(artifact.entries, assigns)) {
+      info.role = Role::constant;
+      artifact.omitted.push_back(info.name);
+    }
   }
   using State = Executable::State;
   return Executable(
@@ -208,9 +219,9 @@ Executable Executable::load(const std::filesystem::path& path, const LoadOptions
   });
 }
 
-Executable Executable::from_memory(std::span<const std::byte> bytes, const LoadOptions& options) {
-  Image image{{std::shared_ptr<void>(), const_cast<std::byte*>(bytes.data())}, bytes.size(), options.copy};
-  if (options.copy)
+Executable Executable::from_memory(std::span<const std::byte> bytes, const MemoryOptions& options) {
+  Image image{{std::shared_ptr<void>(), const_cast<std::byte*>(bytes.data())}, bytes.size(), !options.borrow};
+  if (!options.borrow)
     std::ranges::copy(bytes, (image.start = allocate(bytes.size())).get());
   else if (reinterpret_cast<uintptr_t>(bytes.data()) % layout::alignment != 0)
     fail("an artifact that is used where it lies must be {}-byte aligned; align it, or let it be copied",

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "file/layout.h"
 #include "file/snapshot.h"
@@ -78,7 +79,13 @@ class Encoder {
     const auto port = encode(Port{info.name, info.type});
     const auto role = static_cast<uint8_t>(info.role);
     if (!binding) return metadata::CreateVariable(builder_, port, role);
-    const metadata::Section data = add_section(binding->storage().raw_span());
+    // Optimisers' moments and caches are often large and empty.
+    const std::span<const std::byte> bytes = binding->storage().raw_span();
+    if (bytes.size() >= 4096 && bytes[0] == std::byte{0} &&
+        std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0)
+      return metadata::CreateVariable(builder_, port, role, binding->trainable(), binding->writable(),
+                                      nullptr, /*is_zero=*/true);
+    const metadata::Section data = add_section(bytes);
     return metadata::CreateVariable(builder_, port, role, binding->trainable(), binding->writable(), &data);
   }
 

@@ -75,6 +75,15 @@ TEST_CASE("a paddable axis goes to the next bucket, with each input's own value"
   check_error("no entry takes", [&] { context.run({Tensor(i64, {1, 2}), Tensor(f32, {2, 2})}); });
 }
 
+TEST_CASE("the rows that fill a batch pass every check that the caller's do") {
+  Graph graph;
+  const Value lengths = graph.input("lengths", i64, {2, 4}, {{"", batch_axis}});
+  graph.output("last", gather(Tensor::from<float>({1, 2, 3, 4}, Shape{2, 2}), 1, lengths - 1),
+               {{"", batch_axis}});
+  check_values(Context(compile(graph)).run({Tensor::from<int64_t>({1, 2, 1, 2, 2, 1}, {2, 3})})[0],
+               {1, 2, 1, 4, 4, 3});
+}
+
 TEST_CASE("an undeclared size is refused") {
   Graph graph;
   for (const int64_t size : {2, 5}) {

@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstring>
 
@@ -177,13 +178,13 @@ TEST_CASE("a file loads mapped, copied or from memory, and is never changed") {
   };
   CHECK(use(Executable::load(path)));
   CHECK(!use(Executable::load(path, {.copy = true})));
-  use(Executable::from_memory(aligned.raw_span(), {.copy = false}));
+  use(Executable::from_memory(aligned.raw_span(), {.borrow = true}));
   const std::string shifted = " " + bytes;
   use(Executable::from_memory(std::as_bytes(std::span(shifted).subspan(1))));
   CHECK((files::read(path) == bytes));
   CHECK(std::ranges::equal(aligned.raw_span(), std::as_bytes(std::span(bytes))));
   check_error("64",
-              [&] { Executable::from_memory(std::span(aligned.raw_span()).subspan(1), {.copy = false}); });
+              [&] { Executable::from_memory(std::span(aligned.raw_span()).subspan(1), {.borrow = true}); });
 }
 
 TEST_CASE("a mapped file may be saved over and removed") {
@@ -202,7 +203,7 @@ TEST_CASE("a mapped file may be saved over and removed") {
 TEST_CASE("only the checksums of weights can be skipped") {
   const auto load_damaged = [](size_t offset) {
     const std::string bytes = small_file().replace(offset, 1, 1, 9);
-    return Executable::from_memory(std::as_bytes(std::span(bytes)), {.copy = true, .verify_weights = false});
+    return Executable::from_memory(std::as_bytes(std::span(bytes)), {.verify_weights = false});
   };
   CHECK(load_damaged(192).entries().size() == 3);
   check_error("checksum of the code", [&] { load_damaged(64); });
@@ -222,4 +223,32 @@ TEST_CASE("a full disk leaves the old file") {
   }));
   CHECK(files::read(path) == "old");
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+}
+
+TEST_CASE("borrowed weights are neither copied nor written, and others do not need their memory") {
+  Model model;
+  model.artifact.entries = {{.signature = {"main", {}, {{"y", four()}}},
+                             .steps = {copy(variable(Model::weight_index), output(0))},
+                             .reads = {Model::weight_index}}};
+  model.artifact.prepares.clear();
+  model.artifact.variables.resize(1);
+  const std::string bytes = saved(artifact::bind(model.artifact, {model.weight}));
+  const Tensor memory = Tensor::from(std::vector<uint8_t>(bytes.begin(), bytes.end()));
+  Context borrowing(Executable::from_memory(memory.raw_span(), {.borrow = true}));
+  Context copying(Executable::from_memory(memory.raw_span(), {.verify_weights = false}));
+  check_error("writable", [&] { borrowing.variable("weight"); });
+  std::ranges::fill(memory.raw_span(), std::byte{0});
+  CHECK(ints(borrowing.run({})[0]) == Ints{0, 0, 0, 0});
+  CHECK(ints(copying.run({})[0]) == Ints{1, 2, 3, 4});
+}
+
+TEST_CASE("a large variable of zeros takes no room") {
+  const Variable cache("cache", Tensor(f32, {100'000}), {.writable = true});
+  const Executable executable = artifact::bind({.variables = {{"cache", cache.type()}}}, {cache});
+  for (const double last : {0.0, -0.0}) {
+    cache.storage().set(99'999, last);
+    const std::string bytes = saved(executable);
+    CHECK((bytes.size() < 1000) == !std::signbit(last));
+    CHECK(identical(Context(load(bytes)).variable("cache").value(), cache.value()));
+  }
 }

@@ -156,3 +156,9 @@ TEST_CASE("an arena that is too big is an error") {
   model.artifact.entries[1].arena_bytes = UINT64_MAX;
   check_error("out of memory", [&] { Context{model.bind()}; });
 }
+
+TEST_CASE("a profile leaves the variables as they were") {
+  const Model model;
+  CHECK(Context(model.bind()).profile("train", {ints({1, 1, 1, 1})}, 3).kernels.size() == 2);
+  CHECK(ints(model.total.value()) == Ints{0, 0, 0, 0});
+}

@@ -143,6 +143,18 @@ TEST_CASE("a fork waits for a lock that another thread holds") {
   CHECK(testing::holds_in_child([&] { return mutex.try_lock(); }));
 }
 
+TEST_CASE("the log callback never runs while a fork is kept waiting") {
+  std::string text;
+  set_log_callback([&](LogLevel, std::string_view message) { text += message; });
+  {
+    const NoFork no_fork;
+    log_message(LogLevel::info, "later");
+    CHECK(text.empty());
+  }
+  CHECK(text == "later");
+  set_log_callback({});
+}
+
 TEST_CASE("idle workers sleep") {
   REQUIRE(runs_each_task_once(100, 8));
   const auto all_asleep = [] {

@@ -48,17 +48,38 @@ Executable compile_together(std::span<const Case> cases, const Device& device) {
   return compile(graph, device.options);
 }
 
-void check_elsewhere(std::span<const Case> cases, const Executable& executable, const Device& device) {
+std::vector<Expectation> expectations_of(std::span<const Case> cases) {
   std::vector<Expectation> expectations(cases.size());
   std::ranges::transform(cases, expectations.begin(), expectation_of);
+  return expectations;
+}
+
+/// Saves the cases for `tools/gpu-pack`, except those whose data would fill it.
+void pack(std::vector<Case> cases, const Device& device, const std::filesystem::path& folder) {
+  constexpr size_t most_bytes = 48 << 10;
+  std::erase_if(cases, [](const Case& each) {
+    size_t bytes = 0;
+    for (const Tensors* tensors : {&each.operands, &each.expected})
+      for (const Tensor& tensor : *tensors) bytes += tensor.bytes();
+    return bytes > most_bytes;
+  });
+  static int count = 0;
+  const std::string name = fmt::format("{}-{}-{}.weft", program_invocation_short_name, count++, device.name);
+  if (!cases.empty())
+    save_pack(folder / device.options.target / name, compile_together(cases, device), expectations_of(cases));
+}
+
+void check_elsewhere(std::span<const Case> cases, const Executable& executable, const Device& device) {
   const TemporaryFolder folder;
-  save_pack(folder / "cases.weft", executable, expectations);
+  save_pack(folder / "cases.weft", executable, expectations_of(cases));
   INFO("on ", device.name);
   CHECK(output_of(folder, device.checker + " cases.weft") ==
         fmt::format("{} passed, 0 failed\n", cases.size()));
 }
 
 void check_together(std::span<const Case> cases, const Device& device) {
+  if (const char* folder = std::getenv("WEFT_TEST_PACK"))
+    return pack({cases.begin(), cases.end()}, device, folder);
   std::optional<Context> context;
   try {
     INFO("compiling ", cases.front().name, " to ", cases.back().name, " for ", device.name);

@@ -21,6 +21,7 @@ bool has_avx512() {
 
 /// The tests run CUDA on the stand-in, unless `WEFT_TEST_REAL_CUDA` is set.
 std::string lacks(std::string_view device) {
+  if (std::getenv("WEFT_TEST_PACK") != nullptr) return "";  // it is only compiled for
   if (device == "cuda" && std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && !use_cuda_stand_in())
     return "stand-in for CUDA";
   const std::string problem = find_device(device).problem;

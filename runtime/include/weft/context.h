@@ -77,7 +77,7 @@ class Context {
   /// it.
   void cancel() noexcept;
 
-  /// Runs an entry so many times, and times each kernel.
+  /// Runs an entry so many times, and times each kernel. The variables then get their earlier values back.
   Profile profile(std::string_view entry, const std::vector<Tensor>& inputs, int runs = 1);
 
   /// The variables that this context's runs see.

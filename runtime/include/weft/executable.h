@@ -22,7 +22,7 @@ struct Port {
   /// Empty, or a name for each axis. A caller may give any size along `batch_axis`, and a smaller one along
   /// any other name but "". Axes with one name have one size.
   std::vector<std::string> axes;
-  /// What an input is padded with.
+  /// What an input is padded with along those other axes.
   Scalar pad_value;
 };
 
@@ -44,12 +44,19 @@ struct EntryStatistics {
 };
 
 struct LoadOptions {
-  /// Whether the weights are copied. Otherwise they are used where they lie: a file is mapped, so processes
-  /// share it, and may be replaced or removed but not overwritten; memory must be 64-byte aligned and outlive
-  /// the executable and its contexts.
+  /// Whether the weights are copied. Otherwise the file is mapped, so processes share it, and it may be
+  /// replaced or removed but not overwritten.
   bool copy = false;
   /// Whether the weights' checksums are verified, which reads them all. Those of the code and the metadata
   /// always are.
+  bool verify_weights = true;
+};
+
+struct MemoryOptions {
+  /// Whether the weights are used where they lie, and not copied. The memory must then be 64-byte aligned and
+  /// outlive the executable and its contexts, and only variables that are assigned or `writable` can be set.
+  bool borrow = false;
+  /// As in `LoadOptions`.
   bool verify_weights = true;
 };
 
@@ -60,8 +67,7 @@ class Executable {
   /// Validates and opens a file that `save` wrote.
   static Executable load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// The same for the bytes of such a file, which it never changes.
-  static Executable from_memory(std::span<const std::byte> bytes,
-                                const LoadOptions& options = {.copy = true});
+  static Executable from_memory(std::span<const std::byte> bytes, const MemoryOptions& options = {});
   /// Writes the code and a snapshot of the variables. The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;
 

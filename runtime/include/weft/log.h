@@ -11,7 +11,7 @@ enum class LogLevel : uint8_t {
   warning,  ///< such as a damaged entry of the compile cache
 };
 
-/// Gets each message, on whichever thread has it, so maybe on several at once.
+/// Gets each message, on whichever thread has it, so maybe on several at once. It must not throw.
 using LogCallback = std::function<void(LogLevel level, std::string_view message)>;
 
 /// Replaces the callback of the process. Without one, weft prints nothing.

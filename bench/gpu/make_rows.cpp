@@ -1,0 +1,168 @@
+// usage: make-gpu-rows FOLDER [NAME_PART]
+//
+// Writes each row for CUDA and for OpenCL, and what a CPU makes of it. All of a row's data is variables, so a
+// timed step moves nothing to or from the host. They are zeros in the file, which keeps it small, and the
+// entry "start" draws them.
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "models.h"
+#include "weft/nn.h"
+#include "weft/optim.h"
+#include "weft/runtime/files.h"
+#include "weft/weft.h"
+
+using namespace weft;
+namespace fs = std::filesystem;
+
+namespace {
+
+class Data {
+ public:
+  /// Uniform within `bound`, or for integers from 0 up to it.
+  Variable random(DType dtype, const Shape& shape, double bound = 1) {
+    return drawn_.emplace_back(Variable("data", Tensor(dtype, shape)), bound).first;
+  }
+
+  bench::Weights weights() {
+    return [this](const std::string& name, const Shape& shape) {
+      const bool is_one = name.ends_with(".gamma") || name.ends_with(".running_var");
+      if (name.find(".running_") != std::string::npos)
+        return Variable(name, Tensor::full({f32, shape}, is_one));
+      const double inputs = static_cast<double>(element_count(shape)) / (shape.size() > 1 ? shape[0] : 1);
+      return parameters.emplace_back(is_one ? Variable(name, Tensor::full({f32, shape}, 1))
+                                            : random(f32, shape, 1 / std::sqrt(inputs)));
+    };
+  }
+
+  void draw() const {
+    const Generator generator(1);
+    for (const auto& [variable, bound] : drawn_) {
+      const Value unit = uniform(variable.shape(), is_float(variable.dtype()) ? -1 : 0, 1, {f32, generator});
+      assign(variable, cast(unit * bound, variable.dtype()));
+    }
+  }
+
+  std::vector<Variable> parameters;
+
+ private:
+  std::vector<std::pair<Variable, double>> drawn_;
+};
+
+struct Row {
+  std::string name;
+  double gflop;
+  std::function<std::vector<Value>(Data&)> step;
+};
+
+void add_matmuls(std::vector<Row>& rows) {
+  for (const DType dtype : {f64, f32, f16})
+    for (const int64_t n : {256, 512, 1024, 2048, 8192})
+      rows.push_back({fmt::format("matmul-{}-{}", name_of(dtype), n), 2e-9 * n * n * n, [=](Data& data) {
+                        const Variable a = data.random(dtype, {n, n});
+                        return std::vector{matmul(a, data.random(dtype, {n, n}))};
+                      }});
+}
+
+void add_memory_bound(std::vector<Row>& rows) {
+  const auto add = [&](const char* name, Value (*formula)(Value x, Value r, Value a, Value b)) {
+    rows.push_back({name, 0, [=](Data& data) {
+                      const Value x = data.random(f32, {4096, 1024}), r = data.random(f32, {4096, 1024}),
+                                  a = data.random(f32, {1024});
+                      return std::vector{formula(x, r, a, data.random(f32, {1024}))};
+                    }});
+  };
+  add("chain", [](Value x, Value r, Value a, Value) { return gelu(x + a, Gelu::tanh) * 0.5 + r; });
+  add("norm", [](Value x, Value r, Value a, Value b) { return layer_norm(x + r, a, b); });
+  add("softmax", [](Value x, Value, Value, Value) { return softmax(x, -1); });
+}
+
+Row attention(DType dtype, int64_t heads, int64_t tokens, bool causal, bool has_gradient) {
+  return {fmt::format("attention-{}-{}x{}-{}-{}", name_of(dtype), heads, tokens, causal ? "causal" : "full",
+                      has_gradient ? "backward" : "forward"),
+          4e-9 * heads * tokens * tokens * 64 * (causal ? 0.5 : 1) * (has_gradient ? 3.5 : 1),
+          [=](Data& data) {
+            std::vector<Value> x(4);
+            for (Value& each : x) each = data.random(dtype, {1, heads, tokens, 64});
+            const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.causal = causal});
+            return has_gradient ? grad(y, {x[0], x[1], x[2]}, x[3]) : std::vector{y};
+          }};
+}
+
+void add_training(std::vector<Row>& rows) {
+  using bench::Weights;
+  const auto add = [&](const char* name, double gflop, const Shape& batch,
+                       Value (*model)(const Weights&, Value)) {
+    rows.push_back({name, gflop, [=](Data& data) {
+                      const Value scores = model(data.weights(), data.random(f32, batch));
+                      const Value loss =
+                          nn::cross_entropy(scores, data.random(i64, {batch[0]}, scores.shape(1)));
+                      optim::Adam(data.parameters).minimize(loss);
+                      return std::vector{loss};
+                    }});
+  };
+  add("mlp_train", 0.11, {128, 784}, bench::mlp);
+  add("cnn_train", 2.9, {128, 1, 28, 28}, bench::small_cnn);
+  add("resnet18_train", 107, {32, 3, 32, 32},
+      [](const Weights& weights, Value x) { return bench::resnet18(weights, x, true, true); });
+  add("encoder_train", 21, {8, 128, 256}, bench::encoder);
+}
+
+std::vector<Row> all_rows() {
+  std::vector<Row> rows;
+  add_matmuls(rows);
+  add_memory_bound(rows);
+  for (const DType dtype : {f64, f32, bf16})
+    for (const int64_t tokens : {512, 1024, 2048})
+      for (const int form : {0, 1, 2, 3})
+        rows.push_back(attention(dtype, 32768 / tokens, tokens, form < 2, form % 2 == 1));
+  add_training(rows);
+  return rows;
+}
+
+void write(const Row& row, const fs::path& folder) {
+  Data data;
+  Graph graph("step");
+  std::vector<Variable> results;
+  for (const Value& value : row.step(data))
+    assign(results.emplace_back("result", Tensor(value.dtype(), value.shape())), value);
+  graph.add_entry("start");
+  data.draw();
+  graph.add_entry("sample");
+  for (int i = 0; const Variable& result : results) {
+    const Value all = reshape(result, {-1});
+    graph.output(fmt::format("sample{}", i++), index_select(all, 0, arange(512) * 1'000'003 % all.shape(0)));
+  }
+  for (const char* target : {"cuda", "opencl"})
+    compile(graph, {.target = target}).save(folder / target / (row.name + ".weft"));
+
+  // The second step's loss shows the first one's update.
+  Context context(compile(graph));
+  for (const char* entry : {"start", "step"}) context.run(entry, {});
+  if (!data.parameters.empty()) context.run("step", {});
+  TensorMap expected{{"steps", Tensor::scalar(data.parameters.empty() ? 1 : 2)}};
+  for (int i = 0; const Tensor& sample : context.run("sample", {}))
+    expected[fmt::format("sample{}", i++)] = sample;
+  save_safetensors(folder / (row.name + ".safetensors"), expected);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc < 2) throw Error("usage: make-gpu-rows FOLDER [NAME_PART]");
+  const fs::path folder = argv[1];
+  for (const char* target : {"cuda", "opencl"}) fs::create_directories(folder / target);
+  std::string list;
+  for (const Row& row : all_rows()) {
+    if (argc > 2 && row.name.find(argv[2]) == std::string::npos) continue;
+    write(row, folder);
+    list += fmt::format("{} {:.0f}\n", row.name, row.gflop);
+  }
+  files::write(folder / "list", list);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "make-gpu-rows: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,77 @@
+"""usage: torch_rows.py DEVICE SECONDS ROW...
+
+Prints each row of make_rows.cpp with PyTorch's median milliseconds, timed as time_row.cpp times.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from harness.peers import torch_common, torch_eager
+from harness.rows import ROWS
+
+Call = Callable[[], object]
+TYPES = {"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+
+
+def matmul(dtype: str, size: str) -> Call:
+    a, b = torch.rand(2, int(size), int(size), dtype=TYPES[dtype]) * 2 - 1
+    return torch_eager.gemm({"a": a, "b": b})
+
+
+def attention(dtype: str, shape: str, mask: str, direction: str) -> Call:
+    heads, tokens = map(int, shape.split("x"))
+    *operands, cotangent = (torch.rand(1, heads, tokens, 64, dtype=TYPES[dtype]) for _ in range(4))
+    forward = partial(functional.scaled_dot_product_attention, *operands, is_causal=mask == "causal")
+    if direction == "forward":
+        return forward
+    for operand in operands:
+        operand.requires_grad_()
+    return lambda: torch.autograd.grad(forward(), operands, cotangent)
+
+
+def shared_with_cpu(row: str) -> Call:
+    arrays = ROWS[row].generate(np.random.default_rng(0))
+    if not row.endswith("_train"):
+        formulas = {"chain": torch_eager.chain, "norm": torch_eager.norm}
+        tensors = torch_common.prepare(arrays, torch.get_num_threads())
+        return formulas.get(row, torch_eager.softmax)(tensors)
+    return torch_eager.WORKLOADS[row](arrays, torch.get_num_threads())[0].call
+
+
+def median_ms(call: Call, seconds: float, wait: Call) -> float:
+    for _ in range(3):
+        call()
+    wait()
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        call()
+        wait()
+        times.append(1000 * (time.perf_counter() - start))
+    return median(times)
+
+
+def main() -> None:
+    device, seconds, *rows = sys.argv[1:]
+    torch.set_default_device(device)
+    # weft's f32 is not TF32.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    wait = torch.cuda.synchronize if device.startswith("cuda") else lambda: None
+    families: dict[str, Callable[..., Call]] = {"matmul": matmul, "attention": attention}
+    for row in rows:
+        family, *settings = row.split("-")
+        call = families[family](*settings) if settings else shared_with_cpu(row)
+        print(f"{row} {median_ms(call, float(seconds), wait):.4g}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
