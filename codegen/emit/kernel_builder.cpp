@@ -183,6 +183,12 @@ void KernelBuilder::store_run(const Buffer& buffer, Number offset, Number value)
 }
 
 void KernelBuilder::store(const Buffer& buffer, const Index& position, int lanes, Number value) {
+  if (guard_ && llvm::isa<mlir::BlockArgument>(buffer.memref)) {
+    const Number guard = std::exchange(guard_, {});
+    when(guard, [&] { store(buffer, position, lanes, value); });
+    guard_ = guard;
+    return;
+  }
   const Number stored = encode(value, buffer.dtype);
   const std::optional<int64_t> stride = position.lane_stride();
   // For aarch64, LLVM 22 stores the wrong bytes of three 64-bit lanes that are truncated.

@@ -67,6 +67,8 @@ class KernelBuilder {
 
   /// Whether no check of this run has failed.
   Number all_is_well();
+  /// From here on, results are stored only if this holds.
+  void guard_results(Number condition) { guard_ = condition; }
   /// Records that the check with this number failed.
   void report(int64_t check);
 
@@ -90,6 +92,7 @@ class KernelBuilder {
   unsigned inputs_;
   int64_t scratch_bytes_ = 0;
   std::vector<Number> variables_;
+  Number guard_;
 };
 
 }  // namespace weft::codegen

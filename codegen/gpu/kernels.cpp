@@ -47,9 +47,9 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
-    Grid grid{};
-    const auto body = [&] { grid = schedule(view, kernel); };
-    holder->hasAttr(guard_marker) ? when(kernel.all_is_well(), body) : body();
+    // Not a branch around it all, since PoCL miscompiles barriers within one.
+    if (holder->hasAttr(guard_marker)) kernel.guard_results(kernel.all_is_well());
+    const Grid grid = schedule(view, kernel);
     if (grid.blocks > INT32_MAX)
       ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);
     if (kernel.scratch_bytes() > target.shared_bytes)

@@ -126,8 +126,11 @@ class Sort {
         const Numbers when_in_network = round_and_step(block.phase() - 1);
         compare(when_in_network[0], when_in_network[1], pair, [&](const Index& low, const Index& high) {
           const Numbers places = load(result, position(row, low), position(row, high));
-          const Numbers keys = {key_at(row, kernel_.bind(places[0], count_)),
-                                key_at(row, kernel_.bind(places[1], count_))};
+          // After a failed check, the result holds what it held before.
+          const auto key = [&](Number place) {
+            return key_at(row, kernel_.bind(clamp(place, 0, count_ - 1), count_));
+          };
+          const Numbers keys = {key(places[0]), key(places[1])};
           when(is_out_of_order(keys, places),
                [&] { swap(result, position(row, low), position(row, high), places); });
         });

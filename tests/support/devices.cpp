@@ -24,6 +24,8 @@ std::string lacks(std::string_view device) {
   if (std::getenv("WEFT_TEST_PACK") != nullptr) return "";  // it is only compiled for
   if (device == "cuda" && std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && !use_cuda_stand_in())
     return "stand-in for CUDA";
+  if (device == "cuda" && !has_real_nvrtc())
+    std::puts("skipped: compiling CUDA with the real NVRTC, which is not here");
   const std::string problem = find_device(device).problem;
   return problem.empty() ? "" : fmt::format("{} ({})", device, problem);
 }

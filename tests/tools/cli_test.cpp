@@ -10,12 +10,17 @@ namespace {
 TEST_CASE_FIXTURE(Sandbox, "commands print what they should") {
   output_of("compile layer.mlir -o layer.weft");
   output_of("compile entries.mlir --shape x=1x2 -o one.weft");
+  output_of("compile layer.mlir --target cuda -o cuda.weft");
   output_of("compile layer.mlir --target cpu --cpu x86-64-v4 -o v4.weft");
   const std::pair<std::string, std::vector<std::string>> cases[] = {
       {"--version", {"weft 0."}},
       {"--help", {"inspect", "compile", "run", "bench", "check", "devices", "Exit status"}},
       {"run --help", {"--input", "--output-dir", "--threads"}},
-      {"devices", {"cpu ", "x86-64-v"}},
+      {"devices", {"cpu ", "x86-64-v", "cuda", "opencl"}},
+      {"inspect layer.mlir --stage cuda", {"__global__", "!#include"}},
+      {"inspect layer.mlir --stage opencl", {"__kernel", "!#include"}},
+      {"inspect layer.mlir --stage kernel --target opencl", {"gpu.barrier"}},
+      {"inspect cuda.weft", {"code for cuda"}},
       {"inspect layer.mlir",
        {"entry main", "f32[2,2]", "f32[2,32]", "weight", "256 bytes", "kernels: 1,", "arena: "}},
       {"inspect layer.mlir --grad", {"grad.x", "grad.weight"}},
