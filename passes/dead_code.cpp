@@ -70,7 +70,7 @@ void drop_results(mlir::Operation* op, const llvm::BitVector& dead) {
   if (llvm::isa<WhileOp>(op)) {
     op->eraseOperands(dead);
     op->getRegion(0).front().eraseArguments(dead);
-    smaller = builder.add<WhileOp>(types, op->getOperands());
+    smaller = builder.add<WhileOp>(types, op->getOperands(), op->getAttrs());
   } else {
     smaller = builder.add<CondOp>(types, op->getOperands());
   }

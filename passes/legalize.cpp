@@ -26,6 +26,7 @@ void lower_scan(ScanOp scan) {
   Values state{b.constant(boolean, {}, true), b.constant(i64, {}, 0)};
   state.append(results);
   auto loop = b.add<WhileOp>(mlir::ValueRange(state).getTypes(), state);
+  loop.setTrips(length);
   b.fill(loop.getBody(), loop.getResultTypes(), [&](mlir::ValueRange current) {
     const Expr step = b(current[1]), row = scan.getReverse() ? (length - 1) - step : step,
                next_step = step + 1;
@@ -87,6 +88,7 @@ void number_checks(Function function) {
 }  // namespace
 
 void legalize(Module& module) {
+  module.op().walk([](WhileOp loop) { loop.setTrips(0); });  // graph text may claim anything
   module.op().walk(number_checks);
   module.op().walk(dissolve);
   decompose(module.op(), [](mlir::Operation* op) {

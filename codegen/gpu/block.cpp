@@ -65,7 +65,10 @@ Buffer Block::registers(llvm::StringRef name, DType dtype, int64_t size) const {
   return named({mlir::memref::AllocaOp::create(b, type), dtype, size}, name);
 }
 
-void Block::barrier() const { mlir::gpu::BarrierOp::create(kernel.builder()); }
+void Block::barrier(Memory memory) const {
+  mlir::Operation* op = mlir::gpu::BarrierOp::create(kernel.builder());
+  if (memory == Memory::all) op->setAttr(global_marker, kernel.builder().getUnitAttr());
+}
 
 Numbers Block::fold(int64_t count, const Numbers& state, Step step) const {
   if (count == 1) return step(0, state);
@@ -106,7 +109,7 @@ Numbers Block::all_reduce(Numbers values, Teams teams, Combine combine) {
       exchanges_[dtype] = shared("exchange", dtype, grid.threads * values.size());
     const Buffer& exchange = exchanges_.at(dtype);
     const Teams near{std::min(teams.size, exchange_radix), teams.stride};
-    barrier();
+    barrier(Memory::all);
     for (auto [i, value] : llvm::enumerate(values))
       kernel.store(exchange, thread + i * grid.threads, 1, value);
     barrier();

@@ -8,8 +8,14 @@
 
 namespace weft::codegen::gpu {
 
-/// The attribute that gives a buffer its name in the source, and that of a loop to unroll.
-inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll";
+/// The attribute that gives a buffer its name in the source, that of a loop to unroll, and that of a barrier
+/// for all memory.
+inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll",
+                                     global_marker = "weft.global";
+
+/// The accesses that a barrier puts in order. Global memory matters where a result overwrites an input, and
+/// waiting for it would stall loads that run ahead.
+enum class Memory : uint8_t { shared, all };
 
 /// The threads that a block has at least: a warp.
 inline constexpr int min_threads = 32;
@@ -53,8 +59,7 @@ class Block {
   Buffer shared(llvm::StringRef name, DType dtype, int64_t size) const;
   /// An array of the thread's own. It is in registers if only unrolled loops index it.
   Buffer registers(llvm::StringRef name, DType dtype, int64_t size) const;
-  /// Waits for all threads of the block, and for what they wrote to shared memory.
-  void barrier() const;
+  void barrier(Memory memory = Memory::shared) const;
 
   Numbers fold(int64_t count, const Numbers& state, Step step) const;
   void repeat(int64_t count, Body body) const;

@@ -64,7 +64,7 @@ class Rows {
       view_.emit_outputs(kernel_, elements, row, 0, 1, is_per_row);
     };
     if (layout_.teams.size == 1) return store();
-    if (passes_.back().empty()) block_.barrier();  // it may overwrite what the others still read
+    if (passes_.back().empty()) block_.barrier(Memory::all);  // it may overwrite what the others still read
     when(both(exists, block_.is_below(layout_.teams.member(block_.thread), 1)), store);
   }
 

@@ -207,7 +207,8 @@ class ProgramPlanner {
       places_[result] = state.back();
       sinks.push_back({next, current});
     }
-    steps.push_back({artifact::Loop{state.front(), plan_block(body.front(), sinks, state)}});
+    steps.push_back({artifact::Loop{state.front(), plan_block(body.front(), sinks, state),
+                                    static_cast<uint64_t>(loop.getTrips())}});
     for (mlir::Value value : llvm::drop_begin(needed, state.size()))
       use(value);  // the next round reads it too
   }

@@ -109,7 +109,8 @@ void Plan::enqueue(std::span<const Step> steps) {
             stream_.copy(workspace_.address_of(copy.from), workspace_.address_of(copy.to), copy.to.bytes);
         },
         [&](const Loop& loop) {
-          while (!is_cancelled()) {
+          for (uint64_t trip = 0; trip < loop.trips && !is_cancelled(); ++trip) enqueue(loop.body);
+          while (loop.trips == 0 && !is_cancelled()) {
             request_status();
             if (!holds(loop.condition) || workspace_.status_word != 0) break;
             enqueue(loop.body);

@@ -83,7 +83,7 @@ Step decode(const metadata::Step* step) {
                  decode(gemm->lhs_layout()), decode(gemm->rhs_layout()), gemm->source()->str()}};
   if (const auto* copy = step->action_as_Copy()) return {Copy{decode(copy->from()), decode(copy->to())}};
   if (const auto* loop = step->action_as_Loop())
-    return {Loop{decode(loop->condition()), decode_list(loop->body())}};
+    return {Loop{decode(loop->condition()), decode_list(loop->body()), loop->trips()}};
   if (const auto* branch = step->action_as_Branch())
     return {
         Branch{decode(branch->condition()), decode_list(branch->if_true()), decode_list(branch->if_false())}};

@@ -112,7 +112,7 @@ class Encoder {
 
   Offset<metadata::Loop> encode(const Loop& loop) {
     const metadata::Operand condition = encode(loop.condition);
-    return metadata::CreateLoop(builder_, &condition, list(loop.body));
+    return metadata::CreateLoop(builder_, &condition, list(loop.body), loop.trips);
   }
 
   Offset<metadata::Branch> encode(const Branch& branch) {

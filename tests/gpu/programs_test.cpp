@@ -64,6 +64,19 @@ TEST_CASE("a CUDA step calls cuBLAS, waits once, and moves only its inputs, its 
   }
 }
 
+TEST_CASE("the host does not wait for the steps of a scan") {
+  if (!use_cuda_stand_in()) return static_cast<void>(std::puts("skipped: no GPU stand-in"));
+  const auto last = jit(
+      [](Value xs) {
+        return scan([](Value h, Value x) { return std::pair{h * 2 + x, h}; }, zeros({}), xs).first;
+      },
+      {{.target = "cuda"}});
+  last(Tensor(f32, {5}));
+  const int64_t before = cuda_counters().synchronizations;
+  CHECK(last(Tensor::from<float>({1, 0, 1, 1, 0})).item<float>() == 22);
+  CHECK(cuda_counters().synchronizations == before + 1);
+}
+
 TEST_CASE("cuBLAS reads transposed, sliced, repeated and narrow operands where they lie") {
   for (const DType dtype : {f32, f64, f16, bf16}) {
     Graph graph;

@@ -47,7 +47,7 @@ class Forward : Tiles {
     if (llvm::none_of(view.outputs, [&](mlir::Value output) { return view.is_per_row(output); }))
       return block_.grid;
     // What a row has one of is stored last, since it may overwrite what the rest reads.
-    block_.barrier();
+    block_.barrier(Memory::all);
     for_results(sums_, first_query_, queries, 0, sums_.lanes,
                 [&](const Index& i, Number sums, const Index& query, const Index&) {
                   finish(i, sums.lane(0), query, 0, true);

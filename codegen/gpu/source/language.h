@@ -16,7 +16,7 @@ struct Language {
   std::string_view global, shared;  ///< before the type that a pointer points to
   std::string_view shared_array;
   std::string_view aligned;  ///< bytes
-  std::string_view thread, block, barrier;
+  std::string_view thread, block, barrier, global_barrier;
   std::string_view shuffle;  ///< a value and a mask
   std::string_view compare_and_swap;
   std::string_view f32_suffix;  ///< of math functions

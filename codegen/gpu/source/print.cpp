@@ -276,7 +276,7 @@ class Printer {
   bool print_intrinsic(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
     const llvm::StringRef name = op->getName().getStringRef();
     if (name == "gpu.barrier")
-      line("{};", language_.barrier);
+      line("{};", op->hasAttr(global_marker) ? language_.global_barrier : language_.barrier);
     else if (name == "gpu.thread_id" || name == "gpu.block_id")
       name_as(op->getResult(0), name == "gpu.thread_id" ? "thread" : "phase");
     else if (name == "gpu.shuffle")

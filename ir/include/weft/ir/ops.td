@@ -374,7 +374,8 @@ def Weft_ScanOp : Weft_RegionOp<"scan"> {
 
 def Weft_WhileOp : Weft_RegionOp<"while"> {
   let summary = "Replaces the state by what the body yields for as long as its first value, a bool, is true";
-  let arguments = (ins Variadic<Any>:$inputs);
+  let description = [{ `trips` is how often that is, if it came from a scan. }];
+  let arguments = (ins Variadic<Any>:$inputs, DefaultValuedAttr<Axis, "0">:$trips);
 }
 
 def Weft_CondOp : Weft_RegionOp<"cond"> {

@@ -104,6 +104,8 @@ struct Copy {
 struct Loop {
   Operand condition;
   Steps body;
+  uint64_t trips =
+      0;  ///< how often that is if no check fails, where it is known; a GPU then need not be asked
 };
 
 /// Runs one of two lists, by the byte at `condition`.
