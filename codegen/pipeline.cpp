@@ -52,7 +52,8 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
     if (options.prepare_weights) run("hoist-invariants", passes::hoist_invariants);
   }
   run("split-reductions", [&](ir::Module& each) { passes::split_reductions(each, processor); });
-  if (target.is_gpu()) run("split-for-gpu", passes::split_for_gpu);
+  if (target.is_gpu())
+    run("split-for-gpu", [&](ir::Module& each) { passes::split_for_gpu(each, target.has_f64); });
   if (stage == Stage::optimized) return remarks;
 
   run("fuse", [&](ir::Module& each) { passes::fuse(each, options.optimize, processor); });

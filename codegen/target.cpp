@@ -79,17 +79,20 @@ Target x86(const std::string& cpu, int asked_bits) {
 
 Target gpu(const CompileOptions& options) {
   const std::string kind = options.target.substr(0, options.target.find(':'));
-  if (kind != "cuda" && kind != "opencl")
+  const llvm::StringRef number = llvm::StringRef(options.target).substr(kind.size());
+  if (unsigned ignored = 0; (kind != "cuda" && kind != "opencl") ||
+                            (!number.empty() && number.drop_front().getAsInteger(10, ignored)))
     fail("there is no target named '{}'; this weft has: cpu, cuda, opencl", options.target);
   if (!options.triple.empty() || !options.cpu.empty() || options.vector_bits != 0)
     fail("a triple, a processor or a vector width is for the target cpu; code for {} runs on any host", kind);
   const bool is_cuda = kind == "cuda";
-  auto [threads, bytes, multiprocessors, cublas] = options.gpu;
+  auto [threads, bytes, multiprocessors, cublas, has_f64] = options.gpu;
   int most_threads = 256, most_bytes = (is_cuda ? 48 : 32) << 10;
-  if (!is_cuda && (threads == 0 || bytes == 0)) {
+  if (!is_cuda) {
     if (const DeviceInfo device = find_device(options.target); device.problem.empty()) {
       most_threads = std::min<uint32_t>(most_threads, std::bit_floor(device.block_threads));
       most_bytes = std::min<uint32_t>(most_bytes, device.shared_bytes);
+      has_f64 &= device.has_f64;
     }
   }
   if (threads == 0) threads = most_threads;
@@ -105,7 +108,8 @@ Target gpu(const CompileOptions& options) {
           .shared_bytes = bytes,
           .warp_threads = is_cuda ? 32 : 0,
           .resident_threads = int64_t{256} * multiprocessors,
-          .has_blas = is_cuda && cublas};
+          .has_blas = is_cuda && cublas,
+          .has_f64 = has_f64};
 }
 
 }  // namespace

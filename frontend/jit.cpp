@@ -153,8 +153,8 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
     }
   }
   const JitOptions& options = state_->options;
-  if (mine.empty())
-    mine.emplace_back(*form->executable,
+  if (const std::optional<Executable>& executable = form->executable; executable && mine.empty())
+    mine.emplace_back(*executable,
                       ContextOptions{options.threads, options.flush_subnormals, options.parallel_for});
   const llvm::scope_exit give_back([&] {
     const Lock lock(state_->mutex);

@@ -88,7 +88,9 @@ void number_checks(Function function) {
 }  // namespace
 
 void legalize(Module& module) {
-  module.op().walk([](WhileOp loop) { loop.setTrips(0); });  // graph text may claim anything
+  // Only passes may promise these; graph text may claim anything.
+  module.op().walk([](WhileOp loop) { loop.setTrips(0); });
+  module.op().walk([](ScatterOp op) { op.setGrouped(false); });
   module.op().walk(number_checks);
   module.op().walk(dissolve);
   decompose(module.op(), [](mlir::Operation* op) {

@@ -74,6 +74,7 @@ void add_memory_bound(std::vector<Row>& rows) {
                       return std::vector{formula(x, r, a, data.random(f32, {1024}))};
                     }});
   };
+  add("copy-f32", [](Value x, Value, Value, Value) { return x; });
   add("chain", [](Value x, Value r, Value a, Value) { return gelu(x + a, Gelu::tanh) * 0.5 + r; });
   add("norm", [](Value x, Value r, Value a, Value b) { return layer_norm(x + r, a, b); });
   add("softmax", [](Value x, Value, Value, Value) { return softmax(x, -1); });
@@ -135,8 +136,13 @@ void write(const Row& row, const fs::path& folder) {
     const Value all = reshape(result, {-1});
     graph.output(fmt::format("sample{}", i++), index_select(all, 0, arange(512) * 1'000'003 % all.shape(0)));
   }
-  for (const char* target : {"cuda", "opencl"})
-    compile(graph, {.target = target}).save(folder / target / (row.name + ".weft"));
+  for (const char* target : {"cuda", "opencl"}) {
+    // A step that reads only variables would otherwise be done once, ahead of the runs.
+    const Executable executable = compile(graph, {.target = target, .prepare_weights = false});
+    if (executable.statistics("step").kernels == 0 && !row.name.starts_with("copy"))
+      throw Error(row.name + ": the step has no kernel");
+    executable.save(folder / target / (row.name + ".weft"));
+  }
 
   // The second step's loss shows the first one's update.
   Context context(compile(graph));

@@ -28,12 +28,19 @@ def matmul(dtype: str, size: str) -> Call:
 def attention(dtype: str, shape: str, mask: str, direction: str) -> Call:
     heads, tokens = map(int, shape.split("x"))
     *operands, cotangent = (torch.rand(1, heads, tokens, 64, dtype=TYPES[dtype]) for _ in range(4))
-    forward = partial(functional.scaled_dot_product_attention, *operands, is_causal=mask == "causal")
+    forward = partial(
+        functional.scaled_dot_product_attention, *operands, is_causal=mask == "causal"
+    )
     if direction == "forward":
         return forward
     for operand in operands:
         operand.requires_grad_()
     return lambda: torch.autograd.grad(forward(), operands, cotangent)
+
+
+def copy(dtype: str) -> Call:
+    source, destination = torch.rand(2, 4096, 1024, dtype=TYPES[dtype])
+    return lambda: destination.copy_(source)
 
 
 def shared_with_cpu(row: str) -> Call:
@@ -65,8 +72,12 @@ def main() -> None:
     # weft's f32 is not TF32.
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    wait = torch.cuda.synchronize if device.startswith("cuda") else lambda: None
-    families: dict[str, Callable[..., Call]] = {"matmul": matmul, "attention": attention}
+    wait = partial(torch.cuda.synchronize, device) if device.startswith("cuda") else lambda: None
+    families: dict[str, Callable[..., Call]] = {
+        "matmul": matmul,
+        "attention": attention,
+        "copy": copy,
+    }
     for row in rows:
         family, *settings = row.split("-")
         call = families[family](*settings) if settings else shared_with_cpu(row)

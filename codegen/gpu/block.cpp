@@ -101,7 +101,12 @@ void Block::within(const Index& index, int64_t extent, Body body) const {
 Numbers Block::all_reduce(Numbers values, Teams teams, Combine combine) {
   const int warp = kernel.target().warp_threads;
   for (; teams.size > 1 && teams.stride < warp; teams = {teams.size / 2, teams.stride * 2})
-    for (Number& value : values) value = combine(value, swapped(value, teams.stride, warp));
+    for (Number& value : values) {
+      // Both take the operands in one order, which decides between the two zeros.
+      const Number other = swapped(value, teams.stride, warp),
+                   is_first = equal(kernel.evaluate(thread / teams.stride % 2), 0);
+      value = combine(select(is_first, value, other), select(is_first, other, value));
+    }
 
   const DType dtype = values.front().dtype();
   while (teams.size > 1) {

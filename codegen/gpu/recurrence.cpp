@@ -18,19 +18,25 @@ constexpr int radix = 16;
 /// Adding it changes no number, not even a negative zero.
 Number nothing(KernelBuilder& kernel, DType dtype) { return kernel.constant(dtype, -0.0); }
 
+/// An f32 total stops growing once it is 2^24 times its terms, and those of a team would not always rise with
+/// them.
+DType carried_type(RecurrenceOp op, const Target& target) {
+  return is_float(dtype_of(op)) && target.has_f64 ? f64 : dtype_of(op);
+}
+
 void in_order(const Block& block, RecurrenceOp op, const Domain& domain, const Index& row) {
   KernelBuilder& kernel = block.kernel;
-  block.fold(domain.columns(), {kernel.constant(dtype_of(op), 0)},
-             [&](const Index& column, const Numbers& previous) {
-               const Index position = domain.position(domain.size(), row, column);
-               Elements elements(kernel, 1);
-               const Number factor = elements.get(op.getFactors(), position),
-                            term = elements.get(op.getTerms(), position);
-               const Number next =
-                   select(equal(kernel.evaluate(column), 0), term, fma(factor, previous[0], term));
-               kernel.store(kernel.result(0), position, 1, next);
-               return Numbers{next};
-             });
+  const DType dtype = carried_type(op, kernel.target());
+  block.fold(
+      domain.columns(), {kernel.constant(dtype, 0)}, [&](const Index& column, const Numbers& previous) {
+        const Index position = domain.position(domain.size(), row, column);
+        Elements elements(kernel, 1);
+        const Number factor = convert(elements.get(op.getFactors(), position), dtype),
+                     term = convert(elements.get(op.getTerms(), position), dtype);
+        const Number next = select(equal(kernel.evaluate(column), 0), term, factor * previous[0] + term);
+        kernel.store(kernel.result(0), position, 1, convert(next, dtype_of(op)));
+        return Numbers{next};
+      });
 }
 
 /// The sum of `value` over the members before this one, and over all.
@@ -59,7 +65,7 @@ std::pair<Number, Number> prefix_and_total(const Block& block, const Buffer& exc
 
 void in_teams(const Block& block, RecurrenceOp op, const Domain& domain, const RowLayout& layout) {
   KernelBuilder& kernel = block.kernel;
-  const DType dtype = dtype_of(op);
+  const DType dtype = carried_type(op, kernel.target());
   const Buffer exchange = block.shared("exchange", dtype, block.grid.threads);
   const Index row = layout.row(block);
   block.fold(llvm::divideCeil(domain.columns(), layout.teams.size * terms_each), {nothing(kernel, dtype)},
@@ -71,7 +77,7 @@ void in_teams(const Block& block, RecurrenceOp op, const Domain& domain, const R
                for (int i = 0; i < terms_each; ++i) {
                  const Index position = domain.position(domain.size(), row.clamped(domain.rows()),
                                                         (first + i).clamped(domain.columns()));
-                 const Number term = Elements(kernel, 1).get(op.getTerms(), position);
+                 const Number term = convert(Elements(kernel, 1).get(op.getTerms(), position), dtype);
                  sums.push_back(i == 0 ? term : sums.back() + term);
                }
                const auto [before, total] = prefix_and_total(block, exchange, layout.teams, sums.back());
@@ -79,7 +85,7 @@ void in_teams(const Block& block, RecurrenceOp op, const Domain& domain, const R
                  for (int i = 0; i < terms_each; ++i)
                    block.within(first + i, domain.columns(), [&](const Index& column) {
                      kernel.store(kernel.result(0), domain.position(domain.size(), own_row, column), 1,
-                                  carried[0] + (before + sums[i]));
+                                  convert(carried[0] + (before + sums[i]), dtype_of(op)));
                    });
                });
                return Numbers{carried[0] + total};

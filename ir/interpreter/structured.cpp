@@ -153,6 +153,14 @@ Tensor run(ReduceOp op, const Tensors& in) {
   return tabulate(op, [&](const Point& point) {
     Scalar total = identity_of(kind, in[0].dtype());
     const int64_t start = position(in[0], point);
+    if (kind == Reduction::sum &&
+        in[0].dtype() == f64) {  // in order, a long sum would be worse than any kernel's
+      auto wide = static_cast<long double>(total.as<double>());
+      for_each_point(window, [&](const Point& offset) {
+        wide += in[0].get(start + position(in[0], offset)).as<double>();
+      });
+      return Scalar(static_cast<double>(wide));
+    }
     for_each_point(window, [&](const Point& offset) {
       total = combine(kind, total, in[0].get(start + position(in[0], offset)));
     });

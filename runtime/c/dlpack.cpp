@@ -63,11 +63,10 @@ Tensor from_dlpack(DLManagedTensor* tensor) {
 DLManagedTensor* to_dlpack(const Tensor& tensor) {
   struct Shared {
     Tensor tensor;
-    DLManagedTensor managed;
+    DLManagedTensor managed{dlpack_of({tensor.dtype(), tensor.shape(), tensor.raw()}), this,
+                            [](DLManagedTensor* self) { delete static_cast<Shared*>(self->manager_ctx); }};
   };
-  auto* shared = new Shared{tensor, {}};
-  shared->managed = {dlpack_of({tensor.dtype(), shared->tensor.shape(), tensor.raw()}), shared,
-                     [](DLManagedTensor* self) { delete static_cast<Shared*>(self->manager_ctx); }};
+  auto* shared = new Shared{tensor};
   return &shared->managed;
 }
 

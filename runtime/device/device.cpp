@@ -52,8 +52,10 @@ void Device::check_launch(const artifact::Kernel& kernel, size_t operands) const
 std::unique_ptr<Module> Device::load(const artifact::Artifact& artifact) {
   const artifact::Code& code = artifact.code[0];
   if (code.needs_f64 && !info_.has_f64)
-    fail("{}: the executable computes in f64, which {} lacks: use f32 or another device", info_.name,
-         info_.description);
+    fail(
+        "{}: the executable computes in f64, which {} lacks. Optimisers, arange, linspace and casts of i32 "
+        "or i64 to narrow floats use it too; `weft inspect --stage opencl` shows where",
+        info_.name, info_.description);
   for (const auto* programs : {&artifact.entries, &artifact.prepares})
     for (const artifact::Program& program : *programs)
       for_each_step(program.steps, [&](const artifact::Step& step, int) {

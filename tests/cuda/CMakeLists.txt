@@ -26,6 +26,7 @@ if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   endfunction()
 
   stand_in_library(cuda 1 block.cpp driver.cpp image.cpp launch.cpp memory.cpp translate.cpp)
+  add_library(weft_stand_in_prelude OBJECT stand_in/prelude.cpp)
   stand_in_library(nvrtc 13 nvrtc.cpp)
   stand_in_library(cublas 13 cublas.cpp)
   target_link_libraries(weft_stand_in_nvrtc PRIVATE weft_stand_in_cuda)

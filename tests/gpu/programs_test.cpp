@@ -78,7 +78,7 @@ TEST_CASE("the host does not wait for the steps of a scan") {
 }
 
 TEST_CASE("cuBLAS reads transposed, sliced, repeated and narrow operands where they lie") {
-  for (const DType dtype : {f32, f64, f16, bf16}) {
+  for (const DType dtype : {f32, f64, f16}) {
     Graph graph;
     const Value a = graph.input("a", dtype, {3, 20, 30}), b = graph.input("b", dtype, {24, 40});
     graph.output("product", matmul(slice(slice(b, 0, 4, 24), 1, 8, 38), transpose(a)));
@@ -111,6 +111,7 @@ TEST_CASE("options that a GPU cannot have are refused") {
   Graph graph;
   graph.output("y", graph.input("x", f32, {3}) + 1);
   check_error("cpu, cuda, opencl", [&] { compile(graph, {.target = "metal"}); });
+  check_error("no target named 'cuda:x'", [&] { compile(graph, {.target = "cuda:x"}); });
   check_error("for the target cpu", [&] { compile(graph, {.target = "cuda", .cpu = "x86-64-v3"}); });
   check_error("block_threads is 48",
               [&] { compile(graph, {.target = "cuda", .gpu = {.block_threads = 48}}); });

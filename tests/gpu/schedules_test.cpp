@@ -73,6 +73,12 @@ const Path paths[] = {
      OF(scatter_add(x[0], 0, cast(abs(x[1]) * 20, i64), x[1]),
         scatter(x[0], 0, cast(abs(x[1]) * 20, i64), x[1])),
      {{20, 3}, {200, 3}}},
+    {"long scatter",
+     OF(scatter_add(x[0], 0, expand(cast(abs(x[1]) * 20, i64), {8200, 2}), x[2])),
+     {{20, 2}, {8200, 1}, {8200, 2}},
+     "sort_"},
+    {"long sum", OF(cumsum(cast(x[0] * 9, i32), 0)), {{66'000}}, "recurrence_1"},
+    {"one maximum for a row", OF(abs(sum(sign(1 / max(x[0] * 0, 1, true) + x[0]), 1))), {{8, 64}}},
     {"cumulative",
      OF(cumsum(x[0], 1), cumsum(transpose(x[0]), 0), cumprod(1 + x[0] / 64, 1)),
      {{3, 1100}},
@@ -103,6 +109,22 @@ TEST_CASE("each path agrees with the interpreter") {
   for (const Device& device : gpus()) check_compiled(cases, device);
 }
 
+TEST_CASE("cumulative ops have a CPU's range and order, and need no f64 where there is none") {
+  const Tensor factors = Tensor::from<float>({1e30F, 1e30F, 1e-30F, 0}), terms = noise({4096}, 1);
+  const auto both = [](Value x, Value y) { return std::pair{cumprod(x, 0), cumsum(pow(y, 8), 0)}; };
+  for (const Device& device : gpus()) {
+    INFO(device.name);
+    const auto [products, sums] = jit(both, {device.options})(factors, terms);
+    CHECK(identical(products, jit(both)(factors, terms).first));
+    CHECK(std::ranges::is_sorted(sums.span<float>()));
+
+    CompileOptions without = device.options;
+    without.gpu.has_f64 = false;
+    check_values(jit(both, {without})(factors, terms).second, sums, 1e-5);
+    CHECK(count_in(inspect(jit(both).graph(factors, terms), Stage::opencl, without), "double") == 0);
+  }
+}
+
 TEST_CASE("kernels of every kind write no variable once a check has failed") {
   const Tensor x = noise({40, 40}, 1);
   const auto results = [](const Value& v) -> Values {
@@ -112,6 +134,7 @@ TEST_CASE("kernels of every kind write no variable once a check has failed") {
   for (const Device& device : gpus()) {
     INFO(device.name);
     std::vector<Variable> variables;
+    variables.reserve(expected.size());
     for (size_t i = 0; i < expected.size(); ++i) variables.emplace_back("result", Tensor(f32, x.shape()));
     const auto step = jit(
         [&](Value v, Value is_fine) {

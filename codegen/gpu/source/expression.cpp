@@ -39,7 +39,7 @@ Expression literal(mlir::TypedAttr attribute, const Language& language) {
     return width == 1 ? Expression{whole.getValue().isZero() ? "false" : "true", Expression::primary, true}
                       : integer(whole.getValue().getZExtValue());
   const llvm::APFloat value = llvm::cast<mlir::FloatAttr>(attribute).getValue();
-  const Expression bits = integer(value.bitcastToAPInt().getZExtValue());
+  Expression bits = integer(value.bitcastToAPInt().getZExtValue());
   if (width == 16) return bits;
   if (!value.isNormal() && !value.isZero())
     return {call(width == 32 ? language.f32_from_bits : language.f64_from_bits, bits).text,

@@ -30,8 +30,8 @@ struct Expression {
 /// The C type of a scalar, or of a vector's or a buffer's elements.
 std::string_view element_type_of(mlir::Type type);
 
-/// The result of a pure op, if it is one that an expression can give.
-std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> operands,
+/// The result of a pure op with the operands `x`, if it is one that an expression can give.
+std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x,
                                          const Language& language);
 
 /// An integer as a signed one.

@@ -17,6 +17,8 @@ struct GpuOptions {
   int multiprocessors = 128;
   /// Whether CUDA code hands matmuls to cuBLAS.
   bool cublas = true;
+  /// Whether cumulative ops accumulate in f64, as on a CPU. They do not if the device is here and lacks it.
+  bool has_f64 = true;
 };
 
 struct CompileOptions {

@@ -36,7 +36,11 @@ Compiler::Compiler(int architecture) {
   std::vector<int> known(count);
   check(nvrtc().architectures(known.data()));
   std::erase_if(known, [&](int each) { return each > architecture; });
-  if (known.empty()) fail("{} no longer compiles for sm_{}: install an older one", version(), architecture);
+  if (known.empty())
+    fail(
+        "{} no longer compiles for sm_{}: set CUDA_HOME to an older toolkit, and keep this one off the "
+        "loader's path",
+        version(), architecture);
   const int chosen = std::ranges::max(known);
   makes_cubin_ = chosen == architecture;
   // The source asks for each fused multiply-add, so that results do not depend on the optimiser.

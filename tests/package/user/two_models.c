@@ -28,7 +28,8 @@ static int faults_of_recurrent(void) {
   recurrent_reset(state);
   int faults = recurrent_run_feed_16x8(workspace, state, x, whole) != 0;
   recurrent_reset(state);
-  for (int i = 0; i < 16; i += 4) faults += recurrent_run_feed_4x8(workspace, state, x + i * 8, chunked + i * 24) != 0;
+  for (int i = 0; i < 16; i += 4)
+    faults += recurrent_run_feed_4x8(workspace, state, x + i * 8, chunked + i * 24) != 0;
   for (int i = 0; i < 16 * 24; ++i) {
     faults += !(fabsf(whole[i] - chunked[i]) < 1e-6F);
     size += fabsf(whole[i]) / (16 * 24);

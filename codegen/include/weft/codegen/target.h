@@ -30,7 +30,7 @@ struct Target {
   int block_threads = 0, shared_bytes = 0;
   int warp_threads = 0;          ///< that exchange values without shared memory; 0 if none can
   int64_t resident_threads = 0;  ///< that keep it busy
-  bool has_blas = false;
+  bool has_blas = false, has_f64 = true;
 
   bool is_gpu() const { return block_threads > 0; }
 

@@ -252,7 +252,8 @@ def Weft_DynamicSliceOp : Weft_ValueOp<"dynamic_slice", [Movement]> {
 
 def Weft_ScatterOp : Weft_ValueOp<"scatter", [Update]> {
   let summary = "result[i, indices[i, j]] = or += updates[i, j] for axis 1, in order of j";
-  let arguments = (ins Any:$input, Indices:$indices, Any:$updates, Axis:$axis, UnitAttr:$add);
+  let description = [{ `grouped` says that equal indices are neighbours along the axis. }];
+  let arguments = (ins Any:$input, Indices:$indices, Any:$updates, Axis:$axis, UnitAttr:$add, UnitAttr:$grouped);
 }
 
 def Weft_DynamicUpdateOp : Weft_ValueOp<"dynamic_update", [Update]> {

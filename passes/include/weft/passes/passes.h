@@ -64,7 +64,7 @@ void split_reductions(ir::Module& module, Processor processor = Processor::cpu);
 inline constexpr size_t max_gpu_operands = 62;
 
 /// Cuts up the ops that are several kernels on a GPU. Nothing may merge equal ops afterwards.
-void split_for_gpu(ir::Module& module);
+void split_for_gpu(ir::Module& module, bool has_f64);
 
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.
 /// A GPU's kernels have at most `max_gpu_operands`.
