@@ -18,14 +18,15 @@ Angle reduce_moderate(Number a) {
   return {format.bits(biased), {rest.high, rest.low + tail.low}};
 }
 
-/// Payne and Hanek's reduction, of a scalar f64 of at least 1: multiplies the significand by the 192 digits
-/// of 2 / pi that decide the product modulo 4. Earlier digits only add whole turns.
+/// Payne and Hanek's reduction, of a scalar of at least 1: multiplies the significand by the 192 digits of
+/// 2 / pi that decide the product modulo 4. Earlier digits only add whole turns.
 Angle reduce_huge(Number a) {
   const Format format(a);
-  const Number significand = (format.bits(a) & format.mantissa_mask()) | (format.mantissa_mask() + 1);
+  const Number bits = convert(format.bits(a), u64);
+  const Number significand = (bits & format.mantissa_mask()) | (format.mantissa_mask() + 1);
   // For a = significand * 2^e, the first digit to count has the weight 2^(1 - e) and is digit e + 62 of the
   // table.
-  const Number first = (format.bits(a) >> format.mantissa_bits) - (format.bias + format.mantissa_bits - 62);
+  const Number first = (bits >> format.mantissa_bits) - (format.bias + format.mantissa_bits - 62);
   const Number table =
       Number::constants(a.builder(), u64, llvm::to_vector_of<Scalar>(coefficients::two_over_pi));
   const auto digits = [&, word = first >> 6, shift = first & 63](int i) {
@@ -36,14 +37,20 @@ Angle reduce_huge(Number a) {
   const Number high =
       significand * digits(0) + multiply_high(significand, middle) + convert(low < partial, u64);
 
-  // Two bits of quadrant, then 126 of a signed fraction, of which no f64 cancels more than 62.
-  const auto scaled = [](Number bits, double scale) { return convert(bitcast(bits, i64), f64) * scale; };
-  const Extended fraction = exact_sum(scaled(bitcast(high << 2, i64) >> 12, 0x1p-52),
-                                      scaled(((high & 0x3ff) << 42) | (low >> 22), 0x1p-104));
+  // Two bits of quadrant, then a signed fraction, of which no f32 cancels more than 30 bits and no f64 more
+  // than 62. It is cut into three floats.
+  const int width = format.mantissa_bits;
+  const auto part = [&](int i) {
+    const int from = 2 + i * width;
+    const Number top = from < 64 ? (high << from) | (low >> (64 - from)) : low << (from - 64);
+    const Number whole = i == 0 ? bitcast(top, i64) >> (64 - width) : bitcast(top >> (64 - width), i64);
+    return convert(whole, a.dtype()) * std::ldexp(1.0, -(i + 1) * width);
+  };
+  const Extended fraction = exact_sum(part(0), part(1));
   const Table pieces = half_pi(format);
   const Extended rest = product(fraction.high, pieces[0], pieces[1]);
-  return {(high + (uint64_t{1} << 61)) >> 62,
-          {rest.high, fma(fraction.low + scaled(low & 0x3fffff, 0x1p-126), pieces[0], rest.low)}};
+  return {convert((high + (uint64_t{1} << 61)) >> 62, format.word),
+          {rest.high, fma(fraction.low + part(2), pieces[0], rest.low)}};
 }
 
 }  // namespace
@@ -58,16 +65,16 @@ Angle reduce_angle(Number a) {
   // Huge angles are rare, so a loop over the lanes keeps their code short.
   const auto mend_lane = [&](Number lane, const Numbers& state) {
     return replace_when(is_huge(a.lane(lane)), state, [&]() -> Numbers {
-      const auto [quadrant, rest] = reduce_huge(convert(a.lane(lane), f64));
-      const Number high = convert(rest.high, a.dtype());
-      const Number low = convert(rest.high - convert(high, f64) + rest.low, a.dtype());
-      return {state[0].with_lane(lane, convert(quadrant, format.word)), state[1].with_lane(lane, high),
-              state[2].with_lane(lane, low)};
+      const auto [quadrant, rest] = reduce_huge(a.lane(lane));
+      return {state[0].with_lane(lane, quadrant), state[1].with_lane(lane, rest.high),
+              state[2].with_lane(lane, rest.low)};
     });
   };
-  const Numbers angle = replace_when(any(is_huge(a)), initial, [&] {
-    return fold_range(0, Number::constant(a.builder(), i64, std::max(a.lanes(), 1)), initial, mend_lane);
-  });
+  const auto mend_lanes = [&] {
+    return fold_range(0, Number::constant(a.builder(), i64, a.lanes()), initial, mend_lane);
+  };
+  const Numbers angle =
+      a.lanes() == 0 ? mend_lane(Number(), initial) : replace_when(any(is_huge(a)), initial, mend_lanes);
   return {angle[0], {angle[1], angle[2]}};
 }
 

@@ -49,7 +49,7 @@ constexpr std::string_view intrinsics = R"(
   y[0] = bits;
   y[1] = __float_as_uint(value);
   y[2] = __double_as_longlong(sqrt(__longlong_as_double(0x4010000000000000))) >> 32;
-  y[3] = sizeof exp(1.0f) + fmaf(__uint_as_float(0x40000000), 3, powf(2, 4));
+  y[3] = sizeof sqrt(1.0f) + fmaf(__uint_as_float(0x40000000), 3, sqrtf(256));
   atomicCAS((uint*)y + 3, 0, 1);)";
 
 }  // namespace

@@ -51,15 +51,14 @@ Expression literal(mlir::TypedAttr attribute, const Language& language) {
           true};
 }
 
-// The only vectors whose lanes differ are the lanes' own numbers.
-Expression constant(arith::ConstantOp op, const Language& language) {
+// Apart from the lanes' own numbers, a vector whose lanes differ is a table, which needs a declaration.
+std::optional<Expression> constant(arith::ConstantOp op, const Language& language) {
   const auto lanes = llvm::dyn_cast<mlir::DenseElementsAttr>(op.getValue());
   if (!lanes) return literal(op.getValue(), language);
-  if (lanes.isSplat())
-    return literal(llvm::cast<mlir::TypedAttr>(lanes.getSplatValue<mlir::Attribute>()), language);
+  if (lanes.isSplat()) return literal(lanes.getSplatValue<mlir::TypedAttr>(), language);
   for (auto [lane, value] : llvm::enumerate(lanes.getValues<llvm::APInt>()))
-    if (value != lane) ir::internal_error("a vector constant cannot be printed");
-  return {cast_to(op.getType(), {Expression::lane_mark}).text, Expression::primary, true};
+    if (value != lane) return std::nullopt;
+  return Expression{cast_to(op.getType(), {Expression::lane_mark}).text, Expression::primary, true};
 }
 
 std::optional<Expression> infix(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
@@ -158,6 +157,13 @@ std::string_view element_type_of(mlir::Type type) {
   }
 }
 
+std::string table_of(mlir::DenseElementsAttr elements, const Language& language) {
+  std::string text;
+  for (auto [position, element] : llvm::enumerate(elements.getValues<mlir::TypedAttr>()))
+    text += (position % 4 == 0 ? "\n        " : " ") + literal(element, language).text + ",";
+  return "{" + text + "}";
+}
+
 std::string signed_view(mlir::Value value, const Expression& expression) {
   const unsigned width = width_of(value.getType());
   if (llvm::APInt known;
@@ -185,7 +191,8 @@ std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Exp
                                   x[1].tight(Expression::sum), x[2].tight(Expression::sum)),
                       Expression::loose};
   if (auto extract = llvm::dyn_cast<mlir::vector::ExtractOp>(op))
-    return x[0].at_lane(std::to_string(extract.getStaticPosition()[0]));
+    return x.size() == 1 ? x[0].at_lane(std::to_string(extract.getStaticPosition()[0]))
+                         : Expression{x[0].at_lane(x[1].text).text, x[0].binding};
   if (auto any = llvm::dyn_cast<mlir::vector::ReductionOp>(op)) {
     const auto lanes =
         llvm::map_range(llvm::seq(any.getSourceVectorType().getNumElements()),

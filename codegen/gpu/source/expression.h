@@ -2,6 +2,7 @@
 
 // Pure ops as C expressions. Every integer is unsigned, so that it wraps, and is cast where its sign matters.
 
+#include <mlir/IR/BuiltinAttributes.h>
 #include <mlir/IR/Operation.h>
 
 #include <optional>
@@ -33,6 +34,9 @@ std::string_view element_type_of(mlir::Type type);
 /// The result of a pure op with the operands `x`, if it is one that an expression can give.
 std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x,
                                          const Language& language);
+
+/// The initialiser of an array.
+std::string table_of(mlir::DenseElementsAttr elements, const Language& language);
 
 /// An integer as a signed one.
 std::string signed_view(mlir::Value value, const Expression& expression);

@@ -10,7 +10,9 @@ namespace weft::codegen::gpu {
 
 std::string own_function_for(mlir::Operation* op) {
   const llvm::StringRef name = op->getName().stripDialect();
-  if (!llvm::is_contained({"exp", "expm1", "log", "log1p", "tanh", "erf", "powf", "atan2"}, name)) return "";
+  if (!llvm::is_contained({"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "powf", "atan2"},
+                          name))
+    return "";
   return fmt::format("{}_f{}", name == "powf" ? "pow" : name.str(),
                      mlir::getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth());
 }
@@ -30,6 +32,8 @@ mlir::OwningOpRef<mlir::func::FuncOp> define_own_function(mlir::Operation* op) {
                          .Case("expm1", math::expm1)
                          .Case("log", math::log)
                          .Case("log1p", math::log1p)
+                         .Case("sin", math::sin)
+                         .Case("cos", math::cos)
                          .Case("tanh", math::tanh)
                          .Default(math::erf);
   mlir::func::ReturnOp::create(b, (name == "powf"    ? math::pow(x, y)

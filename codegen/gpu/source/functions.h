@@ -1,8 +1,7 @@
 #pragma once
 
 // A GPU's source defines its own math functions, so that they give a CPU's bits whoever made the device's
-// library. The exceptions are `sin` and `cos`, whose own form would need f64 for large angles, and those that
-// are exact.
+// library. Only those that are exact come from the device.
 
 #include <mlir/Dialect/Func/IR/FuncOps.h>
 

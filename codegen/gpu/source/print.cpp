@@ -179,6 +179,11 @@ class Printer {
           fmt::format("{} {} ", language_.shared_array, fmt::format(fmt::runtime(language_.aligned), 16));
       line("{}{} {}[{}];", llvm::isa<memref::ViewOp>(op) ? place : "", type_of(type.getElementType()),
            fresh(op->getResult(0), op->getAttrOfType<mlir::StringAttr>(name_marker)), type.getNumElements());
+    } else if (auto table = llvm::dyn_cast<mlir::arith::ConstantOp>(op)) {
+      const std::string name = fresh(table, "table");
+      line("const {} {}[] = {};", element_type_of(table.getType()), name,
+           table_of(llvm::cast<mlir::DenseElementsAttr>(table.getValue()), language_));
+      expressions_[table] = element({name}, {Expression::lane_mark});
     } else if (llvm::isa<memref::LoadOp>(op)) {
       define(op->getResult(0), element(x[0], x[1].text));
     } else if (llvm::isa<memref::StoreOp>(op)) {
@@ -281,6 +286,8 @@ class Printer {
       name_as(op->getResult(0), name == "gpu.thread_id" ? "thread" : "phase");
     else if (name == "gpu.shuffle")
       define(op->getResult(0), {fmt::format(fmt::runtime(language_.shuffle), x[0].text, x[1].text)});
+    else if (name == "arith.mului_extended")
+      define(op->getResult(1), {fmt::format("{}({}, {})", language_.multiply_high, x[0].text, x[1].text)});
     else
       return false;
     return true;

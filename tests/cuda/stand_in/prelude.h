@@ -28,6 +28,7 @@ const stand_in::Host* stand_in_host;
 #define __uint_as_float(bits) __builtin_bit_cast(float, static_cast<unsigned>(bits))
 #define __double_as_longlong(value) __builtin_bit_cast(long long, static_cast<double>(value))
 #define __longlong_as_double(bits) __builtin_bit_cast(double, static_cast<long long>(bits))
+#define __umul64hi(a, b) static_cast<unsigned long long>(static_cast<unsigned __int128>(a) * (b) >> 64)
 
 // One thread runs at a time.
 inline unsigned atomicCAS(unsigned* place, unsigned expected, unsigned desired) {
@@ -52,23 +53,8 @@ STAND_IN_UNARY(floor);
 STAND_IN_UNARY(ceil);
 STAND_IN_UNARY(trunc);
 STAND_IN_UNARY(rint);
-STAND_IN_UNARY(exp);
-STAND_IN_UNARY(exp2);
-STAND_IN_UNARY(expm1);
-STAND_IN_UNARY(log);
-STAND_IN_UNARY(log2);
-STAND_IN_UNARY(log1p);
-STAND_IN_UNARY(sin);
-STAND_IN_UNARY(cos);
-STAND_IN_UNARY(tanh);
-STAND_IN_UNARY(erf);
-STAND_IN_UNARY(erfc);
 STAND_IN_BINARY(copysign);
-STAND_IN_BINARY(pow);
-STAND_IN_BINARY(atan2);
 STAND_IN_BINARY(fmod);
-STAND_IN_BINARY(fmin);
-STAND_IN_BINARY(fmax);
 STAND_IN_MATH(fma, STAND_IN_THREE, a, b, c);
 
 namespace stand_in {
