@@ -58,7 +58,7 @@ ir::Module load_module(const std::filesystem::path& path) {
   if (variables.empty()) return module;
 
   const std::filesystem::path weights = weights_beside(path);
-  const TensorMap tensors = load_safetensors(weights);
+  const TensorMap tensors = load_safetensors(weights, {.copy = true});
   for (ir::VariableOp variable : variables) {
     const std::string name = variable.getSymName().str();
     const TensorType type = ir::type_of(variable.getType());

@@ -26,7 +26,7 @@ weft_library(runtime
     execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/plan.cpp
     execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
     file/load.cpp file/save.cpp file/snapshot.cpp ${generated}/metadata_generated.h
-    io/cache.cpp io/files.cpp io/npy.cpp io/safetensors.cpp
+    io/cache.cpp io/files.cpp io/npy.cpp io/safetensors.cpp io/safetensors_file.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})
 target_compile_options(weft_runtime PRIVATE -ffunction-sections -fdata-sections)

@@ -1,141 +1,166 @@
-#include <algorithm>
-#include <nlohmann/json.hpp>
-#include <set>
-#include <tuple>
-#include <utility>
+// Safetensors in one file, or in shards behind an index: {"weight_map": {tensor: shard, ...}}.
 
-#include "core/memory.h"
-#include "weft/io.h"
-#include "weft/runtime/elements.h"
+#include <algorithm>
+#include <set>
+
+#include "io/safetensors_file.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
 
 namespace weft {
 namespace {
 
-using Json = nlohmann::json;
+namespace fs = std::filesystem;
+using safetensors::Json;
 
-/// By `DType`.
-constexpr std::string_view type_names[] = {"BOOL", "U8",      "U16",     "U32", "U64",  "I8",  "I16", "I32",
-                                           "I64",  "F8_E4M3", "F8_E5M2", "F16", "BF16", "F32", "F64"};
-static_assert(std::size(type_names) == std::size(all_dtypes));
+constexpr uint64_t default_shard_bytes = 5'000'000'000;
 
-constexpr std::string_view metadata_key = "__metadata__";
-/// The format's own limit.
-constexpr uint64_t max_header_bytes = 100'000'000;
+/// The shard of each tensor.
+using Index = std::map<std::string, std::string>;
 
-struct Record {
-  std::string name;
-  TensorType type;
-  uint64_t begin, end;
-};
+bool is_index(const fs::path& path) { return path.extension() == ".json"; }
 
-Json parse_header(const std::string& text) try {
-  // A JSON object would quietly keep one of two equal keys.
-  std::vector<std::set<std::string>> keys;
-  return Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > 16) fail("the header nests too deeply");
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
-      fail("the header has the key '{}' twice", value.get<std::string>());
-    return true;
-  });
-} catch (const Json::exception& error) {
-  fail("the header is not valid JSON: {}", error.what());
+/// Only the name is judged, since a model hub's cache is made of links that lead out of the folder.
+bool is_confined(const std::string& name) {
+  const fs::path path(name);
+  return path.has_filename() && path.is_relative() && std::ranges::count(path, fs::path("..")) == 0 &&
+         name.find('\0') == std::string::npos;
 }
 
-std::vector<int64_t> sizes(const Json& description, const char* key) {
-  const auto is_size = [](const Json& item) {
-    return item.is_number_unsigned() && item.get<uint64_t>() <= INT64_MAX;
-  };
-  const Json list = description.value(key, Json());
-  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_size))
-    fail("expected a list of sizes as '{}', found {}", key, list.dump());
-  return list.get<std::vector<int64_t>>();
+Index read_index(const files::Reader& file) {
+  const Json map = safetensors::parse_object(file.read(0, file.size()), "index").value("weight_map", Json());
+  if (!map.is_object()) fail("expected an object as 'weight_map', found {}", map.type_name());
+  for (const auto& item : map.items())
+    if (!item.value().is_string() || !is_confined(item.value().get<std::string>()))
+      fail("tensor '{}': expected the name of a file in the index's folder, found {}", item.key(),
+           item.value().dump());
+  return map.get<Index>();
 }
 
-Record parse_record(const std::string& name, const Json& description) try {
-  if (!description.is_object()) fail("expected an object, found {}", description.type_name());
-  const Json dtype = description.value("dtype", Json());
-  const auto* known = std::ranges::find(type_names, dtype.is_string() ? dtype.get<std::string>() : "");
-  if (known == std::end(type_names)) fail("the element type {} is not supported", dtype.dump());
-  const TensorType type{all_dtypes[known - type_names], sizes(description, "shape")};
-  const std::vector<int64_t> offsets = sizes(description, "data_offsets");
-  if (offsets.size() != 2 || std::cmp_not_equal(offsets[1] - offsets[0], type.bytes()))
-    fail("{} takes {} bytes, but its data_offsets are {}", to_string(type), type.bytes(),
-         description["data_offsets"].dump());
-  return {name, type, static_cast<uint64_t>(offsets[0]), static_cast<uint64_t>(offsets[1])};
-} catch (const Error& error) {
-  fail("tensor '{}': {}", name, error.what());
+std::set<std::string> shards_of(const Index& index) {
+  std::set<std::string> shards;
+  for (const auto& [tensor, shard] : index) shards.insert(shard);
+  return shards;
 }
 
-TensorMap read_safetensors(const files::Reader& file) {
-  uint64_t length = 0;
-  if (file.size() < sizeof length) fail("not a safetensors file: it has only {} bytes", file.size());
-  file.read(0, std::as_writable_bytes(std::span(&length, 1)));
-  if (length > max_header_bytes)
-    fail("not a safetensors file: it does not start with the length of a header");
-  const Json header = parse_header(file.read(sizeof length, length));
-  if (!header.is_object()) fail("expected a JSON object as the header, found {}", header.type_name());
-
-  std::vector<Record> records;
-  for (const auto& item : header.items())
-    if (item.key() != metadata_key) records.push_back(parse_record(item.key(), item.value()));
-  std::ranges::sort(records, {}, [](const Record& record) { return std::tie(record.begin, record.end); });
-  uint64_t end = 0;
-  for (const Record& record : records) {
-    if (record.begin != end)
-      fail("tensor '{}' starts at {}, not at {}: tensors may not overlap or leave gaps", record.name,
-           record.begin, end);
-    end = record.end;
-  }
-  const uint64_t data = sizeof length + length;
-  if (end != file.size() - data) fail("expected {} bytes of data, found {}", end, file.size() - data);
-
+TensorMap read_shards(const fs::path& folder, const Index& index, const LoadSafetensorsOptions& options) {
   TensorMap tensors;
-  for (const Record& record : records) {
-    const Tensor tensor = Tensor::uninitialized(record.type);
-    file.read(data + record.begin, tensor.raw_span());
-    normalize_booleans(tensor);
-    tensors.emplace(record.name, tensor);
+  for (const std::string& shard : shards_of(index)) {
+    for (auto& [name, tensor] : safetensors::load_file(folder / shard, options)) {
+      const auto listed = index.find(name);
+      if (listed == index.end()) fail("{} has a tensor '{}' that the index does not list", shard, name);
+      if (listed->second == shard) tensors.emplace(name, std::move(tensor));
+    }
   }
+  for (const auto& [name, shard] : index)
+    if (!tensors.contains(name)) fail("expected the tensor '{}' in {}, which lacks it", name, shard);
   return tensors;
+}
+
+std::vector<TensorMap> split(const TensorMap& tensors, uint64_t max_bytes) {
+  std::vector<TensorMap> shards(1);
+  for (uint64_t bytes = 0; const auto& [name, tensor] : tensors) {
+    if (!shards.back().empty() && bytes + tensor.bytes() > max_bytes) {
+      shards.emplace_back();
+      bytes = 0;
+    }
+    shards.back().emplace(name, tensor);
+    bytes += tensor.bytes();
+  }
+  return shards;
+}
+
+/// What the names of an index's own shards start with: "model-" for "model.safetensors.index.json".
+std::string shard_prefix(const fs::path& index) {
+  fs::path stem = index.stem();
+  for (const char* extension : {".index", ".safetensors"})
+    if (stem.extension() == extension) stem = stem.stem();
+  return stem.string() + "-";
+}
+
+/// Names that no file has yet: the customary ones, or else those with a number after the prefix.
+std::vector<std::string> unused_names(const fs::path& index, size_t count) {
+  const auto is_taken = [&](const std::string& name) {
+    std::error_code ignored;
+    return exists(symlink_status(index.parent_path() / name, ignored));
+  };
+  for (int version = 1;; ++version) {
+    const std::string prefix = shard_prefix(index) + (version == 1 ? "" : fmt::format("v{}-", version));
+    std::vector<std::string> names(count);
+    for (size_t i = 0; i < count; ++i)
+      names[i] = fmt::format("{}{:05}-of-{:05}.safetensors", prefix, i + 1, count);
+    if (std::ranges::none_of(names, is_taken)) return names;
+  }
+}
+
+/// The shards that belong to the index now at `path`, if there is one that can be read.
+std::set<std::string> own_shards(const fs::path& path) try {
+  std::error_code ignored;
+  if (!is_regular_file(path, ignored)) return {};
+  std::set<std::string> shards = shards_of(files::parse(path, read_index));
+  std::erase_if(shards, [&](const std::string& name) {
+    return !name.starts_with(shard_prefix(path)) || !name.ends_with(".safetensors") ||
+           fs::path(name).has_parent_path();
+  });
+  return shards;
+} catch (const Error&) {
+  return {};
+}
+
+std::string index_text(const std::vector<TensorMap>& shards, const std::vector<std::string>& names) try {
+  Index index;
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < shards.size(); ++i) {
+    for (const auto& [name, tensor] : shards[i]) {
+      index.emplace(name, names[i]);
+      bytes += tensor.bytes();
+    }
+  }
+  return Json{{"metadata", {{"total_size", bytes}}}, {"weight_map", index}}.dump(2) + "\n";
+} catch (const Json::exception&) {
+  fail("the name of a tensor or of a shard is not valid UTF-8");
+}
+
+// No shard is overwritten, so the earlier set is whole until the index is replaced, and the new one after.
+void save_shards(const fs::path& path, const TensorMap& tensors, const SaveSafetensorsOptions& options) {
+  if (tensors.empty()) fail("cannot write {}: an index needs at least one tensor", path.string());
+  const std::vector<TensorMap> shards = split(tensors, options.max_shard_bytes.value_or(default_shard_bytes));
+  const std::vector<std::string> names = unused_names(path, shards.size());
+  std::set<std::string> stale = own_shards(path);
+  std::error_code ignored;
+  try {
+    for (size_t i = 0; i < shards.size(); ++i)
+      safetensors::save_file(path.parent_path() / names[i], shards[i], options.metadata);
+    files::write(path, index_text(shards, names));
+  } catch (...) {
+    for (const std::string& name : names) remove(path.parent_path() / name, ignored);
+    throw;
+  }
+  for (const std::string& name : names) stale.erase(name);
+  for (const std::string& name : stale) remove(path.parent_path() / name, ignored);
 }
 
 }  // namespace
 
-TensorMap load_safetensors(const std::filesystem::path& path) { return files::parse(path, read_safetensors); }
+TensorMap load_safetensors(const fs::path& path, const LoadSafetensorsOptions& options) {
+  if (!is_index(path)) return safetensors::load_file(path, options);
+  return files::parse(path, [&](const files::Reader& file) {
+    return read_shards(path.parent_path(), read_index(file), options);
+  });
+}
 
-void save_safetensors(const std::filesystem::path& path, const TensorMap& tensors) {
-  // Wide elements go first, which aligns every tensor for readers that map the file.
-  std::vector<std::pair<std::string, Tensor>> ordered;
-  for (size_t width : {8, 4, 2, 1})
-    for (const auto& [name, tensor] : tensors)
-      if (size_of(tensor.dtype()) == width) ordered.emplace_back(name, tensor);
-  Json header = Json::object();
-  uint64_t offset = 0;
-  for (const auto& [name, tensor] : ordered) {
-    if (name == metadata_key) fail("cannot write {}: the name '{}' is reserved", path.string(), name);
-    header[name] = {{"dtype", type_names[static_cast<size_t>(tensor.dtype())]},
-                    {"shape", tensor.shape()},
-                    {"data_offsets", {offset, offset + tensor.bytes()}}};
-    offset += tensor.bytes();
-  }
-  std::string text;
-  try {
-    text = header.dump();
-  } catch (const Json::exception&) {
-    fail("cannot write {}: the name of a tensor is not valid UTF-8", path.string());
-  }
-  const uint64_t length = round_up(text.size(), 8);
-  text.resize(length, ' ');
+SafetensorsMetadata load_safetensors_metadata(const fs::path& path) {
+  if (!is_index(path)) return safetensors::load_metadata(path);
+  const std::set<std::string> shards = shards_of(files::parse(path, read_index));
+  return shards.empty() ? SafetensorsMetadata()
+                        : safetensors::load_metadata(path.parent_path() / *shards.begin());
+}
 
-  files::AtomicWriter file(path);
-  file.write(std::as_bytes(std::span(&length, 1)));
-  file.write(text);
-  for (const auto& [name, tensor] : ordered) file.write(tensor.raw_span());
-  file.commit();
+void save_safetensors(const fs::path& path, const TensorMap& tensors, const SaveSafetensorsOptions& options) {
+  if (is_index(path)) return save_shards(path, tensors, options);
+  if (options.max_shard_bytes)
+    fail("cannot write {0} in shards: name their index instead, as {0}.index.json", path.string());
+  safetensors::save_file(path, tensors, options.metadata);
 }
 
 }  // namespace weft

@@ -1,5 +1,10 @@
+#include <fmt/format.h>
+
+#include <set>
+
 #include "runtime/expect.h"
 #include "support/temporary.h"
+#include "weft/runtime/files.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -17,6 +22,15 @@ std::string record(std::string_view name, std::string_view type, std::string_vie
 
 TensorMap load(std::string_view bytes) {
   return load_safetensors(TemporaryFolder().write("a.safetensors", bytes));
+}
+
+const TensorMap three = {{"a", Tensor::from<float>({1, 2, 3, 4})},
+                         {"b", Tensor::scalar(0.5)},
+                         {"c", Tensor::from<bool>({true, false})}};
+
+bool same(const TensorMap& a, const TensorMap& b) {
+  return std::ranges::equal(
+      a, b, [](const auto& x, const auto& y) { return x.first == y.first && identical(x.second, y.second); });
 }
 
 }  // namespace
@@ -72,4 +86,99 @@ TEST_CASE("a bad safetensors file is an error") {
       {only("U8", "[1]", "[18446744073709551615,0]"), "list of sizes as 'data_offsets'"},
   };
   for (const auto& test : cases) check_error(test.second, [&] { load(test.first); });
+}
+
+TEST_CASE("safetensors keeps metadata") {
+  const TemporaryFolder folder;
+  const SafetensorsMetadata metadata = {{"format", "pt"}, {"größe", ""}};
+  for (const char* name : {"a.safetensors", "a.safetensors.index.json"}) {
+    save_safetensors(folder / name, three, {.metadata = metadata});
+    CHECK(load_safetensors_metadata(folder / name) == metadata);
+    CHECK(same(load_safetensors(folder / name), three));
+    save_safetensors(folder / name, three);
+    CHECK(load_safetensors_metadata(folder / name).empty());
+  }
+  check_error("an object of strings",
+              [&] { load_safetensors_metadata(folder.write("b", file(R"({"__metadata__":{"a":1}})"))); });
+}
+
+TEST_CASE("safetensors are mapped unless a copy is asked for") {
+  const TemporaryFolder folder;
+  const auto path = folder / "a.safetensors";
+  const auto is_mapped = [&] {
+    return files::read("/proc/self/maps").find(path.string()) != std::string::npos;
+  };
+  save_safetensors(path, three);
+  const TensorMap copies = load_safetensors(path, {.copy = true});
+  CHECK_FALSE(is_mapped());
+  {
+    const Tensor mapped = load_safetensors(path).at("a");
+    CHECK(is_mapped());
+    mapped.set(0, 9);
+    CHECK(same(load_safetensors(path), three));
+    save_safetensors(path, {{"a", mapped}});
+    CHECK(load_safetensors(path).at("a").to_vector<int>() == std::vector{9, 2, 3, 4});
+    CHECK(mapped.to_vector<int>() == std::vector{9, 2, 3, 4});
+  }
+  CHECK_FALSE(is_mapped());
+  CHECK(same(copies, three));
+}
+
+TEST_CASE("shards replace an earlier set whole or not at all") {
+  const TemporaryFolder folder;
+  const auto index = folder / "m.safetensors.index.json";
+  const auto listing = [&] {
+    std::set<std::string> names;
+    for (const auto& entry : std::filesystem::directory_iterator(folder.path()))
+      names.insert(entry.path().filename());
+    names.erase(index.filename());
+    return fmt::format("{}", fmt::join(names, " "));
+  };
+  save_safetensors(index, three, {.max_shard_bytes = 12});
+  const std::string first = "m-00001-of-00002.safetensors m-00002-of-00002.safetensors";
+  CHECK(listing() == first);
+  CHECK(load_safetensors(folder / "m-00002-of-00002.safetensors").size() == 2);
+  CHECK(files::read(index).find(R"("total_size": 26)") != std::string::npos);
+
+  const TensorMap unwritable = {{"a", Tensor(f32, {4})}, {"\xff", Tensor(f32, {4})}};
+  check_error("UTF-8", [&] { save_safetensors(index, unwritable, {.max_shard_bytes = 12}); });
+  check_error("at least one tensor", [&] { save_safetensors(index, {}); });
+  check_error("m.safetensors.index.json",
+              [&] { save_safetensors(folder / "m.safetensors", three, {.max_shard_bytes = 12}); });
+  CHECK(listing() == first);
+  const TensorMap mapped = load_safetensors(index);
+  CHECK(same(mapped, three));
+
+  save_safetensors(index, mapped, {.max_shard_bytes = 12});
+  CHECK(listing() == "m-v2-00001-of-00002.safetensors m-v2-00002-of-00002.safetensors");
+  CHECK(same(load_safetensors(index), three));
+  save_safetensors(index, mapped);
+  CHECK(listing() == "m-00001-of-00001.safetensors");
+
+  // A file that an index borrows from elsewhere is not its to remove.
+  std::filesystem::rename(folder / "m-00001-of-00001.safetensors", folder / "base.safetensors");
+  folder.write(index.filename(), R"({"weight_map":{"a":"base.safetensors"}})");
+  save_safetensors(index, mapped);
+  CHECK(listing() == "base.safetensors m-00001-of-00001.safetensors");
+}
+
+TEST_CASE("a bad index is an error") {
+  const TemporaryFolder folder;
+  save_safetensors(folder / "s", {{"a", Tensor()}});
+  const std::pair<const char*, const char*> cases[] = {
+      {"", "i.json: the index is not valid JSON"},
+      {"[]", "expected a JSON object as the index"},
+      {"{}", "expected an object as 'weight_map', found null"},
+      {R"({"weight_map":{"a":1}})", "tensor 'a': expected the name of a file"},
+      {R"({"weight_map":{"a":""}})", "in the index's folder"},
+      {R"({"weight_map":{"a":"x/../../s"}})", "in the index's folder"},
+      {R"({"weight_map":{"a":"/s"}})", "in the index's folder"},
+      {R"({"weight_map":{"a":"s\u0000t"}})", "in the index's folder"},
+      {R"({"weight_map":{"a":"s","a":"s"}})", "'a' twice"},
+      {R"({"weight_map":{"a":"absent"}})", "absent: No such file"},
+      {R"({"weight_map":{"a":"s","b":"s"}})", "expected the tensor 'b' in s"},
+      {R"({"weight_map":{"b":"s"}})", "s has a tensor 'a' that the index does not list"},
+  };
+  for (const auto& test : cases)
+    check_error(test.second, [&] { load_safetensors(folder.write("i.json", test.first)); });
 }

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
 
 #include "weft/tensor.h"
 
@@ -13,9 +17,32 @@ Tensor load_npy(const std::filesystem::path& path);
 /// Writes a NumPy `.npy` file. Throws for the element types that NumPy lacks: bf16 and FP8.
 void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 
-/// Reads every tensor of a safetensors file.
-TensorMap load_safetensors(const std::filesystem::path& path);
-/// Writes a safetensors file.
-void save_safetensors(const std::filesystem::path& path, const TensorMap& tensors);
+/// A safetensors file's `__metadata__`.
+using SafetensorsMetadata = std::map<std::string, std::string>;
+
+struct LoadSafetensorsOptions {
+  /// Whether the tensors are copied. Otherwise the file is mapped: it is read as it is used, and may be
+  /// replaced or removed but not overwritten while they live. Writes to a tensor never reach the file.
+  bool copy = false;
+};
+
+struct SaveSafetensorsOptions {
+  /// Every shard gets a copy.
+  SafetensorsMetadata metadata;
+  /// The most bytes of tensors in one shard, by default 5 GB. A larger tensor has a shard to itself.
+  std::optional<uint64_t> max_shard_bytes;
+};
+
+// A path that ends in ".json", as "model.safetensors.index.json" does, is the index of shards beside it.
+
+/// Reads every tensor of a safetensors file, or of an index.
+TensorMap load_safetensors(const std::filesystem::path& path, const LoadSafetensorsOptions& options = {});
+/// Reads the metadata of a safetensors file, or of an index's first shard.
+SafetensorsMetadata load_safetensors_metadata(const std::filesystem::path& path);
+/// Writes a safetensors file, or an index and its shards. They replace an earlier set at once.
+///
+///     save_safetensors("model.safetensors.index.json", weights, {.max_shard_bytes = 2'000'000'000});
+void save_safetensors(const std::filesystem::path& path, const TensorMap& tensors,
+                      const SaveSafetensorsOptions& options = {});
 
 }  // namespace weft
