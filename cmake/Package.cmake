@@ -11,7 +11,7 @@ endif()
 configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.cmake
-  cmake/CompileModel.cmake cmake/FindLlvm.cmake DESTINATION ${package_folder} COMPONENT runtime)
+  cmake/CompileModel.cmake cmake/FindLlvm.cmake cmake/FindOnnx.cmake DESTINATION ${package_folder} COMPONENT runtime)
 # weft/runtime/ is what the layers share among themselves.
 install(DIRECTORY runtime/include/weft TYPE INCLUDE COMPONENT runtime REGEX "include/weft/runtime$" EXCLUDE)
 install(EXPORT weft-runtime NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT runtime)

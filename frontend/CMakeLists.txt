@@ -6,7 +6,7 @@ set(library
 set_source_files_properties(${library} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 weft_library(frontend
-  SOURCES ${library} call.cpp compile.cpp graph.cpp graph_file.cpp jit.cpp trace.cpp value.cpp
+  SOURCES ${library} call.cpp compile.cpp folder.cpp graph.cpp graph_file.cpp jit.cpp trace.cpp value.cpp
     primitives/attention.cpp primitives/batch_norm.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
     primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp
@@ -15,3 +15,5 @@ weft_library(frontend
 # For compile_options.h, without the MLIR headers that come with the rest of that layer.
 target_include_directories(weft_frontend PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/codegen/include>)
 target_precompile_headers(weft_frontend REUSE_FROM weft_ir)
+
+add_subdirectory(onnx)

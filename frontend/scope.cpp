@@ -16,6 +16,7 @@ struct ModuleCall {
   Location where;
 };
 thread_local std::vector<ModuleCall> module_calls;
+thread_local const detail::ImportedNode* imported_node = nullptr;
 
 }  // namespace
 
@@ -27,6 +28,13 @@ std::optional<detail::OpenScope>& detail::open_scope() {
 std::string_view detail::module_path() {
   return module_calls.empty() ? std::string_view() : module_calls.back().path;
 }
+
+detail::ImportedNode::ImportedNode(std::string_view file, std::string_view name)
+    : file(file), name(name), outer_(std::exchange(imported_node, this)) {}
+
+detail::ImportedNode::~ImportedNode() { imported_node = outer_; }
+
+const detail::ImportedNode* detail::ImportedNode::current() { return imported_node; }
 
 Scope::Scope(std::string_view name, Location where) : is_outermost_(!detail::open_scope()) {
   if (is_outermost_) detail::open_scope() = {name, where};
@@ -41,6 +49,7 @@ std::string Scope::label(std::string_view message) const {
 }
 
 void Scope::fail(std::string_view message) const {
+  if (imported_node != nullptr) weft::fail("{}", message);
   const Location where = detail::open_scope().value_or(detail::OpenScope{}).where;
   const std::string_view path = detail::module_path();
   weft::fail("{}:{}{}: {}", std::filesystem::path(where.file_name()).filename().string(), where.line(),

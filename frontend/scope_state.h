@@ -18,6 +18,24 @@ std::optional<OpenScope>& open_scope();
 /// The path of the innermost `ModuleScope`.
 std::string_view module_path();
 
+/// While it lives, new ops come from a node of a model's file and not from a line of C++. The importer says
+/// which in its errors, so those of a `Scope` leave out the place and the name.
+class ImportedNode {
+ public:
+  ImportedNode(std::string_view file, std::string_view name);
+  ImportedNode(const ImportedNode&) = delete;
+  ImportedNode& operator=(const ImportedNode&) = delete;
+  ~ImportedNode();
+
+  /// The innermost of this thread, or null.
+  static const ImportedNode* current();
+
+  const std::string_view file, name;
+
+ private:
+  const ImportedNode* outer_;
+};
+
 /// While it lives no scope is open, so that a user's callback keeps its own lines.
 class UserCode {
  public:

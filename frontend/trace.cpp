@@ -5,6 +5,9 @@
 
 #include <atomic>
 
+#include "weft/ir/decompose.h"
+#include "weft/ir/interpreter.h"
+
 namespace weft::detail {
 namespace {
 
@@ -55,9 +58,12 @@ ir::Builder& Trace::builder() {
   mlir::Block* block = frames_.back().block;
   builder_.setInsertionPoint(block, frames_.size() == 1 ? std::prev(block->end()) : block->end());
   const Location where = open_scope().value_or(OpenScope{}).where;
-  mlir::Location location =
-      mlir::FileLineColLoc::get(module_.context(), where.file_name(), where.line(), where.column());
-  if (!module_path().empty()) location = mlir::NameLoc::get(builder_.getStringAttr(module_path()), location);
+  const ImportedNode* node = ImportedNode::current();
+  mlir::Location location = node != nullptr ? mlir::FileLineColLoc::get(module_.context(), node->file, 0, 0)
+                                            : mlir::FileLineColLoc::get(module_.context(), where.file_name(),
+                                                                        where.line(), where.column());
+  if (const std::string_view name = node != nullptr ? node->name : module_path(); !name.empty())
+    location = mlir::NameLoc::get(builder_.getStringAttr(name), location);
   builder_.setLoc(location);
   return builder_;
 }
@@ -180,6 +186,23 @@ Body Trace::trace_body(mlir::TypeRange arguments,
   for (const Value& value : values) body.results.push_back(unwrap(scope, value));
   body.variables = std::move(frames_.back().variables);
   return body;
+}
+
+std::optional<std::vector<Tensor>> Trace::fold(llvm::function_ref<std::vector<Value>()> build, int64_t most) {
+  const Scope scope("fold", Location::current());
+  begin_entry(scope, "fold");
+  const llvm::scope_exit leave([&] {
+    frames_.clear();
+    std::exchange(entry_, nullptr).erase();
+  });
+  for (const Value& value : build()) {
+    if (value.size() > most) return std::nullopt;
+    ir::add_output(entry_, {"result"}, unwrap(scope, value));
+  }
+  for (const auto& [identity, use] : frames_.front().variables)
+    if (!is_constant_.contains(identity)) return std::nullopt;
+  ir::decompose(entry_);
+  return ir::interpret(module_, entry_, {});
 }
 
 llvm::SmallVector<ir::AssignOp> Trace::add_assigns() {

@@ -64,6 +64,10 @@ class Trace : public std::enable_shared_from_this<Trace> {
   Body trace_body(mlir::TypeRange arguments,
                   llvm::function_ref<std::vector<Value>(const std::vector<Value>&)> fill, const Scope& scope);
 
+  /// Traces `build` as an entry, which it interprets and drops. Gives nothing if a variable is used, or a
+  /// result has more than `most` elements.
+  std::optional<std::vector<Tensor>> fold(llvm::function_ref<std::vector<Value>()> build, int64_t most);
+
   /// Notes a condition under which the graph is the right one for its function.
   void guard(std::function<bool()> holds) { guards_.push_back(std::move(holds)); }
   const std::vector<std::function<bool()>>& guards() const { return guards_; }

@@ -8,7 +8,8 @@ namespace weft::ir {
 std::string describe(mlir::Location location) {
   std::string text;
   if (auto line = location->findInstanceOf<mlir::FileLineColLoc>())
-    text = fmt::format("{}:{}", llvm::sys::path::filename(line.getFilename()).str(), line.getLine());
+    text = llvm::sys::path::filename(line.getFilename()).str() +
+           (line.getLine() > 0 ? fmt::format(":{}", line.getLine()) : "");
   if (auto name = location->findInstanceOf<mlir::NameLoc>())
     text = text.empty() ? name.getName().str() : fmt::format("{} ({})", text, name.getName().str());
   return text;

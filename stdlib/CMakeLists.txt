@@ -11,5 +11,5 @@ endif()
 if(WEFT_COMPILER)
   weft_library(weft
     SOURCES nn/layers.cpp nn/losses.cpp nn/module.cpp optim/optimizer.cpp optim/rules.cpp
-    PUBLIC weft::frontend weft::data)
+    PUBLIC weft::frontend weft::onnx weft::data)
 endif()

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "weft/value.h"
+
+namespace weft::detail {
+
+/// Computes small results of constants at once, also while a graph is being built.
+class Folder {
+ public:
+  Folder();
+  /// As `Trace::fold`.
+  std::optional<std::vector<Tensor>> operator()(const std::function<std::vector<Value>()>& build,
+                                                int64_t most) const;
+
+ private:
+  std::shared_ptr<Trace> trace_;
+};
+
+}  // namespace weft::detail
