@@ -3,8 +3,17 @@ if(NOT ONNX_FOUND)
   message(FATAL_ERROR "The compiler needs protobuf and ONNX's protobuf classes (libprotobuf-dev, libonnx-dev).")
 endif()
 
+set(families attention common control_flow convolution creation elementwise geometry indexing linear ml movement
+  normalization pooling quantization random recurrent reduction resize sampling scores sequence signal table tree)
+list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
+# The importer is written on the public API, so it builds without MLIR's headers.
+add_library(weft_onnx_import OBJECT binding.cpp importer.cpp model.cpp node.cpp weights.cpp ${families})
+target_include_directories(weft_onnx_import PRIVATE . ..)
+target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
+weft_precompile(weft_onnx_import precompiled.h)
+
 weft_library(onnx
-  SOURCES proto.cpp
+  SOURCES proto.cpp reader.cpp $<TARGET_OBJECTS:weft_onnx_import>
   PUBLIC weft::frontend
   PRIVATE onnx_proto weft::passes)
 target_include_directories(weft_onnx PRIVATE ..)

@@ -12,12 +12,20 @@
 
 namespace weft::cli {
 
+/// Ends a command with the status 1, once it has printed why.
+struct Failed : std::exception {};
+
 /// Which model to load, which of its entries, and how to compile it.
 struct ModelOptions {
   std::filesystem::path path;
   std::string entry;
   std::map<std::string, Shape> shapes;  ///< by input
+  std::map<std::string, Shape> dims;    ///< the sizes of each named axis
   CompileOptions compile;
+  // Of an ONNX model.
+  std::map<std::string, std::filesystem::path> constants;
+  std::vector<std::string> padded;
+  std::vector<std::string> values;  ///< returned after its outputs
 };
 
 /// What the subcommands that run an entry have in common.
@@ -51,6 +59,7 @@ void compile_command(const ModelOptions& source, const EmitOptions& emit);
 void run_command(const RunOptions& options, const std::filesystem::path& folder);
 void bench_command(const RunOptions& options, const BenchOptions& bench);
 void check_command(const RunOptions& options);
+void onnx_cases_command(const RunOptions& options, const std::filesystem::path& folder);
 void devices_command();
 
 }  // namespace weft::cli

@@ -18,16 +18,21 @@ enum ExitStatus { done, failed, wrong_usage };
 
 constexpr int max_seconds = 3600;
 
-std::optional<Shape> parse_shape(const std::string& text) {
+std::optional<Shape> parse_sizes(const std::string& text, char separator) {
   Shape shape;
-  if (text == "scalar") return shape;
   for (const char *next = text.data(), *end = next + text.size();; ++next) {
     const auto parsed = std::from_chars(next, end, shape.emplace_back());
     next = parsed.ptr;
-    if (parsed.ec != std::errc() || shape.back() < 0 || (next != end && *next != 'x')) return std::nullopt;
+    if (parsed.ec != std::errc() || shape.back() < 0 || (next != end && *next != separator))
+      return std::nullopt;
     if (next == end) return shape;
   }
 }
+
+std::optional<Shape> parse_shape(const std::string& text) {
+  return text == "scalar" ? Shape() : parse_sizes(text, 'x');
+}
+std::optional<Shape> parse_list(const std::string& text) { return parse_sizes(text, ','); }
 
 std::optional<std::filesystem::path> parse_path(const std::string& text) { return text; }
 
@@ -59,10 +64,21 @@ CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::str
 }
 
 void add_model_options(CLI::App& command, ModelOptions& model) {
-  add_path(command, "MODEL", "FILE", model.path, "Graph text (.mlir) or an artifact (.weft)")->required();
+  add_path(command, "MODEL", "FILE", model.path,
+           "An ONNX model (.onnx), graph text (.mlir) or an artifact (.weft)")
+      ->required();
   command.add_option("--entry", model.entry, "Select the entry with this name")->type_name("NAME");
   add_map(command, "--shape", "INPUT=1x128", model.shapes, parse_shape,
-          "Select the entry whose input has this shape");
+          "Give an ONNX model's input this shape, or select the entry that has it");
+  add_map(command, "--dim", "NAME=1,8", model.dims, parse_list,
+          "Give an ONNX model's symbolic size these values, or select the entries that have them");
+  add_map(command, "--constant", "NAME=FILE", model.constants, parse_path,
+          "Fix an ONNX model's input, as one that decides a shape must be");
+  command
+      .add_option("--pad", model.padded,
+                  "Let a call be shorter along this symbolic size, and pad it with zeros")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
   command
       .add_option("--cpu", model.compile.cpu, "Compile for this processor, such as x86-64-v3 or x86-64-v4")
       ->type_name("NAME");
@@ -180,7 +196,14 @@ ExitStatus dispatch(int argc, char** argv) {
 
   command = app.add_subcommand("check", "Compare compiled code with the interpreter; inputs as for bench");
   add_run_options(*command, options);
-  command->callback([&] { check_command(options); });
+  std::filesystem::path cases;
+  add_path(*command, "--onnx-cases", "DIR", cases,
+           "In place of a model, run each of ONNX's test cases in this folder")
+      ->excludes(command->get_option("MODEL")->required(false));
+  command->callback([&] {
+    if (cases.empty() && options.model.path.empty()) throw CLI::RequiredError("MODEL or --onnx-cases");
+    cases.empty() ? check_command(options) : onnx_cases_command(options, cases);
+  });
 
   app.add_subcommand("devices", "List the devices that can run models")->callback(devices_command);
 
@@ -206,6 +229,8 @@ int main(int argc, char** argv) {
     if (std::fflush(stdout) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
     return status;
+  } catch (const weft::cli::Failed&) {
+    return weft::cli::failed;
   } catch (const std::exception& error) {
     std::fflush(stdout);
     std::fprintf(stderr, "weft: %s\n", error.what());

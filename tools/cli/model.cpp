@@ -4,22 +4,13 @@
 
 #include <algorithm>
 
+#include "inputs.h"
 #include "weft/compile.h"
+#include "weft/onnx.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::cli {
 namespace {
-
-std::variant<Graph, Executable> load(const ModelOptions& options) {
-  if (options.path.extension() != ".weft") return Graph::load(options.path);
-  if (!options.compile.cpu.empty() || !options.compile.triple.empty() || !options.compile.optimize ||
-      options.compile.check_finite)
-    fail(
-        "{}: an artifact is already compiled; --cpu, --triple, --no-optimize and --check-finite need graph "
-        "text",
-        options.path.string());
-  return Executable::load(options.path);
-}
 
 /// Whether they differ only along named axes.
 bool is_near(const Port& port, TensorType type) {
@@ -41,6 +32,14 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
     if (port == entry.inputs.end()) return fmt::format("has no input '{}'", name);
     if (port->type.shape != shape) return fmt::format("does not take '{}' as {}", name, to_string(shape));
   }
+  for (const auto& [name, sizes] : options.dims) {
+    std::optional<int64_t> size;
+    for (const Port& port : entry.inputs)
+      if (const auto axis = std::ranges::find(port.axes, name); axis != port.axes.end())
+        size = port.type.shape[axis - port.axes.begin()];
+    if (!size) return fmt::format("has no axis named '{}'", name);
+    if (std::ranges::count(sizes, *size) == 0) return fmt::format("has {}={}", name, *size);
+  }
   for (const auto& [name, tensor] : inputs) {
     const auto port = find(name);
     if (port == entry.inputs.end()) return fmt::format("has no input '{}'", name);
@@ -53,7 +52,7 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
 }  // namespace
 
 Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
-    : options_(std::move(options)), contents_(load(options_)), may_pad_(may_pad) {
+    : options_(std::move(options)), contents_(load(inputs)), may_pad_(may_pad) {
   std::string objections;
   const std::vector<Signature> all = std::visit([](const auto& each) { return each.entries(); }, contents_);
   for (size_t position = 0; position < all.size(); ++position) {
@@ -68,12 +67,47 @@ Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
   if (auto* graph = std::get_if<Graph>(&contents_)) *graph = graph->with_entries(positions_);
 }
 
+bool Model::is_onnx() const { return options_.path.extension() == ".onnx"; }
+
+std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
+  if (is_onnx()) return import(inputs);
+  const std::filesystem::path& path = options_.path;
+  if (!options_.constants.empty() || !options_.padded.empty())
+    fail("{}: --constant and --pad are for ONNX models", path.string());
+  files_ = {path};
+  if (path.extension() != ".weft") {
+    files_.push_back(std::filesystem::path(path).replace_extension(".safetensors"));
+    return Graph::load(path);
+  }
+  const CompileOptions& compile = options_.compile;
+  if (!compile.cpu.empty() || !compile.triple.empty() || !compile.optimize || compile.check_finite)
+    fail(
+        "{}: an artifact is already compiled; --cpu, --triple, --no-optimize and --check-finite need graph "
+        "text",
+        path.string());
+  return Executable::load(path);
+}
+
+// The shapes and sizes are used up, so they select nothing afterwards.
+Graph Model::import(const TensorMap& inputs) {
+  const auto model = onnx::Model::load(options_.path);
+  files_ = model.files();
+  onnx::GraphOptions binding{.dims = std::exchange(options_.dims, {}),
+                             .shapes = std::exchange(options_.shapes, {}),
+                             .constants = read_inputs({.inputs = options_.constants}),
+                             .padded = options_.padded};
+  for (const auto& [name, tensor] : inputs) binding.shapes.emplace(name, tensor.shape());
+  for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);
+  binding.outputs.insert(binding.outputs.end(), options_.values.begin(), options_.values.end());
+  return model.graph(binding);
+}
+
 const Signature& Model::entry() const {
   const auto namesakes = std::ranges::count(entries_, entries_.front().name, &Signature::name);
   if (std::ssize(entries_) == (may_pad_ ? namesakes : 1)) return entries_.front();
   std::string list;
   for (const Signature& entry : entries_) list += "\n  " + to_string(entry);
-  fail("{}: choose an entry with --entry or --shape:{}", options_.path.string(), list);
+  fail("{}: choose an entry with --entry, --shape or --dim:{}", options_.path.string(), list);
 }
 
 EntryStatistics Model::statistics(const Executable& executable, const Signature& entry) const {
@@ -100,10 +134,8 @@ Executable Model::executable() const {
 }
 
 void Model::protect_from(const std::filesystem::path& output) const {
-  const std::filesystem::path weights =
-      std::filesystem::path(options_.path).replace_extension(".safetensors");
   std::error_code absent;
-  if (equivalent(output, options_.path, absent) || (!is_artifact() && equivalent(output, weights, absent)))
+  if (std::ranges::any_of(files_, [&](const auto& file) { return equivalent(output, file, absent); }))
     fail("{}: this file is part of the model; write the output elsewhere", output.string());
 }
 

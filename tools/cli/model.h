@@ -9,7 +9,8 @@
 
 namespace weft::cli {
 
-/// The MODEL of a command line, graph text or an artifact, narrowed to the entries that the options select.
+/// The MODEL of a command line, an ONNX model, graph text or an artifact, narrowed to the entries that the
+/// options select.
 class Model {
  public:
   /// With `inputs`, it also narrows to the entries that take them: as they are, or if it `may_pad`, as a call
@@ -24,6 +25,7 @@ class Model {
   /// The cost of one of `entries()`, in `executable()`.
   EntryStatistics statistics(const Executable& executable, const Signature& entry) const;
 
+  bool is_onnx() const;
   bool is_artifact() const { return std::holds_alternative<Executable>(contents_); }
   /// The graph of the selected entries. For an artifact it throws, saying that `purpose` needs one.
   const Graph& graph(std::string_view purpose) const;
@@ -36,7 +38,11 @@ class Model {
   void protect_from(const std::filesystem::path& output) const;
 
  private:
+  std::variant<Graph, Executable> load(const TensorMap& inputs);
+  Graph import(const TensorMap& inputs);
+
   ModelOptions options_;
+  std::vector<std::filesystem::path> files_;
   std::variant<Graph, Executable> contents_;
   std::vector<Signature> entries_;
   std::vector<size_t> positions_;  // of those in the file

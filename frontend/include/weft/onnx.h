@@ -1,0 +1,6 @@
+#pragma once
+
+// Models in the ONNX format.
+
+#include "weft/onnx/model.h"
+#include "weft/onnx/node.h"

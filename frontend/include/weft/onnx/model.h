@@ -1,0 +1,105 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "weft/error.h"
+#include "weft/graph.h"
+#include "weft/onnx/node.h"
+
+namespace weft::onnx {
+
+/// An axis as a model declares it: by a size, a symbol or neither.
+struct Dimension {
+  std::optional<int64_t> size;
+  std::string symbol;
+};
+
+/// An input or output as a model declares it.
+struct Declaration {
+  std::string name;
+  /// Empty unless it is a tensor of a type that weft has.
+  std::optional<DType> dtype;
+  /// Empty if even the rank is unknown.
+  std::optional<std::vector<Dimension>> shape;
+};
+
+/// As "input_ids: i64[batch,?,3]".
+std::string to_string(const Declaration& declaration);
+
+/// Everything that keeps a model from being imported.
+class ImportError : public Error {
+ public:
+  ImportError(const std::string& message, std::vector<std::string> shape_inputs)
+      : Error(message), shape_inputs_(std::make_shared<std::vector<std::string>>(std::move(shape_inputs))) {}
+  /// The inputs that were found to decide a shape, and so must be constants.
+  const std::vector<std::string>& shape_inputs() const { return *shape_inputs_; }
+
+ private:
+  std::shared_ptr<const std::vector<std::string>> shape_inputs_;
+};
+
+struct ImportOptions {
+  /// Ops of your own, by "domain.Op", or by "Op" in the default domain. They take the place of weft's and the
+  /// model's.
+  std::map<std::string, Lowering> lowerings;
+};
+
+struct GraphOptions {
+  /// The sizes of each symbol. Every combination is an entry.
+  std::map<std::string, std::vector<int64_t>> dims;
+  /// The shapes of inputs, which bind their symbols too.
+  std::map<std::string, Shape> shapes;
+  /// Inputs that are fixed, and so are no inputs of the graph.
+  TensorMap constants;
+  /// The names of the values to return, from anywhere in the main graph. Empty means the model's outputs.
+  std::vector<std::string> outputs;
+  /// The symbol along which rows are independent, so that a call may have any number. By default it is
+  /// "batch" or "batch_size", if every output starts with that.
+  std::optional<std::string> batch;
+  /// The symbols along which a shorter input is padded. The model must ignore the padding, as by a mask.
+  std::vector<std::string> padded;
+  /// What an input is padded with, if not 0.
+  std::map<std::string, Scalar> pad_values;
+};
+
+struct Definition;
+
+/// An imported model: a function on `Value`s whose weights are `Variable`s. Copies share them.
+///
+///     const auto model = onnx::Model::load("resnet18.onnx");
+///     auto classify = jit([&](Value images) { return argmax(model({images})[0], 1); });
+///     compile(model.graph({.dims = {{"batch", {1, 8}}}})).save("resnet18.weft");
+class Model {
+ public:
+  static Model load(const std::filesystem::path& path, ImportOptions options = {});
+
+  const std::vector<Declaration>& inputs() const;
+  const std::vector<Declaration>& outputs() const;
+  /// The model's own file, and those of its external data.
+  const std::vector<std::filesystem::path>& files() const;
+
+  /// The weights and the running statistics, under their initializers' names.
+  const std::vector<Variable>& variables() const;
+  Variable variable(std::string_view name) const;
+  /// Those that are trainable.
+  std::vector<Variable> parameters() const;
+
+  /// Adds the model to the current graph, for inputs in the order of `inputs()`. One that decides a shape
+  /// must be a `Tensor`. Returns the model's outputs, or else the values that `outputs` names.
+  std::vector<Value> operator()(const Operands& inputs, const std::vector<std::string>& outputs = {}) const;
+
+  /// A graph of the model alone.
+  Graph graph(const GraphOptions& options = {}) const;
+
+ private:
+  explicit Model(std::shared_ptr<const Definition> definition) : definition_(std::move(definition)) {}
+
+  std::shared_ptr<const Definition> definition_;
+};
+
+/// Reads a file that holds one `TensorProto`, as ONNX's test data does.
+Tensor load_tensor(const std::filesystem::path& path);
+
+}  // namespace weft::onnx

@@ -1,0 +1,168 @@
+#include "binding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "weft/runtime/fail.h"
+#include "weft/runtime/suggest.h"
+
+namespace weft::onnx {
+namespace {
+
+// Each is compiled.
+constexpr size_t max_entries = 1024;
+
+std::vector<Dimension> axes_of(const Declaration& declaration) {
+  return declaration.shape.value_or(std::vector<Dimension>());
+}
+
+void expect_among(const std::string& name, std::string_view kind, const std::vector<std::string>& known) {
+  if (std::ranges::count(known, name) > 0) return;
+  const std::string guess = did_you_mean(name, known);
+  fail("there is no {} '{}'{}", kind, name,
+       !guess.empty() || known.empty() ? guess : fmt::format("; there are '{}'", fmt::join(known, "', '")));
+}
+
+bool starts_with(const Declaration& declaration, const std::string& symbol) {
+  const std::vector<Dimension> axes = axes_of(declaration);
+  return !axes.empty() && axes[0].symbol == symbol &&
+         std::ranges::count(axes, symbol, &Dimension::symbol) == 1;
+}
+
+}  // namespace
+
+std::optional<std::string> misfit(const Declaration& input, const TensorType& type) {
+  const auto fits = [](const Dimension& axis, int64_t extent) {
+    return axis.size.value_or(extent) == extent;
+  };
+  if (!input.dtype) return fmt::format("the input '{}' is not a tensor of a type that weft has", input.name);
+  if (input.dtype == type.dtype && (!input.shape || std::ranges::equal(*input.shape, type.shape, fits)))
+    return std::nullopt;
+  return fmt::format("expected the input {}, found {}", to_string(input), to_string(type));
+}
+
+Binding::Binding(const Definition& definition, const GraphOptions& options)
+    : definition_(definition), options_(options) {
+  for (const Declaration& input : definition.inputs)
+    for (const Dimension& axis : axes_of(input))
+      if (!axis.symbol.empty() && std::ranges::count(symbols_, axis.symbol) == 0)
+        symbols_.push_back(axis.symbol);
+  check_names();
+  for (const std::string& name : options.outputs.empty() ? definition.graph.outputs : options.outputs) {
+    const auto declared = std::ranges::find(definition.outputs, name, &Declaration::name);
+    if (std::ranges::count(outputs_, name, &Declaration::name) == 0)
+      outputs_.push_back(declared != definition.outputs.end() ? *declared : Declaration{name});
+  }
+  for (const Sizes& sizes : combinations()) add_entry(sizes);
+  batch_ = find_batch();
+}
+
+void Binding::check_names() const {
+  const std::vector<std::string>& inputs = definition_.graph.inputs;
+  for (const auto& [name, shape] : options_.shapes) expect_among(name, "input", inputs);
+  for (const auto& [name, tensor] : options_.constants) expect_among(name, "input", inputs);
+  for (const auto& [name, value] : options_.pad_values) expect_among(name, "input", inputs);
+  for (const auto& [name, sizes] : options_.dims) expect_among(name, "symbolic size", symbols_);
+  for (const std::string& name : options_.padded) expect_among(name, "symbolic size", symbols_);
+  if (options_.batch && !options_.batch->empty()) expect_among(*options_.batch, "symbolic size", symbols_);
+}
+
+std::optional<Shape> Binding::given_shape(const Declaration& input) const {
+  std::optional<TensorType> type;
+  if (options_.shapes.contains(input.name))
+    type = {input.dtype.value_or(f32), options_.shapes.at(input.name)};
+  if (options_.constants.contains(input.name)) type = options_.constants.at(input.name).type();
+  if (type || !input.dtype)
+    if (const auto reason = misfit(input, type.value_or(TensorType()))) fail("{}", *reason);
+  return type ? std::optional(type->shape) : std::nullopt;
+}
+
+std::vector<Binding::Sizes> Binding::combinations() const {
+  std::vector<Sizes> all(1);
+  for (const Declaration& input : definition_.inputs)
+    if (const auto shape = given_shape(input))
+      for (size_t i = 0; const Dimension& axis : axes_of(input)) all[0].emplace(axis.symbol, (*shape)[i++]);
+  all[0].erase("");
+  for (const auto& [symbol, listed] : options_.dims) {
+    const std::set<int64_t> sizes(listed.begin(), listed.end());
+    if (sizes.empty() || *sizes.begin() < 0) fail("'{}' needs at least one size, and none below 0", symbol);
+    if (all.size() * sizes.size() > max_entries)
+      fail("the sizes make more than {} combinations", max_entries);
+    std::vector<Sizes> longer;
+    for (Sizes each : all)
+      for (const int64_t size : sizes) {
+        each[symbol] = size;
+        longer.push_back(each);
+      }
+    all = std::move(longer);
+  }
+  return all;
+}
+
+// A symbol of `dims` overrules a given shape, whose other axes still count.
+void Binding::add_entry(const Sizes& sizes) {
+  std::string open;
+  std::vector<std::string> flags;
+  const auto suggest = [&](const std::string& flag) {
+    if (std::ranges::count(flags, flag) == 0) flags.push_back(flag);
+  };
+  std::map<std::string, Shape>& shapes = entries_.emplace_back();
+  for (const Declaration& input : definition_.inputs) {
+    const std::optional<Shape> given = given_shape(input);
+    Shape& shape = shapes[input.name];
+    if (!input.shape) shape = given.value_or(Shape{-1});
+    for (const auto& [size, symbol] : axes_of(input)) {
+      const bool is_given = given && !options_.dims.contains(symbol);
+      shape.push_back(is_given                 ? (*given)[shape.size()]
+                      : sizes.contains(symbol) ? sizes.at(symbol)
+                                               : size.value_or(-1));
+      if (shape.back() < 0 && !symbol.empty()) suggest(fmt::format("--dim {}=N", symbol));
+      if (shape.back() < 0 && symbol.empty()) suggest(fmt::format("--shape {}=AxB...", input.name));
+    }
+    if (!input.shape && !given) suggest(fmt::format("--shape {}=AxB...", input.name));
+    if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
+      open += "\n  " + to_string(input);
+  }
+  if (!open.empty())
+    fail("shapes are static, and these inputs have open sizes:{}\nBind them with {}, or in GraphOptions.",
+         open, fmt::join(flags, " "));
+}
+
+std::string Binding::find_batch() const {
+  const auto is_batch = [&](const std::string& symbol) {
+    return std::ranges::all_of(outputs_,
+                               [&](const Declaration& output) { return starts_with(output, symbol); });
+  };
+  if (options_.batch) {
+    if (!options_.batch->empty() && !is_batch(*options_.batch))
+      fail("'{}' is no batch: not every output is declared to start with it", *options_.batch);
+    return *options_.batch;
+  }
+  for (const std::string symbol : {"batch", "batch_size"})
+    if (options_.dims.contains(symbol) && is_batch(symbol)) return symbol;
+  return "";
+}
+
+std::vector<std::string> Binding::output_names() const {
+  std::vector<std::string> names(outputs_.size());
+  std::ranges::transform(outputs_, names.begin(), &Declaration::name);
+  return names;
+}
+
+PortOptions Binding::port(const Declaration& declaration) const {
+  PortOptions port;
+  for (const auto& [size, symbol] : axes_of(declaration)) {
+    const bool is_padded = std::ranges::count(options_.padded, symbol) > 0;
+    port.axes.push_back(!symbol.empty() && symbol == batch_ ? batch_axis
+                        : !is_padded                        ? ""
+                        : symbol == batch_axis              ? "padded_batch"
+                                                            : symbol);
+  }
+  if (std::ranges::all_of(port.axes, &std::string::empty)) port.axes.clear();
+  if (options_.pad_values.contains(declaration.name))
+    port.pad_value = options_.pad_values.at(declaration.name);
+  return port;
+}
+
+}  // namespace weft::onnx

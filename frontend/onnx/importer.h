@@ -1,0 +1,69 @@
+#pragma once
+
+// Walks a model's nodes and adds their ops to the current graph. A node whose inputs are all known, and whose
+// results are small, is computed at once: that is how shape arithmetic folds.
+
+#include <unordered_map>
+
+#include "definition.h"
+#include "folder.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::onnx {
+
+/// The largest result that is computed at import. A larger one, such as a mask, stays a formula, which fuses.
+inline constexpr int64_t max_folded_size = 4096;
+
+/// The names of one graph, and what holds for its nodes.
+struct Frame {
+  const Frame* parent = nullptr;
+  const Opsets* opsets = nullptr;
+  const Attributes* call = nullptr;  ///< of the function that it is in
+  std::string path;                  ///< what its nodes' names start with
+  int depth = 0;
+  std::unordered_map<std::string, Datum> data;
+
+  const Datum* find(const std::string& name) const;
+};
+
+class Importer {
+ public:
+  explicit Importer(const Definition& definition) : definition_(definition) {}
+
+  /// The named values of the main graph. Nodes that they do not need are skipped. Throws an `ImportError`.
+  std::vector<Value> run_main(const Data& inputs, const std::vector<std::string>& outputs) const;
+  /// Throws one error with the faults of all nodes.
+  Data run(const Subgraph& graph, Frame frame, const Data& inputs,
+           const std::vector<std::string>& outputs) const;
+
+  /// A line for each op that the model uses and weft lacks.
+  std::string unknown_ops() const;
+
+  const detail::Folder fold;
+
+ private:
+  Data run(const Operation& operation, const Frame& frame) const;
+  Data lower(const Lowering& lowering, const Invocation& invocation) const;
+  Data call(const Function& function, const Invocation& invocation) const;
+  std::optional<std::string> objection(const Operation& operation, const Opsets& opsets) const;
+
+  const Definition& definition_;
+};
+
+/// A node with its inputs: what lies behind a `Node`.
+struct Invocation {
+  const Importer& importer;
+  const Frame& frame;
+  const Operation& operation;
+  Data inputs;
+
+  /// An input that must be present.
+  const Datum& input(size_t position) const;
+  /// Null if it is absent.
+  const Attribute* attribute(const std::string& name) const;
+  const Subgraph& subgraph(const std::string& attribute) const;
+  /// The outputs of a graph in an attribute, which sees the names around this node.
+  Data run(const std::string& attribute, const Data& arguments) const;
+};
+
+}  // namespace weft::onnx

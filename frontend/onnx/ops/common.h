@@ -1,0 +1,64 @@
+#pragma once
+
+// What the lowerings share.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "element_types.h"
+#include "importer.h"
+#include "library/formula.h"
+#include "ops/table.h"
+#include "weft/control_flow.h"
+
+namespace weft::onnx {
+
+using detail::widened;
+using Values = std::vector<Value>;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+inline Value as(const Operand& x, DType dtype) { return detail::cast_if_needed(x, dtype); }
+
+/// The position of an axis among `rank`, counted from the end if it is negative.
+int64_t axis_in(int64_t rank, int64_t axis);
+/// The same of several, which must differ. Their order is kept.
+Shape axes_in(int64_t rank, Shape axes);
+/// `first`, `first + 1`, ... below `end`.
+Shape count_up(int64_t first, int64_t end);
+/// The extents from `first` up to `end`, or to the last.
+Shape part(const Shape& shape, int64_t first, int64_t end = max_rank);
+Shape operator+(Shape front, const Shape& back);
+
+/// Throws unless it has this many axes, or with `or_more` at least so many.
+Value of_rank(const Value& x, int64_t rank, bool or_more = false);
+/// A vector, or one number, as it broadcasts along an axis of a value of this rank.
+Value along(const Value& vector, int64_t axis, int64_t rank);
+/// Each position along an axis of `x`, to broadcast against it.
+inline Value positions(const Value& x, int64_t axis) { return along(arange(x.shape(axis)), axis, x.rank()); }
+/// `x` with `before` and `after` more elements along one axis, or fewer.
+Value pad_axis(const Value& x, int64_t axis, int64_t before, int64_t after, const PadOptions& options = {});
+/// The least number of a type, or with `is_most` the largest.
+Scalar extreme(DType dtype, bool is_most);
+
+/// Integers that older opsets give as an attribute and newer ones as an input.
+std::optional<Shape> listed(const Node& node, const std::string& attribute, size_t input);
+/// The one element of an input that must be known at import.
+Scalar constant_number(const Node& node, size_t input);
+/// An integer attribute that must be at least 1, and small enough to multiply by another.
+int64_t positive(const Node& node, const std::string& attribute, std::optional<int64_t> fallback = {});
+/// The element type that an attribute names.
+DType dtype_attribute(const Node& node, const std::string& attribute, std::optional<DType> fallback = {});
+/// The position of a string attribute among its choices. If it is absent, that is the first.
+size_t choice(const Node& node, const std::string& attribute, const std::vector<std::string>& choices);
+
+/// A constant with `element(row-major position)` in each place.
+Value table(DType dtype, const Shape& shape, const std::function<Scalar(int64_t)>& element);
+
+/// A handler's result that is known at import.
+inline Data known(const Tensor& tensor) { return {{tensor}}; }
+
+}  // namespace weft::onnx

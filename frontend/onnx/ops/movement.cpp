@@ -1,0 +1,192 @@
+#include "ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+Shape required(const Node& node, const std::string& attribute, size_t input) {
+  return node.has(attribute) ? node.integers(attribute) : node.constant(input).to_vector<int64_t>();
+}
+
+Value reshaped(const Node& node) {
+  const Value x = node[0];
+  Shape shape = required(node, "shape", 1);
+  for (size_t i = 0; i < shape.size(); ++i)
+    if (shape[i] == 0 && node.integer("allowzero", 0) == 0) shape[i] = x.shape(i);
+  return reshape(x, shape);
+}
+
+Value flattened(const Node& node) {
+  const Value x = node[0];
+  const int64_t given = node.integer("axis", 1), axis = given == x.rank() ? given : axis_in(x.rank(), given);
+  return reshape(x, {element_count(part(x.shape(), 0, axis)), element_count(part(x.shape(), axis))});
+}
+
+Value squeezed(const Node& node) {
+  const Value x = node[0];
+  const Shape axes = listed(node, "axes", 1).value_or(Shape());
+  for (const int64_t axis : axes)
+    if (x.shape(axis) != 1) fail("axis {} of {} is not of extent 1", axis, weft::to_string(x.type()));
+  return axes.empty() ? squeeze(x) : squeeze(x, axes);
+}
+
+Value unsqueezed(const Node& node) {
+  Shape shape = node[0].shape(), axes = required(node, "axes", 1);
+  axes = axes_in(std::ssize(shape) + std::ssize(axes), axes);
+  std::ranges::sort(axes);
+  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return reshape(node[0], shape);
+}
+
+Value transposed(const Node& node) {
+  Shape order = count_up(0, node[0].rank());
+  std::ranges::reverse(order);
+  return permute(node[0], node.has("perm") ? node.integers("perm") : order);
+}
+
+// Unlike `expand`, it also broadcasts the other way.
+Value expanded(const Node& node) {
+  const Value x = node[0];
+  Shape shape = node.constant(1).to_vector<int64_t>();
+  shape = Shape(std::max<int64_t>(x.rank() - std::ssize(shape), 0), 1) + shape;
+  for (int64_t i = 1; i <= x.rank(); ++i)
+    if (shape.end()[-i] == 1) shape.end()[-i] = x.shape(-i);
+  return expand(x, shape);
+}
+
+Value concatenated(const Node& node) {
+  Values parts;
+  for (size_t i = 0; i < node.inputs(); ++i) parts.push_back(node[i]);
+  return concat(parts, node.integer("axis", 1));
+}
+
+Values pieces(const Node& node) {
+  const Value x = node[0];
+  const int64_t axis = node.integer("axis", 0), count = positive(node, "num_outputs", node.outputs()),
+                extent = x.shape(axis);
+  if (const auto sizes = listed(node, "split", 1); sizes && !sizes->empty()) return split(x, *sizes, axis);
+  if (std::cmp_not_equal(count, node.outputs()))
+    fail("num_outputs is {}, but it has {} outputs", count, node.outputs());
+  if (node.opset() < 18 && extent % count != 0) fail("{} does not split into {} equal parts", extent, count);
+  const int64_t size = (extent + count - 1) / count;
+  Values parts;
+  for (int64_t i = 0; i < count; ++i) parts.push_back(slice(x, axis, i * size, (i + 1) * size));
+  return parts;
+}
+
+Value sliced(const Node& node) {
+  Value x = node[0];
+  const Shape starts = required(node, "starts", 1), ends = required(node, "ends", 2);
+  const Shape axes = axes_in(x.rank(), listed(node, "axes", 3).value_or(count_up(0, std::ssize(starts))));
+  const Shape steps = listed(node, "steps", 4).value_or(Shape(starts.size(), 1));
+  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
+    fail("its starts, ends, axes and steps differ in number");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t extent = x.shape(axes[i]);
+    // Unlike in Python, a start before the first position is the first, whichever the direction.
+    x = slice(x, axes[i], std::max(starts[i], -extent), std::clamp(ends[i], -extent - 1, extent),
+              std::clamp(steps[i], -extent - 1, extent + 1));
+  }
+  return x;
+}
+
+/// Padding with copies, to any width.
+Value pad_by_copies(Value x, int64_t axis, int64_t before, int64_t after, PadMode mode) {
+  x = pad_axis(x, axis, std::min<int64_t>(before, 0), std::min<int64_t>(after, 0));
+  before = std::max<int64_t>(before, 0);
+  after = std::max<int64_t>(after, 0);
+  const int64_t extent = x.shape(axis), period = mode == PadMode::circular ? extent : 2 * extent - 2;
+  if (mode == PadMode::replicate || extent <= 1)
+    return pad_axis(x, axis, before, after, {PadMode::replicate});
+  if (std::max(before, after) < extent || std::max(before, after) > max_elements)
+    return pad_axis(x, axis, before, after, {mode});
+  const Value phase = remainder(arange(-before, extent + after), period);
+  return index_select(x, axis, where(phase < extent, phase, period - phase));
+}
+
+Value padded(const Node& node) {
+  Value x = node[0];
+  const Shape widths = required(node, node.has("paddings") ? "paddings" : "pads", 1);
+  const Shape axes = axes_in(x.rank(), listed(node, "axes", 3).value_or(count_up(0, x.rank())));
+  if (widths.size() != 2 * axes.size())
+    fail("expected {} widths, found {}", 2 * axes.size(), weft::to_string(widths));
+  const auto mode = static_cast<PadMode>(choice(node, "mode", {"constant", "reflect", "edge", "wrap"}));
+  const Scalar filler = node.is_constant(2) ? constant_number(node, 2) : node.number("value", 0);
+  Value is_inside = ones(x.shape(), boolean);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t before = widths[i], after = widths[axes.size() + i];
+    x = mode == PadMode::constant ? pad_axis(x, axes[i], before, after, {.value = filler})
+                                  : pad_by_copies(x, axes[i], before, after, mode);
+    is_inside = pad_axis(is_inside, axes[i], before, after);
+  }
+  return mode == PadMode::constant && node.has_input(2) && !node.is_constant(2)
+             ? where(is_inside, x, reshape(node[2], {}))
+             : x;
+}
+
+Value centre_cropped(const Node& node) {
+  Value x = node[0];
+  const Shape sizes = node.constant(1).to_vector<int64_t>();
+  const Shape axes = axes_in(x.rank(), node.has("axes") ? node.integers("axes") : count_up(0, x.rank()));
+  if (sizes.size() != axes.size()) fail("expected {} sizes, found {}", axes.size(), weft::to_string(sizes));
+  element_count(sizes);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t growth = sizes[i] - x.shape(axes[i]);
+    x = pad_axis(x, axes[i], growth / 2, growth - growth / 2);
+  }
+  return x;
+}
+
+Value depth_to_space(const Node& node) {
+  const Shape s = of_rank(node[0], 4).shape();
+  const int64_t block = positive(node, "blocksize"), channels = s[1] / (block * block);
+  const Value moved =
+      choice(node, "mode", {"DCR", "CRD"}) == 0
+          ? permute(reshape(node[0], {s[0], block, block, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
+          : permute(reshape(node[0], {s[0], channels, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
+  return flatten(flatten(moved, 4, 5), 2, 3);
+}
+
+Value space_to_depth(const Node& node) {
+  const Shape s = of_rank(node[0], 4).shape();
+  const int64_t block = positive(node, "blocksize");
+  return flatten(
+      permute(reshape(node[0], {s[0], s[1], s[2] / block, block, s[3] / block, block}), {0, 3, 5, 1, 2, 4}),
+      1, 3);
+}
+
+Value triangle(const Node& node) {
+  const Value x = of_rank(node[0], 2, true), diagonal = positions(x, -1) - positions(x, -2);
+  const Value k = node.has_input(1) ? reshape(node[1], {}) : scalar(0);
+  return where(node.integer("upper", 1) != 0 ? diagonal >= k : diagonal <= k, x, scalar(0, x.dtype()));
+}
+
+Value tiled(const Node& node) {
+  const Shape counts = node.constant(1).to_vector<int64_t>();
+  if (node.opset() < 6 || std::ssize(counts) != node[0].rank())
+    fail("expected a count for each axis, found {}", weft::to_string(counts));
+  return tile(node[0], counts);
+}
+
+}  // namespace
+
+Ops movement_ops() {
+  return {
+      {"Reshape", "allowzero consumed_inputs shape", reshaped},
+      {"Flatten", "axis", flattened},
+      {"Squeeze", "axes", squeezed},
+      {"Unsqueeze", "axes", unsqueezed},
+      {"Transpose", "perm", transposed},
+      {"Expand", "", expanded},
+      {"Tile", "", tiled},
+      {"Concat", "axis", concatenated},
+      {"Split", "axis num_outputs split", pieces},
+      {"Slice", "axes ends starts", sliced},
+      {"Pad", "mode paddings pads value", padded},
+      {"CenterCropPad", "axes", centre_cropped},
+      {"DepthToSpace", "blocksize mode", depth_to_space},
+      {"SpaceToDepth", "blocksize", space_to_depth},
+      {"Trilu", "upper", triangle},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,147 @@
+#include "ops/geometry.h"
+
+namespace weft::onnx {
+namespace {
+
+/// A pool is a reduction over windows. With them an image is [batch, channels, outputs, taps, outputs, taps,
+/// ...].
+class Pool {
+ public:
+  explicit Pool(const Node& node)
+      : slides_(slides_of(node, part(of_rank(node[0], 3, true).shape(), 2), node.integers("kernel_shape"))) {
+    for (Slide s : slides_) {
+      const bool rounds_up = node.integer("ceil_mode", 0) != 0 && auto_pad(node) == AutoPad::none;
+      if (rounds_up) s.after += s.stride - 1;
+      // A last window that would start in the padding is dropped.
+      counts_.push_back(s.count() - (rounds_up && s.source(s.count() - 1, 0) >= s.extent ? 1 : 0));
+    }
+  }
+
+  Shape taps() const {
+    Shape axes;
+    for (size_t i = 0; i < slides_.size(); ++i) axes.push_back(3 + 2 * i);
+    return axes;
+  }
+
+  Value of(Value x, Scalar filler) const {
+    for (int64_t i = std::ssize(slides_) - 1; i >= 0; --i) {
+      const Slide& s = slides_[i];
+      x = pad_axis(x, 2 + i, s.before, s.source(counts_[i] - 1, s.taps - 1) + 1 - s.extent,
+                   {.value = filler});
+    }
+    for (int64_t i = std::ssize(slides_) - 1; i >= 0; --i)
+      x = windows(x, 2 + i, slides_[i].taps, slides_[i].stride, slides_[i].dilation);
+    return x;
+  }
+
+  /// How many elements each window has, with or without those of the padding.
+  Value populations(DType dtype, bool with_padding) const {
+    Value product = scalar(1, dtype);
+    for (int64_t i = 0; const Slide& s : slides_) {
+      const int64_t first = with_padding ? -s.before : 0, end = s.extent + (with_padding ? s.after : 0);
+      const auto population = [&](int64_t window) {
+        const auto taps_before = [&](int64_t bound) {
+          return std::clamp<int64_t>((bound - s.source(window, 0) + s.dilation - 1) / s.dilation, 0, s.taps);
+        };
+        return taps_before(end) - taps_before(first);
+      };
+      product *= along(table(dtype, {counts_[i]}, population), i, std::ssize(slides_));
+      ++i;
+    }
+    return product;
+  }
+
+ private:
+  Slides slides_;
+  Shape counts_;
+};
+
+Results max_pool(const Node& node) {
+  const Value x = node[0];
+  const Pool pool(node);
+  const Value taps = pool.of(x, extreme(x.dtype(), false)), best = max(taps, pool.taps(), true);
+  if (!node.has_output(1)) return squeeze(best, pool.taps());
+  const Value places = pool.of(reshape(arange(x.size()), x.shape()), INT64_MAX);
+  Value first = min(where((taps == best) | isnan(taps), places, INT64_MAX), pool.taps());
+  if (node.integer("storage_order", 0) != 0) {
+    Shape reversed = x.shape(), order = count_up(0, x.rank());
+    std::reverse(reversed.begin() + 2, reversed.end());
+    std::reverse(order.begin() + 2, order.end());
+    first = index_select(flatten(permute(reshape(arange(x.size()), reversed), order)), 0, first);
+  }
+  return {squeeze(best, pool.taps()), first};
+}
+
+Value average_pool(const Node& node) {
+  const Value x = widened(node[0]);
+  const Pool pool(node);
+  return as(sum(pool.of(x, 0), pool.taps()) /
+                pool.populations(x.dtype(), node.integer("count_include_pad", 0) != 0),
+            node[0].dtype());
+}
+
+Value norm(const Node& node, const Value& x, const Shape& axes, bool keepdim) {
+  const double p = node.opset() < 2 ? node.number("p", 2) : positive(node, "p", 2);
+  return as(pow(sum(pow(abs(widened(x)), p), axes, keepdim), 1 / p), x.dtype());
+}
+
+Value lp_pool(const Node& node) {
+  const Pool pool(node);
+  return norm(node, pool.of(node[0], 0), pool.taps(), false);
+}
+
+Shape spatial(const Node& node) { return count_up(2, of_rank(node[0], 2, true).rank()); }
+
+// The indices are those of the shape that the pool implies, which `output_shape` then extends.
+Value max_unpool(const Node& node) {
+  const Value x = of_rank(node[0], 3, true);
+  const Slides slides = slides_of(node, part(x.shape(), 2), node.integers("kernel_shape"));
+  const Shape shape = part(x.shape(), 0, 2) + each(slides, [](const Slide& s) {
+                        return (s.extent - 1) * s.stride + s.taps - s.before - s.after;
+                      });
+  Value y =
+      reshape(scatter(zeros({element_count(shape)}, x.dtype()), 0, flatten(node[1]), flatten(x)), shape);
+  const Shape wanted = listed(node, "output_shape", 2).value_or(shape);
+  if (wanted.size() != shape.size() || !std::ranges::equal(wanted, shape, std::greater_equal()))
+    fail("the output shape {} does not hold {}", weft::to_string(wanted), weft::to_string(shape));
+  for (int64_t axis = 0; axis < y.rank(); ++axis) y = pad_axis(y, axis, 0, wanted[axis] - shape[axis]);
+  return y;
+}
+
+// A cell is the maximum over a range of rows and one of columns, which are masks.
+Value max_roi_pool(const Node& node) {
+  const Value x = of_rank(node[0], 4), rois = widened(of_rank(node[1], 2));
+  const Shape cells = sizes(node, "pooled_shape", 2, 1, 0);
+  const Value scaled = slice(rois, 1, 1) * node.number("spatial_scale", 1),
+              corners = sign(scaled) * floor(abs(scaled) + 0.5);
+  Value y = index_select(x, 0, cast(select(rois, 1, 0), i64));
+  for (const int64_t axis : {3, 2}) {
+    const Value start = along(select(corners, 1, 3 - axis), 0, 5),
+                end = along(select(corners, 1, 5 - axis), 0, 5);
+    const Value size = maximum(end - start + 1, 1) / cells[axis - 2],
+                cell = along(cast(arange(cells[axis - 2]), rois.dtype()), axis, 5);
+    y = unsqueeze(y, axis);
+    const Value place = cast(positions(y, axis + 1), rois.dtype()) - start;
+    y = max(where((place >= floor(cell * size)) & (place < ceil((cell + 1) * size)), y, -infinity), axis + 1);
+  }
+  return where(y == -infinity, 0, y);
+}
+
+}  // namespace
+
+Ops pooling_ops() {
+  using N = const Node&;
+  return {
+      {"MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", max_pool},
+      {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+       average_pool},
+      {"LpPool", "auto_pad ceil_mode dilations kernel_shape p pads strides", lp_pool},
+      {"GlobalAveragePool", "", [](N n) { return mean(n[0], spatial(n), true); }},
+      {"GlobalMaxPool", "", [](N n) { return max(n[0], spatial(n), true); }},
+      {"GlobalLpPool", "p", [](N n) { return norm(n, n[0], spatial(n), true); }},
+      {"MaxUnpool", "kernel_shape pads strides", max_unpool},
+      {"MaxRoiPool", "pooled_shape spatial_scale", max_roi_pool},
+  };
+}
+
+}  // namespace weft::onnx

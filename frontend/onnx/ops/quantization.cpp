@@ -1,0 +1,107 @@
+#include "ops/geometry.h"
+
+namespace weft::onnx {
+namespace {
+
+/// A scale or a zero point as it broadcasts against `x`: one for all, one for each position of an axis, or
+/// one for each block of them.
+Value spread(const Node& node, const Value& parameter, const Value& x) {
+  if (parameter.size() == 1) return reshape(parameter, {});
+  const int64_t axis = axis_in(x.rank(), node.integer("axis", 1));
+  if (node.integer("block_size", 0) == 0) return along(of_rank(parameter, 1), axis, x.rank());
+  Shape shape = of_rank(parameter, x.rank()).shape();
+  shape.insert(shape.begin() + axis + 1, positive(node, "block_size"));
+  return slice(flatten(expand(unsqueeze(parameter, axis + 1), shape), axis, axis + 1), axis, 0,
+               x.shape(axis));
+}
+
+Value rounded(const Value& steps, const Value& zero_point, DType dtype, int packed_bits = 0) {
+  const Value level = round(steps) + as(zero_point, steps.dtype());
+  if (packed_bits == 0) return cast(level, dtype);
+  const int least = is_signed(dtype) ? -(1 << (packed_bits - 1)) : 0;
+  return cast(clip(level, least, least + (1 << packed_bits) - 1), dtype);
+}
+
+Value quantize(const Node& node) {
+  const Value x = node[0], scale = node[1];
+  ElementType type = element_type(node.integer("output_dtype", 0));
+  if (node.has_input(2)) type = {"", node[2].dtype(), node.invocation().input(2).packed_bits};
+  if (!type.dtype && type.name != "undefined") fail("weft has no element type {}", type.name);
+  const DType dtype = type.dtype.value_or(u8),
+              precision = dtype_attribute(node, "precision", is_float(scale.dtype()) ? scale.dtype() : f32);
+  const Value steps = widened(as(x, precision) / spread(node, as(scale, precision), x));
+  const Value zero_point = node.has_input(2) ? spread(node, widened(node[2]), x) : scalar(0);
+  if (!is_float(dtype)) return rounded(steps, zero_point, dtype, type.packed_bits);
+  const Value level = node.has_input(2) ? steps + zero_point : steps;
+  return node.integer("saturate", 1) != 0 ? saturate_cast(level, dtype) : cast(level, dtype);
+}
+
+Value dequantize(const Node& node) {
+  const Value x = node[0];
+  const Value steps = node.has_input(2) ? widened(x) - spread(node, widened(node[2]), x) : widened(x);
+  return as(steps * spread(node, widened(node[1]), x),
+            dtype_attribute(node, "output_dtype", node[1].dtype()));
+}
+
+Results quantize_dynamically(const Node& node) {
+  const Value x = node[0], least = minimum(min(x), 0), range = maximum(max(x), 0) - least;
+  const Value scale = where(range == 0, 1, range / 255), zero_point = cast(round(-least / scale), u8);
+  return {rounded(x / scale, zero_point, u8), scale, zero_point};
+}
+
+/// A parameter that is one for all, or one for each position of an axis.
+Value per(const Value& parameter, int64_t axis, int64_t rank) {
+  return parameter.size() == 1   ? reshape(parameter, {})
+         : parameter.rank() == 1 ? along(parameter, axis, rank)
+                                 : parameter;
+}
+
+Value centred(const Node& node, size_t input, size_t zero_point, int64_t axis, DType dtype) {
+  const Value x = cast(node[input], dtype);
+  return node.has_input(zero_point) ? x - per(cast(node[zero_point], dtype), axis, x.rank()) : x;
+}
+
+// Floats hold these sums exactly, and have the fast kernels. The f32 ones do up to 2^24.
+DType exact_type(int64_t terms) { return terms * 255 * 255 <= 1 << 24 ? f32 : f64; }
+
+Value integer_product(const Node& node, size_t a, size_t a_zero, size_t b, size_t b_zero) {
+  const DType dtype = exact_type(node[a].shape(-1));
+  return cast(matmul(centred(node, a, a_zero, -2, dtype), centred(node, b, b_zero, -1, dtype)), i32);
+}
+
+Value integer_convolution(const Node& node, size_t x, size_t x_zero, size_t w, size_t w_zero) {
+  const DType dtype = exact_type(element_count(part(node[w].shape(), 1)));
+  return cast(convolve(node, centred(node, x, x_zero, 1, dtype), centred(node, w, w_zero, 0, dtype), {}),
+              i32);
+}
+
+Value quantized_product(const Node& node) {
+  const Value sums = integer_product(node, 0, 2, 3, 5);
+  const Value factor = per(widened(node[1]), -2, sums.rank()) * per(widened(node[4]), -1, sums.rank()) /
+                       per(widened(node[6]), -1, sums.rank());
+  return rounded(sums * factor, per(node[7], -1, sums.rank()), node[7].dtype());
+}
+
+Value quantized_convolution(const Node& node) {
+  Value sums = integer_convolution(node, 0, 2, 3, 5);
+  if (node.has_input(8)) sums += along(node[8], 1, sums.rank());
+  return rounded(sums * (reshape(node[1], {}) * per(node[4], 1, sums.rank()) / reshape(node[6], {})),
+                 reshape(node[7], {}), node[7].dtype());
+}
+
+}  // namespace
+
+Ops quantization_ops() {
+  constexpr std::string_view of_convolution = "auto_pad dilations group kernel_shape pads strides";
+  return {
+      {"QuantizeLinear", "axis block_size output_dtype precision saturate", quantize},
+      {"DequantizeLinear", "axis block_size output_dtype", dequantize},
+      {"DynamicQuantizeLinear", "", quantize_dynamically},
+      {"MatMulInteger", "", [](const Node& node) { return integer_product(node, 0, 2, 1, 3); }},
+      {"ConvInteger", of_convolution, [](const Node& node) { return integer_convolution(node, 0, 2, 1, 3); }},
+      {"QLinearMatMul", "", quantized_product},
+      {"QLinearConv", of_convolution, quantized_convolution},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,190 @@
+// Resizing goes along one axis at a time: each result is a weighted sum of a few elements.
+
+#include "ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+enum class Filter : uint8_t { nearest, linear, cubic };
+enum class Mapping : uint8_t {
+  half_pixel,
+  asymmetric,
+  half_pixel_symmetric,
+  pytorch_half_pixel,
+  align_corners,
+  tf_half_pixel_for_nn,
+  crop
+};
+
+/// One axis of a resize. The ratio `length / extent` is the scale; a length from a scale may have a fraction.
+struct Stretch {
+  int64_t axis, extent, count;
+  double length;
+  double begin = 0, end = 1;  ///< of a crop
+
+  /// The place in the input that a result stands for.
+  double source(Mapping mapping, int64_t i) const {
+    const double centre = (i + 0.5) * extent / length, last = extent - 1;
+    switch (mapping) {
+      case Mapping::half_pixel: return centre - 0.5;
+      case Mapping::asymmetric: return static_cast<double>(i) * extent / length;
+      case Mapping::half_pixel_symmetric: return extent / 2.0 * (1 - count / length) + centre - 0.5;
+      case Mapping::pytorch_half_pixel: return count > 1 ? centre - 0.5 : 0;
+      case Mapping::align_corners: return count > 1 ? i * last / (length - 1) : 0;
+      case Mapping::tf_half_pixel_for_nn: return centre;
+      case Mapping::crop:
+        return last * (count > 1 ? begin + i * (end - begin) / (count - 1) : (begin + end) / 2);
+    }
+    return 0;
+  }
+};
+
+class Resize {
+ public:
+  Resize(const Node& node, bool is_old)
+      : node_(node),
+        is_old_(is_old),
+        filter_(static_cast<Filter>(choice(node, "mode", {"nearest", "linear", "cubic"}))),
+        mapping_(is_old ? Mapping::asymmetric
+                        : static_cast<Mapping>(choice(
+                              node, "coordinate_transformation_mode",
+                              {"half_pixel", "asymmetric", "half_pixel_symmetric", "pytorch_half_pixel",
+                               "align_corners", "tf_half_pixel_for_nn", "tf_crop_and_resize"}))) {}
+
+  Value result() const {
+    const Value x = node_[0];
+    Value y = filter_ == Filter::nearest ? x : widened(x);
+    std::vector<Stretch> stretches = plan();
+    std::erase_if(stretches,
+                  [](const Stretch& s) { return s.length == s.extent && s.begin == 0 && s.end == 1; });
+    std::ranges::reverse(stretches);
+    for (const Stretch& s : stretches) y = filter_ == Filter::nearest ? nearest(y, s) : blend(y, s);
+    for (const Stretch& s : mapping_ == Mapping::crop ? stretches : std::vector<Stretch>()) {
+      const auto is_inside = [&](int64_t i) {
+        return rounded_source(s, i) >= 0 && rounded_source(s, i) <= s.extent - 1;
+      };
+      y = where(along(table(boolean, {s.count}, is_inside), s.axis, y.rank()), y,
+                scalar(node_.number("extrapolation_value", 0), y.dtype()));
+    }
+    return as(is_float(x.dtype()) || filter_ == Filter::nearest ? y : round(y), x.dtype());
+  }
+
+ private:
+  std::vector<double> numbers(size_t input) const {
+    return node_.has_input(input) && node_[input].size() > 0 ? node_.constant(input).to_vector<double>()
+                                                             : std::vector<double>();
+  }
+
+  std::vector<Stretch> plan() const {
+    const Value x = node_[0];
+    const Shape axes = axes_in(x.rank(), node_.has("axes") ? node_.integers("axes") : count_up(0, x.rank()));
+    const std::vector<double> scales =
+                                  node_.has("scales") ? node_.numbers("scales") : numbers(is_old_ ? 1 : 2),
+                              sizes = numbers(3),
+                              roi = mapping_ == Mapping::crop ? numbers(1) : std::vector<double>();
+    if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != axes.size() ||
+        (!roi.empty() && roi.size() != 2 * axes.size()))
+      fail("it needs either a scale or a size for each of {} axes, and for a crop both its ends",
+           axes.size());
+    std::vector<double> ratios;
+    for (size_t i = 0; i < sizes.size(); ++i) ratios.push_back(sizes[i] / x.shape(axes[i]));
+    const size_t policy = choice(node_, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+
+    std::vector<Stretch> stretches;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      Stretch s{axes[i], x.shape(axes[i])};
+      if (!roi.empty()) std::tie(s.begin, s.end) = std::pair{roi[i], roi[axes.size() + i]};
+      // A scale is an f32, and so is its product: 10 times 0.7 is 7.
+      s.length = !scales.empty() ? static_cast<float>(s.extent * (s.end - s.begin) * scales[i])
+                 : policy == 0
+                     ? sizes[i]
+                     : s.extent * (policy == 1 ? std::ranges::min(ratios) : std::ranges::max(ratios));
+      const double count = std::floor(s.length + (scales.empty() ? 0.5 : 0));
+      if (std::isnan(count) || count < 0 || count > INT32_MAX || (s.extent == 0 && count > 0))
+        fail("axis {} of {} would get {} elements", s.axis, weft::to_string(x.type()), count);
+      s.count = static_cast<int64_t>(count);
+      stretches.push_back(s);
+    }
+    return stretches;
+  }
+
+  /// To an f32, like the scales, so that a place that is meant to be whole is.
+  double rounded_source(const Stretch& s, int64_t i) const {
+    return static_cast<float>(s.source(mapping_, i));
+  }
+
+  static int64_t inside(const Stretch& s, double place) {
+    return std::clamp<int64_t>(Scalar(place).as<int64_t>(), 0, s.extent - 1);
+  }
+
+  Value nearest(const Value& x, const Stretch& s) const {
+    const size_t mode =
+        !is_old_ ? choice(node_, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})
+        : s.length < s.extent ? 3
+                              : 2;
+    const auto source = [&](int64_t i) {
+      const double place = rounded_source(s, i);
+      return inside(s, std::array{std::ceil(place - 0.5), std::floor(place + 0.5), std::floor(place),
+                                  std::ceil(place)}[mode]);
+    };
+    bool only_repeats = s.count % s.extent == 0;
+    for (int64_t i = 0; i < s.count && only_repeats; ++i)
+      only_repeats = source(i) == i / (s.count / s.extent);
+    if (!only_repeats) return index_select(x, s.axis, table(i64, {s.count}, source));
+    Shape shape = x.shape();
+    shape.insert(shape.begin() + s.axis + 1, s.count / s.extent);
+    return flatten(expand(unsqueeze(x, s.axis + 1), shape), s.axis, s.axis + 1);
+  }
+
+  double response(double distance) const {
+    if (filter_ == Filter::linear) return std::max(1 - distance, 0.0);
+    const double a = node_.number("cubic_coeff_a", -0.75), d = distance;
+    return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? ((d - 5) * d + 8) * a * d - 4 * a : 0;
+  }
+
+  Value blend(const Value& x, const Stretch& s) const {
+    const double width =
+        node_.integer("antialias", 0) != 0 && s.count > 0 ? std::max(s.extent / s.length, 1.0) : 1;
+    const auto reach = static_cast<int64_t>(std::ceil(width * (filter_ == Filter::cubic ? 2 : 1))),
+               taps = 2 * reach;
+    const bool excludes = node_.integer("exclude_outside", 0) != 0;
+    const auto place = [&](int64_t i) {
+      return std::floor(s.source(mapping_, i / taps)) + 1 - reach + i % taps;
+    };
+    const auto weight = [&](int64_t i) {
+      return excludes && place(i) != inside(s, place(i))
+                 ? 0
+                 : response(std::abs(place(i) - s.source(mapping_, i / taps)) / width);
+    };
+    double total = 0;
+    const Value weights =
+        table(x.dtype(), Shape{s.count, taps} + Shape(x.rank() - 1 - s.axis, 1), [&](int64_t i) {
+          if (i % taps == 0) total = 0;
+          for (int64_t tap = 0; tap < taps && i % taps == 0; ++tap) total += weight(i + tap);
+          return weight(i) / total;
+        });
+    return sum(
+        index_select(x, s.axis, table(i64, {s.count, taps}, [&](int64_t i) { return inside(s, place(i)); })) *
+            weights,
+        s.axis + 1);
+  }
+
+  const Node& node_;
+  bool is_old_;  // Upsample, or Resize before opset 11
+  Filter filter_;
+  Mapping mapping_;
+};
+
+}  // namespace
+
+Ops resize_ops() {
+  return {
+      {"Resize",
+       "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+       "keep_aspect_ratio_policy mode nearest_mode",
+       [](const Node& node) { return Resize(node, node.opset() < 11).result(); }},
+      {"Upsample", "mode scales", [](const Node& node) { return Resize(node, true).result(); }},
+  };
+}
+
+}  // namespace weft::onnx

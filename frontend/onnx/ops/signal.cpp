@@ -1,0 +1,130 @@
+#include <numbers>
+
+#include "ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr double turn = 2 * std::numbers::pi;
+// Up to this length a Fourier transform is one matmul, which beats the stages of a fast one.
+constexpr int64_t max_dense_length = 512;
+
+struct Complex {
+  Value real, imaginary;
+
+  Complex map(const auto& function) const { return {function(real), function(imaginary)}; }
+};
+
+/// Element (j, k) is `exp(sign * 2 pi i * j * k / length)`.
+Complex roots(DType dtype, int64_t rows, int64_t columns, int64_t length, int sign) {
+  const auto angle = [&](int64_t i) { return sign * turn * (i / columns * (i % columns) % length) / length; };
+  return {table(dtype, {rows, columns}, [&](int64_t i) { return std::cos(angle(i)); }),
+          table(dtype, {rows, columns}, [&](int64_t i) { return std::sin(angle(i)); })};
+}
+
+/// Along the last axis. A long one is cut into a matrix, as by Cooley and Tukey.
+Complex fourier(const Complex& x, int sign) {
+  const int64_t length = x.real.shape(-1);
+  auto rows = static_cast<int64_t>(std::sqrt(length));
+  while (rows > 1 && length % rows != 0) --rows;
+  if (length <= max_dense_length || rows == 1) {
+    const auto [cosines, sines] = roots(x.real.dtype(), length, length, length, sign);
+    return {matmul(x.real, cosines) - matmul(x.imaginary, sines),
+            matmul(x.real, sines) + matmul(x.imaginary, cosines)};
+  }
+  const Shape matrix = part(x.real.shape(), 0, x.real.rank() - 1) + Shape{rows, length / rows};
+  const auto [a, b] =
+      fourier(x.map([&](const Value& each) { return transpose(reshape(each, matrix)); }), sign);
+  const auto [cosines, sines] = roots(a.dtype(), length / rows, rows, length, sign);
+  const Complex twisted{transpose(a * cosines - b * sines), transpose(a * sines + b * cosines)};
+  return fourier(twisted, sign).map([](const Value& each) { return flatten(transpose(each), -2); });
+}
+
+/// Of a tensor whose last axis is a real part, or both parts.
+Complex parts_of(const Value& given) {
+  const Value x = widened(of_rank(given, 2, true)), real = select(x, -1, 0);
+  if (x.shape(-1) > 2) fail("expected a last axis of 1 or 2, found {}", weft::to_string(x.type()));
+  return {real, x.shape(-1) == 2 ? select(x, -1, 1) : zeros_like(real)};
+}
+
+Complex with_length(const Complex& x, int64_t length) {
+  return x.map([&](const Value& each) { return pad_axis(each, -1, 0, length - each.shape(-1)); });
+}
+
+int64_t length_of(const Node& node, size_t input, int64_t fallback = 0) {
+  const int64_t length = node.has_input(input) ? constant_number(node, input).as<int64_t>() : fallback;
+  if (length < 1 || length > INT32_MAX) fail("a length of {} is out of range", length);
+  return length;
+}
+
+Value dft(const Node& node) {
+  const int64_t given = node.opset() < 20   ? node.integer("axis", 1)
+                        : node.has_input(2) ? constant_number(node, 2).as<int64_t>()
+                                            : -2;
+  const int64_t axis = axis_in(node[0].rank(), given), extent = node[0].shape(axis);
+  const bool is_inverse = node.integer("inverse", 0) != 0, is_onesided = node.integer("onesided", 0) != 0,
+             is_real = is_inverse && is_onesided;
+  const int64_t length = length_of(node, 1, is_real ? 2 * (extent - 1) : extent), half = length / 2 + 1;
+  const auto turned = [&](const Value& each) { return transpose(each, axis, -1); };
+  Complex x = with_length(parts_of(node[0]).map(turned), is_real ? half : length);
+  if (is_real) {
+    const auto mirror = [&](const Value& each) { return slice(each, -1, length - half, 0, -1); };
+    x = {concat({x.real, mirror(x.real)}, -1), concat({x.imaginary, -mirror(x.imaginary)}, -1)};
+  }
+  const Complex y =
+      with_length(fourier(x, is_inverse ? 1 : -1), is_onesided && !is_inverse ? half : length).map(turned);
+  const Value both = is_real ? unsqueeze(y.real, -1) : stack({y.real, y.imaginary}, -1);
+  return as(is_inverse ? both / length : both, node[0].dtype());
+}
+
+Value stft(const Node& node) {
+  const Value signal = node[0].rank() == 2 ? unsqueeze(node[0], -1) : of_rank(node[0], 3);
+  const int64_t step = length_of(node, 1),
+                length = node.has_input(2) ? node[2].size() : length_of(node, 3, signal.shape(1));
+  const Complex frames = parts_of(signal).map([&](const Value& each) {
+    return node.has_input(2) ? windows(each, 1, length, step) * node[2] : windows(each, 1, length, step);
+  });
+  const Complex y =
+      with_length(fourier(frames, -1), node.integer("onesided", 1) != 0 ? length / 2 + 1 : length);
+  return as(stack({y.real, y.imaginary}, -1), signal.dtype());
+}
+
+/// `a0 - a1 cos(t) + a2 cos(2 t)` over one turn.
+Op window(std::string_view name, double a0, double a1, double a2) {
+  return {name, "output_datatype periodic", [=](const Node& node) {
+            const int64_t size = length_of(node, 0);
+            const double step = turn / (node.integer("periodic", 1) != 0 ? size : size - 1);
+            return table(dtype_attribute(node, "output_datatype", f32), {size}, [&](int64_t i) {
+              return a0 - a1 * std::cos(i * step) + a2 * std::cos(2 * i * step);
+            });
+          }};
+}
+
+// Triangles between whole bins of the spectrum.
+Value mel_weights(const Node& node) {
+  const int64_t bands = length_of(node, 0), length = length_of(node, 1), rate = length_of(node, 2);
+  const auto mel = [&](size_t input) {
+    return 2595 * std::log10(1 + constant_number(node, input).as<double>() / 700);
+  };
+  const double low = mel(3), step = (mel(4) - low) / (bands + 2);
+  const auto edge = [&](int64_t i) {
+    return std::floor((length + 1) * 700 * (std::pow(10, (low + i * step) / 2595) - 1) / rate);
+  };
+  return table(dtype_attribute(node, "output_datatype", f32), {length / 2 + 1, bands}, [&](int64_t i) {
+    const int64_t bin = i / bands, band = i % bands;
+    const double peak = edge(band + 1), foot = edge(bin < peak ? band : band + 2);
+    return bin == peak ? 1 : foot == peak ? 0 : std::max((bin - foot) / (peak - foot), 0.0);
+  });
+}
+
+}  // namespace
+
+Ops signal_ops() {
+  return {
+      {"DFT", "axis inverse onesided", dft},     {"STFT", "onesided", stft},
+      window("HannWindow", 0.5, 0.5, 0),         window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
+      window("BlackmanWindow", 0.42, 0.5, 0.08), {"MelWeightMatrix", "output_datatype", mel_weights},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,29 @@
+#include "ops/table.h"
+
+#include <algorithm>
+
+namespace weft::onnx {
+
+const Op* find_op(std::string_view name) {
+  static const std::map<std::string_view, Op> table = [] {
+    std::map<std::string_view, Op> all;
+    for (const auto family :
+         {attention_ops, control_flow_ops, convolution_ops, creation_ops,  elementwise_ops,
+          indexing_ops,  linear_ops,       ml_ops,          movement_ops,  normalization_ops,
+          pooling_ops,   quantization_ops, random_ops,      recurrent_ops, reduction_ops,
+          resize_ops,    sampling_ops,     sequence_ops,    signal_ops,    tree_ops})
+      for (const Op& op : family()) all.emplace(op.name, op);
+    return all;
+  }();
+  const auto found = table.find(name);
+  return found != table.end() ? &found->second : nullptr;
+}
+
+std::string why_missing(std::string_view name) {
+  if (name == "NonMaxSuppression" || name == "Unique")
+    return "the shape of its result depends on data; take its inputs as the outputs, and do this step in C++";
+  if (name.starts_with("String") || name == "RegexFullMatch") return "weft has no strings";
+  return "weft lacks this op; ImportOptions::lowerings can add it";
+}
+
+}  // namespace weft::onnx
