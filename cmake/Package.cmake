@@ -19,7 +19,8 @@ install(EXPORT weft-runtime NAMESPACE weft:: DESTINATION ${package_folder} COMPO
 if(WEFT_COMPILER)
   install(DIRECTORY frontend/include/weft stdlib/include/weft TYPE INCLUDE COMPONENT compiler
     REGEX "include/weft/(data|progress).h$" EXCLUDE)
-  install(FILES codegen/include/weft/compile_options.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT compiler)
+  install(FILES codegen/include/weft/compile_options.h codegen/include/weft/report.h
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT compiler)
   foreach(component IN ITEMS compiler tools)
     install(EXPORT weft-${component} NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT ${component})
   endforeach()

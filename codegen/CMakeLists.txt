@@ -21,6 +21,7 @@ weft_library(codegen
     gpu/reduction.cpp gpu/sort.cpp gpu/update.cpp
     plan/gemm.cpp
     plan/arena.cpp plan/kernel_set.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
+    report/contents.cpp report/explain.cpp report/origins.cpp report/outline.cpp report/times.cpp
   PUBLIC weft::ir
   PRIVATE weft::passes weft_lld)
 target_include_directories(weft_codegen SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

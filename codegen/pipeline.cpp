@@ -11,8 +11,13 @@
 #include "gpu/kernels.h"
 #include "object/object.h"
 #include "plan/plan.h"
+#include "report/explain.h"
+#include "report/outline.h"
+#include "weft/codegen/origins.h"
+#include "weft/codegen/phases.h"
 #include "weft/passes/passes.h"
 #include "weft/runtime/fork.h"
+#include "weft/runtime/suggest.h"
 
 namespace weft::codegen {
 namespace {
@@ -22,6 +27,7 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
                                    const CompileOptions& options) {
   const auto processor = target.is_gpu() ? passes::Processor::gpu : passes::Processor::cpu;
   const auto run = [&](std::string_view name, llvm::function_ref<void(ir::Module&)> pass) {
+    PhaseListener::announce(name);
     pass(module);
     if (!options.verify_passes) return;
     if (auto error = ir::first_error(module.context(), [&] { return mlir::verify(module.op()); }))
@@ -64,12 +70,14 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
 /// as a module.
 artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const Target& target,
                         const CompileOptions& options) {
+  PhaseListener::announce("scheduling kernels");
   if (target.is_gpu()) return gpu::print_source({kernels, target, options.verify_passes}, target);
   const auto generate = [&] {
     const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
     const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
     artifact::Code code{target.level, loops.table};
     if (code.kernels.empty()) return code;
+    PhaseListener::announce(fmt::format("{} code for {} kernels", target.level, code.kernels.size()));
     cpu::MachineCode machine(target);
     machine.add_kernels(*loops.functions, target);
     code.image = cpu::link_shared(std::move(machine).object());
@@ -105,6 +113,16 @@ std::string text_of(mlir::ModuleOp module) {
   return text;
 }
 
+void keep_only(std::string_view name, mlir::ModuleOp kernels) {
+  std::vector<std::string> others;
+  for (ir::Function holder : llvm::make_early_inc_range(kernels.getOps<ir::Function>())) {
+    if (std::string_view(holder.getName()) == name) continue;
+    others.push_back(holder.getName().str());
+    holder.erase();
+  }
+  if (kernels.getBody()->empty()) fail("there is no kernel named '{}'{}", name, did_you_mean(name, others));
+}
+
 }  // namespace
 
 Executable compile(ir::Module module, const CompileOptions& options) {
@@ -138,7 +156,27 @@ std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& opt
   return transform(module, Stage::autodiff, Target::from(options), options);
 }
 
-std::string print_stage(ir::Module module, Stage stage, CompileOptions options) {
+Report report_on(ir::Module module, const CompileOptions& options) {
+  const Target target = Target::from(options);
+  const std::vector<Origin> origins = number_origins(module);
+  std::vector<std::string> remarks = transform(module, Stage::fused, target, options);
+  KernelSet kernels(module.context());
+  PlanRecord record;
+  artifact::Artifact artifact = plan(module, kernels, target, &record);
+  Report report = explain(std::move(artifact), record, kernels, origins, target, options);
+  report.remarks = std::move(remarks);
+  return report;
+}
+
+std::vector<Outline> outlines_at(ir::Module module, Stage stage, const CompileOptions& options) {
+  if (stage >= Stage::fused) fail("outline: expected a stage before fused; a report describes the others");
+  transform(module, stage, Target::from(options), options);
+  std::vector<Outline> outlines;
+  std::ranges::transform(module.entries(), std::back_inserter(outlines), outline_of);
+  return outlines;
+}
+
+std::string print_stage(ir::Module module, Stage stage, CompileOptions options, std::string_view kernel) {
   const char* language = stage == Stage::cuda ? "cuda" : stage == Stage::opencl ? "opencl" : nullptr;
   if (language != nullptr && !options.target.starts_with(language)) options.target = language;
   const Target target = Target::from(options);
@@ -147,10 +185,12 @@ std::string print_stage(ir::Module module, Stage stage, CompileOptions options) 
   std::string comments;
   for (const std::string& remark : transform(module, stage, target, options))
     comments += "// " + remark + "\n";
-  if (stage <= Stage::fused) return comments + module.print(/*with_locations=*/false);
+  if (stage <= Stage::fused && kernel.empty()) return comments + module.print(/*with_locations=*/false);
 
   KernelSet kernels(module.context());
   plan(module, kernels, target);
+  if (!kernel.empty()) keep_only(kernel, kernels.module());
+  if (stage == Stage::fused) return text_of(kernels.module());
   if (target.is_gpu()) {
     const gpu::Kernels loops(kernels.module(), target, options.verify_passes);
     if (stage == Stage::kernel) return text_of(*loops.functions);

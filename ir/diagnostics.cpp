@@ -3,6 +3,8 @@
 #include <llvm/Support/Path.h>
 #include <mlir/IR/Diagnostics.h>
 
+#include "weft/runtime/printable.h"
+
 namespace weft::ir {
 
 std::string describe(mlir::Location location) {
@@ -12,7 +14,7 @@ std::string describe(mlir::Location location) {
            (line.getLine() > 0 ? fmt::format(":{}", line.getLine()) : "");
   if (auto name = location->findInstanceOf<mlir::NameLoc>())
     text = text.empty() ? name.getName().str() : fmt::format("{} ({})", text, name.getName().str());
-  return text;
+  return printable(text);
 }
 
 mlir::Location backward_location(mlir::Location forward) {

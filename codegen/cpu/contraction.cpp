@@ -12,6 +12,7 @@
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
+#include "emit/schedule_note.h"
 
 namespace weft::codegen::cpu {
 
@@ -41,6 +42,7 @@ class Contraction {
   }
 
   int64_t emit() {
+    note_choices();
     const Number task = kernel_.task();
     at_.batch = kernel_.bind(task / (t_.row_blocks * t_.column_blocks), t_.batches);
     std::tie(at_.first_strip, at_.end_strip) =
@@ -64,6 +66,17 @@ class Contraction {
   }
 
  private:
+  void note_choices() {
+    const auto fed = [](Feed feed) { return feed == Feed::direct ? "read in place" : "copied"; };
+    note_schedule(
+        kernel_,
+        "[{0},{1},{2}] x [{0},{2},{3}]; register tiles of {4}x{5}; blocks of {6}x{7}, {8} deep; left "
+        "operand {9}, right {10}",
+        t_.batches, t_.rows, t_.depth, t_.columns, t_.tile_rows, t_.tile_columns(),
+        t_.block_strips() * t_.tile_rows, t_.block_tiles() * t_.tile_columns(), t_.slab, fed(t_.lhs),
+        fed(t_.rhs));
+  }
+
   using Visit = llvm::function_ref<void(const Index& piece, int size)>;
 
   int64_t sum_strips() const { return t_.slabs() > 1 ? t_.block_strips() : 1; }

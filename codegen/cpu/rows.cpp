@@ -8,6 +8,7 @@
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
 #include "emit/pointwise.h"
+#include "emit/schedule_note.h"
 
 namespace weft::codegen::cpu {
 
@@ -42,6 +43,7 @@ class RowSchedule {
   }
 
   int64_t emit() {
+    note_choices();
     const int64_t tasks = task_count(cycles_, rows_.steps());
     rows_.for_task(kernel_, tasks, [&](const Index& row, int lanes) {
       Elements totals(kernel_, lanes);
@@ -55,6 +57,16 @@ class RowSchedule {
   }
 
  private:
+  void note_choices() {
+    const Domain& domain = view_.domain;
+    if (passes_.empty())
+      return note_schedule(kernel_, "{} elements, {} at a time", domain.size(), rows_.lanes());
+    const bool is_along = columns_.lanes() > 1;
+    note_schedule(kernel_, "{} rows of {} in {} pass{}; vectors of {} {} the rows", domain.rows(),
+                  domain.columns(), passes_.size(), passes_.size() == 1 ? "" : "es",
+                  is_along ? columns_.lanes() : rows_.lanes(), is_along ? "along" : "across");
+  }
+
   /// What a pass computes for each column. Results are stored in the last pass, when nothing will read the
   /// inputs that they may overwrite.
   std::vector<mlir::Value> targets(const Pass& pass) const {

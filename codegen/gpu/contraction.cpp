@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "emit/schedule_note.h"
 #include "gpu/product.h"
 #include "gpu/schedules.h"
 
@@ -53,6 +54,11 @@ Grid schedule_contraction(const KernelView& view, KernelBuilder& kernel) {
   const Tiling tiling = choose_tiling(batches, rows, columns, dtype, slab, kernel.target());
   const int64_t down = llvm::divideCeil(rows, tiling.rows()),
                 across = llvm::divideCeil(columns, tiling.columns());
+
+  note_schedule(kernel,
+                "[{0},{1},{2}] x [{0},{2},{3}]; tiles of {4}x{5}, {6} deep; {7}x{8} sums for each thread",
+                batches, rows, depth, columns, tiling.rows(), tiling.columns(), slab, tiling.rows_each,
+                tiling.columns_each);
 
   const Block block(kernel, {batches * down * across, tiling.threads()});
   const Index batch = block.number / (down * across);

@@ -41,7 +41,7 @@ class ProgramPlanner {
   ProgramPlanner(const llvm::StringMap<uint32_t>& variables, KernelSet& kernels, const Target& target)
       : variables_(variables), kernels_(kernels), target_(target) {}
 
-  artifact::Program plan(Function function) && {
+  std::pair<artifact::Program, ProgramRecord> plan(Function function) && {
     program_.signature = signature_of(function);
     // The host may have to run a prepare program.
     may_call_blas_ = target_.has_blas && !function->hasAttr(prepare_marker);
@@ -84,7 +84,7 @@ class ProgramPlanner {
           operand.offset = allocations_[std::exchange(operand.index, 0)].offset;
       });
     });
-    return std::move(program_);
+    return {std::move(program_), ProgramRecord{std::move(recorded_), std::move(allocations_)}};
   }
 
  private:
@@ -107,6 +107,7 @@ class ProgramPlanner {
   void copy(const Operand& from, const Operand& to, Steps& steps) {
     if (same_place(from, to) || from.bytes == 0) return;
     if (to.space == Space::variable) note_write(steps);
+    recorded_.push_back({nullptr, now_, {from, to}});
     // Only a kernel sees a GPU's status without a wait.
     if (to.space == Space::variable && target_.is_gpu() && !program_.checks.empty())
       steps.push_back({artifact::Launch{
@@ -183,6 +184,8 @@ class ProgramPlanner {
     if (view.domain.size() == 0) return;
     if (is_update) copy(launch.operands.front(), launch.operands.back(), steps);
     describe_work(view, launch);
+    recorded_.push_back({kernel, now_, launch.operands});
+    if (is_update) recorded_.back().operands.front() = launch.operands.back();  // it works on that copy
     if (writes_variables) note_write(steps);
     const bool is_guarded = writes_variables && !program_.checks.empty();
     if (auto gemm = may_call_blas_ && !is_guarded ? as_gemm(view, launch) : std::nullopt)
@@ -207,6 +210,7 @@ class ProgramPlanner {
       places_[result] = state.back();
       sinks.push_back({next, current});
     }
+    recorded_.push_back({loop, now_, {state.front()}});
     steps.push_back({artifact::Loop{state.front(), plan_block(body.front(), sinks, state),
                                     static_cast<uint64_t>(loop.getTrips())}});
     for (mlir::Value value : llvm::drop_begin(needed, state.size()))
@@ -223,6 +227,7 @@ class ProgramPlanner {
                         llvm::map_to_vector(yielded(body), [](mlir::Value value) { return Sink{value}; }),
                         results);
     };
+    recorded_.push_back({branch, now_, {condition}});
     Steps if_true = plan_side(branch.getIfTrue());
     steps.push_back({artifact::Branch{condition, std::move(if_true), plan_side(branch.getIfFalse())}});
   }
@@ -234,12 +239,13 @@ class ProgramPlanner {
   artifact::Program program_;
   llvm::DenseMap<mlir::Value, Operand> places_;
   std::vector<Allocation> allocations_;
+  std::vector<ProgramRecord::Step> recorded_;
   int now_ = 0;
 };
 
 }  // namespace
 
-artifact::Artifact plan(const Module& module, KernelSet& kernels, const Target& target) {
+artifact::Artifact plan(const Module& module, KernelSet& kernels, const Target& target, PlanRecord* record) {
   artifact::Artifact result;
   llvm::StringMap<uint32_t> variables;
   for (VariableOp variable : module.op().getOps<VariableOp>()) {
@@ -250,9 +256,12 @@ artifact::Artifact plan(const Module& module, KernelSet& kernels, const Target& 
                                 : variable.getConstant() ? Role::constant
                                                          : Role::state});
   }
-  for (Function function : module.op().getOps<Function>())
-    (function->hasAttr(prepare_marker) ? result.prepares : result.entries)
-        .push_back(ProgramPlanner(variables, kernels, target).plan(function));
+  for (Function function : module.op().getOps<Function>()) {
+    const bool is_prepare = function->hasAttr(prepare_marker);
+    auto [program, recorded] = ProgramPlanner(variables, kernels, target).plan(function);
+    (is_prepare ? result.prepares : result.entries).push_back(std::move(program));
+    if (record != nullptr) (is_prepare ? record->prepares : record->entries).push_back(std::move(recorded));
+  }
 
   llvm::DenseMap<uint32_t, uint32_t> preparers;
   for (auto [number, prepare] : llvm::enumerate(result.prepares))

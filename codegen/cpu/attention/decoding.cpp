@@ -7,6 +7,7 @@
 #include "cpu/lanes.h"
 #include "cpu/micro_kernel.h"
 #include "cpu/sweep.h"
+#include "emit/schedule_note.h"
 #include "math/functions.h"
 
 namespace weft::codegen::cpu {
@@ -25,6 +26,8 @@ class Decoding : Head {
         statistics_(allocate(queries, 2)) {}
 
   int64_t emit() {
+    note_schedule(kernel, "{} heads of {} queries and {} keys; a task for each head, a key at a time", heads,
+                  queries, keys);
     number = kernel.bind(kernel.task(), heads);
     Number count = kernel.integer(0);
     for (int64_t query = 0; query < queries; ++query) count = greater(count, limit(query));

@@ -5,6 +5,7 @@
 #include "cpu/lanes.h"
 #include "cpu/micro_kernel.h"
 #include "cpu/sweep.h"
+#include "emit/schedule_note.h"
 
 namespace weft::codegen::cpu {
 
@@ -29,6 +30,9 @@ Tiles::Tiles(const Head& head, int64_t wanted_groups)
   const int64_t tiles = llvm::divideCeil(queries, tile_);
   group_ = llvm::divideCeil(
       tiles, std::max<int64_t>(wanted_groups, llvm::divideCeil(tiles, max_group_queries / tile_)));
+  note_schedule(kernel,
+                "{} heads of {} queries and {} keys; tiles of {} queries, {} to a group; blocks of {} keys",
+                heads, queries, keys, tile_, group_, block_);
   keys_ = allocate(block_, depth);
   values_ = allocate(block_, width);
   scores_ = allocate(block_, tile_);

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "emit/schedule_note.h"
+
 namespace weft::codegen::gpu {
 
 using namespace ir;
@@ -47,6 +49,8 @@ Tiles::Tiles(const AttentionHead& head, const AttentionTiling& tiling, int64_t b
   if (std::max(queries, keys) > INT32_MAX / 2)
     fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
   number = block_.number / blocks_per_head;
+  note_schedule(kernel, "{} heads of {} queries and {} keys; tiles of {}x{} scores, {} deep", heads, queries,
+                keys, tiling.scores.rows(), tiling.scores.columns(), tiling.slab);
 }
 
 void Tiles::dots(const Fragment& tile, mlir::Value owned, const Index& first_row, mlir::Value others,

@@ -5,6 +5,7 @@
 
 #include "weft/compile_options.h"
 #include "weft/ir/module.h"
+#include "weft/report.h"
 
 namespace weft::codegen {
 
@@ -18,7 +19,13 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
 /// What the passes say of the optimisations that they nearly made.
 std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options);
 
-/// The text of a module as it is at one stage of `compile`.
-std::string print_stage(ir::Module module, Stage stage, CompileOptions options);
+/// What `compile` would make of a module.
+Report report_on(ir::Module module, const CompileOptions& options);
+
+/// Its entries at a stage before fusion.
+std::vector<Outline> outlines_at(ir::Module module, Stage stage, const CompileOptions& options);
+
+/// The text of a module, or of the kernel with this name, as it is at one stage of `compile`.
+std::string print_stage(ir::Module module, Stage stage, CompileOptions options, std::string_view kernel = {});
 
 }  // namespace weft::codegen

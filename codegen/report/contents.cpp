@@ -1,0 +1,153 @@
+#include "report/contents.h"
+
+#include <fmt/core.h>
+
+#include "weft/runtime/steps.h"
+
+namespace weft {
+namespace codegen {
+namespace {
+
+using Action = Report::Step::Action;
+
+class StepLister {
+ public:
+  StepLister(const Report& report, const artifact::Program& program) : report_(report) {
+    program_.signature = program.signature;
+    program_.output_sources.resize(program.signature.outputs.size());
+    program_.prepares.assign(program.prepares.begin(), program.prepares.end());
+    program_.arena_bytes = program.arena_bytes;
+    program_.live_bytes = program.live_bytes;
+    add(program.steps, {}, 1);
+  }
+
+  Report::Program result() && { return std::move(program_); }
+
+ private:
+  /// `blank` says where the steps lie, and `calls` how often a run gets there.
+  void add(const artifact::Steps& steps, const Report::Step& blank, double calls) {
+    for (const artifact::Step& step : steps) {
+      const size_t number = program_.steps.size();
+      Report::Step& added = program_.steps.emplace_back(blank);
+      std::visit([&](const auto& action) { describe(action, added); }, step.action);
+      for_each_operand(step, [&](const artifact::Operand& operand) { add_operand(operand, number); });
+      program_.kernels += added.is_kernel();
+      program_.flops += calls * added.flops;
+      program_.bytes += calls * added.bytes;
+
+      if (const auto* loop = std::get_if<artifact::Loop>(&step.action)) {
+        program_.work_varies |= loop->trips == 0;
+        add(loop->body, {.parent = number}, calls * std::max<uint64_t>(loop->trips, 1));
+      } else if (const auto* branch = std::get_if<artifact::Branch>(&step.action)) {
+        program_.work_varies = true;
+        add(branch->if_true, {.parent = number}, calls);
+        add(branch->if_false, {.parent = number, .is_else = true}, calls);
+      }
+    }
+  }
+
+  void add_operand(const artifact::Operand& operand, size_t step) {
+    Report::Operand& added = program_.steps[step].operands.emplace_back(
+        report_operand(operand, program_.signature, report_.variables));
+    if (operand.space != artifact::Space::arena) return;
+    added.index = program_.buffers.size();
+    program_.buffers.push_back({operand.offset, operand.bytes, step, step});
+  }
+
+  void describe(const artifact::Launch& launch, Report::Step& step) const {
+    step.name = report_.kernels.at(launch.kernel).name;
+    step.kernel = launch.kernel;
+    step.source = launch.source;
+    step.flops = launch.flops;
+    step.bytes = launch.bytes;
+  }
+
+  static void describe(const artifact::Gemm& gemm, Report::Step& step) {
+    step.action = Action::library_call;
+    step.name = "cublas_gemm";
+    step.source = gemm.source;
+    step.flops = 2.0 * gemm.batches * gemm.rows * gemm.columns * gemm.depth;
+    step.bytes = static_cast<double>(gemm.lhs.bytes + gemm.rhs.bytes + gemm.result.bytes);
+  }
+
+  static void describe(const artifact::Copy& copy, Report::Step& step) {
+    step.action = Action::copy;
+    step.name = "copy";
+    step.bytes = 2.0 * copy.from.bytes;
+  }
+
+  static void describe(const artifact::Loop& loop, Report::Step& step) {
+    step.action = Action::loop;
+    step.name = "loop";
+    step.trips = loop.trips;
+  }
+
+  static void describe(const artifact::Branch& /*branch*/, Report::Step& step) {
+    step.action = Action::branch;
+    step.name = "branch";
+  }
+
+  const Report& report_;
+  Report::Program program_;
+};
+
+Report::Data::Role role_of(artifact::Role role) {
+  using enum Report::Data::Role;
+  return role == artifact::Role::state ? variable : role == artifact::Role::constant ? constant : prepared;
+}
+
+}  // namespace
+
+Report::Operand report_operand(const artifact::Operand& operand, const Signature& signature,
+                               const std::vector<Report::Data>& variables) {
+  using enum Report::Operand::Space;
+  const auto in = [&](Report::Operand::Space space, std::optional<TensorType> type) {
+    return Report::Operand{
+        .space = space, .index = operand.index, .bytes = operand.bytes, .type = std::move(type)};
+  };
+  switch (operand.space) {
+    case artifact::Space::input: return in(input, signature.inputs.at(operand.index).type);
+    case artifact::Space::output: return in(output, signature.outputs.at(operand.index).type);
+    case artifact::Space::variable: return in(variable, variables.at(operand.index).type);
+    default: return in(arena, std::nullopt);
+  }
+}
+
+Report report_contents(const artifact::Artifact& artifact) {
+  Report report;
+  for (const auto& [name, type, role] : artifact.variables)
+    report.variables.push_back({name, type, role_of(role)});
+  if (!artifact.code.empty()) {
+    report.target = artifact.code[0].level;
+    for (const auto& [symbol, tasks, scratch_bytes, threads, phases] : artifact.code[0].kernels)
+      report.kernels.push_back({symbol, symbol.substr(0, symbol.rfind('_')), tasks,
+                                is_for_gpu(artifact) ? threads : 0, phases, scratch_bytes});
+  }
+  for (const artifact::Program& entry : artifact.entries)
+    report.entries.push_back(StepLister(report, entry).result());
+  for (const artifact::Program& prepare : artifact.prepares)
+    report.prepares.push_back(StepLister(report, prepare).result());
+  return report;
+}
+
+}  // namespace codegen
+
+std::string place_of(const Origin& origin) {
+  if (origin.line == 0) return origin.name.empty() ? origin.file : origin.name;
+  const std::string line = fmt::format("{}:{}", origin.file, origin.line);
+  return origin.name.empty() ? line : fmt::format("{} ({})", line, origin.name);
+}
+
+Report report(const Executable& executable) {
+  const artifact::Artifact& contents = artifact::contents(executable);
+  Report result = codegen::report_contents(contents);
+  for (const artifact::Code& code : contents.code) {
+    Report::Code& added = result.code.emplace_back(Report::Code{code.level, code.image.size()});
+    if (artifact::is_gpu_level(code.level))
+      added.source = {code.level == "cuda" ? Stage::cuda : Stage::opencl,
+                      {reinterpret_cast<const char*>(code.image.data()), code.image.size()}};
+  }
+  return result;
+}
+
+}  // namespace weft
