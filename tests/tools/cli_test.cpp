@@ -15,7 +15,7 @@ TEST_CASE_FIXTURE(Sandbox, "commands print what they should") {
   const std::pair<std::string, std::vector<std::string>> cases[] = {
       {"--version", {"weft 0."}},
       {"--help", {"inspect", "compile", "run", "bench", "check", "devices", "Exit status"}},
-      {"run --help", {"--input", "--output-dir", "--threads"}},
+      {"run --help", {"--input", "--output-dir", "--threads", "--value", "Examples"}},
       {"devices", {"cpu ", "x86-64-v", "cuda", "opencl"}},
       {"inspect layer.mlir --stage cuda", {"__global__", "!#include"}},
       {"inspect layer.mlir --stage opencl", {"__kernel", "!#include"}},

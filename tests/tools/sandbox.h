@@ -32,6 +32,23 @@ class Sandbox : public TemporaryFolder {
   std::string output_of(const std::string& arguments) const {
     return testing::output_of(*this, "'" WEFT "' " + arguments);
   }
+
+  /// If it is not installed, this says that what needs it is skipped.
+  bool has_program(const std::string& name) const {
+    const bool is_here = run_in(*this, "command -v " + name).status == 0;
+    if (!is_here) fmt::print("skipped: a check with {}, which is not installed\n", name);
+    return is_here;
+  }
+
+  /// A page in the folder, as Chromium has it once its script has run.
+  std::string page_after_script(const std::string& address) const {
+    return run(fmt::format(
+                   "--headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run "
+                   "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=browser --dump-dom 'file://{}'",
+                   (path() / address).string()),
+               "chromium")
+        .out;
+  }
 };
 
 /// Checks that the text holds each part, except that it lacks those that start with '!'.

@@ -4,8 +4,10 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "escape.h"
 #include "inputs.h"
 #include "model.h"
+#include "progress.h"
 #include "weft/runtime/files.h"
 
 namespace weft::cli {
@@ -48,12 +50,12 @@ double quantile(const std::vector<double>& sorted, double share) {
 void bench_command(const RunOptions& options, const BenchOptions& bench) {
   const TensorMap given = read_inputs(options);
   const Stopwatch loading;
-  const Model model(options.model, given);
+  const Model model = during("loading", [&] { return Model(options.model, given); });
   const double load_ms = loading.milliseconds();
   model.protect_from(bench.trace);
   const Signature& entry = model.entry();
   const Stopwatch compiling;
-  const Executable executable = model.executable();
+  const Executable executable = during("compiling", [&] { return model.executable(); });
   const double compile_ms = model.is_artifact() ? 0 : compiling.milliseconds();
 
   Context context(executable, options.context);
@@ -96,15 +98,15 @@ void bench_command(const RunOptions& options, const BenchOptions& bench) {
                            {"flops", flops},
                            {"bytes", bytes}});
     }
-    fmt::print("{}\n", report.dump(-1, ' ', false, Json::error_handler_t::replace));
+    fmt::print("{}\n", report.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
     return;
   }
-  fmt::print("{}\n", to_string(entry));
+  fmt::print("{}\n", printable(to_string(entry)));
   fmt::print("  median   {:.4g} ms (fastest {:.4g}, 90th percentile {:.4g}; {} runs)\n", median_ms,
              samples.front(), p90_ms, runs);
   fmt::print("  load     {:.1f} ms\n  compile  {:.1f} ms\n", load_ms, compile_ms);
   fmt::print("  kernels  {}\n  arena    {} bytes\n", cost.kernels, cost.arena_bytes);
-  if (bench.profile) fmt::print("\n{}", profile.table());
+  if (bench.profile) fmt::print("\n{}", printable_lines(profile.table()));
 }
 
 }  // namespace weft::cli

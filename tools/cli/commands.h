@@ -35,9 +35,16 @@ struct RunOptions {
   ContextOptions context;
 };
 
+enum class Format : uint8_t { text, json, dot, svg, html };
+
 struct InspectOptions {
   std::optional<Stage> stage;  ///< none for the summary
+  Format format = Format::text;
+  std::string kernel;  ///< empty for all
+  bool details = false;
   bool gradients = false;
+  bool profile = false;
+  double seconds = 1;            ///< for which each entry is profiled
   std::filesystem::path output;  ///< empty for standard output
 };
 
@@ -54,7 +61,7 @@ struct EmitOptions {
   std::string name;
 };
 
-void inspect_command(const ModelOptions& source, const InspectOptions& options);
+void inspect_command(RunOptions run, const InspectOptions& options);
 void compile_command(const ModelOptions& source, const EmitOptions& emit);
 void run_command(const RunOptions& options, const std::filesystem::path& folder);
 void bench_command(const RunOptions& options, const BenchOptions& bench);

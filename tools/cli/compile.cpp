@@ -1,12 +1,14 @@
 #include "weft/compile.h"
 
 #include "model.h"
+#include "progress.h"
 
 namespace weft::cli {
 
 void compile_command(const ModelOptions& source, const EmitOptions& emit) {
-  const Model model(source);
+  const Model model = during("loading", [&] { return Model(source); });
   model.protect_from(emit.path);
+  const Progress progress("compiling");
   if (emit.form == "artifact") return compile(model.graph("compile"), source.compile).save(emit.path);
   model.protect_from(std::filesystem::path(emit.path).replace_extension(".h"));
   compile_object(model.graph("compile"), emit.path, {emit.name, emit.form == "shared"}, source.compile);

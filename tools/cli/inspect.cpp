@@ -1,59 +1,107 @@
-#include <fmt/format.h>
+#include "weft/inspect.h"
 
+#include <algorithm>
+
+#include "inputs.h"
 #include "model.h"
+#include "progress.h"
+#include "report/formats.h"
+#include "report/words.h"
 #include "weft/compile.h"
-#include "weft/runtime/artifact.h"
+#include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
+#include "weft/runtime/suggest.h"
 
 namespace weft::cli {
 namespace {
 
-std::string row(std::string_view kind, std::string_view name, const TensorType& type) {
-  return fmt::format("  {:<9} {:<24} {:<18} {:>12} bytes\n", kind, name, to_string(type), type.bytes());
+/// Where one of a model's selected entries lies in its executable. Entries differ in their signatures.
+size_t position_of(const Signature& entry, const Executable& executable) {
+  const std::vector<Signature>& all = executable.entries();
+  return std::ranges::find(all, to_string(entry), [](const Signature& each) { return to_string(each); }) - all.begin();
 }
 
-std::string_view name_of(artifact::Role role) {
-  return role == artifact::Role::state      ? "variable"
-         : role == artifact::Role::constant ? "constant"
-                                            : "prepared";
-}
-
-std::string summary(const Model& model, const CompileOptions& options) {
+Report report_of(const Model& model, const CompileOptions& options) {
+  if (!model.is_artifact()) return report(model.graph("a report"), options);
   const Executable executable = model.executable();
-  const artifact::Artifact& contents = artifact::contents(executable);
-  std::string text;
-  for (const Signature& entry : model.entries()) {
-    text += fmt::format("entry {}\n", to_string(entry));
-    for (const Port& port : entry.inputs) text += row("input", port.name, port.type);
-    for (const Port& port : entry.outputs) text += row("output", port.name, port.type);
-    const EntryStatistics cost = model.statistics(executable, entry);
-    text += fmt::format("  kernels: {}, copies: {}, arena: {} bytes\n\n", cost.kernels, cost.copies,
-                        cost.arena_bytes);
-  }
+  Report result = report(executable);
+  const std::vector<Report::Program> all = std::exchange(result.entries, {});
+  for (const Signature& entry : model.entries()) result.entries.push_back(all.at(position_of(entry, executable)));
+  return result;
+}
 
-  size_t bytes = 0;
-  std::string rows;
-  for (const auto& [name, type, role] : contents.variables) {
-    bytes += type.bytes();
-    rows += row(name_of(role), name, type);
+void profile(Report& report, const Model& model, const RunOptions& options, const TensorMap& given, double seconds) {
+  const Executable executable = during("compiling", [&] { return model.executable(); });
+  ContextOptions context = options.context;
+  if (!model.is_artifact()) context.device = options.model.compile.target;
+  for (Report::Program& entry : report.entries)
+    complete_inputs(entry.signature, given, [&](const std::vector<Tensor>& inputs) {
+      add_times(entry, executable, position_of(entry.signature, executable), inputs, context, seconds);
+    });
+}
+
+void expect_kernel(const Report& report, const std::string& name) {
+  std::vector<std::string> known;
+  for (const auto* programs : {&report.entries, &report.prepares})
+    for (const Report::Program& program : *programs)
+      for (const Report::Step& step : program.steps)
+        if (step.is_kernel()) known.push_back(step.name);
+  if (std::ranges::count(known, name) == 0) fail("there is no kernel named '{}'{}", name, did_you_mean(name, known));
+}
+
+std::string stage_text(const Model& model, const InspectOptions& options, Stage stage, const CompileOptions& compile) {
+  const Graph& graph = model.graph("--stage");
+  return during("compiling", [&] {
+    return options.kernel.empty() ? inspect(graph, stage, compile) : inspect_kernel(graph, options.kernel, stage, compile);
+  });
+}
+
+std::vector<Diagram> diagrams_of(const Document& document) {
+  std::vector<Diagram> diagrams;
+  for (const Outline& outline : document.outlines) diagrams.push_back(diagram_of(outline));
+  if (diagrams.empty())
+    for (const Report::Program& entry : document.report.entries) diagrams.push_back(diagram_of(document.report, entry));
+  return diagrams;
+}
+
+std::string render(const Model& model, const RunOptions& run, const InspectOptions& options, const TensorMap& given) {
+  const CompileOptions& compile = run.model.compile;
+  if (options.stage && options.format == Format::text) return stage_text(model, options, *options.stage, compile);
+
+  Document document{.model = run.model.path.filename().string(), .kernel = options.kernel};
+  const bool is_picture = options.format == Format::dot || options.format == Format::svg;
+  if (options.stage) {
+    const Graph& graph = model.graph("--stage");
+    if (*options.stage < Stage::fused) document.outlines = outline(graph, *options.stage, compile);
+    if (!is_picture) document.stage = {*options.stage, stage_text(model, options, *options.stage, compile)};
   }
-  text += fmt::format("variables: {}, {} bytes\n{}\n", contents.variables.size(), bytes, rows);
-  for (const artifact::Code& code : contents.code)
-    text += fmt::format("code for {}: {} bytes, distinct kernels: {}\n", code.level, code.image.size(),
-                        code.kernels.size());
-  if (!model.is_artifact())
-    for (const std::string& remark : remarks(model.graph("remarks"), options)) text += remark + "\n";
-  return text;
+  if (!is_picture || document.outlines.empty()) {
+    document.report = during("compiling", [&] { return report_of(model, compile); });
+    if (!options.kernel.empty()) expect_kernel(document.report, options.kernel);
+    if (options.profile) profile(document.report, model, run, given, options.seconds);
+  }
+  switch (options.format) {
+    case Format::json: return to_json(document);
+    case Format::dot: return to_dot(diagrams_of(document));
+    case Format::svg: return to_svg(diagrams_of(document));
+    case Format::html: return to_html(document);
+    default: return to_text(document, options.details);
+  }
 }
 
 }  // namespace
 
-void inspect_command(const ModelOptions& source, const InspectOptions& options) {
-  Model model(source);
+void inspect_command(RunOptions run, const InspectOptions& options) {
+  // The source for a GPU comes with that GPU's kernels.
+  if (options.stage >= Stage::cuda) {
+    const std::string_view language = name_of(options.stage.value_or(Stage::cuda));
+    if (!run.model.compile.target.starts_with(language)) run.model.compile.target = language;
+  }
+  const TensorMap given = read_inputs(run);
+  Model model = during("loading", [&] { return Model(run.model, given); });
   model.protect_from(options.output);
   if (options.gradients) model.add_gradients();
-  const std::string text = options.stage ? inspect(model.graph("--stage"), *options.stage, source.compile)
-                                         : summary(model, source.compile);
+  const std::string text = render(model, run, options, given);
   if (options.output.empty())
     fmt::print("{}", text);
   else

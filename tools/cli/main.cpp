@@ -1,6 +1,6 @@
 // The command line of `weft`. CLI11 is slow to compile, so no other file includes it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <cerrno>
@@ -9,7 +9,12 @@
 #include <system_error>
 
 #include "commands.h"
+#include "escape.h"
+#include "help.h"
+#include "report/words.h"
 #include "weft/log.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/suggest.h"
 
 namespace weft::cli {
 namespace {
@@ -17,6 +22,29 @@ namespace {
 enum ExitStatus { done, failed, wrong_usage };
 
 constexpr int max_seconds = 3600;
+
+constexpr std::pair<std::string_view, Format> format_names[] = {{"text", Format::text},
+                                                                {"json", Format::json},
+                                                                {"dot", Format::dot},
+                                                                {"svg", Format::svg},
+                                                                {"html", Format::html}};
+constexpr std::pair<std::string_view, std::string_view> form_names[] = {
+    {"artifact", "artifact"}, {"object", "object"}, {"shared", "shared"}};
+
+/// The message for a word that is none of the known ones.
+std::string unknown(std::string_view noun, const std::string& word, const std::vector<std::string>& known) {
+  const std::string guess = did_you_mean(word, known);
+  return fmt::format("there is no {} named '{}'{}", noun, word,
+                     guess.empty() ? fmt::format("; expected one of: {}", fmt::join(known, ", ")) : guess);
+}
+
+/// Its number, as in "cuda:1", is left to the library.
+const std::string& known_device(std::string_view noun, const std::string& name) {
+  const std::vector<std::string> kinds{"cpu", "cuda", "opencl"};
+  const std::string kind = name.substr(0, name.find(':'));
+  if (std::ranges::count(kinds, kind) == 0) throw Error(unknown(noun, kind, kinds));
+  return name;
+}
 
 std::optional<Shape> parse_sizes(const std::string& text, char separator) {
   Shape shape;
@@ -63,6 +91,20 @@ CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::str
   return command.add_option_function<std::string>(flag, store, help)->type_name(form);
 }
 
+/// Adds an option whose value is one of a table's names.
+CLI::Option* add_choice(CLI::App& command, const std::string& flag, auto& chosen, const auto& table,
+                        const std::string& help) {
+  std::vector<std::string> names;
+  for (const auto& row : table) names.emplace_back(row.first);
+  const auto store = [flag, names, &chosen, &table](const std::string& text) {
+    const auto found = std::ranges::find(names, text);
+    if (found == names.end()) throw CLI::ValidationError(flag, unknown("choice", text, names));
+    chosen = table[found - names.begin()].second;
+  };
+  return command.add_option_function<std::string>(flag, store,
+                                                  fmt::format("{}: {}", help, fmt::join(names, ", ")));
+}
+
 void add_model_options(CLI::App& command, ModelOptions& model) {
   add_path(command, "MODEL", "FILE", model.path,
            "An ONNX model (.onnx), graph text (.mlir) or an artifact (.weft)")
@@ -91,7 +133,11 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
 }
 
 void add_target(CLI::App& command, ModelOptions& model) {
-  command.add_option("--target", model.compile.target, "Compile for cpu (the default), cuda or opencl")
+  const auto choose = [&model](const std::string& name) {
+    model.compile.target = known_device("target", name);
+  };
+  command
+      .add_option_function<std::string>("--target", choose, "Compile for cpu (the default), cuda or opencl")
       ->type_name("NAME");
   command.add_option("--triple", model.compile.triple, "Compile for x86_64-linux-gnu or aarch64-linux-gnu")
       ->type_name("T");
@@ -100,8 +146,7 @@ void add_target(CLI::App& command, ModelOptions& model) {
 void add_emit_options(CLI::App& command, EmitOptions& emit) {
   add_path(command, "-o,--output", "FILE", emit.path, "The file to write; an object gets a header beside it")
       ->required();
-  command.add_option("--emit", emit.form, "What to write (default: artifact)")
-      ->check(CLI::IsMember({"artifact", "object", "shared"}))
+  add_choice(command, "--emit", emit.form, form_names, "What to write, by default the first")
       ->type_name("FORM");
   command.add_option("--name", emit.name, "The prefix of an object's symbols (default: the file's name)")
       ->type_name("PREFIX");
@@ -111,7 +156,7 @@ void add_run_options(CLI::App& command, RunOptions& run) {
   add_model_options(command, run.model);
   add_map(command, "--input", "NAME=FILE", run.inputs, parse_path, "An input, from .npy or .safetensors");
   const auto choose = [&run](const std::string& name) {
-    run.model.compile.target = run.context.device = name;
+    run.model.compile.target = run.context.device = known_device("device", name);
   };
   command
       .add_option_function<std::string>(
@@ -123,40 +168,87 @@ void add_run_options(CLI::App& command, RunOptions& run) {
       ->type_name("N");
 }
 
-void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
-  static const std::vector<std::pair<std::string, Stage>> stages{
-      {"graph", Stage::graph},  {"autodiff", Stage::autodiff}, {"optimized", Stage::optimized},
-      {"fused", Stage::fused},  {"kernel", Stage::kernel},     {"llvm", Stage::llvm},
-      {"asm", Stage::assembly}, {"cuda", Stage::cuda},         {"opencl", Stage::opencl}};
-  const auto store = [&inspect](const std::string& text) {
-    for (const auto& [name, stage] : stages)
-      if (name == text) inspect.stage = stage;
-  };
-  command.add_option_function<std::string>("--stage", store, "Print the graph at this stage, not a summary")
-      ->check(CLI::IsMember(stages))
-      ->type_name("STAGE");
-  command.add_flag("--grad", inspect.gradients, "Add the gradients of the sum of the float outputs");
-  add_path(command, "-o,--output", "FILE", inspect.output, "Write here, not to standard output");
-}
-
-void add_bench_options(CLI::App& command, BenchOptions& bench) {
-  const auto store = [&bench](const double& seconds) {
-    if (seconds > 0 && seconds <= max_seconds)
-      bench.seconds = seconds;
+CLI::Option* add_seconds(CLI::App& command, double& seconds) {
+  const auto store = [&seconds](const double& given) {
+    if (given > 0 && given <= max_seconds)
+      seconds = given;
     else
       throw CLI::ValidationError("--seconds", fmt::format("expected above 0 and at most {}", max_seconds));
   };
-  command.add_option_function<double>("--seconds", store, "How long to measure (default: 1)")->type_name("S");
+  return command.add_option_function<double>("--seconds", store, "How long to measure (default: 1)")
+      ->type_name("S");
+}
+
+void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
+  add_choice(command, "--stage", inspect.stage, stage_names, "Show the graph at one stage")
+      ->type_name("STAGE");
+  add_choice(command, "--format", inspect.format, format_names,
+             "By default the output's extension, or the first")
+      ->type_name("FORMAT");
+  add_path(command, "-o,--output", "FILE", inspect.output, "Write here, not to standard output");
+  command.add_option("--kernel", inspect.kernel, "Show only this kernel")->type_name("NAME");
+  command.add_flag("--details", inspect.details, "Print all about each kernel, and every variable")
+      ->excludes("--stage");
+  command.add_flag("--grad", inspect.gradients, "Add the gradients of the sum of the float outputs");
+  command.add_flag("--profile", inspect.profile, "Run each entry as bench does, and show each kernel's time");
+  add_seconds(command, inspect.seconds)->needs("--profile");
+  command.get_option("--threads")->needs("--profile");
+  command.get_option("--device")->excludes("--target");
+}
+
+/// Chooses the format if none was given, and refuses what it cannot show.
+void settle_format(const CLI::App& command, InspectOptions& inspect) {
+  for (const auto& [name, format] : format_names)
+    if (command.count("--format") == 0 && inspect.output.extension() == fmt::format(".{}", name))
+      inspect.format = format;
+  if (!inspect.kernel.empty() && inspect.format != Format::text && inspect.format != Format::json)
+    throw CLI::ValidationError("--kernel", "it needs the format text or json");
+  const bool is_picture = inspect.format == Format::dot || inspect.format == Format::svg;
+  if (inspect.profile && inspect.stage &&
+      (inspect.format == Format::text || (is_picture && inspect.stage < Stage::fused)))
+    throw CLI::ValidationError("--profile", "this stage has no place for times in this format");
+}
+
+void add_bench_options(CLI::App& command, BenchOptions& bench) {
+  add_seconds(command, bench.seconds);
   command.add_flag("--json", bench.json, "Print one JSON object");
   command.add_flag("--profile", bench.profile, "Also time each kernel");
   add_path(command, "--trace", "FILE", bench.trace, "Write one run's kernels as a Chrome trace");
+}
+
+/// The parser would first report what a misspelt word leaves missing.
+void expect_known_words(const CLI::App& app, std::span<char*> words) {
+  const CLI::App* command = &app;
+  for (size_t i = 0; i < words.size() && std::string_view(words[i]) != "--"; ++i) {
+    const std::string word = words[i];
+    std::vector<std::string> known;
+    if (word.starts_with('-') && word.size() > 2 && word[1] != 'o') {
+      const std::string flag = word.substr(0, word.find('='));
+      if (const CLI::Option* option = command->get_option_no_throw(flag)) {
+        i += flag == word && option->get_items_expected_min() > 0;  // its value may look like a flag
+        continue;
+      }
+      for (const CLI::Option* option : command->get_options())
+        for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+      throw CLI::ValidationError(
+          fmt::format("{} has no option {}{}", command->get_name(), flag, did_you_mean(flag, known)));
+    }
+    if (command != &app || word.starts_with('-')) continue;
+    for (const CLI::App* each : app.get_subcommands({})) known.push_back(each->get_name());
+    if (std::ranges::count(known, word) == 0) throw CLI::ValidationError(unknown("subcommand", word, known));
+    command = app.get_subcommand(word);
+  }
 }
 
 ExitStatus dispatch(int argc, char** argv) {
   CLI::App app("Inspects, compiles, runs, times and checks weft models.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
-  app.footer("Exit status: 0 done, 1 bad input or a failed check, 2 wrong usage.");
+  app.footer(help::weft);
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return fmt::format("weft: {}\nRun with --help for the options and some examples.\n",
+                       printable(error.what()));
+  });
 
   RunOptions options;
   InspectOptions inspect;
@@ -164,13 +256,18 @@ ExitStatus dispatch(int argc, char** argv) {
   EmitOptions emit;
   std::filesystem::path output;
 
-  CLI::App* command = app.add_subcommand("inspect", "Print a summary of a model, or a stage of compiling it");
-  add_model_options(*command, options.model);
+  CLI::App* command = app.add_subcommand("inspect", "Show what the compiler makes of a model");
+  command->footer(help::inspect);
+  add_run_options(*command, options);
   add_target(*command, options.model);
   add_inspect_options(*command, inspect);
-  command->callback([&] { inspect_command(options.model, inspect); });
+  command->callback([&, command] {
+    settle_format(*command, inspect);
+    inspect_command(options, inspect);
+  });
 
   command = app.add_subcommand("compile", "Compile graph text to an artifact, an object or a shared library");
+  command->footer(help::compile);
   add_model_options(*command, options.model);
   add_target(*command, options.model);
   add_emit_options(*command, emit);
@@ -185,16 +282,22 @@ ExitStatus dispatch(int argc, char** argv) {
   });
 
   command = app.add_subcommand("run", "Run an entry once and write its outputs");
+  command->footer(help::run);
   add_run_options(*command, options);
   add_path(*command, "--output-dir", "DIR", output, "Where to write <output name>.npy")->required();
+  command->add_option("--value", options.model.values, "Also write this intermediate value; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
   command->callback([&] { run_command(options, output); });
 
   command = app.add_subcommand("bench", "Time an entry; inputs that are not given are made up");
+  command->footer(help::bench);
   add_run_options(*command, options);
   add_bench_options(*command, bench);
   command->callback([&] { bench_command(options, bench); });
 
   command = app.add_subcommand("check", "Compare compiled code with the interpreter; inputs as for bench");
+  command->footer(help::check);
   add_run_options(*command, options);
   std::filesystem::path cases;
   add_path(*command, "--onnx-cases", "DIR", cases,
@@ -205,9 +308,12 @@ ExitStatus dispatch(int argc, char** argv) {
     cases.empty() ? check_command(options) : onnx_cases_command(options, cases);
   });
 
-  app.add_subcommand("devices", "List the devices that can run models")->callback(devices_command);
+  app.add_subcommand("devices", "List the devices that can run models")
+      ->footer(help::devices)
+      ->callback(devices_command);
 
   try {
+    expect_known_words(app, std::span(argv, argc).subspan(std::min(argc, 1)));
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? done : wrong_usage;
@@ -223,7 +329,8 @@ ExitStatus dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     weft::set_log_callback([](weft::LogLevel level, std::string_view message) {
-      if (level == weft::LogLevel::warning) fmt::print(stderr, "weft: warning: {}\n", message);
+      if (level == weft::LogLevel::warning)
+        fmt::print(stderr, "weft: warning: {}\n", weft::printable(message));
     });
     const int status = weft::cli::dispatch(argc, argv);
     if (std::fflush(stdout) != 0)
@@ -233,7 +340,7 @@ int main(int argc, char** argv) {
     return weft::cli::failed;
   } catch (const std::exception& error) {
     std::fflush(stdout);
-    std::fprintf(stderr, "weft: %s\n", error.what());
+    std::fprintf(stderr, "weft: %s\n", weft::cli::printable_lines(error.what()).c_str());
     return weft::cli::failed;
   }
 }

@@ -1,7 +1,13 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "escape.h"
 #include "inputs.h"
 #include "model.h"
+#include "progress.h"
+#include "weft/compile.h"
+#include "weft/inspect.h"
 #include "weft/io.h"
 #include "weft/runtime/fail.h"
 
@@ -16,27 +22,43 @@ bool fits_npy(DType dtype) { return !is_narrow_float(dtype) || dtype == f16; }
 /// A visible file directly inside the folder, and a different one for each output of an entry.
 std::string file_name(const Port& port, size_t position) {
   std::string stem;
-  for (const unsigned char letter : port.name) {
-    const bool is_unsafe = letter < ' ' || letter == '/' || letter == '%' || (letter == '.' && stem.empty());
-    stem += is_unsafe ? fmt::format("%{:02X}", letter) : std::string(1, static_cast<char>(letter));
+  for (std::string_view rest = port.name; !rest.empty();) {
+    const size_t length = printable_length(rest);
+    const char letter = rest.front();
+    const bool is_unsafe = length == 0 || letter == '/' || letter == '%' || (letter == '.' && stem.empty());
+    stem += is_unsafe ? fmt::format("%{:02X}", static_cast<uint8_t>(letter)) : std::string(rest.substr(0, length));
+    rest.remove_prefix(is_unsafe ? 1 : length);
   }
   if (stem.empty() || stem.size() > max_stem_bytes) stem = fmt::format("%output{}", position);
   return stem + (fits_npy(port.type.dtype) ? ".npy" : ".safetensors");
+}
+
+/// The model's code, which also returns the values that `--value` names, where it does not yet.
+Executable executable_with_values(const Model& model, const ModelOptions& options) {
+  const std::vector<Port>& outputs = model.entry().outputs;
+  std::vector<std::string> names;
+  for (const std::string& name : options.values)
+    if (std::ranges::count(outputs, name, &Port::name) + std::ranges::count(names, name) == 0) names.push_back(name);
+  return names.empty() ? model.executable() : compile(with_values(model.graph("--value"), names), options.compile);
 }
 
 }  // namespace
 
 void run_command(const RunOptions& options, const std::filesystem::path& folder) {
   const TensorMap given = read_inputs(options);
-  const Model model(options.model, given, /*may_pad=*/true);
-  const Signature& entry = model.entry();
-  const std::vector<Tensor> inputs = order_inputs(entry, given);
+  const bool may_pad = options.model.values.empty();
+  const Model model = during("loading", [&] { return Model(options.model, given, may_pad); });
+  const std::vector<Tensor> inputs = order_inputs(model.entry(), given);
+  Context context =
+      during("compiling", [&] { return Context(executable_with_values(model, options.model), options.context); });
+  const Executable& executable = context.executable();
+  const Signature& entry = executable.entries()[executable.find_entry(model.entry().name)];
   std::vector<std::filesystem::path> paths;
   for (const Port& port : entry.outputs) {
     paths.push_back(folder / file_name(port, paths.size()));
     model.protect_from(paths.back());
   }
-  const std::vector<Tensor> outputs = Context(model.executable(), options.context).run(entry.name, inputs);
+  const std::vector<Tensor> outputs = context.run(entry.name, inputs);
 
   std::error_code error;
   create_directories(folder, error);
@@ -48,7 +70,7 @@ void run_command(const RunOptions& options, const std::filesystem::path& folder)
       save_npy(paths[i], outputs[i]);
     else
       save_safetensors(paths[i], {{name, outputs[i]}});
-    fmt::print("{}: {} -> {}\n", name, to_string(type), paths[i].string());
+    fmt::print("{}: {} -> {}\n", printable(name), to_string(type), printable(paths[i].string()));
   }
 }
 
