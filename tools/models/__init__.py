@@ -1,0 +1,1 @@
+"""The checks of tools/check-models: weft beside ONNX Runtime, on real models."""

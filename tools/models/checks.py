@@ -1,0 +1,58 @@
+"""What is checked of each model: weft's results, its attention kernels, and its export."""
+
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from models import arrays, reference
+from models.arrays import CheckError, Distance
+from models.model import Model
+
+TOLERANCE = 1e-4
+
+
+def output_of(*command: str | Path) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise CheckError(result.stderr.strip() or f"{command[0]} ended with {result.returncode}")
+    return result.stdout
+
+
+@dataclass
+class Result:
+    model: Model
+    imported: Distance | None = None  # of weft's results
+    exported: Distance | None = None  # of ONNX Runtime's results for weft's export
+    attentions: int | None = None
+    faults: list[str] = field(default_factory=list)
+
+
+def measure(result: Result, weft: Path, scratch: Path) -> None:
+    folder = result.model.prepare()
+    source, copy = folder / "model.onnx", scratch / "exported.onnx"
+    inputs, expected = arrays.load(folder / "inputs"), arrays.load(folder / "expected")
+    files = [f"--input={name}={path}" for name, path in arrays.files_in(folder / "inputs").items()]
+    shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items()]
+
+    output_of(weft, "run", source, *files, "--output-dir", scratch / "outputs")
+    result.imported = arrays.distance(arrays.load(scratch / "outputs"), expected)
+    fused = output_of(weft, "inspect", source, *shapes, "--stage", "fused")
+    result.attentions = fused.count("weft.kernel attention(")
+    output_of(weft, "compile", source, *shapes, "--emit", "onnx", "-o", copy)
+    result.exported = arrays.distance(reference.run(copy, inputs), expected)
+
+
+def check(model: Model, weft: Path) -> Result:
+    result = Result(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            measure(result, weft, Path(scratch))
+        except CheckError as error:
+            result.faults.append(str(error))
+    for what, found in (("weft's result", result.imported), ("the export's", result.exported)):
+        if found is not None and found.scaled > TOLERANCE:
+            result.faults.append(f"{what} is off by {found.scaled:.1e}")
+    if result.attentions not in (None, model.attentions):
+        result.faults.append(f"{result.attentions} attention kernels for {model.attentions} layers")
+    return result
