@@ -97,6 +97,14 @@ TEST_CASE_FIXTURE(Sandbox, "compile writes objects with their headers, and bench
   CHECK(nlohmann::json::parse(files::read(path() / "trace.json")).at("traceEvents").size() == 1);
 }
 
+TEST_CASE_FIXTURE(Sandbox, "compile exports to ONNX") {
+  output_of("compile layer.mlir --emit onnx -o layer.onnx");
+  output_of("run layer.mlir --input x=x.npy --output-dir before");
+  output_of("run layer.onnx --input x=x.npy --output-dir after");
+  CHECK(load_npy(path() / "after/y.npy").to_vector<float>() ==
+        load_npy(path() / "before/y.npy").to_vector<float>());
+}
+
 TEST_CASE_FIXTURE(Sandbox, "run keeps every output inside its folder") {
   save_safetensors(path() / "x.safetensors", {{"any", Tensor::from<float>({1, 2}).to(bf16)}});
   output_of("run names.mlir --input x=x.safetensors --output-dir out");

@@ -2,6 +2,7 @@
 
 #include "model.h"
 #include "progress.h"
+#include "weft/onnx/export.h"
 
 namespace weft::cli {
 
@@ -10,6 +11,11 @@ void compile_command(const ModelOptions& source, const EmitOptions& emit) {
   model.protect_from(emit.path);
   const Progress progress("compiling");
   if (emit.form == "artifact") return compile(model.graph("compile"), source.compile).save(emit.path);
+  if (emit.form == "onnx") {
+    model.protect_from(emit.path.string() + ".data");
+    const Graph& graph = model.graph("compile");
+    return onnx::save(graph, emit.path, {.entry = model.entry().name});
+  }
   model.protect_from(std::filesystem::path(emit.path).replace_extension(".h"));
   compile_object(model.graph("compile"), emit.path, {emit.name, emit.form == "shared"}, source.compile);
 }

@@ -24,7 +24,8 @@ inline constexpr const char* inspect = R"(Examples:
 inline constexpr const char* compile = R"(Examples:
   weft compile model.onnx --dim batch=1,8 -o model.weft
   weft compile model.mlir --target cuda -o model.weft
-  weft compile model.mlir --emit object --name mnist -o mnist.o)";
+  weft compile model.mlir --emit object --name mnist -o mnist.o
+  weft compile model.mlir --emit onnx -o model.onnx)";
 
 inline constexpr const char* run = R"(Examples:
   weft run model.weft --input image=cat.npy --output-dir out
@@ -35,7 +36,8 @@ inline constexpr const char* bench = R"(Examples:
   weft bench model.weft --profile --trace trace.json
   weft bench model.mlir --device opencl --json)";
 
-inline constexpr const char* check = R"(Where a result differs or holds a NaN, it names the first value that does.
+inline constexpr const char* check =
+    R"(Where a result differs or holds a NaN, it names the first value that does.
 
 Examples:
   weft check model.onnx --dim batch=1

@@ -29,7 +29,7 @@ constexpr std::pair<std::string_view, Format> format_names[] = {{"text", Format:
                                                                 {"svg", Format::svg},
                                                                 {"html", Format::html}};
 constexpr std::pair<std::string_view, std::string_view> form_names[] = {
-    {"artifact", "artifact"}, {"object", "object"}, {"shared", "shared"}};
+    {"artifact", "artifact"}, {"object", "object"}, {"shared", "shared"}, {"onnx", "onnx"}};
 
 /// The message for a word that is none of the known ones.
 std::string unknown(std::string_view noun, const std::string& word, const std::vector<std::string>& known) {
@@ -272,10 +272,12 @@ ExitStatus dispatch(int argc, char** argv) {
   add_target(*command, options.model);
   add_emit_options(*command, emit);
   command->callback([&] {
-    if (emit.form == "artifact" && !emit.name.empty())
+    const bool is_object = emit.form == "object" || emit.form == "shared";
+    if (!is_object && !emit.name.empty())
       throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");
     const std::filesystem::path extension = emit.path.extension();
-    if (emit.form == "artifact" ? extension == ".o" || extension == ".so" : extension == ".weft")
+    if ((!is_object && (extension == ".o" || extension == ".so")) ||
+        (emit.form != "artifact" && extension == ".weft") || (emit.form != "onnx" && extension == ".onnx"))
       throw CLI::ValidationError(
           "--emit", fmt::format("{} is no name for the form {}", emit.path.filename().string(), emit.form));
     compile_command(options.model, emit);
