@@ -73,5 +73,19 @@ TEST_CASE("a long chain with skip connections and a shared mask is straight and 
   CHECK(std::ranges::count(layout.corners, layout.corners.back().x, &Point::x) >= 301);
 }
 
+TEST_CASE("a forward and a backward pass are narrow") {
+  constexpr size_t depth = 50;
+  std::vector<Edge> edges;
+  for (size_t box = 1; box < 2 * depth; ++box) edges.push_back({box - 1, box});
+  for (size_t layer = 0; layer + 1 < depth; ++layer) {
+    const size_t cotangent = 2 * depth - 2 - layer, gradient = 2 * depth + layer;
+    edges.insert(edges.end(), {{layer, cotangent + 1}, {layer, gradient}, {cotangent, gradient}});
+  }
+  const std::vector<Size> sizes(3 * depth - 1, {200, 50});
+  const Layout layout = lay_out(sizes, edges);
+  CHECK(is_sound(sizes, edges, layout));
+  CHECK(layout.size.width < 1500);
+}
+
 }  // namespace
 }  // namespace weft::cli

@@ -14,6 +14,10 @@ namespace {
 
 constexpr double layer_gap = 26, max_layer_gap = 70, box_gap = 22, trunk_gap = 9, port_margin = 18;
 constexpr int ordering_sweeps = 5, relaxing_rounds = 60, straightening_rounds = 4;
+// A straight trunk parts all that it passes. Among the boxes, the many from a forward to a backward pass
+// would make a drawing several times as wide, so those that pass more layers than this run down its left
+// margin.
+constexpr size_t max_inner_trunk = 4;
 constexpr size_t no_column = SIZE_MAX;
 
 struct Slot {
@@ -21,7 +25,9 @@ struct Slot {
   double width;
   bool is_trunk;
   std::vector<size_t> above, below;
-  size_t place = 0;  ///< in its layer
+  size_t margin_until = 0;  ///< of a trunk in the margin, its last layer
+  size_t shortfall = 0;     ///< by how many layers the longest way down from it misses the last
+  size_t place = 0;         ///< in its layer
   size_t column = no_column;
 };
 
@@ -30,6 +36,8 @@ class Layers {
   Layers(const std::vector<Size>& boxes, const std::vector<Edge>& edges)
       : boxes_(boxes), edges_(edges), trunks_(boxes.size()) {
     add_slots();
+    move_long_trunks_aside();
+    measure_shortfalls();
     for (int sweep = 0; sweep < ordering_sweeps; ++sweep) reorder(/*is_downward=*/sweep % 2 == 0);
     for (const std::vector<size_t>& layer : layers_) extend_columns(layer);
     tie_columns();
@@ -108,15 +116,40 @@ class Layers {
   void add_slots() {
     const std::vector<size_t> layers = choose_layers();
     for (size_t box = 0; box < boxes_.size(); ++box) add_slot(layers[box], boxes_[box].width, false);
-    for (const auto [from, to] : edges_) {
-      std::vector<size_t>& trunk = trunks_[from];
-      const size_t passed = layers[to] - layers[from] - 1;
-      while (trunk.size() < passed) {
-        const size_t upper = trunk.empty() ? from : trunk.back();
-        trunk.push_back(add_slot(slots_[upper].layer + 1, 0, true));
-        link(upper, trunk.back());
+    std::vector<size_t> ends = layers;
+    for (const auto [from, to] : edges_) ends[from] = std::max(ends[from], layers[to]);
+    for (size_t box = 0; box < boxes_.size(); ++box) {
+      for (size_t layer = layers[box] + 1; layer < ends[box]; ++layer) {
+        const size_t upper = trunks_[box].empty() ? box : trunks_[box].back();
+        link(upper, trunks_[box].emplace_back(add_slot(layer, 0, true)));
       }
-      link(passed > 0 ? trunk[passed - 1] : from, to);
+    }
+    for (const auto [from, to] : edges_) {
+      const size_t passed = layers[to] - layers[from] - 1;
+      link(passed > 0 ? trunks_[from][passed - 1] : from, to);
+    }
+  }
+
+  /// The one that ends last lies outermost, so no two cross.
+  void move_long_trunks_aside() {
+    for (const std::vector<size_t>& trunk : trunks_)
+      for (const size_t slot : trunk)
+        if (trunk.size() > max_inner_trunk) slots_[slot].margin_until = slots_[trunk.back()].layer;
+    for (std::vector<size_t>& layer : layers_) {
+      std::ranges::sort(layer, {}, [&](size_t slot) {
+        return std::pair(layers_.size() - slots_[slot].margin_until, slot);
+      });
+      for (size_t place = 0; place < layer.size(); ++place) slots_[layer[place]].place = place;
+    }
+  }
+
+  void measure_shortfalls() {
+    for (size_t layer = layers_.size(); layer-- > 0;) {
+      for (const size_t slot : layers_[layer]) {
+        size_t& shortfall = slots_[slot].shortfall = layers_.size() - 1 - layer;
+        for (const size_t lower : slots_[slot].below)
+          shortfall = std::min(shortfall, slots_[lower].shortfall);
+      }
     }
   }
 
@@ -137,7 +170,7 @@ class Layers {
           sum += weight(slot, other) * slots_[other].place;
           total += weight(slot, other);
         }
-        if (total == 0) continue;
+        if (total == 0 || slots_[slot].margin_until > 0) continue;
         keyed.emplace_back(sum / total, slots_[slot].place, slot);
         places.push_back(slots_[slot].place);
       }
@@ -160,19 +193,20 @@ class Layers {
     return std::abs(slots_[slot].place - sum / count);
   }
 
-  /// Puts each slot of a layer below one of its sort, or else in a new column. Trunks choose first, then the
-  /// longest columns. The links within columns do not cross, so the columns have an order from left to right.
+  /// Puts each slot of a layer below one of its sort, or else in a new column. Trunks choose first, then what
+  /// leads furthest down, then the longest columns. The links within columns do not cross, so the columns
+  /// have an order from left to right.
   void extend_columns(const std::vector<size_t>& layer) {
-    std::vector<std::tuple<bool, size_t, double, size_t, size_t>> links;
+    std::vector<std::tuple<bool, size_t, size_t, double, size_t, size_t>> links;
     for (const size_t lower : layer)
       for (const size_t upper : slots_[lower].above)
         if (slots_[upper].is_trunk == slots_[lower].is_trunk)
-          links.emplace_back(!slots_[upper].is_trunk, columns_[slots_[upper].column].first_layer,
-                             off_centre(upper, slots_[lower].above) + off_centre(lower, slots_[upper].below),
-                             upper, lower);
+          links.emplace_back(
+              !slots_[upper].is_trunk, slots_[lower].shortfall, columns_[slots_[upper].column].first_layer,
+              off_centre(upper, slots_[lower].above) + off_centre(lower, slots_[upper].below), upper, lower);
     std::ranges::sort(links);
     std::vector<Point> taken;  // the places of their two ends
-    for (const auto& [is_box, first_layer, distance, upper, lower] : links) {
+    for (const auto& [is_box, shortfall, first_layer, distance, upper, lower] : links) {
       const Point ends{static_cast<double>(slots_[upper].place), static_cast<double>(slots_[lower].place)};
       if (std::ranges::any_of(taken,
                               [&](Point other) { return (ends.x - other.x) * (ends.y - other.y) <= 0; }))
