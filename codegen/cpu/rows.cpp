@@ -60,7 +60,8 @@ class RowSchedule {
   void note_choices() {
     const Domain& domain = view_.domain;
     if (passes_.empty())
-      return note_schedule(kernel_, "{} elements, {} at a time", domain.size(), rows_.lanes());
+      return note_schedule(kernel_, "{} element{}, {} at a time", domain.size(),
+                           domain.size() == 1 ? "" : "s", rows_.lanes());
     const bool is_along = columns_.lanes() > 1;
     note_schedule(kernel_, "{} rows of {} in {} pass{}; vectors of {} {} the rows", domain.rows(),
                   domain.columns(), passes_.size(), passes_.size() == 1 ? "" : "es",

@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(Inspecting, "a report agrees with the compiled code, and its b
         "network.mlir --target cuda", "step.mlir --target opencl"}) {
     CAPTURE(arguments);
     const std::string level = arguments.find("--target") == std::string::npos ? " --cpu x86-64-v3" : "";
-    output_of("compile -o model.weft " + arguments + level);
+    output_of(fmt::format("compile -o model.weft {}{}", arguments, level));
     const Json planned = report(arguments + level).at("entries").at(0),
                compiled = report("model.weft").at("entries").at(0);
     for (const char* figure : {"kernels", "flops", "bytes", "arena_bytes", "live_bytes"})
@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(Inspecting, "the extension chooses the format, unless one is g
        {"<!DOCTYPE html>", "Prepare programs", "scf.for", "train.cpp:41", "!src=", "!href=\"h"}},
       {"network.mlir --target cuda", "a.html", {"cublas_gemm", "__global__"}},
       {"network.mlir --profile --seconds 0.01", "a.html", {"Time in kernels", "class=\"buffer\""}},
-      {"gpu.weft", "a.html", {"Steps in order", "__kernel"}},
+      {"gpu.weft", "a.html", {"Steps in order", "!Parameters", "__kernel"}},
       {"network.mlir --format json", "a.html", {"\"entries\"", "!<html"}},
   };
   for (const auto& [arguments, file, parts] : cases) {

@@ -6,7 +6,7 @@
 
 #include "escape.h"
 #include "inputs.h"
-#include "model.h"
+#include "load.h"
 #include "progress.h"
 #include "weft/runtime/files.h"
 
@@ -50,7 +50,7 @@ double quantile(const std::vector<double>& sorted, double share) {
 void bench_command(const RunOptions& options, const BenchOptions& bench) {
   const TensorMap given = read_inputs(options);
   const Stopwatch loading;
-  const Model model = during("loading", [&] { return Model(options.model, given); });
+  const Model model = load_model(options.model, given);
   const double load_ms = loading.milliseconds();
   model.protect_from(bench.trace);
   const Signature& entry = model.entry();

@@ -2,7 +2,7 @@
 #include "culprits.h"
 #include "escape.h"
 #include "inputs.h"
-#include "model.h"
+#include "load.h"
 #include "progress.h"
 #include "weft/compile.h"
 #include "weft/runtime/fail.h"
@@ -32,7 +32,8 @@ void restore(const std::vector<Snapshot>& snapshots) {
 
 struct Tally {
   /// Prints a line on how the two compare.
-  void add(const Culprits::Result& result, const std::string& name, const Tensor& found, const Tensor& expected) {
+  void add(const Culprits::Result& result, const std::string& name, const Tensor& found,
+           const Tensor& expected) {
     const Comparison comparison(found, expected);
     fmt::print("{:<6} {} {} {}: {}\n", comparison.agrees ? "ok" : "FAILED",
                std::holds_alternative<Variable>(result) ? "variable" : "output", printable(name),
@@ -50,7 +51,7 @@ struct Tally {
 
 void check_command(const RunOptions& options) {
   const TensorMap given = read_inputs(options);
-  const Model model = during("loading", [&] { return Model(options.model, given); });
+  const Model model = load_model(options.model, given);
   const Graph& graph = model.graph("check");
   const Signature& entry = model.entry();
   Context context = during("compiling", [&] { return Context(model.executable(), options.context); });
@@ -79,7 +80,8 @@ void check_command(const RunOptions& options) {
                }));
   }
   fmt::print("{} passed, {} failed\n", tally.passed, tally.failed);
-  if (tally.failed > 0) fail("{}: the compiled code and the interpreter disagree", options.model.path.string());
+  if (tally.failed > 0)
+    fail("{}: the compiled code and the interpreter disagree", options.model.path.string());
 }
 
 }  // namespace weft::cli

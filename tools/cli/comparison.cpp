@@ -62,8 +62,8 @@ Comparison::Comparison(const Tensor& found, const Tensor& expected) {
 
   agrees = wrong == 0;
   detail = is_float(dtype) ? fmt::format("largest error {:.2g}, tolerance {:g} relative + {:g}",
-                                                     largest_error, relative, absolute)
-                                       : "compared exactly";
+                                         largest_error, relative, absolute)
+                           : "compared exactly";
   if (not_finite > 0) detail += fmt::format("; {} expected elements are NaN or infinite", not_finite);
   if (wrong > 0)
     detail +=

@@ -1,13 +1,13 @@
 #include "weft/compile.h"
 
-#include "model.h"
+#include "load.h"
 #include "progress.h"
 #include "weft/onnx/export.h"
 
 namespace weft::cli {
 
 void compile_command(const ModelOptions& source, const EmitOptions& emit) {
-  const Model model = during("loading", [&] { return Model(source); });
+  const Model model = load_model(source);
   model.protect_from(emit.path);
   const Progress progress("compiling");
   if (emit.form == "artifact") return compile(model.graph("compile"), source.compile).save(emit.path);

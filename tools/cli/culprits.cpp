@@ -15,8 +15,8 @@ Culprits::Culprits(const Graph& graph, const RunOptions& options, std::vector<Te
       inputs_(std::move(inputs)),
       expected_(interpret(dissection_.returning(all_values()), inputs_)) {}
 
-// One run that stores every value finds most faults. But it fuses little, so where it finds none, each value on
-// the way back gets a run of its own, in which all before it is fused as usual.
+// One run that stores every value finds most faults. But it fuses little, so where it finds none, each value
+// on the way back gets a run of its own, in which all before it is fused as usual.
 std::string Culprits::of_difference(const Result& result) const {
   const std::optional<size_t> last = value_of(result);
   if (!last) return "first difference: in a constant\n";
@@ -26,24 +26,27 @@ std::string Culprits::of_difference(const Result& result) const {
     return Comparison(needs_fusion ? run_compiled({value})[0] : stored[value], expected_[value]);
   };
   if (compare(*last).agrees)
-    return "first difference: not found, since the result agrees when it is the only one; try --no-optimize\n";
+    return "first difference: not found, since the result agrees when it is the only one; try "
+           "--no-optimize\n";
   const size_t first = trace_back(*last, [&](size_t value) { return !compare(value).agrees; });
-  return fmt::format("first difference: {}\n  {}\n  its operands are within the tolerance{}\n", describe(first),
-                     compare(first).detail,
-                     needs_fusion ? "; with every value stored the result is too, so fusion or a rewrite plays a part" : "");
+  return fmt::format(
+      "first difference: {}\n  {}\n  its operands are within the tolerance{}\n", describe(first),
+      compare(first).detail,
+      needs_fusion ? "; with every value stored the result is too, so fusion or a rewrite plays a part" : "");
 }
 
 std::string Culprits::of_nan(const Result& result) const {
   const std::optional<size_t> last = value_of(result);
   if (!last) return "first NaN: in a constant\n";
   const size_t first = trace_back(*last, [&](size_t value) { return count_nans(expected_[value]) > 0; });
-  return fmt::format("first NaN: {}\n  {} of {} elements are NaN\n", describe(first), count_nans(expected_[first]),
-                     expected_[first].size());
+  return fmt::format("first NaN: {}\n  {} of {} elements are NaN\n", describe(first),
+                     count_nans(expected_[first]), expected_[first].size());
 }
 
 std::optional<size_t> Culprits::value_of(const Result& result) const {
   const auto* variable = std::get_if<Variable>(&result);
-  return variable != nullptr ? dissection_.of_assignment(*variable) : dissection_.of_output(std::get<size_t>(result));
+  return variable != nullptr ? dissection_.of_assignment(*variable)
+                             : dissection_.of_output(std::get<size_t>(result));
 }
 
 std::vector<size_t> Culprits::all_values() const {

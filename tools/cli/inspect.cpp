@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "inputs.h"
-#include "model.h"
+#include "load.h"
 #include "progress.h"
 #include "report/formats.h"
 #include "report/words.h"
@@ -18,7 +18,8 @@ namespace {
 /// Where one of a model's selected entries lies in its executable. Entries differ in their signatures.
 size_t position_of(const Signature& entry, const Executable& executable) {
   const std::vector<Signature>& all = executable.entries();
-  return std::ranges::find(all, to_string(entry), [](const Signature& each) { return to_string(each); }) - all.begin();
+  return std::ranges::find(all, to_string(entry), [](const Signature& each) { return to_string(each); }) -
+         all.begin();
 }
 
 Report report_of(const Model& model, const CompileOptions& options) {
@@ -26,11 +27,13 @@ Report report_of(const Model& model, const CompileOptions& options) {
   const Executable executable = model.executable();
   Report result = report(executable);
   const std::vector<Report::Program> all = std::exchange(result.entries, {});
-  for (const Signature& entry : model.entries()) result.entries.push_back(all.at(position_of(entry, executable)));
+  for (const Signature& entry : model.entries())
+    result.entries.push_back(all.at(position_of(entry, executable)));
   return result;
 }
 
-void profile(Report& report, const Model& model, const RunOptions& options, const TensorMap& given, double seconds) {
+void profile(Report& report, const Model& model, const RunOptions& options, const TensorMap& given,
+             double seconds) {
   const Executable executable = during("compiling", [&] { return model.executable(); });
   ContextOptions context = options.context;
   if (!model.is_artifact()) context.device = options.model.compile.target;
@@ -46,27 +49,34 @@ void expect_kernel(const Report& report, const std::string& name) {
     for (const Report::Program& program : *programs)
       for (const Report::Step& step : program.steps)
         if (step.is_kernel()) known.push_back(step.name);
-  if (std::ranges::count(known, name) == 0) fail("there is no kernel named '{}'{}", name, did_you_mean(name, known));
+  if (std::ranges::count(known, name) == 0)
+    fail("there is no kernel named '{}'{}", name, did_you_mean(name, known));
 }
 
-std::string stage_text(const Model& model, const InspectOptions& options, Stage stage, const CompileOptions& compile) {
+std::string stage_text(const Model& model, const InspectOptions& options, Stage stage,
+                       const CompileOptions& compile) {
   const Graph& graph = model.graph("--stage");
   return during("compiling", [&] {
-    return options.kernel.empty() ? inspect(graph, stage, compile) : inspect_kernel(graph, options.kernel, stage, compile);
+    return options.kernel.empty() ? inspect(graph, stage, compile)
+                                  : inspect_kernel(graph, options.kernel, stage, compile);
   });
 }
 
 std::vector<Diagram> diagrams_of(const Document& document) {
   std::vector<Diagram> diagrams;
+  diagrams.reserve(std::max(document.outlines.size(), document.report.entries.size()));
   for (const Outline& outline : document.outlines) diagrams.push_back(diagram_of(outline));
   if (diagrams.empty())
-    for (const Report::Program& entry : document.report.entries) diagrams.push_back(diagram_of(document.report, entry));
+    for (const Report::Program& entry : document.report.entries)
+      diagrams.push_back(diagram_of(document.report, entry));
   return diagrams;
 }
 
-std::string render(const Model& model, const RunOptions& run, const InspectOptions& options, const TensorMap& given) {
+std::string render(const Model& model, const RunOptions& run, const InspectOptions& options,
+                   const TensorMap& given) {
   const CompileOptions& compile = run.model.compile;
-  if (options.stage && options.format == Format::text) return stage_text(model, options, *options.stage, compile);
+  if (options.stage && options.format == Format::text)
+    return stage_text(model, options, *options.stage, compile);
 
   Document document{.model = run.model.path.filename().string(), .kernel = options.kernel};
   const bool is_picture = options.format == Format::dot || options.format == Format::svg;
@@ -98,7 +108,7 @@ void inspect_command(RunOptions run, const InspectOptions& options) {
     if (!run.model.compile.target.starts_with(language)) run.model.compile.target = language;
   }
   const TensorMap given = read_inputs(run);
-  Model model = during("loading", [&] { return Model(run.model, given); });
+  Model model = load_model(run.model, given);
   model.protect_from(options.output);
   if (options.gradients) model.add_gradients();
   const std::string text = render(model, run, options, given);

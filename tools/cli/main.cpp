@@ -39,7 +39,7 @@ std::string unknown(std::string_view noun, const std::string& word, const std::v
 }
 
 /// Its number, as in "cuda:1", is left to the library.
-const std::string& known_device(std::string_view noun, const std::string& name) {
+std::string known_device(std::string_view noun, const std::string& name) {
   const std::vector<std::string> kinds{"cpu", "cuda", "opencl"};
   const std::string kind = name.substr(0, name.find(':'));
   if (std::ranges::count(kinds, kind) == 0) throw Error(unknown(noun, kind, kinds));
@@ -95,6 +95,7 @@ CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::str
 CLI::Option* add_choice(CLI::App& command, const std::string& flag, auto& chosen, const auto& table,
                         const std::string& help) {
   std::vector<std::string> names;
+  names.reserve(std::size(table));
   for (const auto& row : table) names.emplace_back(row.first);
   const auto store = [flag, names, &chosen, &table](const std::string& text) {
     const auto found = std::ranges::find(names, text);
@@ -105,10 +106,16 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, auto& chosen
                                                   fmt::format("{}: {}", help, fmt::join(names, ", ")));
 }
 
+/// From here on, `--help` lists the command's new options under this title.
+void list_under(CLI::App& command, const std::string& title = "Options") {
+  command.option_defaults()->group(title);
+}
+
 void add_model_options(CLI::App& command, ModelOptions& model) {
   add_path(command, "MODEL", "FILE", model.path,
            "An ONNX model (.onnx), graph text (.mlir) or an artifact (.weft)")
       ->required();
+  list_under(command, "Entries and shapes");
   command.add_option("--entry", model.entry, "Select the entry with this name")->type_name("NAME");
   add_map(command, "--shape", "INPUT=1x128", model.shapes, parse_shape,
           "Give an ONNX model's input this shape, or select the entry that has it");
@@ -121,6 +128,7 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
                   "Let a call be shorter along this symbolic size, and pad it with zeros")
       ->allow_extra_args(false)
       ->type_name("NAME");
+  list_under(command, "Compiling");
   command
       .add_option("--cpu", model.compile.cpu, "Compile for this processor, such as x86-64-v3 or x86-64-v4")
       ->type_name("NAME");
@@ -130,9 +138,11 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
       "--no-optimize", [&model] { model.compile.optimize = false; }, "Simplify and fuse nothing");
   command.add_flag("--check-finite", model.compile.check_finite,
                    "Make a run fail at the first op that makes a NaN or an infinity");
+  list_under(command);
 }
 
 void add_target(CLI::App& command, ModelOptions& model) {
+  list_under(command, "Compiling");
   const auto choose = [&model](const std::string& name) {
     model.compile.target = known_device("target", name);
   };
@@ -141,6 +151,7 @@ void add_target(CLI::App& command, ModelOptions& model) {
       ->type_name("NAME");
   command.add_option("--triple", model.compile.triple, "Compile for x86_64-linux-gnu or aarch64-linux-gnu")
       ->type_name("T");
+  list_under(command);
 }
 
 void add_emit_options(CLI::App& command, EmitOptions& emit) {
@@ -154,6 +165,7 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
 
 void add_run_options(CLI::App& command, RunOptions& run) {
   add_model_options(command, run.model);
+  list_under(command, "Running");
   add_map(command, "--input", "NAME=FILE", run.inputs, parse_path, "An input, from .npy or .safetensors");
   const auto choose = [&run](const std::string& name) {
     run.model.compile.target = run.context.device = known_device("device", name);
@@ -166,6 +178,7 @@ void add_run_options(CLI::App& command, RunOptions& run) {
   command.add_option("--threads", run.context.threads, "How many threads (default: one for each processor)")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
+  list_under(command);
 }
 
 CLI::Option* add_seconds(CLI::App& command, double& seconds) {
@@ -244,6 +257,7 @@ ExitStatus dispatch(int argc, char** argv) {
   CLI::App app("Inspects, compiles, runs, times and checks weft models.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(38);
   app.footer(help::weft);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return fmt::format("weft: {}\nRun with --help for the options and some examples.\n",

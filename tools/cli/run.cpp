@@ -4,7 +4,7 @@
 
 #include "escape.h"
 #include "inputs.h"
-#include "model.h"
+#include "load.h"
 #include "progress.h"
 #include "weft/compile.h"
 #include "weft/inspect.h"
@@ -26,7 +26,8 @@ std::string file_name(const Port& port, size_t position) {
     const size_t length = printable_length(rest);
     const char letter = rest.front();
     const bool is_unsafe = length == 0 || letter == '/' || letter == '%' || (letter == '.' && stem.empty());
-    stem += is_unsafe ? fmt::format("%{:02X}", static_cast<uint8_t>(letter)) : std::string(rest.substr(0, length));
+    stem += is_unsafe ? fmt::format("%{:02X}", static_cast<uint8_t>(letter))
+                      : std::string(rest.substr(0, length));
     rest.remove_prefix(is_unsafe ? 1 : length);
   }
   if (stem.empty() || stem.size() > max_stem_bytes) stem = fmt::format("%output{}", position);
@@ -38,8 +39,10 @@ Executable executable_with_values(const Model& model, const ModelOptions& option
   const std::vector<Port>& outputs = model.entry().outputs;
   std::vector<std::string> names;
   for (const std::string& name : options.values)
-    if (std::ranges::count(outputs, name, &Port::name) + std::ranges::count(names, name) == 0) names.push_back(name);
-  return names.empty() ? model.executable() : compile(with_values(model.graph("--value"), names), options.compile);
+    if (std::ranges::count(outputs, name, &Port::name) + std::ranges::count(names, name) == 0)
+      names.push_back(name);
+  return names.empty() ? model.executable()
+                       : compile(with_values(model.graph("--value"), names), options.compile);
 }
 
 }  // namespace
@@ -47,10 +50,10 @@ Executable executable_with_values(const Model& model, const ModelOptions& option
 void run_command(const RunOptions& options, const std::filesystem::path& folder) {
   const TensorMap given = read_inputs(options);
   const bool may_pad = options.model.values.empty();
-  const Model model = during("loading", [&] { return Model(options.model, given, may_pad); });
+  const Model model = load_model(options.model, given, may_pad);
   const std::vector<Tensor> inputs = order_inputs(model.entry(), given);
-  Context context =
-      during("compiling", [&] { return Context(executable_with_values(model, options.model), options.context); });
+  Context context = during(
+      "compiling", [&] { return Context(executable_with_values(model, options.model), options.context); });
   const Executable& executable = context.executable();
   const Signature& entry = executable.entries()[executable.find_entry(model.entry().name)];
   std::vector<std::filesystem::path> paths;

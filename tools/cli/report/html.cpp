@@ -71,6 +71,13 @@ std::string listing(const Report::Listing& each) {
   return fmt::format(R"(<pre data-title="{}">{}</pre>)", title_of(each.stage), markup_lines(each.text));
 }
 
+std::string axes_text(const Port& port) {
+  std::vector<std::string> named;
+  for (size_t axis = 0; axis < port.axes.size(); ++axis)
+    if (!port.axes[axis].empty()) named.push_back(fmt::format("{}: {}", axis, port.axes[axis]));
+  return fmt::format("{}", fmt::join(named, ", "));
+}
+
 /// Where each prepared variable is written, as the end of a link.
 std::map<size_t, std::string> preparers_of(const Report& report) {
   std::map<size_t, std::string> preparers;
@@ -121,7 +128,7 @@ class Section {
 
  private:
   std::string tiles() const {
-    const Totals parameters(report_, Role::variable), constants(report_, Role::constant);
+    Totals weights(report_, Role::variable);
     std::set<std::string> distinct;
     for (const Report::Step& step : program_.steps)
       if (step.is_kernel()) distinct.insert(step.name);
@@ -130,11 +137,12 @@ class Section {
       return tile(fmt::format("{}{}", label, ports.size() == 1 ? "" : "s"), to_string(ports[0].type),
                   ports[0].name + (ports.size() > 1 ? fmt::format(" and {} more", ports.size() - 1) : ""));
     };
-    const Totals& weights = parameters.tensors > 0 || constants.tensors == 0 ? parameters : constants;
+    // An artifact keeps most parameters only as the constants that were prepared from them.
+    if (!report_.has_graph) weights += Totals(report_, Role::constant);
     return port_tile("Input", program_.signature.inputs) + port_tile("Output", program_.signature.outputs) +
-           tile(&weights == &parameters ? "Parameters" : "Constants", count_text(weights.elements),
+           tile(report_.has_graph ? "Parameters" : "Stored elements", count_text(weights.elements),
                 fmt::format("{} in {}", bytes_text(weights.bytes), counted(weights.tensors, "tensor"))) +
-           tile(program_.work_varies ? "Work, each body once" : "Work", count_text(program_.flops, "FLOP"),
+           tile(program_.work_varies ? "Work, which varies" : "Work", count_text(program_.flops, "FLOP"),
                 bytes_text(program_.bytes) + " moved") +
            tile("Kernels", std::to_string(program_.kernels), fmt::format("{} distinct", distinct.size())) +
            tile("Arena", bytes_text(program_.arena_bytes),
@@ -180,7 +188,8 @@ class Section {
                               bytes_text(step.bytes), step.flops / step.bytes));
     if (step.kernel) {
       const Report::Kernel& kernel = report_.kernels[*step.kernel];
-      add("Schedule", markup(grid_text(kernel) + (kernel.schedule.empty() ? "" : "; " + kernel.schedule)));
+      add("Schedule",
+          markup(grid_text(report_, kernel) + (kernel.schedule.empty() ? "" : "; " + kernel.schedule)));
     }
     return "<dl>" + rows + "</dl>";
   }
@@ -198,35 +207,45 @@ class Section {
                        name_of(operand.space), markup(name_of(report_, program_, operand)), from);
   }
 
+  /// One for each reason.
+  std::string refusal_rows(size_t step) const {
+    std::map<std::string, std::vector<std::string>> links;
+    for (const auto& [other, reason] : refusals_[step]) links[reason].push_back(link(other));
+    std::string rows;
+    for (const auto& [reason, others] : links)
+      rows += fmt::format(R"(<tr><td class="wide">{}: <span class="reason">{}</span></td></tr>)",
+                          fmt::join(others, ", "), markup(reason));
+    return rows;
+  }
+
   std::string article(size_t number) const {
     const Report::Step& step = program_.steps[number];
-    std::string ops, indexing, refusals, operands;
+    std::string ops, indexing, operands;
     const std::vector<const Report::Op*> main = main_ops(step);
     for (const Report::Op& op : step.ops)
       (std::ranges::count(main, &op) > 0 ? ops : indexing) += fmt::format(
           R"(<tr title="as {}">{}{}{}</tr>)", fmt::join(op.primitives, ", "), cell(op.origin.value, "faint"),
           cell(cli::title_of(op), "strong"), cell(place_of(op.origin), "wide"));
-    for (const auto& [other, reason] : refusals_[number])
-      refusals += fmt::format(R"(<tr><td>{}</td>{}</tr>)", link(other), cell(reason, "wide prose"));
     for (const Report::Operand& operand : step.operands) operands += operand_row(operand);
 
     const auto part = [](std::string_view title, const std::string& rows) {
       return rows.empty() ? "" : fmt::format("<h4>{}</h4><table>{}</table>", title, rows);
     };
     if (!indexing.empty())
-      indexing = fmt::format("<details><summary>and {} that only index</summary><table>{}</table></details>",
-                             counted(step.ops.size() - main.size(), "op"), indexing);
+      indexing =
+          fmt::format("<details><summary>and {} without arithmetic</summary><table>{}</table></details>",
+                      counted(step.ops.size() - main.size(), "op"), indexing);
     return fmt::format(
         R"(<article data-step="{0}" data-kernel="{1}" hidden><h3>{2}#{0} {3} <small>{4}</small></h3>{5}{6}{7}{8}{9}</article>)"
         "\n",
         number, step.kernel ? std::to_string(*step.kernel) : "", swatch(kind_of(report_, step)),
         markup(cli::title_of(step)), markup(step.source), facts(step), part("Ops", ops), indexing,
-        part("Not fused with", refusals), part("Operands", operands));
+        part("Not fused with", refusal_rows(number)), part("Operands", operands));
   }
 
   std::string step_table() const {
-    std::vector<std::string_view> titles{">Step",  "Kernel", "Ops",   "Source",
-                                         "Result", ">Tasks", ">FLOP", ">Moved"};
+    std::vector<std::string_view> titles{">Step", "Kernel", "Source", ">Tasks", ">FLOP", ">Moved"};
+    if (report_.has_graph) titles.insert(titles.begin() + 2, {"Result", "Ops"});
     if (program_.seconds) titles.insert(titles.end(), {">Time", ">Share", ">FLOP/s"});
     std::string rows;
     for (size_t number = 0; number < program_.steps.size(); ++number) {
@@ -235,8 +254,9 @@ class Section {
       rows += fmt::format(
           R"(<tr data-step="{0}"><td class="number" data-value="{0}">{0}</td><td>{1}<a href="#{2}/{0}">{3}</a></td>)",
           number, swatch(kind_of(report_, step)), position_, markup(cli::title_of(step)));
-      rows += cell(ops_text(step), "prose") + cell(step.source, "name") + cell(result_text(step)) +
-              number_cell(tasks, std::to_string(tasks)) + number_cell(step.flops, count_text(step.flops)) +
+      if (report_.has_graph) rows += cell(result_text(step)) + cell(ops_text(step), "prose");
+      rows += cell(step.source, "name") + number_cell(tasks, std::to_string(tasks)) +
+              number_cell(step.flops, count_text(step.flops)) +
               number_cell(step.bytes, bytes_text(step.bytes));
       if (program_.seconds) {
         const double share = step.seconds > 0 ? 100 * step.seconds / *program_.seconds : 0;
@@ -253,11 +273,10 @@ class Section {
     std::string rows;
     for (const auto* ports : {&program_.signature.inputs, &program_.signature.outputs})
       for (const Port& port : *ports)
-        rows += fmt::format("<tr>{}{}{}{}{}</tr>",
-                            cell(ports == &program_.signature.inputs ? "input" : "output", "faint"),
-                            cell(port.name, "name"), cell(to_string(port.type)),
-                            cell(fmt::format("{}", fmt::join(port.axes, ", ")), "name"),
-                            number_cell(port.type.bytes(), bytes_text(port.type.bytes())));
+        rows += fmt::format(
+            "<tr>{}{}{}{}{}</tr>", cell(ports == &program_.signature.inputs ? "input" : "output", "faint"),
+            cell(port.name, "name"), cell(to_string(port.type)), cell(axes_text(port), "name"),
+            number_cell(port.type.bytes(), bytes_text(port.type.bytes())));
     return rows.empty()
                ? ""
                : card("Inputs and outputs", "", table({"Port", "Name", "Type", "Axes", ">Size"}, rows));
@@ -342,8 +361,8 @@ std::string to_html(const Document& document) {
 </body>
 </html>
 )",
-                     markup(document.model), page_style, markup(report.target), program_choices(report),
-                     sections, appendix(document), page_script);
+                     markup(document.model), page_style, markup(targets_text(report)),
+                     program_choices(report), sections, appendix(document), page_script);
 }
 
 }  // namespace weft::cli

@@ -122,8 +122,8 @@ std::string to_json(const Document& document) {
   const Totals parameters(report, Report::Data::Role::variable);
   Json json{{"model", document.model},
             {"target", report.target},
-            {"parameters", parameters.elements},
-            {"parameter_bytes", parameters.bytes},
+            {"parameters", report.has_graph ? Json(parameters.elements) : Json()},
+            {"parameter_bytes", report.has_graph ? Json(parameters.bytes) : Json()},
             {"entries", list_of(report.entries, program)},
             {"prepares", list_of(report.prepares, program)},
             {"kernels", Json::array()}};

@@ -109,7 +109,7 @@ std::string details(const Report& report, const Report::Program& program, size_t
   add_line("source", step.source);
   if (step.kernel) {
     const Report::Kernel& kernel = report.kernels[*step.kernel];
-    add_line("schedule", fmt::format("{}, {}", kernel.kind, grid_text(kernel)));
+    add_line("schedule", fmt::format("{}, {}", kernel.kind, grid_text(report, kernel)));
     add_line("", kernel.schedule);
   }
   if (step.bytes > 0)
@@ -161,7 +161,7 @@ std::string prepare_details(const Report& report, const std::string& name) {
 
 std::string variables(const Report& report, bool lists_all) {
   std::string text;
-  for (const auto& [role, label] : {std::pair{Role::variable, "parameters"},
+  for (const auto& [role, label] : {std::pair{Role::variable, report.has_graph ? "parameters" : "variables"},
                                     {Role::constant, "constants"},
                                     {Role::prepared, "prepared"}}) {
     const Totals totals(report, role);
@@ -205,7 +205,7 @@ std::string one_kernel(const Report& report, const std::string& name) {
 std::string to_text(const Document& document, bool has_details) {
   const Report& report = document.report;
   if (!document.kernel.empty()) return one_kernel(report, document.kernel);
-  std::string text = printable(fmt::format("{} for {}", document.model, report.target)) + "\n\n";
+  std::string text = printable(fmt::format("{} for {}", document.model, targets_text(report))) + "\n\n";
   for (const Report::Program& entry : report.entries)
     text += heading(entry) + summary(entry) +
             (has_details ? details(report, entry, "") : step_table(report, entry)) + "\n";

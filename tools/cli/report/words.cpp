@@ -61,6 +61,13 @@ Totals::Totals(const Report& report, Report::Data::Role role) {
   }
 }
 
+Totals& Totals::operator+=(const Totals& other) {
+  tensors += other.tensors;
+  elements += other.elements;
+  bytes += other.bytes;
+  return *this;
+}
+
 std::string kind_of(const Report& report, const Report::Step& step) {
   if (step.kernel) return report.kernels[*step.kernel].kind;
   return step.action == Action::library_call ? "library call" : step.name;
@@ -70,7 +77,10 @@ std::string title_of(const Report::Step& step) {
   return step.trips > 0 ? fmt::format("{} of {}", step.name, counted(step.trips, "trip")) : step.name;
 }
 
-std::string title_of(const Report::Op& op) { return op.is_backward ? op.name + "'" : op.name; }
+std::string title_of(const Report::Op& op) {
+  const bool is_only_a_part = op.is_indexing && std::ranges::count(op.primitives, op.name) == 0;
+  return op.name + (op.is_backward ? "'" : "") + (is_only_a_part ? " (indexing)" : "");
+}
 
 std::vector<const Report::Op*> main_ops(const Report::Step& step) {
   const bool only_indexes = std::ranges::all_of(step.ops, &Report::Op::is_indexing);
@@ -100,14 +110,21 @@ std::string result_text(const Report::Step& step) {
   return (type ? to_string(*type) : bytes_text(first->bytes)) + (more > 0 ? fmt::format(" +{}", more) : "");
 }
 
-std::string grid_text(const Report::Kernel& kernel) {
+std::string targets_text(const Report& report) {
+  std::string text = report.target;
+  for (const Report::Code& code : report.code)
+    if (code.level != report.target) text += ", " + code.level;
+  return text;
+}
+
+std::string grid_text(const Report& report, const Report::Kernel& kernel) {
   const bool is_gpu = kernel.threads > 0;
   std::string text = counted(kernel.tasks, is_gpu ? "block" : "task");
   if (is_gpu) text += " of " + counted(kernel.threads, "thread");
   if (kernel.phases > 1) text += ", " + counted(kernel.phases, "phase");
   if (kernel.scratch_bytes > 0)
     text += fmt::format(", {} of {}", bytes_text(kernel.scratch_bytes), is_gpu ? "shared memory" : "scratch");
-  return text;
+  return report.code.size() > 1 ? fmt::format("{} on {}", text, report.target) : text;
 }
 
 std::string speed_text(const Report::Program& program, const Report::Step& step) {

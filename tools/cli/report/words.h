@@ -40,6 +40,7 @@ std::string counted(uint64_t count, std::string_view noun);
 /// The variables of one role, added up.
 struct Totals {
   Totals(const Report& report, Report::Data::Role role);
+  Totals& operator+=(const Totals& other);
 
   uint64_t tensors = 0, elements = 0, bytes = 0;
 };
@@ -48,7 +49,7 @@ struct Totals {
 std::string kind_of(const Report& report, const Report::Step& step);
 /// Its name, and a loop's trips.
 std::string title_of(const Report::Step& step);
-/// Its name, with a prime if it is a gradient.
+/// Its name, with a prime if it is a gradient, and a remark if its arithmetic is elsewhere.
 std::string title_of(const Report::Op& op);
 /// The ops that say what a step is for: those that do more than index, or else all.
 std::vector<const Report::Op*> main_ops(const Report::Step& step);
@@ -56,8 +57,10 @@ std::vector<const Report::Op*> main_ops(const Report::Step& step);
 std::string ops_text(const Report::Step& step);
 /// The type of its first result, and how many more it has.
 std::string result_text(const Report::Step& step);
+/// The target, or each level that an artifact has code for.
+std::string targets_text(const Report& report);
 /// Its tasks or blocks, and its scratch.
-std::string grid_text(const Report::Kernel& kernel);
+std::string grid_text(const Report& report, const Report::Kernel& kernel);
 /// Its share of a profiled entry's time, its calls and its rates.
 std::string speed_text(const Report::Program& program, const Report::Step& step);
 /// The name of the port or the variable, or the offset in the arena.
