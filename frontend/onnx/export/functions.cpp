@@ -23,7 +23,7 @@ Wire is_negative(const Wire& x) {
 /// For x in [0, 1]. ONNX Runtime has it only in f32, from which one step reaches f64: the tangent of the
 /// remaining angle is so small that it is that angle.
 Wire atan(const Wire& x) {
-  const Wire rough = cast(elementwise("Atan", {cast(x, f32)}), x.dtype);
+  Wire rough = cast(elementwise("Atan", {cast(x, f32)}), x.dtype);
   if (x.dtype == f32) return rough;
   const Wire sine = sin(rough), cosine = elementwise("Cos", {rough}), opposite = x * cosine - sine;
   return rough + opposite / (cosine + x * sine);

@@ -37,9 +37,9 @@ Wire rule(Translator& t, BroadcastOp op) { return t.compact(op.getInput()); }
 Wire rule(Translator& t, ReshapeOp op) { return reshape(t.full(op.getInput()), shape_of(op)); }
 
 Wire rule(Translator& t, TransposeOp op) {
-  const Wire x = t.along(op.getInput(), {});
   const Extents permutation = op.getPermutation();
-  if (llvm::is_sorted(permutation)) return x;
+  if (llvm::is_sorted(permutation)) return t.compact(op.getInput());
+  const Wire x = t.along(op.getInput(), {});
   const auto shape = llvm::map_to_vector(permutation, [&](int64_t axis) { return x.shape[axis]; });
   return node("Transpose", {x}, shape, {{"perm", permutation.vec()}});
 }
