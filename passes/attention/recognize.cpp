@@ -38,12 +38,30 @@ bool needs_gradient(mlir::Value value, llvm::ArrayRef<GradOp> grads) {
   return false;
 }
 
+/// `where(isnan(p), 0, p)`, if that is the only use of a softmax `p`. It is how PyTorch's exporters make
+/// zeros of a row that sees no key.
+SelectOp guard_of(SoftmaxOp softmax) {
+  SelectOp guard;
+  CompareOp test;
+  for (mlir::Operation* user : softmax->getUsers()) {
+    if (!guard) guard = llvm::dyn_cast<SelectOp>(user);
+    if (!test) test = llvm::dyn_cast<CompareOp>(user);
+    if (user != guard && user != test) return nullptr;
+  }
+  const bool fits = guard && test && test->hasOneUse() && test.getComparison() == Comparison::ne &&
+                    test.getLhs() == test.getRhs() && guard.getCondition() == test &&
+                    guard.getIfFalse() == softmax &&
+                    number_in(guard.getIfTrue()).value_or(1).as<double>() == 0;
+  return fits ? guard : nullptr;
+}
+
 class Candidate {
  public:
   explicit Candidate(SoftmaxOp softmax)
       : softmax_(softmax),
+        guard_(guard_of(softmax)),
         before_(chain_to(softmax.getInputMutable())),
-        after_(chain_from(softmax, is_operand_of<MatmulOp>)) {
+        after_(chain_from(guard_ ? guard_.getResult() : softmax.getResult(), is_operand_of<MatmulOp>)) {
     if (!is_between_matmuls()) return;
     scores_ = Product::first(before_, shape_of(softmax).back());
     product_ = Product::second(after_);
@@ -143,6 +161,7 @@ class Candidate {
     }
     attention.query = query;
     attention.mask = mask;
+    attention.zero_masked_rows = guard_ != nullptr;
     if (bias) attention.bias = cast(bias, sum_type());
     attention.tighten_limits(b);
     product_.replace_by(b(attention.build(b).getOutput()));
@@ -208,6 +227,7 @@ class Candidate {
   }
 
   SoftmaxOp softmax_;
+  SelectOp guard_;
   Chain before_, after_;
   Product scores_, product_;
 };

@@ -61,7 +61,7 @@ Graph graph_for(const onnx::Model& model, const TensorMap& inputs) {
   }
 }
 
-/// How an output is wrong, if one is. Throws if the case is refused.
+/// How an output differs, if one does. Throws if the case is refused.
 std::optional<std::string> run_case(const fs::path& folder, const RunOptions& options) {
   const auto model = onnx::Model::load(folder / "model.onnx");
   const std::vector<fs::path> sets = folders_in(folder);
@@ -96,7 +96,7 @@ void onnx_cases_command(const RunOptions& options, const fs::path& folder) {
     std::string verdict;
     try {
       if (const auto how = run_case(each, options))
-        verdict = fmt::format("WRONG   {}: {}", each.filename().string(), *how);
+        verdict = fmt::format("differs {}: {}", each.filename().string(), *how);
     } catch (const Error& error) {
       verdict = fmt::format("refused {}: {}", each.filename().string(), error.what());
     }

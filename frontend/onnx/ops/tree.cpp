@@ -53,7 +53,9 @@ class Forest {
                                              return total;
                                            }),
                                      0, leaves);
-    if (adds) return aggregate == Aggregate::sum ? sum(votes, 1) : mean(votes, 1);
+    // Rounded once, so that a tie of votes stays one in any order.
+    if (adds)
+      return as(aggregate == Aggregate::sum ? sum(as(votes, f64), 1) : mean(as(votes, f64), 1), x.dtype());
     const Value best = is_least ? min(votes, 1) : max(votes, 1);
     return where(best == absent, 0, best);
   }
