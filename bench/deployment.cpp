@@ -25,7 +25,7 @@ double median_ms(int rounds, const std::function<void()>& work) {
   return times[times.size() / 2];
 }
 
-Executable network(const Shape& input, bool is_training,
+Executable network(const TensorType& input, bool is_training,
                    const std::function<Value(const Weights&, Value)>& model) {
   std::vector<Variable> parameters;
   const Weights weights = [&](const std::string& name, const Shape& shape) {
@@ -34,9 +34,9 @@ Executable network(const Shape& input, bool is_training,
                                    VariableOptions{trainable});
   };
   Graph graph;
-  Value y = model(weights, graph.input("x", f32, input));
+  Value y = model(weights, graph.input("x", input.dtype, input.shape));
   if (is_training) {
-    y = nn::cross_entropy(y, graph.input("labels", i64, {input[0]}));
+    y = nn::cross_entropy(y, graph.input("labels", i64, {input.shape[0]}));
     optim::Adam(parameters).minimize(y);
   }
   graph.output("y", y);
@@ -45,7 +45,7 @@ Executable network(const Shape& input, bool is_training,
 
 Executable resnet(bool is_training) {
   return network(
-      is_training ? Shape{32, 3, 32, 32} : Shape{1, 3, 224, 224}, is_training,
+      {f32, is_training ? Shape{32, 3, 32, 32} : Shape{1, 3, 224, 224}}, is_training,
       [&](const Weights& weights, Value x) { return resnet18(weights, x, is_training, is_training); });
 }
 
@@ -81,6 +81,8 @@ std::string deployment_costs(int rounds, int threads) {
   std::string lines = fmt::format("Call of a one-op executable, us\t{:.2f}\t2\n", call_us(rounds, threads));
   lines += fmt::format("Cold compile of resnet18, s\t{:.2f}\t2\n",
                        median_ms(rounds, [] { resnet(false); }) / 1000);
+  lines += fmt::format("Cold compile of minilm, s\t{:.2f}\t2\n",
+                       median_ms(rounds, [] { network({i64, {1, 128}}, false, minilm); }) / 1000);
 
   const auto path = std::filesystem::temp_directory_path() / fmt::format("weft-bench-{}.weft", getpid());
   const Executable inference = resnet(false);
@@ -93,9 +95,9 @@ std::string deployment_costs(int rounds, int threads) {
 
   const std::pair<const char*, Executable> networks[] = {
       {"resnet18", inference},
-      {"cnn_train", network({128, 1, 28, 28}, true, small_cnn)},
+      {"cnn_train", network({f32, {128, 1, 28, 28}}, true, small_cnn)},
       {"resnet18_train", resnet(true)},
-      {"encoder_train", network({8, 128, 256}, true, encoder)}};
+      {"encoder_train", network({f32, {8, 128, 256}}, true, encoder)}};
   for (const auto& [name, executable] : networks) {
     const EntryStatistics statistics = executable.statistics();
     lines += fmt::format("Arena over live values, {}\t{:.2f}\t1.2\n", name,

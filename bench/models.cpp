@@ -54,8 +54,8 @@ Value small_cnn(const Weights& weights, Value x) {
   return linear(weights, "head", flatten(x, 1), 10);
 }
 
-Value encoder_layer(const Weights& weights, const std::string& name, Value x) {
-  constexpr int64_t width = 256, heads = 4, depth = width / heads;
+Value encoder_layer(const Weights& weights, const std::string& name, Value x, int64_t heads, bool has_gelu) {
+  const int64_t width = x.shape(-1), depth = width / heads;
   const auto norm = [&](const std::string& which, const Value& sum) {
     return layer_norm(sum, weights(which + ".gamma", {width}), weights(which + ".beta", {width}));
   };
@@ -64,8 +64,20 @@ Value encoder_layer(const Weights& weights, const std::string& name, Value x) {
   const Value mixed = matmul(softmax(matmul(qkv[0], transpose(qkv[1])) / std::sqrt(depth), -1), qkv[2]);
   x = norm(name + ".norm1",
            x + linear(weights, name + ".out", reshape(transpose(mixed, 1, 2), x.shape()), width));
+  const Value hidden = linear(weights, name + ".up", x, 4 * width);
   return norm(name + ".norm2",
-              x + linear(weights, name + ".down", relu(linear(weights, name + ".up", x, 4 * width)), width));
+              x + linear(weights, name + ".down", has_gelu ? gelu(hidden) : relu(hidden), width));
+}
+
+Value minilm(const Weights& weights, const Value& ids) {
+  constexpr int64_t width = 384;
+  const Value tokens = index_select(weights("embedding.tokens", {30522, width}), 0, flatten(ids));
+  Value x =
+      reshape(tokens, {ids.shape(0), -1, width}) + weights("embedding.positions", {ids.shape(1), width});
+  x = layer_norm(x, weights("embedding.gamma", {width}), weights("embedding.beta", {width}));
+  for (int layer = 0; layer < 6; ++layer)
+    x = encoder_layer(weights, "layer" + std::to_string(layer), x, 12, true);
+  return x;
 }
 
 Value encoder(const Weights& weights, Value x) {

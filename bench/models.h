@@ -22,10 +22,14 @@ Value resnet18(const Weights& weights, Value x, bool is_small, bool is_training)
 /// training.
 Value small_cnn(const Weights& weights, Value x);
 
-/// A transformer layer on [batch, tokens, 256] with its norms after the sums. Attention is spelled out.
-Value encoder_layer(const Weights& weights, const std::string& name, Value x);
+/// A transformer layer on [batch, tokens, width] with its norms after the sums. Attention is spelled out.
+Value encoder_layer(const Weights& weights, const std::string& name, Value x, int64_t heads = 4,
+                    bool has_gelu = false);
 
-/// Four of those, and a linear layer on the mean token.
+/// BERT with six of those at width 384, for the token numbers [batch, tokens].
+Value minilm(const Weights& weights, const Value& ids);
+
+/// Four at width 256, and a linear layer on the mean token.
 Value encoder(const Weights& weights, Value x);
 
 }  // namespace weft::bench

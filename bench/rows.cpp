@@ -143,6 +143,7 @@ Workload build_row(std::string_view name, const TensorMap& arrays, int threads) 
       {"mlp_b1", inference(mlp, {"x"})},
       {"resnet18",
        inference([](const Arrays& v) { return resnet18(v.weights(), v["x"], false, false); }, {"x"})},
+      {"minilm", inference([](const Arrays& v) { return minilm(v.weights(), v["x"]); }, {"x"})},
       {"mlp_train", training(mlp)},
       {"cnn_train", training([](const Arrays& v) { return small_cnn(v.weights(), v["x"]); })},
       {"resnet18_train", training([](const Arrays& v) { return resnet18(v.weights(), v["x"], true, true); })},

@@ -1,6 +1,7 @@
 """The networks, written once over the layers that each peer supplies. ../models.cpp has weft's."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -10,7 +11,8 @@ T = TypeVar("T")
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
-WIDTH, HEADS = 256, 4
+WIDTH = 256
+VOCABULARY = 30522
 
 
 class ImageLayers(Protocol[T]):
@@ -31,8 +33,11 @@ class ImageLayers(Protocol[T]):
 
 class Layers(ImageLayers[T], Protocol[T]):
     def layer_norm(self, name: str, x: T) -> T: ...
-    def self_attention(self, qkv: T) -> T: ...
+    def self_attention(self, qkv: T, heads: int) -> T: ...
+    def gelu(self, x: T) -> T: ...
     def mean_token(self, x: T) -> T: ...
+    def embedding(self, name: str, ids: T, width: int) -> T:
+        """Adds the vectors of each token and of its position."""
 
 
 def resnet_blocks(net: ImageLayers[T], x: T, classes: int) -> T:
@@ -59,13 +64,24 @@ def small_cnn(net: ImageLayers[T], x: T) -> T:
     return net.linear("head", net.flatten(x), 10)
 
 
+def transformer(
+    net: Layers[T], x: T, layers: int, width: int, heads: int, activation: Callable[[T], T]
+) -> T:
+    for name in (f"layer{layer}" for layer in range(layers)):
+        mixed = net.self_attention(net.linear(f"{name}.qkv", x, 3 * width), heads)
+        x = net.layer_norm(f"{name}.norm1", net.add(net.linear(f"{name}.out", mixed, width), x))
+        hidden = activation(net.linear(f"{name}.up", x, 4 * width))
+        x = net.layer_norm(f"{name}.norm2", net.add(net.linear(f"{name}.down", hidden, width), x))
+    return x
+
+
 def encoder(net: Layers[T], x: T) -> T:
-    for name in (f"layer{layer}" for layer in range(4)):
-        mixed = net.self_attention(net.linear(f"{name}.qkv", x, 3 * WIDTH))
-        x = net.layer_norm(f"{name}.norm1", net.add(net.linear(f"{name}.out", mixed, WIDTH), x))
-        hidden = net.relu(net.linear(f"{name}.up", x, 4 * WIDTH))
-        x = net.layer_norm(f"{name}.norm2", net.add(net.linear(f"{name}.down", hidden, WIDTH), x))
-    return net.linear("head", net.mean_token(x), 10)
+    return net.linear("head", net.mean_token(transformer(net, x, 4, WIDTH, 4, net.relu)), 10)
+
+
+def minilm(net: Layers[T], ids: T) -> T:
+    x = net.layer_norm("embedding", net.embedding("embedding", ids, 384))
+    return transformer(net, x, 6, 384, 12, net.gelu)
 
 
 def is_trained(name: str) -> bool:
@@ -109,9 +125,17 @@ class Survey:
         self._norm(name, x[-1], "gamma", "beta")
         return x
 
-    def self_attention(self, qkv: Shape) -> Shape:
-        self.flops.append(4 * qkv[0] * qkv[1] ** 2 * WIDTH)
-        return (*qkv[:2], WIDTH)
+    def self_attention(self, qkv: Shape, heads: int) -> Shape:
+        self.flops.append(4 * qkv[0] * qkv[1] ** 2 * qkv[2] // 3)
+        return (*qkv[:2], qkv[2] // 3)
+
+    def embedding(self, name: str, ids: Shape, width: int) -> Shape:
+        self.arrays[f"{name}.tokens"] = ((VOCABULARY, width), -1, 1)
+        self.arrays[f"{name}.positions"] = ((ids[-1], width), -1, 1)
+        return (*ids, width)
+
+    def gelu(self, x: Shape) -> Shape:
+        return x
 
     def relu(self, x: Shape) -> Shape:
         return x

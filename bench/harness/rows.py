@@ -126,6 +126,16 @@ def network(
     return Row(generate, need, flops, tolerance=tolerance)
 
 
+def minilm() -> Row:
+    survey, batch = models.Survey(), (1, 128)
+    models.minilm(survey, batch)
+    return Row(
+        lambda rng: {"x": rng.integers(models.VOCABULARY, size=batch)} | survey.weights(rng),
+        need=1.15,
+        flops=sum(survey.flops),
+    )
+
+
 HEADS = (1, 16, 2048, 64)
 # Two products, of which a causal mask leaves half.
 CAUSAL_FLOPS = 2 * math.prod(HEADS) * HEADS[2]
@@ -158,6 +168,7 @@ ROWS = {
     ),
     "mlp_b1": Row(mlp_inference, need=1.5),
     "resnet18": network(models.resnet18, (1, 3, 224, 224), 1.0, 2e-5, is_training=False),
+    "minilm": minilm(),
     # The first losses depend only weakly on the updates, so the bound is tighter.
     "mlp_train": Row(mlp_training, need=1.5, flops=mlp_training_flops(), tolerance=5e-6),
     "cnn_train": network(models.small_cnn, (128, 1, 28, 28), need=1.5, tolerance=1e-4),

@@ -127,6 +127,7 @@ gemm = inference(lambda v: v["a"] @ v["b"], "a", "b")
 attention = inference(causal_attention, "q", "k", "v")
 mlp_b1 = inference(lambda v: mlp(v, v["x"]), "x")
 resnet18 = inference(lambda v: models.resnet18(networks.Layers(v, False), v["x"]), "x")
+minilm = inference(lambda v: models.minilm(networks.Layers(v, False), v["x"]), "x")
 
 WORKLOADS: dict[str, Build] = {
     "gemm_f32": gemm,
@@ -141,6 +142,7 @@ WORKLOADS: dict[str, Build] = {
     "attention_f64": attention,
     "mlp_b1": lambda arrays, threads: mlp_b1(transposed(arrays), threads),
     "resnet18": lambda arrays, threads: resnet18(networks.rearranged(arrays), threads),
+    "minilm": lambda arrays, threads: minilm(networks.rearranged(arrays), threads),
     "mlp_train": lambda arrays, _threads: training(mlp, transposed(arrays)),
     "cnn_train": network_training(models.small_cnn),
     "resnet18_train": network_training(models.small_resnet18),

@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 
-from harness import models
 from harness.rows import NORM_EPSILON, Arrays
 
 
@@ -44,9 +43,15 @@ class Layers:
     def layer_norm(self, name: str, x: jax.Array) -> jax.Array:
         return self._affine(name, jax.nn.standardize(x, epsilon=NORM_EPSILON))
 
-    def self_attention(self, qkv: jax.Array) -> jax.Array:
-        parts = jnp.split(qkv.reshape(*qkv.shape[:2], 3 * models.HEADS, -1), 3, axis=2)
+    def self_attention(self, qkv: jax.Array, heads: int) -> jax.Array:
+        parts = jnp.split(qkv.reshape(*qkv.shape[:2], 3 * heads, -1), 3, axis=2)
         return jax.nn.dot_product_attention(*parts).reshape(*qkv.shape[:2], -1)
+
+    def embedding(self, name: str, ids: jax.Array, width: int) -> jax.Array:
+        return self.v[f"{name}.tokens"][ids] + self.v[f"{name}.positions"]
+
+    def gelu(self, x: jax.Array) -> jax.Array:
+        return jax.nn.gelu(x, approximate=False)
 
     def relu(self, x: jax.Array) -> jax.Array:
         return jax.nn.relu(x)

@@ -1,5 +1,8 @@
 """ONNX Runtime with bound inputs and outputs, trying its fused ops beside the standard ones."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,6 +12,8 @@ from harness.rows import NORM_EPSILON, Array, Arrays
 from harness.workload import Build, Workload
 
 CACHE_LINE = 64
+EPSILON = f"epsilon = {NORM_EPSILON:f}"
+AnyNodes = TypeVar("AnyNodes", bound="Nodes")
 
 
 def aligned(array: Array) -> Array:
@@ -98,14 +103,45 @@ class Nodes:
         return self._node("Flatten", x)
 
 
-def resnet18() -> str:
-    nodes = Nodes()
-    last = models.resnet18(nodes, "x")
+class TokenNodes(Nodes):
+    """The layers of a transformer. ONNX Runtime fuses the biases, sums and norms by itself."""
+
+    def __init__(self, attention: str) -> None:
+        super().__init__()
+        self.attention = attention
+
+    def linear(self, name: str, x: str, outputs: int) -> str:
+        product = self._node("MatMul", x, self._node("Transpose", f"{name}.weight"))
+        return self.add(product, f"{name}.bias")
+
+    def layer_norm(self, name: str, x: str) -> str:
+        return self._node(f"LayerNormalization<{EPSILON}>", x, f"{name}.gamma", f"{name}.beta")
+
+    def self_attention(self, qkv: str, heads: int) -> str:
+        parts = [f"{qkv}_{part}" for part in "qkv"]
+        self.lines.append(f"{', '.join(parts)} = Split<axis = 2, num_outputs = 3>({qkv})")
+        return self._node(self.attention.format(heads), *parts)
+
+    def embedding(self, name: str, ids: str, width: int) -> str:
+        return self.add(self._node("Gather", f"{name}.tokens", ids), f"{name}.positions")
+
+    def gelu(self, x: str) -> str:
+        return self._node("Gelu", x)
+
+    def mean_token(self, x: str) -> str:
+        return self._node("ReduceMean<keepdims = 0>", x, self._node("Constant<value_ints = [1]>"))
+
+
+def spelled(model: Callable[[AnyNodes, str], str], nodes: AnyNodes) -> str:
+    last = model(nodes, "x")
     return f"{' '.join(nodes.lines)} out = Identity({last})"
 
 
-EPSILON = f"epsilon = {NORM_EPSILON:f}"
 HALVE_AND_ADD = "half = Constant<value_float = 0.5>()  h = Mul(g, half)  out = Add(h, r)"
+ATTENTIONS = (
+    "Attention<q_num_heads = {0}, kv_num_heads = {0}>",
+    "com.microsoft.MultiHeadAttention<num_heads = {0}>",
+)
 gemm = graphs(["a", "b"], "out = MatMul(a, b)")
 
 WORKLOADS: dict[str, Build] = {
@@ -129,7 +165,8 @@ WORKLOADS: dict[str, Build] = {
     "softmax": graphs(["x"], "out = Softmax(x)"),
     # It has no attention in f64.
     "attention_f32": graphs(["q", "k", "v"], "out = Attention<is_causal = 1>(q, k, v)"),
-    "resnet18": graphs(["x"], resnet18()),
+    "resnet18": graphs(["x"], spelled(models.resnet18, Nodes())),
+    "minilm": graphs(["x"], *(spelled(models.minilm, TokenNodes(op)) for op in ATTENTIONS)),
     "mlp_b1": graphs(
         ["x"],
         """p0 = Gemm<transB = 1>(x, w0, b0)  h0 = Relu(p0)

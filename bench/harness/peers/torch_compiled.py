@@ -113,6 +113,7 @@ WORKLOADS: dict[str, Build] = {
     "attention_f64": attention,
     "mlp_b1": inference(lambda t: common.mlp(common.mlp_parameters(t), t["x"]), "x"),
     "resnet18": inference(resnet18, "x", convert=networks.folded),
+    "minilm": inference(lambda t: models.minilm(networks.Layers(t, False), t["x"]), "x"),
     "mlp_train": mlp_train,
     **{row: networks.training(model, compiled) for row, model in networks.TRAINED.items()},
 }

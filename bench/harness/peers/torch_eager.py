@@ -66,6 +66,10 @@ def resnet18(t: Tensors) -> Call:
     return partial(models.resnet18, networks.Layers(t, is_training=False), t["x"])
 
 
+def minilm(t: Tensors) -> Call:
+    return partial(models.minilm, networks.Layers(t, is_training=False), t["x"])
+
+
 attention = common.inference(lambda t: partial(common.attention, t))
 
 WORKLOADS: dict[str, Build] = {
@@ -79,6 +83,7 @@ WORKLOADS: dict[str, Build] = {
     "attention_f64": attention,
     "mlp_b1": common.inference(mlp_b1),
     "resnet18": common.inference(resnet18),
+    "minilm": common.inference(minilm),
     "mlp_train": mlp_train,
     **{row: networks.training(model) for row, model in networks.TRAINED.items()},
 }

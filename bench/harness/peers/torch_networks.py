@@ -37,9 +37,15 @@ class Layers:
         gamma, beta = self.t[f"{name}.gamma"], self.t[f"{name}.beta"]
         return functional.layer_norm(x, gamma.shape, gamma, beta, NORM_EPSILON)
 
-    def self_attention(self, qkv: Tensor) -> Tensor:
-        q, k, v = qkv.unflatten(-1, (3, models.HEADS, -1)).permute(2, 0, 3, 1, 4)
+    def self_attention(self, qkv: Tensor, heads: int) -> Tensor:
+        q, k, v = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
         return functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+
+    def embedding(self, name: str, ids: Tensor, width: int) -> Tensor:
+        return functional.embedding(ids, self.t[f"{name}.tokens"]) + self.t[f"{name}.positions"]
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return functional.gelu(x)
 
     def relu(self, x: Tensor) -> Tensor:
         # In place on a linear layer's result, which is a view, the gradient would be copied.
