@@ -2,5 +2,6 @@
 
 // Models in the ONNX format.
 
+#include "weft/onnx/export.h"
 #include "weft/onnx/model.h"
 #include "weft/onnx/node.h"
