@@ -86,6 +86,11 @@ TEST_CASE("these spellings become the fused kernel, and keep their meaning") {
        [](Value q, Value k, Value v) {
          return matmul(softmax(where(with_empty_row(), products(q, k), -HUGE_VAL), -1), v);
        }},
+      {"a guard makes such a row zeros",
+       [](Value q, Value k, Value v) {
+         const Value weights = softmax(where(with_empty_row(), products(q, k), -HUGE_VAL), -1);
+         return matmul(where(isnan(weights), 0, weights), v);
+       }},
       {"a row of finite masks is a mean",
        [](Value q, Value k, Value v) {
          return matmul(softmax(products(q, k) - where(with_empty_row(), 0, 1e30), -1), v);
