@@ -65,13 +65,13 @@ Value Graph::input(std::string_view name, DType dtype, Shape shape, const PortOp
   const Call call("input", where);
   call.expect_valid(shape);
   return trace_->wrap(trace_->add_input(
-      call, {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value}));
+      call, {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value, options.columns}));
 }
 
 void Graph::output(std::string_view name, const Operand& value, const PortOptions& options) {
   trace_->activate(Scope("output", value));
   const Call call("output", value);
-  trace_->add_output(call, {std::string(name), value.type(), options.axes}, call(value));
+  trace_->add_output(call, {std::string(name), value.type(), options.axes, 0, options.columns}, call(value));
 }
 
 void Graph::add_entry(std::string_view name, Location where) {

@@ -7,6 +7,7 @@
 
 #include "weft/ir/decompose.h"
 #include "weft/ir/interpreter.h"
+#include "weft/runtime/artifact.h"
 
 namespace weft::detail {
 namespace {
@@ -100,6 +101,8 @@ void Trace::expect_new_port(const Scope& scope, const Port& port, mlir::ArrayAtt
   if (!port.axes.empty() && port.axes.size() != port.type.shape.size())
     scope.fail(fmt::format("there are {} names for the axes of {}; give \"\" for a fixed one",
                            port.axes.size(), to_string(port.type)));
+  if (!artifact::has_fitting_columns(port))
+    scope.fail(fmt::format("{} does not have {} columns", to_string(port.type), port.columns.size()));
   if (!is_float(port.type.dtype) &&
       port.pad_value.to(port.type.dtype).as<double>() != port.pad_value.as<double>())
     scope.fail(fmt::format("the pad value {} does not fit in {}", to_string(port.pad_value),

@@ -23,6 +23,25 @@ std::shared_ptr<mlir::MLIRContext> make_context() {
   return context;
 }
 
+// A column is a list of strings: its name, then its categories.
+ColumnInfo column_of(mlir::ArrayAttr texts) {
+  ColumnInfo column{llvm::cast<mlir::StringAttr>(texts[0]).str()};
+  for (const llvm::StringRef category : llvm::drop_begin(texts.getAsValueRange<mlir::StringAttr>()))
+    column.categories.push_back(category.str());
+  return column;
+}
+
+mlir::Attribute attribute_of(mlir::Builder b, const ColumnInfo& column) {
+  llvm::SmallVector<llvm::StringRef> texts{column.name};
+  llvm::append_range(texts, column.categories);
+  return b.getStrArrayAttr(texts);
+}
+
+bool is_column(mlir::Attribute attribute) {
+  const auto texts = llvm::dyn_cast<mlir::ArrayAttr>(attribute);
+  return texts && !texts.empty() && llvm::all_of(texts, llvm::IsaPred<mlir::StringAttr>);
+}
+
 std::vector<Port> ports(mlir::TypeRange types, mlir::ArrayAttr attributes, std::string_view stem) {
   std::vector<Port> result;
   for (auto [position, type] : llvm::enumerate(types)) {
@@ -35,6 +54,8 @@ std::vector<Port> ports(mlir::TypeRange types, mlir::ArrayAttr attributes, std::
         port.axes.push_back(axis.str());
     if (const auto pad = own.getAs<mlir::FloatAttr>(port_pad)) port.pad_value = pad.getValueAsDouble();
     if (const auto pad = own.getAs<mlir::IntegerAttr>(port_pad)) port.pad_value = pad.getInt();
+    if (const auto columns = own.getAs<mlir::ArrayAttr>(port_columns))
+      for (const auto column : columns.getAsRange<mlir::ArrayAttr>()) port.columns.push_back(column_of(column));
   }
   return result;
 }
@@ -48,13 +69,17 @@ mlir::DictionaryAttr port_attributes(Function entry, const Port& port) {
     attributes.emplace_back(port_pad, is_float(port.type.dtype)
                                           ? mlir::Attribute(b.getF64FloatAttr(pad.as<double>()))
                                           : b.getI64IntegerAttr(pad.as<int64_t>()));
+  llvm::SmallVector<mlir::Attribute> columns;
+  for (const ColumnInfo& column : port.columns) columns.push_back(attribute_of(b, column));
+  if (!columns.empty()) attributes.emplace_back(port_columns, b.getArrayAttr(columns));
   return b.getDictionaryAttr(attributes);
 }
 
 bool is_port_attribute(mlir::NamedAttribute attribute) {
   const mlir::Attribute value = attribute.getValue();
   if (auto list = llvm::dyn_cast<mlir::ArrayAttr>(value))
-    return attribute.getName() == port_axes && llvm::all_of(list, llvm::IsaPred<mlir::StringAttr>);
+    return (attribute.getName() == port_axes && llvm::all_of(list, llvm::IsaPred<mlir::StringAttr>)) ||
+           (attribute.getName() == port_columns && llvm::all_of(list, is_column));
   if (auto integer = llvm::dyn_cast<mlir::IntegerAttr>(value))
     return attribute.getName() == port_pad && integer.getType().isSignlessInteger(64);
   if (auto real = llvm::dyn_cast<mlir::FloatAttr>(value))
@@ -74,8 +99,9 @@ void verify_port_attributes(Function function, mlir::ArrayAttr ports) {
     for (const mlir::NamedAttribute attribute : port)
       if (!is_port_attribute(attribute))
         fail_at(function.getLoc(),
-                R"(a port's only attributes are as in {{{} = "x", {} = ["batch", ""], {} = 0}})",
-                port_name.str(), port_axes.str(), port_pad.str());
+                R"(a port's only attributes are as in {{{} = "x", {} = ["batch", ""], {} = 0}})"
+                R"(, and {} = [["age"], ["colour", "red", "blue"]])",
+                port_name.str(), port_axes.str(), port_pad.str(), port_columns.str());
 }
 
 void verify_nesting(mlir::Operation* op) {

@@ -23,7 +23,7 @@ weft_library(runtime
     device/cuda/api.cpp device/cuda/compiler.cpp device/cuda/device.cpp device/cuda/gemm.cpp
     device/opencl/api.cpp device/opencl/device.cpp
     execute/cgroup.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
-    execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/plan.cpp
+    execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/parallel.cpp execute/plan.cpp
     execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
     file/load.cpp file/save.cpp file/snapshot.cpp ${generated}/metadata_generated.h
     io/cache.cpp io/files.cpp io/npy.cpp io/safetensors.cpp io/safetensors_file.cpp

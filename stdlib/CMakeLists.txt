@@ -12,4 +12,6 @@ if(WEFT_COMPILER)
   weft_library(weft
     SOURCES nn/layers.cpp nn/losses.cpp nn/module.cpp optim/optimizer.cpp optim/rules.cpp
     PUBLIC weft::frontend weft::onnx weft::data)
+  add_subdirectory(ml)
+  target_link_libraries(weft_weft PUBLIC weft::ml)
 endif()

@@ -200,6 +200,7 @@ void verify_axes(const Program& entry) {
       };
       if (!port.axes.empty() && port.axes.size() != port.type.shape.size())
         refuse(fmt::format("there are {} names for them", port.axes.size()));
+      if (!has_fitting_columns(port)) refuse(fmt::format("there are not {} columns", port.columns.size()));
       const auto batches = std::ranges::count(port.axes, batch_axis);
       if (batches > 1) refuse("only one can be the batch");
       const bool is_output = ports == &signature.outputs;
@@ -225,7 +226,7 @@ void verify_axes(const Program& entry) {
 void verify_namesakes(const Signature& a, const Signature& b) {
   const auto alike = [](const Port& x, const Port& y) {
     return x.name == y.name && x.type.dtype == y.type.dtype && x.type.shape.size() == y.type.shape.size() &&
-           x.axes == y.axes;
+           x.axes == y.axes && x.columns == y.columns;
   };
   if (!std::ranges::equal(a.inputs, b.inputs, alike) || !std::ranges::equal(a.outputs, b.outputs, alike))
     fail("two entries are named '{}', so only the sizes of their inputs and outputs may differ: {} and {}",

@@ -52,6 +52,11 @@ Port decode(const metadata::Port* port) {
   for (const flatbuffers::String* name : *port->axes()) result.axes.push_back(name->str());
   if (port->dtype() < std::size(all_dtypes))
     result.pad_value = Scalar::from_bits(result.type.dtype, port->pad_value());
+  if (port->columns() == nullptr) return result;
+  for (const metadata::Column* column : *port->columns()) {
+    ColumnInfo& info = result.columns.emplace_back(ColumnInfo{column->name()->str()});
+    for (const flatbuffers::String* category : *column->categories()) info.categories.push_back(category->str());
+  }
   return result;
 }
 

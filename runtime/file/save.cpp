@@ -68,11 +68,18 @@ class Encoder {
     return metadata::CreateCode(builder_, level, list(code.kernels), &image, code.needs_f64);
   }
 
+  Offset<metadata::Column> encode(const ColumnInfo& column) {
+    const auto name = encode(column.name);
+    return metadata::CreateColumn(builder_, name, list(column.categories));
+  }
+
   Offset<metadata::Port> encode(const Port& port) {
     const auto name = encode(port.name);
     const auto shape = builder_.CreateVector(port.type.shape);
-    return metadata::CreatePort(builder_, name, static_cast<uint8_t>(port.type.dtype), shape, list(port.axes),
-                                port.pad_value.bits(port.type.dtype));
+    const auto axes = list(port.axes);
+    return metadata::CreatePort(builder_, name, static_cast<uint8_t>(port.type.dtype), shape, axes,
+                                port.pad_value.bits(port.type.dtype),
+                                port.columns.empty() ? decltype(list(port.columns))() : list(port.columns));
   }
 
   Offset<metadata::Variable> encode(const VariableInfo& info, const std::optional<Variable>& binding) {

@@ -10,12 +10,14 @@
 
 namespace weft {
 
-/// How a port's size may differ from call to call. `Port` says what the members mean.
+/// How a port's size may differ from call to call, and what its columns are. `Port` says what the members
+/// mean.
 ///
 ///     graph.input("ids", i64, {8, 128}, {.axes = {batch_axis, "tokens"}, .pad_value = 0});
 struct PortOptions {
   std::vector<std::string> axes;
   Scalar pad_value = 0;
+  std::vector<ColumnInfo> columns;
 };
 
 /// One or more named entries over one set of variables. On each thread, ops go to the newest graph that is

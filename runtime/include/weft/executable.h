@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "weft/column_info.h"
 #include "weft/tensor.h"
 
 namespace weft {
@@ -24,6 +25,8 @@ struct Port {
   std::vector<std::string> axes;
   /// What an input is padded with along those other axes.
   Scalar pad_value;
+  /// Empty, or what each column of a matrix means. A vector is one column.
+  std::vector<ColumnInfo> columns;
 };
 
 /// How an entry is called. Entries may share a name if they differ only in their shapes.

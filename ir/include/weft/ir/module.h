@@ -13,7 +13,8 @@
 namespace weft::ir {
 
 /// The argument and result attributes with the members of a `Port`.
-inline constexpr llvm::StringLiteral port_name = "weft.name", port_axes = "weft.axes", port_pad = "weft.pad";
+inline constexpr llvm::StringLiteral port_name = "weft.name", port_axes = "weft.axes", port_pad = "weft.pad",
+                                     port_columns = "weft.columns";
 /// The attribute with an entry's name, where that is not its function's.
 inline constexpr llvm::StringLiteral entry_name = "weft.entry";
 /// The attribute that marks a function as a prepare program.

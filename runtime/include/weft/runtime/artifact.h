@@ -154,6 +154,13 @@ struct Artifact {
   std::vector<std::string> omitted;
 };
 
+/// Whether a port describes none of its columns, or each.
+inline bool has_fitting_columns(const Port& port) {
+  const Shape& shape = port.type.shape;
+  return port.columns.empty() || (shape.size() == 1 && port.columns.size() == 1) ||
+         (shape.size() == 2 && std::ssize(port.columns) == shape[1]);
+}
+
 inline bool is_gpu_level(std::string_view level) { return level == "cuda" || level == "opencl"; }
 
 inline bool is_for_gpu(const Artifact& artifact) {

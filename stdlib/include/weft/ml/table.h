@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/column_info.h"
+#include "weft/tensor.h"
+
+namespace weft::ml {
+
+using Columns = std::vector<ColumnInfo>;
+
+/// Samples in rows, and optionally what their columns mean. A vector is one column. A `Tensor` converts to a
+/// table without names.
+struct Table {
+  Table() = default;
+  Table(Tensor values) : values(std::move(values)) {}
+  /// Throws unless there are no `columns`, or one with a name of its own for each of `values`.
+  Table(Tensor values, Columns columns);
+
+  /// One column of texts, such as class labels. Its categories are sorted.
+  static Table of_texts(std::string name, const std::vector<std::string>& texts);
+
+  int64_t rows() const { return values.rank() == 0 ? 0 : values.shape()[0]; }
+  /// The position of a column. Throws if there is none of this name.
+  int64_t find(std::string_view name) const;
+  /// One column, as a vector.
+  Table column(std::string_view name) const;
+  /// These columns, in this order.
+  Table select(const std::vector<std::string>& names) const;
+  /// The other columns.
+  Table drop(const std::vector<std::string>& names) const;
+  /// The rows at these positions.
+  Table take(const std::vector<int64_t>& positions) const;
+
+  Tensor values;
+  Columns columns;
+};
+
+}  // namespace weft::ml

@@ -1,0 +1,114 @@
+#include "weft/ml/table.h"
+
+#include <cstring>
+#include <set>
+
+#include "core/host.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::ml {
+namespace {
+
+template <class From, class To>
+bool try_convert(const Tensor& from, const Tensor& to) {
+  if (from.dtype() != dtype_of<From>() || to.dtype() != dtype_of<To>()) return false;
+  std::copy_n(from.data<From>(), from.size(), to.data<To>());
+  return true;
+}
+
+}  // namespace
+
+Tensor as_type(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype) return tensor;
+  Tensor result = Tensor::uninitialized({dtype, tensor.shape()});
+  const bool is_done = try_convert<float, double>(tensor, result) || try_convert<double, float>(tensor, result) ||
+                       try_convert<int64_t, double>(tensor, result) ||
+                       try_convert<int32_t, int64_t>(tensor, result) ||
+                       try_convert<uint8_t, float>(tensor, result) || try_convert<uint8_t, double>(tensor, result);
+  return is_done ? result : tensor.to(dtype);
+}
+
+std::vector<double> to_doubles(const Tensor& tensor) {
+  const Tensor wide = as_type(tensor, f64);
+  return {wide.data<double>(), wide.data<double>() + wide.size()};
+}
+
+Tensor take_rows(const Tensor& tensor, std::span<const int64_t> positions) {
+  if (tensor.rank() == 0) fail("a tensor of rank 0 has no rows");
+  Shape shape = tensor.shape();
+  const int64_t rows = std::exchange(shape[0], std::ssize(positions));
+  Tensor result = Tensor::uninitialized({tensor.dtype(), shape});
+  const size_t pitch = rows == 0 ? 0 : tensor.bytes() / rows;
+  std::byte* next = result.raw();
+  for (const int64_t position : positions) {
+    if (position < 0 || position >= rows) fail("{} has no row {}", to_string(tensor.type()), position);
+    next = std::copy_n(tensor.raw() + position * pitch, pitch, next);
+  }
+  return result;
+}
+
+Tensor take_columns(const Tensor& matrix, std::span<const int64_t> positions) {
+  const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
+  Tensor result = Tensor::uninitialized({matrix.dtype(), {rows, std::ssize(positions)}});
+  const size_t width = size_of(matrix.dtype());
+  std::byte* next = result.raw();
+  for (int64_t row = 0; row < rows; ++row)
+    for (const int64_t column : positions)
+      next = std::copy_n(matrix.raw() + (row * columns + column) * width, width, next);
+  return result;
+}
+
+Table::Table(Tensor values, Columns columns) : values(std::move(values)), columns(std::move(columns)) {
+  if (this->columns.empty()) return;
+  const Shape& shape = this->values.shape();
+  if (shape.empty() || shape.size() > 2 || std::ssize(this->columns) != (shape.size() == 1 ? 1 : shape[1]))
+    fail("Table: {} does not have {} columns", to_string(this->values.type()), this->columns.size());
+  std::set<std::string_view> names;
+  for (const ColumnInfo& column : this->columns)
+    if (!names.insert(column.name).second) fail("Table: two columns are named '{}'", column.name);
+}
+
+Table Table::of_texts(std::string name, const std::vector<std::string>& texts) {
+  const std::set<std::string> distinct(texts.begin(), texts.end());
+  ColumnInfo column{std::move(name), {distinct.begin(), distinct.end()}};
+  std::vector<int64_t> codes;
+  codes.reserve(texts.size());
+  for (const std::string& text : texts)
+    codes.push_back(std::ranges::lower_bound(column.categories, text) - column.categories.begin());
+  return {Tensor::from(codes), {std::move(column)}};
+}
+
+int64_t Table::find(std::string_view name) const {
+  const auto found = std::ranges::find(columns, name, &ColumnInfo::name);
+  if (found != columns.end()) return found - columns.begin();
+  if (columns.empty()) fail("there is no column '{}': the columns have no names", name);
+  std::string names;
+  for (const ColumnInfo& column : columns) names += (names.empty() ? "" : ", ") + column.name;
+  fail("there is no column '{}'; there are: {}", name, names);
+}
+
+Table Table::column(std::string_view name) const {
+  Table result = select({std::string(name)});
+  result.values = result.values.reshape({rows()});
+  return result;
+}
+
+Table Table::select(const std::vector<std::string>& names) const {
+  std::vector<int64_t> positions;
+  Columns chosen;
+  for (const std::string& name : names) chosen.push_back(columns[positions.emplace_back(find(name))]);
+  return {take_columns(values.rank() == 1 ? values.reshape({rows(), 1}) : values, positions), std::move(chosen)};
+}
+
+Table Table::drop(const std::vector<std::string>& names) const {
+  for (const std::string& name : names) find(name);
+  if (names.empty()) return *this;
+  std::vector<std::string> others;
+  for (const ColumnInfo& column : columns)
+    if (std::ranges::find(names, column.name) == names.end()) others.push_back(column.name);
+  return select(others);
+}
+
+Table Table::take(const std::vector<int64_t>& positions) const { return {take_rows(values, positions), columns}; }
+
+}  // namespace weft::ml

@@ -1,0 +1,152 @@
+#include "core/validation.h"
+
+#include <atomic>
+#include <cmath>
+
+#include "core/host.h"
+#include "evaluation/labels.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/parallel.h"
+
+namespace weft::ml {
+namespace {
+
+constexpr int64_t elements_per_task = 1 << 18;
+
+/// Without branches, so that it is vectorised.
+template <class T>
+bool has_any(std::span<T> elements, bool allows_nan) {
+  constexpr T largest = std::numeric_limits<T>::max();
+  int found = 0;
+  if (allows_nan)
+    for (const T element : elements) found |= std::abs(element) > largest;
+  else
+    for (const T element : elements) found |= !(std::abs(element) <= largest);
+  return found != 0;
+}
+
+bool is_usable(const Tensor& x, bool allows_nan, const JitOptions& options) {
+  std::atomic<bool> is_clean = true;
+  const auto scan = [&](int64_t task, int) {
+    const int64_t begin = task * elements_per_task, count = std::min(elements_per_task, x.size() - begin);
+    if (with_floats(x, [&](auto all) { return has_any(all.subspan(begin, count), allows_nan); })) is_clean = false;
+  };
+  run_in_parallel((x.size() + elements_per_task - 1) / elements_per_task, options.threads, options.parallel_for,
+                  scan);
+  return is_clean;
+}
+
+std::string place(int64_t position, int64_t width, const Columns& columns) {
+  const int64_t column = position % width;
+  return fmt::format("row {}, column {}", position / width,
+                     columns.empty() ? std::to_string(column) : "'" + columns[column].name + "'");
+}
+
+Tensor as_floats(const Tensor& tensor) { return as_type(tensor, tensor.dtype() == f32 ? f32 : f64); }
+
+Tensor check_targets(const Tensor& y, int64_t rows, const Traits& traits) {
+  if (y.size() == 0) fail("fit needs y");
+  const bool is_column = y.rank() == 2 && y.shape()[1] == 1;
+  if (y.rank() != 1 && !is_column && !(y.rank() == 2 && traits.is_multi_output))
+    fail("y must be a vector{}, found {}", traits.is_multi_output ? " or a matrix" : "", to_string(y.type()));
+  if (y.shape()[0] != rows) fail("x has {} rows, but y has {}", rows, y.shape()[0]);
+  return is_column && !traits.is_multi_output ? y.reshape({rows}) : y;
+}
+
+Tensor encode_labels(const Tensor& y, const Columns& columns, Tensor& classes) {
+  const Labels labels(whole_labels("y", y));
+  const int64_t categories = columns.empty() ? 0 : std::ssize(columns[0].categories);
+  if (categories > 0 && (labels.distinct.front() < 0 || labels.distinct.back() >= categories))
+    fail("y has a label that is not the position of one of its {} categories", categories);
+  classes = Tensor::from(labels.distinct).to(y.dtype());
+  return Tensor::from(labels.positions);
+}
+
+Tensor check_weights(const Tensor& weights, int64_t rows, const Traits& traits) {
+  if (weights.size() == 0) return {};
+  if (!traits.takes_sample_weight) fail("fit takes no sample_weight");
+  if (weights.shape() != Shape{rows})
+    fail("expected a sample_weight for each of {} rows, found {}", rows, to_string(weights.type()));
+  Tensor wide = as_type(weights, f64);
+  double total = 0;
+  for (const double weight : wide.span<double>()) {
+    if (!std::isfinite(weight) || weight < 0) fail("a sample_weight is {}", weight);
+    total += weight;
+  }
+  if (total == 0) fail("every sample_weight is 0");
+  return wide;
+}
+
+/// For each category of `from`, its position in `to`.
+std::vector<double> translation(const ColumnInfo& from, const ColumnInfo& to) {
+  std::map<std::string_view, double> positions;
+  for (size_t i = 0; i < to.categories.size(); ++i) positions.emplace(to.categories[i], i);
+  std::vector<double> codes;
+  codes.reserve(from.categories.size());
+  for (const std::string& category : from.categories)
+    codes.push_back(positions.contains(category) ? positions[category] : unseen_category);
+  return codes;
+}
+
+}  // namespace
+
+void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits, const JitOptions& options) {
+  const int64_t width = x.shape()[1];
+  with_floats(x, [&](auto elements) {
+    for (size_t column = 0; column < columns.size() && !traits.allows_unseen_categories; ++column)
+      for (size_t i = column; i < elements.size() && !columns[column].categories.empty(); i += width)
+        if (elements[i] < 0) fail("x has a category that fit did not see in {}", place(i, width, columns));
+    if (is_usable(x, traits.allows_nan, options)) return;
+    for (size_t i = 0; i < elements.size(); ++i) {
+      if (std::isinf(elements[i]))
+        fail("x has an infinity, or a number too large for {}, in {}", name_of(x.dtype()), place(i, width, columns));
+      if (std::isnan(elements[i]) && !traits.allows_nan)
+        fail("x has a NaN in {}; put a SimpleImputer first, or drop such rows", place(i, width, columns));
+    }
+  });
+}
+
+Samples check_samples(const Table& x, const Table& y, const Tensor& weights, const Traits& traits,
+                      const JitOptions& options, Tensor& classes) {
+  if (x.values.rank() != 2 || x.values.shape()[1] == 0)
+    fail("x must be a matrix with a row for each sample, found {}", to_string(x.values.type()));
+  if (x.rows() < traits.min_samples) fail("fit needs at least {} rows, found {}", traits.min_samples, x.rows());
+  Samples samples{as_floats(x.values), {}, check_weights(weights, x.rows(), traits), y};
+  expect_usable(samples.x, x.columns, traits, options);
+  if (traits.task == Task::classification) {
+    samples.y = encode_labels(check_targets(y.values, x.rows(), traits), y.columns, classes);
+    if (classes.size() < traits.min_classes)
+      fail("fit needs at least {} classes, but y has only {}", traits.min_classes, classes.size());
+  } else if (traits.task == Task::regression) {
+    if (!y.columns.empty() && !y.columns[0].categories.empty())
+      fail("y must be numbers, but '{}' has categories", y.columns[0].name);
+    samples.y = as_type(check_targets(y.values, x.rows(), traits), samples.x.dtype());
+    if (!is_usable(samples.y, /*allows_nan=*/false, options)) fail("y has a NaN or an infinity");
+  }
+  return samples;
+}
+
+Tensor align(const Table& table, const Columns& wanted) {
+  std::vector<std::string> names;
+  for (const ColumnInfo& column : wanted) names.push_back(column.name);
+  const Table chosen = table.select(names);
+  Tensor result = as_floats(chosen.values);
+  for (size_t column = 0; column < wanted.size(); ++column) {
+    const ColumnInfo &from = chosen.columns[column], &to = wanted[column];
+    if (from == to) continue;
+    const std::vector<double> codes = translation(from, to);
+    with_floats(result, [&](auto elements) {
+      for (size_t i = column; i < elements.size(); i += wanted.size()) {
+        if (std::isnan(elements[i])) continue;  // a column of blanks is of either kind
+        if (from.categories.empty() || to.categories.empty())
+          fail("column '{}' had {} in fit, and has {} now", to.name, to.categories.empty() ? "numbers" : "categories",
+               to.categories.empty() ? "categories" : "numbers");
+        const bool is_known = elements[i] >= 0 && elements[i] < codes.size();
+        elements[i] = is_known ? codes[static_cast<size_t>(elements[i])] : unseen_category;
+      }
+    });
+  }
+  return result;
+}
+
+}  // namespace weft::ml

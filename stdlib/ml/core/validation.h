@@ -1,0 +1,19 @@
+#pragma once
+
+// Checks of what users hand to estimators. Their errors do not yet name the estimator.
+
+#include "weft/ml/estimator.h"
+
+namespace weft::ml {
+
+/// Throws, naming the place, if a matrix of floats has an element that the traits do not allow.
+void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits, const JitOptions& options);
+
+/// Checks the arguments of `fit`, and sets `classes` for a classifier.
+Samples check_samples(const Table& x, const Table& y, const Tensor& weights, const Traits& traits,
+                      const JitOptions& options, Tensor& classes);
+
+/// The columns of `table` that are named in `wanted`, in that order and with those categories, as f32 or f64.
+Tensor align(const Table& table, const Columns& wanted);
+
+}  // namespace weft::ml

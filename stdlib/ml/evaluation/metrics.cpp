@@ -1,0 +1,223 @@
+#include "weft/ml/metrics.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/host.h"
+#include "evaluation/labels.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::ml {
+namespace {
+
+const std::vector<std::string>* categories_of(const Table& y) {
+  return y.columns.size() == 1 && !y.columns[0].categories.empty() ? &y.columns[0].categories : nullptr;
+}
+
+void expect_rows(std::string_view metric, int64_t truths, int64_t predictions) {
+  if (truths != predictions || truths == 0)
+    fail("{}: expected as many predictions as true values, and some; found {} and {}", metric, predictions, truths);
+}
+
+/// The true labels and then the predicted ones, in one numbering.
+Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y_pred) {
+  std::vector<int64_t> all = whole_labels(metric, y_true.values), predicted = whole_labels(metric, y_pred.values);
+  expect_rows(metric, std::ssize(all), std::ssize(predicted));
+  const auto *known = categories_of(y_true), *own = categories_of(y_pred);
+  if (known != nullptr && own != nullptr && *known != *own) {
+    std::vector<int64_t> codes;
+    for (const std::string& category : *own) {
+      const int64_t position = std::ranges::find(*known, category) - known->begin();
+      codes.push_back(position + (position == std::ssize(*known) ? std::ssize(codes) : 0));
+    }
+    for (int64_t& label : predicted)
+      if (label >= 0 && label < std::ssize(codes)) label = codes[label];
+  }
+  all.insert(all.end(), predicted.begin(), predicted.end());
+  return Labels(all);
+}
+
+/// hits / (recall_share * true + (1 - recall_share) * predicted): precision at 0, F1 at 1/2 and recall at 1.
+double hit_rate(std::string_view metric, const Table& y_true, const Table& y_pred, const AverageOptions& options,
+                double recall_share) {
+  const Labels labels = joint_labels(metric, y_true, y_pred);
+  const size_t rows = labels.positions.size() / 2, classes = labels.distinct.size();
+  std::vector<double> hits(classes), truths(classes), predictions(classes);
+  for (size_t i = 0; i < rows; ++i) {
+    const int64_t truth = labels.positions[i], prediction = labels.positions[rows + i];
+    ++truths[truth];
+    ++predictions[prediction];
+    hits[truth] += truth == prediction;
+  }
+  const auto score = [&](size_t c) {
+    const double total = recall_share * truths[c] + (1 - recall_share) * predictions[c];
+    return total == 0 ? options.zero_division : hits[c] / total;
+  };
+  if (options.average == Average::micro) return std::reduce(hits.begin(), hits.end()) / rows;
+  if (options.average == Average::binary) {
+    if (classes > 2) fail("{}: there are {} classes, so choose an average: micro, macro or weighted", metric, classes);
+    const size_t positive = std::ranges::find(labels.distinct, options.pos_label) - labels.distinct.begin();
+    if (positive == 2) fail("{}: pos_label is {}, which is neither of the labels", metric, options.pos_label);
+    return positive < classes ? score(positive) : options.zero_division;
+  }
+  double mean = 0;
+  for (size_t c = 0; c < classes; ++c)
+    mean += score(c) * (options.average == Average::weighted ? truths[c] / rows : 1.0 / classes);
+  return mean;
+}
+
+/// The chance that a positive has a higher score than a negative, with ties as halves.
+double area(std::vector<std::pair<double, bool>> scored) {
+  std::ranges::sort(scored);
+  double wins = 0, positives = 0, negatives = 0;
+  for (size_t i = 0; i < scored.size();) {
+    double tied[2] = {};
+    for (const double score = scored[i].first; i < scored.size() && scored[i].first == score; ++i)
+      ++tied[scored[i].second];
+    wins += tied[1] * (negatives + tied[0] / 2);
+    negatives += tied[0];
+    positives += tied[1];
+  }
+  return wins / (positives * negatives);
+}
+
+std::vector<double> finite_numbers(std::string_view metric, const Tensor& tensor) {
+  if (tensor.rank() != 1 && tensor.rank() != 2)
+    fail("{}: expected a vector or a matrix, found {}", metric, to_string(tensor.type()));
+  std::vector<double> numbers = to_doubles(tensor);
+  if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }))
+    fail("{}: an argument has a NaN or an infinity", metric);
+  return numbers;
+}
+
+/// The mean over the columns of `score(true values, errors)`.
+template <class Score>
+double mean_over_outputs(std::string_view metric, const Table& y_true, const Table& y_pred, Score score) {
+  const std::vector<double> truths = finite_numbers(metric, y_true.values),
+                            predictions = finite_numbers(metric, y_pred.values);
+  expect_rows(metric, y_true.rows(), y_pred.rows());
+  expect_rows(metric, std::ssize(truths), std::ssize(predictions));
+  const size_t rows = y_true.rows(), outputs = truths.size() / rows;
+  std::vector<double> column(rows), errors(rows);
+  double total = 0;
+  for (size_t output = 0; output < outputs; ++output) {
+    for (size_t i = 0; i < rows; ++i) {
+      column[i] = truths[i * outputs + output];
+      errors[i] = predictions[i * outputs + output] - column[i];
+    }
+    total += score(column, errors);
+  }
+  return total / outputs;
+}
+
+double mean_square(const std::vector<double>& numbers, double center = 0) {
+  double total = 0;
+  for (const double number : numbers) total += (number - center) * (number - center);
+  return total / numbers.size();
+}
+
+}  // namespace
+
+std::vector<int64_t> whole_labels(std::string_view caller, const Tensor& labels) {
+  if (labels.rank() == 0 || labels.size() != labels.shape()[0])
+    fail("{}: expected a vector of labels, found {}", caller, to_string(labels.type()));
+  if (is_float(labels.dtype()))
+    for (const double label : to_doubles(labels))
+      if (!(std::abs(label) < 0x1p63) || label != std::floor(label))
+        fail("{}: {} is not a label; labels are whole numbers or categories", caller, label);
+  const Tensor whole = as_type(labels, i64);
+  return {whole.data<int64_t>(), whole.data<int64_t>() + whole.size()};
+}
+
+Labels::Labels(const std::vector<int64_t>& labels) {
+  std::map<int64_t, int64_t> found;
+  for (const int64_t label : labels) ++found[label];
+  for (const auto& [label, count] : found) {
+    distinct.push_back(label);
+    counts.push_back(count);
+  }
+  positions.reserve(labels.size());
+  for (const int64_t label : labels) positions.push_back(std::ranges::lower_bound(distinct, label) - distinct.begin());
+}
+
+double accuracy_score(const Table& y_true, const Table& y_pred) {
+  return hit_rate("accuracy_score", y_true, y_pred, {.average = Average::micro}, 1);
+}
+
+Tensor confusion_matrix(const Table& y_true, const Table& y_pred) {
+  const Labels labels = joint_labels("confusion_matrix", y_true, y_pred);
+  const int64_t rows = std::ssize(labels.positions) / 2, classes = std::ssize(labels.distinct);
+  Tensor counts(i64, {classes, classes});
+  for (int64_t i = 0; i < rows; ++i) ++counts.data<int64_t>()[labels.positions[i] * classes + labels.positions[rows + i]];
+  return counts;
+}
+
+double precision_score(const Table& y_true, const Table& y_pred, const AverageOptions& options) {
+  return hit_rate("precision_score", y_true, y_pred, options, 0);
+}
+
+double recall_score(const Table& y_true, const Table& y_pred, const AverageOptions& options) {
+  return hit_rate("recall_score", y_true, y_pred, options, 1);
+}
+
+double f1_score(const Table& y_true, const Table& y_pred, const AverageOptions& options) {
+  return hit_rate("f1_score", y_true, y_pred, options, 0.5);
+}
+
+double roc_auc_score(const Table& y_true, const Tensor& y_score, const RocAucOptions& options) {
+  constexpr std::string_view metric = "roc_auc_score";
+  const Labels labels(whole_labels(metric, y_true.values));
+  const std::vector<double> scores = finite_numbers(metric, y_score);
+  expect_rows(metric, y_true.rows(), y_score.shape()[0]);
+  const int64_t rows = y_true.rows(), width = y_score.size() / rows, classes = std::ssize(labels.distinct);
+  if (classes < 2) fail("{}: y_true has only one class, so there is no curve", metric);
+  if (width != classes && (classes != 2 || width != 1))
+    fail("{}: y_true has {} classes, but y_score is {}", metric, classes, to_string(y_score.type()));
+  if (options.average != Average::macro && options.average != Average::weighted)
+    fail("{}: the average must be macro or weighted", metric);
+
+  const auto versus = [&](int64_t positive, std::optional<int64_t> negative) {
+    std::vector<std::pair<double, bool>> scored;
+    for (int64_t i = 0; i < rows; ++i)
+      if (const int64_t label = labels.positions[i]; !negative || label == positive || label == *negative)
+        scored.emplace_back(scores[i * width + std::min(positive, width - 1)], label == positive);
+    return area(std::move(scored));
+  };
+  if (classes == 2) return versus(1, {});
+  double total = 0, weights = 0;
+  const auto add = [&](double score, int64_t support) {
+    const double weight = options.average == Average::weighted ? support : 1;
+    total += weight * score;
+    weights += weight;
+  };
+  for (int64_t a = 0; a < classes; ++a) {
+    if (options.multi_class == MultiClass::ovr) add(versus(a, {}), labels.counts[a]);
+    for (int64_t b = 0; b < a && options.multi_class == MultiClass::ovo; ++b)
+      add((versus(a, b) + versus(b, a)) / 2, labels.counts[a] + labels.counts[b]);
+  }
+  return total / weights;
+}
+
+double mean_squared_error(const Table& y_true, const Table& y_pred) {
+  return mean_over_outputs("mean_squared_error", y_true, y_pred,
+                           [](const auto&, const auto& errors) { return mean_square(errors); });
+}
+
+double mean_absolute_error(const Table& y_true, const Table& y_pred) {
+  return mean_over_outputs("mean_absolute_error", y_true, y_pred, [](const auto&, const auto& errors) {
+    double total = 0;
+    for (const double error : errors) total += std::abs(error);
+    return total / errors.size();
+  });
+}
+
+double r2_score(const Table& y_true, const Table& y_pred) {
+  return mean_over_outputs("r2_score", y_true, y_pred, [](const auto& truths, const auto& errors) {
+    if (truths.size() < 2) fail("r2_score: it needs at least 2 rows");
+    const double error = mean_square(errors);
+    if (std::ranges::count(truths, truths[0]) == std::ssize(truths)) return error == 0 ? 1.0 : 0.0;
+    return 1 - error / mean_square(truths, std::reduce(truths.begin(), truths.end()) / truths.size());
+  });
+}
+
+}  // namespace weft::ml

@@ -1,0 +1,1 @@
+set(tree_sources trees/catalogue.cpp)
