@@ -12,13 +12,13 @@ weft_library(codegen
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
     cpu/contraction.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/link.cpp cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp
-    cpu/serial.cpp cpu/sort.cpp cpu/sweep.cpp   cpu/tiling.cpp
+    cpu/serial.cpp cpu/sort.cpp cpu/sweep.cpp cpu/tiling.cpp cpu/trees.cpp
     emit/control.cpp emit/elements.cpp emit/head.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
     emit/pointwise.cpp
     gpu/attention/backward.cpp gpu/attention/forward.cpp gpu/attention/tiles.cpp
     gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/language.cpp gpu/source/print.cpp
     gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp
-    gpu/reduction.cpp gpu/sort.cpp gpu/update.cpp
+    gpu/reduction.cpp gpu/sort.cpp gpu/trees.cpp gpu/update.cpp
     plan/gemm.cpp
     plan/arena.cpp plan/kernel_set.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
     report/contents.cpp report/explain.cpp report/origins.cpp report/outline.cpp report/times.cpp

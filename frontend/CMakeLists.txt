@@ -2,14 +2,14 @@
 set(library
   scope.cpp library/activation.cpp library/arithmetic.cpp library/creation.cpp library/einsum.cpp library/math.cpp
   library/movement.cpp library/pooling.cpp library/random.cpp library/reduction.cpp library/resampling.cpp
-  library/sizes.cpp)
+  library/sizes.cpp primitives/tree_tables.cpp)
 set_source_files_properties(${library} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 weft_library(frontend
   SOURCES ${library} call.cpp compile.cpp folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp value.cpp
     primitives/attention.cpp primitives/batch_norm.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
-    primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp
+    primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp primitives/trees.cpp
   PUBLIC weft::runtime
   PRIVATE weft::codegen weft::passes)
 # For compile_options.h, without the MLIR headers that come with the rest of that layer.

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "weft/ir/attention.h"
+#include "weft/ir/trees.h"
 
 namespace weft::ir {
 namespace {
@@ -63,6 +64,8 @@ Values results_of(AttentionGradientOp op, Builder& b) {
   cotangents.truncate(op.getNumResults());
   return cotangents;
 }
+
+Values results_of(TreeEnsembleOp op, Builder& b) { return {TreeEnsemble(op).define(b)}; }
 
 Values results_of(auto op, Builder& b) {
   const Expr input = b(op.getInput());

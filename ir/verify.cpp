@@ -324,6 +324,24 @@ LogicalResult AttentionGradientOp::verify() {
       });
 }
 
+LogicalResult TreeEnsembleOp::verify() {
+  for (const mlir::Value matrix : {getFeatures(), getVotes()})
+    if (shape_of(matrix).size() != 2 || is_narrow_float(dtype_of(matrix)) || shape_of(matrix)[1] == 0)
+      return reject(*this, "expected a matrix of f32 or f64 with columns, found {}", text(matrix));
+  const Extents trees = shape_of(getTrees());
+  const int64_t nodes = shape_of(getVotes())[0];
+  if (trees.size() != 3) return reject(*this, "expected the trees to have 3 axes, found {}", text(getTrees()));
+  if (nodes == 0 || nodes > INT32_MAX) return reject(*this, "{} is not a valid number of nodes", nodes);
+  if (getDepth() < 0 || getDepth() > nodes) return reject(*this, "{} is not a valid depth", getDepth());
+  if (failed(expect(*this, "the trees", getTrees(), i32, {trees[0], trees[1], 3})) ||
+      failed(expect(*this, "the nodes", getNodes(), i32, {nodes, 2})) ||
+      failed(expect(*this, "the thresholds", getThresholds(), dtype_of(getFeatures()), nodes)) ||
+      failed(expect(*this, "the branches", getBranches(), i32, size_of(getBranches()))))
+    return failure();
+  return expect_result(*this, dtype_of(getVotes()),
+                       {shape_of(getFeatures())[0], trees[0], shape_of(getVotes())[1]});
+}
+
 LogicalResult ScanOp::verifyRegions() {
   if (getLength() < 0 || getLength() > max_elements)
     return reject(*this, "{} is not a valid length", getLength());

@@ -94,7 +94,8 @@ void legalize(Module& module) {
   module.op().walk(number_checks);
   module.op().walk(dissolve);
   decompose(module.op(), [](mlir::Operation* op) {
-    return !has<trait::Attends>(op) || llvm::any_of(op->getOperands(), is_empty);
+    const bool has_kernel = has<trait::Attends>(op) || llvm::isa<TreeEnsembleOp>(op);
+    return !has_kernel || llvm::any_of(op->getOperands(), is_empty);
   });
   module.op().walk(lower_scan);
   module.op().walk(remove_if_empty);

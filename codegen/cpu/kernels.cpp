@@ -19,6 +19,7 @@ int64_t schedule(const KernelView& view, KernelBuilder& kernel) {
     case ir::KernelKind::update: return schedule_update(view, kernel);
     case ir::KernelKind::recurrence: return schedule_recurrence(view, kernel);
     case ir::KernelKind::sort: return schedule_sort(view, kernel);
+    case ir::KernelKind::trees: return schedule_trees(view, kernel);
   }
   ir::internal_error("unknown kind of kernel");
 }

@@ -16,5 +16,6 @@ int64_t schedule_attention_gradient(const KernelView& view, KernelBuilder& kerne
 int64_t schedule_update(const KernelView& view, KernelBuilder& kernel);
 int64_t schedule_recurrence(const KernelView& view, KernelBuilder& kernel);
 int64_t schedule_sort(const KernelView& view, KernelBuilder& kernel);
+int64_t schedule_trees(const KernelView& view, KernelBuilder& kernel);
 
 }  // namespace weft::codegen::cpu

@@ -16,5 +16,6 @@ Grid schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_update(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_recurrence(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_sort(const KernelView& view, KernelBuilder& kernel);
+Grid schedule_trees(const KernelView& view, KernelBuilder& kernel);
 
 }  // namespace weft::codegen::gpu

@@ -6,6 +6,7 @@
 
 #include "autodiff/reverse.h"
 #include "weft/ir/convolution.h"
+#include "weft/ir/trees.h"
 
 namespace weft::passes {
 namespace {
@@ -216,6 +217,11 @@ void general(DynamicUpdateOp op, Expr g, Reverse& sweep) {
   const Expr start = b(op.getStart()), updates = b(op.getUpdates());
   sweep.send(op.getInput(), [&] { return dynamic_update(g, start, updates.like(0), op.getAxis()); });
   sweep.send(updates, [&] { return dynamic_slice(g, start, op.getAxis(), updates.shape()[op.getAxis()]); });
+}
+
+// The result is constant between thresholds, so only the votes have a gradient.
+void general(TreeEnsembleOp op, Expr g, Reverse& sweep) {
+  sweep.send(op.getVotes(), [&] { return TreeEnsemble(op).define_gradient(g); });
 }
 
 template <class Op>

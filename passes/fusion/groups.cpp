@@ -30,6 +30,7 @@ KernelKind kind_of(mlir::Operation* root) {
       .Case([](AttentionGradientOp) { return KernelKind::attention_gradient; })
       .Case([](RecurrenceOp) { return KernelKind::recurrence; })
       .Case([](ArgsortOp) { return KernelKind::sort; })
+      .Case([](TreeEnsembleOp) { return KernelKind::trees; })
       .Default(KernelKind::map);
 }
 
@@ -174,7 +175,7 @@ class Grouper {
     for (const Cluster* cluster : {&dominant, &other})
       if (cluster->kind != KernelKind::map && cluster->kind != KernelKind::reduction &&
           !has_epilogue(cluster->kind))
-        return "updates, recurrences, sorts and the gradient of attention run on their own";
+        return "updates, recurrences, sorts, trees and the gradient of attention run on their own";
     if (other.kind == KernelKind::map) {
       if (!dominant.domain.holds(other.domain.size())) return "the two have different numbers of elements";
     } else if (has_epilogue(dominant.kind) || has_epilogue(other.kind)) {

@@ -140,7 +140,7 @@ Roots::Roots(Function function, bool inline_ops) {
       demands[op] = demand_on(op, demands);
       if (!inline_ops && !llvm::isa<ConstantOp>(op)) put_in_memory(op->getResult(0));
     } else if (has<trait::Update>(op) || has<trait::Attends>(op) ||
-               llvm::isa<ReduceOp, MatmulOp, RecurrenceOp, ArgsortOp, CheckOp>(op)) {
+               llvm::isa<ReduceOp, MatmulOp, RecurrenceOp, ArgsortOp, TreeEnsembleOp, CheckOp>(op)) {
       roots_.insert(op);
       if (has<trait::Update>(op)) put_in_memory(op->getOperand(0));
     } else {

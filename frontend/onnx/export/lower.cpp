@@ -60,7 +60,7 @@ void lower_attention(AttentionOp op) {
 
 /// Whether a composite stays, as the ONNX node of the same meaning.
 bool has_node(mlir::Operation* op) {
-  if (has<trait::Attends>(op)) return false;
+  if (has<trait::Attends>(op) || llvm::isa<TreeEnsembleOp>(op)) return false;
   const bool is_f64 = dtype_of(op->getResult(0)) == f64;
   // `LayerNormalization` takes the last axes, and keeps its statistics in f32.
   if (auto norm = llvm::dyn_cast<NormalizeOp>(op)) {

@@ -47,7 +47,7 @@ class Weft_Enum<string name, list<string> names>
 }
 def Comparison : Weft_Enum<"Comparison", ["eq", "ne", "lt", "le"]>;
 def Reduction : Weft_Enum<"Reduction", ["sum", "prod", "max", "min"]>;
-def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "attention", "attention_gradient", "update", "recurrence", "sort"]>;
+def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "attention", "attention_gradient", "update", "recurrence", "sort", "trees"]>;
 
 def Axis : TypedSignlessIntegerAttrBase<I64, "int64_t", "an axis"> {
   let convertFromStorage = "$_self.getInt()";
@@ -347,6 +347,21 @@ def Weft_AttentionGradientOp : Weft_Attention<"attention_gradient",
   let summary = "The cotangents of attention's operands, from that of its output";
   let description = [{ `agreement` is each row's dot product of the output and its cotangent. }];
   let results = (outs Floats:$of_query, Floats:$of_key, Floats:$of_value, Floats:$of_bias);
+}
+
+def Weft_TreeEnsembleOp : Weft_ValueOp<"tree_ensemble", [Composite], Floats> {
+  let summary = "For each row and each group of trees, the sum of the votes of the leaves that the row reaches";
+  let description = [{
+    `features` is [rows, columns], `votes` [nodes, width] and the result [rows, groups, width]; each is f32 or f64,
+    and the sum is in f64. A row starts at a tree's root and takes `depth` steps. `nodes`, i32[nodes, 2], has each
+    node's column and first child; the row goes on to the node after that child if its feature is greater than the
+    node's element of `thresholds`. A leaf is its own first child, with an infinite threshold.
+
+    `branches` lists the other nodes, each before its children. `trees`, i32[groups, count, 3], has each tree's root
+    and where its part of that list begins and ends. Tables that break these rules give any numbers, safely.
+  }];
+  let arguments = (ins Floats:$features, Integers:$trees, Integers:$nodes, Floats:$thresholds, Floats:$votes,
+                       Integers:$branches, Axis:$depth);
 }
 
 //===- Control flow: bodies may use values from outside --------------------------------------------------===//
