@@ -20,6 +20,7 @@ endforeach()
 weft_test(ops-math SOURCES math_test.cpp conversion_test.cpp LIBRARIES weft_test_support)
 weft_test(ops-rules SOURCES errors_test.cpp numerics_test.cpp promotion_test.cpp random_test.cpp
   LIBRARIES weft_test_support)
+weft_test(ops-trees SOURCES trees_test.cpp LIBRARIES weft_test_support)
 weft_test(ops-devices SOURCES devices_test.cpp LIBRARIES weft_test_support)
 set_tests_properties(ops-devices PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: device")
 
