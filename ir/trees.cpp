@@ -17,8 +17,8 @@ Expr leaves(const TreeEnsemble& ensemble, Builder& b) {
       broadcast(reshape(cast(slice(b(ensemble.trees), 2, TreeEnsemble::root, 1), i64), shape[1]), shape);
   const Expr columns = cast(slice(b(ensemble.nodes), 1, TreeEnsemble::column, 1), i64),
              children = cast(slice(b(ensemble.nodes), 1, TreeEnsemble::first_child, 1), i64);
-  auto descent = b.add<ScanOp>(roots.getType(), roots,
-                               {b.integer("carries", 1), b.integer("length", ensemble.depth)});
+  auto descent =
+      b.add<ScanOp>(roots.getType(), roots, {b.integer("carries", 1), b.integer("length", ensemble.depth)});
   b.fill(descent.getBody(), roots.getType(), [&](mlir::ValueRange state) {
     const Expr at = b(state[0]), feature = gather(b(ensemble.features), look_up(columns, at), 1);
     const Expr is_greater = less(look_up(b(ensemble.thresholds), at), feature);
@@ -47,14 +47,16 @@ TreeEnsemble::TreeEnsemble(TreeEnsembleOp op)
       depth(op.getDepth()) {}
 
 Expr TreeEnsemble::define(Builder& builder) const {
-  const Expr each = reshape(gather(builder(votes), leaves(*this, builder), 0), {rows, groups, group_size, width});
+  const Expr each =
+      reshape(gather(builder(votes), leaves(*this, builder), 0), {rows, groups, group_size, width});
   return cast(reshape(reduce(Reduction::sum, cast(each, f64), 2), {rows, groups, width}), dtype_of(votes));
 }
 
 Expr TreeEnsemble::define_gradient(Expr cotangent) const {
   Builder& b = cotangent.builder();
   const Expr reached = leaves(*this, b);
-  const Expr each = broadcast(reshape(cotangent, {rows, groups, 1, width}), {rows, groups, group_size, width});
+  const Expr each =
+      broadcast(reshape(cotangent, {rows, groups, 1, width}), {rows, groups, group_size, width});
   return scatter(b.zeros_like(votes), reached, reshape(each, reached.shape()), 0, /*add=*/true);
 }
 

@@ -330,7 +330,8 @@ LogicalResult TreeEnsembleOp::verify() {
       return reject(*this, "expected a matrix of f32 or f64 with columns, found {}", text(matrix));
   const Extents trees = shape_of(getTrees());
   const int64_t nodes = shape_of(getVotes())[0];
-  if (trees.size() != 3) return reject(*this, "expected the trees to have 3 axes, found {}", text(getTrees()));
+  if (trees.size() != 3)
+    return reject(*this, "expected the trees to have 3 axes, found {}", text(getTrees()));
   if (nodes == 0 || nodes > INT32_MAX) return reject(*this, "{} is not a valid number of nodes", nodes);
   if (getDepth() < 0 || getDepth() > nodes) return reject(*this, "{} is not a valid depth", getDepth());
   if (failed(expect(*this, "the trees", getTrees(), i32, {trees[0], trees[1], 3})) ||

@@ -1,7 +1,8 @@
-// A task copies the features of a block of rows to its scratch, and takes them through one tree after another,
-// with no jump that depends on a feature. There are two ways to find the leaves:
+// A task copies the features of a block of rows to its scratch, and takes them through one tree after
+// another, with no jump that depends on a feature. There are two ways to find the leaves:
 //
-// - A scan visits every branch of a tree in order, with a row in each lane, and moves the lanes that are at that
+// - A scan visits every branch of a tree in order, with a row in each lane, and moves the lanes that are at
+// that
 //   branch. It loads whole vectors and never gathers, so it wins for the small trees of boosting.
 // - A walk follows only the rows' paths, several at once to hide the latency of their loads.
 
@@ -101,7 +102,8 @@ class Schedule {
   /// The last block is filled with copies of the last row.
   void copy_features(Number first_row) {
     const auto copy = [&](const Index& row, const Index& column) {
-      const Index source = kernel_.bind(lesser(first_row + kernel_.evaluate(row), trees_.rows - 1), trees_.rows);
+      const Index source =
+          kernel_.bind(lesser(first_row + kernel_.evaluate(row), trees_.rows - 1), trees_.rows);
       kernel_.store(features_, place(row, column), 1,
                     trees_.element(trees_.features, source * trees_.columns + column));
     };
@@ -138,14 +140,16 @@ class Schedule {
       const Number threshold = trees_.element(trees_.thresholds, node),
                    first = convert(trees_.of_node(node, Trees::first_child), node_type);
       for (auto [vector, lanes] : llvm::enumerate(at)) {
-        const Number is_greater = kernel_.load(features_, place(rows_of(vector), column), plan_.lanes) > threshold;
+        const Number is_greater =
+            kernel_.load(features_, place(rows_of(vector), column), plan_.lanes) > threshold;
         const Number next = first + convert(is_greater, node_type);
         lanes = select(equal(lanes, convert(branch, node_type)), next, lanes);
       }
       return at;
     });
     for (auto [vector, lanes] : llvm::enumerate(leaves))
-      kernel_.store(leaves_, rows_of(vector), plan_.lanes, Trees::confined(convert(lanes, i32), trees_.node_count));
+      kernel_.store(leaves_, rows_of(vector), plan_.lanes,
+                    Trees::confined(convert(lanes, i32), trees_.node_count));
   }
 
   /// Takes either several rows down one tree, or one row down `count` trees.
@@ -155,7 +159,8 @@ class Schedule {
       const auto row_of = [&](int path) { return piece * rows + path % rows; };
       Numbers state;
       for (int path = 0; path < paths; ++path)
-        state.push_back(Trees::confined(trees_.of_tree(first_tree + path / rows, Trees::root), trees_.node_count));
+        state.push_back(
+            Trees::confined(trees_.of_tree(first_tree + path / rows, Trees::root), trees_.node_count));
       // A child comes after its parent, so the sum of the nodes grows until all are leaves.
       state.append({kernel_.constant(u64, 0), kernel_.constant(boolean, true)});
       const Numbers leaves = repeat_while(
@@ -163,9 +168,10 @@ class Schedule {
           [&](Numbers now) {
             Number sum = kernel_.constant(u64, 0);
             for (int path = 0; path < paths; ++path) {
-              const Number next = trees_.step(kernel_.bind(now[path], trees_.node_count), [&](const Index& column) {
-                return kernel_.load(features_, place(row_of(path), column), 1);
-              });
+              const Number next =
+                  trees_.step(kernel_.bind(now[path], trees_.node_count), [&](const Index& column) {
+                    return kernel_.load(features_, place(row_of(path), column), 1);
+                  });
               now[path] = Trees::confined(next, trees_.node_count);
               sum = sum + convert(now[path], u64);
             }
@@ -201,7 +207,8 @@ class Schedule {
     repeat(plan_.rows, [&](const Index& row) {
       const Index votes = votes_of(row);
       for_vectors(trees_.width, [&](const Index& first, int lanes) {
-        add(row * trees_.width + first, lanes, trees_.element(trees_.votes, votes + first + Index::lane(lanes), lanes));
+        add(row * trees_.width + first, lanes,
+            trees_.element(trees_.votes, votes + first + Index::lane(lanes), lanes));
       });
     });
   }
@@ -211,8 +218,9 @@ class Schedule {
       const Index row = kernel_.bind(i, plan_.rows), target = kernel_.bind(first_row + i, trees_.rows);
       for_vectors(trees_.width, [&](const Index& first, int lanes) {
         const Index output = first + Index::lane(lanes);
-        kernel_.store(kernel_.result(0), (target * trees_.groups + group) * trees_.width + output, lanes,
-                      convert(kernel_.load(totals_, row * trees_.width + output, lanes), dtype_of(trees_.votes)));
+        kernel_.store(
+            kernel_.result(0), (target * trees_.groups + group) * trees_.width + output, lanes,
+            convert(kernel_.load(totals_, row * trees_.width + output, lanes), dtype_of(trees_.votes)));
       });
     });
   }
@@ -225,6 +233,8 @@ class Schedule {
 
 }  // namespace
 
-int64_t schedule_trees(const KernelView& view, KernelBuilder& kernel) { return Schedule(view, kernel).emit(); }
+int64_t schedule_trees(const KernelView& view, KernelBuilder& kernel) {
+  return Schedule(view, kernel).emit();
+}
 
 }  // namespace weft::codegen::cpu

@@ -14,8 +14,12 @@ class Trees : public ir::TreeEnsemble {
   Number element(mlir::Value operand, const Index& position, int lanes = 1) const {
     return Elements(kernel_, lanes).get(operand, position);
   }
-  Number of_tree(const Index& tree, TreeField field) const { return element(trees, tree * tree_fields + field); }
-  Number of_node(const Index& node, NodeField field) const { return element(nodes, node * node_fields + field); }
+  Number of_tree(const Index& tree, TreeField field) const {
+    return element(trees, tree * tree_fields + field);
+  }
+  Number of_node(const Index& node, NodeField field) const {
+    return element(nodes, node * node_fields + field);
+  }
 
   /// An i32 from a table, brought below `extent`. Read as unsigned, it takes one comparison.
   static Number confined(Number number, int64_t extent) {

@@ -1,4 +1,5 @@
-// A thread takes one row down each tree of a group. Neighbours take the same trees, whose top they read together.
+// A thread takes one row down each tree of a group. Neighbours take the same trees, whose top they read
+// together.
 
 #include "emit/trees.h"
 

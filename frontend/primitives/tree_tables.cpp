@@ -45,7 +45,8 @@ void expect_well_formed(const Forest& forest, int64_t features, const Scope& sco
   for (const Forest::Vote& vote : forest.votes) {
     expect_node("a vote is of", vote.node);
     if (vote.output < 0 || vote.output >= forest.outputs)
-      scope.fail(fmt::format("a leaf votes for the output {}, but there are {}", vote.output, forest.outputs));
+      scope.fail(
+          fmt::format("a leaf votes for the output {}, but there are {}", vote.output, forest.outputs));
   }
 }
 
@@ -111,7 +112,8 @@ class Splitter {
   }
 
   int32_t column_for(int64_t feature, int factor, bool missing_exceeds) {
-    const auto [known, is_new] = columns_.try_emplace(feature * 6 + (factor + 1) * 2 + missing_exceeds, sources.size());
+    const auto [known, is_new] =
+        columns_.try_emplace(feature * 6 + (factor + 1) * 2 + missing_exceeds, sources.size());
     if (is_new) {
       sources.push_back(feature);
       factors.push_back(factor);
@@ -177,7 +179,8 @@ class Layout {
       } else {
         visit.opened = tree_;
         for (const int32_t child : split.next) {
-          if (visits_[child].opened == tree_ && visits_[child].closed != tree_) scope_.fail("a tree has a cycle");
+          if (visits_[child].opened == tree_ && visits_[child].closed != tree_)
+            scope_.fail("a tree has a cycle");
           stack.push_back(child);
         }
       }

@@ -43,7 +43,8 @@ Value tree_ensemble(const Operand& x, const Forest& forest, const TreeEnsembleOp
                             call(tables.votes),
                             call(tables.branches)};
   ir::Builder& b = call.builder();
-  Value votes = call.result(b.value<ir::TreeEnsembleOp>(dtype, shape, operands, b.integer("depth", tables.depth)));
+  Value votes =
+      call.result(b.value<ir::TreeEnsembleOp>(dtype, shape, operands, b.integer("depth", tables.depth)));
 
   if (aggregate == Aggregate::none) return votes;
   if (aggregate == Aggregate::min || aggregate == Aggregate::max) {

@@ -29,18 +29,22 @@ Forest random_forest(const Sizes& sizes, std::mt19937& random) {
     forest.roots.push_back(leaves[0]);
     forest.nodes.emplace_back();
     for (int64_t i = 0; i < sizes.branches; ++i) {
-      const int64_t child = std::ssize(forest.nodes), at = std::exchange(leaves[random() % leaves.size()], child);
+      const int64_t child = std::ssize(forest.nodes),
+                    at = std::exchange(leaves[random() % leaves.size()], child);
       const auto test = static_cast<Forest::Test>(1 + random() % Forest::member);
-      forest.nodes[at] = {test, static_cast<int64_t>(random() % features), value(), child, child + 1, random() % 2 == 0};
-      for (size_t n = test == Forest::member ? random() % 5 : 0; n > 0; --n) forest.members[at].push_back(value());
+      forest.nodes[at] = {
+          test, static_cast<int64_t>(random() % features), value(), child, child + 1, random() % 2 == 0};
+      for (size_t n = test == Forest::member ? random() % 5 : 0; n > 0; --n)
+        forest.members[at].push_back(value());
       forest.nodes.resize(child + 2);
       leaves.push_back(child + 1);
     }
     // Small integers, whose sums are exact.
     for (const int64_t leaf : leaves)
       for (size_t n = random() % 4; n > 0; --n)
-        forest.votes.push_back({leaf, (sizes.has_one_output_a_tree ? tree : static_cast<int64_t>(random())) % sizes.outputs,
-                                static_cast<double>(random() % 99) - 50.5});
+        forest.votes.push_back(
+            {leaf, (sizes.has_one_output_a_tree ? tree : static_cast<int64_t>(random())) % sizes.outputs,
+             static_cast<double>(random() % 99) - 50.5});
   }
   return forest;
 }
@@ -72,7 +76,8 @@ Tensor descend(const Forest& forest, const Tensor& x, Aggregate aggregate, DType
       int64_t at = forest.roots[tree];
       while (forest.nodes[at].test != Forest::leaf) {
         const Forest::Node& node = forest.nodes[at];
-        at = passes(forest, at, x.get(row * features + node.feature).as<double>()) ? node.if_true : node.if_false;
+        at = passes(forest, at, x.get(row * features + node.feature).as<double>()) ? node.if_true
+                                                                                   : node.if_false;
       }
       for (auto [each, end] = votes.equal_range(at); each != end; ++each) {
         const double weight = each->second.weight;
@@ -88,7 +93,8 @@ Tensor descend(const Forest& forest, const Tensor& x, Aggregate aggregate, DType
   return result;
 }
 
-Case case_of(const std::string& name, const Sizes& sizes, DType dtype, const TreeEnsembleOptions& options = {}) {
+Case case_of(const std::string& name, const Sizes& sizes, DType dtype,
+             const TreeEnsembleOptions& options = {}) {
   std::mt19937 random(sizes.rows + sizes.trees);
   const Forest forest = random_forest(sizes, random);
   const Tensor x = random_rows(sizes.rows, dtype, random);
@@ -133,7 +139,8 @@ TEST_CASE("the size of the trees and of the batch chooses the schedule") {
                                      {Sizes{1, 19, 20, 1}, "down 8 trees"}}) {
     std::mt19937 random(1);
     Graph graph;
-    graph.output("y", tree_ensemble(graph.input("x", f32, {sizes.rows, features}), random_forest(sizes, random)));
+    graph.output("y",
+                 tree_ensemble(graph.input("x", f32, {sizes.rows, features}), random_forest(sizes, random)));
     const std::string kernels = inspect(graph, Stage::kernel);
     CHECK(kernels.find(words) != std::string::npos);
     CHECK(kernels.find("func.func") == kernels.rfind("func.func"));
@@ -141,10 +148,11 @@ TEST_CASE("the size of the trees and of the batch chooses the schedule") {
 }
 
 TEST_CASE("the gradient passes round the trees") {
-  const Case each{"gradient",
-                  [](const Values& in) { return Values{grad(sum(tree_ensemble(in[0], stump) * in[0]), in[0])}; },
-                  {Tensor::from<float>({2.5, 3}, {2, 1})},
-                  {Tensor::from<float>({-1, 1}, {2, 1})}};
+  const Case each{
+      "gradient",
+      [](const Values& in) { return Values{grad(sum(tree_ensemble(in[0], stump) * in[0]), in[0])}; },
+      {Tensor::from<float>({2.5, 3}, {2, 1})},
+      {Tensor::from<float>({-1, 1}, {2, 1})}};
   check_interpreted(each);
   check_dealt({&each, 1});
 }
@@ -168,7 +176,8 @@ TEST_CASE("a malformed forest is refused") {
     spoil(forest);
     CHECK_THROWS_WITH_AS(tree_ensemble(x, forest), doctest::Contains(message), Error);
   }
-  CHECK_THROWS_WITH(tree_ensemble(flatten(x), stump), doctest::Contains("expected floats of [rows, features]"));
+  CHECK_THROWS_WITH(tree_ensemble(flatten(x), stump),
+                    doctest::Contains("expected floats of [rows, features]"));
   CHECK_THROWS_WITH(tree_ensemble(x, stump, {.dtype = f16}), doctest::Contains("must be f32 or f64"));
 }
 

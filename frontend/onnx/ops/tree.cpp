@@ -77,8 +77,8 @@ Value regressor(const Node& node) {
   const auto aggregate =
       std::array{Aggregate::sum, Aggregate::mean, Aggregate::min,
                  Aggregate::max}[choice(node, "aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
-  const Value scores =
-      tree_ensemble(features_of(node), numbered_forest(node, "target", positive(node, "n_targets", 1)), {aggregate});
+  const Value scores = tree_ensemble(
+      features_of(node), numbered_forest(node, "target", positive(node, "n_targets", 1)), {aggregate});
   return as(transformed(plus_base(scores, numbers_or_tensor(node, "base_values")), post_transform_of(node)),
             f32);
 }
@@ -88,7 +88,8 @@ Results classifier(const Node& node) {
   const Shape labels = labels_of(node, "classlabels_int64s"), voted = node.integers("class_ids");
   Forest forest = numbered_forest(node, "class", std::ssize(labels));
   std::vector<double> base = numbers_or_tensor(node, "base_values");
-  if (labels.size() == 2 && std::set(voted.begin(), voted.end()).size() == 1 && (voted[0] == 0 || voted[0] == 1)) {
+  if (labels.size() == 2 && std::set(voted.begin(), voted.end()).size() == 1 &&
+      (voted[0] == 0 || voted[0] == 1)) {
     forest.outputs = 1;
     for (Forest::Vote& vote : forest.votes) vote.output = 0;
     if (base.size() == 2) base = {base[voted[0]]};
@@ -121,8 +122,10 @@ Value ensemble(const Node& node) {
   Forest forest{.roots = node.integers("tree_roots"), .outputs = positive(node, "n_targets", 1)};
   auto next_member = members.begin();
   for (size_t i = 0; i < count; ++i) {
-    forest.nodes.push_back(branch(modes[i], features[i], thresholds[i], if_true[i], if_false[i], missing[i] != 0));
-    while (forest.nodes[i].test == Forest::member && next_member != members.end() && !std::isnan(*next_member++))
+    forest.nodes.push_back(
+        branch(modes[i], features[i], thresholds[i], if_true[i], if_false[i], missing[i] != 0));
+    while (forest.nodes[i].test == Forest::member && next_member != members.end() &&
+           !std::isnan(*next_member++))
       forest.members[i].push_back(next_member[-1]);
   }
   for (size_t i = 0; i < weights.size(); ++i) {
