@@ -287,7 +287,7 @@ TreeTables tables_of(const Forest& forest, const TensorType& features, DType dty
   if (layout.branches.empty()) layout.branches.push_back(0);
 
   const int64_t places = std::ssize(layout.holds);
-  std::vector<double> thresholds(places), votes(element_count({places, width}), absent_vote(aggregate));
+  std::vector<double> thresholds(places), votes(element_count(Shape{places, width}), absent_vote(aggregate));
   for (int64_t place = 0; place < places; ++place) {
     thresholds[place] = rounded_down(splitter.splits[layout.holds[place]].threshold, features.dtype);
     for (const Forest::Vote* vote : ballot.of(layout.holds[place])) {

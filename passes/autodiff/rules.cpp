@@ -225,21 +225,13 @@ void general(TreeEnsembleOp op, Expr g, Reverse& sweep) {
 }
 
 template <class Op>
-concept UnaryRule = requires(Op op, Expr e) {
-  unary(op, e, e, e);
-};
+concept UnaryRule = requires(Op op, Expr e) { unary(op, e, e, e); };
 template <class Op>
-concept BinaryRule = requires(Op op, Expr e) {
-  left(op, e, e, e, e);
-};
+concept BinaryRule = requires(Op op, Expr e) { left(op, e, e, e, e); };
 template <class Op>
-concept GeneralRule = requires(Op op, Expr e, Reverse& sweep) {
-  general(op, e, sweep);
-};
+concept GeneralRule = requires(Op op, Expr e, Reverse& sweep) { general(op, e, sweep); };
 template <class Op>
-concept RegionRule = requires(Op op, Reverse& sweep) {
-  passes::reverse(op, sweep);
-};
+concept RegionRule = requires(Op op, Reverse& sweep) { passes::reverse(op, sweep); };
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include "onnx_export/round_trip.h"
 #include "support/random_tensors.h"
+#include "weft/trees.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -81,4 +82,16 @@ TEST_CASE("the gradients of convolutions are exported whatever their strides lea
       });
     }
   }
+}
+
+TEST_CASE("trees are exported, as a scan down their levels") {
+  const Forest forest{
+      .nodes = {{Forest::at_most, 0, 0, 1, 2, true}, {Forest::less, 1, 0.5, 3, 4}, {}, {}, {}},
+      .roots = {0, 1},
+      .votes = {{2, 0, 1}, {3, 1, 2}, {4, 0, 4}, {4, 1, 8}},
+      .outputs = 2};
+  check_round_trip({"trees",
+                    [&](const Values& in) { return Values{tree_ensemble(in[0], forest)}; },
+                    {Tensor::from<float>({0, 0, NAN, 0.5, 1, NAN}, {3, 2})},
+                    {Tensor::from<float>({0, 4, 8, 16, 5, 8}, {3, 2})}});
 }
