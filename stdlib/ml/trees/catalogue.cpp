@@ -1,7 +1,15 @@
 #include "core/catalogue.h"
 
+#include "weft/ml/boosting.h"
+#include "weft/ml/forest.h"
+
 namespace weft::ml {
 
-Factories tree_factories() { return factories_of<>(); }
+Factories tree_factories() {
+  return factories_of<DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier,
+                      RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor,
+                      GradientBoostingClassifier, GradientBoostingRegressor, AdaBoostClassifier,
+                      IsolationForest>();
+}
 
 }  // namespace weft::ml

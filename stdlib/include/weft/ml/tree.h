@@ -1,0 +1,169 @@
+#pragma once
+
+// Decision trees, and what all models of trees share. As in scikit-learn, features are rounded to f32 before
+// they are compared, both in `fit` and afterwards; all else is in f64, or the estimator's type.
+
+#include <concepts>
+#include <map>
+#include <optional>
+
+#include "weft/ml/estimator.h"
+
+namespace weft::ml {
+
+/// A part of the rows or of the features: a count as in `3`, a fraction as in `0.5`, or `Portion::sqrt`.
+struct Portion {
+  enum Rule : uint8_t { automatic, count, fraction, sqrt, log2 };
+
+  /// `automatic` is the estimator's default.
+  Portion(Rule rule = automatic) : rule(rule) {}
+  Portion(std::integral auto number) : rule(count), amount(number) {}
+  Portion(double part) : rule(fraction), amount(part) {}
+
+  void archive(Archive& archive) { archive("rule", rule)("amount", amount); }
+
+  Rule rule;
+  double amount = 0;
+};
+
+/// What multiplies the weight of each row of a class.
+struct TreeClassWeight {
+  enum Rule : uint8_t {
+    by_label,
+    balanced,           ///< gives each class the same total
+    balanced_subsample  ///< the same within each sample of a forest's bootstrap
+  };
+
+  TreeClassWeight(Rule rule = by_label) : rule(rule) {}
+  /// Pairs of a label and its weight. Other classes have the weight 1.
+  TreeClassWeight(std::initializer_list<std::pair<const int64_t, double>> weights) : weights(weights) {}
+
+  void archive(Archive& archive);
+
+  Rule rule = by_label;
+  std::map<int64_t, double> weights;
+};
+
+/// The impurity that splits reduce. The first two are for classifiers, and the others for regressors.
+enum class Criterion : uint8_t { gini, entropy, squared_error, absolute_error, poisson };
+
+/// Whether a feature is cut at its best threshold or at a random one.
+enum class Splitter : uint8_t { best, random };
+
+/// A fitted tree, with an element for each node in each list. The root is the node 0.
+struct Tree {
+  int64_t node_count() const { return std::ssize(feature); }
+  bool is_leaf(int64_t node) const { return children_left[node] < 0; }
+  int64_t n_leaves() const { return (node_count() + 1) / 2; }
+  int64_t depth() const;
+  /// The leaf that a row reaches.
+  int64_t leaf_of(const float* row) const {
+    int64_t node = 0;
+    while (!is_leaf(node)) {
+      const float x = row[feature[node]];
+      const bool goes_left = x <= threshold[node] || (x != x && missing_go_to_left[node] != 0);
+      node = children_left[node] + (goes_left ? 0 : 1);
+    }
+    return node;
+  }
+  void archive(Archive& archive);
+
+  /// -1 in a leaf. The right child is the node after the left one, and both come after their parent.
+  std::vector<int32_t> children_left;
+  /// A row goes left if this feature is at most the threshold.
+  std::vector<int32_t> feature;
+  std::vector<double> threshold;
+  std::vector<uint8_t> missing_go_to_left;
+  std::vector<int32_t> n_node_samples;
+  std::vector<double> weighted_n_node_samples, impurity;
+  /// `width` numbers for each node: the share of each class, or the prediction of each output.
+  std::vector<double> value;
+  int64_t width = 1;
+};
+
+/// The base of every estimator that is made of trees.
+class TreeModel : public Estimator {
+ public:
+  const std::vector<Tree>& estimators() const { return fitted(trees_); }
+  /// Each feature's share of the impurity that the splits removed, as f64.
+  Tensor feature_importances() const;
+  /// The leaf that each row reaches in each tree, as i64 of [rows, trees]. It is scikit-learn's `apply`.
+  Tensor leaves(const Table& x) const;
+
+ protected:
+  /// Adds a leaf's votes with `vote(output, weight)`.
+  using Voter =
+      std::function<void(int64_t tree, int64_t leaf, const std::function<void(int64_t, double)>& vote)>;
+
+  /// The sum of all trees' votes, as [rows, outputs].
+  Value votes(const Value& x, int64_t outputs, const Voter& voter) const;
+  /// A method of a classifier or a regressor that takes the mean of its trees' values.
+  Value average(Method method, const Value& x) const;
+  /// What a tree's importances count for, given their sum. By default every tree counts the same.
+  virtual double importance_factor(int64_t /*tree*/, double total) const { return 1 / total; }
+  /// Hands the trees to the archive, and checks them. They must have this width, if it is not 0.
+  void archive_trees(Archive& archive, int64_t width);
+  /// Calls `grow`, and puts the estimator's name before any error.
+  void named(const std::function<void()>& grow) const;
+  /// Notes the shape of a regressor's `y`.
+  void note_targets(const Samples& samples) { is_vector_ = samples.y.rank() == 1; }
+
+  std::vector<Tree> trees_;
+
+ private:
+  bool is_vector_ = true;
+};
+
+struct DecisionTreeOptions {
+  /// By default `gini` or `squared_error`.
+  std::optional<Criterion> criterion;
+  Splitter splitter = Splitter::best;
+  std::optional<int64_t> max_depth;
+  Portion min_samples_split = 2, min_samples_leaf = 1;
+  double min_weight_fraction_leaf = 0;
+  /// By default all.
+  Portion max_features;
+  uint64_t random_state = 0;
+  /// With a limit, the split that gains most is always made next.
+  std::optional<int64_t> max_leaf_nodes;
+  double min_impurity_decrease = 0;
+  TreeClassWeight class_weight;
+  double ccp_alpha = 0;
+
+  void archive(Archive& archive);
+};
+
+/// What `DecisionTreeClassifier` and `DecisionTreeRegressor` share.
+class DecisionTree : public TreeModel {
+ public:
+  Traits traits() const override;
+  const DecisionTreeOptions& options() const { return options_; }
+  const Tree& tree() const { return estimators().front(); }
+
+ protected:
+  DecisionTree(Task task, DecisionTreeOptions options) : task_(task), options_(std::move(options)) {}
+
+ private:
+  void learn(const Samples& samples) override;
+  Value apply(Method method, const Value& x) const override { return average(method, x); }
+  void members(Archive& archive) override;
+
+  Task task_;
+  DecisionTreeOptions options_;
+};
+
+class DecisionTreeClassifier : public Model<DecisionTreeClassifier, DecisionTree> {
+ public:
+  static constexpr std::string_view type_name = "DecisionTreeClassifier";
+  explicit DecisionTreeClassifier(const DecisionTreeOptions& options = {})
+      : Model(Task::classification, options) {}
+};
+
+class DecisionTreeRegressor : public Model<DecisionTreeRegressor, DecisionTree> {
+ public:
+  static constexpr std::string_view type_name = "DecisionTreeRegressor";
+  explicit DecisionTreeRegressor(const DecisionTreeOptions& options = {})
+      : Model(Task::regression, options) {}
+};
+
+}  // namespace weft::ml
