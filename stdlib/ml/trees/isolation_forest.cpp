@@ -88,7 +88,7 @@ void IsolationForest::learn(const Samples& samples) {
     });
   });
   offset_ = options_.contamination
-                ? quantile(score_samples(samples.x).to_vector<double>(), *options_.contamination)
+                ? interpolated_quantile(score_samples(samples.x).to_vector<double>(), *options_.contamination)
                 : usual_offset;
 }
 

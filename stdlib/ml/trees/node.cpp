@@ -97,7 +97,7 @@ double weighted_quantile(Weighted& items, double share, bool averages) {
   return items.back().first;
 }
 
-double quantile(std::vector<double> values, double share) {
+double interpolated_quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
   const double position = share * static_cast<double>(values.size() - 1);
   const auto lower = static_cast<size_t>(position);

@@ -67,6 +67,6 @@ using Weighted = std::vector<std::pair<double, double>>;
 double weighted_quantile(Weighted& items, double share, bool averages = false);
 
 /// The quantile that interpolates between neighbours, as NumPy's does by default.
-double quantile(std::vector<double> values, double share);
+double interpolated_quantile(std::vector<double> values, double share);
 
 }  // namespace weft::ml::trees

@@ -58,11 +58,11 @@ std::vector<double> Objective::start(std::span<const double> weights, bool is_we
   } else if (loss_ == squared_error) {
     constant[0] = mean_of(weights, target);
   } else {
-    const double share = loss_ == BoostingLoss::quantile ? alpha_ : 0.5;
+    const double share = loss_ == quantile ? alpha_ : 0.5;
     Weighted items = weighted(weights, target);
     std::vector<double> values(items.size());
     std::ranges::transform(items, values.begin(), [](const auto& item) { return item.first; });
-    constant[0] = is_weighted ? weighted_quantile(items, share) : trees::quantile(values, share);
+    constant[0] = is_weighted ? weighted_quantile(items, share) : interpolated_quantile(values, share);
   }
   for (size_t i = 0; i < raw_.size(); ++i) raw_[i] = constant[i % outputs_];
   return constant;
@@ -85,7 +85,7 @@ double Objective::loss_of(size_t row) const {
     case squared_error: return error * error;
     case absolute_error: return size;
     case huber: return size <= huber_delta_ ? error * error / 2 : huber_delta_ * (size - huber_delta_ / 2);
-    case BoostingLoss::quantile: break;
+    case quantile: break;
   }
   return error * (error >= 0 ? alpha_ : alpha_ - 1);
 }
@@ -98,7 +98,7 @@ double Objective::residual_of(size_t row) const {
     case squared_error: return error;
     case absolute_error: return error >= 0 ? 1 : -1;
     case huber: return std::clamp(error, -huber_delta_, huber_delta_);
-    case BoostingLoss::quantile: break;
+    case quantile: break;
   }
   return error >= 0 ? alpha_ : alpha_ - 1;
 }
@@ -146,7 +146,7 @@ void Objective::quantile_steps(Tree& tree, std::span<const int32_t> leaves,
     if (weights[row] > 0) errors[leaves[row]].emplace_back(y_[row] - raw_[row], weights[row]);
   for (int64_t node = 0; node < tree.node_count(); ++node) {
     if (!tree.is_leaf(node)) continue;
-    const double centre = weighted_quantile(errors[node], loss_ == BoostingLoss::quantile ? alpha_ : 0.5);
+    const double centre = weighted_quantile(errors[node], loss_ == quantile ? alpha_ : 0.5);
     // Huber's loss goes on from the median, by the mean of the clipped errors.
     double pull = 0;
     if (loss_ == huber)
