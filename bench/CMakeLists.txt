@@ -10,3 +10,4 @@ target_link_libraries(weft-bench PRIVATE weft_bench_models Threads::Threads)
 add_dependencies(weft-bench weft_c)  # its size is measured
 
 add_subdirectory(gpu)
+add_subdirectory(ml)

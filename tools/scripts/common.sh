@@ -46,3 +46,18 @@ ensure_environment() (
   PIP_ROOT_USER_ACTION=ignore "$folder/bin/python" -m pip install --quiet -r "$requirements" >&2
   echo "$recipe" >"$folder/stamp"
 )
+
+# Sets $exporters to an environment with the libraries of tools/models/requirements.txt.
+ensure_exporters() {
+  local create
+  if command -v micromamba >/dev/null; then
+    exporters=$WEFT_TOOLS_CACHE/exporters-conda
+    create=(micromamba create --quiet --yes --override-channels --channel conda-forge
+      python=3.13 pip pytorch-cpu torchvision --prefix)
+  else
+    say "micromamba is not on PATH, so PyTorch is PyPI's build, which takes several GB"
+    exporters=$WEFT_TOOLS_CACHE/exporters-pypi
+    create=(python3 -m venv)
+  fi
+  ensure_environment "$exporters" "$root/tools/models/requirements.txt" "${create[@]}"
+}

@@ -1,0 +1,1 @@
+"""The benchmark of the classical estimators; bench/ml/run starts it."""

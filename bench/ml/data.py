@@ -1,0 +1,58 @@
+"""The data sets, as x.npy, y.npy, x_new.npy and y_new.npy in a folder, and the LightGBM model."""
+
+import gzip
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import onnxmltools
+from numpy.typing import NDArray
+from onnxmltools.convert.common.data_types import FloatTensorType
+from sklearn.datasets import make_classification
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+TABULAR_ROWS, NEW_ROWS = 100_000, 10_000
+# Enough to give every tree its 31 leaves.
+LIGHTGBM_TRAINING_ROWS = 20_000
+
+
+def save(folder: Path, **arrays: NDArray[np.generic]) -> Path:
+    folder.mkdir()
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array.astype(np.float32 if name[0] == "x" else np.int64))
+    return folder
+
+
+def tabular(folder: Path, rows: int = TABULAR_ROWS) -> Path:
+    """Four classes of two Gaussian clusters each, in 25 of the 50 features."""
+    x, y = make_classification(
+        rows + NEW_ROWS, 50, n_informative=25, n_redundant=0, n_classes=4, random_state=0
+    )
+    return save(folder, x=x[:rows], y=y[:rows], x_new=x[rows:], y_new=y[rows:])
+
+
+def first_rows(source: Path, folder: Path, rows: int) -> Path:
+    arrays = {path.stem: np.load(path, mmap_mode="r") for path in source.glob("[xy]*.npy")}
+    return save(folder, **arrays | {name: arrays[name][:rows] for name in "xy"})
+
+
+def fashion(folder: Path) -> Path:
+    def read(name: str, header: int) -> NDArray[np.uint8]:
+        contents = gzip.decompress((FASHION / f"{name}-ubyte.gz").read_bytes())
+        return np.frombuffer(contents, np.uint8, offset=header)
+
+    def images(part: str) -> NDArray[np.float32]:
+        return read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255)
+
+    y, y_new = read("train-labels-idx1", 8), read("t10k-labels-idx1", 8)
+    return save(folder, x=images("train"), y=y, x_new=images("t10k"), y_new=y_new)
+
+
+def add_lightgbm(folder: Path, trees: int) -> None:
+    """Trains a model of two classes with the default options; leaves model.txt and model.onnx."""
+    x, y = (np.load(folder / f"{name}.npy")[:LIGHTGBM_TRAINING_ROWS] for name in "xy")
+    model = lightgbm.LGBMClassifier(n_estimators=trees, verbose=-1).fit(x, y % 2)
+    model.booster_.save_model(folder / "model.txt")
+    types = [("x", FloatTensorType([None, x.shape[1]]))]
+    converted = onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False)
+    (folder / "model.onnx").write_bytes(converted.SerializeToString())

@@ -1,0 +1,121 @@
+"""One peer on one workload: `python -m ml.peer WORKLOAD DIR THREADS SETTINGS`, the last as JSON.
+
+It warms up on a few rows and prints `ready`. For each line of input it runs once, and prints the
+seconds that this took; the first time, it also writes the numbers to check to DIR/<WORKLOAD>.npy.
+"""
+
+import json
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+import onnxruntime
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KNeighborsClassifier
+
+WARMING_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    threads: int
+    x: Any
+    y: Any
+    x_new: Any
+    y_new: Any
+
+
+# The work to time, and what turns its result into the numbers to check.
+Run = tuple[Callable[[], Any], Callable[[Any], Any]]
+
+
+def kmeans(job: Job, n_clusters: int, max_iter: int) -> Run:
+    model = KMeans(n_clusters, init=job.x[:n_clusters], n_init=1, max_iter=max_iter, tol=0)
+    return lambda: model.fit(job.x), lambda _: model.inertia_
+
+
+def mixture(job: Job, **settings: Any) -> Run:
+    model = GaussianMixture(**settings, tol=0, init_params="random_from_data", random_state=0)
+    model.set_params(means_init=job.x[: settings["n_components"]])
+    return lambda: model.fit(job.x), lambda _: model.score(job.x_new)
+
+
+def pca(job: Job, n_components: int) -> Run:
+    model = PCA(n_components, svd_solver="covariance_eigh")
+    return lambda: model.fit(job.x), lambda _: model.explained_variance_
+
+
+def logistic(job: Job, max_iter: int) -> Run:
+    model = LogisticRegression(max_iter=max_iter)
+    return lambda: model.fit(job.x, job.y), lambda _: log_loss(job.y, model.predict_proba(job.x))
+
+
+def forest(job: Job, n_estimators: int) -> Run:
+    model = RandomForestClassifier(n_estimators, n_jobs=job.threads, random_state=0)
+    return lambda: model.fit(job.x, job.y), lambda _: model.score(job.x_new, job.y_new)
+
+
+def boosting(job: Job, n_estimators: int) -> Run:
+    model, parity = GradientBoostingClassifier(n_estimators=n_estimators), job.y % 2
+    return lambda: model.fit(job.x, parity), lambda _: model.train_score_
+
+
+def neighbors(job: Job, n_neighbors: int, queries: int) -> Run:
+    model = KNeighborsClassifier(n_neighbors)
+    return lambda: model.fit(job.x, job.y).kneighbors(job.x_new[:queries]), lambda found: found[0]
+
+
+def booster(job: Job) -> Run:
+    model = lightgbm.Booster(model_file=job.folder / "model.txt")
+    return lambda: model.predict(job.x, num_threads=job.threads), lambda found: found
+
+
+def session(job: Job) -> Run:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job.threads
+    model = onnxruntime.InferenceSession(job.folder / "model.onnx", options)
+    return lambda: model.run(["probabilities"], {"x": job.x}), lambda found: found[0][:, 1]
+
+
+BUILDS: list[Callable[..., Run]] = [
+    *(kmeans, mixture, pca, logistic, forest, boosting, neighbors),
+    *(booster, session),
+]
+
+
+def main(workload: str, folder: Path, threads: int, settings: dict[str, Any]) -> None:
+    # Whatever a library prints goes to standard error, clear of the protocol.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    warnings.simplefilter("ignore", ConvergenceWarning)
+
+    build = {each.__name__: each for each in BUILDS}[workload]
+    x, y, *new = (np.load(folder / f"{name}.npy") for name in ("x", "y", "x_new", "y_new"))
+    build(Job(folder, threads, x[:WARMING_ROWS], y[:WARMING_ROWS], *new), **settings)[0]()
+    work, checked = build(Job(folder, threads, x, y, *new), **settings)
+    print("ready", file=replies)
+    for turn, _ in enumerate(sys.stdin):
+        start = time.perf_counter()
+        result = work()
+        seconds = time.perf_counter() - start
+        if turn == 0:
+            np.save(folder / f"{workload}.npy", np.ravel(checked(result)).astype(np.float64))
+        print(seconds, file=replies)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), json.loads(sys.argv[4]))
