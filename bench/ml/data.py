@@ -48,11 +48,25 @@ def fashion(folder: Path) -> Path:
     return save(folder, x=images("train"), y=y, x_new=images("t10k"), y_new=y_new)
 
 
+def with_f32_thresholds(model: lightgbm.Booster) -> lightgbm.Booster:
+    """The converter to ONNX rounds them, which would send a few rows another way than LightGBM."""
+    lines = []
+    for line in model.model_to_string().splitlines():
+        key, _, values = line.partition("=")
+        if key == "threshold":
+            rounded = np.array(values.split(), np.float64).astype(np.float32)
+            lines.append(f"threshold={' '.join(map(repr, rounded.tolist()))}")
+        elif key != "tree_sizes":  # which are optional, and in characters
+            lines.append(line)
+    return lightgbm.Booster(model_str="\n".join(lines) + "\n")
+
+
 def add_lightgbm(folder: Path, trees: int) -> None:
     """Trains a model of two classes with the default options; leaves model.txt and model.onnx."""
     x, y = (np.load(folder / f"{name}.npy")[:LIGHTGBM_TRAINING_ROWS] for name in "xy")
-    model = lightgbm.LGBMClassifier(n_estimators=trees, verbose=-1).fit(x, y % 2)
-    model.booster_.save_model(folder / "model.txt")
+    trained = lightgbm.LGBMClassifier(n_estimators=trees, verbose=-1).fit(x, y % 2)
+    model = with_f32_thresholds(trained.booster_)
+    model.save_model(folder / "model.txt")
     types = [("x", FloatTensorType([None, x.shape[1]]))]
     converted = onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False)
     (folder / "model.onnx").write_bytes(converted.SerializeToString())
