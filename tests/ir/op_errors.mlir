@@ -483,3 +483,15 @@ func.func @f(%x: tensor<2x2xf32>, %limits: tensor<2xi64>, %mask: tensor<2x2xi1>)
   %y:3 = weft.attention %x, %x, %x, %limits, %mask, %x, %x : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>)
   return
 }
+// -----
+func.func @f(%x: tensor<4x2xf32>, %trees: tensor<1x1x3xi32>, %nodes: tensor<3x2xi32>, %thresholds: tensor<2xf32>, %votes: tensor<3x1xf64>, %branches: tensor<1xi32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: tree_ensemble: expected the thresholds to be f32[3], found f32[2]
+  %y = weft.tree_ensemble %x, %trees, %nodes, %thresholds, %votes, %branches {depth = 1 : i64} : (tensor<4x2xf32>, tensor<1x1x3xi32>, tensor<3x2xi32>, tensor<2xf32>, tensor<3x1xf64>, tensor<1xi32>) -> tensor<4x1x1xf64>
+  return
+}
+// -----
+func.func @f(%x: tensor<4x2xf32>, %trees: tensor<1x1x3xi32>, %nodes: tensor<3x2xi32>, %thresholds: tensor<3xf32>, %votes: tensor<3x1xf64>, %branches: tensor<1xi32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: tree_ensemble: 4 is not a valid depth
+  %y = weft.tree_ensemble %x, %trees, %nodes, %thresholds, %votes, %branches {depth = 4 : i64} : (tensor<4x2xf32>, tensor<1x1x3xi32>, tensor<3x2xi32>, tensor<3xf32>, tensor<3x1xf64>, tensor<1xi32>) -> tensor<4x1x1xf64>
+  return
+}

@@ -232,6 +232,13 @@ func.func @control_flow(%s: tensor<f32>, %a: tensor<4xf32>, %c: tensor<i1>) {
   return
 }
 
+// CHECK-LABEL: func.func @trees(
+func.func @trees(%x: tensor<4x2xf32>, %trees: tensor<1x1x3xi32>, %nodes: tensor<3x2xi32>, %thresholds: tensor<3xf32>, %votes: tensor<3x1xf64>, %branches: tensor<1xi32>) {
+  %0 = weft.tree_ensemble %x, %trees, %nodes, %thresholds, %votes, %branches {depth = 1 : i64} : (tensor<4x2xf32>, tensor<1x1x3xi32>, tensor<3x2xi32>, tensor<3xf32>, tensor<3x1xf64>, tensor<1xi32>) -> tensor<4x1x1xf64>
+  // CHECK-NEXT: %{{.+}} = weft.tree_ensemble %{{.+}}, %{{.+}}, %{{.+}}, %{{.+}}, %{{.+}}, %{{.+}} {depth = 1 : i64} : (tensor<4x2xf32>, tensor<1x1x3xi32>, tensor<3x2xi32>, tensor<3xf32>, tensor<3x1xf64>, tensor<1xi32>) -> tensor<4x1x1xf64>
+  return
+}
+
 // CHECK-LABEL: func.func @gradients(
 func.func @gradients(%a: tensor<f32>) {
   %0 = weft.grad %a, %a wrt(%a) : (tensor<f32>, tensor<f32>, tensor<f32>) -> tensor<f32>

@@ -1,5 +1,7 @@
 // What ONNX's node cases leave out: older opsets, control flow, functions and the ops of ai.onnx.ml.
 
+#include <cmath>
+
 #include <doctest/doctest.h>
 
 #include "support/comparison.h"

@@ -3,11 +3,13 @@
 #include "weft/trees.h"
 
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include <cmath>
 #include <random>
 
 #include "support/cases.h"
+#include "support/temporary.h"
 
 namespace weft::testing {
 namespace {
@@ -155,6 +157,46 @@ TEST_CASE("the gradient passes round the trees") {
       {Tensor::from<float>({-1, 1}, {2, 1})}};
   check_interpreted(each);
   check_dealt({&each, 1});
+}
+
+/// The op itself, with its tables as inputs: 2 trees in 7 nodes. It also gives the gradient of the votes.
+Graph bare_op(int64_t rows, int64_t branches) {
+  const TemporaryFolder folder;
+  return Graph::load(folder.write("trees.mlir", fmt::format(R"(
+    !x = tensor<{0}x5xf32>
+    !y = tensor<{0}x1x1xf32>
+    !votes = tensor<7x1xf32>
+    func.func @main(%x: !x, %trees: tensor<1x2x3xi32>, %nodes: tensor<7x2xi32>, %thresholds: tensor<7xf32>,
+                    %votes: !votes, %branches: tensor<{1}xi32>) -> (!y, tensor<1x1xf32>) {{
+      %y = weft.tree_ensemble %x, %trees, %nodes, %thresholds, %votes, %branches {{depth = 3}}
+          : (!x, tensor<1x2x3xi32>, tensor<7x2xi32>, tensor<7xf32>, !votes, tensor<{1}xi32>) -> !y
+      %of_votes = weft.grad %y, %y wrt(%votes) : (!y, !y, !votes) -> !votes
+      %total = weft.reduce sum %of_votes over [0] : (!votes) -> tensor<1x1xf32>
+      return %y, %total : !y, tensor<1x1xf32>
+    }})",
+                                                            rows, branches)));
+}
+
+TEST_CASE("broken tables cause no stray access and no endless loop") {
+  std::mt19937 random(0);
+  const auto garbage = [&](const Shape& shape) {
+    const Tensor table(i32, shape);
+    for (int32_t& each : table.span<int32_t>()) each = random() % 3 == 0 ? random() : random() % 12 - 2;
+    return table;
+  };
+  // A scan, a walk of rows and a walk of trees.
+  for (const auto& [rows, branches] : {std::pair{70, 6}, {70, 900}, {1, 6}}) {
+    Context context(compile(bare_op(rows, branches)));
+    for (int trial = 0; trial < 50; ++trial) {
+      // With equal votes, it does not matter where a row ends.
+      const Expectation two_votes{
+          "garbage",
+          {random_rows(rows, f32, random), garbage({1, 2, 3}), garbage({7, 2}), Tensor(f32, {7}),
+           Tensor::full({f32, {7, 1}}, 1), garbage({branches})},
+          {Tensor::full({f32, {rows, 1, 1}}, 2), Tensor::full({f32, {1, 1}}, 4 * rows)}};
+      CHECK(two_votes.check(context, "main") == "");
+    }
+  }
 }
 
 TEST_CASE("a malformed forest is refused") {

@@ -151,7 +151,7 @@ func.func @other_order(%x: !m) -> !m {
 
 // CHECK-LABEL: @recurrence(
 // CHECK-NEXT: weft.kernel recurrence
-// CHECK: weft.kernel map({{.*}}"operand {{[0-9]}}: updates, recurrences, sorts and the gradient of attention run on their own"
+// CHECK: weft.kernel map({{.*}}"operand {{[0-9]}}: updates, recurrences, sorts, trees and the gradient of attention run on their own"
 func.func @recurrence(%x: !m) -> !m {
   %y = weft.recurrence %x, %x {axis = 1} : (!m, !m) -> !m
   %r = weft.exp %y : !m

@@ -4,7 +4,8 @@
 
 namespace weft::ir {
 
-/// The operands and the sizes of a `weft.tree_ensemble`; ops.td says what they mean.
+/// The operands and the sizes of a `weft.tree_ensemble`; ops.td says what they mean. Kernels stop when
+/// they reach a leaf, so `depth` must be enough for every tree.
 struct TreeEnsemble {
   explicit TreeEnsemble(TreeEnsembleOp op);
 
