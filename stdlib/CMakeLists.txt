@@ -3,7 +3,7 @@ find_package(ZLIB)
 if(ZLIB_FOUND OR WEFT_COMPILER OR WEFT_DEVELOPER)
   weft_library(data
     COMPONENT runtime
-    SOURCES data/data_loader.cpp data/idx.cpp data/mnist.cpp data/progress.cpp
+    SOURCES data/data_loader.cpp data/idx.cpp data/mnist.cpp data/progress.cpp state/state.cpp
     PUBLIC weft::runtime
     PRIVATE ZLIB::ZLIB)
 endif()

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weft/variable.h"
+
+namespace weft {
+
+struct LoadOptions {
+  /// Whether a missing or an extra name is an error. A wrong shape always is.
+  bool strict = true;
+};
+
+/// The names that a load that was not strict passed over.
+struct LoadResult {
+  std::vector<std::string> missing, extra;
+};
+
+/// Named slots that refer to the live state of a module, an optimiser, a scheduler or a loader.
+///
+///     const State state{{"model", model.state()}, {"optimizer", adam.state()}};
+///     const TensorMap before = state.read();  // "model.0.weight", ...
+///     train();
+///     state.load(before);
+class State {
+ public:
+  using Getter = std::function<Tensor()>;
+  /// It may throw an `Error` to refuse a value, before it has changed anything.
+  using Setter = std::function<void(const Tensor&)>;
+
+  State() = default;
+  /// Each part under its prefix.
+  State(std::initializer_list<std::pair<std::string, State>> parts);
+
+  /// Adds a variable, which may have several names, as tied weights do. Every `add` throws if a name is taken.
+  void add(std::string name, Variable variable);
+  /// Adds data on the host. The setter is given the type and shape that the getter returns.
+  void add(std::string name, Getter get, Setter set);
+  /// Adds a number on the host.
+  template <Element T>
+  void add(std::string name, std::shared_ptr<T> number) {
+    add(
+        std::move(name), [number] { return Tensor::scalar(*number); },
+        [number](const Tensor& tensor) { *number = tensor.item<T>(); });
+  }
+  /// Adds the slots of `part` as "prefix.NAME", or under their own names if the prefix is empty.
+  void add(const std::string& prefix, const State& part);
+
+  /// In the order in which they were added.
+  std::vector<std::string> names() const;
+
+  /// A copy of every slot.
+  TensorMap read() const;
+  /// The same without copying variables: it is valid until one of them changes, and must not be written to.
+  TensorMap view() const;
+
+  /// Sets every slot, or none: the error lists each name that is missing, extra or misshapen. Floats are
+  /// converted to the slot's float type. A variable of several names needs only one, and they must agree.
+  LoadResult load(const TensorMap& tensors, const LoadOptions& options = {}) const;
+
+ private:
+  struct Slot {
+    std::string name;
+    std::optional<Variable> variable;
+    Getter get;
+    Setter set;
+  };
+  void insert(Slot slot);
+
+  std::vector<Slot> slots_;
+};
+
+}  // namespace weft

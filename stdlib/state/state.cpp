@@ -1,0 +1,130 @@
+#include "weft/state.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "weft/runtime/fail.h"
+#include "weft/runtime/printable.h"
+
+namespace weft {
+namespace {
+
+bool converts(const TensorType& from, const TensorType& to) {
+  return from.shape == to.shape && (from.dtype == to.dtype || (is_float(from.dtype) && is_float(to.dtype)));
+}
+
+Tensor converted(const Tensor& tensor, DType dtype) {
+  return tensor.dtype() == dtype ? tensor : tensor.to(dtype);
+}
+
+std::string listed(std::string_view heading, const std::vector<std::string>& items) {
+  std::string text;
+  for (const std::string& item : items) text += fmt::format("\n  {}: {}", heading, printable(item));
+  return text;
+}
+
+}  // namespace
+
+State::State(std::initializer_list<std::pair<std::string, State>> parts) {
+  for (const auto& [prefix, part] : parts) add(prefix, part);
+}
+
+void State::insert(Slot slot) {
+  if (std::ranges::find(slots_, slot.name, &Slot::name) != slots_.end())
+    fail("State: the name '{}' is taken", slot.name);
+  slots_.push_back(std::move(slot));
+}
+
+void State::add(std::string name, Variable variable) { insert({std::move(name), std::move(variable), {}, {}}); }
+
+void State::add(std::string name, Getter get, Setter set) {
+  insert({std::move(name), std::nullopt, std::move(get), std::move(set)});
+}
+
+void State::add(const std::string& prefix, const State& part) {
+  for (Slot& slot : std::vector(part.slots_)) {
+    if (!prefix.empty()) slot.name = prefix + "." + slot.name;
+    insert(std::move(slot));
+  }
+}
+
+std::vector<std::string> State::names() const {
+  std::vector<std::string> names;
+  names.reserve(slots_.size());
+  for (const Slot& slot : slots_) names.push_back(slot.name);
+  return names;
+}
+
+TensorMap State::view() const {
+  TensorMap tensors;
+  for (const Slot& slot : slots_) tensors[slot.name] = slot.variable ? slot.variable->storage() : slot.get();
+  return tensors;
+}
+
+TensorMap State::read() const {
+  TensorMap tensors = view();
+  for (auto& [name, tensor] : tensors) tensor = tensor.clone();
+  return tensors;
+}
+
+LoadResult State::load(const TensorMap& tensors, const LoadOptions& options) const {
+  struct Change {
+    const Slot* slot;
+    Tensor next, before;
+  };
+  std::vector<Change> on_host;
+  std::map<const void*, Change> of_variables;
+  std::set<const void*> named;
+  std::set<std::string_view> known;
+  for (const Slot& slot : slots_) {
+    known.insert(slot.name);
+    if (slot.variable && tensors.contains(slot.name)) named.insert(slot.variable->identity());
+  }
+
+  LoadResult result;
+  std::vector<std::string> misshapen, conflicting;
+  for (const Slot& slot : slots_) {
+    const auto given = tensors.find(slot.name);
+    if (given == tensors.end()) {
+      if (!slot.variable || !named.contains(slot.variable->identity())) result.missing.push_back(slot.name);
+      continue;
+    }
+    const Tensor before = slot.variable ? Tensor() : slot.get().clone();
+    const TensorType& type = slot.variable ? slot.variable->type() : before.type();
+    if (!converts(given->second.type(), type)) {
+      misshapen.push_back(fmt::format("{} is {}, but must be {}", slot.name, to_string(given->second.type()),
+                                      to_string(type)));
+      continue;
+    }
+    const Change change{&slot, converted(given->second, type.dtype), before};
+    if (!slot.variable) {
+      on_host.push_back(change);
+    } else if (const auto [first, is_new] = of_variables.emplace(slot.variable->identity(), change);
+               !is_new && !std::ranges::equal(first->second.next.raw_span(), change.next.raw_span())) {
+      conflicting.push_back(fmt::format("{} and {} are tied, but differ", first->second.slot->name, slot.name));
+    }
+  }
+  for (const auto& [name, tensor] : tensors)
+    if (!known.contains(name)) result.extra.push_back(name);
+
+  std::string faults = options.strict ? listed("missing", result.missing) + listed("extra", result.extra) : "";
+  faults += listed("misshapen", misshapen) + listed("conflicting", conflicting);
+  if (!faults.empty()) fail("the state does not match, so nothing was loaded:{}", faults);
+
+  // Only a setter can still refuse, so those go first.
+  for (size_t done = 0; done < on_host.size(); ++done) {
+    try {
+      on_host[done].slot->set(on_host[done].next);
+    } catch (const std::exception& error) {
+      for (size_t i = done; i-- > 0;) on_host[i].slot->set(on_host[i].before);
+      fail("the state does not match, so nothing was loaded:\n  refused: {}: {}", on_host[done].slot->name,
+           error.what());
+    }
+  }
+  for (const auto& [identity, change] : of_variables)
+    if (const auto& variable = change.slot->variable) variable->set(change.next);
+  return result;
+}
+
+}  // namespace weft
