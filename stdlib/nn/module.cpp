@@ -1,68 +1,215 @@
 #include "weft/nn/module.h"
 
-#include <functional>
+#include <cxxabi.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
 #include <set>
+#include <typeinfo>
+
+#include "weft/runtime/fail.h"
 
 namespace weft::nn {
 namespace {
+
+thread_local DType dtype_of_new_layers = f32;
 
 std::string joined(const std::string& path, const std::string& name) {
   return path.empty() ? name : path + "." + name;
 }
 
+/// Without its namespaces and template arguments.
+std::string class_name(const std::type_info& type) {
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
+                                                    std::free);
+  std::string name = text ? text.get() : type.name();
+  name = name.substr(0, name.find('<'));
+  return name.substr(name.rfind(':') + 1);
+}
+
+std::string with_commas(int64_t number) {
+  std::string text = std::to_string(number);
+  for (int64_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
+  return text;
+}
+
 }  // namespace
 
-struct Module::State {
-  std::string path;
-  Mode training{true};
-  std::vector<std::pair<std::string, Variable>> parameters;
-  std::vector<std::pair<std::string, std::shared_ptr<State>>> children;
+DType default_dtype() { return dtype_of_new_layers; }
 
-  void visit(const std::function<void(State&)>& action) {
-    action(*this);
-    for (const auto& [name, state] : children) state->visit(action);
+DefaultDType::DefaultDType(DType dtype) : outer_(dtype_of_new_layers) {
+  if (!is_float(dtype)) fail("DefaultDType: expected a float type, found {}", name_of(dtype));
+  dtype_of_new_layers = dtype;
+}
+
+DefaultDType::~DefaultDType() { dtype_of_new_layers = outer_; }
+
+struct Module::Node {
+  struct Member {
+    std::string name;
+    Variable variable;
+    bool is_parameter;
+    /// Whether it was made here, and so is labelled by this module's path.
+    bool is_own = true;
+    Saved saved = Saved::always;
+  };
+  struct Child {
+    std::string name, kind;
+    std::shared_ptr<Node> node;
+  };
+
+  std::string kind, path;
+  std::weak_ptr<Node> parent;
+  Mode training{true};
+  std::vector<Member> members;
+  std::vector<Child> children;
+
+  /// Calls `action` with this module and each below it, and their paths from here.
+  void visit(const std::function<void(const std::string&, Node&)>& action, const std::string& prefix = {}) {
+    action(prefix, *this);
+    for (const Child& child : children) child.node->visit(action, joined(prefix, child.name));
+  }
+
+  NamedVariables variables(bool parameters) {
+    NamedVariables all;
+    std::set<const void*> seen;
+    visit([&](const std::string& prefix, const Node& node) {
+      for (const Member& member : node.members)
+        if (member.is_parameter == parameters && seen.insert(member.variable.identity()).second)
+          all.emplace_back(joined(prefix, member.name), member.variable);
+    });
+    return all;
   }
 
   void move_to(const std::string& new_path) {
     path = new_path;
-    for (const auto& [name, variable] : parameters) variable.rename(joined(path, name));
-    for (const auto& [name, state] : children) state->move_to(joined(path, name));
+    for (const Member& member : members)
+      if (member.is_own) member.variable.rename(joined(path, member.name));
+    for (const Child& child : children)
+      if (child.node->parent.lock().get() == this) child.node->move_to(joined(path, child.name));
+  }
+
+  void expect_new(const std::string& name) const {
+    if (name.empty() || name.find('.') != std::string::npos)
+      fail("a part of a module needs a name without a dot, found '{}'", name);
+    if (std::ranges::count(members, name, &Member::name) + std::ranges::count(children, name, &Child::name) > 0)
+      fail("a module has two parts named '{}'", name);
+  }
+
+  Variable add(Member member) {
+    expect_new(member.name);
+    if (member.is_parameter && !is_float(member.variable.dtype()))
+      fail("the parameter '{}' is {}, but must be floats", member.name, to_string(member.variable.type()));
+    return members.emplace_back(std::move(member)).variable;
+  }
+
+  using Rows = std::vector<std::array<std::string, 3>>;
+  void describe(const std::string& title, size_t depth, Rows& rows) {
+    std::vector<std::string> own;
+    for (const Member& member : members)
+      if (member.is_parameter)
+        own.push_back(fmt::format("{} {}{}{}", member.name, to_string(member.variable.type()),
+                                  member.is_own ? "" : " (tied)", member.variable.trainable() ? "" : " (frozen)"));
+    int64_t count = 0;
+    for (const auto& [name, variable] : variables(true)) count += variable.type().size();
+    rows.push_back({std::string(2 * depth, ' ') + title, count > 0 ? with_commas(count) : "",
+                    fmt::to_string(fmt::join(own, ", "))});
+    for (const Child& child : children) child.node->describe(child.name + ": " + child.kind, depth + 1, rows);
   }
 };
 
-Module::Module() : state_(std::make_shared<State>()) {}
+Module::Module(std::string kind) : node_(std::make_shared<Node>()) { node_->kind = std::move(kind); }
 
 std::vector<Variable> Module::parameters() const {
   std::vector<Variable> all;
-  std::set<const void*> seen;
-  state_->visit([&](State& state) {
-    for (const auto& [name, variable] : state.parameters)
-      if (seen.insert(variable.identity()).second) all.push_back(variable);
-  });
+  for (const auto& [name, variable] : named_parameters()) all.push_back(variable);
   return all;
 }
 
-void Module::train(bool is_training) const {
-  state_->visit([&](State& state) { state.training.set(is_training); });
+Module::NamedVariables Module::named_parameters() const { return node_->variables(true); }
+
+Module::NamedVariables Module::named_buffers() const { return node_->variables(false); }
+
+void Module::freeze(bool is_frozen) const {
+  for (const Variable& parameter : parameters()) parameter.set_trainable(!is_frozen);
 }
 
-bool Module::is_training() const { return state_->training.get(); }
+void Module::train(bool is_training) const {
+  node_->visit([&](const std::string&, const Node& node) { node.training.set(is_training); });
+}
 
-const std::string& Module::path() const { return state_->path; }
+bool Module::is_training() const { return node_->training.get(); }
+
+State Module::state() const {
+  State state;
+  node_->visit([&](const std::string& prefix, const Node& node) {
+    for (const Node::Member& member : node.members)
+      if (member.saved != Saved::never)
+        state.add(joined(prefix, member.name), member.variable, member.saved == Saved::always);
+  });
+  return state;
+}
+
+std::string Module::summary() const {
+  Node::Rows rows;
+  node_->describe(kind().empty() ? class_name(typeid(*this)) : kind(), 0, rows);
+  size_t title_width = 0;
+  for (const auto& row : rows) title_width = std::max(title_width, row[0].size());
+  std::string text;
+  for (const auto& [title, count, own] : rows) {
+    const std::string line = fmt::format("{:{}}  {:>{}}  {}", title, title_width, count, rows[0][1].size() + 1, own);
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  int64_t count = 0, frozen = 0, bytes = 0;
+  for (const Variable& parameter : parameters()) {
+    const int64_t size = parameter.type().size();
+    count += size;
+    frozen += parameter.trainable() ? 0 : size;
+    bytes += size * size_of(parameter.dtype());
+  }
+  return text + fmt::format("{} parameters, {} frozen, {:.1f} MB\n", with_commas(count), with_commas(frozen),
+                            bytes / 1e6);
+}
+
+const std::string& Module::path() const { return node_->path; }
+
+const std::string& Module::kind() const { return node_->kind; }
 
 Variable Module::parameter(const std::string& name, const Tensor& initial) const {
-  return state_->parameters.emplace_back(name, Variable(joined(path(), name), initial)).second;
+  return node_->add({name, Variable(joined(path(), name), initial), true});
+}
+
+Variable Module::parameter(const std::string& name, const Variable& shared) const {
+  return node_->add({name, shared, true, false});
+}
+
+Variable Module::buffer(const std::string& name, const Tensor& initial, Saved saved) const {
+  return node_->add({name, Variable(joined(path(), name), initial, {.trainable = false}), false, true, saved});
 }
 
 void Module::adopt(const std::string& name, const Module& module) const {
-  state_->children.emplace_back(name, module.state_);
-  module.state_->move_to(joined(path(), name));
+  node_->expect_new(name);
+  module.node_->visit([&](const std::string&, const Node& node) {
+    if (&node == node_.get()) fail("a module cannot contain itself, as '{}' would", name);
+  });
+  node_->children.push_back(
+      {name, module.kind().empty() ? class_name(typeid(module)) : module.kind(), module.node_});
+  if (!module.node_->parent.expired()) return;
+  module.node_->parent = node_;
+  module.node_->move_to(joined(path(), name));
 }
 
 Value Layer::operator()(const Operand& x) const {
   const Value input = x.value();
-  const ModuleScope scope(path(), x.location());
+  const ModuleScope scope = enter(x);
   return forward(input);
+}
+
+Value Lambda::forward(Value x) const {
+  if (kind() == "Lambda") return function_(x);  // its ops point at the function's own lines
+  const Scope scope(kind(), ModuleScope::call());
+  return function_(x);
 }
 
 }  // namespace weft::nn

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "weft/io.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/printable.h"
 
@@ -36,7 +37,7 @@ void State::insert(Slot slot) {
   slots_.push_back(std::move(slot));
 }
 
-void State::add(std::string name, Variable variable) { insert({std::move(name), std::move(variable), {}, {}}); }
+void State::add(std::string name, Variable variable, bool required) { insert({std::move(name), std::move(variable), {}, {}, required}); }
 
 void State::add(std::string name, Getter get, Setter set) {
   insert({std::move(name), std::nullopt, std::move(get), std::move(set)});
@@ -47,13 +48,6 @@ void State::add(const std::string& prefix, const State& part) {
     if (!prefix.empty()) slot.name = prefix + "." + slot.name;
     insert(std::move(slot));
   }
-}
-
-std::vector<std::string> State::names() const {
-  std::vector<std::string> names;
-  names.reserve(slots_.size());
-  for (const Slot& slot : slots_) names.push_back(slot.name);
-  return names;
 }
 
 TensorMap State::view() const {
@@ -68,7 +62,7 @@ TensorMap State::read() const {
   return tensors;
 }
 
-LoadResult State::load(const TensorMap& tensors, const LoadOptions& options) const {
+LoadResult State::load(const TensorMap& tensors, const LoadStateOptions& options) const {
   struct Change {
     const Slot* slot;
     Tensor next, before;
@@ -87,7 +81,8 @@ LoadResult State::load(const TensorMap& tensors, const LoadOptions& options) con
   for (const Slot& slot : slots_) {
     const auto given = tensors.find(slot.name);
     if (given == tensors.end()) {
-      if (!slot.variable || !named.contains(slot.variable->identity())) result.missing.push_back(slot.name);
+      const bool has_other_name = slot.variable && named.contains(slot.variable->identity());
+      if (slot.required && !has_other_name) result.missing.push_back(slot.name);
       continue;
     }
     const Tensor before = slot.variable ? Tensor() : slot.get().clone();
@@ -125,6 +120,17 @@ LoadResult State::load(const TensorMap& tensors, const LoadOptions& options) con
   for (const auto& [identity, change] : of_variables)
     if (const auto& variable = change.slot->variable) variable->set(change.next);
   return result;
+}
+
+void State::save_file(const std::filesystem::path& path) const { save_safetensors(path, view()); }
+
+LoadResult State::load_file(const std::filesystem::path& path, const LoadStateOptions& options) const {
+  const TensorMap tensors = load_safetensors(path);
+  try {
+    return load(tensors, options);
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
 }
 
 }  // namespace weft

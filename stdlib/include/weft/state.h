@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+#include <filesystem>
 #include <functional>
 #include <initializer_list>
 #include <memory>
@@ -12,7 +14,7 @@
 
 namespace weft {
 
-struct LoadOptions {
+struct LoadStateOptions {
   /// Whether a missing or an extra name is an error. A wrong shape always is.
   bool strict = true;
 };
@@ -24,7 +26,7 @@ struct LoadResult {
 
 /// Named slots that refer to the live state of a module, an optimiser, a scheduler or a loader.
 ///
-///     const State state{{"model", model.state()}, {"optimizer", adam.state()}};
+///     const State state{{"model", model}, {"optimizer", adam}};
 ///     const TensorMap before = state.read();  // "model.0.weight", ...
 ///     train();
 ///     state.load(before);
@@ -35,11 +37,18 @@ class State {
   using Setter = std::function<void(const Tensor&)>;
 
   State() = default;
+  /// The state of anything that has one.
+  template <class Owner>
+    requires requires(const Owner& owner) {
+      { owner.state() } -> std::same_as<State>;
+    }
+  State(const Owner& owner) : State(owner.state()) {}
   /// Each part under its prefix.
   State(std::initializer_list<std::pair<std::string, State>> parts);
 
   /// Adds a variable, which may have several names, as tied weights do. Every `add` throws if a name is taken.
-  void add(std::string name, Variable variable);
+  /// A load does not miss one that is not `required`.
+  void add(std::string name, Variable variable, bool required = true);
   /// Adds data on the host. The setter is given the type and shape that the getter returns.
   void add(std::string name, Getter get, Setter set);
   /// Adds a number on the host.
@@ -52,9 +61,6 @@ class State {
   /// Adds the slots of `part` as "prefix.NAME", or under their own names if the prefix is empty.
   void add(const std::string& prefix, const State& part);
 
-  /// In the order in which they were added.
-  std::vector<std::string> names() const;
-
   /// A copy of every slot.
   TensorMap read() const;
   /// The same without copying variables: it is valid until one of them changes, and must not be written to.
@@ -62,7 +68,12 @@ class State {
 
   /// Sets every slot, or none: the error lists each name that is missing, extra or misshapen. Floats are
   /// converted to the slot's float type. A variable of several names needs only one, and they must agree.
-  LoadResult load(const TensorMap& tensors, const LoadOptions& options = {}) const;
+  LoadResult load(const TensorMap& tensors, const LoadStateOptions& options = {}) const;
+
+  /// Writes a safetensors file, which appears whole or not at all.
+  void save_file(const std::filesystem::path& path) const;
+  /// `load` from a safetensors file, or from the index of a sharded one.
+  LoadResult load_file(const std::filesystem::path& path, const LoadStateOptions& options = {}) const;
 
  private:
   struct Slot {
@@ -70,6 +81,7 @@ class State {
     std::optional<Variable> variable;
     Getter get;
     Setter set;
+    bool required = true;
   };
   void insert(Slot slot);
 

@@ -1,34 +1,86 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "weft/ops.h"
+#include "weft/state.h"
 
 namespace weft::nn {
 
-/// A tree of named parameters. A module is a handle: copies share their parameters, children and mode.
+/// The type of the parameters of new layers: f32, unless a `DefaultDType` lives on this thread.
+DType default_dtype();
+
+/// Changes `default_dtype` while it lives.
+///
+///     const nn::DefaultDType precise(f64);
+///     const MyModel model;
+class DefaultDType {
+ public:
+  explicit DefaultDType(DType dtype);
+  DefaultDType(const DefaultDType&) = delete;
+  DefaultDType& operator=(const DefaultDType&) = delete;
+  ~DefaultDType();
+
+ private:
+  DType outer_;
+};
+
+/// How a buffer takes part in `Module::state`.
+enum class Saved : uint8_t { always, if_present, never };
+
+/// A tree of named parameters and buffers. A module is a handle: copies share their variables, children and
+/// mode. Derive from it for a module of several inputs or results, and from `Layer` otherwise.
 class Module {
  public:
-  Module();
+  using NamedVariables = std::vector<std::pair<std::string, Variable>>;
 
-  /// Its own parameters, then those of each child, each once. They are named by their path, such as
-  /// "0.weight".
+  /// `kind` is its name in summaries and errors; by default that of its class.
+  explicit Module(std::string kind = {});
+  Module(const Module&) = default;
+  Module& operator=(const Module&) = default;
+  virtual ~Module() = default;
+
+  /// Its own parameters, then those of each child, each once.
   std::vector<Variable> parameters() const;
+  /// The same with their paths from this module, such as "0.weight".
+  NamedVariables named_parameters() const;
+  /// State that is not trained, such as running statistics.
+  NamedVariables named_buffers() const;
+
+  /// Makes optimisers leave its parameters alone, or train them again. It does not change the mode.
+  void freeze(bool is_frozen = true) const;
+  void unfreeze() const { freeze(false); }
 
   /// Sets the mode of this module and its children. A `jit` function that depends on it is traced again.
   void train(bool is_training = true) const;
   void eval() const { train(false); }
   bool is_training() const;
 
-  /// Its name within the outermost module that it was added to, such as "encoder.0".
+  /// Its parameters and buffers, under the names of PyTorch's `state_dict`.
+  State state() const;
+  TensorMap state_dict() const { return state().read(); }
+  LoadResult load_state_dict(const TensorMap& tensors, const LoadStateOptions& options = {}) const {
+    return state().load(tensors, options);
+  }
+
+  /// A table of the modules in this one, with the types and numbers of their parameters.
+  std::string summary() const;
+
+  /// Its name within the outermost module that it was first added to, such as "encoder.0".
   const std::string& path() const;
 
  protected:
   /// Adds a parameter, and returns it.
   Variable parameter(const std::string& name, const Tensor& initial) const;
+  /// Adds another module's parameter under a second name, which ties them.
+  Variable parameter(const std::string& name, const Variable& shared) const;
+  /// Adds a buffer, and returns it.
+  Variable buffer(const std::string& name, const Tensor& initial, Saved saved = Saved::always) const;
   /// Adds a child, and returns it.
   template <std::derived_from<Module> Child>
   Child child(const std::string& name, Child module) const {
@@ -36,10 +88,15 @@ class Module {
     return module;
   }
 
+  /// While the result lives, new ops carry this module's path, and the line that `input` was passed on.
+  ModuleScope enter(const Operand& input) const { return {path(), input.location()}; }
+  /// What was given to the constructor.
+  const std::string& kind() const;
+
  private:
-  struct State;
+  struct Node;
   void adopt(const std::string& name, const Module& module) const;
-  std::shared_ptr<State> state_;
+  std::shared_ptr<Node> node_;
 };
 
 /// A module that maps one value to another.
@@ -51,13 +108,25 @@ class Module {
 class Layer : public Module {
  public:
   Layer() = default;
-  Layer(const Layer&) = default;
-  Layer& operator=(const Layer&) = default;
-  virtual ~Layer() = default;
+  explicit Layer(std::string kind) : Module(std::move(kind)) {}
 
   /// Calls `forward`, whose ops then carry this layer's path.
   Value operator()(const Operand& x) const;
   virtual Value forward(Value x) const = 0;
+};
+
+/// Any function as a layer.
+///
+///     nn::Sequential model(encoder, nn::Lambda([](Value x) { return mean(x, 1); }), nn::Linear(64, 2));
+class Lambda : public Layer {
+ public:
+  using Function = std::function<Value(Value)>;
+  explicit Lambda(Function function) : Lambda("Lambda", std::move(function)) {}
+  Lambda(std::string kind, Function function) : Layer(std::move(kind)), function_(std::move(function)) {}
+  Value forward(Value x) const override;
+
+ private:
+  Function function_;
 };
 
 }  // namespace weft::nn

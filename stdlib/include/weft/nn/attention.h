@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+
+#include "weft/nn/layers.h"
+
+namespace weft::nn {
+
+struct RoPEOptions {
+  /// Pair `i` of a depth `d` turns by `position * base^(-2i / d)`.
+  double base = 10000;
+  /// Whether a pair is two neighbours, as in RoFormer, or one element of each half, as in GPT-NeoX.
+  bool interleaved = false;
+};
+
+/// Rotary position embedding of [..., tokens, depth]. `positions` are numbers that broadcast to [..., tokens].
+Value rope(const Operand& x, const Operand& positions, const RoPEOptions& options = {});
+
+/// `rope` with the positions 0, 1, ...
+struct RoPE : Lambda {
+  explicit RoPE(const RoPEOptions& options = {});
+};
+
+struct MultiHeadAttentionOptions {
+  /// Of the attention weights, in training mode.
+  double dropout = 0;
+  bool bias = true;
+  /// The widths of keys and values, by default `embed_dim`.
+  std::optional<int64_t> kdim, vdim;
+  /// Whether a sequence is [batch, tokens, width] and not [tokens, batch, width].
+  bool batch_first = false;
+  /// Fewer heads of keys and values, each shared by a group of query heads.
+  std::optional<int64_t> num_kv_heads;
+  /// Applied to each head of queries and keys.
+  std::optional<RoPEOptions> rope;
+  DType dtype = default_dtype();
+};
+
+/// As in PyTorch's modules, true hides a key, which is the opposite of `scaled_dot_product_attention`. Floats are
+/// added to the scores.
+struct AttentionMasks {
+  /// [batch, keys]
+  std::optional<Operand> key_padding_mask;
+  /// [queries, keys], [batch * heads, queries, keys], or of rank 4 and broadcast to [batch, heads, queries, keys].
+  std::optional<Operand> attn_mask;
+  /// Whether query `i` sees only the keys up to `i`. It needs no mask beside it.
+  bool is_causal = false;
+};
+
+/// Projections around one fused attention, which never stores the weights. It also takes single sequences,
+/// [tokens, width].
+///
+///     nn::MultiHeadAttention attention(512, 8, {.batch_first = true});
+///     Value y = attention(x, {.is_causal = true}), z = attention(y, memory, memory);
+class MultiHeadAttention : public Module {
+ public:
+  MultiHeadAttention(int64_t embed_dim, int64_t num_heads, const MultiHeadAttentionOptions& options = {});
+
+  /// Self-attention, with one matmul for all three projections.
+  Value operator()(const Operand& x, const AttentionMasks& masks = {}) const;
+  Value operator()(const Operand& query, const Operand& key, const Operand& value, const AttentionMasks& masks = {}) const;
+
+  /// "in_proj_weight", with the rows for queries, keys and values; or if their widths differ, "q_proj_weight",
+  /// "k_proj_weight" and "v_proj_weight".
+  std::vector<Variable> in_proj_weights;
+  std::optional<Variable> in_proj_bias;
+  Linear out_proj;
+
+ private:
+  Value attend(const Scope& scope, std::vector<Value> projected, const AttentionMasks& masks) const;
+  std::vector<int64_t> projected_widths() const;
+
+  int64_t heads_, depth_;
+  MultiHeadAttentionOptions options_;
+};
+using MultiheadAttention = MultiHeadAttention;
+
+}  // namespace weft::nn

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "weft/nn/module.h"
+
+namespace weft::nn {
+
+/// Layers in a row, named "0", "1", ... unless they are given names.
+class Sequential : public Layer {
+ public:
+  Sequential() = default;
+  template <std::derived_from<Layer> First, std::derived_from<Layer>... Rest>
+    requires(sizeof...(Rest) > 0 || !std::derived_from<First, Sequential>)
+  explicit Sequential(First first, Rest... rest) {
+    append(std::move(first));
+    (append(std::move(rest)), ...);
+  }
+
+  /// Adds a layer at the end, here and in every copy. A `jit` function that uses it is traced again.
+  template <std::derived_from<Layer> Next>
+  void append(const std::string& name, Next layer) {
+    push(std::make_shared<Next>(child(name, std::move(layer))));
+  }
+  template <std::derived_from<Layer> Next>
+  void append(Next layer) {
+    append(std::to_string(size()), std::move(layer));
+  }
+
+  size_t size() const { return list_->layers.size(); }
+  /// Throws if there is no such layer.
+  const Layer& operator[](size_t position) const;
+  Value forward(Value x) const override;
+
+ private:
+  struct List {
+    std::vector<std::shared_ptr<const Layer>> layers;
+    Mode is_current{true};
+  };
+  void push(std::shared_ptr<const Layer> layer);
+  std::shared_ptr<List> list_ = std::make_shared<List>();
+};
+
+/// Modules of one type, named "0", "1", ...
+///
+///     nn::ModuleList<Block> blocks = child("blocks", nn::ModuleList<Block>(12, [] { return Block(); }));
+///     for (const Block& block : blocks) x = block(x, mask);
+template <std::derived_from<Module> Item>
+class ModuleList : public Module {
+ public:
+  ModuleList() = default;
+  /// `count` results of `make()`.
+  ModuleList(int64_t count, const std::function<Item()>& make) {
+    for (int64_t i = 0; i < count; ++i) append(make());
+  }
+
+  void append(Item item) { items_->push_back(child(std::to_string(size()), std::move(item))); }
+
+  size_t size() const { return items_->size(); }
+  const Item& operator[](size_t position) const { return items_->at(position); }
+  auto begin() const { return items_->cbegin(); }
+  auto end() const { return items_->cend(); }
+
+ private:
+  std::shared_ptr<std::vector<Item>> items_ = std::make_shared<std::vector<Item>>();
+};
+
+}  // namespace weft::nn
