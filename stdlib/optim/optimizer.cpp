@@ -1,93 +1,128 @@
-#include <cmath>
-#include <numbers>
-#include <set>
+#include "weft/optim/optimizer.h"
 
+#include <cmath>
+
+#include "checks.h"
+#include "weft/control_flow.h"
 #include "weft/grad.h"
-#include "weft/optim.h"
-#include "weft/runtime/fail.h"
 
 namespace weft::optim {
 namespace {
 
-DType working_type(const Variable& parameter) { return parameter.dtype() == f64 ? f64 : f32; }
+DType working_type(DType dtype) { return dtype == f64 ? f64 : f32; }
 
 }  // namespace
 
-Optimizer::Optimizer(std::vector<Variable> parameters, double lr)
-    : parameters_(std::move(parameters)),
-      lr_("optimizer.lr", Tensor(f64, {}), {.trainable = false, .writable = true}),
-      steps_("optimizer.steps", Tensor(f64, {std::ssize(parameters_)}), {.trainable = false}) {
-  if (parameters_.empty()) fail("an optimiser needs at least one parameter");
-  std::set<const void*> seen;
-  for (const Variable& parameter : parameters_) {
-    if (!is_float(parameter.dtype()))
-      fail("the parameter '{}' is {}, but must be floats", parameter.name(), to_string(parameter.type()));
-    if (!seen.insert(parameter.identity()).second)
-      fail("the parameter '{}' is given to the optimiser twice", parameter.name());
+Value clip_grad_norm(std::vector<Value>& gradients, double max_norm, double norm_type, Location where) {
+  const Scope scope("clip_grad_norm", where);
+  expect_within("clip_grad_norm: max_norm", max_norm);
+  expect_positive("clip_grad_norm: norm_type", norm_type);
+  const bool is_max = std::isinf(norm_type);
+  Value total = scalar(0.0);
+  for (const Value& gradient : gradients) {
+    if (gradient.size() == 0) continue;
+    const Value g = cast(gradient, working_type(gradient.dtype()));
+    total = is_max ? maximum(total, max(abs(g))) : total + sum(norm_type == 2 ? square(g) : pow(abs(g), norm_type));
   }
-  set_lr(lr);
+  const Value norm = is_max ? total : norm_type == 2 ? sqrt(total) : pow(total, 1 / norm_type);
+  const Value factor = minimum(max_norm / (norm + 1e-6), 1);
+  for (Value& gradient : gradients) gradient = cast(gradient * cast(factor, working_type(gradient.dtype())), gradient.dtype());
+  return norm;
 }
 
-double Optimizer::lr() const { return lr_.value().item<double>(); }
-
-void Optimizer::set_lr(double lr) const {
-  if (!std::isfinite(lr) || lr < 0) fail("the learning rate is {}, but must be 0 or more", lr);
-  lr_.set(Tensor::scalar(lr));
+void clip_grad_value(std::vector<Value>& gradients, double limit, Location where) {
+  const Scope scope("clip_grad_value", where);
+  expect_within("clip_grad_value: the limit", limit);
+  for (Value& gradient : gradients) gradient = clip(gradient, -limit, limit);
 }
 
-std::vector<Variable> Optimizer::state_for_each(const std::string& suffix) const {
-  std::vector<Variable> state;
-  state.reserve(parameters_.size());
-  for (const Variable& parameter : parameters_)
-    state.push_back(Variable::adopt(parameter.name() + "." + suffix,
-                                    Tensor(working_type(parameter), parameter.shape()),
-                                    {.trainable = false}));
-  return state;
+struct Optimizer::Shared {
+  GradientOptions options;
+  /// With accumulation: a sum for each parameter, and the calls since the last update.
+  std::vector<Variable> sums;
+  Variable calls{"optimizer.calls", Tensor(i64, {}), {.trainable = false}};
+  Mode is_current{true};
+};
+
+Optimizer::Optimizer(std::vector<Variable> parameters, Rule rule, const GradientOptions& gradient_options)
+    : shared_(std::make_shared<Shared>()) {
+  expect_positive("accumulate", gradient_options.accumulate);
+  expect_within("clip_value", gradient_options.clip_value.value_or(0));
+  expect_within("clip_norm", gradient_options.clip_norm.value_or(0));
+  shared_->options = gradient_options;
+  add_group(std::move(parameters), std::move(rule));
+}
+
+void Optimizer::add_group(std::vector<Variable> parameters, Rule rule) const {
+  add(std::move(parameters), std::move(rule));
+  std::exchange(shared_->is_current, Mode(true)).set(false);
+  if (shared_->options.accumulate == 1) return;
+  for (const Variable& parameter : groups().back().parameters())
+    shared_->sums.push_back(Variable::adopt(parameter.name() + ".grad", Tensor(working_type(parameter.dtype()), parameter.shape()), {.trainable = false}));
 }
 
 void Optimizer::minimize(const Operand& loss) const {
   const Scope scope("minimize", loss);
-  std::vector<Variable> trainable = parameters_;
-  std::erase_if(trainable, [](const Variable& parameter) { return !parameter.trainable(); });
-  const std::vector<Value> found = grad(loss, trainable);
-  std::vector<Value> gradients;
-  gradients.reserve(parameters_.size());
-  for (size_t next = 0; const Variable& parameter : parameters_)
-    gradients.push_back(parameter.trainable() ? found[next++] : zeros_like(parameter));
-  apply(gradients);
+  apply(gradients(loss));
 }
 
-void Optimizer::apply(const std::vector<Value>& gradients, Location where) const {
-  const Scope scope("apply", where);
-  if (gradients.size() != parameters_.size())
-    scope.fail(fmt::format("expected {} gradients, one for each parameter, found {}", parameters_.size(),
-                           gradients.size()));
-  std::vector<double> counts;
-  counts.reserve(parameters_.size());
-  for (const Variable& parameter : parameters_) counts.push_back(parameter.trainable() ? 1 : 0);
-  assign(steps_, steps_ + Tensor::from(counts));
+std::vector<Value> Optimizer::gradients(const Operand& loss) const {
+  const Scope scope("gradients", loss);
+  shared_->is_current.get();  // which makes `jit` watch it
+  const std::vector<Variable> all = parameters();
+  std::vector<Variable> trainable;
+  std::ranges::copy_if(all, std::back_inserter(trainable), &Variable::trainable);
+  const std::vector<Value> found = grad(loss, trainable);
+  std::vector<Value> result;
+  result.reserve(all.size());
+  // Reading a frozen parameter makes `jit` watch its flag.
+  for (size_t next = 0; const Variable& parameter : all)
+    result.push_back(parameter.trainable() ? found[next++] : zeros_like(Value(parameter)));
+  return result;
+}
 
-  const Update rule = update({lr_, steps_});
-  for (size_t i = 0; i < parameters_.size(); ++i) {
-    const Variable& parameter = parameters_[i];
-    const Value value = parameter;  // also for a frozen one: reading it makes `jit` watch its flag
-    if (!parameter.trainable()) continue;
-    if (gradients[i].type() != parameter.type())
-      scope.fail(fmt::format("'{}' is {}, but its gradient is {}", parameter.name(),
-                             to_string(parameter.type()), to_string(gradients[i].type())));
-    const DType dtype = working_type(parameter);
-    assign(parameter, cast(rule(i, cast(value, dtype), cast(gradients[i], dtype)), parameter.dtype()));
+void Optimizer::apply(std::vector<Value> gradients, Location where) const {
+  const Scope scope("apply", where);
+  shared_->is_current.get();
+  const std::vector<Variable> all = parameters();
+  if (gradients.size() != all.size())
+    scope.fail(fmt::format("expected {} gradients, one for each parameter, found {}", all.size(), gradients.size()));
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (gradients[i].type() != all[i].type())
+      scope.fail(fmt::format("'{}' is {}, but its gradient is {}", all[i].name(), to_string(all[i].type()), to_string(gradients[i].type())));
+    gradients[i] = cast(all[i].trainable() ? gradients[i] : zeros_like(all[i]), working_type(all[i].dtype()));
+  }
+  const int64_t period = shared_->options.accumulate;
+  if (period == 1) return clip_and_update(std::move(gradients));
+
+  const std::vector<Variable>& sums = shared_->sums;
+  for (size_t i = 0; i < sums.size(); ++i) assign(sums[i], sums[i] + gradients[i]);
+  assign(shared_->calls, (shared_->calls + 1) % period);
+  const auto update = [&] {
+    for (size_t i = 0; i < sums.size(); ++i) {
+      gradients[i] = sums[i] / period;
+      assign(sums[i], zeros_like(sums[i]));
+    }
+    clip_and_update(gradients);
+  };
+  cond(shared_->calls == 0, update, [] {});
+}
+
+void Optimizer::clip_and_update(std::vector<Value> gradients) const {
+  if (const auto limit = shared_->options.clip_value) clip_grad_value(gradients, *limit);
+  if (const auto limit = shared_->options.clip_norm) clip_grad_norm(gradients, *limit);
+  for (auto first = gradients.begin(); const Group& group : groups()) {
+    const auto last = first + std::ssize(group.parameters());
+    group.update({first, last});
+    first = last;
   }
 }
 
-CosineAnnealingLR::CosineAnnealingLR(const Optimizer& optimizer, int64_t steps, double min_lr)
-    : optimizer_(&optimizer), steps_(steps), max_lr_(optimizer.lr()), min_lr_(min_lr) {
-  if (steps <= 0) fail("CosineAnnealingLR: the number of steps is {}, but must be positive", steps);
-}
-
-void CosineAnnealingLR::step() {
-  ++done_;
-  optimizer_->set_lr(min_lr_ + (max_lr_ - min_lr_) * (1 + std::cos(std::numbers::pi * done_ / steps_)) / 2);
+State Optimizer::state() const {
+  State state = Groups::state();
+  if (!shared_->sums.empty()) state.add("accumulated.calls", shared_->calls);
+  for (size_t i = 0; i < shared_->sums.size(); ++i) state.add(fmt::format("accumulated.{}", i), shared_->sums[i]);
+  return state;
 }
 
 }  // namespace weft::optim

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/ops.h"
+#include "weft/state.h"
+
+namespace weft::optim {
+
+/// Scales the gradients so that their joint `norm_type`-norm is at most `max_norm`, and returns the norm that they
+/// had.
+Value clip_grad_norm(std::vector<Value>& gradients, double max_norm, double norm_type = 2, Location where = Location::current());
+/// Limits each element to `[-limit, limit]`.
+void clip_grad_value(std::vector<Value>& gradients, double limit, Location where = Location::current());
+
+/// What happens to the gradients before an update, in this order.
+struct GradientOptions {
+  /// Only every so many calls update, from the mean of their gradients.
+  int64_t accumulate = 1;
+  std::optional<double> clip_value;
+  /// The limit of the 2-norm over all groups.
+  std::optional<double> clip_norm;
+};
+
+/// What the update of a group sees. Its floats are f64 if a parameter is, and else f32.
+struct Progress {
+  /// Of rank 0. `momentum` is absent while the rule has none.
+  Value lr;
+  std::optional<Value> momentum;
+  /// For each parameter: how many updates it has had, this one included, and at least 1.
+  Value steps;
+  /// For each parameter: whether it is updated now.
+  Value is_active;
+  /// The slots that hold one number for each parameter.
+  std::map<std::string, Variable> state;
+};
+
+/// What the update of one parameter sees, in at least f32.
+struct Step {
+  Value value, gradient;
+  /// The slots that have the parameter's shape.
+  std::map<std::string, Variable> state;
+  int64_t position = 0;
+
+  /// This parameter's element of a value like `Progress::steps`, or a value of rank 0, in the type of `value`.
+  Value own(const Value& all) const { return cast(all.rank() > 0 ? select(all, 0, position) : all, value.dtype()); }
+};
+
+/// An optimiser's formula. Pass one to `Optimizer` to make your own.
+struct Rule {
+  struct Slot {
+    std::string name;
+    double initial = 0;
+    /// Whether it is one number for each parameter.
+    bool is_scalar = false;
+    /// Whether it is left out while the momentum has always been 0.
+    bool needs_momentum = false;
+  };
+  /// Assigns the slots of a parameter and returns its next value.
+  using Update = std::function<Value(const Step&)>;
+
+  double lr = 0;
+  /// What cyclic schedules vary: the momentum, or `beta1`.
+  std::optional<double> momentum;
+  std::vector<Slot> slots;
+  /// Computes what all parameters share, once.
+  std::function<Update(const Progress&)> start;
+};
+
+/// Parameters that share their options. It is a handle.
+class Group {
+ public:
+  Group(std::vector<Variable> parameters, Rule rule, const std::string& label = "optimizer");
+
+  const std::vector<Variable>& parameters() const;
+
+  double lr() const;
+  void set_lr(double lr) const;
+  /// The rate that schedules start from: what `lr` was at the first call of this.
+  double initial_lr() const;
+  void set_initial_lr(double lr) const;
+  /// The momentum or `beta1`, if the rule has one.
+  std::optional<double> momentum() const;
+  /// Changing a momentum that has always been 0 adds its buffers, and so traces the step again.
+  void set_momentum(double momentum) const;
+
+  /// The learning rate in the current graph.
+  Value lr_value() const;
+  /// Adds an update to the current graph. A frozen parameter's gradient is not used.
+  void update(const std::vector<Value>& gradients) const;
+  State state() const;
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+};
+
+/// The learning rates of an optimiser, which is all that a scheduler needs of it. Copies share their state.
+class Groups {
+ public:
+  const std::vector<Group>& groups() const { return *groups_; }
+  /// That of the first group.
+  double lr() const { return groups().front().lr(); }
+  /// Sets that of every group.
+  void set_lr(double lr) const;
+  /// Those of all groups, in order.
+  std::vector<Variable> parameters() const;
+
+ protected:
+  Groups() = default;
+  void add(std::vector<Variable> parameters, Rule rule) const;
+  State state() const;
+
+ private:
+  std::shared_ptr<std::vector<Group>> groups_ = std::make_shared<std::vector<Group>>();
+};
+
+/// Updates parameters by their gradients, one step for each run. Copies share their state.
+class Optimizer : public Groups {
+ public:
+  Optimizer(std::vector<Variable> parameters, Rule rule, const GradientOptions& gradient_options = {});
+
+  /// Adds the gradient of `loss` and one update of the trainable parameters to the current graph.
+  void minimize(const Operand& loss) const;
+  /// The first half of that: a gradient for each of `parameters()`, which is zeros for a frozen one.
+  std::vector<Value> gradients(const Operand& loss) const;
+  /// The second half.
+  void apply(std::vector<Value> gradients, Location where = Location::current()) const;
+
+  /// Adds parameters with a rule of their own. A `jit` function that uses the optimiser is traced again.
+  void add_group(std::vector<Variable> parameters, Rule rule) const;
+
+  /// Everything that an update depends on, beside the options: "GROUP.lr", "GROUP.POSITION.exp_avg", ...
+  State state() const;
+
+ private:
+  struct Shared;
+  void clip_and_update(std::vector<Value> gradients) const;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace weft::optim
