@@ -3,14 +3,20 @@ find_package(ZLIB)
 if(ZLIB_FOUND OR WEFT_COMPILER OR WEFT_DEVELOPER)
   weft_library(data
     COMPONENT runtime
-    SOURCES data/data_loader.cpp data/idx.cpp data/mnist.cpp data/progress.cpp state/state.cpp
+    SOURCES data/cifar.cpp data/dataset.cpp data/idx.cpp data/loader.cpp data/mnist.cpp data/progress.cpp
+      data/stream.cpp data/synthetic.cpp data/transforms.cpp state/state.cpp
+      data/csv/encoding.cpp data/csv/layout.cpp data/csv/numbers.cpp data/csv/reader.cpp data/csv/records.cpp
+      data/csv/table.cpp
     PUBLIC weft::runtime
     PRIVATE ZLIB::ZLIB)
 endif()
 
 if(WEFT_COMPILER)
   weft_library(weft
-    SOURCES nn/layers.cpp nn/losses.cpp nn/module.cpp optim/optimizer.cpp optim/rules.cpp
+    SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/layers.cpp nn/losses.cpp nn/module.cpp
+      nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
+      optim/group.cpp optim/lbfgs.cpp optim/line_search.cpp optim/optimizer.cpp optim/rules.cpp
+      optim/schedulers.cpp state/checkpoint.cpp
     PUBLIC weft::frontend weft::onnx weft::data)
   add_subdirectory(ml)
   target_link_libraries(weft_weft PUBLIC weft::ml)

@@ -1,41 +1,10 @@
-#include <zlib.h>
-
-#include <cerrno>
-#include <memory>
-#include <system_error>
-
-#include "weft/data.h"
+#include "stream.h"
+#include "weft/data/readers.h"
 #include "weft/runtime/elements.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::data {
 namespace {
-
-/// A file's bytes, which zlib decompresses if they are gzip and passes through if not.
-class Stream {
- public:
-  explicit Stream(const std::filesystem::path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
-    if (!file_) fail_to_read();
-    gzbuffer(file_.get(), 1 << 17);
-  }
-
-  /// Fills `bytes`, or as much of it as the file has, and says how much that was.
-  size_t read(std::span<std::byte> bytes) {
-    const size_t count = gzfread(bytes.data(), 1, bytes.size(), file_.get());
-    int code = Z_OK;
-    gzerror(file_.get(), &code);
-    if (code == Z_ERRNO) fail_to_read();
-    if (code != Z_OK) fail("the gzip data is {}", code == Z_BUF_ERROR ? "truncated" : "damaged");
-    return count;
-  }
-
- private:
-  [[noreturn]] static void fail_to_read() {
-    fail("cannot read the file: {}", std::generic_category().message(errno));
-  }
-
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
-};
 
 DType element_type(uint8_t code) {
   switch (code) {

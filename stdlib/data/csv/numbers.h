@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace weft::data::csv {
+
+struct Number {
+  double value;
+  /// If it is written as one, and fits.
+  std::optional<int64_t> integer;
+};
+
+/// Reads a number whose decimal mark is '.' or ','. The other, a space or an apostrophe may stand between groups of
+/// three digits. It does not depend on the locale.
+std::optional<Number> parse_number(std::string_view text, char decimal);
+
+/// Whether it is a number with either mark.
+inline bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+
+}  // namespace weft::data::csv

@@ -1,0 +1,96 @@
+#include "records.h"
+
+#include <algorithm>
+
+#include "weft/runtime/fail.h"
+#include "weft/runtime/printable.h"
+
+namespace weft::data::csv {
+namespace {
+
+struct Scanner {
+  bool at_line_end() const { return at == text.size() || text[at] == '\n'; }
+  bool at_cell_end() const { return at_line_end() || text[at] == delimiter; }
+  bool is_space(char letter) const { return letter == ' ' || (letter == '\t' && delimiter != '\t'); }
+  void skip_spaces() {
+    while (at < text.size() && is_space(text[at])) ++at;
+  }
+
+  /// Reads a cell and stops at what ends it.
+  Cell cell() {
+    skip_spaces();
+    const size_t start = at;
+    if (at < text.size() && text[at] == '"') return quoted(start);
+    while (!at_cell_end()) ++at;
+    size_t end = at;
+    while (end > start && is_space(text[end - 1])) --end;
+    return {text.substr(start, end - start)};
+  }
+
+  Cell quoted(size_t start) {
+    do {  // two quotes in a row stand for one
+      at = text.find('"', at + 1);
+      if (at++ == std::string_view::npos) fail("line {}: a quote is opened and never closed", line);
+    } while (at < text.size() && text[at] == '"');
+    const Cell cell{text.substr(start, at - start)};
+    if (delimiter != ' ') skip_spaces();
+    if (!at_cell_end()) fail("line {}: text follows the closing quote of {}; a quote within quotes must be doubled", line, shown(cell.raw));
+    line += std::ranges::count(cell.raw, '\n');
+    return cell;
+  }
+
+  /// Moves past the end of a cell, and says whether the record has another.
+  bool has_next() {
+    if (delimiter == ' ') skip_spaces();
+    if (!at_line_end()) {
+      at += delimiter != ' ';
+      return true;
+    }
+    at += at < text.size();
+    ++line;
+    return false;
+  }
+
+  std::string_view text;
+  char delimiter;
+  int64_t line;
+  size_t at = 0;
+};
+
+}  // namespace
+
+std::string Cell::text() const {
+  const std::string_view view = inner();
+  std::string result;
+  for (size_t at = 0; at < view.size(); at += is_quoted() && view[at] == '"' ? 2 : 1) result += view[at];
+  return result;
+}
+
+size_t Record::filled() const {
+  return std::ranges::count_if(cells, [](const Cell& cell) { return !cell.inner().empty(); });
+}
+
+Records::Records(std::string_view text, int64_t first_line, char delimiter, size_t limit) {
+  std::vector<size_t> ends;
+  try {
+    for (Scanner scanner{text, delimiter, first_line}; scanner.at < text.size() && limit > 0;) {
+      const int64_t line = scanner.line;
+      const size_t start = cells_.size();
+      do cells_.push_back(scanner.cell());
+      while (scanner.has_next());
+      limit -= cells_.size() > start + 1 || !cells_.back().raw.empty();
+      records_.push_back({line, {}});
+      ends.push_back(cells_.size());
+    }
+  } catch (const Error& error) {
+    fault_ = error.what();
+  }
+  for (size_t i = 0, start = 0; i < ends.size(); start = ends[i++]) records_[i].cells = std::span(cells_).subspan(start, ends[i] - start);
+}
+
+std::string shown(std::string_view text) {
+  constexpr size_t longest = 40;
+  return fmt::format("'{}{}'", printable(text.substr(0, longest)), text.size() > longest ? "..." : "");
+}
+
+}  // namespace weft::data::csv

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/data/dataset.h"
+
+namespace weft::data {
+
+/// What is not given is worked out from the file. Where that is ambiguous, the error names the line and the option
+/// that settles it.
+struct CsvOptions {
+  /// Otherwise a comma, a semicolon, a tab, a bar or spaces.
+  std::optional<char> delimiter;
+  /// '.' or ','. The other may then group thousands.
+  std::optional<char> decimal;
+  /// Whether the first row holds the columns' names.
+  std::optional<bool> header;
+  /// How many lines stand above the table.
+  std::optional<int64_t> skip_lines;
+  /// Cells that count as missing, beside empty ones.
+  std::vector<std::string> missing{"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"};
+  /// Columns that are text even where they look like numbers.
+  std::vector<std::string> text_columns;
+  /// The most bytes that the file may hold, after gzip.
+  uint64_t max_bytes = uint64_t{1} << 32;
+};
+
+struct Column {
+  /// From the header, or else its position: "0", "1", ...
+  std::string name;
+  /// For numbers: i64 if each is written as an integer, and else f64 with NaN where one is missing. True and false
+  /// are 1 and 0. For text: i64 positions in `labels`, with -1 where one is missing.
+  Tensor values;
+  /// The different texts in UTF-8, sorted. It is empty for numbers.
+  std::vector<std::string> labels;
+
+  bool is_text() const { return !labels.empty(); }
+};
+
+/// The columns of a CSV file.
+struct Table {
+  std::vector<Column> columns;
+  /// Whether the names came from the file.
+  bool has_header = false;
+  /// For messages: the file, and the line that each row starts on.
+  std::string source;
+  std::vector<int64_t> lines;
+
+  int64_t rows() const { return std::ssize(lines); }
+  /// Throws if there is none of that name.
+  const Column& operator[](std::string_view name) const;
+
+  /// [rows, names]. Text gives its positions in `labels`, and a missing value NaN. It throws for a value that an
+  /// integer type cannot hold, or that overflows a float type.
+  Tensor tensor(const std::vector<std::string>& names, DType dtype = f32) const;
+  /// The names of all columns but `excluded` and a first one without a name, which is the row labels that pandas
+  /// and R write. Throws if one is text, since its positions would pass for quantities.
+  std::vector<std::string> numeric_names(const std::vector<std::string>& excluded = {}) const;
+  /// One column as the targets, [rows], and the `numeric_names` of the rest as the inputs. Targets of text or
+  /// integers are i64. Throws if a target is missing.
+  Dataset dataset(const std::string& target, DType dtype = f32) const;
+};
+
+/// Reads a CSV file as spreadsheets and scripts save it, plain or compressed with gzip. docs/data.md has the rules.
+///
+///     const Table table = read_csv("iris.csv");
+///     const auto [x, y] = table.dataset("species");  // y indexes table["species"].labels
+Table read_csv(const std::filesystem::path& path, const CsvOptions& options = {});
+/// The same for a file's contents.
+Table parse_csv(std::string contents, const CsvOptions& options = {});
+
+}  // namespace weft::data

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <memory>
+
+#include "weft/data/dataset.h"
+#include "weft/data/transforms.h"
+#include "weft/state.h"
+
+namespace weft::data {
+
+struct DataLoaderOptions {
+  int64_t batch_size = 1;
+  /// Whether each pass takes the examples in a new random order.
+  bool shuffle = false;
+  /// Whether to leave out a last batch that is short.
+  bool drop_last = false;
+  /// Fixes the order of every pass and the chances of the transform, on every platform.
+  uint64_t seed = 0;
+  Transform transform;
+  /// How many batches are made ahead, each on a thread of its own. The source and the transform are then called from
+  /// several threads at once. It does not change the batches.
+  int64_t prefetch = 0;
+};
+
+/// Cuts examples into batches. Each batch is a `Dataset` with elements of its own. Copies share their position.
+///
+///     DataLoader loader(load_mnist(folder, Split::train), {.batch_size = 128, .shuffle = true});
+///     while (loader.epoch() < 10)
+///       for (auto [x, y] : loader) step(x, y);
+class DataLoader {
+  struct Shared;
+  struct Pass;
+
+ public:
+  /// A position in one pass.
+  class Iterator {
+   public:
+    using value_type = Dataset;
+    using difference_type = std::ptrdiff_t;
+
+    Dataset operator*() const;
+    Iterator& operator++();
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t) const;
+
+   private:
+    friend DataLoader;
+    std::shared_ptr<Pass> pass_;
+  };
+
+  explicit DataLoader(const Dataset& dataset, const DataLoaderOptions& options = {});
+  /// Keeps a copy of `source`, all of whose inputs must have one type and shape after the transform; so must its
+  /// targets.
+  template <ExampleSource Source>
+  explicit DataLoader(const Source& source, const DataLoaderOptions& options = {})
+      : DataLoader(source.size(), [source](int64_t position) -> Example { return source.get(position); }, options) {}
+
+  /// The number of batches in a pass.
+  int64_t size() const;
+  /// The number of the pass that is under way, or else of the next one, from 0.
+  int64_t epoch() const;
+  /// Makes the next pass that one.
+  void set_epoch(int64_t epoch) const;
+
+  /// Starts a new pass, or after a load goes on with the saved one.
+  Iterator begin() const;
+  std::default_sentinel_t end() const { return {}; }
+
+  /// The seed, the epoch and how many of its examples have been handed out.
+  State state() const;
+
+ private:
+  DataLoader(int64_t examples, std::function<Example(int64_t)> get, const DataLoaderOptions& options);
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace weft::data

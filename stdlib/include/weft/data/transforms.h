@@ -1,0 +1,32 @@
+#pragma once
+
+// Changes to the input of each example, which a loader makes on the host. An image is [channels, rows, columns],
+// or has other leading axes or none.
+
+#include <functional>
+#include <vector>
+
+#include "weft/data/random.h"
+#include "weft/tensor.h"
+
+namespace weft::data {
+
+/// It returns its input or a new tensor, and never writes to the input. Chance must come from `random` alone, which
+/// depends only on the loader's seed, the epoch and the example.
+using Transform = std::function<Tensor(const Tensor& input, Random& random)>;
+
+/// One after the other.
+Transform compose(std::vector<Transform> transforms);
+
+/// `(x - mean) / stddev` for floats, with one number for all or one for each position of the first axis.
+Transform normalize(std::vector<double> mean, std::vector<double> stddev);
+
+/// A window at a random place, after a border of `padding` zeros has been added.
+Transform random_crop(int64_t rows, int64_t columns, int64_t padding = 0);
+Transform center_crop(int64_t rows, int64_t columns);
+
+/// Mirrors with probability `p`.
+Transform random_horizontal_flip(double p = 0.5);
+Transform random_vertical_flip(double p = 0.5);
+
+}  // namespace weft::data
