@@ -25,28 +25,16 @@ double median_ms(int rounds, const std::function<void()>& work) {
   return times[times.size() / 2];
 }
 
-Executable network(const TensorType& input, bool is_training,
-                   const std::function<Value(const Weights&, Value)>& model) {
-  std::vector<Variable> parameters;
-  const Weights weights = [&](const std::string& name, const Shape& shape) {
-    const bool trainable = name.find(".running_") == std::string::npos;
-    return parameters.emplace_back(name, Tensor::full({f32, shape}, 1.0 / element_count(shape)),
-                                   VariableOptions{trainable});
-  };
+Executable network(const nn::Sequential& model, const TensorType& input, bool is_training) {
+  model.train(is_training);
   Graph graph;
-  Value y = model(weights, graph.input("x", input.dtype, input.shape));
+  Value y = model(graph.input("x", input.dtype, input.shape));
   if (is_training) {
     y = nn::cross_entropy(y, graph.input("labels", i64, {input.shape[0]}));
-    optim::Adam(parameters).minimize(y);
+    optim::Adam(model.parameters()).minimize(y);
   }
   graph.output("y", y);
   return compile(graph, {.cache = false});
-}
-
-Executable resnet(bool is_training) {
-  return network(
-      {f32, is_training ? Shape{32, 3, 32, 32} : Shape{1, 3, 224, 224}}, is_training,
-      [&](const Weights& weights, Value x) { return resnet18(weights, x, is_training, is_training); });
 }
 
 /// Beyond the time of a warm run, with the file in the page cache.
@@ -79,13 +67,15 @@ double call_us(int rounds, int threads) {
 
 std::string deployment_costs(int rounds, int threads) {
   std::string lines = fmt::format("Call of a one-op executable, us\t{:.2f}\t2\n", call_us(rounds, threads));
+  const nn::Sequential resnet = resnet18(false), bert = minilm();
+  const TensorType image{f32, {1, 3, 224, 224}};
   lines += fmt::format("Cold compile of resnet18, s\t{:.2f}\t2\n",
-                       median_ms(rounds, [] { resnet(false); }) / 1000);
+                       median_ms(rounds, [&] { network(resnet, image, false); }) / 1000);
   lines += fmt::format("Cold compile of minilm, s\t{:.2f}\t2\n",
-                       median_ms(rounds, [] { network({i64, {1, 128}}, false, minilm); }) / 1000);
+                       median_ms(rounds, [&] { network(bert, {i64, {1, 128}}, false); }) / 1000);
 
   const auto path = std::filesystem::temp_directory_path() / fmt::format("weft-bench-{}.weft", getpid());
-  const Executable inference = resnet(false);
+  const Executable inference = network(resnet, image, false);
   inference.save(path);
   lines += fmt::format("Load of resnet18 and first result, beyond a run, ms\t{:.1f}\t20\n",
                        load_ms(path, {}, rounds, threads));
@@ -95,9 +85,9 @@ std::string deployment_costs(int rounds, int threads) {
 
   const std::pair<const char*, Executable> networks[] = {
       {"resnet18", inference},
-      {"cnn_train", network({f32, {128, 1, 28, 28}}, true, small_cnn)},
-      {"resnet18_train", resnet(true)},
-      {"encoder_train", network({f32, {8, 128, 256}}, true, encoder)}};
+      {"cnn_train", network(small_cnn(), {f32, {128, 1, 28, 28}}, true)},
+      {"resnet18_train", network(resnet18(true), {f32, {32, 3, 32, 32}}, true)},
+      {"encoder_train", network(encoder(), {f32, {8, 128, 256}}, true)}};
   for (const auto& [name, executable] : networks) {
     const EntryStatistics statistics = executable.statistics();
     lines += fmt::format("Arena over live values, {}\t{:.2f}\t1.2\n", name,

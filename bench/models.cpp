@@ -1,88 +1,114 @@
 #include "models.h"
 
-#include <cmath>
-
-#include "weft/ops.h"
+#include <fmt/core.h>
 
 namespace weft::bench {
 namespace {
 
-Value linear(const Weights& w, const std::string& name, const Value& x, int64_t outputs) {
-  return matmul(x, transpose(w(name + ".weight", {outputs, x.shape(-1)}))) + w(name + ".bias", {outputs});
+nn::Sequential convolution(int64_t inputs, int64_t outputs, int64_t size, int64_t stride = 1) {
+  nn::Sequential pair;
+  pair.append("conv", nn::Conv2d(inputs, outputs, size, {.stride = stride, .padding = size / 2, .bias = false}));
+  pair.append("norm", nn::BatchNorm2d(outputs));
+  return pair;
 }
 
-/// Convolutions without a bias, each followed by a batch norm.
-struct Convolutions {
-  Value operator()(const std::string& name, const Value& x, int64_t channels, int64_t size,
-                   int64_t stride = 1) const {
-    const Value y = conv2d(x, w(name + ".weight", {channels, x.shape(1), size, size}),
-                           {.stride = stride, .padding = size / 2});
-    return batch_norm(y, {.running_mean = w(name + ".running_mean", {channels}),
-                          .running_var = w(name + ".running_var", {channels}),
-                          .weight = w(name + ".gamma", {channels}),
-                          .bias = w(name + ".beta", {channels}),
-                          .training = is_training});
+struct Block : nn::Layer {
+  Block(int64_t inputs, int64_t outputs)
+      : first(child("first", convolution(inputs, outputs, 3, outputs / inputs))), second(child("second", convolution(outputs, outputs, 3))) {
+    if (inputs != outputs) skip = child("skip", convolution(inputs, outputs, 1, 2));
+  }
+  Value forward(Value x) const override {
+    const Value kept = skip(x);
+    return relu(second(relu(first(x))) + kept);
   }
 
-  const Weights& w;
-  bool is_training;
+  nn::Sequential first, second, skip;
 };
+
+struct Embeddings : nn::Layer {
+  nn::Embedding tokens = child("tokens", nn::Embedding(30522, 384));
+  Variable positions = parameter("positions", Tensor(f32, {128, 384}));
+  nn::LayerNorm norm = child("norm", nn::LayerNorm(384));
+  Value forward(Value ids) const override { return norm(tokens(ids) + positions); }
+};
+
+struct LastOutput : nn::Layer {
+  nn::LSTM lstm = child("lstm", nn::LSTM(128, 256));
+  Value forward(Value x) const override { return select(lstm(x).state.h, 0, 0); }
+};
+
+/// The harness's name for a parameter or buffer.
+std::string array_name(std::string name) {
+  const std::pair<std::string_view, std::string_view> replacements[] = {
+      {"conv.weight", "weight"},       {"norm.weight", "gamma"},      {"norm.bias", "beta"},
+      {"norm.running", "running"},     {"norm1.weight", "norm1.gamma"}, {"norm1.bias", "norm1.beta"},
+      {"norm2.weight", "norm2.gamma"}, {"norm2.bias", "norm2.beta"},  {"self_attn.in_proj_", "qkv."},
+      {"self_attn.out_proj", "out"},   {"linear1", "up"},             {"linear2", "down"},
+      {"tokens.weight", "tokens"},     {"recurrent.lstm", "lstm"}};
+  for (const auto& [ours, theirs] : replacements)
+    if (const size_t at = name.find(ours); at != std::string::npos) name.replace(at, ours.size(), theirs);
+  // The MLP's "2.weight" is "w1".
+  return name[1] == '.' ? fmt::format("{}{}", name[2], (name[0] - '0') / 2) : name;
+}
 
 }  // namespace
 
-Value mlp(const Weights& weights, Value x) {
-  return linear(weights, "2", relu(linear(weights, "1", relu(linear(weights, "0", x, 256)), 64)), 10);
+nn::Sequential mlp() { return nn::Sequential(nn::Linear(784, 256), nn::ReLU(), nn::Linear(256, 64), nn::ReLU(), nn::Linear(64, 10)); }
+
+nn::Sequential resnet18(bool is_small) {
+  nn::Sequential model;
+  model.append("stem", is_small ? convolution(3, 64, 3) : convolution(3, 64, 7, 2));
+  model.append(nn::ReLU());
+  if (!is_small) model.append(nn::MaxPool2d(3, {.stride = 2, .padding = 1}));
+  for (int block = 0; block < 8; ++block)
+    model.append(fmt::format("block{}", block), Block(64 << (std::max(block - 1, 0) / 2), 64 << (block / 2)));
+  model.append(nn::AdaptiveAvgPool2d(1));
+  model.append(nn::Flatten());
+  model.append("head", nn::Linear(512, is_small ? 10 : 1000));
+  return model;
 }
 
-Value resnet18(const Weights& weights, Value x, bool is_small, bool is_training) {
-  const Convolutions conv{weights, is_training};
-  x = is_small ? relu(conv("stem", x, 64, 3))
-               : max_pool2d(relu(conv("stem", x, 64, 7, 2)), 3, {.stride = 2, .padding = 1});
-  for (int block = 0; block < 8; ++block) {
-    const std::string name = "block" + std::to_string(block);
-    const int64_t channels = 64 << (block / 2), stride = channels == x.shape(1) ? 1 : 2;
-    const Value skip = stride == 1 ? x : conv(name + ".skip", x, channels, 1, stride);
-    x = relu(conv(name + ".second", relu(conv(name + ".first", x, channels, 3, stride)), channels, 3) + skip);
-  }
-  return linear(weights, "head", flatten(adaptive_avg_pool2d(x, 1), 1), is_small ? 10 : 1000);
+nn::Sequential small_cnn() {
+  nn::Sequential model;
+  model.append("first", convolution(1, 32, 3));
+  model.append(nn::Sequential(nn::ReLU(), nn::MaxPool2d(2)));
+  model.append("second", convolution(32, 64, 3));
+  model.append(nn::Sequential(nn::ReLU(), nn::MaxPool2d(2), nn::Flatten()));
+  model.append("head", nn::Linear(64 * 7 * 7, 10));
+  return model;
 }
 
-Value small_cnn(const Weights& weights, Value x) {
-  const Convolutions conv{weights, true};
-  x = max_pool2d(relu(conv("first", x, 32, 3)), 2);
-  x = max_pool2d(relu(conv("second", x, 64, 3)), 2);
-  return linear(weights, "head", flatten(x, 1), 10);
+nn::TransformerEncoderLayer encoder_layer(int64_t width, int64_t heads, const nn::Lambda& activation) {
+  return {width, heads, {.dim_feedforward = 4 * width, .dropout = 0, .activation = activation, .batch_first = true}};
 }
 
-Value encoder_layer(const Weights& weights, const std::string& name, Value x, int64_t heads, bool has_gelu) {
-  const int64_t width = x.shape(-1), depth = width / heads;
-  const auto norm = [&](const std::string& which, const Value& sum) {
-    return layer_norm(sum, weights(which + ".gamma", {width}), weights(which + ".beta", {width}));
-  };
-  std::vector<Value> qkv = split(linear(weights, name + ".qkv", x, 3 * width), width, -1);
-  for (Value& each : qkv) each = transpose(reshape(each, {x.shape(0), x.shape(1), heads, depth}), 1, 2);
-  const Value mixed = matmul(softmax(matmul(qkv[0], transpose(qkv[1])) / std::sqrt(depth), -1), qkv[2]);
-  x = norm(name + ".norm1",
-           x + linear(weights, name + ".out", reshape(transpose(mixed, 1, 2), x.shape()), width));
-  const Value hidden = linear(weights, name + ".up", x, 4 * width);
-  return norm(name + ".norm2",
-              x + linear(weights, name + ".down", has_gelu ? gelu(hidden) : relu(hidden), width));
+nn::Sequential minilm() {
+  nn::Sequential model;
+  model.append("embedding", Embeddings());
+  for (int layer = 0; layer < 6; ++layer) model.append(fmt::format("layer{}", layer), encoder_layer(384, 12, nn::GELU()));
+  return model;
 }
 
-Value minilm(const Weights& weights, const Value& ids) {
-  constexpr int64_t width = 384;
-  const Value tokens = index_select(weights("embedding.tokens", {30522, width}), 0, flatten(ids));
-  Value x =
-      reshape(tokens, {ids.shape(0), -1, width}) + weights("embedding.positions", {ids.shape(1), width});
-  x = layer_norm(x, weights("embedding.gamma", {width}), weights("embedding.beta", {width}));
-  for (int layer = 0; layer < 6; ++layer)
-    x = encoder_layer(weights, "layer" + std::to_string(layer), x, 12, true);
-  return x;
+nn::Sequential encoder() {
+  nn::Sequential model;
+  for (int layer = 0; layer < 4; ++layer) model.append(fmt::format("layer{}", layer), encoder_layer(256, 4, nn::ReLU()));
+  model.append(nn::Lambda([](Value x) { return mean(x, 1); }));
+  model.append("head", nn::Linear(256, 10));
+  return model;
 }
 
-Value encoder(const Weights& weights, Value x) {
-  for (int layer = 0; layer < 4; ++layer) x = encoder_layer(weights, "layer" + std::to_string(layer), x);
-  return linear(weights, "head", mean(x, 1), 10);
+nn::Sequential lstm() {
+  nn::Sequential model;
+  model.append("recurrent", LastOutput());
+  model.append("head", nn::Linear(256, 10));
+  return model;
+}
+
+void load_weights(const nn::Module& model, const TensorMap& arrays) {
+  TensorMap weights;
+  for (const auto& [name, tensor] : model.state().view())
+    if (const auto found = arrays.find(array_name(name)); found != arrays.end()) weights[name] = found->second;
+  model.load_state_dict(weights);
 }
 
 }  // namespace weft::bench

@@ -1,35 +1,33 @@
 #pragma once
 
-// The networks of the benchmarks, written as a user would. harness/models.py makes their weights.
+// The networks of the benchmarks, on the layer library. harness/models.py has the same ones for the peers.
 
-#include <functional>
-#include <string>
-
-#include "weft/value.h"
+#include "weft/nn.h"
 
 namespace weft::bench {
 
-/// The variable with this name and shape.
-using Weights = std::function<Variable(const std::string& name, const Shape& shape)>;
-
 /// 784-256-64-10.
-Value mlp(const Weights& weights, Value x);
+nn::Sequential mlp();
 
 /// For [batch, 3, 224, 224] and 1,000 classes, or with `is_small` a 3x3 stem without a pool and 10 classes.
-Value resnet18(const Weights& weights, Value x, bool is_small, bool is_training);
+nn::Sequential resnet18(bool is_small);
 
-/// Two convolutions with batch norm, ReLU and a pool, then a linear layer, for [batch, 1, 28, 28]. It is in
-/// training.
-Value small_cnn(const Weights& weights, Value x);
+/// Two convolutions with batch norm, ReLU and a pool, then a linear layer, for [batch, 1, 28, 28].
+nn::Sequential small_cnn();
 
-/// A transformer layer on [batch, tokens, width] with its norms after the sums. Attention is spelled out.
-Value encoder_layer(const Weights& weights, const std::string& name, Value x, int64_t heads = 4,
-                    bool has_gelu = false);
+/// A transformer layer on [batch, tokens, width], with its norms after the sums.
+nn::TransformerEncoderLayer encoder_layer(int64_t width, int64_t heads, const nn::Lambda& activation);
 
-/// BERT with six of those at width 384, for the token numbers [batch, tokens].
-Value minilm(const Weights& weights, const Value& ids);
+/// BERT with six of those at width 384, for the token numbers [batch, 128].
+nn::Sequential minilm();
 
 /// Four at width 256, and a linear layer on the mean token.
-Value encoder(const Weights& weights, Value x);
+nn::Sequential encoder();
+
+/// An LSTM from 128 to 256 on [steps, batch, 128], and a linear layer on its last output.
+nn::Sequential lstm();
+
+/// Gives one of these the weights that the harness made.
+void load_weights(const nn::Module& model, const TensorMap& arrays);
 
 }  // namespace weft::bench

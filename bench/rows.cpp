@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "models.h"
-#include "weft/nn.h"
+#include "weft/data.h"
 #include "weft/optim.h"
 #include "weft/runtime/fail.h"
 #include "weft/weft.h"
@@ -19,16 +19,10 @@ using Build = std::function<Workload(const TensorMap& arrays, int threads)>;
 /// A row's arrays in a graph: inputs where it names them, and otherwise variables.
 struct Arrays {
   Value operator[](const std::string& name) const { return values.at(name); }
-  bool has(const std::string& name) const { return values.contains(name); }
-
-  Weights weights() const {
-    return [this](const std::string& name, const Shape&) { return variables.at(name); };
-  }
-
   std::map<std::string, Value> values;
-  std::map<std::string, Variable> variables;
 };
 using Formula = Value (*)(const Arrays&);
+using Network = nn::Sequential (*)();
 
 /// A compiled graph with outputs of its own to run into.
 struct Runner {
@@ -45,69 +39,59 @@ struct Runner {
   std::vector<Tensor> outputs;
 };
 
-Arrays declare(Graph& graph, const TensorMap& arrays, const TensorMap& inputs) {
-  Arrays declared;
-  for (const auto& [name, tensor] : inputs)
-    declared.values[name] = graph.input(name, tensor.dtype(), tensor.shape());
-  for (const auto& [name, tensor] : arrays) {
-    if (inputs.contains(name)) continue;
-    const Variable variable(name, tensor, {.trainable = name.find(".running_") == std::string::npos});
-    declared.values[name] = declared.variables.emplace(name, variable).first->second;
-  }
-  return declared;
-}
-
-std::vector<Tensor> in_order(const TensorMap& tensors) {
-  std::vector<Tensor> list;
-  for (const auto& [name, tensor] : tensors) list.push_back(tensor);
-  return list;
+Workload repeated(const Graph& graph, std::vector<Tensor> inputs, int threads) {
+  return {[runner = std::make_shared<Runner>(graph, threads), inputs = std::move(inputs)]() -> const Tensor& { return runner->run(inputs); }};
 }
 
 Build inference(Formula formula, std::vector<std::string> names) {
-  return [=](const TensorMap& arrays, int threads) -> Workload {
-    TensorMap inputs;
-    for (const std::string& name : names) inputs[name] = arrays.at(name);
+  return [=](const TensorMap& arrays, int threads) {
     Graph graph;
-    graph.output("out", formula(declare(graph, arrays, inputs)));
-    return {[runner = std::make_shared<Runner>(graph, threads), list = in_order(inputs)]() -> const Tensor& {
-      return runner->run(list);
-    }};
+    Arrays declared;
+    std::vector<Tensor> inputs;
+    for (const auto& [name, tensor] : arrays) {
+      const bool is_input = std::ranges::count(names, name) > 0;
+      declared.values[name] = is_input ? graph.input(name, tensor.dtype(), tensor.shape()) : Value(Variable(name, tensor));
+      if (is_input) inputs.push_back(tensor);
+    }
+    graph.output("out", formula(declared));
+    return repeated(graph, inputs, threads);
+  };
+}
+
+Build inference(Network network) {
+  return [=](const TensorMap& arrays, int threads) {
+    const nn::Sequential model = network();
+    load_weights(model, arrays);
+    model.eval();
+    const Tensor& x = arrays.at("x");
+    Graph graph;
+    graph.output("out", model(graph.input("x", x.dtype(), x.shape())));
+    return repeated(graph, {x}, threads);
   };
 }
 
 /// Adam on the cross-entropy for "x" and the labels "y", whose first axis counts the batches.
-Build training(Formula classify) {
+Build training(Network network) {
   return [=](const TensorMap& arrays, int threads) -> Workload {
-    const auto batch = [&](int64_t number) {
-      TensorMap inputs;
-      for (const char* name : {"x", "y"}) {
-        const Tensor& all = arrays.at(name);
-        inputs[name] = all.rows(number, number + 1).reshape({all.shape().begin() + 1, all.shape().end()});
-      }
-      return inputs;
-    };
+    const data::Dataset all{arrays.at("x"), arrays.at("y")};
     std::vector<std::vector<Tensor>> batches;
-    for (int64_t number = 0; number < arrays.at("x").shape()[0]; ++number)
-      batches.push_back(in_order(batch(number)));
+    for (int64_t number = 0; number < all.size(); ++number) batches.push_back({all.get(number).input, all.get(number).target});
 
+    const nn::Sequential model = network();
+    load_weights(model, arrays);
+    const optim::Adam adam(model.parameters(), {.lr = 1e-3});
     Graph graph;
-    std::vector<Variable> parameters;
-    const Arrays declared = declare(graph, arrays, batch(0));
-    for (const auto& [name, variable] : declared.variables)
-      if (variable.trainable()) parameters.push_back(variable);
-    const Value loss = nn::cross_entropy(classify(declared), declared["y"]);
-    optim::Adam(parameters, {.lr = 1e-3}).minimize(loss);
+    const Value x = graph.input("x", f32, batches[0][0].shape()), y = graph.input("y", i64, batches[0][1].shape());
+    const Value loss = nn::cross_entropy(model(x), y);
+    adam.minimize(loss);
     graph.output("loss", loss);
 
-    std::vector<std::pair<Variable, Tensor>> initial;
-    for (const Variable& variable : graph.variables()) initial.emplace_back(variable, variable.value());
+    const State state{{"model", model}, {"optimizer", adam}};
     const auto steps = std::make_shared<size_t>(0);
-    return {[=, runner = std::make_shared<Runner>(graph, threads)]() -> const Tensor& {
-              return runner->run(batches[(*steps)++ % batches.size()]);
-            },
-            [=] {
+    return {[=, runner = std::make_shared<Runner>(graph, threads)]() -> const Tensor& { return runner->run(batches[(*steps)++ % batches.size()]); },
+            [=, initial = state.read()] {
               *steps = 0;
-              for (const auto& [variable, value] : initial) variable.set(value);
+              state.load(initial);
             }};
   };
 }
@@ -116,14 +100,6 @@ Value gemm(const Arrays& v) { return matmul(v["a"], v["b"]); }
 
 Value attention(const Arrays& v) {
   return scaled_dot_product_attention(v["q"], v["k"], v["v"], {.causal = true});
-}
-
-Value mlp(const Arrays& v) {
-  Value x = v["x"];
-  for (int layer = 0; v.has(fmt::format("w{}", layer)); ++layer)
-    x = matmul(layer > 0 ? relu(x) : x, transpose(v[fmt::format("w{}", layer)])) +
-        v[fmt::format("b{}", layer)];
-  return x;
 }
 
 }  // namespace
@@ -140,14 +116,14 @@ Workload build_row(std::string_view name, const TensorMap& arrays, int threads) 
       {"softmax", inference([](const Arrays& v) { return softmax(v["x"], -1); }, {"x"})},
       {"attention_f32", inference(attention, {"q", "k", "v"})},
       {"attention_f64", inference(attention, {"q", "k", "v"})},
-      {"mlp_b1", inference(mlp, {"x"})},
-      {"resnet18",
-       inference([](const Arrays& v) { return resnet18(v.weights(), v["x"], false, false); }, {"x"})},
-      {"minilm", inference([](const Arrays& v) { return minilm(v.weights(), v["x"]); }, {"x"})},
+      {"mlp_b1", inference(mlp)},
+      {"resnet18", inference([] { return resnet18(false); })},
+      {"minilm", inference(minilm)},
       {"mlp_train", training(mlp)},
-      {"cnn_train", training([](const Arrays& v) { return small_cnn(v.weights(), v["x"]); })},
-      {"resnet18_train", training([](const Arrays& v) { return resnet18(v.weights(), v["x"], true, true); })},
-      {"encoder_train", training([](const Arrays& v) { return encoder(v.weights(), v["x"]); })},
+      {"cnn_train", training(small_cnn)},
+      {"resnet18_train", training([] { return resnet18(true); })},
+      {"encoder_train", training(encoder)},
+      {"lstm_train", training(lstm)},
   };
   const auto found = rows.find(name);
   if (found == rows.end()) fail("there is no row named '{}'", name);

@@ -26,15 +26,15 @@ class Data {
     return drawn_.emplace_back(Variable("data", Tensor(dtype, shape)), bound).first;
   }
 
-  bench::Weights weights() {
-    return [this](const std::string& name, const Shape& shape) {
-      const bool is_one = name.ends_with(".gamma") || name.ends_with(".running_var");
-      if (name.find(".running_") != std::string::npos)
-        return Variable(name, Tensor::full({f32, shape}, is_one));
-      const double inputs = static_cast<double>(element_count(shape)) / (shape.size() > 1 ? shape[0] : 1);
-      return parameters.emplace_back(is_one ? Variable(name, Tensor::full({f32, shape}, 1))
-                                            : random(f32, shape, 1 / std::sqrt(inputs)));
-    };
+  /// Has the weights drawn where they run. They are zeros until then, which keeps the pack small.
+  void adopt(const nn::Module& model) {
+    parameters = model.parameters();
+    for (const Variable& each : parameters) {
+      const Shape& shape = each.shape();
+      if (each.name().find("norm") != std::string::npos) continue;
+      nn::init::zeros(each);
+      drawn_.emplace_back(each, 1 / std::sqrt(element_count(shape) / (shape.size() > 1 ? shape[0] : 1.0)));
+    }
   }
 
   void draw() const {
@@ -93,22 +93,21 @@ Row attention(DType dtype, int64_t heads, int64_t tokens, bool causal, bool has_
 }
 
 void add_training(std::vector<Row>& rows) {
-  using bench::Weights;
-  const auto add = [&](const char* name, double gflop, const Shape& batch,
-                       Value (*model)(const Weights&, Value)) {
+  const auto add = [&](const char* name, double gflop, const Shape& batch, nn::Sequential (*network)()) {
     rows.push_back({name, gflop, [=](Data& data) {
-                      const Value scores = model(data.weights(), data.random(f32, batch));
-                      const Value loss =
-                          nn::cross_entropy(scores, data.random(i64, {batch[0]}, scores.shape(1)));
+                      const nn::Sequential model = network();
+                      data.adopt(model);
+                      const Value scores = model(data.random(f32, batch));
+                      const Value loss = nn::cross_entropy(scores, data.random(i64, {scores.shape(0)}, scores.shape(1)));
                       optim::Adam(data.parameters).minimize(loss);
                       return std::vector{loss};
                     }});
   };
   add("mlp_train", 0.11, {128, 784}, bench::mlp);
   add("cnn_train", 2.9, {128, 1, 28, 28}, bench::small_cnn);
-  add("resnet18_train", 107, {32, 3, 32, 32},
-      [](const Weights& weights, Value x) { return bench::resnet18(weights, x, true, true); });
+  add("resnet18_train", 107, {32, 3, 32, 32}, [] { return bench::resnet18(true); });
   add("encoder_train", 21, {8, 128, 256}, bench::encoder);
+  add("lstm_train", 4.3, {64, 32, 128}, bench::lstm);
 }
 
 std::vector<Row> all_rows() {

@@ -13,6 +13,7 @@ Shape = tuple[int, ...]
 
 WIDTH = 256
 VOCABULARY = 30522
+LSTM_ARRAYS = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
 
 class ImageLayers(Protocol[T]):
@@ -38,6 +39,9 @@ class Layers(ImageLayers[T], Protocol[T]):
     def mean_token(self, x: T) -> T: ...
     def embedding(self, name: str, ids: T, width: int) -> T:
         """Adds the vectors of each token and of its position."""
+
+    def last_of_lstm(self, name: str, x: T, width: int) -> T:
+        """Maps [steps, batch, features] to an LSTM's last output."""
 
 
 def resnet_blocks(net: ImageLayers[T], x: T, classes: int) -> T:
@@ -82,6 +86,10 @@ def encoder(net: Layers[T], x: T) -> T:
 def minilm(net: Layers[T], ids: T) -> T:
     x = net.layer_norm("embedding", net.embedding("embedding", ids, 384))
     return transformer(net, x, 6, 384, 12, net.gelu)
+
+
+def lstm(net: Layers[T], x: T) -> T:
+    return net.linear("head", net.last_of_lstm("lstm", x, WIDTH), 10)
 
 
 def is_trained(name: str) -> bool:
@@ -133,6 +141,13 @@ class Survey:
         self.arrays[f"{name}.tokens"] = ((VOCABULARY, width), -1, 1)
         self.arrays[f"{name}.positions"] = ((ids[-1], width), -1, 1)
         return (*ids, width)
+
+    def last_of_lstm(self, name: str, x: Shape, width: int) -> Shape:
+        bound = 1 / math.sqrt(width)
+        for part, inputs in zip(LSTM_ARRAYS, [x[2:], (width,), (), ()], strict=True):
+            self.arrays[f"{name}.{part}"] = ((4 * width, *inputs), -bound, bound)
+        self.flops += [8 * width * inputs * x[0] * x[1] for inputs in (x[2], width)]
+        return (x[1], width)
 
     def gelu(self, x: Shape) -> Shape:
         return x

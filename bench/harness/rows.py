@@ -114,12 +114,12 @@ def network(
     is_training: bool = True,
 ) -> Row:
     survey = models.Survey()
-    classes = model(survey, batch)[-1]
+    examples, classes = model(survey, batch)
 
     def generate(rng: np.random.Generator) -> Arrays:
         if not is_training:
             return normal(x=batch)(rng) | survey.weights(rng)
-        labels = rng.integers(classes, size=(TRAINING_BATCHES, batch[0]), dtype=np.int64)
+        labels = rng.integers(classes, size=(TRAINING_BATCHES, examples), dtype=np.int64)
         return normal(x=(TRAINING_BATCHES, *batch))(rng) | {"y": labels} | survey.weights(rng)
 
     flops = 3 * sum(survey.flops) - survey.flops[0] if is_training else sum(survey.flops)
@@ -177,4 +177,5 @@ ROWS = {
         network(models.small_resnet18, (32, 3, 32, 32), need=1.1, tolerance=2e-4), compared=2
     ),
     "encoder_train": network(models.encoder, (8, 128, models.WIDTH), need=1.5, tolerance=1e-4),
+    "lstm_train": network(models.lstm, (64, 32, 128), need=1.1, tolerance=1e-5),
 }

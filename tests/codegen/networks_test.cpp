@@ -21,26 +21,20 @@ struct Network {
     return counts;
   }
 
-  void output_gradients(const Value& y) {
-    for (int i = 0; const Value& each : grad(mean(y * y), parameters))
-      graph.output(std::to_string(i++), each);
+  void output_gradients(const Value& y, const nn::Module& model) {
+    for (int i = 0; const Value& each : grad(mean(y * y), model.parameters())) graph.output(std::to_string(i++), each);
   }
 
   Graph graph;
-  std::vector<Variable> parameters;
-  bench::Weights weights = [this](const std::string& name, const Shape& shape) {
-    const Variable variable(name, Tensor(f32, shape));
-    if (name.find(".running_") == std::string::npos) parameters.push_back(variable);
-    return variable;
-  };
 };
 
 }  // namespace
 
 TEST_CASE("ResNet-18 is a kernel for each layer, with no copy between them") {
   Network net;
-  net.graph.output("y",
-                   bench::resnet18(net.weights, net.graph.input("x", f32, {1, 3, 224, 224}), false, false));
+  const nn::Sequential model = bench::resnet18(false);
+  model.eval();
+  net.graph.output("y", model(net.graph.input("x", f32, {1, 3, 224, 224})));
   auto kernels = net.kernels();
   CHECK(kernels["contraction"] == 21);
   CHECK(kernels["reduction"] == 2);  // the pools
@@ -52,9 +46,8 @@ TEST_CASE("a depthwise separable block is a kernel for each convolution") {
   Network net;
   Value x = net.graph.input("x", f32, {1, 32, 14, 14});
   for (int block = 0; block < 3; ++block) {
-    x = relu6(conv2d(x, net.weights("w", {32, 1, 3, 3}),
-                     {.bias = net.weights("b", {32}), .padding = 1, .groups = 32}));
-    x = relu6(conv2d(x, net.weights("w", {32, 32, 1, 1}), {.bias = net.weights("b", {32})}));
+    x = relu6(nn::Conv2d(32, 32, 3, {.padding = 1, .groups = 32})(x));
+    x = relu6(nn::Conv2d(32, 32, 1)(x));
   }
   net.graph.output("y", mean(x, {2, 3}));
   CHECK(net.kernels()["all"] == 8);  // with the copy of the input, and the mean
@@ -62,7 +55,8 @@ TEST_CASE("a depthwise separable block is a kernel for each convolution") {
 
 TEST_CASE("an encoder layer has four matmuls, one attention and two norms") {
   Network net;
-  const Value y = bench::encoder_layer(net.weights, "layer", net.graph.input("x", f32, {8, 128, 256}));
+  const auto layer = bench::encoder_layer(256, 4, nn::ReLU());
+  const Value y = layer(net.graph.input("x", f32, {8, 128, 256}));
   SUBCASE("forward") {
     net.graph.output("y", y);
     auto kernels = net.kernels();
@@ -70,7 +64,7 @@ TEST_CASE("an encoder layer has four matmuls, one attention and two norms") {
     CHECK(kernels["all"] == 7);
   }
   SUBCASE("backward") {
-    net.output_gradients(y);
+    net.output_gradients(y, layer);
     auto kernels = net.kernels();
     CHECK(kernels["attention_gradient"] == 1);
     CHECK(kernels["contraction"] == 11);

@@ -92,7 +92,7 @@ TEST_CASE("load_mnist finds its files under their usual names") {
 
 TEST_CASE("Fashion-MNIST" * doctest::skip(!has_fashion_mnist())) {
   const Dataset train = load_mnist(fashion_mnist, Split::train);
-  CHECK(train.inputs.type() == TensorType{f32, {60000, 28, 28}});
+  CHECK(train.inputs.type() == TensorType{f32, {60000, 1, 28, 28}});
   for (int label = 0; label < 10; ++label)
     CHECK(std::ranges::count(train.targets.span<int64_t>(), label) == 6000);
 }

@@ -94,7 +94,7 @@ Graph Model::import(const TensorMap& inputs) {
   files_ = model.files();
   onnx::GraphOptions binding{.dims = std::exchange(options_.dims, {}),
                              .shapes = std::exchange(options_.shapes, {}),
-                             .constants = read_inputs({.inputs = options_.constants}),
+                             .constants = read_inputs({.model = {.path = options_.path}, .inputs = options_.constants}),
                              .padded = options_.padded};
   for (const auto& [name, tensor] : inputs) binding.shapes.emplace(name, tensor.shape());
   for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);

@@ -147,4 +147,5 @@ WORKLOADS: dict[str, Build] = {
     "cnn_train": network_training(models.small_cnn),
     "resnet18_train": network_training(models.small_resnet18),
     "encoder_train": network_training(models.encoder),
+    "lstm_train": network_training(models.lstm),
 }

@@ -3,14 +3,17 @@
 import jax
 import jax.numpy as jnp
 
+from harness.models import LSTM_ARRAYS
 from harness.rows import NORM_EPSILON, Arrays
+
+Pair = tuple[jax.Array, jax.Array]
 
 
 def rearranged(arrays: Arrays) -> Arrays:
     """Returns a network's arrays in those orders."""
     result = dict(arrays)
     for name, array in arrays.items():
-        if name.endswith(".weight"):
+        if ".weight" in name:
             result[name] = array.transpose(*range(2, array.ndim), 1, 0)
     if any(name.endswith(".running_var") for name in arrays):
         result["x"] = arrays["x"].swapaxes(-3, -2).swapaxes(-2, -1)
@@ -49,6 +52,17 @@ class Layers:
 
     def embedding(self, name: str, ids: jax.Array, width: int) -> jax.Array:
         return self.v[f"{name}.tokens"][ids] + self.v[f"{name}.positions"]
+
+    def last_of_lstm(self, name: str, x: jax.Array, width: int) -> jax.Array:
+        of_input, of_state, bias, other_bias = (self.v[f"{name}.{part}"] for part in LSTM_ARRAYS)
+
+        def step(state: Pair, projected: jax.Array) -> tuple[Pair, None]:
+            admit, keep, new, show = jnp.split(state[0] @ of_state + projected, 4, axis=-1)
+            c = jax.nn.sigmoid(keep) * state[1] + jax.nn.sigmoid(admit) * jnp.tanh(new)
+            return (jax.nn.sigmoid(show) * jnp.tanh(c), c), None
+
+        zeros = jnp.zeros((x.shape[1], width))
+        return jax.lax.scan(step, (zeros, zeros), x @ of_input + (bias + other_bias))[0][0]
 
     def gelu(self, x: jax.Array) -> jax.Array:
         return jax.nn.gelu(x, approximate=False)

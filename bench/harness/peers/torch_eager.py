@@ -85,5 +85,6 @@ WORKLOADS: dict[str, Build] = {
     "resnet18": common.inference(resnet18),
     "minilm": common.inference(minilm),
     "mlp_train": mlp_train,
+    "lstm_train": networks.training(models.lstm),  # torch.compile does not trace recurrent layers
     **{row: networks.training(model) for row, model in networks.TRAINED.items()},
 }

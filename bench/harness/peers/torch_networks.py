@@ -44,6 +44,12 @@ class Layers:
     def embedding(self, name: str, ids: Tensor, width: int) -> Tensor:
         return functional.embedding(ids, self.t[f"{name}.tokens"]) + self.t[f"{name}.positions"]
 
+    def last_of_lstm(self, name: str, x: Tensor, width: int) -> Tensor:
+        # What nn.LSTM calls, which is oneDNN's fused layer.
+        weights = [self.t[f"{name}.{part}"] for part in models.LSTM_ARRAYS]
+        zeros = x.new_zeros(1, x.shape[1], width)
+        return torch.lstm(x, (zeros, zeros), weights, True, 1, 0.0, True, False, False)[1][0]
+
     def gelu(self, x: Tensor) -> Tensor:
         return functional.gelu(x)
 

@@ -1,0 +1,20 @@
+#pragma once
+
+// A CSV file has no types and no shape beyond rows and columns, so the model's input supplies them.
+
+#include <filesystem>
+
+#include "commands.h"
+
+namespace weft::cli {
+
+/// Whether the name ends in .csv, .tsv or .txt, perhaps with .gz after it.
+bool is_csv(std::filesystem::path path);
+
+/// An input of the model. An extent that a symbol leaves open is -1.
+Port declared_input(const ModelOptions& options, const std::string& name);
+
+/// A row of the file is a position of the first axis, and its cells fill the other axes.
+Tensor read_csv_input(const std::filesystem::path& path, const Port& port);
+
+}  // namespace weft::cli
