@@ -1,6 +1,12 @@
 find_package(ZLIB REQUIRED)
 
-weft_test(data SOURCES data_loader_test.cpp idx_test.cpp progress_test.cpp LIBRARIES weft::data ZLIB::ZLIB)
+weft_test(data SOURCES csv_test.cpp data_loader_test.cpp datasets_test.cpp idx_test.cpp progress_test.cpp
+  LIBRARIES weft::data ZLIB::ZLIB)
 if(WEFT_COMPILER)
-  weft_test(training SOURCES optim_test.cpp training_test.cpp LIBRARIES weft::weft)
+  weft_test(layers SOURCES layers_test.cpp losses_test.cpp module_test.cpp nn_fixtures.cpp LIBRARIES weft::weft)
+  weft_test(training SOURCES checkpoint_test.cpp optim_test.cpp schedulers_test.cpp training_test.cpp
+    LIBRARIES weft::weft weft_test_support)
+  foreach(name layers training)
+    target_compile_definitions(test-${name} PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
+  endforeach()
 endif()

@@ -1,4 +1,7 @@
+#include <atomic>
 #include <numeric>
+#include <set>
+#include <thread>
 
 #include "runtime/expect.h"
 #include "weft/data.h"
@@ -18,7 +21,7 @@ Dataset numbered(int size) {
   return {Tensor::from(numbers, Shape{size, 2}).to(f32), Tensor::from(numbers).rows(0, size)};
 }
 
-Batches one_pass(DataLoader& loader) {
+Batches one_pass(const DataLoader& loader) {
   Batches batches;
   for (auto [x, y] : loader) {
     batches.push_back(y.to_vector<int>());
@@ -44,25 +47,78 @@ TEST_CASE("batches in order") {
                {2, 9, true, {}},
                {0, 2, false, {}}};
   for (const auto& test : cases) {
-    DataLoader loader(numbered(test.examples),
-                      {.batch_size = test.batch_size, .shuffle = false, .drop_last = test.drop_last});
-    CHECK(one_pass(loader) == test.expected);
+    for (const int prefetch : {0, 2}) {
+      const DataLoader loader(numbered(test.examples), {.batch_size = test.batch_size, .drop_last = test.drop_last, .prefetch = prefetch});
+      CHECK(one_pass(loader) == test.expected);
+      CHECK(loader.epoch() == 1);
+    }
   }
 }
 
 TEST_CASE("each pass has a new order, which the seed fixes") {
-  DataLoader loader(numbered(100)), same(numbered(100)), other(numbered(100), {.seed = 1});
+  const auto seeded = [](uint64_t seed) { return DataLoader(numbered(100), {.batch_size = 100, .shuffle = true, .seed = seed}); };
+  const DataLoader loader = seeded(0), same = seeded(0), other = seeded(1);
   const Batches first = one_pass(loader), second = one_pass(loader);
   CHECK(std::ranges::is_permutation(first[0], numbered(100).targets.span<int>()));
   CHECK(first != second);
   CHECK(first != one_pass(other));
   CHECK(first == one_pass(same));
   CHECK(second == one_pass(same));
+  same.set_epoch(0);
+  CHECK(first == one_pass(same));
+  CHECK(Random().bits() == 0xe220a8397b1dcdaf);  // the first number of SplitMix64 from 0
+}
 
-  // From this seed the engine gives 14514284786278117030, 4620546740167642908 and 13109570281517897720, whose
-  // remainders by 4, 3 and 2 pick the positions 2, 0 and 0.
-  DataLoader pinned(numbered(4), {.seed = 5489});
-  CHECK(one_pass(pinned) == Batches{{1, 3, 0, 2}});
+TEST_CASE("a pass that was left goes on after a load, at any batch size, and else is over") {
+  const DataLoader loader(numbered(5), {.batch_size = 2}), wider(numbered(5), {.batch_size = 4});
+  CHECK((*loader.begin()).size() == 2);
+  wider.state().load(loader.state().read());
+  CHECK((*wider.begin()).targets.to_vector<int>() == std::vector{2, 3, 4});
+  CHECK(wider.epoch() == 0);
+  CHECK(one_pass(loader) == Batches{{0, 1}, {2, 3}, {4}});
+  CHECK(loader.epoch() == 2);
+}
+
+TEST_CASE("a source of one's own is read ahead on other threads, and its errors arrive with their batch") {
+  struct Source {
+    int64_t size() const { return 6; }
+    Example get(int64_t position) const {
+      *elsewhere += std::this_thread::get_id() != owner;
+      return {Tensor(f32, {position == 5 ? 2 : 1}), Tensor::scalar(position)};
+    }
+    std::atomic<int>* elsewhere;
+    std::thread::id owner = std::this_thread::get_id();
+  };
+  std::atomic<int> elsewhere = 0;
+  int batches = 0;
+  check_error("example 5 has f32[2], but the first of its batch has f32[1]", [&] {
+    for (const Dataset& batch : DataLoader(Source{&elsewhere}, {.batch_size = 2, .prefetch = 2}))
+      CHECK(batch.targets.get(0).as<int>() == 2 * batches++);
+  });
+  CHECK(batches == 2);
+  CHECK(elsewhere == 6);
+}
+
+TEST_CASE("a transform's chances differ by example and by epoch, but not with prefetching") {
+  const auto draws = [](int prefetch) {
+    const Transform draw = [](const Tensor&, Random& random) { return Tensor::scalar(random.bits()); };
+    const DataLoader loader(numbered(4), {.transform = draw, .prefetch = prefetch});
+    std::vector<uint64_t> all;
+    while (loader.epoch() < 2)
+      for (const auto& [x, y] : loader) all.push_back(x.item<uint64_t>());
+    return all;
+  };
+  const std::vector<uint64_t> all = draws(0);
+  CHECK(std::set(all.begin(), all.end()).size() == 8);
+  CHECK(all == draws(3));
+}
+
+TEST_CASE("random_split gives each example to one part") {
+  const auto [most, rest] = random_split(numbered(10), 0.8);
+  CHECK(most.size() == 8);
+  std::vector<int> all = most.targets.to_vector<int>();
+  for (const int target : rest.targets.to_vector<int>()) all.push_back(target);
+  CHECK(std::ranges::is_permutation(all, numbered(10).targets.span<int>()));
 }
 
 TEST_CASE("a loader refuses what it cannot batch") {

@@ -1,4 +1,5 @@
 #include "frontend/expect.h"
+#include "support/devices.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
 
@@ -90,17 +91,33 @@ TEST_CASE_FIXTURE(Training, "parameters and errors carry the path of their layer
   CHECK(names == "0.weight 0.bias 2.weight 2.bias 4.weight 4.bias ");
   check_error("(0): Linear: cannot contract f32[2,5] with f32[784,256]",
               [&] { evaluate([&] { return model(zeros({2, 5})); }); });
-  check_error("cross_entropy: the logits f32[128,10] need integer labels of the shape [128]",
+  check_error("cross_entropy: the scores f32[128,10] need integer labels of the shape [128]",
               [&] { compiled()(images, images); });
 }
 
-TEST_CASE("cross_entropy reduces as asked") {
-  const Tensor logits = Tensor::from<double>({0, 0, 1000, 0}, Shape{2, 2}),
-               labels = Tensor::from<int>({0, 1});
-  const auto loss = [&](nn::Reduction reduction) {
-    return evaluate([&] { return nn::cross_entropy(logits, labels, {reduction}); });
+TEST_CASE("a model of many kinds of layer trains alike on every device") {
+  const auto losses_on = [](const CompileOptions& options) {
+    manual_seed(1);
+    const nn::Sequential front(nn::Embedding(7, 4), nn::TransformerEncoderLayer(4, 2, {.dim_feedforward = 8, .batch_first = true}));
+    const nn::GRU back(4, 3, {.batch_first = true});
+    const optim::AdamW adam(front.parameters(), {.lr = 0.05}, {.accumulate = 2, .clip_norm = 1});
+    adam.add_group(back.parameters(), {.lr = 0.1});
+    const auto step = jit(
+        [&](Value ids) {
+          Value loss = nn::cross_entropy(select(back(front(ids)).state, 0, 0), arange(2));
+          adam.minimize(loss);
+          return loss;
+        },
+        {options});
+    std::vector<float> losses(6);
+    for (float& loss : losses) loss = step(Tensor::from<int>({1, 2, 3, 6, 5, 0}, {2, 3})).item<float>();
+    return Tensor::from(losses);
   };
-  check_values(loss(nn::Reduction::none), {std::log(2), 1000});
-  check_values(loss(nn::Reduction::sum), {std::log(2) + 1000});
-  check_values(loss(nn::Reduction::mean), {std::log(2) / 2 + 500});
+  const Tensor expected = losses_on({});
+  CHECK(expected.get(5).as<float>() < expected.get(0).as<float>());
+  for (const Device& device : devices()) {
+    if (device.name != "opencl" && device.name != "cuda") continue;
+    INFO(device.name);
+    check_values(losses_on(device.options), expected, 1e-4);
+  }
 }
