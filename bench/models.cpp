@@ -7,14 +7,16 @@ namespace {
 
 nn::Sequential convolution(int64_t inputs, int64_t outputs, int64_t size, int64_t stride = 1) {
   nn::Sequential pair;
-  pair.append("conv", nn::Conv2d(inputs, outputs, size, {.stride = stride, .padding = size / 2, .bias = false}));
+  pair.append("conv",
+              nn::Conv2d(inputs, outputs, size, {.stride = stride, .padding = size / 2, .bias = false}));
   pair.append("norm", nn::BatchNorm2d(outputs));
   return pair;
 }
 
 struct Block : nn::Layer {
   Block(int64_t inputs, int64_t outputs)
-      : first(child("first", convolution(inputs, outputs, 3, outputs / inputs))), second(child("second", convolution(outputs, outputs, 3))) {
+      : first(child("first", convolution(inputs, outputs, 3, outputs / inputs))),
+        second(child("second", convolution(outputs, outputs, 3))) {
     if (inputs != outputs) skip = child("skip", convolution(inputs, outputs, 1, 2));
   }
   Value forward(Value x) const override {
@@ -39,12 +41,20 @@ struct LastOutput : nn::Layer {
 
 /// The harness's name for a parameter or buffer.
 std::string array_name(std::string name) {
-  const std::pair<std::string_view, std::string_view> replacements[] = {
-      {"conv.weight", "weight"},       {"norm.weight", "gamma"},      {"norm.bias", "beta"},
-      {"norm.running", "running"},     {"norm1.weight", "norm1.gamma"}, {"norm1.bias", "norm1.beta"},
-      {"norm2.weight", "norm2.gamma"}, {"norm2.bias", "norm2.beta"},  {"self_attn.in_proj_", "qkv."},
-      {"self_attn.out_proj", "out"},   {"linear1", "up"},             {"linear2", "down"},
-      {"tokens.weight", "tokens"},     {"recurrent.lstm", "lstm"}};
+  const std::pair<std::string_view, std::string_view> replacements[] = {{"conv.weight", "weight"},
+                                                                        {"norm.weight", "gamma"},
+                                                                        {"norm.bias", "beta"},
+                                                                        {"norm.running", "running"},
+                                                                        {"norm1.weight", "norm1.gamma"},
+                                                                        {"norm1.bias", "norm1.beta"},
+                                                                        {"norm2.weight", "norm2.gamma"},
+                                                                        {"norm2.bias", "norm2.beta"},
+                                                                        {"self_attn.in_proj_", "qkv."},
+                                                                        {"self_attn.out_proj", "out"},
+                                                                        {"linear1", "up"},
+                                                                        {"linear2", "down"},
+                                                                        {"tokens.weight", "tokens"},
+                                                                        {"recurrent.lstm", "lstm"}};
   for (const auto& [ours, theirs] : replacements)
     if (const size_t at = name.find(ours); at != std::string::npos) name.replace(at, ours.size(), theirs);
   // The MLP's "2.weight" is "w1".
@@ -53,7 +63,10 @@ std::string array_name(std::string name) {
 
 }  // namespace
 
-nn::Sequential mlp() { return nn::Sequential(nn::Linear(784, 256), nn::ReLU(), nn::Linear(256, 64), nn::ReLU(), nn::Linear(64, 10)); }
+nn::Sequential mlp() {
+  return nn::Sequential(nn::Linear(784, 256), nn::ReLU(), nn::Linear(256, 64), nn::ReLU(),
+                        nn::Linear(64, 10));
+}
 
 nn::Sequential resnet18(bool is_small) {
   nn::Sequential model;
@@ -79,19 +92,23 @@ nn::Sequential small_cnn() {
 }
 
 nn::TransformerEncoderLayer encoder_layer(int64_t width, int64_t heads, const nn::Lambda& activation) {
-  return {width, heads, {.dim_feedforward = 4 * width, .dropout = 0, .activation = activation, .batch_first = true}};
+  return {width,
+          heads,
+          {.dim_feedforward = 4 * width, .dropout = 0, .activation = activation, .batch_first = true}};
 }
 
 nn::Sequential minilm() {
   nn::Sequential model;
   model.append("embedding", Embeddings());
-  for (int layer = 0; layer < 6; ++layer) model.append(fmt::format("layer{}", layer), encoder_layer(384, 12, nn::GELU()));
+  for (int layer = 0; layer < 6; ++layer)
+    model.append(fmt::format("layer{}", layer), encoder_layer(384, 12, nn::GELU()));
   return model;
 }
 
 nn::Sequential encoder() {
   nn::Sequential model;
-  for (int layer = 0; layer < 4; ++layer) model.append(fmt::format("layer{}", layer), encoder_layer(256, 4, nn::ReLU()));
+  for (int layer = 0; layer < 4; ++layer)
+    model.append(fmt::format("layer{}", layer), encoder_layer(256, 4, nn::ReLU()));
   model.append(nn::Lambda([](Value x) { return mean(x, 1); }));
   model.append("head", nn::Linear(256, 10));
   return model;
@@ -107,7 +124,8 @@ nn::Sequential lstm() {
 void load_weights(const nn::Module& model, const TensorMap& arrays) {
   TensorMap weights;
   for (const auto& [name, tensor] : model.state().view())
-    if (const auto found = arrays.find(array_name(name)); found != arrays.end()) weights[name] = found->second;
+    if (const auto found = arrays.find(array_name(name)); found != arrays.end())
+      weights[name] = found->second;
   model.load_state_dict(weights);
 }
 

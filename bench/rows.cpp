@@ -40,7 +40,9 @@ struct Runner {
 };
 
 Workload repeated(const Graph& graph, std::vector<Tensor> inputs, int threads) {
-  return {[runner = std::make_shared<Runner>(graph, threads), inputs = std::move(inputs)]() -> const Tensor& { return runner->run(inputs); }};
+  return {[runner = std::make_shared<Runner>(graph, threads), inputs = std::move(inputs)]() -> const Tensor& {
+    return runner->run(inputs);
+  }};
 }
 
 Build inference(Formula formula, std::vector<std::string> names) {
@@ -50,7 +52,8 @@ Build inference(Formula formula, std::vector<std::string> names) {
     std::vector<Tensor> inputs;
     for (const auto& [name, tensor] : arrays) {
       const bool is_input = std::ranges::count(names, name) > 0;
-      declared.values[name] = is_input ? graph.input(name, tensor.dtype(), tensor.shape()) : Value(Variable(name, tensor));
+      declared.values[name] =
+          is_input ? graph.input(name, tensor.dtype(), tensor.shape()) : Value(Variable(name, tensor));
       if (is_input) inputs.push_back(tensor);
     }
     graph.output("out", formula(declared));
@@ -75,20 +78,24 @@ Build training(Network network) {
   return [=](const TensorMap& arrays, int threads) -> Workload {
     const data::Dataset all{arrays.at("x"), arrays.at("y")};
     std::vector<std::vector<Tensor>> batches;
-    for (int64_t number = 0; number < all.size(); ++number) batches.push_back({all.get(number).input, all.get(number).target});
+    for (int64_t number = 0; number < all.size(); ++number)
+      batches.push_back({all.get(number).input, all.get(number).target});
 
     const nn::Sequential model = network();
     load_weights(model, arrays);
     const optim::Adam adam(model.parameters(), {.lr = 1e-3});
     Graph graph;
-    const Value x = graph.input("x", f32, batches[0][0].shape()), y = graph.input("y", i64, batches[0][1].shape());
+    const Value x = graph.input("x", f32, batches[0][0].shape()),
+                y = graph.input("y", i64, batches[0][1].shape());
     const Value loss = nn::cross_entropy(model(x), y);
     adam.minimize(loss);
     graph.output("loss", loss);
 
     const State state{{"model", model}, {"optimizer", adam}};
     const auto steps = std::make_shared<size_t>(0);
-    return {[=, runner = std::make_shared<Runner>(graph, threads)]() -> const Tensor& { return runner->run(batches[(*steps)++ % batches.size()]); },
+    return {[=, runner = std::make_shared<Runner>(graph, threads)]() -> const Tensor& {
+              return runner->run(batches[(*steps)++ % batches.size()]);
+            },
             [=, initial = state.read()] {
               *steps = 0;
               state.load(initial);

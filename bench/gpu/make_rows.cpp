@@ -98,7 +98,8 @@ void add_training(std::vector<Row>& rows) {
                       const nn::Sequential model = network();
                       data.adopt(model);
                       const Value scores = model(data.random(f32, batch));
-                      const Value loss = nn::cross_entropy(scores, data.random(i64, {scores.shape(0)}, scores.shape(1)));
+                      const Value loss =
+                          nn::cross_entropy(scores, data.random(i64, {scores.shape(0)}, scores.shape(1)));
                       optim::Adam(data.parameters).minimize(loss);
                       return std::vector{loss};
                     }});

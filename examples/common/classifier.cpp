@@ -12,22 +12,30 @@ namespace example {
 
 Splits load_images(const std::string& name, const std::string& folder) {
   const bool is_cifar = name == "cifar-10";
-  if (!is_cifar && name != "fashion-mnist") throw Error("the data set must be fashion-mnist or cifar-10, not " + name);
+  if (!is_cifar && name != "fashion-mnist")
+    throw Error("the data set must be fashion-mnist or cifar-10, not " + name);
   const auto load = is_cifar ? data::load_cifar10 : data::load_mnist;
   try {
     return {load(folder, data::Split::train), load(folder, data::Split::test)};
   } catch (const Error& error) {
     throw Error(fmt::format("{}\nGet {}, and name its folder with --data.", error.what(),
                             is_cifar ? "the binary version from https://www.cs.toronto.edu/~kriz/cifar.html"
-                                     : "Debian's package dataset-fashion-mnist, or the four files from https://github.com/zalandoresearch/fashion-mnist"));
+                                     : "Debian's package dataset-fashion-mnist, or the four files from "
+                                       "https://github.com/zalandoresearch/fashion-mnist"));
   }
 }
 
-double train_classifier(const nn::Layer& model, const optim::Optimizer& optimizer, const Splits& splits, const Settings& settings, const Extras& extras) {
-  const data::DataLoader loader(splits.train, {.batch_size = settings.batch, .shuffle = true, .seed = settings.seed, .transform = extras.augment});
+double train_classifier(const nn::Layer& model, const optim::Optimizer& optimizer, const Splits& splits,
+                        const Settings& settings, const Extras& extras) {
+  const data::DataLoader loader(
+      splits.train,
+      {.batch_size = settings.batch, .shuffle = true, .seed = settings.seed, .transform = extras.augment});
   const optim::CosineAnnealingLR schedule(optimizer, settings.epochs * loader.size());
-  const Checkpoint checkpoint(extras.checkpoint, {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}});
-  if (!extras.checkpoint.empty() && checkpoint.resume()) fmt::print("resumed after epoch {}\n", loader.epoch());
+  const Checkpoint checkpoint(
+      extras.checkpoint,
+      {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}});
+  if (!extras.checkpoint.empty() && checkpoint.resume())
+    fmt::print("resumed after epoch {}\n", loader.epoch());
 
   const auto step = jit(
       [&](Value inputs, Value labels) {
@@ -36,11 +44,14 @@ double train_classifier(const nn::Layer& model, const optim::Optimizer& optimize
         return loss;
       },
       settings.jit_options());
-  const auto count_right = jit([&](Value inputs, Value labels) { return sum(argmax(model(inputs), 1) == labels); }, settings.jit_options());
+  const auto count_right =
+      jit([&](Value inputs, Value labels) { return sum(argmax(model(inputs), 1) == labels); },
+          settings.jit_options());
   const auto accuracy = [&] {
     model.eval();
     double right = 0;
-    for (const auto& [inputs, labels] : data::DataLoader(splits.test, {.batch_size = 250})) right += count_right(inputs, labels).item<double>();
+    for (const auto& [inputs, labels] : data::DataLoader(splits.test, {.batch_size = 250}))
+      right += count_right(inputs, labels).item<double>();
     return 100 * right / splits.test.size();
   };
 
@@ -59,7 +70,8 @@ double train_classifier(const nn::Layer& model, const optim::Optimizer& optimize
     }
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     if (!extras.checkpoint.empty()) checkpoint.save();
-    fmt::print("{}  loss {:.4f}  accuracy {:.1f}%  {:.2f} s\n", label, total / loader.size(), last.emplace(accuracy()), time.count());
+    fmt::print("{}  loss {:.4f}  accuracy {:.1f}%  {:.2f} s\n", label, total / loader.size(),
+               last.emplace(accuracy()), time.count());
     std::fflush(stdout);
   }
   return last ? *last : accuracy();

@@ -25,8 +25,9 @@ struct Extras {
   std::string checkpoint;
 };
 
-/// Minimises the cross-entropy under a cosine schedule. It prints a line for each epoch and returns the test accuracy
-/// in percent, with the model in eval mode.
-double train_classifier(const weft::nn::Layer& model, const weft::optim::Optimizer& optimizer, const Splits& splits, const Settings& settings, const Extras& extras = {});
+/// Minimises the cross-entropy under a cosine schedule. It prints a line for each epoch and returns the test
+/// accuracy in percent, with the model in eval mode.
+double train_classifier(const weft::nn::Layer& model, const weft::optim::Optimizer& optimizer,
+                        const Splits& splits, const Settings& settings, const Extras& extras = {});
 
 }  // namespace example

@@ -14,11 +14,13 @@ std::vector<Flag> Settings::flags(const std::vector<Flag>& more) {
   return all;
 }
 
-int run(int argc, char** argv, const std::string& description, const std::vector<Flag>& flags, const std::function<void()>& work) try {
+int run(int argc, char** argv, const std::string& description, const std::vector<Flag>& flags,
+        const std::function<void()>& work) try {
   CLI::App app(description);
   app.option_defaults()->always_capture_default();
   for (const Flag& flag : flags) {
-    CLI::Option* option = std::visit([&](auto* value) { return app.add_option(flag.name, *value, flag.help); }, flag.value);
+    CLI::Option* option =
+        std::visit([&](auto* value) { return app.add_option(flag.name, *value, flag.help); }, flag.value);
     option->required(!flag.name.starts_with('-'));
     if (std::holds_alternative<int64_t*>(flag.value)) option->check(CLI::Range(1, 1 << 30));
   }

@@ -33,6 +33,7 @@ struct Settings {
 };
 
 /// Reads the flags and calls `work`. Returns the exit status: 1 after an error, and 2 for wrong usage.
-int run(int argc, char** argv, const std::string& description, const std::vector<Flag>& flags, const std::function<void()>& work);
+int run(int argc, char** argv, const std::string& description, const std::vector<Flag>& flags,
+        const std::function<void()>& work);
 
 }  // namespace example

@@ -83,8 +83,10 @@ void fine_tune(const Settings& settings) {
 
 int main(int argc, char** argv) {
   Settings settings;
-  return example::run(argc, argv, "Fine-tunes an ONNX image classifier on Fashion-MNIST.",
-      {{"model", &settings.model, "It takes f32[batch,3,size,size]; `tools/check-models resnet18 --prepare` makes one"},
+  return example::run(
+      argc, argv, "Fine-tunes an ONNX image classifier on Fashion-MNIST.",
+      {{"model", &settings.model,
+        "It takes f32[batch,3,size,size]; `tools/check-models resnet18 --prepare` makes one"},
        {"--features", &settings.features, "The value that the new head reads, if not the model's output"},
        {"--size", &settings.size, "The side of the model's images"},
        {"--data", &settings.data, "The folder with the four IDX files"},

@@ -20,19 +20,23 @@ void fit(const data::Dataset& all, const example::Settings& settings) {
   manual_seed(settings.seed);
   const nn::Linear model(all.inputs.shape()[1], 1);
   const auto loss_of = [&](Value x, Value y) {
-    return nn::mse_loss(squeeze(model((x - of_inputs.first) / of_inputs.second), 1), (y - of_targets.first) / of_targets.second);
+    return nn::mse_loss(squeeze(model((x - of_inputs.first) / of_inputs.second), 1),
+                        (y - of_targets.first) / of_targets.second);
   };
   const optim::SGD sgd(model.parameters(), {.lr = settings.lr, .momentum = 0.9});
   const optim::CosineAnnealingLR schedule(sgd, settings.epochs);
   const auto step = jit([&](Value x, Value y) { sgd.minimize(loss_of(x, y)); }, settings.jit_options());
   const auto test_loss = jit(loss_of, settings.jit_options());
 
-  const data::DataLoader loader(train, {.batch_size = settings.batch, .shuffle = true, .seed = settings.seed});
+  const data::DataLoader loader(train,
+                                {.batch_size = settings.batch, .shuffle = true, .seed = settings.seed});
   while (loader.epoch() < settings.epochs) {
     for (const auto& [x, y] : loader) step(x, y);
     schedule.step();
-    const double error = std::sqrt(test_loss(test.inputs, test.targets).item<double>()) * of_targets.second.item<double>();
-    fmt::print("epoch {:2}/{}  root mean square error on the test rows: {:.4g}\n", loader.epoch(), settings.epochs, error);
+    const double error =
+        std::sqrt(test_loss(test.inputs, test.targets).item<double>()) * of_targets.second.item<double>();
+    fmt::print("epoch {:2}/{}  root mean square error on the test rows: {:.4g}\n", loader.epoch(),
+               settings.epochs, error);
   }
 }
 
@@ -41,12 +45,16 @@ void fit(const data::Dataset& all, const example::Settings& settings) {
 int main(int argc, char** argv) {
   example::Settings settings{.epochs = 10, .batch = 32, .lr = 0.01};
   std::string file, target;
-  const auto flags = settings.flags({{"--csv", &file, "A table of numbers; without one, made-up data with a noise of 5"}, {"--target", &target, "The column to predict, if not the last"}});
+  const auto flags =
+      settings.flags({{"--csv", &file, "A table of numbers; without one, made-up data with a noise of 5"},
+                      {"--target", &target, "The column to predict, if not the last"}});
   return example::run(argc, argv, "Fits a linear model by stochastic gradient descent.", flags, [&] {
-    if (file.empty()) return fit(data::make_regression({.n_samples = 2000, .n_features = 20, .noise = 5}), settings);
+    if (file.empty())
+      return fit(data::make_regression({.n_samples = 2000, .n_features = 20, .noise = 5}), settings);
     const data::Table table = data::read_csv(file);
     const auto [inputs, targets] = table.dataset(target.empty() ? table.columns.back().name : target);
-    if (std::ranges::any_of(inputs.span<float>(), [](float cell) { return !std::isfinite(cell); })) throw Error(file + ": a linear model cannot use missing or infinite values");
+    if (std::ranges::any_of(inputs.span<float>(), [](float cell) { return !std::isfinite(cell); }))
+      throw Error(file + ": a linear model cannot use missing or infinite values");
     fit({inputs, targets.to(f32)}, settings);
   });
 }

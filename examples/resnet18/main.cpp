@@ -20,7 +20,9 @@ struct Block : nn::Layer {
         conv2(child("conv2", convolution(outputs, outputs, 3))),
         bn1(child("bn1", nn::BatchNorm2d(outputs))),
         bn2(child("bn2", nn::BatchNorm2d(outputs))) {
-    if (inputs != outputs) downsample = child("downsample", nn::Sequential(convolution(inputs, outputs, 1, 2), nn::BatchNorm2d(outputs)));
+    if (inputs != outputs)
+      downsample =
+          child("downsample", nn::Sequential(convolution(inputs, outputs, 1, 2), nn::BatchNorm2d(outputs)));
   }
   Value forward(Value x) const override { return relu(bn2(conv2(relu(bn1(conv1(x))))) + downsample(x)); }
 
@@ -38,7 +40,8 @@ nn::Sequential resnet18(int64_t channels, int64_t stem) {
   model.append("relu", nn::ReLU());
   if (stem == 7) model.append("maxpool", nn::MaxPool2d(3, {.stride = 2, .padding = 1}));
   for (int64_t stage = 1, width = 64; stage <= 4; ++stage, width *= 2)
-    model.append(fmt::format("layer{}", stage), nn::Sequential(Block(stage == 1 ? width : width / 2, width), Block(width, width)));
+    model.append(fmt::format("layer{}", stage),
+                 nn::Sequential(Block(stage == 1 ? width : width / 2, width), Block(width, width)));
   model.append("avgpool", nn::AdaptiveAvgPool2d(1));
   model.append("flatten", nn::Flatten());
   model.append("fc", nn::Linear(512, 10));
@@ -48,26 +51,32 @@ nn::Sequential resnet18(int64_t channels, int64_t stem) {
 optim::Optimizer optimizer_for(const nn::Module& model, const std::string& name, double lr) {
   if (name == "adam") return optim::Adam(model.parameters(), {.lr = lr > 0 ? lr : 1e-3});
   if (name != "sgd") throw Error("the optimiser must be adam or sgd, not " + name);
-  return optim::SGD(model.parameters(), {.lr = lr > 0 ? lr : 0.05, .momentum = 0.9, .weight_decay = 5e-4, .nesterov = true});
+  return optim::SGD(model.parameters(),
+                    {.lr = lr > 0 ? lr : 0.05, .momentum = 0.9, .weight_decay = 5e-4, .nesterov = true});
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   example::Settings settings{.epochs = 2, .lr = 0};
-  std::string dataset = "fashion-mnist", folder = example::fashion_mnist_folder, optimizer = "adam", checkpoint;
+  std::string dataset = "fashion-mnist", folder = example::fashion_mnist_folder, optimizer = "adam",
+              checkpoint;
   int64_t stem = 7;
-  const auto flags = settings.flags({{"--dataset", &dataset, "fashion-mnist, or cifar-10, which is cropped and flipped at random"},
-                                     {"--data", &folder, "The folder with its files"},
-                                     {"--optimizer", &optimizer, "adam or sgd, for which an --lr of 0 means 0.001 or 0.05"},
-                                     {"--stem", &stem, "The size of the first filter: 7, or 3 to keep the size of the image"},
-                                     {"--checkpoint", &checkpoint, "A file to save to after each epoch, and to resume from"}});
+  const auto flags = settings.flags(
+      {{"--dataset", &dataset, "fashion-mnist, or cifar-10, which is cropped and flipped at random"},
+       {"--data", &folder, "The folder with its files"},
+       {"--optimizer", &optimizer, "adam or sgd, for which an --lr of 0 means 0.001 or 0.05"},
+       {"--stem", &stem, "The size of the first filter: 7, or 3 to keep the size of the image"},
+       {"--checkpoint", &checkpoint, "A file to save to after each epoch, and to resume from"}});
   return example::run(argc, argv, "Trains ResNet-18 on Fashion-MNIST or CIFAR-10.", flags, [&] {
     const example::Splits splits = example::load_images(dataset, folder);
     manual_seed(settings.seed);
     const nn::Sequential model = resnet18(splits.train.inputs.shape()[1], stem);
     example::Extras extras{.checkpoint = checkpoint};
-    if (dataset == "cifar-10") extras.augment = data::compose({data::random_crop(32, 32, 4), data::random_horizontal_flip()});
-    fmt::print("test accuracy: {:.1f}%\n", example::train_classifier(model, optimizer_for(model, optimizer, settings.lr), splits, settings, extras));
+    if (dataset == "cifar-10")
+      extras.augment = data::compose({data::random_crop(32, 32, 4), data::random_horizontal_flip()});
+    fmt::print("test accuracy: {:.1f}%\n",
+               example::train_classifier(model, optimizer_for(model, optimizer, settings.lr), splits,
+                                         settings, extras));
   });
 }

@@ -43,7 +43,9 @@ void train(const example::Settings& settings) {
   manual_seed(settings.seed);
   const nn::Seq2Seq model(vocabulary, vocabulary, {.embedding_dim = 32, .hidden_size = 64});
   const optim::Adam adam(model.parameters(), {.lr = settings.lr}, {.clip_norm = 1});
-  const data::DataLoader loader(Digits{20'000, 1}, {.batch_size = settings.batch, .shuffle = true, .drop_last = true, .seed = settings.seed});
+  const data::DataLoader loader(
+      Digits{20'000, 1},
+      {.batch_size = settings.batch, .shuffle = true, .drop_last = true, .seed = settings.seed});
   const optim::CosineAnnealingLR schedule(adam, std::max<int64_t>(settings.epochs * loader.size(), 1));
 
   const auto step = jit(
@@ -71,7 +73,9 @@ void train(const example::Settings& settings) {
       schedule.step();
     }
     const auto [written, right] = sort_digits(test.inputs, test.targets);
-    fmt::print("{}  {:.1f}% of the test strings right; {} -> {}\n", label, right.item<double>(), spelled(test.inputs, loader.epoch() % test.size()), spelled(written, loader.epoch() % test.size()));
+    fmt::print("{}  {:.1f}% of the test strings right; {} -> {}\n", label, right.item<double>(),
+               spelled(test.inputs, loader.epoch() % test.size()),
+               spelled(written, loader.epoch() % test.size()));
   }
 }
 
@@ -79,5 +83,6 @@ void train(const example::Settings& settings) {
 
 int main(int argc, char** argv) {
   example::Settings settings{.epochs = 4, .batch = 64, .lr = 1e-2};
-  return example::run(argc, argv, "Trains a sequence-to-sequence model to sort digits.", settings.flags(), [&] { train(settings); });
+  return example::run(argc, argv, "Trains a sequence-to-sequence model to sort digits.", settings.flags(),
+                      [&] { train(settings); });
 }

@@ -13,12 +13,21 @@ struct Classifier : nn::Layer {
 
   nn::Conv2d patches = child("patches", nn::Conv2d(1, width, 7, {.stride = 7}));
   Variable positions = parameter("positions", Tensor(f32, {tokens, width}));
-  nn::TransformerEncoderLayer prototype{width, 4, {.dim_feedforward = 128, .dropout = 0, .activation = nn::GELU(), .batch_first = true, .norm_first = true}};
-  nn::TransformerEncoder encoder = child("encoder", nn::TransformerEncoder(prototype, 2, nn::LayerNorm(width)));
+  nn::TransformerEncoderLayer prototype{width,
+                                        4,
+                                        {.dim_feedforward = 128,
+                                         .dropout = 0,
+                                         .activation = nn::GELU(),
+                                         .batch_first = true,
+                                         .norm_first = true}};
+  nn::TransformerEncoder encoder =
+      child("encoder", nn::TransformerEncoder(prototype, 2, nn::LayerNorm(width)));
   nn::Linear head = child("head", nn::Linear(width, 10));
 
   Classifier() { nn::init::normal(positions, 0, 0.2); }
-  Value forward(Value images) const override { return head(mean(encoder(transpose(flatten(patches(images), 2)) + positions), 1)); }
+  Value forward(Value images) const override {
+    return head(mean(encoder(transpose(flatten(patches(images), 2)) + positions), 1));
+  }
 };
 
 }  // namespace

@@ -17,7 +17,8 @@ fs::path find_batch(const fs::path& folder, const std::string& stem) {
     for (const char* suffix : {".bin", ".bin.gz"})
       if (is_regular_file(place / (stem + suffix), error)) return place / (stem + suffix);
   const bool is_pickled = exists(folder / stem, error) || exists(folder / "cifar-10-batches-py", error);
-  fail("cannot find {}.bin in {}{}: unpack cifar-10-binary.tar.gz there", stem, folder.string(), is_pickled ? ", which holds the Python version" : "");
+  fail("cannot find {}.bin in {}{}: unpack cifar-10-binary.tar.gz there", stem, folder.string(),
+       is_pickled ? ", which holds the Python version" : "");
 }
 
 std::string read_batch(const fs::path& path) try {
@@ -37,13 +38,15 @@ std::string read_batch(const fs::path& path) try {
 Dataset load_cifar10(const fs::path& folder, Split split) {
   std::string records;
   for (int batch = 1; batch <= (split == Split::train ? 5 : 1); ++batch)
-    records += read_batch(find_batch(folder, split == Split::train ? fmt::format("data_batch_{}", batch) : "test_batch"));
+    records += read_batch(
+        find_batch(folder, split == Split::train ? fmt::format("data_batch_{}", batch) : "test_batch"));
   const int64_t count = std::ssize(records) / record_bytes;
   Dataset dataset{Tensor::uninitialized({f32, {count, 3, 32, 32}}), Tensor(i64, {count})};
   for (int64_t i = 0; i < count; ++i) {
     const auto* record = reinterpret_cast<const uint8_t*>(&records[i * record_bytes]);
     dataset.targets.data<int64_t>()[i] = record[0];
-    std::transform(record + 1, record + record_bytes, dataset.inputs.data<float>() + i * pixels, [](uint8_t level) { return level / 255.0F; });
+    std::transform(record + 1, record + record_bytes, dataset.inputs.data<float>() + i * pixels,
+                   [](uint8_t level) { return level / 255.0F; });
   }
   return dataset;
 }

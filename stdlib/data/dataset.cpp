@@ -22,7 +22,8 @@ Tensor gather_rows(const Tensor& source, std::span<const int64_t> rows) {
   Tensor result = Tensor::uninitialized(std::move(type));
   if (result.size() == 0) return result;
   const size_t row_bytes = result.bytes() / rows.size();
-  for (size_t i = 0; i < rows.size(); ++i) std::memcpy(result.raw() + i * row_bytes, source.raw() + rows[i] * row_bytes, row_bytes);
+  for (size_t i = 0; i < rows.size(); ++i)
+    std::memcpy(result.raw() + i * row_bytes, source.raw() + rows[i] * row_bytes, row_bytes);
   return result;
 }
 
@@ -30,7 +31,8 @@ Tensor gather_rows(const Tensor& source, std::span<const int64_t> rows) {
 
 int64_t Dataset::size() const {
   if (inputs.rank() == 0 || targets.rank() == 0 || inputs.shape()[0] != targets.shape()[0])
-    fail("a data set needs one target for each input, found inputs {} and targets {}", to_string(inputs.type()), to_string(targets.type()));
+    fail("a data set needs one target for each input, found inputs {} and targets {}",
+         to_string(inputs.type()), to_string(targets.type()));
   return inputs.shape()[0];
 }
 

@@ -16,8 +16,10 @@ void place(Tensor& batch, int64_t row, int64_t rows, const Tensor& part, int64_t
     type.shape.insert(type.shape.begin(), rows);
     batch = Tensor::uninitialized(std::move(type));
   }
-  if (const TensorType first{batch.dtype(), {batch.shape().begin() + 1, batch.shape().end()}}; part.type() != first)
-    fail("DataLoader: example {} has {}, but the first of its batch has {}", example, to_string(part.type()), to_string(first));
+  if (const TensorType first{batch.dtype(), {batch.shape().begin() + 1, batch.shape().end()}};
+      part.type() != first)
+    fail("DataLoader: example {} has {}, but the first of its batch has {}", example, to_string(part.type()),
+         to_string(first));
   if (part.size() > 0) std::memcpy(batch.raw() + row * part.bytes(), part.raw(), part.bytes());
 }
 
@@ -97,12 +99,15 @@ struct DataLoader::Pass {
   std::vector<int64_t> order;
   int64_t batch_size, start, ahead, stop;
   Dataset current;
-  std::deque<std::future<Dataset>> queue;  // last, since its threads use the other members until it is destroyed
+  std::deque<std::future<Dataset>>
+      queue;  // last, since its threads use the other members until it is destroyed
 };
 
-DataLoader::DataLoader(int64_t examples, std::function<Example(int64_t)> get, const DataLoaderOptions& options)
+DataLoader::DataLoader(int64_t examples, std::function<Example(int64_t)> get,
+                       const DataLoaderOptions& options)
     : shared_(std::make_shared<Shared>(Shared{examples, std::move(get), options})) {
-  if (options.batch_size < 1) fail("DataLoader: expected a batch_size of 1 or more, found {}", options.batch_size);
+  if (options.batch_size < 1)
+    fail("DataLoader: expected a batch_size of 1 or more, found {}", options.batch_size);
   if (options.prefetch < 0) fail("DataLoader: expected a prefetch of 0 or more, found {}", options.prefetch);
   if (examples < 0) fail("DataLoader: the source has a size of {}", examples);
 }
@@ -114,7 +119,8 @@ DataLoader::DataLoader(const Dataset& dataset, const DataLoaderOptions& options)
 
 int64_t DataLoader::size() const {
   const DataLoaderOptions& options = shared_->options;
-  return shared_->examples / options.batch_size + (!options.drop_last && shared_->examples % options.batch_size != 0);
+  return shared_->examples / options.batch_size +
+         (!options.drop_last && shared_->examples % options.batch_size != 0);
 }
 
 int64_t DataLoader::epoch() const { return shared_->epoch; }
@@ -147,18 +153,22 @@ bool DataLoader::Iterator::operator==(std::default_sentinel_t) const { return pa
 State DataLoader::state() const {
   State state;
   const auto loader = shared_;
-  state.add("examples", [=] { return Tensor::scalar(loader->examples); },
-            [=](const Tensor& count) {
-              if (count.item<int64_t>() != loader->examples)
-                fail("it was saved for {} examples, but there are {}", count.item<int64_t>(), loader->examples);
-            });
+  state.add(
+      "examples", [=] { return Tensor::scalar(loader->examples); },
+      [=](const Tensor& count) {
+        if (count.item<int64_t>() != loader->examples)
+          fail("it was saved for {} examples, but there are {}", count.item<int64_t>(), loader->examples);
+      });
   state.add("seed", std::shared_ptr<uint64_t>(loader, &loader->options.seed));
-  state.add("epoch", [=] { return Tensor::scalar(loader->epoch); }, [=](const Tensor& epoch) { loader->epoch = within(epoch, INT64_MAX - 1); });
-  state.add("position", [=] { return Tensor::scalar(loader->position); },
-            [=](const Tensor& position) {
-              loader->position = within(position, loader->examples);
-              loader->open = nullptr;
-            });
+  state.add(
+      "epoch", [=] { return Tensor::scalar(loader->epoch); },
+      [=](const Tensor& epoch) { loader->epoch = within(epoch, INT64_MAX - 1); });
+  state.add(
+      "position", [=] { return Tensor::scalar(loader->position); },
+      [=](const Tensor& position) {
+        loader->position = within(position, loader->examples);
+        loader->open = nullptr;
+      });
   return state;
 }
 

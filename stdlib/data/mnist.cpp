@@ -36,7 +36,8 @@ Dataset load_mnist(const std::filesystem::path& folder, Split split) {
   const Tensor labels = read_part(folder, split, "labels", 1);
   if (images.shape()[0] != labels.size())
     fail("{}: found {} images but {} labels", folder.string(), images.shape()[0], labels.size());
-  const Tensor inputs = Tensor::uninitialized({f32, {labels.size(), 1, images.shape()[1], images.shape()[2]}});
+  const Tensor inputs =
+      Tensor::uninitialized({f32, {labels.size(), 1, images.shape()[1], images.shape()[2]}});
   std::ranges::transform(images.span<uint8_t>(), inputs.data<float>(),
                          [](uint8_t level) { return level / 255.0F; });
   return {inputs, labels.to(i64)};

@@ -12,7 +12,8 @@ struct Extents {
 };
 
 Extents extents_of(const Tensor& image, std::string_view transform) {
-  if (image.rank() < 2) fail("{}: expected an image of [..., rows, columns], found {}", transform, to_string(image.type()));
+  if (image.rank() < 2)
+    fail("{}: expected an image of [..., rows, columns], found {}", transform, to_string(image.type()));
   return {image.shape()[image.rank() - 2], image.shape().back()};
 }
 
@@ -21,7 +22,8 @@ Extents slack_of(const Tensor& image, Extents size, int64_t padding, std::string
   const auto [rows, columns] = extents_of(image, transform);
   const Extents slack{rows + 2 * padding - size.rows, columns + 2 * padding - size.columns};
   if (size.rows < 1 || size.columns < 1 || padding < 0 || slack.rows < 0 || slack.columns < 0)
-    fail("{}: cannot cut {} by {} from {} with a padding of {}", transform, size.rows, size.columns, to_string(image.type()), padding);
+    fail("{}: cannot cut {} by {} from {} with a padding of {}", transform, size.rows, size.columns,
+         to_string(image.type()), padding);
   return slack;
 }
 
@@ -32,7 +34,8 @@ Tensor window(const Tensor& image, int64_t top, int64_t left, Extents size) {
   shape[shape.size() - 2] = size.rows;
   shape.back() = size.columns;
   Tensor result(image.dtype(), shape);
-  const int64_t bytes = size_of(image.dtype()), first = std::max<int64_t>(left, 0), count = std::min(left + size.columns, columns) - first;
+  const int64_t bytes = size_of(image.dtype()), first = std::max<int64_t>(left, 0),
+                count = std::min(left + size.columns, columns) - first;
   for (int64_t line = 0; count > 0 && line < result.size() / size.columns; ++line)
     if (const int64_t row = top + line % size.rows; row >= 0 && row < rows)
       std::memcpy(result.raw() + (line * size.columns + first - left) * bytes,
@@ -45,7 +48,8 @@ Tensor mirrored(const Tensor& image, int64_t count, size_t block_bytes) {
   Tensor result = Tensor::uninitialized(image.type());
   for (size_t start = 0; start < image.bytes(); start += count * block_bytes)
     for (int64_t i = 0; i < count; ++i)
-      std::memcpy(result.raw() + start + i * block_bytes, image.raw() + start + (count - 1 - i) * block_bytes, block_bytes);
+      std::memcpy(result.raw() + start + i * block_bytes, image.raw() + start + (count - 1 - i) * block_bytes,
+                  block_bytes);
   return result;
 }
 
@@ -55,7 +59,8 @@ Transform random_flip(double p, bool is_vertical) {
   return [=](const Tensor& image, Random& random) {
     const auto [rows, columns] = extents_of(image, "flip");
     if (random.uniform() >= p) return image;
-    return is_vertical ? mirrored(image, rows, columns * size_of(image.dtype())) : mirrored(image, columns, size_of(image.dtype()));
+    return is_vertical ? mirrored(image, rows, columns * size_of(image.dtype()))
+                       : mirrored(image, columns, size_of(image.dtype()));
   };
 }
 
@@ -63,7 +68,8 @@ template <class T>
 void standardize(std::span<T> elements, const std::vector<double>& mean, const std::vector<double>& stddev) {
   const size_t length = elements.size() / mean.size();
   for (size_t channel = 0; channel < mean.size(); ++channel)
-    for (const T centre = mean[channel], spread = stddev[channel]; T & element : elements.subspan(channel * length, length))
+    for (const T centre = mean[channel], spread = stddev[channel];
+         T& element : elements.subspan(channel * length, length))
       element = (element - centre) / spread;
 }
 
@@ -80,8 +86,10 @@ Transform normalize(std::vector<double> mean, std::vector<double> stddev) {
   if (mean.empty() || mean.size() != stddev.size() || std::ranges::count(stddev, 0.0) > 0)
     fail("normalize: expected a deviation other than 0 for each mean");
   return [mean = std::move(mean), stddev = std::move(stddev)](const Tensor& input, Random&) {
-    if (!is_float(input.dtype()) || (mean.size() > 1 && (input.rank() == 0 || input.shape()[0] != std::ssize(mean))))
-      fail("normalize: expected floats with {} channels first, found {}", mean.size(), to_string(input.type()));
+    if (!is_float(input.dtype()) ||
+        (mean.size() > 1 && (input.rank() == 0 || input.shape()[0] != std::ssize(mean))))
+      fail("normalize: expected floats with {} channels first, found {}", mean.size(),
+           to_string(input.type()));
     const Tensor result = is_narrow_float(input.dtype()) ? input.to(f32) : input.clone();
     if (result.dtype() == f64)
       standardize(result.span<double>(), mean, stddev);

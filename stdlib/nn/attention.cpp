@@ -13,28 +13,35 @@ int64_t depth_of(int64_t embed_dim, int64_t num_heads) {
   return embed_dim / num_heads;
 }
 
-/// The masks as the one that `scaled_dot_product_attention` takes, for `scores` of [batch, heads, queries, keys].
+/// The masks as the one that `scaled_dot_product_attention` takes, for `scores` of [batch, heads, queries,
+/// keys].
 std::optional<Operand> merged(const Scope& scope, const AttentionMasks& masks, const TensorType& scores) {
-  const int64_t batch = scores.shape[0], heads = scores.shape[1], queries = scores.shape[2], keys = scores.shape[3];
+  const int64_t batch = scores.shape[0], heads = scores.shape[1], queries = scores.shape[2],
+                keys = scores.shape[3];
   std::vector<Value> parts;
   if (masks.key_padding_mask) {
     const Value mask = masks.key_padding_mask->value();
     if (mask.shape() != Shape{batch, keys} && (batch != 1 || mask.shape() != Shape{keys}))
-      scope.fail(fmt::format("expected a key_padding_mask of [{},{}], found {}", batch, keys, to_string(mask.type())));
+      scope.fail(fmt::format("expected a key_padding_mask of [{},{}], found {}", batch, keys,
+                             to_string(mask.type())));
     parts.push_back(reshape(mask, {batch, 1, 1, keys}));
   }
   if (masks.attn_mask) {
     const Value mask = masks.attn_mask->value();
-    if (mask.shape() != Shape{queries, keys} && mask.shape() != Shape{batch * heads, queries, keys} && mask.rank() != 4)
-      scope.fail(fmt::format("expected an attn_mask of [{0},{1}] or [{2},{0},{1}], found {3}", queries, keys, batch * heads, to_string(mask.type())));
+    if (mask.shape() != Shape{queries, keys} && mask.shape() != Shape{batch * heads, queries, keys} &&
+        mask.rank() != 4)
+      scope.fail(fmt::format("expected an attn_mask of [{0},{1}] or [{2},{0},{1}], found {3}", queries, keys,
+                             batch * heads, to_string(mask.type())));
     parts.push_back(mask.rank() == 3 ? reshape(mask, scores.shape) : mask);
   }
   for (Value& part : parts) {
-    if (is_integer(part.dtype())) scope.fail(fmt::format("expected a mask of bools or floats, found {}", name_of(part.dtype())));
+    if (is_integer(part.dtype()))
+      scope.fail(fmt::format("expected a mask of bools or floats, found {}", name_of(part.dtype())));
     part = part.dtype() == boolean ? !part : cast(part, scores.dtype);
   }
   if (parts.size() < 2) return parts.empty() ? std::nullopt : std::optional<Operand>(parts[0]);
-  if (parts[0].dtype() == parts[1].dtype()) return parts[0].dtype() == boolean ? parts[0] && parts[1] : parts[0] + parts[1];
+  if (parts[0].dtype() == parts[1].dtype())
+    return parts[0].dtype() == boolean ? parts[0] && parts[1] : parts[0] + parts[1];
   if (parts[0].dtype() != boolean) std::swap(parts[0], parts[1]);
   return where(parts[0], parts[1], -std::numeric_limits<double>::infinity());
 }
@@ -45,10 +52,12 @@ Value rope(const Operand& x, const Operand& positions, const RoPEOptions& option
   const Scope scope("rope", x);
   const Value wide = widened(x);
   if (!is_float(wide.dtype()) || wide.rank() < 1 || wide.shape(-1) % 2 != 0)
-    scope.fail(fmt::format("expected floats of [..., tokens, depth] with an even depth, found {}", to_string(x.type())));
+    scope.fail(fmt::format("expected floats of [..., tokens, depth] with an even depth, found {}",
+                           to_string(x.type())));
   const int64_t pairs = wide.shape(-1) / 2;
   const Tensor frequencies(wide.dtype(), {pairs});
-  for (int64_t i = 0; i < pairs; ++i) frequencies.set(i, std::pow(options.base, -static_cast<double>(i) / pairs));
+  for (int64_t i = 0; i < pairs; ++i)
+    frequencies.set(i, std::pow(options.base, -static_cast<double>(i) / pairs));
   const Value angles = unsqueeze(cast(positions, wide.dtype()), -1) * frequencies;
 
   Shape shape = wide.shape();
@@ -60,9 +69,11 @@ Value rope(const Operand& x, const Operand& positions, const RoPEOptions& option
   return cast(reshape(turned, wide.shape()), x.type().dtype);
 }
 
-RoPE::RoPE(const RoPEOptions& options) : Lambda("RoPE", [=](Value x) { return rope(x, arange(x.shape(-2)), options); }) {}
+RoPE::RoPE(const RoPEOptions& options)
+    : Lambda("RoPE", [=](Value x) { return rope(x, arange(x.shape(-2)), options); }) {}
 
-MultiHeadAttention::MultiHeadAttention(int64_t embed_dim, int64_t num_heads, const MultiHeadAttentionOptions& options)
+MultiHeadAttention::MultiHeadAttention(int64_t embed_dim, int64_t num_heads,
+                                       const MultiHeadAttentionOptions& options)
     : Module("MultiHeadAttention"),
       out_proj(child("out_proj", Linear(embed_dim, embed_dim, {options.bias, options.dtype}))),
       heads_(num_heads),
@@ -71,9 +82,11 @@ MultiHeadAttention::MultiHeadAttention(int64_t embed_dim, int64_t num_heads, con
   probability(options.dropout, kind());
   expect_multiple(kind(), "num_heads", num_heads, "num_kv_heads", options.num_kv_heads.value_or(num_heads));
   const auto add = [&](const std::string& name, int64_t rows, int64_t columns) {
-    init::xavier_uniform(in_proj_weights.emplace_back(parameter(name, Tensor(options.dtype, {rows, columns}))));
+    init::xavier_uniform(
+        in_proj_weights.emplace_back(parameter(name, Tensor(options.dtype, {rows, columns}))));
   };
-  const int64_t shared = projected_widths()[1], kdim = options.kdim.value_or(embed_dim), vdim = options.vdim.value_or(embed_dim);
+  const int64_t shared = projected_widths()[1], kdim = options.kdim.value_or(embed_dim),
+                vdim = options.vdim.value_or(embed_dim);
   if (kdim == embed_dim && vdim == embed_dim) {
     add("in_proj_weight", embed_dim + 2 * shared, embed_dim);
   } else {
@@ -95,30 +108,38 @@ Value MultiHeadAttention::operator()(const Operand& x, const AttentionMasks& mas
   if (in_proj_weights.size() > 1) return (*this)(x, x, x, masks);
   const ModuleScope module = enter(x);
   const Scope scope(kind(), x);
-  return attend(scope, split(linear(x, in_proj_weights[0], operand(in_proj_bias)), projected_widths(), -1), masks);
+  return attend(scope, split(linear(x, in_proj_weights[0], operand(in_proj_bias)), projected_widths(), -1),
+                masks);
 }
 
-Value MultiHeadAttention::operator()(const Operand& query, const Operand& key, const Operand& value, const AttentionMasks& masks) const {
+Value MultiHeadAttention::operator()(const Operand& query, const Operand& key, const Operand& value,
+                                     const AttentionMasks& masks) const {
   const ModuleScope module = enter(query);
   const Scope scope(kind(), query);
-  const std::vector<Value> weights = in_proj_weights.size() == 1 ? split(in_proj_weights[0], projected_widths())
-                                                                 : std::vector<Value>(in_proj_weights.begin(), in_proj_weights.end());
+  const std::vector<Value> weights = in_proj_weights.size() == 1
+                                         ? split(in_proj_weights[0], projected_widths())
+                                         : std::vector<Value>(in_proj_weights.begin(), in_proj_weights.end());
   std::vector<Value> projected{linear(query, weights[0]), linear(key, weights[1]), linear(value, weights[2])};
   if (in_proj_bias)
     for (size_t i = 0; const Value& bias : split(*in_proj_bias, projected_widths())) projected[i++] += bias;
   return attend(scope, projected, masks);
 }
 
-Value MultiHeadAttention::attend(const Scope& scope, std::vector<Value> projected, const AttentionMasks& masks) const {
+Value MultiHeadAttention::attend(const Scope& scope, std::vector<Value> projected,
+                                 const AttentionMasks& masks) const {
   const Shape result = projected[0].shape();
   const int64_t rank = std::ssize(result), batch_axis = options_.batch_first ? 0 : 1;
   const bool swaps = rank == 3 && !options_.batch_first;
   for (Value& each : projected) {
-    if (rank < 2 || rank > 3 || each.rank() != rank || (rank == 3 && each.shape(batch_axis) != result[batch_axis]))
-      scope.fail(fmt::format("expected queries, keys and values all as [{}, width] of one batch, or all as [tokens, width]",
-                             options_.batch_first ? "batch, tokens" : "tokens, batch"));
+    if (rank < 2 || rank > 3 || each.rank() != rank ||
+        (rank == 3 && each.shape(batch_axis) != result[batch_axis]))
+      scope.fail(fmt::format(
+          "expected queries, keys and values all as [{}, width] of one batch, or all as [tokens, width]",
+          options_.batch_first ? "batch, tokens" : "tokens, batch"));
     if (swaps) each = transpose(each, 0, 1);
-    each = transpose(reshape(each, {rank == 3 ? each.shape(0) : 1, each.shape(-2), each.shape(-1) / depth_, depth_}), 1, 2);
+    each = transpose(
+        reshape(each, {rank == 3 ? each.shape(0) : 1, each.shape(-2), each.shape(-1) / depth_, depth_}), 1,
+        2);
   }
   Value &q = projected[0], &k = projected[1];
   if (options_.rope)

@@ -21,7 +21,8 @@ struct Filter {
     const Scope scope(kind, where);
     expect_multiple(kind, "in_channels", at_least(1, in_channels, kind, "in_channels"), "groups", groups);
     expect_multiple(kind, "out_channels", at_least(1, out_channels, kind, "out_channels"), "groups", groups);
-    Shape shape = is_transposed ? Shape{in_channels, out_channels / groups} : Shape{out_channels, in_channels / groups};
+    Shape shape =
+        is_transposed ? Shape{in_channels, out_channels / groups} : Shape{out_channels, in_channels / groups};
     for (const int64_t taps : kernel_size.resolve(scope, "kernel_size", axes, 1)) shape.push_back(taps);
     return shape;
   }
@@ -68,11 +69,13 @@ template <int axes>
 Conv<axes>::Conv(int64_t in_channels, int64_t out_channels, const Sizes& kernel_size,
                  const ConvLayerOptions& options, Location where)
     : Layer(kind_of("Conv", axes)),
-      weight(parameter("weight", Tensor(options.dtype, Filter{in_channels, out_channels, options.groups, false}
-                                                           .shape(kind(), kernel_size, axes, where)))),
+      weight(parameter("weight",
+                       Tensor(options.dtype, Filter{in_channels, out_channels, options.groups, false}.shape(
+                                                 kind(), kernel_size, axes, where)))),
       options_(options) {
   within_fan(weight, fan_of(weight));
-  if (options.bias) bias = within_fan(parameter("bias", Tensor(options.dtype, {out_channels})), fan_of(weight));
+  if (options.bias)
+    bias = within_fan(parameter("bias", Tensor(options.dtype, {out_channels})), fan_of(weight));
 }
 
 template <int axes>
@@ -92,11 +95,13 @@ template <int axes>
 ConvTranspose<axes>::ConvTranspose(int64_t in_channels, int64_t out_channels, const Sizes& kernel_size,
                                    const ConvTransposeLayerOptions& options, Location where)
     : Layer(kind_of("ConvTranspose", axes)),
-      weight(parameter("weight", Tensor(options.dtype, Filter{in_channels, out_channels, options.groups, true}
-                                                           .shape(kind(), kernel_size, axes, where)))),
+      weight(parameter("weight",
+                       Tensor(options.dtype, Filter{in_channels, out_channels, options.groups, true}.shape(
+                                                 kind(), kernel_size, axes, where)))),
       options_(options) {
   within_fan(weight, fan_of(weight));
-  if (options.bias) bias = within_fan(parameter("bias", Tensor(options.dtype, {out_channels})), fan_of(weight));
+  if (options.bias)
+    bias = within_fan(parameter("bias", Tensor(options.dtype, {out_channels})), fan_of(weight));
 }
 
 template <int axes>
@@ -104,7 +109,8 @@ Value ConvTranspose<axes>::forward(Value x) const {
   const Scope scope(kind(), ModuleScope::call());
   return of_rank<axes>(conv_transpose1d, conv_transpose2d, conv_transpose3d)(
       x, weight,
-      {operand(bias), options_.stride, options_.padding, options_.output_padding, options_.dilation, options_.groups});
+      {operand(bias), options_.stride, options_.padding, options_.output_padding, options_.dilation,
+       options_.groups});
 }
 
 template <int axes>
@@ -150,32 +156,46 @@ template struct AdaptiveAvgPool<1>;
 template struct AdaptiveAvgPool<2>;
 template struct AdaptiveAvgPool<3>;
 
-ConstantPad2d::ConstantPad2d(const Sizes& padding, Scalar value) : Lambda("ConstantPad2d", padder(padding, {.value = value})) {}
+ConstantPad2d::ConstantPad2d(const Sizes& padding, Scalar value)
+    : Lambda("ConstantPad2d", padder(padding, {.value = value})) {}
 ZeroPad2d::ZeroPad2d(const Sizes& padding) : Lambda("ZeroPad2d", padder(padding, {})) {}
-ReflectionPad2d::ReflectionPad2d(const Sizes& padding) : Lambda("ReflectionPad2d", padder(padding, {PadMode::reflect})) {}
-ReplicationPad2d::ReplicationPad2d(const Sizes& padding) : Lambda("ReplicationPad2d", padder(padding, {PadMode::replicate})) {}
+ReflectionPad2d::ReflectionPad2d(const Sizes& padding)
+    : Lambda("ReflectionPad2d", padder(padding, {PadMode::reflect})) {}
+ReplicationPad2d::ReplicationPad2d(const Sizes& padding)
+    : Lambda("ReplicationPad2d", padder(padding, {PadMode::replicate})) {}
 
-Upsample::Upsample(const InterpolateOptions& options) : Lambda("Upsample", [=](Value x) { return interpolate(x, options); }) {}
+Upsample::Upsample(const InterpolateOptions& options)
+    : Lambda("Upsample", [=](Value x) { return interpolate(x, options); }) {}
 
 Value pixel_shuffle(const Operand& x, int64_t factor) {
   const Scope scope("pixel_shuffle", x);
   const Value image = x.value();
   if (factor < 1 || image.rank() < 3 || image.shape(-3) % (factor * factor) != 0)
-    scope.fail(fmt::format("expected [..., channels, rows, columns] with a multiple of {0} * {0} channels, found {1}", factor, to_string(x.type())));
-  const int64_t channels = image.shape(-3) / (factor * factor), rows = image.shape(-2), columns = image.shape(-1);
-  return rearranged(image, {channels, factor, factor, rows, columns}, {0, 1, 4, 2, 5, 3}, {channels, rows * factor, columns * factor});
+    scope.fail(fmt::format(
+        "expected [..., channels, rows, columns] with a multiple of {0} * {0} channels, found {1}", factor,
+        to_string(x.type())));
+  const int64_t channels = image.shape(-3) / (factor * factor), rows = image.shape(-2),
+                columns = image.shape(-1);
+  return rearranged(image, {channels, factor, factor, rows, columns}, {0, 1, 4, 2, 5, 3},
+                    {channels, rows * factor, columns * factor});
 }
 
 Value pixel_unshuffle(const Operand& x, int64_t factor) {
   const Scope scope("pixel_unshuffle", x);
   const Value image = x.value();
   if (factor < 1 || image.rank() < 3 || image.shape(-2) % factor != 0 || image.shape(-1) % factor != 0)
-    scope.fail(fmt::format("expected [..., channels, rows, columns] with a multiple of {} rows and columns, found {}", factor, to_string(x.type())));
-  const int64_t channels = image.shape(-3), rows = image.shape(-2) / factor, columns = image.shape(-1) / factor;
-  return rearranged(image, {channels, rows, factor, columns, factor}, {0, 1, 3, 5, 2, 4}, {channels * factor * factor, rows, columns});
+    scope.fail(fmt::format(
+        "expected [..., channels, rows, columns] with a multiple of {} rows and columns, found {}", factor,
+        to_string(x.type())));
+  const int64_t channels = image.shape(-3), rows = image.shape(-2) / factor,
+                columns = image.shape(-1) / factor;
+  return rearranged(image, {channels, rows, factor, columns, factor}, {0, 1, 3, 5, 2, 4},
+                    {channels * factor * factor, rows, columns});
 }
 
-PixelShuffle::PixelShuffle(int64_t upscale_factor) : Lambda("PixelShuffle", [=](Value x) { return pixel_shuffle(x, upscale_factor); }) {}
-PixelUnshuffle::PixelUnshuffle(int64_t downscale_factor) : Lambda("PixelUnshuffle", [=](Value x) { return pixel_unshuffle(x, downscale_factor); }) {}
+PixelShuffle::PixelShuffle(int64_t upscale_factor)
+    : Lambda("PixelShuffle", [=](Value x) { return pixel_shuffle(x, upscale_factor); }) {}
+PixelUnshuffle::PixelUnshuffle(int64_t downscale_factor)
+    : Lambda("PixelUnshuffle", [=](Value x) { return pixel_unshuffle(x, downscale_factor); }) {}
 
 }  // namespace weft::nn

@@ -54,7 +54,9 @@ void uniform_of(const Variable& variable, double stddev) {
 std::vector<double> orthonormal_rows(int64_t count, int64_t length) {
   std::vector<double> rows(count * length);
   std::ranges::generate(rows, [random = next_stream()]() mutable { return random.normal(); });
-  const auto dot = [&](const double* a, const double* b) { return std::transform_reduce(a, a + length, b, 0.0); };
+  const auto dot = [&](const double* a, const double* b) {
+    return std::transform_reduce(a, a + length, b, 0.0);
+  };
   for (int64_t i = 0; i < count; ++i) {
     double* row = &rows[i * length];
     for (int64_t j = 0; j < 2 * i; ++j) {
@@ -93,9 +95,13 @@ double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
   }
 }
 
-void xavier_uniform(const Variable& variable, double gain) { uniform_of(variable, xavier_stddev(variable, gain)); }
+void xavier_uniform(const Variable& variable, double gain) {
+  uniform_of(variable, xavier_stddev(variable, gain));
+}
 
-void xavier_normal(const Variable& variable, double gain) { normal(variable, 0, xavier_stddev(variable, gain)); }
+void xavier_normal(const Variable& variable, double gain) {
+  normal(variable, 0, xavier_stddev(variable, gain));
+}
 
 void kaiming_uniform(const Variable& variable, const KaimingOptions& options) {
   uniform_of(variable, kaiming_stddev(variable, options));

@@ -9,7 +9,8 @@ namespace {
 
 const Variable& matrix(const Variable& weight, std::string_view kind) {
   if (weight.shape().size() != 2)
-    fail("{}: the shared weight '{}' is {}, but must be a matrix", kind, weight.name(), to_string(weight.type()));
+    fail("{}: the shared weight '{}' is {}, but must be a matrix", kind, weight.name(),
+         to_string(weight.type()));
   return weight;
 }
 
@@ -48,8 +49,9 @@ Value Linear::forward(Value x) const {
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
     : Layer("Embedding"),
-      weight(parameter("weight", Tensor(options.dtype, {at_least(1, num_embeddings, kind(), "num_embeddings"),
-                                                        at_least(0, embedding_dim, kind(), "embedding_dim")}))),
+      weight(
+          parameter("weight", Tensor(options.dtype, {at_least(1, num_embeddings, kind(), "num_embeddings"),
+                                                     at_least(0, embedding_dim, kind(), "embedding_dim")}))),
       padding_(padding_row(options.padding_idx, num_embeddings)) {
   init::normal(weight);
   if (!padding_) return;

@@ -11,18 +11,23 @@ namespace {
 /// One call of a loss: its input in at least f32, and the other operands in that type.
 class Call : public Scope {
  public:
-  Call(std::string_view name, const Operand& input) : Scope(name, input), x(widened(input)), dtype_(input.type().dtype) {
-    if (!is_float(dtype_)) fail(fmt::format("expected an input of floats, found {}", to_string(input.type())));
+  Call(std::string_view name, const Operand& input)
+      : Scope(name, input), x(widened(input)), dtype_(input.type().dtype) {
+    if (!is_float(dtype_))
+      fail(fmt::format("expected an input of floats, found {}", to_string(input.type())));
   }
 
   Value shaped(std::string_view name, const Operand& operand, const Shape& shape) const {
     if (operand.type().shape != shape)
-      fail(fmt::format("the input {} needs {} of the shape {}, found {}", to_string(x.shape()), name, to_string(shape), to_string(operand.type())));
+      fail(fmt::format("the input {} needs {} of the shape {}, found {}", to_string(x.shape()), name,
+                       to_string(shape), to_string(operand.type())));
     return cast(operand, x.dtype());
   }
   Value target(const Operand& operand) const { return shaped("a target", operand, x.shape()); }
   Value broadcast(const Operand& operand) const {
-    return expand(operand.number() != nullptr ? scalar(*operand.number(), x.dtype()) : cast(operand, x.dtype()), x.shape());
+    return expand(
+        operand.number() != nullptr ? scalar(*operand.number(), x.dtype()) : cast(operand, x.dtype()),
+        x.shape());
   }
   Value weighted(const Value& losses, const std::optional<Operand>& weight) const {
     return weight ? losses * broadcast(*weight) : losses;
@@ -34,7 +39,8 @@ class Call : public Scope {
     Shape expected = x.shape();
     expected.erase(expected.begin() + class_axis());
     if (!is_integer(operand.type().dtype) || operand.type().shape != expected)
-      fail(fmt::format("the scores {} need integer labels of the shape {}, but were given {}", to_string(x.type()), to_string(expected), to_string(operand.type())));
+      fail(fmt::format("the scores {} need integer labels of the shape {}, but were given {}",
+                       to_string(x.type()), to_string(expected), to_string(operand.type())));
     return unsqueeze(cast(operand, i64), class_axis());
   }
   /// A weight for each class, or ones, in the input's shape.
@@ -67,14 +73,19 @@ Value smooth_l1(const Value& error, double beta) {
   return where(abs(error) < beta, square(clip(error, -beta, beta)) * (0.5 / beta), abs(error) - 0.5 * beta);
 }
 
-Value label_loss(const Call& call, const Value& log_probabilities, const Operand& target, const CrossEntropyOptions& options) {
+Value label_loss(const Call& call, const Value& log_probabilities, const Operand& target,
+                 const CrossEntropyOptions& options) {
   const int64_t axis = call.class_axis();
-  const Value labels = call.labels(target), counts = labels != options.ignore_index, indices = where(counts, labels, 0);
-  const Value weights = call.class_weights(options.weight), own_weight = options.weight ? gather(weights, axis, indices) : ones(indices.shape(), call.x.dtype());
+  const Value labels = call.labels(target), counts = labels != options.ignore_index,
+              indices = where(counts, labels, 0);
+  const Value weights = call.class_weights(options.weight),
+              own_weight =
+                  options.weight ? gather(weights, axis, indices) : ones(indices.shape(), call.x.dtype());
   Value losses = -gather(log_probabilities, axis, indices) * own_weight;
   if (const double share = options.label_smoothing; share > 0)
     losses = (1 - share) * losses - share * mean(log_probabilities * weights, axis, true);
-  return call.reduce(squeeze(where(counts, losses, 0), axis), options.reduction, sum(where(counts, own_weight, 0)));
+  return call.reduce(squeeze(where(counts, losses, 0), axis), options.reduction,
+                     sum(where(counts, own_weight, 0)));
 }
 
 /// The `p`-norm of each row. Its gradient at 0 is 0.
@@ -106,7 +117,8 @@ Value smooth_l1_loss(const Operand& input, const Operand& target, const SmoothL1
 Value huber_loss(const Operand& input, const Operand& target, const HuberOptions& options) {
   const Call call("huber_loss", input);
   if (options.delta <= 0) call.fail(fmt::format("delta is {}, but must be positive", options.delta));
-  return call.reduce(options.delta * smooth_l1(call.x - call.target(target), options.delta), options.reduction);
+  return call.reduce(options.delta * smooth_l1(call.x - call.target(target), options.delta),
+                     options.reduction);
 }
 
 Value cross_entropy(const Operand& logits, const Operand& target, const CrossEntropyOptions& options) {
@@ -118,7 +130,8 @@ Value cross_entropy(const Operand& logits, const Operand& target, const CrossEnt
   if (!is_float(target.type().dtype) || target.type().shape != call.x.shape())
     return label_loss(call, log_probabilities, target, options);
   const Value probabilities = (1 - share) * call.target(target) + share / call.x.shape(axis);
-  return call.reduce(-sum(log_probabilities * probabilities * call.class_weights(options.weight), axis), options.reduction);
+  return call.reduce(-sum(log_probabilities * probabilities * call.class_weights(options.weight), axis),
+                     options.reduction);
 }
 
 Value nll_loss(const Operand& log_probabilities, const Operand& labels, const NLLOptions& options) {
@@ -138,16 +151,19 @@ Value binary_cross_entropy(const Operand& probabilities, const Operand& target, 
   return call.reduce(call.weighted(losses, options.weight), options.reduction);
 }
 
-Value binary_cross_entropy_with_logits(const Operand& logits, const Operand& target, const BCEWithLogitsOptions& options) {
+Value binary_cross_entropy_with_logits(const Operand& logits, const Operand& target,
+                                       const BCEWithLogitsOptions& options) {
   const Call call("binary_cross_entropy_with_logits", logits);
   const Value y = call.target(target), positive = call.weighted(y * logsigmoid(call.x), options.pos_weight);
-  return call.reduce(call.weighted(-(positive + (1 - y) * logsigmoid(-call.x)), options.weight), options.reduction);
+  return call.reduce(call.weighted(-(positive + (1 - y) * logsigmoid(-call.x)), options.weight),
+                     options.reduction);
 }
 
 Value kl_div(const Operand& log_probabilities, const Operand& target, const KLDivOptions& options) {
   const Call call("kl_div", log_probabilities);
   const Value y = call.target(target);
-  return call.reduce(options.log_target ? exp(y) * (y - call.x) : y * (log(where(y == 0, 1, y)) - call.x), options.reduction);
+  return call.reduce(options.log_target ? exp(y) * (y - call.x) : y * (log(where(y == 0, 1, y)) - call.x),
+                     options.reduction);
 }
 
 Value poisson_nll_loss(const Operand& input, const Operand& target, const PoissonNLLOptions& options) {
@@ -161,24 +177,30 @@ Value poisson_nll_loss(const Operand& input, const Operand& target, const Poisso
   return call.reduce(losses, options.reduction);
 }
 
-Value gaussian_nll_loss(const Operand& input, const Operand& target, const Operand& variance, const GaussianNLLOptions& options) {
+Value gaussian_nll_loss(const Operand& input, const Operand& target, const Operand& variance,
+                        const GaussianNLLOptions& options) {
   const Call call("gaussian_nll_loss", input);
-  const bool lacks_axis = variance.number() == nullptr && std::ssize(variance.type().shape) == call.x.rank() - 1;
+  const bool lacks_axis =
+      variance.number() == nullptr && std::ssize(variance.type().shape) == call.x.rank() - 1;
   const Value given = call.broadcast(lacks_axis ? Operand(unsqueeze(variance, -1)) : variance);
   check(!(given < 0), call.label("a variance is negative"));
   // A variance below the floor still gets a gradient, so that it can grow again.
-  const Value floored = custom_gradient(maximum(given, options.eps), {given}, [](Value, Value cotangent) { return std::vector{cotangent}; });
+  const Value floored = custom_gradient(maximum(given, options.eps), {given},
+                                        [](Value, Value cotangent) { return std::vector{cotangent}; });
   const double constant_term = options.full ? std::log(2 * std::numbers::pi) : 0;
-  return call.reduce(0.5 * (log(floored) + square(call.x - call.target(target)) / floored + constant_term), options.reduction);
+  return call.reduce(0.5 * (log(floored) + square(call.x - call.target(target)) / floored + constant_term),
+                     options.reduction);
 }
 
-Value margin_ranking_loss(const Operand& first, const Operand& second, const Operand& target, const MarginOptions& options) {
+Value margin_ranking_loss(const Operand& first, const Operand& second, const Operand& target,
+                          const MarginOptions& options) {
   const Call call("margin_ranking_loss", first);
   const Value lead = call.x - call.shaped("a second input", second, call.x.shape());
   return call.reduce(relu(options.margin - call.target(target) * lead), options.reduction);
 }
 
-Value cosine_embedding_loss(const Operand& first, const Operand& second, const Operand& target, const MarginOptions& options) {
+Value cosine_embedding_loss(const Operand& first, const Operand& second, const Operand& target,
+                            const MarginOptions& options) {
   const Call call("cosine_embedding_loss", first);
   const Value a = call.x, b = call.shaped("a second input", second, a.shape());
   const Value cosine = sum(a * b, -1) * rsqrt(sum(square(a), -1) + 1e-12) * rsqrt(sum(square(b), -1) + 1e-12);
@@ -187,28 +209,36 @@ Value cosine_embedding_loss(const Operand& first, const Operand& second, const O
   return call.reduce(where(y == 1, 1 - cosine, relu(cosine - options.margin)), options.reduction);
 }
 
-Value hinge_embedding_loss(const Operand& distances, const Operand& target, const HingeEmbeddingOptions& options) {
+Value hinge_embedding_loss(const Operand& distances, const Operand& target,
+                           const HingeEmbeddingOptions& options) {
   const Call call("hinge_embedding_loss", distances);
   const Value y = call.target(target);
   check(abs(y) == 1, call.label("a target is neither 1 nor -1"));
   return call.reduce(where(y == 1, call.x, relu(options.margin - call.x)), options.reduction);
 }
 
-Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const Operand& negative, const TripletMarginOptions& options) {
+Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const Operand& negative,
+                          const TripletMarginOptions& options) {
   const Call call("triplet_margin_loss", anchor);
   if (options.p <= 0) call.fail(fmt::format("p is {}, but must be positive", options.p));
-  const Value near = call.shaped("a positive", positive, call.x.shape()), far = call.shaped("a negative", negative, call.x.shape());
-  const auto distance = [&](const Value& a, const Value& b) { return row_norm(a - b + options.eps, options.p); };
-  const Value to_negative = options.swap ? minimum(distance(call.x, far), distance(near, far)) : distance(call.x, far);
+  const Value near = call.shaped("a positive", positive, call.x.shape()),
+              far = call.shaped("a negative", negative, call.x.shape());
+  const auto distance = [&](const Value& a, const Value& b) {
+    return row_norm(a - b + options.eps, options.p);
+  };
+  const Value to_negative =
+      options.swap ? minimum(distance(call.x, far), distance(near, far)) : distance(call.x, far);
   return call.reduce(relu(options.margin + distance(call.x, near) - to_negative), options.reduction);
 }
 
 Value multi_margin_loss(const Operand& scores, const Operand& labels, const MultiMarginOptions& options) {
   const Call call("multi_margin_loss", scores);
   if (options.p != 1 && options.p != 2) call.fail(fmt::format("p is {}, but must be 1 or 2", options.p));
-  if (call.x.rank() > 2) call.fail(fmt::format("expected [examples, classes] or [classes], found {}", to_string(scores.type())));
+  if (call.x.rank() > 2)
+    call.fail(fmt::format("expected [examples, classes] or [classes], found {}", to_string(scores.type())));
   const Value indices = call.labels(labels);
-  Value hinges = where(arange(call.x.shape(-1)) == indices, 0, relu(options.margin - gather(call.x, -1, indices) + call.x));
+  Value hinges = where(arange(call.x.shape(-1)) == indices, 0,
+                       relu(options.margin - gather(call.x, -1, indices) + call.x));
   if (options.p == 2) hinges = square(hinges);
   if (options.weight) hinges *= gather(call.class_weights(options.weight), -1, indices);
   return call.reduce(mean(hinges, -1), options.reduction);

@@ -21,8 +21,8 @@ std::string joined(const std::string& path, const std::string& name) {
 
 /// Without its namespaces and template arguments.
 std::string class_name(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
-                                                    std::free);
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
   std::string name = text ? text.get() : type.name();
   name = name.substr(0, name.find('<'));
   return name.substr(name.rfind(':') + 1);
@@ -93,7 +93,8 @@ struct Module::Node {
   void expect_new(const std::string& name) const {
     if (name.empty() || name.find('.') != std::string::npos)
       fail("a part of a module needs a name without a dot, found '{}'", name);
-    if (std::ranges::count(members, name, &Member::name) + std::ranges::count(children, name, &Child::name) > 0)
+    if (std::ranges::count(members, name, &Member::name) + std::ranges::count(children, name, &Child::name) >
+        0)
       fail("a module has two parts named '{}'", name);
   }
 
@@ -110,7 +111,8 @@ struct Module::Node {
     for (const Member& member : members)
       if (member.is_parameter)
         own.push_back(fmt::format("{} {}{}{}", member.name, to_string(member.variable.type()),
-                                  member.is_own ? "" : " (tied)", member.variable.trainable() ? "" : " (frozen)"));
+                                  member.is_own ? "" : " (tied)",
+                                  member.variable.trainable() ? "" : " (frozen)"));
     int64_t count = 0;
     for (const auto& [name, variable] : variables(true)) count += variable.type().size();
     rows.push_back({std::string(2 * depth, ' ') + title, count > 0 ? with_commas(count) : "",
@@ -158,7 +160,8 @@ std::string Module::summary() const {
   for (const auto& row : rows) title_width = std::max(title_width, row[0].size());
   std::string text;
   for (const auto& [title, count, own] : rows) {
-    const std::string line = fmt::format("{:{}}  {:>{}}  {}", title, title_width, count, rows[0][1].size() + 1, own);
+    const std::string line =
+        fmt::format("{:{}}  {:>{}}  {}", title, title_width, count, rows[0][1].size() + 1, own);
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   int64_t count = 0, frozen = 0, bytes = 0;
@@ -185,7 +188,8 @@ Variable Module::parameter(const std::string& name, const Variable& shared) cons
 }
 
 Variable Module::buffer(const std::string& name, const Tensor& initial, Saved saved) const {
-  return node_->add({name, Variable(joined(path(), name), initial, {.trainable = false}), false, true, saved});
+  return node_->add(
+      {name, Variable(joined(path(), name), initial, {.trainable = false}), false, true, saved});
 }
 
 void Module::adopt(const std::string& name, const Module& module) const {

@@ -16,7 +16,8 @@ std::vector<int64_t> axes_from(int64_t first, const Value& x) {
 
 std::vector<int64_t> last_axes(const Scope& scope, const Value& x, const Shape& shape) {
   if (x.rank() < std::ssize(shape) || !std::equal(shape.rbegin(), shape.rend(), x.shape().rbegin()))
-    scope.fail(fmt::format("expected a shape that ends in {}, found {}", to_string(shape), to_string(x.type())));
+    scope.fail(
+        fmt::format("expected a shape that ends in {}, found {}", to_string(shape), to_string(x.type())));
   return axes_from(x.rank() - std::ssize(shape), x);
 }
 
@@ -29,7 +30,8 @@ Shape along_channels(const Value& x) {
 
 }  // namespace
 
-Affine::Affine(std::string kind, const TensorType& type, bool has_weight, bool has_bias) : Layer(std::move(kind)) {
+Affine::Affine(std::string kind, const TensorType& type, bool has_weight, bool has_bias)
+    : Layer(std::move(kind)) {
   for (const int64_t extent : type.shape) at_least(1, extent, this->kind(), "a size");
   if (has_weight) weight = parameter("weight", Tensor::full(type, 1));
   if (has_bias) bias = parameter("bias", Tensor::full(type, 0));
@@ -49,10 +51,12 @@ RunningNorm::RunningNorm(std::string kind, const TensorType& type, bool is_affin
   num_batches_tracked = buffer("num_batches_tracked", Tensor(i64, {}), Saved::if_present);
 }
 
-void RunningNorm::expect_channels(const Scope& scope, const Value& x, int64_t least_rank, int64_t most_rank) const {
+void RunningNorm::expect_channels(const Scope& scope, const Value& x, int64_t least_rank,
+                                  int64_t most_rank) const {
   if (x.rank() < least_rank || x.rank() > most_rank || x.shape(1) != channels_)
     scope.fail(fmt::format("expected [batch, {}, ...] of rank {}{}, found {}", channels_,
-                           least_rank < most_rank ? fmt::format("{} or ", least_rank) : "", most_rank, to_string(x.type())));
+                           least_rank < most_rank ? fmt::format("{} or ", least_rank) : "", most_rank,
+                           to_string(x.type())));
 }
 
 void RunningNorm::track(const Value& mean, const Value& variance, const Operand& share) const {
@@ -73,8 +77,13 @@ template <int axes>
 Value BatchNorm<axes>::forward(Value x) const {
   const Scope scope(kind(), ModuleScope::call());
   expect_channels(scope, x, axes == 1 ? 2 : axes + 2, axes + 2);
-  BatchNormOptions options{operand(running_mean), operand(running_var), operand(weight), operand(bias),
-                           !num_batches_tracked || is_training(), options_.momentum.value_or(0), options_.eps};
+  BatchNormOptions options{operand(running_mean),
+                           operand(running_var),
+                           operand(weight),
+                           operand(bias),
+                           !num_batches_tracked || is_training(),
+                           options_.momentum.value_or(0),
+                           options_.eps};
   if (options.training && num_batches_tracked) {
     assign(*num_batches_tracked, *num_batches_tracked + 1);
     if (!options_.momentum) {
@@ -100,7 +109,8 @@ Value InstanceNorm<axes>::forward(Value x) const {
   if (x.rank() == axes + 1) return squeeze(forward(unsqueeze(x, 0)), 0);
   expect_channels(scope, x, axes + 2, axes + 2);
   if (running_mean && !is_training())
-    return batch_norm(x, {operand(running_mean), operand(running_var), operand(weight), operand(bias), false, 0, options_.eps});
+    return batch_norm(x, {operand(running_mean), operand(running_var), operand(weight), operand(bias), false,
+                          0, options_.eps});
   const std::vector<int64_t> spatial = axes_from(2, x);
   if (element_count(std::span(x.shape()).subspan(2)) < 2)
     scope.fail(fmt::format("needs more than one element in a channel, found {}", to_string(x.type())));
@@ -132,11 +142,14 @@ Value GroupNorm::forward(Value x) const {
   shape[1] /= groups_;
   shape.insert(shape.begin() + 1, groups_);
   const Value grouped = reshape(widened(x), shape);
-  return cast(affine(reshape(standardize(grouped, axes_from(2, grouped), eps_), x.shape()), along_channels(x)), x.dtype());
+  return cast(
+      affine(reshape(standardize(grouped, axes_from(2, grouped), eps_), x.shape()), along_channels(x)),
+      x.dtype());
 }
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
-    : Affine("LayerNorm", {options.dtype, normalized_shape}, options.elementwise_affine, options.elementwise_affine && options.bias),
+    : Affine("LayerNorm", {options.dtype, normalized_shape}, options.elementwise_affine,
+             options.elementwise_affine && options.bias),
       shape_(normalized_shape),
       eps_(options.eps) {}
 
@@ -153,8 +166,10 @@ RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
 Value RMSNorm::forward(Value x) const {
   const Scope scope(kind(), ModuleScope::call());
   const Value wide = widened(x);
-  const double eps = eps_.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());
-  return cast(affine(wide * rsqrt(mean(square(wide), last_axes(scope, x, shape_), true) + eps), shape_), x.dtype());
+  const double eps = eps_.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon()
+                                                    : std::numeric_limits<float>::epsilon());
+  return cast(affine(wide * rsqrt(mean(square(wide), last_axes(scope, x, shape_), true) + eps), shape_),
+              x.dtype());
 }
 
 }  // namespace weft::nn

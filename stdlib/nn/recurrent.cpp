@@ -19,13 +19,16 @@ Gates gated(Gates gates, Recurrence nonlinearity) {
 }
 
 Values parts_of(const std::optional<Value>& h) { return h ? Values{*h} : Values{}; }
-Values parts_of(const std::optional<LSTMState>& state) { return state ? Values{state->h, state->c} : Values{}; }
+Values parts_of(const std::optional<LSTMState>& state) {
+  return state ? Values{state->h, state->c} : Values{};
+}
 
 /// The part of the gates that needs no state, so that one matmul makes it for all steps.
 Value project(Gates gates, const CellWeights& weights, const Value& x) {
   if (!weights.bias_ih || !weights.bias_hh) return linear(x, weights.weight_ih);
   // A GRU multiplies a part of the second bias by its reset gate.
-  return linear(x, weights.weight_ih, gates == Gates::gru ? Value(*weights.bias_ih) : *weights.bias_ih + *weights.bias_hh);
+  return linear(x, weights.weight_ih,
+                gates == Gates::gru ? Value(*weights.bias_ih) : *weights.bias_ih + *weights.bias_hh);
 }
 
 Values advance(Gates gates, const CellWeights& weights, const Value& projected, const Values& state) {
@@ -40,11 +43,13 @@ Values advance(Gates gates, const CellWeights& weights, const Value& projected, 
   const Value total = linear(h, weights.weight_hh) + projected;
   if (gates != Gates::lstm) return {gates == Gates::relu ? relu(total) : tanh(total)};
   const Values gate = split(total, state[1].shape(-1), -1);  // input, forget, candidate, output
-  const Value c = sigmoid(gate[1]) * state[1] + sigmoid(gate[0]) * tanh(gate[2]), next = sigmoid(gate[3]) * tanh(c);
+  const Value c = sigmoid(gate[1]) * state[1] + sigmoid(gate[0]) * tanh(gate[2]),
+              next = sigmoid(gate[3]) * tanh(c);
   return {weights.weight_hr ? linear(next, *weights.weight_hr) : next, c};
 }
 
-/// One direction of one layer, on [steps, batch, features]. A sequence keeps its state where `is_real` is false.
+/// One direction of one layer, on [steps, batch, features]. A sequence keeps its state where `is_real` is
+/// false.
 Unrolled<Values> unroll(Gates gates, const CellWeights& weights, const Value& x, const Values& initial,
                         const std::optional<Value>& is_real, bool reverse) {
   Values sequences{project(gates, weights, x)};
@@ -82,12 +87,14 @@ RecurrentModule::RecurrentModule(std::string kind, Gates gates, int64_t hidden_s
   if (proj_size > 0 && gates != Gates::lstm) fail("{}: only an LSTM has a proj_size", this->kind());
 }
 
-CellWeights RecurrentModule::add_weights(const std::string& suffix, int64_t input_size, bool has_bias, DType dtype) const {
+CellWeights RecurrentModule::add_weights(const std::string& suffix, int64_t input_size, bool has_bias,
+                                         DType dtype) const {
   const auto add = [&](const std::string& name, Shape shape) {
     return within_fan(parameter(name + suffix, Tensor(dtype, std::move(shape))), hidden_size_);
   };
   const int64_t rows = hidden_size_ * (gates_ == Gates::lstm ? 4 : gates_ == Gates::gru ? 3 : 1);
-  CellWeights weights{add("weight_ih", {rows, at_least(1, input_size, kind(), "input_size")}), add("weight_hh", {rows, width()})};
+  CellWeights weights{add("weight_ih", {rows, at_least(1, input_size, kind(), "input_size")}),
+                      add("weight_hh", {rows, width()})};
   if (has_bias) {
     weights.bias_ih = add("bias_ih", {rows});
     weights.bias_hh = add("bias_hh", {rows});
@@ -96,51 +103,63 @@ CellWeights RecurrentModule::add_weights(const std::string& suffix, int64_t inpu
   return weights;
 }
 
-Values RecurrentModule::initial_state(const Scope& scope, Values given, const Shape& leading, DType dtype) const {
+Values RecurrentModule::initial_state(const Scope& scope, Values given, const Shape& leading,
+                                      DType dtype) const {
   for (size_t part = 0; part < (gates_ == Gates::lstm ? 2 : 1); ++part) {
     TensorType type{dtype, leading};
     type.shape.push_back(part == 0 ? width() : hidden_size_);
     if (part == given.size()) given.push_back(zeros(type.shape, dtype));
     if (given[part].type() != type)
-      scope.fail(fmt::format("expected the state {} as {}, found {}", part == 0 ? 'h' : 'c', to_string(type), to_string(given[part].type())));
+      scope.fail(fmt::format("expected the state {} as {}, found {}", part == 0 ? 'h' : 'c', to_string(type),
+                             to_string(given[part].type())));
   }
   return given;
 }
 
 Cell::Cell(std::string kind, Gates gates, int64_t input_size, int64_t hidden_size, bool has_bias, DType dtype)
-    : RecurrentModule(std::move(kind), gates, hidden_size), weights(add_weights("", input_size, has_bias, dtype)) {}
+    : RecurrentModule(std::move(kind), gates, hidden_size),
+      weights(add_weights("", input_size, has_bias, dtype)) {}
 
 Values Cell::step(const Operand& x, Values state) const {
   const ModuleScope module = enter(x);
   const Scope scope(kind(), x);
   const Value input = x.value();
-  if (const int64_t features = weights.weight_ih.shape()[1]; input.rank() < 1 || input.rank() > 2 || input.shape(-1) != features)
+  if (const int64_t features = weights.weight_ih.shape()[1];
+      input.rank() < 1 || input.rank() > 2 || input.shape(-1) != features)
     scope.fail(fmt::format("expected [batch, {0}] or [{0}], found {1}", features, to_string(input.type())));
   const Value projected = project(gates(), weights, input);
   const Shape leading(input.shape().begin(), input.shape().end() - 1);
-  return advance(gates(), weights, projected, initial_state(scope, std::move(state), leading, projected.dtype()));
+  return advance(gates(), weights, projected,
+                 initial_state(scope, std::move(state), leading, projected.dtype()));
 }
 
-Stack::Stack(std::string kind, Gates gates, int64_t input_size, int64_t hidden_size, const RNNOptions& options)
+Stack::Stack(std::string kind, Gates gates, int64_t input_size, int64_t hidden_size,
+             const RNNOptions& options)
     : RecurrentModule(std::move(kind), gates, hidden_size, options.proj_size), options_(options) {
   probability(options.dropout, this->kind());
   const int64_t directions = options.bidirectional ? 2 : 1;
   for (int64_t layer = 0; layer < at_least(1, options.num_layers, this->kind(), "num_layers"); ++layer)
     for (int64_t direction = 0; direction < directions; ++direction)
       weights.push_back(add_weights(fmt::format("_l{}{}", layer, direction == 1 ? "_reverse" : ""),
-                                    layer == 0 ? input_size : directions * width(), options.bias, options.dtype));
+                                    layer == 0 ? input_size : directions * width(), options.bias,
+                                    options.dtype));
 }
 
 Unrolled<Values> Stack::run(const Operand& x, Values initial, const std::optional<Operand>& lengths) const {
   const ModuleScope module = enter(x);
   const Scope scope(kind(), x);
   Value sequence = x.value();
-  if (const int64_t features = weights[0].weight_ih.shape()[1]; sequence.rank() < 2 || sequence.rank() > 3 || sequence.shape(-1) != features)
-    scope.fail(fmt::format("expected [{0}, {1}] or [steps, {1}], found {2}", options_.batch_first ? "batch, steps" : "steps, batch", features, to_string(sequence.type())));
+  if (const int64_t features = weights[0].weight_ih.shape()[1];
+      sequence.rank() < 2 || sequence.rank() > 3 || sequence.shape(-1) != features)
+    scope.fail(fmt::format("expected [{0}, {1}] or [steps, {1}], found {2}",
+                           options_.batch_first ? "batch, steps" : "steps, batch", features,
+                           to_string(sequence.type())));
   const bool is_single = sequence.rank() == 2;
   sequence = is_single ? unsqueeze(sequence, 1) : options_.batch_first ? transpose(sequence, 0, 1) : sequence;
-  const int64_t batch = sequence.shape(1), count = std::ssize(weights), directions = count / options_.num_layers;
-  initial = initial_state(scope, std::move(initial), is_single ? Shape{count} : Shape{count, batch}, promote_types(sequence.dtype(), options_.dtype));
+  const int64_t batch = sequence.shape(1), count = std::ssize(weights),
+                directions = count / options_.num_layers;
+  initial = initial_state(scope, std::move(initial), is_single ? Shape{count} : Shape{count, batch},
+                          promote_types(sequence.dtype(), options_.dtype));
 
   std::optional<Value> is_real;
   if (lengths) {
@@ -153,15 +172,20 @@ Unrolled<Values> Stack::run(const Operand& x, Values initial, const std::optiona
     Values outputs;
     for (int64_t cell = first; cell < first + directions; ++cell) {
       Values start;
-      for (const Value& part : initial) start.push_back(reshape(select(part, 0, cell), {batch, part.shape(-1)}));
+      for (const Value& part : initial)
+        start.push_back(reshape(select(part, 0, cell), {batch, part.shape(-1)}));
       const auto [output, end] = unroll(gates(), weights[cell], sequence, start, is_real, cell > first);
       outputs.push_back(output);
       for (size_t part = 0; part < end.size(); ++part) ends[part].push_back(end[part]);
     }
     sequence = concat(outputs, -1);
   }
-  for (size_t part = 0; part < ends.size(); ++part) initial[part] = reshape(stack(ends[part]), initial[part].shape());
-  return {is_single ? squeeze(sequence, 1) : options_.batch_first ? transpose(sequence, 0, 1) : sequence, initial};
+  for (size_t part = 0; part < ends.size(); ++part)
+    initial[part] = reshape(stack(ends[part]), initial[part].shape());
+  return {is_single              ? squeeze(sequence, 1)
+          : options_.batch_first ? transpose(sequence, 0, 1)
+                                 : sequence,
+          initial};
 }
 
 }  // namespace detail
@@ -169,15 +193,21 @@ Unrolled<Values> Stack::run(const Operand& x, Values initial, const std::optiona
 RNNCell::RNNCell(int64_t input_size, int64_t hidden_size, const CellOptions& options)
     : Cell("RNNCell", plain(options.nonlinearity), input_size, hidden_size, options.bias, options.dtype) {}
 
-Value RNNCell::operator()(const Operand& x, const std::optional<Value>& h) const { return step(x, parts_of(h))[0]; }
+Value RNNCell::operator()(const Operand& x, const std::optional<Value>& h) const {
+  return step(x, parts_of(h))[0];
+}
 
 GRUCell::GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options)
-    : Cell("GRUCell", gated(Gates::gru, options.nonlinearity), input_size, hidden_size, options.bias, options.dtype) {}
+    : Cell("GRUCell", gated(Gates::gru, options.nonlinearity), input_size, hidden_size, options.bias,
+           options.dtype) {}
 
-Value GRUCell::operator()(const Operand& x, const std::optional<Value>& h) const { return step(x, parts_of(h))[0]; }
+Value GRUCell::operator()(const Operand& x, const std::optional<Value>& h) const {
+  return step(x, parts_of(h))[0];
+}
 
 LSTMCell::LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options)
-    : Cell("LSTMCell", gated(Gates::lstm, options.nonlinearity), input_size, hidden_size, options.bias, options.dtype) {}
+    : Cell("LSTMCell", gated(Gates::lstm, options.nonlinearity), input_size, hidden_size, options.bias,
+           options.dtype) {}
 
 LSTMState LSTMCell::operator()(const Operand& x, const std::optional<LSTMState>& state) const {
   const Values next = step(x, parts_of(state));

@@ -18,7 +18,9 @@ MultiHeadAttention attention_of(const TransformerLayerSpec& spec, bool is_self) 
 }
 
 LayerNorm norm_of(const TransformerLayerSpec& spec) {
-  return LayerNorm(spec.d_model, {.eps = spec.options.layer_norm_eps, .bias = spec.options.bias, .dtype = spec.options.dtype});
+  return LayerNorm(
+      spec.d_model,
+      {.eps = spec.options.layer_norm_eps, .bias = spec.options.bias, .dtype = spec.options.dtype});
 }
 
 /// The steps that both kinds of layer are made of.
@@ -37,7 +39,9 @@ struct Blocks {
     return residual(x, layer.norm1, [&](const Value& y) { return layer.self_attn(y, masks); });
   }
   Value feed_forward(const Value& x, const LayerNorm& norm) const {
-    return residual(x, norm, [&](const Value& y) { return layer.linear2(dropped(layer.spec.options.activation(layer.linear1(y)))); });
+    return residual(x, norm, [&](const Value& y) {
+      return layer.linear2(dropped(layer.spec.options.activation(layer.linear1(y))));
+    });
   }
 };
 
@@ -53,7 +57,8 @@ ModuleList<Item> copies(const Item& layer, int64_t count, std::string_view kind)
 
 }  // namespace
 
-TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerLayerOptions& options)
+TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead,
+                                                 const TransformerLayerOptions& options)
     : Layer("TransformerEncoderLayer"),
       spec{d_model, nhead, options},
       self_attn(child("self_attn", attention_of(spec, true))),
@@ -69,7 +74,8 @@ Value TransformerEncoderLayer::operator()(const Operand& src, const AttentionMas
   return blocks.feed_forward(blocks.self_attention(src.value(), masks), norm2);
 }
 
-TransformerEncoder::TransformerEncoder(const TransformerEncoderLayer& layer, int64_t num_layers, const std::optional<LayerNorm>& last_norm)
+TransformerEncoder::TransformerEncoder(const TransformerEncoderLayer& layer, int64_t num_layers,
+                                       const std::optional<LayerNorm>& last_norm)
     : Layer("TransformerEncoder"), layers(child("layers", copies(layer, num_layers, kind()))) {
   if (last_norm) norm = child("norm", *last_norm);
 }
@@ -82,7 +88,8 @@ Value TransformerEncoder::operator()(const Operand& src, const AttentionMasks& m
   return norm ? (*norm)(x) : x;
 }
 
-TransformerDecoderLayer::TransformerDecoderLayer(int64_t d_model, int64_t nhead, const TransformerLayerOptions& options)
+TransformerDecoderLayer::TransformerDecoderLayer(int64_t d_model, int64_t nhead,
+                                                 const TransformerLayerOptions& options)
     : Module("TransformerDecoderLayer"),
       spec{d_model, nhead, options},
       self_attn(child("self_attn", attention_of(spec, true))),
@@ -93,21 +100,25 @@ TransformerDecoderLayer::TransformerDecoderLayer(int64_t d_model, int64_t nhead,
       norm2(child("norm2", norm_of(spec))),
       norm3(child("norm3", norm_of(spec))) {}
 
-Value TransformerDecoderLayer::operator()(const Operand& tgt, const Operand& memory, const DecoderMasks& masks) const {
+Value TransformerDecoderLayer::operator()(const Operand& tgt, const Operand& memory,
+                                          const DecoderMasks& masks) const {
   const ModuleScope module = enter(tgt);
   const Scope scope(kind(), tgt);
   const Blocks<TransformerDecoderLayer> blocks{*this};
-  const Value x = blocks.residual(blocks.self_attention(tgt.value(), masks.tgt), norm2,
-                                  [&](const Value& y) { return multihead_attn(y, memory, memory, masks.memory); });
+  const Value x = blocks.residual(blocks.self_attention(tgt.value(), masks.tgt), norm2, [&](const Value& y) {
+    return multihead_attn(y, memory, memory, masks.memory);
+  });
   return blocks.feed_forward(x, norm3);
 }
 
-TransformerDecoder::TransformerDecoder(const TransformerDecoderLayer& layer, int64_t num_layers, const std::optional<LayerNorm>& last_norm)
+TransformerDecoder::TransformerDecoder(const TransformerDecoderLayer& layer, int64_t num_layers,
+                                       const std::optional<LayerNorm>& last_norm)
     : Module("TransformerDecoder"), layers(child("layers", copies(layer, num_layers, kind()))) {
   if (last_norm) norm = child("norm", *last_norm);
 }
 
-Value TransformerDecoder::operator()(const Operand& tgt, const Operand& memory, const DecoderMasks& masks) const {
+Value TransformerDecoder::operator()(const Operand& tgt, const Operand& memory,
+                                     const DecoderMasks& masks) const {
   const ModuleScope module = enter(tgt);
   const Scope scope(kind(), tgt);
   Value x = tgt.value();

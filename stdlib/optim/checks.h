@@ -8,7 +8,8 @@
 namespace weft::optim {
 
 /// Throws unless an option is in `[0, below)`.
-inline void expect_within(std::string_view option, double value, double below = std::numeric_limits<double>::infinity()) {
+inline void expect_within(std::string_view option, double value,
+                          double below = std::numeric_limits<double>::infinity()) {
   const bool is_valid = value >= 0 && value < below;
   if (!is_valid) fail("{} is {}, but must be in [0, {})", option, value, below);
 }

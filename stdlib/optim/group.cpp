@@ -12,7 +12,8 @@ DType working_type(const Variable& parameter) { return parameter.dtype() == f64 
 /// A number that the host keeps in full and that graphs read from a variable.
 struct Control {
   Control(std::string name, DType dtype, double number)
-      : variable(std::move(name), Tensor::full({dtype, {}}, number), {.trainable = false, .writable = true}), number(number) {}
+      : variable(std::move(name), Tensor::full({dtype, {}}, number), {.trainable = false, .writable = true}),
+        number(number) {}
   void set(double next) {
     number = next;
     variable.set(Tensor::full(variable.type(), next));
@@ -37,7 +38,9 @@ struct Group::Shared {
         slots(parameters.size()) {
     for (const Rule::Slot& slot : rule.slots)
       if (slot.is_scalar)
-        scalars.emplace(slot.name, Variable(label + "." + slot.name, Tensor::full({dtype, steps.shape()}, slot.initial), {.trainable = false}));
+        scalars.emplace(slot.name,
+                        Variable(label + "." + slot.name, Tensor::full({dtype, steps.shape()}, slot.initial),
+                                 {.trainable = false}));
     add_slots();
   }
 
@@ -47,8 +50,10 @@ struct Group::Shared {
       for (size_t i = 0; i < parameters.size(); ++i) {
         if (slots[i].contains(slot.name)) continue;
         const TensorType type{working_type(parameters[i]), parameters[i].shape()};
-        const Tensor initial = slot.initial == 0 ? Tensor(type.dtype, type.shape) : Tensor::full(type, slot.initial);
-        slots[i].emplace(slot.name, Variable::adopt(parameters[i].name() + "." + slot.name, initial, {.trainable = false}));
+        const Tensor initial =
+            slot.initial == 0 ? Tensor(type.dtype, type.shape) : Tensor::full(type, slot.initial);
+        slots[i].emplace(slot.name, Variable::adopt(parameters[i].name() + "." + slot.name, initial,
+                                                    {.trainable = false}));
       }
     }
   }
@@ -122,15 +127,19 @@ void Group::update(const std::vector<Value>& gradients) const {
     const Value value = parameter;  // also for a frozen one: reading it makes `jit` watch its flag
     if (!parameter.trainable()) continue;
     const DType dtype = working_type(parameter);
-    assign(parameter, cast(next({cast(value, dtype), cast(gradients.at(i), dtype), group.slots[i], i}), parameter.dtype()));
+    assign(parameter, cast(next({cast(value, dtype), cast(gradients.at(i), dtype), group.slots[i], i}),
+                           parameter.dtype()));
   }
 }
 
 State Group::state() const {
   const Group self = *this;
   State state;
-  const auto add = [&](const char* name, const std::function<double()>& get, void (Group::*set)(double) const) {
-    state.add(name, [get] { return Tensor::scalar(get()); }, [self, set](const Tensor& number) { (self.*set)(number.item<double>()); });
+  const auto add = [&](const char* name, const std::function<double()>& get,
+                       void (Group::*set)(double) const) {
+    state.add(
+        name, [get] { return Tensor::scalar(get()); },
+        [self, set](const Tensor& number) { (self.*set)(number.item<double>()); });
   };
   add("lr", [self] { return self.lr(); }, &Group::set_lr);
   add("initial_lr", [self] { return self.shared_->initial_lr.value_or(self.lr()); }, &Group::set_initial_lr);
@@ -149,7 +158,8 @@ void Groups::set_lr(double lr) const {
 
 std::vector<Variable> Groups::parameters() const {
   std::vector<Variable> all;
-  for (const Group& group : groups()) all.insert(all.end(), group.parameters().begin(), group.parameters().end());
+  for (const Group& group : groups())
+    all.insert(all.end(), group.parameters().begin(), group.parameters().end());
   return all;
 }
 
@@ -157,7 +167,8 @@ void Groups::add(std::vector<Variable> parameters, Rule rule) const {
   std::set<const void*> seen;
   for (const std::vector<Variable>& list : {this->parameters(), parameters})
     for (const Variable& parameter : list)
-      if (!seen.insert(parameter.identity()).second) fail("the parameter '{}' is given to the optimiser twice", parameter.name());
+      if (!seen.insert(parameter.identity()).second)
+        fail("the parameter '{}' is given to the optimiser twice", parameter.name());
   const std::string label = groups().empty() ? "optimizer" : fmt::format("optimizer.{}", groups().size());
   groups_->emplace_back(std::move(parameters), std::move(rule), label);
 }

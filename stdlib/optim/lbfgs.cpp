@@ -10,7 +10,9 @@ namespace {
 
 Value dot(const Value& a, const Value& b) { return sum(a * b); }
 
-Value row(const Variable& table, const Value& position) { return squeeze(dynamic_slice(table, 0, position, 1), 0); }
+Value row(const Variable& table, const Value& position) {
+  return squeeze(dynamic_slice(table, 0, position, 1), 0);
+}
 
 void set_row(const Variable& table, const Value& position, const Value& next) {
   assign(table, dynamic_update(table, 0, position, unsqueeze(next, 0)));
@@ -31,7 +33,9 @@ struct Problem {
   void move_to(const Value& position) const {
     for (int64_t start = 0; const Variable& parameter : parameters) {
       const int64_t end = start + parameter.type().size();
-      if (parameter.trainable()) assign(parameter, cast(reshape(slice(position, 0, start, end), parameter.shape()), parameter.dtype()));
+      if (parameter.trainable())
+        assign(parameter,
+               cast(reshape(slice(position, 0, start, end), parameter.shape()), parameter.dtype()));
       start = end;
     }
   }
@@ -62,7 +66,8 @@ struct LBFGS::Memory {
   }
 
   Variable make(const std::string& name, DType dtype, const Shape& shape) {
-    const Variable variable = Variable::adopt("optimizer." + name, Tensor(dtype, shape), {.trainable = false});
+    const Variable variable =
+        Variable::adopt("optimizer." + name, Tensor(dtype, shape), {.trainable = false});
     state.add(name, variable);
     return variable;
   }
@@ -90,17 +95,21 @@ struct LBFGS::Memory {
     const Value newest = pairs, oldest = maximum(pairs - capacity, 0);
     Loop loop = while_loop([&](const Loop& now) { return now[0] > oldest; },
                            [&](const Loop& now) {
-                             const Value at = (now[0] - 1) % capacity, weight = dot(row(moves, at), now[1]) / row(curvatures, at);
-                             return Loop{now[0] - 1, now[1] - weight * row(changes, at), dynamic_update(now[2], 0, at, unsqueeze(weight, 0))};
+                             const Value at = (now[0] - 1) % capacity,
+                                         weight = dot(row(moves, at), now[1]) / row(curvatures, at);
+                             return Loop{now[0] - 1, now[1] - weight * row(changes, at),
+                                         dynamic_update(now[2], 0, at, unsqueeze(weight, 0))};
                            },
                            Loop{newest, -gradient, zeros_like(curvatures)});
     loop[1] *= scale;
-    return while_loop([&](const Loop& now) { return now[0] < newest; },
-                      [&](const Loop& now) {
-                        const Value at = now[0] % capacity, weight = dot(row(changes, at), now[1]) / row(curvatures, at);
-                        return Loop{now[0] + 1, now[1] + (dynamic_slice(now[2], 0, at, 1) - weight) * row(moves, at), now[2]};
-                      },
-                      loop)[1];
+    return while_loop(
+        [&](const Loop& now) { return now[0] < newest; },
+        [&](const Loop& now) {
+          const Value at = now[0] % capacity, weight = dot(row(changes, at), now[1]) / row(curvatures, at);
+          return Loop{now[0] + 1, now[1] + (dynamic_slice(now[2], 0, at, 1) - weight) * row(moves, at),
+                      now[2]};
+        },
+        loop)[1];
   }
 
   State state;
@@ -122,20 +131,26 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
   // No scope is open around the closure, so its ops point at its own lines.
   const std::function<Value()> loss_of = [&] {
     const Value loss = closure();
-    if (loss.size() != 1) Scope("LBFGS", where).fail(fmt::format("the closure must return one number, found {}", to_string(loss.type())));
+    if (loss.size() != 1)
+      Scope("LBFGS", where)
+          .fail(fmt::format("the closure must return one number, found {}", to_string(loss.type())));
     return loss;
   };
   const Memory& memory = *memory_;
   const Problem problem{groups()[0].parameters(), loss_of, memory.scale.dtype()};
   const int64_t max_eval = options_.max_eval.value_or(options_.max_iter * 5 / 4);
-  const auto is_optimal = [&](const Value& gradient) { return max(abs(gradient)) <= options_.tolerance_grad; };
+  const auto is_optimal = [&](const Value& gradient) {
+    return max(abs(gradient)) <= options_.tolerance_grad;
+  };
 
   using Loop = std::array<Value, 5>;  // whether to go on, and the four values below
   const auto iterate = [&](const Loop& now) {
     const Value &done = now[1], &evaluations = now[2], &loss = now[3], &gradient = now[4];
     memory.learn(gradient);
-    const Value direction = memory.direction(gradient), slope = dot(gradient, direction), start = problem.position(),
-                first_step = groups()[0].lr_value() * weft::where(memory.iterations == 1, minimum(1, 1 / sum(abs(gradient))), 1);
+    const Value direction = memory.direction(gradient), slope = dot(gradient, direction),
+                start = problem.position(),
+                first_step = groups()[0].lr_value() *
+                             weft::where(memory.iterations == 1, minimum(1, 1 / sum(abs(gradient))), 1);
     const Line line{[&](const Value& step) -> LinePoint {
                       problem.move_to(start + step * direction);
                       const auto [next_loss, next_gradient] = problem.loss_and_gradient();
@@ -153,7 +168,8 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
         const LinePoint point = line.at(first_step);
         return std::pair{point.loss, point.gradient};
       };
-      const auto [next_loss, next_gradient] = cond(is_last, [&] { return std::pair{loss, gradient}; }, measure);
+      const auto [next_loss, next_gradient] =
+          cond(is_last, [&] { return std::pair{loss, gradient}; }, measure);
       return {first_step, next_loss, next_gradient, scalar(int64_t{1})};
     };
     const auto descend = [&] {
@@ -162,7 +178,8 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
       assign(memory.last_move, step * direction);
       const Value has_settled = is_optimal(next_gradient) || line.reach * step <= options_.tolerance_change ||
                                 abs(next_loss - loss) < options_.tolerance_change;
-      return Loop{!(is_last || evaluations + count >= max_eval || has_settled), done + 1, evaluations + count, next_loss, next_gradient};
+      return Loop{!(is_last || evaluations + count >= max_eval || has_settled), done + 1, evaluations + count,
+                  next_loss, next_gradient};
     };
     const auto stop = [&] {
       assign(memory.last_move, first_step * direction);
@@ -172,7 +189,8 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
   };
 
   const auto [loss, gradient] = problem.loss_and_gradient();
-  while_loop([](const Loop& now) { return now[0]; }, iterate, Loop{!is_optimal(gradient), scalar(int64_t{0}), scalar(int64_t{1}), loss, gradient}, where);
+  while_loop([](const Loop& now) { return now[0]; }, iterate,
+             Loop{!is_optimal(gradient), scalar(int64_t{0}), scalar(int64_t{1}), loss, gradient}, where);
   return loss;
 }
 

@@ -6,8 +6,8 @@
 
 namespace weft::optim {
 
-/// A place on the line of a search: the step that leads there, the loss, its derivative along the line, and its
-/// whole gradient.
+/// A place on the line of a search: the step that leads there, the loss, its derivative along the line, and
+/// its whole gradient.
 struct LinePoint {
   Value step, loss, slope, gradient;
 };
@@ -25,9 +25,9 @@ struct Line {
   Value reach;
 };
 
-/// Adds loops that look for a step that meets the strong Wolfe conditions: Algorithms 3.5 and 3.6 of Nocedal and
-/// Wright's Numerical Optimization, with PyTorch's constants and safeguards. After the first step it tries at most
-/// `budget` more.
+/// Adds loops that look for a step that meets the strong Wolfe conditions: Algorithms 3.5 and 3.6 of Nocedal
+/// and Wright's Numerical Optimization, with PyTorch's constants and safeguards. After the first step it
+/// tries at most `budget` more.
 LineResult strong_wolfe(const Line& line, const Value& first_step, const Value& budget);
 
 }  // namespace weft::optim

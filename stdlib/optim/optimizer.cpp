@@ -22,11 +22,13 @@ Value clip_grad_norm(std::vector<Value>& gradients, double max_norm, double norm
   for (const Value& gradient : gradients) {
     if (gradient.size() == 0) continue;
     const Value g = cast(gradient, working_type(gradient.dtype()));
-    total = is_max ? maximum(total, max(abs(g))) : total + sum(norm_type == 2 ? square(g) : pow(abs(g), norm_type));
+    total = is_max ? maximum(total, max(abs(g)))
+                   : total + sum(norm_type == 2 ? square(g) : pow(abs(g), norm_type));
   }
   const Value norm = is_max ? total : norm_type == 2 ? sqrt(total) : pow(total, 1 / norm_type);
   const Value factor = minimum(max_norm / (norm + 1e-6), 1);
-  for (Value& gradient : gradients) gradient = cast(gradient * cast(factor, working_type(gradient.dtype())), gradient.dtype());
+  for (Value& gradient : gradients)
+    gradient = cast(gradient * cast(factor, working_type(gradient.dtype())), gradient.dtype());
   return norm;
 }
 
@@ -58,7 +60,9 @@ void Optimizer::add_group(std::vector<Variable> parameters, Rule rule) const {
   std::exchange(shared_->is_current, Mode(true)).set(false);
   if (shared_->options.accumulate == 1) return;
   for (const Variable& parameter : groups().back().parameters())
-    shared_->sums.push_back(Variable::adopt(parameter.name() + ".grad", Tensor(working_type(parameter.dtype()), parameter.shape()), {.trainable = false}));
+    shared_->sums.push_back(Variable::adopt(parameter.name() + ".grad",
+                                            Tensor(working_type(parameter.dtype()), parameter.shape()),
+                                            {.trainable = false}));
 }
 
 void Optimizer::minimize(const Operand& loss) const {
@@ -86,10 +90,12 @@ void Optimizer::apply(std::vector<Value> gradients, Location where) const {
   shared_->is_current.get();
   const std::vector<Variable> all = parameters();
   if (gradients.size() != all.size())
-    scope.fail(fmt::format("expected {} gradients, one for each parameter, found {}", all.size(), gradients.size()));
+    scope.fail(
+        fmt::format("expected {} gradients, one for each parameter, found {}", all.size(), gradients.size()));
   for (size_t i = 0; i < all.size(); ++i) {
     if (gradients[i].type() != all[i].type())
-      scope.fail(fmt::format("'{}' is {}, but its gradient is {}", all[i].name(), to_string(all[i].type()), to_string(gradients[i].type())));
+      scope.fail(fmt::format("'{}' is {}, but its gradient is {}", all[i].name(), to_string(all[i].type()),
+                             to_string(gradients[i].type())));
     gradients[i] = cast(all[i].trainable() ? gradients[i] : zeros_like(all[i]), working_type(all[i].dtype()));
   }
   const int64_t period = shared_->options.accumulate;
@@ -121,7 +127,8 @@ void Optimizer::clip_and_update(std::vector<Value> gradients) const {
 State Optimizer::state() const {
   State state = Groups::state();
   if (!shared_->sums.empty()) state.add("accumulated.calls", shared_->calls);
-  for (size_t i = 0; i < shared_->sums.size(); ++i) state.add(fmt::format("accumulated.{}", i), shared_->sums[i]);
+  for (size_t i = 0; i < shared_->sums.size(); ++i)
+    state.add(fmt::format("accumulated.{}", i), shared_->sums[i]);
   return state;
 }
 

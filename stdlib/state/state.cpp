@@ -37,7 +37,9 @@ void State::insert(Slot slot) {
   slots_.push_back(std::move(slot));
 }
 
-void State::add(std::string name, Variable variable, bool required) { insert({std::move(name), std::move(variable), {}, {}, required}); }
+void State::add(std::string name, Variable variable, bool required) {
+  insert({std::move(name), std::move(variable), {}, {}, required});
+}
 
 void State::add(std::string name, Getter get, Setter set) {
   insert({std::move(name), std::nullopt, std::move(get), std::move(set)});
@@ -97,13 +99,15 @@ LoadResult State::load(const TensorMap& tensors, const LoadStateOptions& options
       on_host.push_back(change);
     } else if (const auto [first, is_new] = of_variables.emplace(slot.variable->identity(), change);
                !is_new && !std::ranges::equal(first->second.next.raw_span(), change.next.raw_span())) {
-      conflicting.push_back(fmt::format("{} and {} are tied, but differ", first->second.slot->name, slot.name));
+      conflicting.push_back(
+          fmt::format("{} and {} are tied, but differ", first->second.slot->name, slot.name));
     }
   }
   for (const auto& [name, tensor] : tensors)
     if (!known.contains(name)) result.extra.push_back(name);
 
-  std::string faults = options.strict ? listed("missing", result.missing) + listed("extra", result.extra) : "";
+  std::string faults =
+      options.strict ? listed("missing", result.missing) + listed("extra", result.extra) : "";
   faults += listed("misshapen", misshapen) + listed("conflicting", conflicting);
   if (!faults.empty()) fail("the state does not match, so nothing was loaded:{}", faults);
 

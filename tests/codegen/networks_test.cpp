@@ -22,7 +22,8 @@ struct Network {
   }
 
   void output_gradients(const Value& y, const nn::Module& model) {
-    for (int i = 0; const Value& each : grad(mean(y * y), model.parameters())) graph.output(std::to_string(i++), each);
+    for (int i = 0; const Value& each : grad(mean(y * y), model.parameters()))
+      graph.output(std::to_string(i++), each);
   }
 
   Graph graph;

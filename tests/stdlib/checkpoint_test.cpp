@@ -16,13 +16,24 @@ using namespace weft::testing;
 
 namespace {
 
-/// A training with every kind of state: statistics, dropout, accumulation, two schedules and a random transform.
+/// A training with every kind of state: statistics, dropout, accumulation, two schedules and a random
+/// transform.
 struct Run {
   Run(const std::filesystem::path& path, uint64_t seed, int64_t examples = 22)
-      : model((manual_seed(seed), nn::Sequential(nn::Conv2d(1, 2, 3), nn::BatchNorm2d(2), nn::Dropout(), nn::Flatten(), nn::Linear(8, 3)))),
+      : model((manual_seed(seed), nn::Sequential(nn::Conv2d(1, 2, 3), nn::BatchNorm2d(2), nn::Dropout(),
+                                                 nn::Flatten(), nn::Linear(8, 3)))),
         loader({noise({examples, 1, 4, 4}, 1), Tensor(i64, {examples})},
-               {.batch_size = 4, .shuffle = true, .drop_last = true, .seed = seed, .transform = data::random_crop(4, 4, 1), .prefetch = 2}),
-        checkpoint(path, {{"model", model}, {"optimizer", adam}, {"cycle", cycle}, {"plateau", plateau}, {"loader", loader}}) {}
+               {.batch_size = 4,
+                .shuffle = true,
+                .drop_last = true,
+                .seed = seed,
+                .transform = data::random_crop(4, 4, 1),
+                .prefetch = 2}),
+        checkpoint(path, {{"model", model},
+                          {"optimizer", adam},
+                          {"cycle", cycle},
+                          {"plateau", plateau},
+                          {"loader", loader}}) {}
 
   /// Trains for three epochs, or until so many steps have been made. Then it saves.
   void train(int64_t last_step = -1) const {
@@ -68,14 +79,22 @@ TEST_CASE("a checkpoint that does not fit changes nothing") {
   const TemporaryFolder folder;
   Run(folder / "saved", 1).train(3);
   const Run other(folder / "saved", 2, 30);
-  const State state{{"model", other.model}, {"optimizer", other.adam}, {"cycle", other.cycle}, {"random", state_of(Generator::global())}};
+  const State state{{"model", other.model},
+                    {"optimizer", other.adam},
+                    {"cycle", other.cycle},
+                    {"random", state_of(Generator::global())}};
   state.save_file(folder / "before");
-  check_error("saved: the state does not match, so nothing was loaded:\n  refused: loader.examples: it was saved for 22 examples, but there are 30", [&] { other.checkpoint.resume(); });
+  check_error(
+      "saved: the state does not match, so nothing was loaded:\n  refused: loader.examples: it was saved for "
+      "22 examples, but there are 30",
+      [&] { other.checkpoint.resume(); });
   state.save_file(folder / "after");
   CHECK((files::read(folder / "before") == files::read(folder / "after")));
 
   check_error("this is not a checkpoint", [&] { Checkpoint(folder / "before", {}).resume(); });
-  check_error("cut", [&] { Checkpoint(folder.write("cut", files::read(folder / "saved").substr(0, 999)), {}).resume(); });
+  check_error("cut", [&] {
+    Checkpoint(folder.write("cut", files::read(folder / "saved").substr(0, 999)), {}).resume();
+  });
   save_safetensors(folder / "newer", {}, {.metadata = {{"weft_checkpoint", "2"}}});
   check_error("has format 2, but this weft reads format 1", [&] { Checkpoint(folder / "newer", {}).load(); });
 }

@@ -18,7 +18,9 @@ std::string spelled(const Table& table) {
   for (const Column& column : table.columns) {
     std::string text = column.name + ":";
     for (const double cell : column.values.to_vector<double>())
-      text += " " + (!column.is_text() ? fmt::to_string(cell) : cell < 0 ? "-" : column.labels[static_cast<size_t>(cell)]);
+      text += " " + (!column.is_text() ? fmt::to_string(cell)
+                     : cell < 0        ? "-"
+                                       : column.labels[static_cast<size_t>(cell)]);
     columns.push_back(text);
   }
   return fmt::to_string(fmt::join(columns, "; "));
@@ -27,7 +29,8 @@ std::string spelled(const Table& table) {
 std::string utf16(std::u16string_view text, bool is_big_endian) {
   std::string bytes;
   for (const char16_t unit : text)
-    for (const bool is_high : {is_big_endian, !is_big_endian}) bytes += static_cast<char>(is_high ? unit >> 8 : unit);
+    for (const bool is_high : {is_big_endian, !is_big_endian})
+      bytes += static_cast<char>(is_high ? unit >> 8 : unit);
   return bytes;
 }
 
@@ -66,7 +69,8 @@ TEST_CASE("one table, saved in many ways") {
            "# made by a script, today\n# a,é\n1.5,x\n-2,y\n"s,
        }) {
     INFO(contents);
-    CHECK(error_of([&] { CHECK(spelled(parse_csv(contents)) == "a: 1.5 -2; é: x y"); }) == "nothing was thrown");
+    CHECK(error_of([&] { CHECK(spelled(parse_csv(contents)) == "a: 1.5 -2; é: x y"); }) ==
+          "nothing was thrown");
   }
 }
 
@@ -103,7 +107,8 @@ TEST_CASE("cells, headers and single columns") {
   };
   for (const Sample& sample : samples) {
     INFO(sample.contents);
-    CHECK(error_of([&] { CHECK(spelled(parse_csv(sample.contents, sample.options)) == sample.expected); }) == "nothing was thrown");
+    CHECK(error_of([&] { CHECK(spelled(parse_csv(sample.contents, sample.options)) == sample.expected); }) ==
+          "nothing was thrown");
   }
 }
 
@@ -113,7 +118,9 @@ TEST_CASE("what is ambiguous or broken is named with its line") {
       {"\n \n", "the file holds no table"},
       {"a,b\n1,2\n3\n4,5\n", "line 3: it has 1 cell, but the table has 2 columns"},
       {"a,b\n\"x\ny\",2\n3,4,5\n6,7\n", "line 4: it has 3 cells"},
-      {"1,2\n1,2,3\n4,5,6\n", "line 1: it has 2 cells, but the table has 3 columns; if it is not part of the table, set `skip_lines`"},
+      {"1,2\n1,2,3\n4,5,6\n",
+       "line 1: it has 2 cells, but the table has 3 columns; if it is not part of the table, set "
+       "`skip_lines`"},
       {"a,b\n1,2,3\n4,5,6\n", "line 1: it has 2 cells"},
       {"a,b\n1,2\n3,\"x\n4,5\n", "line 3: a quote is opened and never closed"},
       {"a,b\n1,\"x\"y\n", "line 2: text follows the closing quote"},
@@ -132,7 +139,8 @@ TEST_CASE("what is ambiguous or broken is named with its line") {
       {"PK\3\4", "this is a workbook"},
       {"price\n1\n", "there is no column 'prise'; did you mean 'price'?", {.text_columns = {"prise"}}},
   };
-  for (const Sample& sample : samples) check_error(sample.expected, [&] { parse_csv(sample.contents, sample.options); });
+  for (const Sample& sample : samples)
+    check_error(sample.expected, [&] { parse_csv(sample.contents, sample.options); });
 }
 
 TEST_CASE("a table becomes tensors without losing a value") {
@@ -141,7 +149,8 @@ TEST_CASE("a table becomes tensors without losing a value") {
   CHECK(inputs.type() == TensorType{f64, {2, 2}});
   CHECK(targets.to_vector<int>() == std::vector{1, 0});
   CHECK(table.tensor({"id"}, i64).get(0).as<int64_t>() == 9007199254740993);
-  check_error("line 2: the column 'kind' has the text 'dog' where numbers are needed", [&] { table.dataset("id"); });
+  check_error("line 2: the column 'kind' has the text 'dog' where numbers are needed",
+              [&] { table.dataset("id"); });
   check_error("line 3: the column 'x' is the target, but has a missing value", [&] { table.dataset("x"); });
   check_error("line 2: the column 'x' has 0.5, which i64 cannot hold", [&] { table.tensor({"x"}, i64); });
   check_error("which i32 cannot hold", [&] { table.tensor({"id"}, i32); });
@@ -155,7 +164,8 @@ TEST_CASE("a file may be compressed, within a limit") {
   for (int row = 0; row < 50'000; ++row) gzputs(file, "1.5,2\n");
   gzclose(file);
   CHECK(read_csv(path).rows() == 50'000);
-  check_error("table.csv.gz: the file holds more than the limit of 1000 bytes", [&] { read_csv(path, {.max_bytes = 1000}); });
+  check_error("table.csv.gz: the file holds more than the limit of 1000 bytes",
+              [&] { read_csv(path, {.max_bytes = 1000}); });
   resize_file(path, file_size(path) - 5);
   check_error("the gzip data is truncated", [&] { read_csv(path); });
   check_error("absent.csv: cannot read the file", [&] { read_csv(folder / "absent.csv"); });

@@ -48,7 +48,9 @@ TEST_CASE("batches in order") {
                {0, 2, false, {}}};
   for (const auto& test : cases) {
     for (const int prefetch : {0, 2}) {
-      const DataLoader loader(numbered(test.examples), {.batch_size = test.batch_size, .drop_last = test.drop_last, .prefetch = prefetch});
+      const DataLoader loader(
+          numbered(test.examples),
+          {.batch_size = test.batch_size, .drop_last = test.drop_last, .prefetch = prefetch});
       CHECK(one_pass(loader) == test.expected);
       CHECK(loader.epoch() == 1);
     }
@@ -56,7 +58,9 @@ TEST_CASE("batches in order") {
 }
 
 TEST_CASE("each pass has a new order, which the seed fixes") {
-  const auto seeded = [](uint64_t seed) { return DataLoader(numbered(100), {.batch_size = 100, .shuffle = true, .seed = seed}); };
+  const auto seeded = [](uint64_t seed) {
+    return DataLoader(numbered(100), {.batch_size = 100, .shuffle = true, .seed = seed});
+  };
   const DataLoader loader = seeded(0), same = seeded(0), other = seeded(1);
   const Batches first = one_pass(loader), second = one_pass(loader);
   CHECK(std::ranges::is_permutation(first[0], numbered(100).targets.span<int>()));

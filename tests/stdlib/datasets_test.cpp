@@ -36,7 +36,8 @@ TEST_CASE("CIFAR-10 is read from its binary files") {
 
   create_directory(folder / "cifar-10-batches-bin");
   for (char batch = 1; batch <= 5; ++batch)
-    folder.write(fmt::format("cifar-10-batches-bin/data_batch_{:d}.bin", batch), cifar_record(batch) + cifar_record(9));
+    folder.write(fmt::format("cifar-10-batches-bin/data_batch_{:d}.bin", batch),
+                 cifar_record(batch) + cifar_record(9));
   const auto [images, labels] = load_cifar10(folder.path(), Split::train);
   CHECK(images.type() == TensorType{f32, {10, 3, 32, 32}});
   CHECK(labels.to_vector<int>() == std::vector{1, 9, 2, 9, 3, 9, 4, 9, 5, 9});
@@ -62,20 +63,24 @@ TEST_CASE("transforms") {
   CHECK(image.get(0).as<int>() == 1);
 
   std::set<std::vector<int>> crops;
-  for (uint64_t seed = 0; seed < 50; ++seed) crops.insert(applied(random_crop(2, 2, 1), Tensor::from<uint8_t>({7}, {1, 1}), seed));
+  for (uint64_t seed = 0; seed < 50; ++seed)
+    crops.insert(applied(random_crop(2, 2, 1), Tensor::from<uint8_t>({7}, {1, 1}), seed));
   CHECK(crops == std::set<std::vector<int>>{{7, 0, 0, 0}, {0, 7, 0, 0}, {0, 0, 7, 0}, {0, 0, 0, 7}});
 
   check_error("cannot cut 3 by 3 from f32[2,2,3]", [&] { applied(random_crop(3, 3), image); });
-  check_error("expected floats with 3 channels first", [&] { applied(normalize({0, 0, 0}, {1, 1, 1}), image); });
+  check_error("expected floats with 3 channels first",
+              [&] { applied(normalize({0, 0, 0}, {1, 1, 1}), image); });
 }
 
 TEST_CASE("make_regression is linear in its informative features") {
   Tensor coefficients;
-  const auto [x, y] = make_regression({.n_samples = 5, .n_features = 8, .n_informative = 3, .bias = 2, .dtype = f64}, &coefficients);
+  const auto [x, y] = make_regression(
+      {.n_samples = 5, .n_features = 8, .n_informative = 3, .bias = 2, .dtype = f64}, &coefficients);
   const auto weights = coefficients.span<double>();
   CHECK(std::ranges::count(weights, 0) == 5);
   for (int64_t row = 0; row < 5; ++row)
-    CHECK(std::inner_product(weights.begin(), weights.end(), x.data<double>() + 8 * row, 2.0) == doctest::Approx(y.get(row).as<double>()));
+    CHECK(std::inner_product(weights.begin(), weights.end(), x.data<double>() + 8 * row, 2.0) ==
+          doctest::Approx(y.get(row).as<double>()));
   CHECK(make_regression({.n_targets = 2}).targets.type() == TensorType{f32, {100, 2}});
 }
 
@@ -84,7 +89,9 @@ TEST_CASE("made-up classes lie where they should") {
   const Dataset blobs = make_blobs({.n_samples = 3000, .cluster_std = 0.5}, &centres);
   double squares = 0;
   for (int64_t i = 0; i < 6000; ++i)
-    squares += std::pow(blobs.inputs.get(i).as<double>() - centres.get(2 * blobs.targets.get(i / 2).as<int>() + i % 2).as<double>(), 2);
+    squares += std::pow(blobs.inputs.get(i).as<double>() -
+                            centres.get(2 * blobs.targets.get(i / 2).as<int>() + i % 2).as<double>(),
+                        2);
   CHECK(std::abs(std::sqrt(squares / 6000) - 0.5) < 0.02);
   CHECK(std::ranges::count(blobs.targets.span<int64_t>(), 2) == 1000);
 
@@ -97,11 +104,13 @@ TEST_CASE("made-up classes lie where they should") {
   }
 
   // Far apart, the signs of the informative features tell the cluster, and so the class.
-  const Dataset cube = make_classification({.n_features = 3, .n_informative = 3, .n_redundant = 0, .n_classes = 3, .flip_y = 0, .class_sep = 50});
+  const Dataset cube = make_classification(
+      {.n_features = 3, .n_informative = 3, .n_redundant = 0, .n_classes = 3, .flip_y = 0, .class_sep = 50});
   std::map<int, std::set<int>> labels_at_corner;
   for (int64_t row = 0; row < 100; ++row) {
     const auto point = cube.get(row).input.to_vector<double>();
-    labels_at_corner[(point[0] > 0) + 2 * (point[1] > 0) + 4 * (point[2] > 0)].insert(cube.get(row).target.item<int>());
+    labels_at_corner[(point[0] > 0) + 2 * (point[1] > 0) + 4 * (point[2] > 0)].insert(
+        cube.get(row).target.item<int>());
   }
   CHECK(labels_at_corner.size() == 6);
   for (const auto& [corner, labels] : labels_at_corner) CHECK(labels.size() == 1);

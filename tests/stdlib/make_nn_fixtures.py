@@ -230,7 +230,9 @@ def attention():
         return module(q, k, v, torch.zeros(2, 5).masked_fill(hidden, -math.inf), attn_mask=bias)
 
     mha("attention", {}, x, call=lambda m, x: m(x, x, x))
-    mha("attention single", {"bias": False}, x[:, 0], call=lambda m, x: m(x, x, x, attn_mask=future))
+    mha(
+        "attention single", {"bias": False}, x[:, 0], call=lambda m, x: m(x, x, x, attn_mask=future)
+    )
     mha("attention masks", {}, x, short, future, call=lambda m, x, a, b: m(x, x, x, a, attn_mask=b))
     mha("attention cross", {}, x, memory, noise(5, 2, 4), padding, noise(4, 3, 5), call=with_bias)
     widths = {"kdim": 3, "vdim": 2, "batch_first": True}
@@ -292,9 +294,25 @@ def losses():
     loss("KLDiv zeros", F.kl_div, x[:, 0], fixed=[ends])
     loss("KLDiv log", F.kl_div, x, y, log_target=True)
     loss("PoissonNLL", F.poisson_nll_loss, y, 5 * p)
-    loss("PoissonNLL options", F.poisson_nll_loss, unit(4, 3), 5 * p, log_input=False, full=True, eps=0.1)
+    loss(
+        "PoissonNLL options",
+        F.poisson_nll_loss,
+        unit(4, 3),
+        5 * p,
+        log_input=False,
+        full=True,
+        eps=0.1,
+    )
     loss("GaussianNLL", F.gaussian_nll_loss, x, y, p)
-    loss("GaussianNLL options", F.gaussian_nll_loss, x, y, torch.tensor([0.1, 0, 1, 2]), full=True, eps=0.5)
+    loss(
+        "GaussianNLL options",
+        F.gaussian_nll_loss,
+        x,
+        y,
+        torch.tensor([0.1, 0, 1, 2]),
+        full=True,
+        eps=0.5,
+    )
     loss("MarginRanking", F.margin_ranking_loss, x[:, 0], y[:, 0], signs)
     loss("MarginRanking margin", F.margin_ranking_loss, x[:, 0], y[:, 0], signs, margin=2)
     loss("HingeEmbedding", F.hinge_embedding_loss, x[:, 1], signs)

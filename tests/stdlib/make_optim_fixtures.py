@@ -55,12 +55,28 @@ def first_order():
         "RAdam options": moments,
         "RAdam decoupled": moments | {"decoupled_weight_decay": True},
         "Adamax options": moments,
-        "RMSprop options": {"lr": 0.02, "alpha": 0.9, "eps": 0.01, "weight_decay": 0.1, "momentum": 0.5, "centered": True},
-        "Adagrad options": {"lr": 0.2, "lr_decay": 0.1, "weight_decay": 0.1, "initial_accumulator_value": 0.5, "eps": 0.01},
+        "RMSprop options": {
+            "lr": 0.02,
+            "alpha": 0.9,
+            "eps": 0.01,
+            "weight_decay": 0.1,
+            "momentum": 0.5,
+            "centered": True,
+        },
+        "Adagrad options": {
+            "lr": 0.2,
+            "lr_decay": 0.1,
+            "weight_decay": 0.1,
+            "initial_accumulator_value": 0.5,
+            "eps": 0.01,
+        },
         "Adadelta options": {"lr": 0.5, "rho": 0.8, "eps": 0.01, "weight_decay": 0.1},
         "Rprop options": {"lr": 0.05, "etas": (0.3, 1.5), "step_sizes": (0.01, 0.1)},
     }.items():
-        path(name, lambda *p, name=name, options=options: getattr(optim, name.split()[0])(p, **options))
+        path(
+            name,
+            lambda *p, name=name, options=options: getattr(optim, name.split()[0])(p, **options),
+        )
 
     def groups(a, b):
         return optim.AdamW([{"params": [a], **moments}, {"params": [b], "lr": 0.01}])
@@ -141,11 +157,22 @@ def schedulers():
     rates("SequentialLR", lambda o: schedule.SequentialLR(o, parts(o), [7, 25]))
     rates("CyclicLR", lambda o: schedule.CyclicLR(o, 0.01, 0.1))
     halving = {"mode": "triangular2", "base_momentum": [0.5, 0.6], "max_momentum": 0.7}
-    rates("CyclicLR halving", lambda o: schedule.CyclicLR(o, [0.01, 0.02], [0.1, 0.3], 3, 7, **halving))
+    rates(
+        "CyclicLR halving",
+        lambda o: schedule.CyclicLR(o, [0.01, 0.02], [0.1, 0.3], 3, 7, **halving),
+    )
     fading = {"mode": "exp_range", "gamma": 0.9, "cycle_momentum": False}
     rates("CyclicLR fading", lambda o: schedule.CyclicLR(o, 0.01, 0.1, 4, **fading))
     rates("OneCycleLR", lambda o: schedule.OneCycleLR(o, 0.1, 48))
-    three = {"pct_start": 0.2, "anneal_strategy": "linear", "base_momentum": 0.5, "max_momentum": [0.7, 0.8], "div_factor": 10, "final_div_factor": 5, "three_phase": True}
+    three = {
+        "pct_start": 0.2,
+        "anneal_strategy": "linear",
+        "base_momentum": 0.5,
+        "max_momentum": [0.7, 0.8],
+        "div_factor": 10,
+        "final_div_factor": 5,
+        "three_phase": True,
+    }
     rates("OneCycleLR options", lambda o: schedule.OneCycleLR(o, [0.1, 0.2], 48, **three))
     rates("ReduceLROnPlateau", schedule.ReduceLROnPlateau)
     options = ("max", 0.5, 2, 0.1, "abs", 3, [0.05, 0], 1e-3)

@@ -24,7 +24,8 @@ std::string names_in(const auto& named) {
 }
 
 bool same_state(const TensorMap& a, const TensorMap& b) {
-  return std::ranges::equal(a, b, [](const auto& x, const auto& y) { return x.first == y.first && identical(x.second, y.second); });
+  return std::ranges::equal(
+      a, b, [](const auto& x, const auto& y) { return x.first == y.first && identical(x.second, y.second); });
 }
 
 /// The mean and the standard deviation.
@@ -41,7 +42,8 @@ TEST_CASE("a module of a few lines has PyTorch's names, and a summary") {
   const Block block;
   const Sequential model(block, ReLU(), Linear(block.up.weight));
   CHECK(names_in(model.named_parameters()) == "0.scale 0.up.weight 0.up.bias 0.norm.weight 0.norm.bias ");
-  CHECK(names_in(block.named_buffers()) == "table norm.running_mean norm.running_var norm.num_batches_tracked ");
+  CHECK(names_in(block.named_buffers()) ==
+        "table norm.running_mean norm.running_var norm.num_batches_tracked ");
   CHECK(model.state_dict().contains("2.weight"));
   CHECK_FALSE(model.state_dict().contains("0.table"));
   CHECK(block.up.weight.name() == "0.up.weight");
@@ -87,13 +89,16 @@ TEST_CASE("tied weights load from either name, but not from two that differ") {
   const Sequential model(embedding, Linear(embedding.weight));
   model.load_state_dict({{"1.weight", noise({3, 2}, 1)}});
   CHECK(identical(embedding.weight.value(), noise({3, 2}, 1)));
-  check_error("0.weight and 1.weight are tied, but differ", [&] { model.load_state_dict({{"0.weight", noise({3, 2}, 1)}, {"1.weight", noise({3, 2}, 2)}}); });
+  check_error("0.weight and 1.weight are tied, but differ", [&] {
+    model.load_state_dict({{"0.weight", noise({3, 2}, 1)}, {"1.weight", noise({3, 2}, 2)}});
+  });
 }
 
 TEST_CASE("a model of any float type loads the same file and gives nearly the same numbers") {
   const auto make = [](DType dtype) {
     const DefaultDType type(dtype);
-    return in_eval(Sequential(Conv1d(2, 3, 2), GroupNorm(1, 3), BatchNorm1d(3), PReLU(), TransformerEncoderLayer(4, 2, {.dim_feedforward = 8}), RMSNorm(4)));
+    return in_eval(Sequential(Conv1d(2, 3, 2), GroupNorm(1, 3), BatchNorm1d(3), PReLU(),
+                              TransformerEncoderLayer(4, 2, {.dim_feedforward = 8}), RMSNorm(4)));
   };
   const TemporaryFolder folder;
   const Sequential exact = make(f64);
@@ -136,7 +141,8 @@ TEST_CASE("every layer with dropout drops in training mode alone") {
   const auto run = jit([&](Value x) { return Values{layer(x), attention(x), rnn(x).output, slopes(x)}; });
   const Tensor x = noise({8, 2, 4}, 1);
   for (const bool is_training : {true, false}) {
-    for (const Module& module : std::initializer_list<Module>{layer, attention, rnn, slopes}) module.train(is_training);
+    for (const Module& module : std::initializer_list<Module>{layer, attention, rnn, slopes})
+      module.train(is_training);
     const auto first = run(x), second = run(x);
     for (size_t i = 0; i < first.size(); ++i) CHECK(identical(first[i], second[i]) == !is_training);
   }
@@ -165,7 +171,8 @@ TEST_CASE("initialisers have PyTorch's spreads, and follow the seed") {
   const auto seeded = [](uint64_t seed) { return manual_seed(seed), LSTM(2, 3).state_dict(); };
   CHECK(same_state(seeded(5), seeded(5)));
   CHECK_FALSE(same_state(seeded(5), seeded(6)));
-  CHECK(Embedding(3, 2, {.padding_idx = 1}).weight.value().rows(1, 2).to_vector<float>() == std::vector<float>{0, 0});
+  CHECK(Embedding(3, 2, {.padding_idx = 1}).weight.value().rows(1, 2).to_vector<float>() ==
+        std::vector<float>{0, 0});
 }
 
 TEST_CASE("orthogonal gives orthonormal rows, or columns") {
@@ -181,15 +188,24 @@ TEST_CASE("orthogonal gives orthonormal rows, or columns") {
 }
 
 TEST_CASE("layers refuse what does not fit, at the caller's line") {
-  const auto refuses = [](const std::string& message, const std::function<Value()>& call) { check_error(message, [&] { evaluate(call); }); };
-  refuses(here("BatchNorm2d: expected [batch, 3, ...] of rank 4, found f32[2,3]"), [] { return BatchNorm2d(3)(zeros({2, 3})); });
-  refuses(here("LayerNorm: expected a shape that ends in [4], found f32[4,3]"), [] { return LayerNorm(4)(zeros({4, 3})); });
-  refuses(here("LSTM: expected [steps, batch, 2] or [steps, 2], found f32[5,1,3]"), [] { return LSTM(2, 3)(zeros({5, 1, 3})).output; });
-  refuses("expected the state h as f32[1,2,3], found f32[2,3]", [] { return GRU(2, 3)(zeros({5, 2, 2}), {zeros({2, 3})}).output; });
-  refuses("expected a key_padding_mask of [2,5], found bool[5,2]", [] { return MultiHeadAttention(4, 2)(zeros({5, 2, 4}), {zeros({5, 2}, boolean)}); });
+  const auto refuses = [](const std::string& message, const std::function<Value()>& call) {
+    check_error(message, [&] { evaluate(call); });
+  };
+  refuses(here("BatchNorm2d: expected [batch, 3, ...] of rank 4, found f32[2,3]"),
+          [] { return BatchNorm2d(3)(zeros({2, 3})); });
+  refuses(here("LayerNorm: expected a shape that ends in [4], found f32[4,3]"),
+          [] { return LayerNorm(4)(zeros({4, 3})); });
+  refuses(here("LSTM: expected [steps, batch, 2] or [steps, 2], found f32[5,1,3]"),
+          [] { return LSTM(2, 3)(zeros({5, 1, 3})).output; });
+  refuses("expected the state h as f32[1,2,3], found f32[2,3]",
+          [] { return GRU(2, 3)(zeros({5, 2, 2}), {zeros({2, 3})}).output; });
+  refuses("expected a key_padding_mask of [2,5], found bool[5,2]",
+          [] { return MultiHeadAttention(4, 2)(zeros({5, 2, 4}), {zeros({5, 2}, boolean)}); });
   refuses("Embedding: an index is outside [0, 3)", [] { return Embedding(3, 2)(arange(4)); });
-  check_error("embed_dim is 6, but must be a multiple of num_heads, which is 4", [] { MultiHeadAttention(6, 4); });
-  check_error("Conv2d: in_channels is 3, but must be a multiple of groups, which is 2", [] { Conv2d(3, 4, 1, {.groups = 2}); });
+  check_error("embed_dim is 6, but must be a multiple of num_heads, which is 4",
+              [] { MultiHeadAttention(6, 4); });
+  check_error("Conv2d: in_channels is 3, but must be a multiple of groups, which is 2",
+              [] { Conv2d(3, 4, 1, {.groups = 2}); });
   check_error("the probability of dropout is 1.5", [] { Dropout(1.5); });
   check_error("the parameter 'weight' is i32[1,1], but must be floats", [] { Linear(1, 1, {.dtype = i32}); });
   Sequential model{ReLU()};

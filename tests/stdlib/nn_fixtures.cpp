@@ -10,13 +10,15 @@ const TensorMap& fixtures() {
 
 std::vector<Tensor> numbered(const std::string& prefix) {
   std::vector<Tensor> tensors;
-  while (fixtures().contains(prefix + std::to_string(tensors.size()))) tensors.push_back(fixtures().at(prefix + std::to_string(tensors.size())));
+  while (fixtures().contains(prefix + std::to_string(tensors.size())))
+    tensors.push_back(fixtures().at(prefix + std::to_string(tensors.size())));
   return tensors;
 }
 
 TensorMap named(const std::string& prefix) {
   TensorMap tensors;
-  for (auto each = fixtures().lower_bound(prefix); each != fixtures().end() && each->first.starts_with(prefix); ++each)
+  for (auto each = fixtures().lower_bound(prefix);
+       each != fixtures().end() && each->first.starts_with(prefix); ++each)
     tensors[each->first.substr(prefix.size())] = each->second;
   return tensors;
 }
@@ -30,7 +32,8 @@ Tensor cotangent(const TensorType& type) {
 
 }  // namespace
 
-void check_module(const std::string& name, const nn::Module& module, const std::function<Values(const Values&)>& call, double tolerance) {
+void check_module(const std::string& name, const nn::Module& module,
+                  const std::function<Values(const Values&)>& call, double tolerance) {
   INFO("the case ", name);
   const std::vector<Tensor> inputs = numbered(name + "/x");
   REQUIRE(!inputs.empty());
@@ -46,7 +49,8 @@ void check_module(const std::string& name, const nn::Module& module, const std::
     Values results = call(x), floats;
     Value total = scalar(0.0, f64);
     for (const Value& y : results) total += sum(y * cotangent(y.type()));
-    std::ranges::copy_if(x, std::back_inserter(floats), [](const Value& each) { return is_float(each.dtype()); });
+    std::ranges::copy_if(x, std::back_inserter(floats),
+                         [](const Value& each) { return is_float(each.dtype()); });
     for (const Variable& parameter : module.parameters()) floats.emplace_back(parameter);
     for (const Value& gradient : grad(total, floats)) results.push_back(gradient);
     return results;
@@ -59,7 +63,8 @@ void check_module(const std::string& name, const nn::Module& module, const std::
   }
   const TensorMap buffers = named(name + "/after/");
   REQUIRE(buffers.size() == module.named_buffers().size());
-  for (const auto& [key, buffer] : module.named_buffers()) check_values(buffer.value(), buffers.at(key), tolerance);
+  for (const auto& [key, buffer] : module.named_buffers())
+    check_values(buffer.value(), buffers.at(key), tolerance);
 }
 
 }  // namespace weft::testing

@@ -14,7 +14,8 @@ inline Tensor optim_fixture(const std::string& name) {
 
 struct TwoParameters {
   explicit TwoParameters(DType dtype = f64)
-      : a("a", Tensor::from<double>({1, -2, 0.5}).to(dtype)), b("b", Tensor::from<double>({0.3, -0.7, 1.5, 0.1}, {2, 2}).to(dtype)) {}
+      : a("a", Tensor::from<double>({1, -2, 0.5}).to(dtype)),
+        b("b", Tensor::from<double>({0.3, -0.7, 1.5, 0.1}, {2, 2}).to(dtype)) {}
   Variable a, b;
 };
 

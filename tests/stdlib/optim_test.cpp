@@ -13,18 +13,23 @@ struct Descent : TwoParameters {
   Value both() const { return concat({a, flatten(b)}); }
 
   /// `update` adds a step to the graph, and `between` runs after each call.
-  void follow(const std::string& name, const std::function<Value(Value)>& update, const std::function<void()>& between = [] {}) const {
+  void follow(
+      const std::string& name, const std::function<Value(Value)>& update,
+      const std::function<void()>& between = [] {}) const {
     INFO("the case ", name, " in ", name_of(a.dtype()));
     const Tensor path = optim_fixture(name);
     const auto step = jit(update);
     for (int64_t i = 0; i < path.shape()[0]; ++i) {
       INFO("step ", i, ", expected ", to_string(path.rows(i, i + 1)));
-      check_values(step(Tensor::full({a.dtype(), {}}, 1 + 0.5 * std::sin(i))), path.rows(i, i + 1).to_vector<double>(), a.dtype() == f64 ? 1e-10 : 2e-5);
+      check_values(step(Tensor::full({a.dtype(), {}}, 1 + 0.5 * std::sin(i))),
+                   path.rows(i, i + 1).to_vector<double>(), a.dtype() == f64 ? 1e-10 : 2e-5);
       between();
     }
     CHECK(step.specializations() == 1);
   }
-  void follow(const std::string& name, const Optimizer& optimizer, const std::function<void()>& between = [] {}) const {
+  void follow(
+      const std::string& name, const Optimizer& optimizer,
+      const std::function<void()>& between = [] {}) const {
     follow(name, [&](Value x) { return optimizer.minimize(loss(x)), both(); }, between);
   }
 
@@ -104,7 +109,8 @@ TEST_CASE("LBFGS follows PyTorch's path down a Rosenbrock function") {
       {"LBFGS", {}},
       {"LBFGS options", {.lr = 0.3, .max_iter = 2, .max_eval = 5, .history_size = 3}},
       {"LBFGS wolfe", {.line_search = wolfe}},
-      {"LBFGS wolfe short", {.lr = 0.02, .max_iter = 1, .max_eval = 8, .history_size = 4, .line_search = wolfe}},
+      {"LBFGS wolfe short",
+       {.lr = 0.02, .max_iter = 1, .max_eval = 8, .history_size = 4, .line_search = wolfe}},
       {"LBFGS wolfe long", {.lr = 9, .max_iter = 2, .max_eval = 4, .line_search = wolfe}}};
   for (const auto& [name, options] : cases) {
     const Descent descent;
@@ -121,7 +127,8 @@ TEST_CASE("LBFGS follows PyTorch's path down a Rosenbrock function") {
 
 TEST_CASE("a line search backs away from a loss that is NaN, and leaves a frozen parameter alone") {
   const Variable x("x", Tensor::scalar(0.5F)), frozen("frozen", Tensor::scalar(2.0F), {.trainable = false});
-  const LBFGS lbfgs({x, frozen}, {.lr = 100, .max_iter = 50, .max_eval = 500, .line_search = LineSearch::strong_wolfe});
+  const LBFGS lbfgs({x, frozen},
+                    {.lr = 100, .max_iter = 50, .max_eval = 500, .line_search = LineSearch::strong_wolfe});
   evaluate([&] { return lbfgs.minimize([&] { return 5 * frozen * x - log(x); }); });
   check_values(x.value(), {0.1}, 1e-3);
   CHECK(frozen.value().item<float>() == 2);
@@ -158,5 +165,6 @@ TEST_CASE("optimisers refuse bad options") {
   check_error("beta1 is 1, but must be in [0, 1)", [&] { Adam({w}, {.beta1 = 1}); });
   check_error("nesterov needs momentum", [&] { SGD({w}, {.nesterov = true}); });
   check_error("accumulate is 0, but must be positive", [&] { SGD({w}, {}, {.accumulate = 0}); });
-  check_error("the closure must return one number, found f32[2]", [&] { evaluate([&] { return LBFGS({w}).minimize([&] { return w * 2; }); }); });
+  check_error("the closure must return one number, found f32[2]",
+              [&] { evaluate([&] { return LBFGS({w}).minimize([&] { return w * 2; }); }); });
 }

@@ -23,7 +23,8 @@ void check_rates(const std::string& name, const auto& make) {
     const State state{{"optimizer", sgd}, {"scheduler", scheduler}};
     if (i > 0) state.load(saved);
     std::vector<double> found;
-    for (const Group& group : sgd.groups()) found.insert(found.end(), {group.lr(), group.momentum().value_or(0)});
+    for (const Group& group : sgd.groups())
+      found.insert(found.end(), {group.lr(), group.momentum().value_or(0)});
     INFO("the case ", name, " at step ", i, ", expected ", to_string(expected.rows(i, i + 1)));
     check_values(Tensor::from(found), expected.rows(i, i + 1).to_vector<double>(), 1e-14);
     if constexpr (requires { scheduler.step(); })
@@ -34,7 +35,9 @@ void check_rates(const std::string& name, const auto& make) {
   }
 }
 
-std::vector<Scheduler> parts(const SGD& o) { return {LinearLR(o), CosineAnnealingLR(o, 40), StepLR(o, 4, 0.5)}; }
+std::vector<Scheduler> parts(const SGD& o) {
+  return {LinearLR(o), CosineAnnealingLR(o, 40), StepLR(o, 4, 0.5)};
+}
 
 }  // namespace
 
@@ -55,19 +58,27 @@ TEST_CASE("schedulers give PyTorch's rates and momenta, and resume at any step")
   check_rates("ChainedScheduler", [](O o) { return ChainedScheduler(parts(o)); });
   check_rates("SequentialLR", [](O o) { return SequentialLR(o, parts(o), {7, 25}); });
   check_rates("CyclicLR", [](O o) { return CyclicLR(o, 0.01, 0.1); });
-  check_rates("CyclicLR halving", [](O o) { return CyclicLR(o, {0.01, 0.02}, {0.1, 0.3}, {3, 7, Cycle::triangular2, 1, true, {0.5, 0.6}, 0.7}); });
-  check_rates("CyclicLR fading", [](O o) { return CyclicLR(o, 0.01, 0.1, {4, {}, Cycle::exp_range, 0.9, false}); });
+  check_rates("CyclicLR halving", [](O o) {
+    return CyclicLR(o, {0.01, 0.02}, {0.1, 0.3}, {3, 7, Cycle::triangular2, 1, true, {0.5, 0.6}, 0.7});
+  });
+  check_rates("CyclicLR fading",
+              [](O o) { return CyclicLR(o, 0.01, 0.1, {4, {}, Cycle::exp_range, 0.9, false}); });
   check_rates("OneCycleLR", [](O o) { return OneCycleLR(o, 0.1, 48); });
-  check_rates("OneCycleLR options", [](O o) { return OneCycleLR(o, {0.1, 0.2}, 48, {0.2, Anneal::linear, true, 0.5, {0.7, 0.8}, 10, 5, true}); });
+  check_rates("OneCycleLR options", [](O o) {
+    return OneCycleLR(o, {0.1, 0.2}, 48, {0.2, Anneal::linear, true, 0.5, {0.7, 0.8}, 10, 5, true});
+  });
   check_rates("ReduceLROnPlateau", [](O o) { return ReduceLROnPlateau(o); });
-  check_rates("ReduceLROnPlateau options", [](O o) { return ReduceLROnPlateau(o, {Goal::max, 0.5, 2, 0.1, false, 3, {0.05, 0}, 1e-3}); });
+  check_rates("ReduceLROnPlateau options",
+              [](O o) { return ReduceLROnPlateau(o, {Goal::max, 0.5, 2, 0.1, false, 3, {0.05, 0}, 1e-3}); });
 }
 
 TEST_CASE("schedulers refuse bad options") {
   const SGD sgd = two_groups(), other = two_groups();
   check_error("step_size is 0, but must be positive", [&] { StepLR(sgd, 0); });
-  check_error("max_lr has 3 numbers, but the optimiser has 2 groups", [&] { OneCycleLR(sgd, {1, 2, 3}, 10); });
-  check_error("has no momentum; pass .cycle_momentum = false", [&] { CyclicLR(Adagrad(sgd.parameters()), 0.1, 1); });
+  check_error("max_lr has 3 numbers, but the optimiser has 2 groups",
+              [&] { OneCycleLR(sgd, {1, 2, 3}, 10); });
+  check_error("has no momentum; pass .cycle_momentum = false",
+              [&] { CyclicLR(Adagrad(sgd.parameters()), 0.1, 1); });
   check_error("a scheduler has another optimiser", [&] { SequentialLR(sgd, parts(other), {1, 2}); });
   check_error("found 1 for 3", [&] { SequentialLR(sgd, parts(sgd), {1}); });
   const OneCycleLR cycle(sgd, 1, 2);

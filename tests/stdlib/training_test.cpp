@@ -98,7 +98,8 @@ TEST_CASE_FIXTURE(Training, "parameters and errors carry the path of their layer
 TEST_CASE("a model of many kinds of layer trains alike on every device") {
   const auto losses_on = [](const CompileOptions& options) {
     manual_seed(1);
-    const nn::Sequential front(nn::Embedding(7, 4), nn::TransformerEncoderLayer(4, 2, {.dim_feedforward = 8, .batch_first = true}));
+    const nn::Sequential front(
+        nn::Embedding(7, 4), nn::TransformerEncoderLayer(4, 2, {.dim_feedforward = 8, .batch_first = true}));
     const nn::GRU back(4, 3, {.batch_first = true});
     const optim::AdamW adam(front.parameters(), {.lr = 0.05}, {.accumulate = 2, .clip_norm = 1});
     adam.add_group(back.parameters(), {.lr = 0.1});

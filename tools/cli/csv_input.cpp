@@ -16,7 +16,8 @@ std::vector<Port> onnx_inputs(const std::filesystem::path& path) {
   const auto model = onnx::Model::load(path);
   for (const onnx::Declaration& input : model.inputs()) {
     Shape shape;
-    for (const onnx::Dimension& axis : input.shape.value_or(std::vector<onnx::Dimension>(2))) shape.push_back(axis.size.value_or(-1));
+    for (const onnx::Dimension& axis : input.shape.value_or(std::vector<onnx::Dimension>(2)))
+      shape.push_back(axis.size.value_or(-1));
     ports.push_back({input.name, {input.dtype.value_or(f32), shape}});
   }
   return ports;
@@ -25,7 +26,8 @@ std::vector<Port> onnx_inputs(const std::filesystem::path& path) {
 std::vector<Port> graph_inputs(const ModelOptions& options) {
   std::vector<Port> ports;
   const Model model(options);
-  for (const Signature& entry : model.entries()) ports.insert(ports.end(), entry.inputs.begin(), entry.inputs.end());
+  for (const Signature& entry : model.entries())
+    ports.insert(ports.end(), entry.inputs.begin(), entry.inputs.end());
   return ports;
 }
 
@@ -34,15 +36,18 @@ std::vector<Port> graph_inputs(const ModelOptions& options) {
 bool is_csv(std::filesystem::path path) {
   if (path.extension() == ".gz") path = path.stem();
   std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
   return extension == ".csv" || extension == ".tsv" || extension == ".txt";
 }
 
 Port declared_input(const ModelOptions& options, const std::string& name) {
-  const std::vector<Port> ports = options.path.extension() == ".onnx" ? onnx_inputs(options.path) : graph_inputs(options);
+  const std::vector<Port> ports =
+      options.path.extension() == ".onnx" ? onnx_inputs(options.path) : graph_inputs(options);
   if (const auto found = std::ranges::find(ports, name, &Port::name); found != ports.end()) {
     Port port = *found;
-    if (const auto given = options.shapes.find(name); given != options.shapes.end()) port.type.shape = given->second;
+    if (const auto given = options.shapes.find(name); given != options.shapes.end())
+      port.type.shape = given->second;
     return port;
   }
   std::vector<std::string> names;
@@ -59,7 +64,8 @@ Tensor read_csv_input(const std::filesystem::path& path, const Port& port) {
   if (declared.size() == 2) return matrix;
   if (declared.size() == 1 && std::min(rows, columns) == 1) return matrix.reshape({matrix.size()});
   if (declared.empty() && matrix.size() == 1) return matrix.reshape({});
-  if (declared.size() > 2 && std::all_of(declared.begin() + 1, declared.end(), [](int64_t extent) { return extent >= 0; })) {
+  if (declared.size() > 2 &&
+      std::all_of(declared.begin() + 1, declared.end(), [](int64_t extent) { return extent >= 0; })) {
     Shape shape = declared;
     shape[0] = rows;
     if (element_count(shape) == matrix.size()) return matrix.reshape(shape);
@@ -67,7 +73,8 @@ Tensor read_csv_input(const std::filesystem::path& path, const Port& port) {
     shape[0] = 1;
     if (shape.back() == columns && element_count(shape) == matrix.size()) return matrix.reshape(shape);
   }
-  fail("{}: {} rows of {} columns do not fill the input '{}', which is {}{}", path.string(), rows, columns, port.name, to_string(declared),
+  fail("{}: {} rows of {} columns do not fill the input '{}', which is {}{}", path.string(), rows, columns,
+       port.name, to_string(declared),
        std::ranges::count(declared, -1) > 1 ? "; give its shape with --shape" : "");
 }
 

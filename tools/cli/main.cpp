@@ -166,7 +166,8 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
 void add_run_options(CLI::App& command, RunOptions& run) {
   add_model_options(command, run.model);
   list_under(command, "Running");
-  add_map(command, "--input", "NAME=FILE", run.inputs, parse_path, "An input, from .npy, .safetensors or .csv");
+  add_map(command, "--input", "NAME=FILE", run.inputs, parse_path,
+          "An input, from .npy, .safetensors or .csv");
   const auto choose = [&run](const std::string& name) {
     run.model.compile.target = run.context.device = known_device("device", name);
   };

@@ -92,10 +92,11 @@ std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
 Graph Model::import(const TensorMap& inputs) {
   const auto model = onnx::Model::load(options_.path);
   files_ = model.files();
-  onnx::GraphOptions binding{.dims = std::exchange(options_.dims, {}),
-                             .shapes = std::exchange(options_.shapes, {}),
-                             .constants = read_inputs({.model = {.path = options_.path}, .inputs = options_.constants}),
-                             .padded = options_.padded};
+  onnx::GraphOptions binding{
+      .dims = std::exchange(options_.dims, {}),
+      .shapes = std::exchange(options_.shapes, {}),
+      .constants = read_inputs({.model = {.path = options_.path}, .inputs = options_.constants}),
+      .padded = options_.padded};
   for (const auto& [name, tensor] : inputs) binding.shapes.emplace(name, tensor.shape());
   for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);
   binding.outputs.insert(binding.outputs.end(), options_.values.begin(), options_.values.end());

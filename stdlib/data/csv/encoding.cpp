@@ -25,16 +25,19 @@ void append_utf8(std::string& text, uint32_t code) {
 std::string from_units(std::string_view bytes, size_t width, bool is_big_endian) {
   const auto unit = [&](size_t at) {
     uint32_t code = 0;
-    for (size_t i = 0; i < width; ++i) code = code << 8 | static_cast<uint8_t>(bytes[at + (is_big_endian ? i : width - 1 - i)]);
+    for (size_t i = 0; i < width; ++i)
+      code = code << 8 | static_cast<uint8_t>(bytes[at + (is_big_endian ? i : width - 1 - i)]);
     return code;
   };
   std::string text;
   for (size_t at = 0; at < bytes.size(); at += width) {
-    if (at + width > bytes.size()) fail("line {}: the UTF-{} text ends within a character", line_at_end(text), 8 * width);
+    if (at + width > bytes.size())
+      fail("line {}: the UTF-{} text ends within a character", line_at_end(text), 8 * width);
     uint32_t code = unit(at);
     if (width == 2 && code >> 10 == 0x36 && at + 4 <= bytes.size() && unit(at + 2) >> 10 == 0x37)
       code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at += 2) & 0x3FF));
-    if (code >> 11 == 0x1B || code > 0x10FFFF) fail("line {}: the UTF-{} text has an invalid character", line_at_end(text), 8 * width);
+    if (code >> 11 == 0x1B || code > 0x10FFFF)
+      fail("line {}: the UTF-{} text has an invalid character", line_at_end(text), 8 * width);
     append_utf8(text, code);
   }
   return text;
@@ -52,7 +55,8 @@ Utf8Survey survey(std::string_view text) {
     if (lead < 0x80) continue;
     const size_t length = std::countl_one(lead);
     if (lead >= 0xC2 && lead <= 0xF4 && at + length <= text.size() &&
-        std::ranges::all_of(text.substr(at + 1, length - 1), [](char next) { return (next & 0xC0) == 0x80; })) {
+        std::ranges::all_of(text.substr(at + 1, length - 1),
+                            [](char next) { return (next & 0xC0) == 0x80; })) {
       found.has_sequences = true;
       at += length - 1;
     } else {
@@ -72,20 +76,25 @@ std::string from_windows_1252(std::string_view bytes) {
 
 std::string to_utf8(std::string bytes) {
   const std::string_view view = bytes;
-  if (view.starts_with("PK\3\4") || view.starts_with("\xD0\xCF\x11\xE0")) fail("this is a workbook or a zip archive; save the sheet as CSV");
+  if (view.starts_with("PK\3\4") || view.starts_with("\xD0\xCF\x11\xE0"))
+    fail("this is a workbook or a zip archive; save the sheet as CSV");
   if (view.starts_with("\x1F\x8B")) fail("the file is compressed twice: run gunzip on it once");
-  if (view.starts_with("\xFF\xFE\0\0"sv) || view.starts_with("\0\0\xFE\xFF"sv)) return from_units(view, 4, view[0] == 0);
-  if (view.starts_with("\xFF\xFE") || view.starts_with("\xFE\xFF")) return from_units(view, 2, view[0] == '\xFE');
+  if (view.starts_with("\xFF\xFE\0\0"sv) || view.starts_with("\0\0\xFE\xFF"sv))
+    return from_units(view, 4, view[0] == 0);
+  if (view.starts_with("\xFF\xFE") || view.starts_with("\xFE\xFF"))
+    return from_units(view, 2, view[0] == '\xFE');
   // Without a mark, UTF-16 shows by the zero half of each digit and delimiter.
   size_t zeros[2] = {};
   const std::string_view start = view.substr(0, 4096);
   for (size_t at = 0; at < start.size(); ++at) zeros[at % 2] += start[at] == 0;
-  if (std::max(zeros[0], zeros[1]) > start.size() / 4 + 2 * std::min(zeros[0], zeros[1])) return from_units(view, 2, zeros[0] > zeros[1]);
+  if (std::max(zeros[0], zeros[1]) > start.size() / 4 + 2 * std::min(zeros[0], zeros[1]))
+    return from_units(view, 2, zeros[0] > zeros[1]);
 
   const auto [fault, has_sequences] = survey(view);
   if (fault == std::string_view::npos) return bytes;
   if (has_sequences && view.find('\0') == std::string_view::npos)
-    fail("line {}: the text is UTF-8 elsewhere, but not here; save the file as UTF-8", line_at_end(view.substr(0, fault)));
+    fail("line {}: the text is UTF-8 elsewhere, but not here; save the file as UTF-8",
+         line_at_end(view.substr(0, fault)));
   return from_windows_1252(view);
 }
 
@@ -97,7 +106,8 @@ std::string decode(std::string bytes) {
   size_t at = 0, end = 0;
   while (text.compare(at, 3, "\xEF\xBB\xBF") == 0) at += 3;
   for (; at < text.size(); ++at) {
-    if (text[at] == 0) fail("line {}: there is a zero byte, so this is not text", line_at_end({text.data(), end}));
+    if (text[at] == 0)
+      fail("line {}: there is a zero byte, so this is not text", line_at_end({text.data(), end}));
     if (text[at] != '\r') {
       text[end++] = text[at];
       continue;

@@ -32,7 +32,8 @@ struct Fit {
     std::vector<Record> records = sample.all();
     std::erase_if(records, [](const Record& record) { return record.filled() == 0; });
     // The lines of a long title may outnumber those of a short table.
-    const auto wide = std::ranges::find_if(records, [](const Record& record) { return record.cells.size() > 1; });
+    const auto wide =
+        std::ranges::find_if(records, [](const Record& record) { return record.cells.size() > 1; });
     width = usual_width(records.end() - wide > 1 ? std::span(wide, records.end()) : std::span(records));
     for (const Record& record : records) {
       if (record.cells.size() != width) continue;
@@ -48,32 +49,43 @@ struct Fit {
   int64_t line = 0;
 };
 
-/// Whether the lines are one name over numbers with decimal commas. Throws if they may also be a title over two
-/// columns.
+/// Whether the lines are one name over numbers with decimal commas. Throws if they may also be a title over
+/// two columns.
 bool is_column_of_decimal_commas(std::string_view text, int64_t first_line, const CsvOptions& options) {
   const Records sample(text, first_line, '\n', sample_size);
   std::vector<Record> lines = sample.all();
   std::erase_if(lines, [&](const Record& record) { return is_missing(record.cells[0], options); });
   if (lines.size() < 2 || !sample.fault().empty()) return false;
-  const auto has_comma = [](const Record& record) { return record.cells[0].raw.find(',') != std::string_view::npos; };
+  const auto has_comma = [](const Record& record) {
+    return record.cells[0].raw.find(',') != std::string_view::npos;
+  };
   const auto rest = lines | std::views::drop(1);
-  if (!std::ranges::all_of(rest, [](const Record& record) { return parse_number(record.cells[0].inner(), ',').has_value(); })) return false;
+  if (!std::ranges::all_of(
+          rest, [](const Record& record) { return parse_number(record.cells[0].inner(), ',').has_value(); }))
+    return false;
   if (has_comma(lines[0]) || holds_number(lines[0].cells[0])) return options.decimal == ',';
   if (options.decimal) return options.decimal == ',';
   if (options.header) return *options.header;
   if (!std::ranges::all_of(rest, has_comma)) return true;
-  fail("line {}: {} may be one number with a decimal comma, or two numbers below a title; set `decimal` or `delimiter`", lines[1].line, shown(lines[1].cells[0].raw));
+  fail(
+      "line {}: {} may be one number with a decimal comma, or two numbers below a title; set `decimal` or "
+      "`delimiter`",
+      lines[1].line, shown(lines[1].cells[0].raw));
 }
 
 /// Removes last columns that are empty and have no name, which a delimiter at the end of each line makes.
 void trim_columns(std::vector<Record>& records, size_t& width) {
   const auto is_unused = [&](size_t column) {
-    return std::ranges::all_of(records, [&](const Record& record) { return record.cells.size() <= column || record.cells[column].raw.empty(); });
+    return std::ranges::all_of(records, [&](const Record& record) {
+      return record.cells.size() <= column || record.cells[column].raw.empty();
+    });
   };
   const size_t before = width;
   while (width > 1 && is_unused(width - 1)) --width;
   for (Record& record : records)
-    if (record.cells.size() > width && std::ranges::all_of(record.cells.subspan(width), &std::string_view::empty, &Cell::raw) && (record.cells.size() <= before || record.cells.size() == width + 1))
+    if (record.cells.size() > width &&
+        std::ranges::all_of(record.cells.subspan(width), &std::string_view::empty, &Cell::raw) &&
+        (record.cells.size() <= before || record.cells.size() == width + 1))
       record.cells = record.cells.first(width);
 }
 
@@ -81,31 +93,41 @@ bool is_comment(const Record& record) { return record.cells[0].raw.starts_with('
 
 /// Whether it can be a row of names: several cells, and no number.
 bool is_all_text(const Record& record, const CsvOptions& options) {
-  return record.filled() > 1 && std::ranges::none_of(record.cells, [&](const Cell& cell) { return !is_missing(cell, options) && holds_number(cell); });
+  return record.filled() > 1 && std::ranges::none_of(record.cells, [&](const Cell& cell) {
+           return !is_missing(cell, options) && holds_number(cell);
+         });
 }
 
 /// How many records stand above the table. What may be a damaged row is not among them.
 size_t title_length(std::span<const Record> records, size_t width, const CsvOptions& options) {
   const auto is_prose = [&](const Record& record) {
-    return record.filled() == 0 || (record.filled() == 1 && !is_missing(record.cells[0], options) && !holds_number(record.cells[0]));
+    return record.filled() == 0 ||
+           (record.filled() == 1 && !is_missing(record.cells[0], options) && !holds_number(record.cells[0]));
   };
   if (width == 1) {
     // Only the last of the texts above a column of numbers is its name.
     const size_t texts = std::ranges::find_if_not(records, is_prose) - records.begin();
     if (2 * texts > records.size() + 2 || texts == records.size()) return 0;
     size_t length = texts;
-    while (length > 0 && records[--length].filled() == 0) {}
+    while (length > 0 && records[--length].filled() == 0) {
+    }
     return length;
   }
   size_t length = 0;
-  while (length < records.size() && (records[length].cells.size() != width || is_comment(records[length]) || is_prose(records[length]))) ++length;
-  if (length < records.size() && options.header != false && is_all_text(records[length], options)) return length;
-  // Without names below them, only lines that are plainly not rows are passed over. The last comment may be the names.
+  while (length < records.size() &&
+         (records[length].cells.size() != width || is_comment(records[length]) || is_prose(records[length])))
+    ++length;
+  if (length < records.size() && options.header != false && is_all_text(records[length], options))
+    return length;
+  // Without names below them, only lines that are plainly not rows are passed over. The last comment may be
+  // the names.
   length = 0;
   for (; length + 1 < records.size(); ++length) {
     const Record& record = records[length];
     const bool fits = record.cells.size() == width;
-    if (record.filled() > 0 && (fits ? !is_comment(record) || !is_comment(records[length + 1]) : !is_comment(record) && !is_prose(record))) break;
+    if (record.filled() > 0 && (fits ? !is_comment(record) || !is_comment(records[length + 1])
+                                     : !is_comment(record) && !is_prose(record)))
+      break;
   }
   return length;
 }
@@ -115,7 +137,9 @@ bool counts_up(const Record& record) {
   std::vector<int64_t> numbers;
   for (const Cell& cell : record.cells)
     if (const auto number = parse_number(cell.inner(), '.')) {
-      if (!number->integer || (!numbers.empty() && (numbers.back() == INT64_MAX || *number->integer != numbers.back() + 1))) return false;
+      if (!number->integer ||
+          (!numbers.empty() && (numbers.back() == INT64_MAX || *number->integer != numbers.back() + 1)))
+        return false;
       numbers.push_back(*number->integer);
     }
   return numbers.size() > 1;
@@ -142,9 +166,11 @@ bool has_header(std::span<const Record> records, const CsvOptions& options) {
     recurs |= !holds_number(top) && equals > 0;
     has_own_text |= !holds_number(top) && equals == 0;
   }
-  if (!has_number) return has_own_text || (!recurs && first.filled() > 0 && is_all_text(first, options) && rest.empty());
+  if (!has_number)
+    return has_own_text || (!recurs && first.filled() > 0 && is_all_text(first, options) && rest.empty());
   if (rest.empty() || !counts_up(first) || counts_up(rest[0])) return false;
-  if (first.cells[0].inner().empty() && rest[0].cells[0].inner() == "0") return true;  // as pandas writes a plain matrix
+  if (first.cells[0].inner().empty() && rest[0].cells[0].inner() == "0")
+    return true;  // as pandas writes a plain matrix
   const auto is_year = [](const Cell& cell) { return cell.inner().size() == 4 && holds_number(cell); };
   if (has_integers_below && !(has_own_text && is_year(first.cells.back()))) return false;
   fail("line {}: its numbers count up, so they may be names or data; set `header`", first.line);
@@ -152,10 +178,15 @@ bool has_header(std::span<const Record> records, const CsvOptions& options) {
 
 /// A blank line is no row, except between the values of a single column that is not double-spaced.
 void remove_blank_lines(std::vector<Record>& records, size_t width) {
-  while (!records.empty() && records.back().filled() == 0 && (width > 1 || records.back().is_blank_line())) records.pop_back();
-  records.erase(records.begin(), std::ranges::find_if(records, [](const Record& record) { return !record.is_blank_line(); }));
-  const auto are_neighbours = [](const Record& a, const Record& b) { return !a.is_blank_line() && !b.is_blank_line(); };
-  if (width > 1 || std::ranges::adjacent_find(records, are_neighbours) == records.end()) std::erase_if(records, std::mem_fn(&Record::is_blank_line));
+  while (!records.empty() && records.back().filled() == 0 && (width > 1 || records.back().is_blank_line()))
+    records.pop_back();
+  records.erase(records.begin(),
+                std::ranges::find_if(records, [](const Record& record) { return !record.is_blank_line(); }));
+  const auto are_neighbours = [](const Record& a, const Record& b) {
+    return !a.is_blank_line() && !b.is_blank_line();
+  };
+  if (width > 1 || std::ranges::adjacent_find(records, are_neighbours) == records.end())
+    std::erase_if(records, std::mem_fn(&Record::is_blank_line));
 }
 
 }  // namespace
@@ -170,27 +201,36 @@ char find_delimiter(std::string_view text, int64_t first_line, const CsvOptions&
     if (const Fit fit(text, first_line, delimiter); fit.width > 1) fits.push_back(fit);
   if (fits.empty()) {
     const Fit spaced(text, first_line, ' ');
-    if (spaced.width > 1 && spaced.numeric_share() > 0.5 && Fit(text, first_line, '\n').numeric_share() < 0.5) return ' ';
+    if (spaced.width > 1 && spaced.numeric_share() > 0.5 && Fit(text, first_line, '\n').numeric_share() < 0.5)
+      return ' ';
     // With a fault in the quotes of the first lines, the usual delimiter gives the clearest error.
     return Records(text, first_line, '\n', sample_size).fault().empty() ? '\n' : ',';
   }
   std::ranges::stable_sort(fits, std::greater(), &Fit::score);
-  if (fits.size() > 1 && fits[0].score() == fits[1].score() && fits[0].delimiter != '\t' && fits[0].numeric_share() < 1)
-    fail("line {}: both '{}' and '{}' may be the delimiter; set `delimiter`", fits[0].line, fits[0].delimiter, fits[1].delimiter);
-  return fits[0].delimiter == ',' && is_column_of_decimal_commas(text, first_line, options) ? '\n' : fits[0].delimiter;
+  if (fits.size() > 1 && fits[0].score() == fits[1].score() && fits[0].delimiter != '\t' &&
+      fits[0].numeric_share() < 1)
+    fail("line {}: both '{}' and '{}' may be the delimiter; set `delimiter`", fits[0].line, fits[0].delimiter,
+         fits[1].delimiter);
+  return fits[0].delimiter == ',' && is_column_of_decimal_commas(text, first_line, options)
+             ? '\n'
+             : fits[0].delimiter;
 }
 
 Layout find_layout(std::vector<Record> records, const CsvOptions& options) {
-  const auto wide = std::ranges::find_if(records, [](const Record& record) { return record.cells.size() > 1; });
-  Layout layout{.width = usual_width(wide != records.end() ? std::span(wide, records.end()) : std::span(records))};
+  const auto wide =
+      std::ranges::find_if(records, [](const Record& record) { return record.cells.size() > 1; });
+  Layout layout{.width =
+                    usual_width(wide != records.end() ? std::span(wide, records.end()) : std::span(records))};
   if (layout.width == 0) fail("the file holds no table");
   trim_columns(records, layout.width);
   remove_blank_lines(records, layout.width);
-  if (!options.skip_lines) records.erase(records.begin(), records.begin() + title_length(records, layout.width, options));
+  if (!options.skip_lines)
+    records.erase(records.begin(), records.begin() + title_length(records, layout.width, options));
 
   for (const Record& record : records)
     if (record.cells.size() != layout.width)
-      fail("line {}: it has {} {}, but the table has {} columns{}", record.line, record.cells.size(), record.cells.size() == 1 ? "cell" : "cells", layout.width,
+      fail("line {}: it has {} {}, but the table has {} columns{}", record.line, record.cells.size(),
+           record.cells.size() == 1 ? "cell" : "cells", layout.width,
            &record == records.data() ? "; if it is not part of the table, set `skip_lines`" : "");
   if (options.header ? *options.header : has_header(records, options)) {
     layout.header = records.front();

@@ -14,19 +14,23 @@ bool remove_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-size_t leading_digits(std::string_view text) { return std::min(text.find_first_not_of("0123456789"), text.size()); }
+size_t leading_digits(std::string_view text) {
+  return std::min(text.find_first_not_of("0123456789"), text.size());
+}
 
 /// As C++ writes numbers.
 std::optional<Number> parse_plain(std::string_view text) {
   const char* end = text.data() + text.size();
-  if (int64_t integer = 0; std::from_chars(text.data(), end, integer) == std::from_chars_result{end, std::errc()})
+  if (int64_t integer = 0;
+      std::from_chars(text.data(), end, integer) == std::from_chars_result{end, std::errc()})
     return Number{integer == 0 && text[0] == '-' ? -0.0 : static_cast<double>(integer), integer};
   double value = 0;
   const auto [stop, error] = std::from_chars(text.data(), end, value);
   if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
   if (error == std::errc::result_out_of_range) {
     const size_t exponent = text.find_first_of("eE");
-    const bool is_tiny = exponent != std::string_view::npos ? text[exponent + 1] == '-' : text[text.find_first_not_of("-0")] == '.';
+    const bool is_tiny = exponent != std::string_view::npos ? text[exponent + 1] == '-'
+                                                            : text[text.find_first_not_of("-0")] == '.';
     value = std::copysign(is_tiny ? 0 : HUGE_VAL, text[0] == '-' ? -1 : 1);
   }
   return Number{value, std::nullopt};

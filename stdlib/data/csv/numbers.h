@@ -12,8 +12,8 @@ struct Number {
   std::optional<int64_t> integer;
 };
 
-/// Reads a number whose decimal mark is '.' or ','. The other, a space or an apostrophe may stand between groups of
-/// three digits. It does not depend on the locale.
+/// Reads a number whose decimal mark is '.' or ','. The other, a space or an apostrophe may stand between
+/// groups of three digits. It does not depend on the locale.
 std::optional<Number> parse_number(std::string_view text, char decimal);
 
 /// Whether it is a number with either mark.

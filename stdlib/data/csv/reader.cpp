@@ -23,7 +23,8 @@ std::vector<std::string> names_of(const Layout& layout) {
     if (column == 0 && name.starts_with("# ")) name.erase(0, 2);  // as NumPy writes a header
     if (name.empty() && (column > 0 || !layout.header || layout.width == 1)) name = std::to_string(column);
     if (const auto [other, is_new] = seen.emplace(name, column); !is_new && layout.header)
-      fail("line {}: the columns {} and {} are both named {}", layout.header->line, other->second + 1, column + 1, shown(name));
+      fail("line {}: the columns {} and {} are both named {}", layout.header->line, other->second + 1,
+           column + 1, shown(name));
     names.push_back(name);
   }
   return names;
@@ -46,7 +47,8 @@ struct Marks {
 };
 
 /// Whether a column is numbers. Throws if it is mostly numbers.
-bool is_numeric(const Layout& layout, size_t column, const std::string& name, const CsvOptions& options, Marks& marks) {
+bool is_numeric(const Layout& layout, size_t column, const std::string& name, const CsvOptions& options,
+                Marks& marks) {
   Marks own = marks;
   Place first_text;
   size_t numbers = 0, texts = 0;
@@ -54,7 +56,8 @@ bool is_numeric(const Layout& layout, size_t column, const std::string& name, co
     const Cell& cell = record.cells[column];
     if (is_missing(cell, options)) continue;
     const std::string_view text = cell.inner();
-    const bool has_comma = text.find(',') != std::string_view::npos, has_mark = has_comma || text.find('.') != std::string_view::npos;
+    const bool has_comma = text.find(',') != std::string_view::npos,
+               has_mark = has_comma || text.find('.') != std::string_view::npos;
     const bool with_point = options.decimal != ',' && parse_number(text, '.');
     // Once a decimal point is certain, another says nothing new.
     const bool is_settled = with_point && (!has_mark || (!has_comma && own.point.line != 0));
@@ -67,17 +70,22 @@ bool is_numeric(const Layout& layout, size_t column, const std::string& name, co
   }
   if (texts == 0) marks = own;
   if (texts > 0 && numbers > texts)
-    fail("line {}: the column {} has {} among numbers; correct it, or list it in `missing` or the column in `text_columns`", first_text.line, shown(name), shown(first_text.text));
+    fail(
+        "line {}: the column {} has {} among numbers; correct it, or list it in `missing` or the column in "
+        "`text_columns`",
+        first_text.line, shown(name), shown(first_text.text));
   return texts == 0;
 }
 
 char decimal_mark(const Marks& marks, char delimiter) {
   if (marks.point.line != 0 && marks.comma.line != 0)
-    fail("line {}: {} has a decimal comma, but {} on line {} has a decimal point", marks.comma.line, shown(marks.comma.text), shown(marks.point.text), marks.point.line);
+    fail("line {}: {} has a decimal comma, but {} on line {} has a decimal point", marks.comma.line,
+         shown(marks.comma.text), shown(marks.point.text), marks.point.line);
   if (marks.comma.line != 0) return ',';
   if (marks.point.line != 0 || marks.either.line == 0) return '.';
   if (delimiter == ';') return ',';  // which is why spreadsheets choose that delimiter
-  fail("line {}: the comma in {} may mark decimals or thousands; set `decimal`", marks.either.line, shown(marks.either.text));
+  fail("line {}: the comma in {} may mark decimals or thousands; set `decimal`", marks.either.line,
+       shown(marks.either.text));
 }
 
 Tensor numbers_of(const Layout& layout, size_t column, char decimal, const CsvOptions& options) {
@@ -88,7 +96,9 @@ Tensor numbers_of(const Layout& layout, size_t column, char decimal, const CsvOp
   for (int64_t row = 0; row < rows; ++row) {
     const Cell& cell = layout.rows[row].cells[column];
     const auto number = is_missing(cell, options) ? Number{NAN} : parse_number(cell.inner(), decimal);
-    if (!number) fail("line {}: {} is no number with the decimal mark '{}'", layout.rows[row].line, shown(cell.inner()), decimal);
+    if (!number)
+      fail("line {}: {} is no number with the decimal mark '{}'", layout.rows[row].line, shown(cell.inner()),
+           decimal);
     values[row] = number->value;
     is_whole &= number->integer.has_value();
     if (is_whole) integers.data<int64_t>()[row] = number->integer.value_or(0);
@@ -99,9 +109,11 @@ Tensor numbers_of(const Layout& layout, size_t column, char decimal, const CsvOp
 void read_text(const Layout& layout, size_t position, const CsvOptions& options, Column& column) {
   std::map<std::string, std::vector<int64_t>> rows_by_label;
   for (int64_t row = 0; row < std::ssize(layout.rows); ++row)
-    if (const Cell& cell = layout.rows[row].cells[position]; !is_missing(cell, options)) rows_by_label[cell.text()].push_back(row);
+    if (const Cell& cell = layout.rows[row].cells[position]; !is_missing(cell, options))
+      rows_by_label[cell.text()].push_back(row);
   const int64_t count = std::ssize(layout.rows);
-  column.values = rows_by_label.empty() ? Tensor::full({f64, {count}}, NAN) : Tensor::full({i64, {count}}, -1);
+  column.values =
+      rows_by_label.empty() ? Tensor::full({f64, {count}}, NAN) : Tensor::full({i64, {count}}, -1);
   for (const auto& [label, rows] : rows_by_label) {
     for (const int64_t row : rows) column.values.data<int64_t>()[row] = std::ssize(column.labels);
     column.labels.push_back(label);
@@ -111,11 +123,13 @@ void read_text(const Layout& layout, size_t position, const CsvOptions& options,
 Table table_of(const Layout& layout, char delimiter, const CsvOptions& options) {
   const std::vector<std::string> names = names_of(layout);
   for (const std::string& name : options.text_columns)
-    if (std::ranges::count(names, name) == 0) fail("there is no column {}{}", shown(name), did_you_mean(name, names));
+    if (std::ranges::count(names, name) == 0)
+      fail("there is no column {}{}", shown(name), did_you_mean(name, names));
   Marks marks;
   std::vector<bool> is_numbers;
   for (const std::string& name : names)
-    is_numbers.push_back(std::ranges::count(options.text_columns, name) == 0 && is_numeric(layout, is_numbers.size(), name, options, marks));
+    is_numbers.push_back(std::ranges::count(options.text_columns, name) == 0 &&
+                         is_numeric(layout, is_numbers.size(), name, options, marks));
   const char decimal = options.decimal ? *options.decimal : decimal_mark(marks, delimiter);
 
   Table table{.has_header = layout.header.has_value()};
@@ -133,7 +147,8 @@ Table table_of(const Layout& layout, char delimiter, const CsvOptions& options) 
 }  // namespace
 
 Table parse_csv(std::string contents, const CsvOptions& options) {
-  if (options.decimal && options.decimal != '.' && options.decimal != ',') fail("`decimal` must be '.' or ','");
+  if (options.decimal && options.decimal != '.' && options.decimal != ',')
+    fail("`decimal` must be '.' or ','");
   if (options.delimiter == '"') fail("`delimiter` cannot be a quote");
   const std::string whole = decode(std::move(contents));
   std::string_view text = whole;

@@ -34,7 +34,9 @@ struct Scanner {
     } while (at < text.size() && text[at] == '"');
     const Cell cell{text.substr(start, at - start)};
     if (delimiter != ' ') skip_spaces();
-    if (!at_cell_end()) fail("line {}: text follows the closing quote of {}; a quote within quotes must be doubled", line, shown(cell.raw));
+    if (!at_cell_end())
+      fail("line {}: text follows the closing quote of {}; a quote within quotes must be doubled", line,
+           shown(cell.raw));
     line += std::ranges::count(cell.raw, '\n');
     return cell;
   }
@@ -85,7 +87,8 @@ Records::Records(std::string_view text, int64_t first_line, char delimiter, size
   } catch (const Error& error) {
     fault_ = error.what();
   }
-  for (size_t i = 0, start = 0; i < ends.size(); start = ends[i++]) records_[i].cells = std::span(cells_).subspan(start, ends[i] - start);
+  for (size_t i = 0, start = 0; i < ends.size(); start = ends[i++])
+    records_[i].cells = std::span(cells_).subspan(start, ends[i] - start);
 }
 
 std::string shown(std::string_view text) {

@@ -32,9 +32,11 @@ bool holds(DType dtype, Scalar value) {
 
 const Column& Table::operator[](std::string_view name) const {
   std::vector<std::string> names;
-  if (const auto found = std::ranges::find(columns, name, &Column::name); found != columns.end()) return *found;
+  if (const auto found = std::ranges::find(columns, name, &Column::name); found != columns.end())
+    return *found;
   std::ranges::transform(columns, std::back_inserter(names), &Column::name);
-  reject(*this, fmt::format("there is no column {}{}", csv::shown(name), has_header ? did_you_mean(name, names) : ": the file has no header"));
+  reject(*this, fmt::format("there is no column {}{}", csv::shown(name),
+                            has_header ? did_you_mean(name, names) : ": the file has no header"));
 }
 
 Tensor Table::tensor(const std::vector<std::string>& names, DType dtype) const {
@@ -45,7 +47,10 @@ Tensor Table::tensor(const std::vector<std::string>& names, DType dtype) const {
     for (int64_t row = 0; row < rows(); ++row) {
       const Scalar value = cell_of(column, row);
       if (!holds(dtype, value))
-        reject(*this, column, row, fmt::format("has {}, which {} cannot hold", std::isnan(value.as<double>()) ? "a missing value" : to_string(value), name_of(dtype)));
+        reject(*this, column, row,
+               fmt::format("has {}, which {} cannot hold",
+                           std::isnan(value.as<double>()) ? "a missing value" : to_string(value),
+                           name_of(dtype)));
       result.set(row * width + position, value);
     }
   }
@@ -58,7 +63,8 @@ std::vector<std::string> Table::numeric_names(const std::vector<std::string>& ex
     if (column.name.empty() || std::ranges::count(excluded, column.name) > 0) continue;
     for (int64_t row = 0; column.is_text() && row < rows(); ++row)
       if (const auto label = column.values.get(row).as<int64_t>(); label >= 0)
-        reject(*this, column, row, fmt::format("has the text {} where numbers are needed", csv::shown(column.labels[label])));
+        reject(*this, column, row,
+               fmt::format("has the text {} where numbers are needed", csv::shown(column.labels[label])));
     names.push_back(column.name);
   }
   return names;
@@ -67,8 +73,10 @@ std::vector<std::string> Table::numeric_names(const std::vector<std::string>& ex
 Dataset Table::dataset(const std::string& target, DType dtype) const {
   const Column& column = (*this)[target];
   for (int64_t row = 0; row < rows(); ++row)
-    if (std::isnan(cell_of(column, row).as<double>())) reject(*this, column, row, "is the target, but has a missing value");
-  return {tensor(numeric_names({target}), dtype), tensor({target}, column.values.dtype() == i64 ? i64 : dtype).reshape({rows()})};
+    if (std::isnan(cell_of(column, row).as<double>()))
+      reject(*this, column, row, "is the target, but has a missing value");
+  return {tensor(numeric_names({target}), dtype),
+          tensor({target}, column.values.dtype() == i64 ? i64 : dtype).reshape({rows()})};
 }
 
 }  // namespace weft::data

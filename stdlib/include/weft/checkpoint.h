@@ -13,9 +13,8 @@ State state_of(const Generator& generator);
 /// Everything that training needs to go on with the same bits: the named parts, and the global generator as
 /// "random". Make it after the parts are complete.
 ///
-///     const Checkpoint checkpoint("run.safetensors", {{"model", model}, {"optimizer", adam}, {"loader", loader}});
-///     checkpoint.resume();
-///     while (loader.epoch() < 10) {
+///     const Checkpoint checkpoint("run.safetensors", {{"model", model}, {"optimizer", adam}, {"loader",
+///     loader}}); checkpoint.resume(); while (loader.epoch() < 10) {
 ///       for (auto [x, y] : loader) step(x, y);
 ///       checkpoint.save();
 ///     }

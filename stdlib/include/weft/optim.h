@@ -1,7 +1,8 @@
 #pragma once
 
 // Optimisers add their update to the graph, so that it fuses with the backward pass and runs in place. They
-// give PyTorch's numbers. Learning rates, momenta and step counts are variables: changing them compiles nothing.
+// give PyTorch's numbers. Learning rates, momenta and step counts are variables: changing them compiles
+// nothing.
 
 #include "weft/optim/lbfgs.h"
 #include "weft/optim/optimizer.h"

@@ -46,8 +46,8 @@ class State {
   /// Each part under its prefix.
   State(std::initializer_list<std::pair<std::string, State>> parts);
 
-  /// Adds a variable, which may have several names, as tied weights do. Every `add` throws if a name is taken.
-  /// A load does not miss one that is not `required`.
+  /// Adds a variable, which may have several names, as tied weights do. Every `add` throws if a name is
+  /// taken. A load does not miss one that is not `required`.
   void add(std::string name, Variable variable, bool required = true);
   /// Adds data on the host. The setter is given the type and shape that the getter returns.
   void add(std::string name, Getter get, Setter set);

@@ -10,8 +10,8 @@
 
 namespace weft::data {
 
-/// What is not given is worked out from the file. Where that is ambiguous, the error names the line and the option
-/// that settles it.
+/// What is not given is worked out from the file. Where that is ambiguous, the error names the line and the
+/// option that settles it.
 struct CsvOptions {
   /// Otherwise a comma, a semicolon, a tab, a bar or spaces.
   std::optional<char> delimiter;
@@ -32,8 +32,8 @@ struct CsvOptions {
 struct Column {
   /// From the header, or else its position: "0", "1", ...
   std::string name;
-  /// For numbers: i64 if each is written as an integer, and else f64 with NaN where one is missing. True and false
-  /// are 1 and 0. For text: i64 positions in `labels`, with -1 where one is missing.
+  /// For numbers: i64 if each is written as an integer, and else f64 with NaN where one is missing. True and
+  /// false are 1 and 0. For text: i64 positions in `labels`, with -1 where one is missing.
   Tensor values;
   /// The different texts in UTF-8, sorted. It is empty for numbers.
   std::vector<std::string> labels;
@@ -54,18 +54,19 @@ struct Table {
   /// Throws if there is none of that name.
   const Column& operator[](std::string_view name) const;
 
-  /// [rows, names]. Text gives its positions in `labels`, and a missing value NaN. It throws for a value that an
-  /// integer type cannot hold, or that overflows a float type.
+  /// [rows, names]. Text gives its positions in `labels`, and a missing value NaN. It throws for a value that
+  /// an integer type cannot hold, or that overflows a float type.
   Tensor tensor(const std::vector<std::string>& names, DType dtype = f32) const;
-  /// The names of all columns but `excluded` and a first one without a name, which is the row labels that pandas
-  /// and R write. Throws if one is text, since its positions would pass for quantities.
+  /// The names of all columns but `excluded` and a first one without a name, which is the row labels that
+  /// pandas and R write. Throws if one is text, since its positions would pass for quantities.
   std::vector<std::string> numeric_names(const std::vector<std::string>& excluded = {}) const;
   /// One column as the targets, [rows], and the `numeric_names` of the rest as the inputs. Targets of text or
   /// integers are i64. Throws if a target is missing.
   Dataset dataset(const std::string& target, DType dtype = f32) const;
 };
 
-/// Reads a CSV file as spreadsheets and scripts save it, plain or compressed with gzip. docs/data.md has the rules.
+/// Reads a CSV file as spreadsheets and scripts save it, plain or compressed with gzip. docs/data.md has the
+/// rules.
 ///
 ///     const Table table = read_csv("iris.csv");
 ///     const auto [x, y] = table.dataset("species");  // y indexes table["species"].labels

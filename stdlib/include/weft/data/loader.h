@@ -20,12 +20,13 @@ struct DataLoaderOptions {
   /// Fixes the order of every pass and the chances of the transform, on every platform.
   uint64_t seed = 0;
   Transform transform;
-  /// How many batches are made ahead, each on a thread of its own. The source and the transform are then called from
-  /// several threads at once. It does not change the batches.
+  /// How many batches are made ahead, each on a thread of its own. The source and the transform are then
+  /// called from several threads at once. It does not change the batches.
   int64_t prefetch = 0;
 };
 
-/// Cuts examples into batches. Each batch is a `Dataset` with elements of its own. Copies share their position.
+/// Cuts examples into batches. Each batch is a `Dataset` with elements of its own. Copies share their
+/// position.
 ///
 ///     DataLoader loader(load_mnist(folder, Split::train), {.batch_size = 128, .shuffle = true});
 ///     while (loader.epoch() < 10)
@@ -52,11 +53,12 @@ class DataLoader {
   };
 
   explicit DataLoader(const Dataset& dataset, const DataLoaderOptions& options = {});
-  /// Keeps a copy of `source`, all of whose inputs must have one type and shape after the transform; so must its
-  /// targets.
+  /// Keeps a copy of `source`, all of whose inputs must have one type and shape after the transform; so must
+  /// its targets.
   template <ExampleSource Source>
   explicit DataLoader(const Source& source, const DataLoaderOptions& options = {})
-      : DataLoader(source.size(), [source](int64_t position) -> Example { return source.get(position); }, options) {}
+      : DataLoader(
+            source.size(), [source](int64_t position) -> Example { return source.get(position); }, options) {}
 
   /// The number of batches in a pass.
   int64_t size() const;

@@ -9,8 +9,8 @@
 
 namespace weft::data {
 
-/// Random numbers on the host, by SplitMix64. Unlike the standard library's distributions, a seed gives the same
-/// ones with every compiler.
+/// Random numbers on the host, by SplitMix64. Unlike the standard library's distributions, a seed gives the
+/// same ones with every compiler.
 class Random {
  public:
   explicit Random(uint64_t seed = 0) : state_(mix(seed)) {}
@@ -20,7 +20,9 @@ class Random {
 
   uint64_t bits() { return mix(state_ += increment); }
   /// In `[low, high)`.
-  double uniform(double low = 0, double high = 1) { return low + (high - low) * (static_cast<double>(bits() >> 11) * 0x1p-53); }
+  double uniform(double low = 0, double high = 1) {
+    return low + (high - low) * (static_cast<double>(bits() >> 11) * 0x1p-53);
+  }
   /// Standard normal.
   double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));

@@ -1,7 +1,7 @@
 #pragma once
 
-// Readers of image data sets. Images are f32[N, channels, rows, columns] in [0, 1], and labels i64[N]. Every file
-// may be compressed with gzip.
+// Readers of image data sets. Images are f32[N, channels, rows, columns] in [0, 1], and labels i64[N]. Every
+// file may be compressed with gzip.
 
 #include <filesystem>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Made-up data with scikit-learn's options and distributions, though not its random numbers. Inputs are [n_samples,
-// n_features], class labels are i64[n_samples], and the examples come in a random order.
+// Made-up data with scikit-learn's options and distributions, though not its random numbers. Inputs are
+// [n_samples, n_features], class labels are i64[n_samples], and the examples come in a random order.
 
 #include "weft/data/dataset.h"
 
@@ -19,8 +19,8 @@ struct RegressionOptions {
   uint64_t seed = 0;
   DType dtype = f32;
 };
-/// Standard normal inputs, and targets that are linear in them. `coefficients` receives [n_features] or [n_features,
-/// n_targets].
+/// Standard normal inputs, and targets that are linear in them. `coefficients` receives [n_features] or
+/// [n_features, n_targets].
 Dataset make_regression(const RegressionOptions& options = {}, Tensor* coefficients = nullptr);
 
 struct ClassificationOptions {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Changes to the input of each example, which a loader makes on the host. An image is [channels, rows, columns],
-// or has other leading axes or none.
+// Changes to the input of each example, which a loader makes on the host. An image is [channels, rows,
+// columns], or has other leading axes or none.
 
 #include <functional>
 #include <vector>
@@ -11,8 +11,8 @@
 
 namespace weft::data {
 
-/// It returns its input or a new tensor, and never writes to the input. Chance must come from `random` alone, which
-/// depends only on the loader's seed, the epoch and the example.
+/// It returns its input or a new tensor, and never writes to the input. Chance must come from `random` alone,
+/// which depends only on the loader's seed, the epoch and the example.
 using Transform = std::function<Tensor(const Tensor& input, Random& random)>;
 
 /// One after the other.

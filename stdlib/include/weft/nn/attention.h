@@ -13,7 +13,8 @@ struct RoPEOptions {
   bool interleaved = false;
 };
 
-/// Rotary position embedding of [..., tokens, depth]. `positions` are numbers that broadcast to [..., tokens].
+/// Rotary position embedding of [..., tokens, depth]. `positions` are numbers that broadcast to [...,
+/// tokens].
 Value rope(const Operand& x, const Operand& positions, const RoPEOptions& options = {});
 
 /// `rope` with the positions 0, 1, ...
@@ -36,12 +37,13 @@ struct MultiHeadAttentionOptions {
   DType dtype = default_dtype();
 };
 
-/// As in PyTorch's modules, true hides a key, which is the opposite of `scaled_dot_product_attention`. Floats are
-/// added to the scores.
+/// As in PyTorch's modules, true hides a key, which is the opposite of `scaled_dot_product_attention`. Floats
+/// are added to the scores.
 struct AttentionMasks {
   /// [batch, keys]
   std::optional<Operand> key_padding_mask;
-  /// [queries, keys], [batch * heads, queries, keys], or of rank 4 and broadcast to [batch, heads, queries, keys].
+  /// [queries, keys], [batch * heads, queries, keys], or of rank 4 and broadcast to [batch, heads, queries,
+  /// keys].
   std::optional<Operand> attn_mask;
   /// Whether query `i` sees only the keys up to `i`. It needs no mask beside it.
   bool is_causal = false;
@@ -58,10 +60,11 @@ class MultiHeadAttention : public Module {
 
   /// Self-attention, with one matmul for all three projections.
   Value operator()(const Operand& x, const AttentionMasks& masks = {}) const;
-  Value operator()(const Operand& query, const Operand& key, const Operand& value, const AttentionMasks& masks = {}) const;
+  Value operator()(const Operand& query, const Operand& key, const Operand& value,
+                   const AttentionMasks& masks = {}) const;
 
-  /// "in_proj_weight", with the rows for queries, keys and values; or if their widths differ, "q_proj_weight",
-  /// "k_proj_weight" and "v_proj_weight".
+  /// "in_proj_weight", with the rows for queries, keys and values; or if their widths differ,
+  /// "q_proj_weight", "k_proj_weight" and "v_proj_weight".
   std::vector<Variable> in_proj_weights;
   std::optional<Variable> in_proj_bias;
   Linear out_proj;

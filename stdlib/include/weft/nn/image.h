@@ -25,8 +25,8 @@ struct ConvLayerOptions {
 template <int axes>
 class Conv : public Layer {
  public:
-  Conv(int64_t in_channels, int64_t out_channels, const Sizes& kernel_size, const ConvLayerOptions& options = {},
-       Location where = Location::current());
+  Conv(int64_t in_channels, int64_t out_channels, const Sizes& kernel_size,
+       const ConvLayerOptions& options = {}, Location where = Location::current());
   Value forward(Value x) const override;
 
   /// [out_channels, in_channels / groups, taps...]

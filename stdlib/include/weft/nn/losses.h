@@ -1,7 +1,7 @@
 #pragma once
 
-// PyTorch's losses, as functions and as objects that hold their options. A target has the shape of its input: one
-// that would only broadcast, as [n] does to [n,1], is an error. Narrow floats are computed in f32.
+// PyTorch's losses, as functions and as objects that hold their options. A target has the shape of its input:
+// one that would only broadcast, as [n] does to [n,1], is an error. Narrow floats are computed in f32.
 
 #include <optional>
 
@@ -46,9 +46,9 @@ struct CrossEntropyOptions {
   /// The share of each target that is spread evenly over the classes.
   double label_smoothing = 0;
 };
-/// Minus the log-probability that `logits`, [examples, classes, ...] or [classes], give to `target`: integer labels,
-/// which lack the axis of classes, or probabilities in the shape of the logits. A label out of range fails the run,
-/// which then changes no variable.
+/// Minus the log-probability that `logits`, [examples, classes, ...] or [classes], give to `target`: integer
+/// labels, which lack the axis of classes, or probabilities in the shape of the logits. A label out of range
+/// fails the run, which then changes no variable.
 Value cross_entropy(const Operand& logits, const Operand& target, const CrossEntropyOptions& options = {});
 
 struct NLLOptions {
@@ -65,7 +65,8 @@ struct BCEOptions {
   Reduction reduction = Reduction::mean;
 };
 /// Each logarithm is at least -100. A probability outside [0, 1] fails the run.
-Value binary_cross_entropy(const Operand& probabilities, const Operand& target, const BCEOptions& options = {});
+Value binary_cross_entropy(const Operand& probabilities, const Operand& target,
+                           const BCEOptions& options = {});
 
 struct BCEWithLogitsOptions {
   /// Broadcast to the input.
@@ -74,7 +75,8 @@ struct BCEWithLogitsOptions {
   /// A factor for the positive term, broadcast to the input.
   std::optional<Operand> pos_weight;
 };
-Value binary_cross_entropy_with_logits(const Operand& logits, const Operand& target, const BCEWithLogitsOptions& options = {});
+Value binary_cross_entropy_with_logits(const Operand& logits, const Operand& target,
+                                       const BCEWithLogitsOptions& options = {});
 
 struct KLDivOptions {
   /// `batchmean` gives the divergence of a batch of distributions.
@@ -102,23 +104,27 @@ struct GaussianNLLOptions {
   Reduction reduction = Reduction::mean;
 };
 /// `variance` has the input's shape, lacks its last axis, or broadcasts. A negative one fails the run.
-Value gaussian_nll_loss(const Operand& input, const Operand& target, const Operand& variance, const GaussianNLLOptions& options = {});
+Value gaussian_nll_loss(const Operand& input, const Operand& target, const Operand& variance,
+                        const GaussianNLLOptions& options = {});
 
 struct MarginOptions {
   double margin = 0;
   Reduction reduction = Reduction::mean;
 };
 /// A target of 1 asks for `first` to be the larger, and -1 for `second`.
-Value margin_ranking_loss(const Operand& first, const Operand& second, const Operand& target, const MarginOptions& options = {});
+Value margin_ranking_loss(const Operand& first, const Operand& second, const Operand& target,
+                          const MarginOptions& options = {});
 /// A target of 1 asks for a pair of rows to point the same way, and -1 for a cosine of at most the margin.
-Value cosine_embedding_loss(const Operand& first, const Operand& second, const Operand& target, const MarginOptions& options = {});
+Value cosine_embedding_loss(const Operand& first, const Operand& second, const Operand& target,
+                            const MarginOptions& options = {});
 
 struct HingeEmbeddingOptions {
   double margin = 1;
   Reduction reduction = Reduction::mean;
 };
 /// A target of 1 asks for a small distance, and -1 for one of at least the margin.
-Value hinge_embedding_loss(const Operand& distances, const Operand& target, const HingeEmbeddingOptions& options = {});
+Value hinge_embedding_loss(const Operand& distances, const Operand& target,
+                           const HingeEmbeddingOptions& options = {});
 
 struct TripletMarginOptions {
   double margin = 1;
@@ -128,7 +134,8 @@ struct TripletMarginOptions {
   bool swap = false;
   Reduction reduction = Reduction::mean;
 };
-Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const Operand& negative, const TripletMarginOptions& options = {});
+Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const Operand& negative,
+                          const TripletMarginOptions& options = {});
 
 struct MultiMarginOptions {
   /// The power of each hinge: 1 or 2.
@@ -149,7 +156,9 @@ class Loss {
  public:
   Loss() = default;
   explicit Loss(Options options) : options_(std::move(options)) {}
-  Value operator()(const Operand& first, const auto&... rest) const { return function(first, rest..., options_); }
+  Value operator()(const Operand& first, const auto&... rest) const {
+    return function(first, rest..., options_);
+  }
 
  private:
   Options options_;

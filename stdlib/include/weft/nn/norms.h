@@ -45,8 +45,8 @@ struct BatchNormLayerOptions {
   DType dtype = default_dtype();
 };
 
-/// Standardises each channel of [batch, channels, spatial...] over the other axes. The running variance is the
-/// unbiased one. `BatchNorm1d` also takes [batch, channels].
+/// Standardises each channel of [batch, channels, spatial...] over the other axes. The running variance is
+/// the unbiased one. `BatchNorm1d` also takes [batch, channels].
 template <int axes>
 class BatchNorm : public RunningNorm {
  public:
@@ -109,7 +109,8 @@ struct LayerNormOptions {
 /// Standardises over the last axes, which have `normalized_shape`.
 class LayerNorm : public Affine {
  public:
-  explicit LayerNorm(int64_t width, const LayerNormOptions& options = {}) : LayerNorm(Shape{width}, options) {}
+  explicit LayerNorm(int64_t width, const LayerNormOptions& options = {})
+      : LayerNorm(Shape{width}, options) {}
   explicit LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options = {});
   LayerNorm(std::initializer_list<int64_t> normalized_shape) : LayerNorm(Shape(normalized_shape)) {}
   Value forward(Value x) const override;

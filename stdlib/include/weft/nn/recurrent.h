@@ -28,7 +28,8 @@ class RecurrentModule : public Module {
   /// Adds parameters whose names end in `suffix`.
   CellWeights add_weights(const std::string& suffix, int64_t input_size, bool has_bias, DType dtype) const;
   /// `given` if its parts are [leading..., their widths], or zeros if it is empty.
-  std::vector<Value> initial_state(const Scope& scope, std::vector<Value> given, const Shape& leading, DType dtype) const;
+  std::vector<Value> initial_state(const Scope& scope, std::vector<Value> given, const Shape& leading,
+                                   DType dtype) const;
   /// The width of an output.
   int64_t width() const { return proj_size_ > 0 ? proj_size_ : hidden_size_; }
   Gates gates() const { return gates_; }
@@ -96,8 +97,8 @@ template <class Carried>
 struct SequenceOptions {
   /// By default zeros.
   std::optional<Carried> initial;
-  /// Integers, [batch]: where each sequence ends. What lies beyond is ignored and its outputs are zeros, as with
-  /// PyTorch's packed sequences. One outside `[0, steps]` fails the run.
+  /// Integers, [batch]: where each sequence ends. What lies beyond is ignored and its outputs are zeros, as
+  /// with PyTorch's packed sequences. One outside `[0, steps]` fails the run.
   std::optional<Operand> lengths;
 };
 
@@ -118,7 +119,8 @@ class Stack : public RecurrentModule {
 
  protected:
   Stack(std::string kind, Gates gates, int64_t input_size, int64_t hidden_size, const RNNOptions& options);
-  Unrolled<std::vector<Value>> run(const Operand& x, std::vector<Value> initial, const std::optional<Operand>& lengths) const;
+  Unrolled<std::vector<Value>> run(const Operand& x, std::vector<Value> initial,
+                                   const std::optional<Operand>& lengths) const;
 
  private:
   RNNOptions options_;
@@ -126,8 +128,8 @@ class Stack : public RecurrentModule {
 
 }  // namespace detail
 
-// A layer is a loop in the graph, so compile time does not grow with the steps. It also takes a single sequence,
-// [steps, features].
+// A layer is a loop in the graph, so compile time does not grow with the steps. It also takes a single
+// sequence, [steps, features].
 
 struct RNN : detail::Stack {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});

@@ -11,8 +11,8 @@ struct Seq2SeqOptions {
   int64_t num_layers = 1;
   /// Between layers.
   double dropout = 0;
-  /// Whether each of the decoder's outputs attends to the encoder's, and is then combined with the result by a
-  /// linear layer and a tanh.
+  /// Whether each of the decoder's outputs attends to the encoder's, and is then combined with the result by
+  /// a linear layer and a tanh.
   bool attention = true;
   DType dtype = default_dtype();
 };
@@ -26,7 +26,8 @@ struct GenerateOptions {
   std::optional<Operand> source_lengths;
 };
 
-/// An LSTM that reads tokens, and one that starts from its state and writes others. Tokens are [batch, steps].
+/// An LSTM that reads tokens, and one that starts from its state and writes others. Tokens are [batch,
+/// steps].
 ///
 ///     Value logits = model(source, slice(target, 1, 0, -1));
 ///     Value loss = nn::cross_entropy(transpose(logits), slice(target, 1, 1));
@@ -35,7 +36,8 @@ class Seq2Seq : public Module {
   Seq2Seq(int64_t source_vocabulary, int64_t target_vocabulary, const Seq2SeqOptions& options = {});
 
   /// The logits, [batch, steps, target_vocabulary], of the token after each of `target`.
-  Value operator()(const Operand& source, const Operand& target, const std::optional<Operand>& source_lengths = {}) const;
+  Value operator()(const Operand& source, const Operand& target,
+                   const std::optional<Operand>& source_lengths = {}) const;
   /// The likeliest token, `length` times over, as i64[batch, length]. It is one loop in the graph.
   Value generate(const Operand& source, int64_t length, const GenerateOptions& options = {}) const;
 
@@ -45,7 +47,8 @@ class Seq2Seq : public Module {
   std::optional<Linear> combine;
 
  private:
-  Unrolled<LSTMState> decode(const Value& tokens, const Unrolled<LSTMState>& from, const std::optional<Operand>& lengths) const;
+  Unrolled<LSTMState> decode(const Value& tokens, const Unrolled<LSTMState>& from,
+                             const std::optional<Operand>& lengths) const;
 };
 
 }  // namespace weft::nn

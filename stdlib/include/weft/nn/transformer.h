@@ -49,7 +49,8 @@ class TransformerEncoderLayer : public Layer {
 ///     Value y = encoder(x, {.key_padding_mask = ids == 0});
 class TransformerEncoder : public Layer {
  public:
-  TransformerEncoder(const TransformerEncoderLayer& layer, int64_t num_layers, const std::optional<LayerNorm>& last_norm = {});
+  TransformerEncoder(const TransformerEncoderLayer& layer, int64_t num_layers,
+                     const std::optional<LayerNorm>& last_norm = {});
   using Layer::operator();
   Value operator()(const Operand& src, const AttentionMasks& masks) const;
   Value forward(Value src) const override { return (*this)({src, ModuleScope::call()}, {}); }
@@ -78,7 +79,8 @@ class TransformerDecoderLayer : public Module {
 /// Layers that start as copies of one, and an optional last norm.
 class TransformerDecoder : public Module {
  public:
-  TransformerDecoder(const TransformerDecoderLayer& layer, int64_t num_layers, const std::optional<LayerNorm>& last_norm = {});
+  TransformerDecoder(const TransformerDecoderLayer& layer, int64_t num_layers,
+                     const std::optional<LayerNorm>& last_norm = {});
   Value operator()(const Operand& tgt, const Operand& memory, const DecoderMasks& masks = {}) const;
 
   ModuleList<TransformerDecoderLayer> layers;

@@ -12,25 +12,26 @@ struct LBFGSOptions {
   int64_t max_iter = 20;
   /// Evaluations of the loss in one `minimize`; by default a quarter more than `max_iter`.
   std::optional<int64_t> max_eval;
-  /// It stops when no element of the gradient is larger than the first, or when a step changes the parameters or the
-  /// loss by less than the second.
+  /// It stops when no element of the gradient is larger than the first, or when a step changes the parameters
+  /// or the loss by less than the second.
   double tolerance_grad = 1e-7, tolerance_change = 1e-9;
   /// It holds twice this many copies of the parameters.
   int64_t history_size = 100;
   LineSearch line_search = LineSearch::none;
 };
 
-/// Limited-memory BFGS. Its iterations and line searches are loops in the graph, so a step is one call of compiled
-/// code. Copies share their state.
+/// Limited-memory BFGS. Its iterations and line searches are loops in the graph, so a step is one call of
+/// compiled code. Copies share their state.
 ///
 ///     optim::LBFGS lbfgs(model.parameters(), {.line_search = optim::LineSearch::strong_wolfe});
-///     auto step = jit([&](Value x, Value y) { return lbfgs.minimize([&] { return nn::mse_loss(model(x), y); }); });
+///     auto step = jit([&](Value x, Value y) { return lbfgs.minimize([&] { return nn::mse_loss(model(x), y);
+///     }); });
 class LBFGS : public Groups {
  public:
   explicit LBFGS(std::vector<Variable> parameters, const LBFGSOptions& options = {});
 
-  /// Adds up to `max_iter` iterations to the current graph, and returns the loss from before them. `closure` computes
-  /// the loss from the parameters; it is traced up to three times.
+  /// Adds up to `max_iter` iterations to the current graph, and returns the loss from before them. `closure`
+  /// computes the loss from the parameters; it is traced up to three times.
   Value minimize(const std::function<Value()>& closure, Location where = Location::current()) const;
 
   State state() const;

@@ -12,9 +12,10 @@
 
 namespace weft::optim {
 
-/// Scales the gradients so that their joint `norm_type`-norm is at most `max_norm`, and returns the norm that they
-/// had.
-Value clip_grad_norm(std::vector<Value>& gradients, double max_norm, double norm_type = 2, Location where = Location::current());
+/// Scales the gradients so that their joint `norm_type`-norm is at most `max_norm`, and returns the norm that
+/// they had.
+Value clip_grad_norm(std::vector<Value>& gradients, double max_norm, double norm_type = 2,
+                     Location where = Location::current());
 /// Limits each element to `[-limit, limit]`.
 void clip_grad_value(std::vector<Value>& gradients, double limit, Location where = Location::current());
 
@@ -47,8 +48,11 @@ struct Step {
   std::map<std::string, Variable> state;
   int64_t position = 0;
 
-  /// This parameter's element of a value like `Progress::steps`, or a value of rank 0, in the type of `value`.
-  Value own(const Value& all) const { return cast(all.rank() > 0 ? select(all, 0, position) : all, value.dtype()); }
+  /// This parameter's element of a value like `Progress::steps`, or a value of rank 0, in the type of
+  /// `value`.
+  Value own(const Value& all) const {
+    return cast(all.rank() > 0 ? select(all, 0, position) : all, value.dtype());
+  }
 };
 
 /// An optimiser's formula. Pass one to `Optimizer` to make your own.

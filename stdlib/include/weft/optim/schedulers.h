@@ -1,7 +1,7 @@
 #pragma once
 
-// Schedulers run on the host, between calls of the compiled step, and give PyTorch's rates. Making one sets the
-// rates of epoch 0. An epoch is whatever lies between two calls of `step`.
+// Schedulers run on the host, between calls of the compiled step, and give PyTorch's rates. Making one sets
+// the rates of epoch 0. An epoch is whatever lies between two calls of `step`.
 
 #include <functional>
 #include <memory>
@@ -41,7 +41,8 @@ class Scheduler {
 
  protected:
   static Scheduler chain(const std::vector<Scheduler>& parts);
-  static Scheduler sequence(const Groups& optimizer, const std::vector<Scheduler>& parts, const std::vector<int64_t>& milestones);
+  static Scheduler sequence(const Groups& optimizer, const std::vector<Scheduler>& parts,
+                            const std::vector<int64_t>& milestones);
 
  private:
   void enter(int64_t epoch) const;
@@ -96,9 +97,11 @@ struct ChainedScheduler : Scheduler {
 
 /// At each milestone, the next one starts from the first rate. Step only this one.
 ///
-///     optim::SequentialLR schedule(adam, {optim::LinearLR(adam, {0.01, 1, 100}), optim::CosineAnnealingLR(adam, 900)}, {100});
+///     optim::SequentialLR schedule(adam, {optim::LinearLR(adam, {0.01, 1, 100}),
+///     optim::CosineAnnealingLR(adam, 900)}, {100});
 struct SequentialLR : Scheduler {
-  SequentialLR(const Groups& optimizer, const std::vector<Scheduler>& schedulers, const std::vector<int64_t>& milestones)
+  SequentialLR(const Groups& optimizer, const std::vector<Scheduler>& schedulers,
+               const std::vector<int64_t>& milestones)
       : Scheduler(sequence(optimizer, schedulers, milestones)) {}
 };
 
@@ -118,7 +121,8 @@ struct CyclicLROptions {
   PerGroup base_momentum = 0.8, max_momentum = 0.9;
 };
 struct CyclicLR : Scheduler {
-  CyclicLR(const Groups& optimizer, const PerGroup& base_lr, const PerGroup& max_lr, const CyclicLROptions& options = {});
+  CyclicLR(const Groups& optimizer, const PerGroup& base_lr, const PerGroup& max_lr,
+           const CyclicLROptions& options = {});
 };
 
 enum class Anneal : uint8_t { cos, linear };
@@ -135,7 +139,8 @@ struct OneCycleLROptions {
 };
 /// Stepping more than `total_steps` times throws.
 struct OneCycleLR : Scheduler {
-  OneCycleLR(const Groups& optimizer, const PerGroup& max_lr, int64_t total_steps, const OneCycleLROptions& options = {});
+  OneCycleLR(const Groups& optimizer, const PerGroup& max_lr, int64_t total_steps,
+             const OneCycleLROptions& options = {});
 };
 
 enum class Goal : uint8_t { min, max };
@@ -164,7 +169,8 @@ class ReduceLROnPlateau {
   Groups optimizer_;
   PlateauOptions options_;
   std::shared_ptr<double> best_;
-  std::shared_ptr<int64_t> bad_epochs_ = std::make_shared<int64_t>(0), cooldown_ = std::make_shared<int64_t>(0);
+  std::shared_ptr<int64_t> bad_epochs_ = std::make_shared<int64_t>(0),
+                           cooldown_ = std::make_shared<int64_t>(0);
 };
 
 }  // namespace weft::optim
