@@ -1,6 +1,7 @@
 #include "layout.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <ranges>
 
@@ -206,7 +207,11 @@ char find_delimiter(std::string_view text, int64_t first_line, const CsvOptions&
     // With a fault in the quotes of the first lines, the usual delimiter gives the clearest error.
     return Records(text, first_line, '\n', sample_size).fault().empty() ? '\n' : ',';
   }
-  std::ranges::stable_sort(fits, std::greater(), &Fit::score);
+  // Of equals, the first in the list above wins; it is in the order of how seldom text holds them.
+  for (auto next = fits.begin(); next != fits.end(); ++next) {
+    const auto best = std::ranges::max_element(next, fits.end(), {}, &Fit::score);
+    std::rotate(next, best, best + 1);
+  }
   if (fits.size() > 1 && fits[0].score() == fits[1].score() && fits[0].delimiter != '\t' &&
       fits[0].numeric_share() < 1)
     fail("line {}: both '{}' and '{}' may be the delimiter; set `delimiter`", fits[0].line, fits[0].delimiter,
