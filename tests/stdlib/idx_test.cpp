@@ -81,7 +81,7 @@ TEST_CASE("load_mnist finds its files under their usual names") {
               test_split);
   folder.write("t10k-images.idx3-ubyte", idx(0x08, {2, 1, 2}, "\0\x33\xff\0"s));
   folder.write("t10k-labels-idx1-ubyte.gz", gzip(idx(0x08, {2}, "\7\3")));
-  CHECK(identical(test_split().inputs, Tensor::from<float>({0, 0.2F, 1, 0}, {2, 1, 2})));
+  CHECK(identical(test_split().inputs, Tensor::from<float>({0, 0.2F, 1, 0}, {2, 1, 1, 2})));
   CHECK(identical(test_split().targets, Tensor::from<int64_t>({7, 3})));
 
   folder.write("t10k-labels-idx1-ubyte.gz", idx(0x08, {1}, "\7"));

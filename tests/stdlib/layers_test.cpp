@@ -193,17 +193,22 @@ TEST_CASE("what lies past a sequence's length reaches no result and no gradient"
 }
 
 TEST_CASE("generate writes what the model would choose after each of its own tokens") {
-  manual_seed(3);
   const Seq2Seq model(6, 5, {.embedding_dim = 4, .hidden_size = 8, .num_layers = 2});
-  for (const Variable& parameter : model.parameters()) init::normal(parameter);
   const Tensor source = Tensor::from<int>({1, 2, 3, 5, 4, 0}, {2, 3}), lengths = Tensor::from<int>({3, 2});
-  const auto [written, chosen] = evaluate([&] {
+  const auto run = jit([&] {
     const Value tokens = model.generate(source, 6, {.start_token = 1, .source_lengths = lengths});
-    return std::pair{tokens, argmax(model(source, pad(tokens, {1, -1}, {.value = 1}), lengths), -1)};
+    const Value has_ended = cumsum(tokens == 2, 1) > 0;
+    return std::array{tokens, argmax(model(source, pad(tokens, {1, -1}, {.value = 1}), lengths), -1),
+                      model.generate(source, 6, {1, 2, lengths}), where(has_ended, 2, tokens)};
   });
-  CHECK(identical(written, chosen));
-  const auto first = written.get(0).as<int64_t>();
-  CHECK(std::ranges::count(written.rows(0, 1).span<int64_t>(), first) < 6);
-  const Tensor ended = evaluate([&] { return model.generate(source, 6, {1, first, lengths}); });
-  CHECK(std::ranges::count(ended.rows(0, 1).span<int64_t>(), first) == 6);
+  manual_seed(0);
+  int cut_short = 0;
+  for (int round = 0; round < 20; ++round) {
+    for (const Variable& parameter : model.parameters()) init::normal(parameter);
+    const auto [written, chosen, ended, expected] = run();
+    CHECK(identical(written, chosen));
+    CHECK(identical(ended, expected));
+    cut_short += !identical(ended, written);
+  }
+  CHECK(cut_short > 0);
 }

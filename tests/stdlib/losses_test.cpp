@@ -92,8 +92,9 @@ TEST_CASE("losses refuse what does not fit") {
   const auto refuses = [](const std::string& message, const std::function<Value()>& loss) {
     check_error(message, [&] { evaluate(loss); });
   };
-  refuses(here("mse_loss: the input [4,1] needs a target of the shape [4,1], found f32[4]"),
+  refuses("mse_loss: the input [4,1] needs a target of the shape [4,1], found f32[4]",
           [] { return MSELoss()(zeros({4, 1}), zeros({4})); });
+  refuses(here("mse_loss"), [] { return MSELoss()(zeros({4, 1}), zeros({4})); });
   refuses("expected an input of floats, found i64[2]", [] { return l1_loss(arange(2), arange(2)); });
   refuses("needs a weight of the shape [3], found f32[2]",
           [] { return cross_entropy(zeros({2, 3}), arange(2), {.weight = ones({2})}); });

@@ -29,7 +29,7 @@ def path(name, make, clip=None, accumulate=1, scheduler=None):
     rows = []
     for step in range(STEPS * accumulate):
         x = 1 + 0.5 * math.sin(step)
-        (((a * (a * x).sin()).sum() + (b * b * x).sum() * a[0]) / accumulate).backward()
+        (((a * (a * x).sin()).sum() + (b * b * x).sum() * a[0] ** 2) / accumulate).backward()
         if (step + 1) % accumulate == 0:
             if clip:
                 clip([a, b])

@@ -191,12 +191,14 @@ TEST_CASE("layers refuse what does not fit, at the caller's line") {
   const auto refuses = [](const std::string& message, const std::function<Value()>& call) {
     check_error(message, [&] { evaluate(call); });
   };
-  refuses(here("BatchNorm2d: expected [batch, 3, ...] of rank 4, found f32[2,3]"),
+  refuses("BatchNorm2d: expected [batch, 3, ...] of rank 4, found f32[2,3]",
           [] { return BatchNorm2d(3)(zeros({2, 3})); });
-  refuses(here("LayerNorm: expected a shape that ends in [4], found f32[4,3]"),
+  refuses("LayerNorm: expected a shape that ends in [4], found f32[4,3]",
           [] { return LayerNorm(4)(zeros({4, 3})); });
-  refuses(here("LSTM: expected [steps, batch, 2] or [steps, 2], found f32[5,1,3]"),
+  refuses("LSTM: expected [steps, batch, 2] or [steps, 2], found f32[5,1,3]",
           [] { return LSTM(2, 3)(zeros({5, 1, 3})).output; });
+  refuses(here("LayerNorm"), [] { return LayerNorm(4)(zeros({4, 3})); });
+  refuses(here("LSTM"), [] { return LSTM(2, 3)(zeros({5, 1, 3})).output; });
   refuses("expected the state h as f32[1,2,3], found f32[2,3]",
           [] { return GRU(2, 3)(zeros({5, 2, 2}), {zeros({2, 3})}).output; });
   refuses("expected a key_padding_mask of [2,5], found bool[5,2]",

@@ -9,7 +9,7 @@ namespace {
 struct Descent : TwoParameters {
   using TwoParameters::TwoParameters;
 
-  Value loss(const Value& x) const { return sum(a * sin(a * x)) + sum(b * b * x) * select(a, 0, 0); }
+  Value loss(const Value& x) const { return sum(a * sin(a * x)) + sum(b * b * x) * square(select(a, 0, 0)); }
   Value both() const { return concat({a, flatten(b)}); }
 
   /// `update` adds a step to the graph, and `between` runs after each call.

@@ -1,0 +1,40 @@
+// Inputs from CSV files.
+
+#include "sandbox.h"
+
+namespace weft::testing {
+namespace {
+
+TEST_CASE_FIXTURE(Sandbox, "a CSV file takes the type and the shape of its input") {
+  output_of("run layer.mlir --input x=x.npy --output-dir plain");
+  write("x.csv", "Title\r\na;b\r\n1,0;4\r\n9;-1\r\n");
+  output_of("run layer.mlir --input x=x.csv --output-dir table");
+  CHECK((files::read(path() / "plain/y.npy") == files::read(path() / "table/y.npy")));
+
+  std::string labels = "label\n";
+  for (int i = 0; i < 64; ++i) labels += "2\n";
+  write("labels.txt", labels);
+  check_parts(output_of("run step.mlir --input labels=labels.txt --output-dir out"), {"before: i64[3]"});
+}
+
+TEST_CASE_FIXTURE(Sandbox, "a CSV file that does not fit is refused with its line") {
+  const struct {
+    const char *arguments, *contents, *message;
+  } cases[] = {{"step.mlir --input labels", "1\n1.5\n",
+                "in.csv: line 2: the column '0' has 1.5, which i64 cannot hold"},
+               {"step.mlir --input labels", "1,1\n2,2\n",
+                "2 rows of 2 columns do not fill the input 'labels', which is [64]"},
+               {"step.mlir --input label", "1\n", "did you mean 'labels'?"},
+               {"layer.mlir --input x", "a,b\n1,cat\n2,dog\n", "line 2: the column 'b' has the text 'cat'"},
+               {"layer.mlir --input x", "1,5,3\n", "does not take 'x' as f32[1,3]"},
+               {"layer.mlir --input x", "a,b\n", "names, but no rows"}};
+  for (const auto& [arguments, contents, message] : cases) {
+    write("in.csv", contents);
+    const Outcome outcome = run(fmt::format("run {}=in.csv --output-dir out", arguments));
+    CHECK(outcome.status == 1);
+    check_parts(outcome.err, {message});
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing
