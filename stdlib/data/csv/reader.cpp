@@ -150,7 +150,7 @@ Table parse_csv(std::string contents, const CsvOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',')
     fail("`decimal` must be '.' or ','");
   if (options.delimiter == '"') fail("`delimiter` cannot be a quote");
-  const std::string whole = decode(std::move(contents));
+  const std::string whole = decode(std::move(contents), options.encoding);
   std::string_view text = whole;
   int64_t line = 1;
   const auto skip_line = [&] {

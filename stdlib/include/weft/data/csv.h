@@ -25,6 +25,8 @@ struct CsvOptions {
   std::vector<std::string> missing{"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"};
   /// Columns that are text even where they look like numbers.
   std::vector<std::string> text_columns;
+  /// A name that iconv knows, such as "SHIFT_JIS". Otherwise UTF-8, UTF-16, UTF-32 or Windows-1252.
+  std::string encoding;
   /// The most bytes that the file may hold, after gzip.
   uint64_t max_bytes = uint64_t{1} << 32;
 };
