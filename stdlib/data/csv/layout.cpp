@@ -122,13 +122,12 @@ size_t title_length(std::span<const Record> records, size_t width, const CsvOpti
     return length;
   // Without names below them, only lines that are plainly not rows are passed over. The last comment may be
   // the names.
-  length = 0;
-  for (; length + 1 < records.size(); ++length) {
+  const bool starts_with_numbers = length < records.size() && holds_number(records[length].cells[0]);
+  for (length = 0; length + 1 < records.size(); ++length) {
     const Record& record = records[length];
     const bool fits = record.cells.size() == width;
-    if (record.filled() > 0 && (fits ? !is_comment(record) || !is_comment(records[length + 1])
-                                     : !is_comment(record) && !is_prose(record)))
-      break;
+    if (is_prose(record) && (!fits || starts_with_numbers || record.filled() == 0)) continue;
+    if (!is_comment(record) || (fits && !is_comment(records[length + 1]))) break;
   }
   return length;
 }
@@ -149,6 +148,7 @@ bool counts_up(const Record& record) {
 bool has_header(std::span<const Record> records, const CsvOptions& options) {
   const Record& first = records[0];
   const auto rest = records.subspan(1, std::min(records.size() - 1, sample_size));
+  const Cell* name = nullptr;  // a text above numbers
   bool has_number = false, recurs = false, has_own_text = false, has_integers_below = false;
   for (size_t column = 0; column < first.cells.size(); ++column) {
     const Cell& top = first.cells[column];
@@ -161,18 +161,27 @@ bool has_header(std::span<const Record> records, const CsvOptions& options) {
       equals += cell.inner() == top.inner();
       integers += cell.inner().find_first_not_of("-0123456789") == std::string_view::npos;
     }
-    if (!holds_number(top) && numbers > texts) return true;
+    if (!holds_number(top) && numbers > texts && name == nullptr) name = &top;
     has_number |= holds_number(top);
     has_integers_below |= holds_number(top) && integers > 0;
     recurs |= !holds_number(top) && equals > 0;
     has_own_text |= !holds_number(top) && equals == 0;
+  }
+  const auto is_year = [](const Cell& cell) {
+    return cell.inner().size() == 4 && leading_digits(cell.inner()) == 4;
+  };
+  if (name != nullptr) {
+    const size_t numbers = std::ranges::count_if(
+        first.cells, [&](const Cell& cell) { return holds_number(cell) && !is_year(cell); });
+    if (2 * numbers < first.filled()) return true;
+    fail("line {}: it is mostly numbers, so {} may be a name or a faulty value; set `header`", first.line,
+         shown(name->inner()));
   }
   if (!has_number)
     return has_own_text || (!recurs && first.filled() > 0 && is_all_text(first, options) && rest.empty());
   if (rest.empty() || !counts_up(first) || counts_up(rest[0])) return false;
   if (first.cells[0].inner().empty() && rest[0].cells[0].inner() == "0")
     return true;  // as pandas writes a plain matrix
-  const auto is_year = [](const Cell& cell) { return cell.inner().size() == 4 && holds_number(cell); };
   if (has_integers_below && !(has_own_text && is_year(first.cells.back()))) return false;
   fail("line {}: its numbers count up, so they may be names or data; set `header`", first.line);
 }
@@ -188,6 +197,18 @@ void remove_blank_lines(std::vector<Record>& records, size_t width) {
   };
   if (width > 1 || std::ranges::adjacent_find(records, are_neighbours) == records.end())
     std::erase_if(records, std::mem_fn(&Record::is_blank_line));
+}
+
+/// A spreadsheet's row of totals would pass for one huge example.
+void expect_no_total(std::span<const Record> rows) {
+  const auto is_total = [](const Record& record) {
+    std::string word(record.cells[0].inner().substr(0, 12));
+    std::ranges::transform(word, word.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    return word == "total" || word == "totals" || word == "grand total" || word == "sum";
+  };
+  if (is_total(rows.back()) && std::ranges::count_if(rows, is_total) == 1)
+    fail("line {}: it may be a row of totals; set `skip_footer` to 1, or to 0 if it is data",
+         rows.back().line);
 }
 
 }  // namespace
@@ -222,6 +243,8 @@ char find_delimiter(std::string_view text, int64_t first_line, const CsvOptions&
 }
 
 Layout find_layout(std::vector<Record> records, const CsvOptions& options) {
+  for (int64_t left = options.skip_footer.value_or(0); left > 0 && !records.empty(); records.pop_back())
+    left -= records.back().filled() > 0;
   const auto wide =
       std::ranges::find_if(records, [](const Record& record) { return record.cells.size() > 1; });
   Layout layout{.width =
@@ -241,6 +264,7 @@ Layout find_layout(std::vector<Record> records, const CsvOptions& options) {
     layout.header = records.front();
     records.erase(records.begin());
   }
+  if (!options.skip_footer && records.size() > 2) expect_no_total(records);
   layout.rows = std::move(records);
   return layout;
 }

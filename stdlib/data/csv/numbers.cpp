@@ -14,10 +14,6 @@ bool remove_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-size_t leading_digits(std::string_view text) {
-  return std::min(text.find_first_not_of("0123456789"), text.size());
-}
-
 /// As C++ writes numbers.
 std::optional<Number> parse_plain(std::string_view text) {
   const char* end = text.data() + text.size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -11,6 +12,10 @@ struct Number {
   /// If it is written as one, and fits.
   std::optional<int64_t> integer;
 };
+
+inline size_t leading_digits(std::string_view text) {
+  return std::min(text.find_first_not_of("0123456789"), text.size());
+}
 
 /// Reads a number whose decimal mark is '.' or ','. The other, a space or an apostrophe may stand between
 /// groups of three digits. It does not depend on the locale.

@@ -19,8 +19,8 @@ struct CsvOptions {
   std::optional<char> decimal;
   /// Whether the first row holds the columns' names.
   std::optional<bool> header;
-  /// How many lines stand above the table.
-  std::optional<int64_t> skip_lines;
+  /// How many lines stand above the table, and how many that are not empty below it.
+  std::optional<int64_t> skip_lines, skip_footer;
   /// Cells that count as missing, beside empty ones.
   std::vector<std::string> missing{"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"};
   /// Columns that are text even where they look like numbers.
