@@ -52,7 +52,13 @@ struct Estimator::Fit {
     bool converged = true;
     std::vector<std::string> warnings;
   } facts;
-  std::array<RowPrograms, method_names.size()> programs;
+
+  RowPrograms& programs_for(const std::string& key) {
+    const std::scoped_lock lock(mutex);
+    return programs[key];
+  }
+  std::mutex mutex;
+  std::map<std::string, RowPrograms> programs;
 };
 
 std::string_view name_of(Method method) { return method_names.at(static_cast<size_t>(method)); }
@@ -93,30 +99,26 @@ Tensor Estimator::fit_predict(const Table& x, const Table& y) {
 
 Tensor Estimator::conform(const Table& x) const {
   Tensor values = x.values;
-  if (!x.columns.empty() && !columns_in().empty() && x.columns != columns_in()) {
+  if (!columns_in().empty() && !x.columns.empty() && x.columns != columns_in()) {
     try {
       values = align(x, columns_in());
     } catch (const Error& error) {
       refuse(error.what());
     }
   }
-  expect_width(Method::predict, values.type());
-  return as_type(values, dtype());
+  return as_type(values.reshape(matrix_shape(Method::predict, values.type())), dtype());
 }
 
-Tensor Estimator::call(Method method, const Table& x) const {
-  expect_method(method);
-  const bool is_inverse = method == Method::inverse_transform;
-  const Tensor input = is_inverse ? as_type(x.values, dtype()) : conform(x);
-  expect_width(method, input.type());
-  RowPrograms& programs = fit_->programs.at(static_cast<size_t>(method));
+std::vector<Tensor> Estimator::run_rows(const std::string& key, const Table& x,
+                                        const std::function<std::vector<Value>(const Value&)>& function) const {
+  const Tensor input = conform(x);
   try {
-    return programs.run([&](const Value& rows) { return std::vector{call(method, rows)}; }, input, block_rows(),
-                        jit_options_)[0];
+    return fit_->programs_for(key).run([&](const Value& rows) { return function(checked(rows)); }, input,
+                                       block_rows(), jit_options_);
   } catch (const Error&) {
     // A check in a graph cannot say which element failed it.
     try {
-      if (!is_inverse) expect_usable(input, columns_in(), traits(), jit_options_);
+      expect_usable(input, columns_in(), traits(), jit_options_);
     } catch (const Error& error) {
       refuse(error.what());
     }
@@ -124,18 +126,31 @@ Tensor Estimator::call(Method method, const Table& x) const {
   }
 }
 
+Tensor Estimator::call(Method method, const Table& x) const {
+  expect_method(method);
+  const std::string key(name_of(method));
+  const auto function = [&](const Value& rows) { return std::vector{apply(method, rows)}; };
+  if (method != Method::inverse_transform) return run_rows(key, x, function)[0];
+  const Tensor input = as_type(x.values.reshape(matrix_shape(method, x.values.type())), dtype());
+  return fit_->programs_for(key).run(function, input, block_rows(), jit_options_)[0];
+}
+
 Value Estimator::call(Method method, const Value& x, Location where) const {
   const Scope scope(name_of(method), where);
+  Shape shape;
   try {
     expect_method(method);
-    expect_width(method, x.type());
+    shape = matrix_shape(method, x.type());
   } catch (const Error& error) {
     scope.fail(error.what());
   }
-  const Value input = cast(x, dtype());
-  if (method != Method::inverse_transform && traits().checks_elements)
-    check_elements(input, columns_in(), traits(), name());
-  return apply(method, input);
+  const Value input = cast(reshape(x, shape), dtype());
+  return apply(method, method == Method::inverse_transform ? input : checked(input));
+}
+
+Value Estimator::checked(const Value& x) const {
+  if (const Traits own = traits(); own.checks_elements) check_elements(x, columns_in(), own, name());
+  return x;
 }
 
 double Estimator::score(const Table& x, const Table& y) const {
@@ -232,11 +247,13 @@ void Estimator::expect_method(Method method) const {
   if (!has(method)) refuse(fmt::format("it has no {}", name_of(method)));
 }
 
-void Estimator::expect_width(Method method, const TensorType& type) const {
+Shape Estimator::matrix_shape(Method method, const TensorType& type) const {
   expect_fitted();
   const int64_t width = method == Method::inverse_transform ? n_features_out() : n_features_in();
+  if (type.shape.size() == 1 && width == 1 && traits().takes_vector) return {type.shape[0], 1};
   if (type.shape.size() != 2 || type.shape[1] != width)
     refuse(fmt::format("expected a matrix with {} features in each row, found {}", width, to_string(type)));
+  return type.shape;
 }
 
 void Estimator::refuse(std::string_view message) const { fail("{}: {}", name(), message); }

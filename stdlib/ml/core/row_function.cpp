@@ -1,9 +1,12 @@
 #include "core/row_function.h"
 
 #include "weft/compile.h"
+#include "weft/scope.h"
 
 namespace weft::ml {
 namespace {
+
+constexpr std::string_view scope_name = "weft::ml";
 
 // A call wastes on padding at most what the runs of one small or one middle block cost.
 constexpr int64_t small_block = 4, middle_block = 128;
@@ -28,6 +31,7 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
   std::unique_lock lock(mutex_);
   Program& program = by_rows_[shape[0]];
   if (!program.executable) {
+    const Scope scope(scope_name, Location::current());
     Graph graph;
     const std::vector<Value> results = function(graph.input("x", x.dtype(), shape, {.axes = row_axes(x.rank())}));
     for (size_t i = 0; i < results.size(); ++i)
@@ -39,7 +43,15 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
   else
     mine.splice(mine.end(), program.idle, program.idle.begin());
   lock.unlock();
-  std::vector<Tensor> results = mine.front().run({x});
+  std::vector<Tensor> results;
+  try {
+    results = mine.front().run({x});
+  } catch (const Error& error) {
+    // A failed check starts with the place where the graph was built, which is here and tells the user nothing.
+    const std::string message = error.what(), label = std::string(scope_name) + ": ";
+    if (const size_t at = message.find(label); at != std::string::npos) throw Error(message.substr(at + label.size()));
+    throw;
+  }
   lock.lock();
   program.idle.splice(program.idle.begin(), mine);
   return results;

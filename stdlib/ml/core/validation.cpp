@@ -108,10 +108,11 @@ void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits
 
 Samples check_samples(const Table& x, const Table& y, const Tensor& weights, const Traits& traits,
                       const JitOptions& options, Tensor& classes) {
-  if (x.values.rank() != 2 || x.values.shape()[1] == 0)
+  const Tensor matrix = x.values.rank() == 1 && traits.takes_vector ? x.values.reshape({x.rows(), 1}) : x.values;
+  if (matrix.rank() != 2 || matrix.shape()[1] == 0)
     fail("x must be a matrix with a row for each sample, found {}", to_string(x.values.type()));
   if (x.rows() < traits.min_samples) fail("fit needs at least {} rows, found {}", traits.min_samples, x.rows());
-  Samples samples{as_floats(x.values), {}, check_weights(weights, x.rows(), traits), y};
+  Samples samples{as_floats(matrix), {}, check_weights(weights, x.rows(), traits), x, y};
   expect_usable(samples.x, x.columns, traits, options);
   if (traits.task == Task::classification) {
     samples.y = encode_labels(check_targets(y.values, x.rows(), traits), y.columns, classes);

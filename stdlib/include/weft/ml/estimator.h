@@ -39,6 +39,8 @@ struct Traits {
   int64_t min_samples = 1, min_classes = 1;
   /// False for an estimator that leaves the checks in its graphs to its parts.
   bool checks_elements = true;
+  /// Whether a vector stands for a matrix of one column.
+  bool takes_vector = false;
 };
 
 /// The checked arguments of `fit`.
@@ -49,8 +51,8 @@ struct Samples {
   Tensor y;
   /// Empty, or f64 weights that are not negative and not all zero.
   Tensor weights;
-  /// `y` as it was given.
-  Table targets;
+  /// `x` and `y` as they were given.
+  Table inputs, targets;
 
   int64_t rows() const { return x.shape()[0]; }
   int64_t features() const { return x.shape()[1]; }
@@ -181,11 +183,17 @@ class Estimator {
   void expect_fitted() const;
   /// Throws an `Error` that starts with the estimator's name.
   [[noreturn]] void refuse(std::string_view message) const;
+  void require(bool condition, std::string_view message) const {
+    if (!condition) refuse(message);
+  }
   /// For `learn`.
   void warn(std::string_view message);
   void report_no_convergence(std::string_view message);
   /// For `learn`: takes over the warnings of a part.
   void adopt_warnings(const Estimator& part);
+  /// Runs a further function of rows as the methods on tensors run. It is compiled once for each `key`.
+  std::vector<Tensor> run_rows(const std::string& key, const Table& x,
+                               const std::function<std::vector<Value>(const Value&)>& function) const;
   /// `x` as the matrix that the methods on tensors run on.
   Tensor conform(const Table& x) const;
   /// Calls `task(index, thread)` for each index below `count`, on the threads of `jit_options`. `thread` is
@@ -197,7 +205,8 @@ class Estimator {
   struct Fit;
   const Fit& record() const;
   void expect_method(Method method) const;
-  void expect_width(Method method, const TensorType& type) const;
+  Shape matrix_shape(Method method, const TensorType& type) const;
+  Value checked(const Value& x) const;
 
   JitOptions jit_options_;
   std::shared_ptr<Fit> fit_;

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "weft/ml/estimator.h"
+#include "weft/ops/reduction.h"
+
+namespace weft::ml {
+
+class NeighborIndex;
+
+enum class NeighborWeights : uint8_t {
+  uniform,
+  distance  ///< the inverse of the distance; neighbours at distance 0 decide alone
+};
+
+struct KNeighborsOptions {
+  int64_t n_neighbors = 5;
+  NeighborWeights weights = NeighborWeights::uniform;
+  /// The power of the Minkowski distance: 1 is Manhattan's, 2 Euclid's and infinity Chebyshev's.
+  double p = 2;
+};
+
+/// With a row for each query, nearest first.
+struct Neighbors {
+  Tensor distances, indices;
+};
+
+/// Predicts from the nearest rows of `fit`, of which it keeps a copy. The search is exact.
+class KNeighbors : public Estimator {
+ public:
+  explicit KNeighbors(KNeighborsOptions options = {}) : options_(options) {}
+
+  Neighbors kneighbors(const Table& x, std::optional<int64_t> n_neighbors = {}) const;
+  Ranked kneighbors(const Value& x, std::optional<int64_t> n_neighbors = {}) const;
+
+ private:
+  void learn(const Samples& samples) override;
+  Value apply(Method method, const Value& x) const override;
+  void members(Archive& archive) override;
+  int64_t block_rows() const override;
+
+  KNeighborsOptions options_;
+  std::shared_ptr<const NeighborIndex> index_;
+  Tensor targets_;
+};
+
+class KNeighborsClassifier : public Model<KNeighborsClassifier, KNeighbors> {
+ public:
+  static constexpr std::string_view type_name = "KNeighborsClassifier";
+  explicit KNeighborsClassifier(KNeighborsOptions options = {}) : Model(options) {}
+  Traits traits() const override { return {.task = Task::classification, .methods = {Method::predict, Method::predict_proba}}; }
+};
+
+class KNeighborsRegressor : public Model<KNeighborsRegressor, KNeighbors> {
+ public:
+  static constexpr std::string_view type_name = "KNeighborsRegressor";
+  explicit KNeighborsRegressor(KNeighborsOptions options = {}) : Model(options) {}
+  Traits traits() const override { return {.task = Task::regression, .methods = {Method::predict}, .is_multi_output = true}; }
+};
+
+}  // namespace weft::ml

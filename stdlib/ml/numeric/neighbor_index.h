@@ -1,0 +1,33 @@
+#pragma once
+
+#include "numeric/geometry.h"
+#include "weft/ops/reduction.h"
+
+namespace weft::ml {
+
+/// Rows to search for the nearest ones, by brute force and a tile at a time.
+///
+/// A search keeps only the least distance to each small group of rows. The k nearest rows lie in the k nearest
+/// groups, and their distances are then computed from the differences.
+class NeighborIndex {
+ public:
+  /// `p` is the power of the Minkowski distance.
+  NeighborIndex(const Tensor& x, double p);
+
+  /// For each query, the distances and the positions of the `k` nearest rows, nearest first.
+  Ranked nearest(const Value& queries, int64_t k) const;
+  /// How many queries a search should take at once.
+  int64_t block_rows() const;
+  Tensor rows() const { return padded_.storage().rows(0, count_); }
+
+ private:
+  Value group_minima(const Value& queries, int64_t group) const;
+
+  int64_t count_;
+  double p_;
+  Geometry geometry_;
+  /// Whole tiles of rows, and for each row its own term of the ranking, which is infinite for the padding.
+  Variable padded_, offsets_;
+};
+
+}  // namespace weft::ml
