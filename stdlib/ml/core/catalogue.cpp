@@ -10,7 +10,14 @@ namespace {
 
 struct Catalogue {
   Catalogue() {
-    for (const Factories& list : {factories_of<>(), tree_factories()})
+    const Factories own =
+        factories_of<AgglomerativeClustering, BayesianRidge, BernoulliNB, ColumnTransformer, DBSCAN,
+                     ElasticNet, FastICA, FunctionTransformer, GaussianMixture, GaussianNB, KernelPCA, KMeans,
+                     KNeighborsClassifier, KNeighborsRegressor, LabelEncoder, Lasso,
+                     LinearDiscriminantAnalysis, LinearRegression, LinearSVC, LogisticRegression, MeanShift,
+                     MinMaxScaler, MultinomialNB, OneHotEncoder, PCA, Pipeline, PolynomialFeatures,
+                     QuadraticDiscriminantAnalysis, Ridge, SimpleImputer, StandardScaler, TSNE>();
+    for (const Factories& list : {own, tree_factories()})
       for (const Factory factory : list) add(factory);
   }
   void add(Factory factory) { by_name[std::string(factory()->name())] = factory; }

@@ -14,8 +14,8 @@
 namespace weft::ml {
 namespace {
 
-constexpr std::array<std::string_view, 6> method_names{
-    "predict", "predict_proba", "decision_function", "score_samples", "transform", "inverse_transform"};
+constexpr std::array<std::string_view, 6> method_names{"predict",       "predict_proba", "decision_function",
+                                                       "score_samples", "transform",     "inverse_transform"};
 
 void check_elements(const Value& x, const Columns& columns, const Traits& traits, std::string_view name) {
   check(traits.allows_nan ? !isinf(x) : isfinite(x),
@@ -23,7 +23,8 @@ void check_elements(const Value& x, const Columns& columns, const Traits& traits
   std::vector<bool> has_categories;
   for (const ColumnInfo& column : columns) has_categories.push_back(!column.categories.empty());
   if (!traits.allows_unseen_categories && std::ranges::count(has_categories, true) > 0)
-    check(!((x < 0) && Tensor::from(has_categories)), fmt::format("{} takes no category that fit did not see", name));
+    check(!((x < 0) && Tensor::from(has_categories)),
+          fmt::format("{} takes no category that fit did not see", name));
 }
 
 /// What the columns of a method's result mean.
@@ -87,14 +88,9 @@ Estimator& Estimator::fit(const Table& x, const Table& y, const Tensor& sample_w
   return *this;
 }
 
-Tensor Estimator::fit_transform(const Table& x, const Table& y) {
-  expect_method(Method::transform);
-  return fit(x, y).transform(x);
-}
-
-Tensor Estimator::fit_predict(const Table& x, const Table& y) {
-  expect_method(Method::predict);
-  return fit(x, y).predict(x);
+Tensor Estimator::fit_and_call(Method method, const Table& x, const Table& y) {
+  const std::optional<Tensor> own = fit(x, y).own_result(method);
+  return own ? own->clone() : call(method, x);
 }
 
 Tensor Estimator::conform(const Table& x) const {
@@ -109,8 +105,9 @@ Tensor Estimator::conform(const Table& x) const {
   return as_type(values.reshape(matrix_shape(Method::predict, values.type())), dtype());
 }
 
-std::vector<Tensor> Estimator::run_rows(const std::string& key, const Table& x,
-                                        const std::function<std::vector<Value>(const Value&)>& function) const {
+std::vector<Tensor> Estimator::run_rows(
+    const std::string& key, const Table& x,
+    const std::function<std::vector<Value>(const Value&)>& function) const {
   const Tensor input = conform(x);
   try {
     return fit_->programs_for(key).run([&](const Value& rows) { return function(checked(rows)); }, input,
@@ -148,6 +145,10 @@ Value Estimator::call(Method method, const Value& x, Location where) const {
   return apply(method, method == Method::inverse_transform ? input : checked(input));
 }
 
+Value Estimator::apply(Method method, const Value&) const {
+  refuse(fmt::format("it has no {}", name_of(method)));
+}
+
 Value Estimator::checked(const Value& x) const {
   if (const Traits own = traits(); own.checks_elements) check_elements(x, columns_in(), own, name());
   return x;
@@ -166,17 +167,20 @@ Graph Estimator::graph(const GraphOptions& options, Location where) const {
   std::vector<Method> methods = options.methods;
   if (methods.empty()) methods = {has(Method::predict) ? Method::predict : Method::transform};
   if (options.methods.empty() && has(Method::predict_proba)) methods.push_back(Method::predict_proba);
-  if (options.rows.empty() || std::ranges::min(options.rows) < 1) refuse("a graph needs positive numbers of rows");
+  if (options.rows.empty() || std::ranges::min(options.rows) < 1)
+    refuse("a graph needs positive numbers of rows");
   const bool is_inverse = methods[0] == Method::inverse_transform;
 
   Graph result("main", where);
   for (const int64_t rows : options.rows) {
     result.add_entry("main", where);
-    const Value x = result.input("x", dtype(), {rows, is_inverse ? n_features_out() : n_features_in()},
-                                 {.axes = row_axes(2), .columns = is_inverse ? columns_out() : columns_in()}, where);
+    const Value x =
+        result.input("x", dtype(), {rows, is_inverse ? n_features_out() : n_features_in()},
+                     {.axes = row_axes(2), .columns = is_inverse ? columns_out() : columns_in()}, where);
     for (const Method method : methods) {
       const Value y = call(method, x, where);
-      result.output(name_of(method), Operand(y, where), {.axes = row_axes(y.rank()), .columns = columns_of(*this, method, y)});
+      result.output(name_of(method), Operand(y, where),
+                    {.axes = row_axes(y.rank()), .columns = columns_of(*this, method, y)});
     }
   }
   // A graph that is being built would take the ops of the caller's own.
@@ -221,7 +225,8 @@ void Estimator::archive(Archive& archive) {
   if (!archive.is_loading()) fresh->facts = record().facts;
   Fit::Facts& facts = fresh->facts;
   archive.within("fit")("dtype", facts.dtype)("features", facts.features)("columns", facts.columns)(
-      "target", facts.target)("classes", facts.classes)("converged", facts.converged)("warnings", facts.warnings);
+      "target", facts.target)("classes", facts.classes)("converged", facts.converged)("warnings",
+                                                                                      facts.warnings);
   const auto is_label = [&](int64_t label) {
     return facts.target.categories.empty() || (label >= 0 && label < std::ssize(facts.target.categories));
   };
@@ -257,6 +262,8 @@ Shape Estimator::matrix_shape(Method method, const TensorType& type) const {
 }
 
 void Estimator::refuse(std::string_view message) const { fail("{}: {}", name(), message); }
+
+void Estimator::set_classes(Tensor classes) { fit_->facts.classes = std::move(classes); }
 
 void Estimator::warn(std::string_view message) {
   log_message(LogLevel::warning, fit_->facts.warnings.emplace_back(fmt::format("{}: {}", name(), message)));

@@ -33,6 +33,8 @@ Tensor as_type(const Tensor& tensor, DType dtype);
 std::vector<double> to_doubles(const Tensor& tensor);
 /// The rows at these positions.
 Tensor take_rows(const Tensor& tensor, std::span<const int64_t> positions);
+/// `count` rows from `first` on. Where the tensor ends before, its last row is repeated.
+Tensor tile_of_rows(const Tensor& tensor, int64_t first, int64_t count);
 /// The columns of a matrix at these positions.
 Tensor take_columns(const Tensor& matrix, std::span<const int64_t> positions);
 

@@ -21,10 +21,10 @@ bool try_convert(const Tensor& from, const Tensor& to) {
 Tensor as_type(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Tensor result = Tensor::uninitialized({dtype, tensor.shape()});
-  const bool is_done = try_convert<float, double>(tensor, result) || try_convert<double, float>(tensor, result) ||
-                       try_convert<int64_t, double>(tensor, result) ||
-                       try_convert<int32_t, int64_t>(tensor, result) ||
-                       try_convert<uint8_t, float>(tensor, result) || try_convert<uint8_t, double>(tensor, result);
+  const bool is_done =
+      try_convert<float, double>(tensor, result) || try_convert<double, float>(tensor, result) ||
+      try_convert<int64_t, double>(tensor, result) || try_convert<int32_t, int64_t>(tensor, result) ||
+      try_convert<uint8_t, float>(tensor, result) || try_convert<uint8_t, double>(tensor, result);
   return is_done ? result : tensor.to(dtype);
 }
 
@@ -45,6 +45,13 @@ Tensor take_rows(const Tensor& tensor, std::span<const int64_t> positions) {
     next = std::copy_n(tensor.raw() + position * pitch, pitch, next);
   }
   return result;
+}
+
+Tensor tile_of_rows(const Tensor& tensor, int64_t first, int64_t count) {
+  if (first + count <= tensor.shape()[0]) return tensor.rows(first, first + count);
+  std::vector<int64_t> positions(count);
+  for (int64_t i = 0; i < count; ++i) positions[i] = std::min(first + i, tensor.shape()[0] - 1);
+  return take_rows(tensor, positions);
 }
 
 Tensor take_columns(const Tensor& matrix, std::span<const int64_t> positions) {
@@ -97,7 +104,8 @@ Table Table::select(const std::vector<std::string>& names) const {
   std::vector<int64_t> positions;
   Columns chosen;
   for (const std::string& name : names) chosen.push_back(columns[positions.emplace_back(find(name))]);
-  return {take_columns(values.rank() == 1 ? values.reshape({rows(), 1}) : values, positions), std::move(chosen)};
+  return {take_columns(values.rank() == 1 ? values.reshape({rows(), 1}) : values, positions),
+          std::move(chosen)};
 }
 
 Table Table::drop(const std::vector<std::string>& names) const {
@@ -109,6 +117,8 @@ Table Table::drop(const std::vector<std::string>& names) const {
   return select(others);
 }
 
-Table Table::take(const std::vector<int64_t>& positions) const { return {take_rows(values, positions), columns}; }
+Table Table::take(const std::vector<int64_t>& positions) const {
+  return {take_rows(values, positions), columns};
+}
 
 }  // namespace weft::ml

@@ -29,10 +29,11 @@ bool is_usable(const Tensor& x, bool allows_nan, const JitOptions& options) {
   std::atomic<bool> is_clean = true;
   const auto scan = [&](int64_t task, int) {
     const int64_t begin = task * elements_per_task, count = std::min(elements_per_task, x.size() - begin);
-    if (with_floats(x, [&](auto all) { return has_any(all.subspan(begin, count), allows_nan); })) is_clean = false;
+    if (with_floats(x, [&](auto all) { return has_any(all.subspan(begin, count), allows_nan); }))
+      is_clean = false;
   };
-  run_in_parallel((x.size() + elements_per_task - 1) / elements_per_task, options.threads, options.parallel_for,
-                  scan);
+  run_in_parallel((x.size() + elements_per_task - 1) / elements_per_task, options.threads,
+                  options.parallel_for, scan);
   return is_clean;
 }
 
@@ -99,7 +100,8 @@ void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits
     if (is_usable(x, traits.allows_nan, options)) return;
     for (size_t i = 0; i < elements.size(); ++i) {
       if (std::isinf(elements[i]))
-        fail("x has an infinity, or a number too large for {}, in {}", name_of(x.dtype()), place(i, width, columns));
+        fail("x has an infinity, or a number too large for {}, in {}", name_of(x.dtype()),
+             place(i, width, columns));
       if (std::isnan(elements[i]) && !traits.allows_nan)
         fail("x has a NaN in {}; put a SimpleImputer first, or drop such rows", place(i, width, columns));
     }
@@ -108,10 +110,11 @@ void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits
 
 Samples check_samples(const Table& x, const Table& y, const Tensor& weights, const Traits& traits,
                       const JitOptions& options, Tensor& classes) {
-  const Tensor matrix = x.values.rank() == 1 && traits.takes_vector ? x.values.reshape({x.rows(), 1}) : x.values;
+  const Tensor matrix =
+      x.values.rank() == 1 && traits.takes_vector ? x.values.reshape({x.rows(), 1}) : x.values;
   if (matrix.rank() != 2 || matrix.shape()[1] == 0)
     fail("x must be a matrix with a row for each sample, found {}", to_string(x.values.type()));
-  if (x.rows() < traits.min_samples) fail("fit needs at least {} rows, found {}", traits.min_samples, x.rows());
+  if (x.rows() < traits.min_samples) fail("x needs at least {} rows, found {}", traits.min_samples, x.rows());
   Samples samples{as_floats(matrix), {}, check_weights(weights, x.rows(), traits), x, y};
   expect_usable(samples.x, x.columns, traits, options);
   if (traits.task == Task::classification) {
@@ -127,6 +130,15 @@ Samples check_samples(const Table& x, const Table& y, const Tensor& weights, con
   return samples;
 }
 
+Tensor finite_matrix(std::string_view caller, const Table& x, const JitOptions& options) {
+  try {
+    Tensor classes;
+    return as_type(check_samples(x, {}, {}, {}, options, classes).x, f64);
+  } catch (const Error& error) {
+    fail("{}: {}", caller, error.what());
+  }
+}
+
 Tensor align(const Table& table, const Columns& wanted) {
   std::vector<std::string> names;
   for (const ColumnInfo& column : wanted) names.push_back(column.name);
@@ -140,7 +152,8 @@ Tensor align(const Table& table, const Columns& wanted) {
       for (size_t i = column; i < elements.size(); i += wanted.size()) {
         if (std::isnan(elements[i])) continue;  // a column of blanks is of either kind
         if (from.categories.empty() || to.categories.empty())
-          fail("column '{}' had {} in fit, and has {} now", to.name, to.categories.empty() ? "numbers" : "categories",
+          fail("column '{}' had {} in fit, and has {} now", to.name,
+               to.categories.empty() ? "numbers" : "categories",
                to.categories.empty() ? "categories" : "numbers");
         const bool is_known = elements[i] >= 0 && elements[i] < codes.size();
         elements[i] = is_known ? codes[static_cast<size_t>(elements[i])] : unseen_category;

@@ -13,6 +13,9 @@ void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits
 Samples check_samples(const Table& x, const Table& y, const Tensor& weights, const Traits& traits,
                       const JitOptions& options, Tensor& classes);
 
+/// For a function that is no estimator: `x` as a finite matrix of f64.
+Tensor finite_matrix(std::string_view caller, const Table& x, const JitOptions& options);
+
 /// The columns of `table` that are named in `wanted`, in that order and with those categories, as f32 or f64.
 Tensor align(const Table& table, const Columns& wanted);
 

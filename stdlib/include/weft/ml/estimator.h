@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -85,8 +86,8 @@ class Estimator {
   /// Class labels are integers, or categories of `y`'s column. If the arguments are refused, the estimator is
   /// as it was; after any other error it is not fitted.
   Estimator& fit(const Table& x, const Table& y = {}, const Tensor& sample_weight = {});
-  virtual Tensor fit_transform(const Table& x, const Table& y = {});
-  virtual Tensor fit_predict(const Table& x, const Table& y = {});
+  Tensor fit_transform(const Table& x, const Table& y = {}) { return fit_and_call(Method::transform, x, y); }
+  Tensor fit_predict(const Table& x, const Table& y = {}) { return fit_and_call(Method::predict, x, y); }
 
   /// If `x` and the table of `fit` both have names, columns and categories are matched by them.
   Tensor call(Method method, const Table& x) const;
@@ -164,13 +165,15 @@ class Estimator {
   /// its tensors, so it must replace them and not write into them.
   virtual void learn(const Samples& samples) = 0;
   /// One of the methods in the traits, on a checked matrix of `dtype()`.
-  virtual Value apply(Method method, const Value& x) const = 0;
+  virtual Value apply(Method method, const Value& x) const;
   /// Hands each option and each fitted member to the archive.
   virtual void members(Archive& archive) = 0;
   /// The most rows that the methods on tensors take in one run.
   virtual int64_t block_rows() const { return 2048; }
   /// How many columns `inverse_transform` takes.
   virtual int64_t n_features_out() const { return n_features_in(); }
+  /// The i64 labels or the embedding that `fit` gave its own rows, where `predict` or `transform` cannot.
+  virtual std::optional<Tensor> own_result(Method) const { return std::nullopt; }
 
   /// The label with the largest score in each row. For a vector, the second class where it is positive.
   Value best_class(const Value& scores) const;
@@ -187,6 +190,7 @@ class Estimator {
     if (!condition) refuse(message);
   }
   /// For `learn`.
+  void set_classes(Tensor classes);
   void warn(std::string_view message);
   void report_no_convergence(std::string_view message);
   /// For `learn`: takes over the warnings of a part.
@@ -202,7 +206,10 @@ class Estimator {
   int threads() const;
 
  private:
+  friend class Composite;
+  friend class Pipeline;
   struct Fit;
+  Tensor fit_and_call(Method method, const Table& x, const Table& y);
   const Fit& record() const;
   void expect_method(Method method) const;
   Shape matrix_shape(Method method, const TensorType& type) const;
@@ -222,7 +229,9 @@ class Model : public Base {
     return static_cast<Self&>(*this);
   }
   std::string_view name() const final { return Self::type_name; }
-  std::unique_ptr<Estimator> copy() const final { return std::make_unique<Self>(static_cast<const Self&>(*this)); }
+  std::unique_ptr<Estimator> copy() const final {
+    return std::make_unique<Self>(static_cast<const Self&>(*this));
+  }
 };
 
 using Factory = std::unique_ptr<Estimator> (*)();
