@@ -16,6 +16,7 @@ namespace {
 struct Merge {
   int64_t a, b;
   double distance;
+  size_t turn;  ///< among equal distances, the parts of a cluster come before it
 };
 
 /// Lance and Williams's distance from a cluster c to the union of a and b.
@@ -48,8 +49,8 @@ std::vector<Merge> nearest_neighbor_chain(const Tensor& distances, Linkage linka
       continue;
     }
     chain.resize(chain.size() - 2);
-    const auto [a, b, distance] =
-        merges.emplace_back(Merge{std::min(last, nearest), std::max(last, nearest), between(last, nearest)});
+    const auto [a, b, distance, turn] = merges.emplace_back(
+        Merge{std::min(last, nearest), std::max(last, nearest), between(last, nearest), merges.size()});
     std::erase(active, a);
     for (const int64_t c : active)
       if (c != b)
@@ -57,7 +58,7 @@ std::vector<Merge> nearest_neighbor_chain(const Tensor& distances, Linkage linka
             distance_to_union(linkage, between(a, c), between(b, c), distance, sizes[a], sizes[b], sizes[c]);
     sizes[b] += sizes[a];
   }
-  std::ranges::stable_sort(merges, {}, &Merge::distance);
+  std::ranges::sort(merges, {}, [](const Merge& merge) { return std::pair(merge.distance, merge.turn); });
   return merges;
 }
 
@@ -82,7 +83,7 @@ void AgglomerativeClustering::learn(const Samples& samples) {
   std::vector<int64_t> nodes(rows), children, labels(rows);
   std::iota(nodes.begin(), nodes.end(), 0);
   Vector heights;
-  for (const auto& [a, b, distance] : merges) {
+  for (const auto& [a, b, distance, turn] : merges) {
     const int64_t left = nodes[tree.find(a)], right = nodes[tree.find(b)];
     children.insert(children.end(), {std::min(left, right), std::max(left, right)});
     nodes[tree.join(a, b)] = rows + std::ssize(heights);

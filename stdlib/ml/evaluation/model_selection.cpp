@@ -40,9 +40,11 @@ Positions test_quotas(const Labels& labels, int64_t tests, RandomStream& random)
     fail("train_test_split: a class has only one row, so it cannot be stratified");
   if (std::min(tests, rows - tests) < classes)
     fail("train_test_split: each set needs at least a row for each of {} classes", classes);
-  Positions quotas, order = random.permutation(classes);
+  const Positions lots = random.permutation(classes);
+  Positions quotas, order = lots;
   for (const int64_t count : labels.counts) quotas.push_back(count * tests / rows);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t c) { return labels.counts[c] * tests % rows; });
+  std::ranges::sort(order, std::greater(),
+                    [&](int64_t c) { return std::pair(labels.counts[c] * tests % rows, lots[c]); });
   order.resize(tests - std::reduce(quotas.begin(), quotas.end()));
   for (const int64_t c : order) ++quotas[c];
   return quotas;

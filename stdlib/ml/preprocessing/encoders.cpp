@@ -33,7 +33,7 @@ Vector distinct_in(const Tensor& x, const Columns& columns, size_t column) {
   });
   Vector values(found.begin(), found.end());
   if (!columns.empty() && !columns[column].categories.empty())
-    std::ranges::stable_sort(values, {}, [&](double value) { return text_of(value, columns, column); });
+    std::ranges::sort(values, {}, [&](double value) { return text_of(value, columns, column); });
   if (has_nan) values.push_back(std::numeric_limits<double>::quiet_NaN());
   return values;
 }
