@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <map>
+
 #include "object/interface.h"
 
 namespace weft::codegen::object {
@@ -34,6 +36,41 @@ constexpr std::string_view state = R"(
 void {name}_reset(void *state);
 )";
 
+constexpr std::string_view column_tools = R"(
+/* What a column of a matrix means; a vector is one column. With categories, an element is a position among them.
+ * In an input it may also be NaN for a missing value, or -1 for any other text. */
+typedef struct {name}_column {{
+  const char *name;
+  int category_count;
+  const char *const *categories;
+}} {name}_column;
+
+static inline int {name}_is_same(const char *a, const char *b) {{
+  while (*a != 0 && *a == *b) ++a, ++b;
+  return *a == *b;
+}}
+/* The position of a column, or -1. */
+static inline int {name}_find_column(const {name}_column *columns, int count, const char *name) {{
+  while (count-- > 0 && !{name}_is_same(columns[count].name, name)) {{}}
+  return count;
+}}
+/* The element for a text. */
+static inline int {name}_find_category(const {name}_column *column, const char *text) {{
+  int i = column->category_count;
+  while (i-- > 0 && !{name}_is_same(column->categories[i], text)) {{}}
+  return i;
+}}
+)";
+
+constexpr std::string_view any_rows = R"(
+/* The same for any number of rows. After a failure, only some rows of the outputs are written. */
+static inline int {function}(void *workspace{state}, int64_t rows{parameters}) {{
+  int status = 0;
+  int64_t done = 0;
+{loops}  return status;
+}}
+)";
+
 constexpr std::string_view closing = R"(  default: return "unknown status";
   }
 }
@@ -60,23 +97,121 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string declarations(const Interface& interface, const Signature& signature,
-                         const std::string& function) {
-  std::string comment = "\n/* " + escaped(signature.name),
-              parameters = interface.has_state ? ", void *state" : "";
+/// A port as the parameter of a function.
+struct Parameter {
+  const Port& port;
+  std::string name, declaration;
+};
+
+std::vector<Parameter> parameters_of(const Signature& signature) {
+  std::vector<Parameter> parameters;
   Identifiers names;
   for (const auto* ports : {&signature.inputs, &signature.outputs}) {
     for (const Port& port : *ports) {
       const bool is_input = ports == &signature.inputs;
       const std::string name = names((is_input ? "in_" : "out_") + port.name);
-      comment += fmt::format("\n *   {}: {}", name, to_string(port.type));
-      parameters += fmt::format(", {}{} *{}", is_input ? "const " : "", c_type(port.type.dtype), name);
+      parameters.push_back(
+          {port, name, fmt::format(", {}{} *{}", is_input ? "const " : "", c_type(port.type.dtype), name)});
     }
+  }
+  return parameters;
+}
+
+std::string declarations(const Interface& interface, const Signature& signature,
+                         const std::string& function) {
+  std::string comment = "\n/* " + escaped(signature.name),
+              parameters = interface.has_state ? ", void *state" : "";
+  for (const auto& [port, name, declaration] : parameters_of(signature)) {
+    comment += fmt::format("\n *   {}: {}", name, to_string(port.type));
+    parameters += declaration;
   }
   return fmt::format(
       "{0} */\nint {1}(void *workspace{2});\nint {1}_parallel(void *workspace, {3}_parallel_for "
       "parallel_for, void *user, int threads{2});\n",
       comment, function, parameters, interface.prefix);
+}
+
+bool is_batched(const Port& port) { return !port.axes.empty() && port.axes[0] == batch_axis; }
+
+/// The rows of `entry`, if it differs from `model` only in a batch axis that is the first of its ports; else
+/// 0.
+int64_t rows_of(const Signature& entry, const Signature& model) {
+  int64_t rows = 0;
+  for (const auto& [own, other] : llvm::zip(parameters_of(entry), parameters_of(model))) {
+    Shape shape = own.port.type.shape;
+    if (is_batched(own.port)) rows = std::exchange(shape[0], other.port.type.shape[0]);
+    if (shape != other.port.type.shape ||
+        (!is_batched(own.port) && llvm::is_contained(own.port.axes, batch_axis)))
+      return 0;
+  }
+  return rows;
+}
+
+/// A function that splits a call among the entries with the name of `model`, if one of them takes a single
+/// row.
+std::string splitter(const Interface& interface, const Signature& model, const std::string& function) {
+  using namespace fmt::literals;
+  std::map<int64_t, std::string, std::greater<>> by_rows;
+  for (auto [program, entry] : llvm::zip(interface.artifact.entries, interface.entries))
+    if (program.signature.name == model.name) by_rows[rows_of(program.signature, model)] = entry.function;
+  if (by_rows.contains(0) || !by_rows.contains(1)) return "";
+  std::string parameters, arguments = interface.has_state ? ", state" : "", loops;
+  for (const auto& [port, name, declaration] : parameters_of(model)) {
+    parameters += declaration;
+    arguments += ", " + name +
+                 (is_batched(port) ? fmt::format(" + done * {}", port.type.size() / port.type.shape[0]) : "");
+  }
+  for (const auto& [rows, run] : by_rows)
+    loops += fmt::format(
+        "  for (; status == 0 && rows - done >= {0}; done += {0})\n    status = {1}(workspace{2});\n", rows,
+        run, arguments);
+  return fmt::format(fmt::runtime(any_rows), "function"_a = function,
+                     "state"_a = interface.has_state ? ", void *state" : "", "parameters"_a = parameters,
+                     "loops"_a = loops);
+}
+
+/// A function that returns a port's columns, and a macro with their number.
+std::string column_table(const std::string& prefix, const std::vector<ColumnInfo>& columns,
+                         const std::string& function) {
+  std::string lists, rows;
+  for (auto [position, column] : llvm::enumerate(columns)) {
+    const std::string list = column.categories.empty() ? "0" : fmt::format("categories{}", position);
+    rows += fmt::format("    {{\"{}\", {}, {}}},\n", escaped(column.name), column.categories.size(), list);
+    if (column.categories.empty()) continue;
+    lists += fmt::format("  static const char *const {}[] = {{\n", list);
+    for (const std::string& category : column.categories)
+      lists += fmt::format("    \"{}\",\n", escaped(category));
+    lists += "  };\n";
+  }
+  return fmt::format(
+      "\n#define {0}_COUNT {1}\nstatic inline const {2}_column *{3}(void) {{\n{4}"
+      "  static const {2}_column columns[] = {{\n{5}  }};\n  return columns;\n}}\n",
+      llvm::StringRef(function).upper(), columns.size(), prefix, function, lists, rows);
+}
+
+/// What the header defines for each name of entries.
+std::string conveniences(const Interface& interface) {
+  std::map<std::string, const Signature*> by_name;
+  for (const artifact::Program& entry : interface.artifact.entries)
+    by_name.emplace(entry.signature.name, &entry.signature);
+  Identifiers names;
+  for (const Interface::Entry& entry : interface.entries) names(entry.function);
+  std::string splitters, tables;
+  for (const auto& [name, signature] : by_name) {
+    const std::string infix = by_name.size() > 1 ? "_" + name : "";
+    splitters +=
+        splitter(interface, *signature, names(fmt::format("{}_run{}_rows", interface.prefix, infix)));
+    for (const Parameter& parameter : parameters_of(*signature)) {
+      // Lower case, so that names which differ only in case get different macros.
+      const std::string stem = llvm::StringRef(fmt::format("{}_{}_columns", infix, parameter.name)).lower();
+      if (!parameter.port.columns.empty())
+        tables += column_table(interface.prefix, parameter.port.columns, names(interface.prefix + stem));
+    }
+  }
+  return tables.empty()
+             ? splitters
+             : splitters + fmt::format(fmt::runtime(column_tools), fmt::arg("name", interface.prefix)) +
+                   tables;
 }
 
 }  // namespace
@@ -100,6 +235,7 @@ std::string header_of(const Interface& interface) {
                       macros(llvm::StringRef(variable.name).upper()), place.offset, to_string(variable.type));
   for (auto [program, entry] : llvm::zip(interface.artifact.entries, interface.entries))
     text += declarations(interface, program.signature, entry.function);
+  text += conveniences(interface);
 
   text += fmt::format("\nstatic inline const char *{}_error(int status) {{\n  switch (status) {{\n", name);
   const auto explain = [&](int status, std::string_view message) {

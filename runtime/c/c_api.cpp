@@ -22,18 +22,27 @@ class Ports {
  public:
   explicit Ports(const std::vector<Port>& ports) {
     for (const Port& port : ports) {
-      std::vector<const char*>& axes = axes_.emplace_back(port.type.shape.size(), "");
-      std::ranges::transform(port.axes, axes.begin(), [](const std::string& name) { return name.c_str(); });
+      std::vector<const char*>& axes = texts_.emplace_back(port.type.shape.size(), "");
+      std::ranges::transform(port.axes, axes.begin(), c_text);
+      std::vector<weft_column>& columns = columns_.emplace_back();
+      for (const ColumnInfo& column : port.columns) {
+        std::vector<const char*>& categories = texts_.emplace_back(column.categories.size());
+        std::ranges::transform(column.categories, categories.begin(), c_text);
+        columns.push_back({column.name.c_str(), categories.size(), categories.data()});
+      }
       list.push_back({port.name.c_str(), static_cast<int32_t>(port.type.dtype),
                       static_cast<int32_t>(axes.size()), port.type.shape.data(), port.type.bytes(),
-                      axes.data()});
+                      axes.data(), columns.size(), columns.data()});
     }
   }
 
   std::vector<weft_port> list;
 
  private:
-  std::deque<std::vector<const char*>> axes_;
+  static const char* c_text(const std::string& text) { return text.c_str(); }
+
+  std::deque<std::vector<const char*>> texts_;
+  std::deque<std::vector<weft_column>> columns_;
 };
 
 LoadOptions load_options(unsigned flags) {

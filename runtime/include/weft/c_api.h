@@ -52,6 +52,14 @@ typedef struct weft_tensor {
   const int64_t* shape;
 } weft_tensor;
 
+/// What a column of a matrix means; a vector is one column. With categories, an element is a position among
+/// them. In an input it may also be NaN for a missing value, or -1 for any other text.
+typedef struct weft_column {
+  const char* name;
+  size_t category_count;
+  const char* const* categories;
+} weft_column;
+
 /// An input, an output or a variable.
 typedef struct weft_port {
   const char* name;
@@ -61,6 +69,8 @@ typedef struct weft_port {
   size_t bytes;
   const char* const*
       axes;  ///< a name for each axis: "" if its size is fixed, "batch", or one that may be shorter
+  size_t column_count;  ///< 0 if the columns have no names
+  const weft_column* columns;
 } weft_port;
 
 typedef struct weft_entry {
