@@ -1,5 +1,8 @@
 #include "numeric/geometry.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "core/host.h"
 #include "numeric/statistics.h"
 #include "weft/ops.h"
