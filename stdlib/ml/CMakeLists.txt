@@ -15,7 +15,7 @@ weft_library(ml
     supervised/discriminant.cpp supervised/least_squares.cpp supervised/linear_classifiers.cpp
     supervised/naive_bayes.cpp supervised/neighbors.cpp
     ${tree_sources}
-  PUBLIC weft::frontend)
+  PUBLIC weft::frontend weft::data)
 target_include_directories(weft_ml PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/../include>)
 # Only its headers are used, so the installed package does not ask for Eigen.
 target_include_directories(weft_ml SYSTEM PRIVATE $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -56,8 +56,9 @@ Port declared_input(const ModelOptions& options, const std::string& name) {
 }
 
 Tensor read_csv_input(const std::filesystem::path& path, const Port& port) {
-  const data::Table table = data::read_csv(path);
-  const Tensor matrix = table.tensor(table.numeric_names(), port.type.dtype);
+  const data::Table table = data::read_csv(path, data::options_for(port.columns));
+  const Tensor matrix = port.columns.empty() ? table.tensor(table.numeric_names(), port.type.dtype)
+                                             : table.matched(port.columns, port.type.dtype);
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
   if (rows == 0) fail("{}: the file has names, but no rows", path.string());
   const Shape& declared = port.type.shape;

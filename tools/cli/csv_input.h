@@ -14,7 +14,8 @@ bool is_csv(std::filesystem::path path);
 /// An input of the model. An extent that a symbol leaves open is -1.
 Port declared_input(const ModelOptions& options, const std::string& name);
 
-/// A row of the file is a position of the first axis, and its cells fill the other axes.
+/// A row of the file is a position of the first axis, and its cells fill the other axes. If the port names
+/// its columns, those are taken from the file by name.
 Tensor read_csv_input(const std::filesystem::path& path, const Port& port);
 
 }  // namespace weft::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "csv_output.h"
 #include "escape.h"
 #include "inputs.h"
 #include "load.h"
@@ -10,6 +11,7 @@
 #include "weft/inspect.h"
 #include "weft/io.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/files.h"
 
 namespace weft::cli {
 namespace {
@@ -33,6 +35,8 @@ std::string file_name(const Port& port, size_t position) {
   if (stem.empty() || stem.size() > max_stem_bytes) stem = fmt::format("%output{}", position);
   return stem + (fits_npy(port.type.dtype) ? ".npy" : ".safetensors");
 }
+
+std::filesystem::path csv_beside(std::filesystem::path path) { return path.replace_extension(".csv"); }
 
 /// The model's code, which also returns the values that `--value` names, where it does not yet.
 Executable executable_with_values(const Model& model, const ModelOptions& options) {
@@ -60,6 +64,11 @@ void run_command(const RunOptions& options, const std::filesystem::path& folder)
   for (const Port& port : entry.outputs) {
     paths.push_back(folder / file_name(port, paths.size()));
     model.protect_from(paths.back());
+    if (port.columns.empty()) continue;
+    const std::filesystem::path table = csv_beside(paths.back());
+    for (const auto& [name, input] : options.inputs)
+      if (std::error_code absent; std::filesystem::equivalent(input, table, absent))
+        fail("{}: an output would replace this input; choose another --output-dir", input.string());
   }
   const std::vector<Tensor> outputs = context.run(entry.name, inputs);
 
@@ -73,7 +82,12 @@ void run_command(const RunOptions& options, const std::filesystem::path& folder)
       save_npy(paths[i], outputs[i]);
     else
       save_safetensors(paths[i], {{name, outputs[i]}});
-    fmt::print("{}: {} -> {}\n", printable(name), to_string(type), printable(paths[i].string()));
+    std::string written = paths[i].string();
+    if (!entry.outputs[i].columns.empty()) {
+      files::write(csv_beside(paths[i]), csv_of(entry.outputs[i], outputs[i]));
+      written += ", " + csv_beside(paths[i]).string();
+    }
+    fmt::print("{}: {} -> {}\n", printable(name), to_string(type), printable(written));
   }
 }
 

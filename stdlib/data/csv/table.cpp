@@ -57,6 +57,38 @@ Tensor Table::tensor(const std::vector<std::string>& names, DType dtype) const {
   return result;
 }
 
+Tensor Table::matched(const std::vector<ColumnInfo>& wanted, DType dtype) const {
+  Table recoded{.has_header = has_header, .source = source, .lines = lines};
+  std::vector<std::string> names;
+  for (const auto& [name, categories] : wanted) {
+    const Column& column = recoded.columns.emplace_back((*this)[names.emplace_back(name)]);
+    if (categories.empty()) continue;
+    std::vector<double> codes, values(rows(), NAN);
+    for (const std::string& label : column.labels) {
+      const auto found = std::ranges::find(categories, label);
+      codes.push_back(found == categories.end() ? unseen_category : found - categories.begin());
+    }
+    for (int64_t row = 0; row < rows(); ++row) {
+      const auto cell = cell_of(column, row).as<double>();
+      if (std::isnan(cell)) continue;
+      if (!column.is_text()) reject(*this, column, row, "has categories, so list it in `text_columns`");
+      values[row] = codes[static_cast<size_t>(cell)];
+    }
+    recoded.columns.back() = {name, Tensor::from(values)};
+  }
+  recoded.numeric_names();  // refuses text in the others
+  return recoded.tensor(names, dtype);
+}
+
+CsvOptions options_for(const std::vector<ColumnInfo>& wanted) {
+  CsvOptions options;
+  for (const auto& [name, categories] : wanted) {
+    if (name.find_first_not_of("0123456789") != std::string::npos) options.header = true;
+    if (!categories.empty()) options.text_columns.push_back(name);
+  }
+  return options;
+}
+
 std::vector<std::string> Table::numeric_names(const std::vector<std::string>& excluded) const {
   std::vector<std::string> names;
   for (const Column& column : columns) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/host.h"
+#include "weft/data/csv.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::ml {
@@ -73,6 +74,13 @@ Table::Table(Tensor values, Columns columns) : values(std::move(values)), column
   std::set<std::string_view> names;
   for (const ColumnInfo& column : this->columns)
     if (!names.insert(column.name).second) fail("Table: two columns are named '{}'", column.name);
+}
+
+Table::Table(const data::Table& csv, DType dtype) {
+  std::vector<std::string> names;
+  for (const data::Column& column : csv.columns)
+    if (!column.name.empty()) columns.push_back({names.emplace_back(column.name), column.labels});
+  values = csv.tensor(names, dtype);
 }
 
 Table Table::of_texts(std::string name, const std::vector<std::string>& texts) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "weft/column_info.h"
 #include "weft/data/dataset.h"
 
 namespace weft::data {
@@ -59,6 +60,9 @@ struct Table {
   /// [rows, names]. Text gives its positions in `labels`, and a missing value NaN. It throws for a value that
   /// an integer type cannot hold, or that overflows a float type.
   Tensor tensor(const std::vector<std::string>& names, DType dtype = f32) const;
+  /// The same for the columns that a model's port names. Text gives its position among the port's categories,
+  /// or `unseen_category`. Read the file with `options_for(wanted)`.
+  Tensor matched(const std::vector<ColumnInfo>& wanted, DType dtype = f32) const;
   /// The names of all columns but `excluded` and a first one without a name, which is the row labels that
   /// pandas and R write. Throws if one is text, since its positions would pass for quantities.
   std::vector<std::string> numeric_names(const std::vector<std::string>& excluded = {}) const;
@@ -66,6 +70,10 @@ struct Table {
   /// integers are i64. Throws if a target is missing.
   Dataset dataset(const std::string& target, DType dtype = f32) const;
 };
+
+/// Options under which a file has a header, unless the names are positions, and columns with categories are
+/// text.
+CsvOptions options_for(const std::vector<ColumnInfo>& wanted);
 
 /// Reads a CSV file as spreadsheets and scripts save it, plain or compressed with gzip. docs/data.md has the
 /// rules.

@@ -7,6 +7,10 @@
 #include "weft/column_info.h"
 #include "weft/tensor.h"
 
+namespace weft::data {
+struct Table;
+}
+
 namespace weft::ml {
 
 using Columns = std::vector<ColumnInfo>;
@@ -18,6 +22,9 @@ struct Table {
   Table(Tensor values) : values(std::move(values)) {}
   /// Throws unless there are no `columns`, or one with a name of its own for each of `values`.
   Table(Tensor values, Columns columns);
+
+  /// The columns of a CSV file, but for a first one without a name. Text becomes categories.
+  explicit Table(const data::Table& csv, DType dtype = f64);
 
   /// One column of texts, such as class labels. Its categories are sorted.
   static Table of_texts(std::string name, const std::vector<std::string>& texts);

@@ -1,0 +1,102 @@
+// A fitted pipeline as an artifact, through `weft run`, and as an object in a C program.
+
+#include "ml/fixtures.h"
+#include "support/shell.h"
+#include "weft/c_api.h"
+#include "weft/data.h"
+#include "weft/weft.h"
+
+namespace weft::testing {
+namespace {
+
+using namespace ml;
+
+const std::string customers = EXAMPLE_FOLDER "/customers.csv",
+                  new_customers = EXAMPLE_FOLDER "/new_customers.csv";
+
+Pipeline fitted(HandleUnknown handle_unknown = HandleUnknown::ignore) {
+  const Table table(data::read_csv(customers));
+  const ColumnTransformer columns(
+      {{"numbers", Pipeline({SimpleImputer(), StandardScaler()}), ColumnSelection::numeric()},
+       {"texts", OneHotEncoder({.handle_unknown = handle_unknown}), ColumnSelection::categorical()}});
+  Pipeline model({columns, PCA({.n_components = 6}), RandomForestClassifier({.n_estimators = 20})});
+  return model.fit(table.drop({"outcome"}), table.column("outcome"));
+}
+
+/// The name of the target, then a line for each row.
+std::string predictions(const Estimator& model, const std::string& file) {
+  std::string text = "outcome\n";
+  for (const size_t label : model.predict(Table(data::read_csv(file))).to_vector<size_t>())
+    text += model.target().categories.at(label) + "\n";
+  return text;
+}
+
+std::string run_on(const std::string& file) {
+  return "'" WEFT "' run m.weft --output-dir out --input 'x=" + file + "'";
+}
+
+TEST_CASE("weft run takes the columns of a CSV file by name, and writes labels") {
+  const TemporaryFolder folder;
+  const Pipeline model = fitted(HandleUnknown::error);
+  compile(model.graph({.rows = {8}}), {.cpu = "x86-64-v3"}).save(folder / "m.weft");
+  const auto shuffled = folder.write(
+      "shuffled.csv", "plan,note,tickets,hours,payment,months\nteam,a,0,39,,50\nbasic,b,6,,card,1\n");
+  CHECK(output_of(folder, run_on(shuffled)).find("out/predict.csv") != std::string::npos);
+  CHECK(files::read(folder / "out/predict.csv") == predictions(model, shuffled));
+  const Table probabilities(data::read_csv(folder / "out/predict_proba.csv"));
+  CHECK(probabilities.columns == Columns{{"leaves"}, {"stays"}, {"upgrades"}});
+  check_close(probabilities.values, model.predict_proba(Table(data::read_csv(shuffled))));
+
+  const std::string names = "months,hours,tickets,plan,payment\n";
+  for (const auto& [contents, message] :
+       {std::pair{names + "1,2,3,gold,card\n", "column 'plan' has a category that fit did not see"},
+        {names + "1,2,3,7,card\n", "column 'plan' has a category that fit did not see"},
+        {names + "1,many,3,team,card\n", "line 2: the column 'hours' has the text 'many'"},
+        {"month,hours,tickets,plan,payment\n1,2,3,team,card\n", "there is no column 'months'"}}) {
+    const Outcome outcome = run_in(folder, run_on(folder.write("bad.csv", contents)));
+    INFO(outcome.err);
+    CHECK(outcome.status == 1);
+    CHECK(outcome.err.find(message) != std::string::npos);
+  }
+  std::filesystem::copy_file(shuffled, folder / "out/predict.csv",
+                             std::filesystem::copy_options::overwrite_existing);
+  CHECK(run_in(folder, run_on("out/predict.csv")).err.find("would replace this input") != std::string::npos);
+
+  weft_executable* executable = nullptr;
+  const weft_entry* entries = nullptr;
+  size_t count = 0;
+  REQUIRE(weft_executable_load((folder / "m.weft").c_str(), 0, &executable) == WEFT_OK);
+  REQUIRE(weft_executable_entries(executable, &entries, &count) == WEFT_OK);
+  REQUIRE(entries->inputs->column_count == 5);
+  const weft_column& plan = entries->inputs->columns[3];
+  CHECK(ColumnInfo{plan.name, {plan.categories, plan.categories + plan.category_count}} ==
+        ColumnInfo{"plan", {"basic", "plus", "team"}});
+  weft_executable_free(executable);
+}
+
+TEST_CASE("a C program with a run-time row count reproduces predict") {
+  const TemporaryFolder folder;
+  const Pipeline model = fitted();
+  model.graph({.rows = {1, 16}}).save(folder / "m.mlir");
+  output_of(folder, "'" WEFT "' compile m.mlir -o m.o --emit object --cpu x86-64-v3 2>&1");
+  output_of(folder,
+            "'" CC "' -std=c11 -Wall -Wextra -Werror -I. '" WEFT_ML_FIXTURES "/predict.c' m.o -o predict");
+  for (const std::string& file : {customers, new_customers})
+    CHECK(output_of(folder, "sed 's/$/,/' '" + file + "' | ./predict") == predictions(model, file));
+  CHECK(output_of(folder, "echo months, | ./predict") == "outcome\n");
+}
+
+TEST_CASE("the example's artifact applies to another file") {
+  const TemporaryFolder folder;
+  const std::string report =
+      output_of(folder, "'" TABULAR "' '" + customers + "' --model linear --folds 2 --output m.weft");
+  REQUIRE(report.starts_with("accuracy for outcome: "));
+  CHECK(std::stod(report.substr(report.find(':') + 1)) > 0.75);
+  output_of(folder, run_on(new_customers));
+  const data::Table results = data::read_csv(folder / "out/predict.csv", {.header = true});
+  CHECK(results.rows() == 21);
+  CHECK(results["outcome"].labels == std::vector<std::string>{"leaves", "stays", "upgrades"});
+}
+
+}  // namespace
+}  // namespace weft::testing
