@@ -1,5 +1,7 @@
 // Data that takes many blocks and tiles, lies far from the origin, or goes to another device.
 
+#include <fmt/core.h>
+
 #include "ml/fixtures.h"
 #include "support/devices.h"
 
