@@ -42,7 +42,7 @@ def fashion(folder: Path) -> Path:
         return np.frombuffer(contents, np.uint8, offset=header)
 
     def images(part: str) -> NDArray[np.float32]:
-        return read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255)
+        return read(f"{part}-images-idx3", 16).reshape(-1, 784).astype(np.float32) / np.float32(255)
 
     y, y_new = read("train-labels-idx1", 8), read("t10k-labels-idx1", 8)
     return save(folder, x=images("train"), y=y, x_new=images("t10k"), y_new=y_new)

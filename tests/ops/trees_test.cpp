@@ -149,6 +149,28 @@ TEST_CASE("the size of the trees and of the batch chooses the schedule") {
   }
 }
 
+TEST_CASE("the code does not grow with the forest") {
+  const auto lines = [](int64_t trees) {
+    std::mt19937 random(1);
+    Graph graph;
+    graph.output(
+        "y", tree_ensemble(graph.input("x", f32, {64, features}), random_forest({64, trees, 12, 1}, random)));
+    return std::ranges::count(inspect(graph, Stage::kernel), '\n');
+  };
+  CHECK(lines(2000) < 1.1 * lines(20));
+}
+
+TEST_CASE("a GPU without f64 sums in f32") {
+  const Case each = case_of("no f64", {70, 11, 6, 3}, f32);
+  Graph graph;
+  graph.output("y", each.function({graph.input("x", f32, each.operands[0].shape())})[0]);
+  CHECK(inspect(graph, Stage::opencl, {.gpu = {.has_f64 = false}}).find("double") == std::string::npos);
+  for (Device device : devices()) {
+    device.options.gpu.has_f64 = false;
+    if (device.options.target != "cpu") check_compiled({&each, 1}, device);
+  }
+}
+
 TEST_CASE("the gradient passes round the trees") {
   const Case each{
       "gradient",

@@ -3,6 +3,7 @@
 // Decision trees, and what all models of trees share. As in scikit-learn, features are rounded to f32 before
 // they are compared, both in `fit` and afterwards; all else is in f64, or the estimator's type.
 
+#include <cmath>
 #include <concepts>
 #include <map>
 #include <optional>
@@ -61,7 +62,7 @@ struct Tree {
     int64_t node = 0;
     while (!is_leaf(node)) {
       const float x = row[feature[node]];
-      const bool goes_left = x <= threshold[node] || (x != x && missing_go_to_left[node] != 0);
+      const bool goes_left = x <= threshold[node] || (std::isnan(x) && missing_go_to_left[node] != 0);
       node = children_left[node] + (goes_left ? 0 : 1);
     }
     return node;
