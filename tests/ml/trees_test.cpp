@@ -234,7 +234,7 @@ TEST_CASE("a full tree separates its rows, however many values a feature has") {
     std::vector<int64_t> labels(values.size());
     for (int64_t row = 0; row < std::ssize(values); ++row) {
       const int64_t level = row * 7919 % levels;
-      values[row] = level == 5 ? NAN : (level - levels / 2) / 4.0;
+      values[row] = level == 5 ? NAN : level / 4.0 - levels / 8.0;
       labels[row] = level == 5 ? 9 : level * 7 / levels;
     }
     Classifier model;

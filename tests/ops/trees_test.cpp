@@ -139,7 +139,7 @@ TEST_CASE("the size of the trees and of the batch chooses the schedule") {
   for (const auto& [sizes, words] : {std::pair{Sizes{203, 9, 12, 1}, "scans"},
                                      {Sizes{150, 3, 600, 1}, "down 1 trees"},
                                      {Sizes{1, 19, 20, 1}, "down 8 trees"}}) {
-    std::mt19937 random(1);
+    std::mt19937 random(sizes.rows);
     Graph graph;
     graph.output("y",
                  tree_ensemble(graph.input("x", f32, {sizes.rows, features}), random_forest(sizes, random)));
@@ -151,7 +151,7 @@ TEST_CASE("the size of the trees and of the batch chooses the schedule") {
 
 TEST_CASE("the code does not grow with the forest") {
   const auto lines = [](int64_t trees) {
-    std::mt19937 random(1);
+    std::mt19937 random(trees);
     Graph graph;
     graph.output(
         "y", tree_ensemble(graph.input("x", f32, {64, features}), random_forest({64, trees, 12, 1}, random)));
@@ -200,21 +200,21 @@ Graph bare_op(int64_t rows, int64_t branches) {
 }
 
 TEST_CASE("broken tables cause no stray access and no endless loop") {
-  std::mt19937 random(0);
-  const auto garbage = [&](const Shape& shape) {
+  const auto garbage = [](const Shape& shape, std::mt19937& random) {
     const Tensor table(i32, shape);
     for (int32_t& each : table.span<int32_t>()) each = random() % 3 == 0 ? random() : random() % 12 - 2;
     return table;
   };
   // A scan, a walk of rows and a walk of trees.
   for (const auto& [rows, branches] : {std::pair{70, 6}, {70, 900}, {1, 6}}) {
+    std::mt19937 random(rows + branches);
     Context context(compile(bare_op(rows, branches)));
     for (int trial = 0; trial < 50; ++trial) {
       // With equal votes, it does not matter where a row ends.
       const Expectation two_votes{
           "garbage",
-          {random_rows(rows, f32, random), garbage({1, 2, 3}), garbage({7, 2}), Tensor(f32, {7}),
-           Tensor::full({f32, {7, 1}}, 1), garbage({branches})},
+          {random_rows(rows, f32, random), garbage({1, 2, 3}, random), garbage({7, 2}, random),
+           Tensor(f32, {7}), Tensor::full({f32, {7, 1}}, 1), garbage({branches}, random)},
           {Tensor::full({f32, {rows, 1, 1}}, 2), Tensor::full({f32, {1, 1}}, 4 * rows)}};
       CHECK(two_votes.check(context, "main") == "");
     }

@@ -124,9 +124,11 @@ Value ensemble(const Node& node) {
   for (size_t i = 0; i < count; ++i) {
     forest.nodes.push_back(
         branch(modes[i], features[i], thresholds[i], if_true[i], if_false[i], missing[i] != 0));
-    while (forest.nodes[i].test == Forest::member && next_member != members.end() &&
-           !std::isnan(*next_member++))
-      forest.members[i].push_back(next_member[-1]);
+    if (forest.nodes[i].test != Forest::member) continue;
+    // Each node's set ends with a NaN.
+    const auto end = std::find_if(next_member, members.end(), [](double each) { return std::isnan(each); });
+    forest.members[i].assign(next_member, end);
+    next_member = end == members.end() ? end : end + 1;
   }
   for (size_t i = 0; i < weights.size(); ++i) {
     forest.votes.push_back({std::ssize(forest.nodes), targets[i], weights[i]});
