@@ -48,9 +48,18 @@ def kmeans(job: Job, n_clusters: int, max_iter: int) -> Run:
     return lambda: model.fit(job.x), lambda _: model.inertia_
 
 
-def mixture(job: Job, **settings: Any) -> Run:
-    model = GaussianMixture(**settings, tol=0, init_params="random_from_data", random_state=0)
-    model.set_params(means_init=job.x[: settings["n_components"]])
+def mixture(job: Job, n_components: int, covariance_type: str, **settings: Any) -> Run:
+    ones = np.ones(job.x.shape[1], np.float32)
+    precision = np.diag(ones) if covariance_type == "full" else ones
+    model = GaussianMixture(
+        n_components,
+        covariance_type=covariance_type,
+        tol=0,
+        weights_init=np.full(n_components, 1 / n_components, np.float32),
+        means_init=job.x[:n_components],
+        precisions_init=np.stack([precision] * n_components),
+        **settings,
+    )
     return lambda: model.fit(job.x), lambda _: model.score(job.x_new)
 
 

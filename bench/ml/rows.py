@@ -10,7 +10,7 @@ Settings = dict[str, int | float | str]
 
 @dataclass(frozen=True)
 class Workload:
-    """The same name is in peer.py and workloads.cpp, and both write the numbers that are checked."""
+    """Its name is in peer.py and workloads.cpp, which both write the numbers that are checked."""
 
     title: str
     checked: str
@@ -37,7 +37,7 @@ WORKLOADS = {
     "mixture": Workload(
         "GaussianMixture",
         "mean log-likelihood of new rows",
-        1e-2,
+        1e-3,
         {"n_components": 8, "covariance_type": "full", "reg_covar": 1e-3, "max_iter": 6},
         {"n_components": 10, "covariance_type": "diag", "max_iter": 10},
     ),
@@ -79,7 +79,7 @@ PREDICTION = Workload("LightGBM, 500 trees", "probabilities", 1e-5, {"trees": 50
 
 # Only their growth is measured, on a part of the rows.
 QUADRATIC_ROWS = 5000
-QUADRATIC: dict[str, Settings] = {"dbscan": {"eps": 3.0}, "silhouette": {}}
+QUADRATIC: dict[str, Settings] = {"dbscan": {"eps": 12.0}, "silhouette": {}}
 
 NEED_MEAN, NEED_EACH = 1.5, 0.8
 NEED_PREDICTION = {"LightGBM": 3.0, "ONNX Runtime": 1.2}

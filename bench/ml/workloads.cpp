@@ -19,25 +19,28 @@ Run fitting(const Job& job, const Model& unfitted, const Tensor& y, Result resul
 }
 
 Run kmeans(const Job& job) {
-  const int64_t clusters = job.count("n_clusters");
-  const ml::KMeans model({.n_clusters = clusters,
-                          .init_centers = job.x.rows(0, clusters),
+  const int64_t count = job.count("n_clusters");
+  const ml::KMeans model({.n_clusters = count,
+                          .init_centers = job.x.rows(0, count),
                           .max_iter = job.count("max_iter"),
                           .tol = 0});
   return fitting(job, model, {}, [](const auto& fitted) { return Tensor::scalar(fitted.inertia()); });
 }
 
 Run mixture(const Job& job) {
-  const int64_t components = job.count("n_components");
+  const int64_t count = job.count("n_components"), width = job.x.shape()[1];
   const bool is_full = job.text("covariance_type") == "full";
+  const Tensor precisions(f32, is_full ? Shape{count, width, width} : Shape{count, width});
+  for (int64_t i = 0; i < count * width; ++i) precisions.set(is_full ? i * width + i % width : i, 1);
   const ml::GaussianMixture model(
-      {.n_components = components,
+      {.n_components = count,
        .covariance_type = is_full ? ml::CovarianceType::full : ml::CovarianceType::diag,
        .tol = 0,
        .reg_covar = job.number("reg_covar"),
        .max_iter = job.count("max_iter"),
-       .init_params = ml::MixtureInit::random_from_data,
-       .means_init = job.x.rows(0, components)});
+       .weights_init = Tensor::full({f64, {count}}, 1.0 / count),
+       .means_init = job.x.rows(0, count),
+       .precisions_init = precisions});
   return fitting(job, model, {}, [&](const auto& fitted) { return Tensor::scalar(fitted.score(job.x_new)); });
 }
 
@@ -47,12 +50,23 @@ Run pca(const Job& job) {
 }
 
 Run logistic(const Job& job) {
-  return fitting(
-      job, ml::LogisticRegression({.max_iter = job.count("max_iter")}), job.y, [&](const auto& model) {
-        const auto loss = jit(
-            [&](Value x, Value y) { return -mean(log(gather(model.predict_proba(x), 1, unsqueeze(y, 1)))); });
-        return loss(job.x, job.y);
-      });
+  return fitting(job, ml::LogisticRegression({.max_iter = job.count("max_iter")}), job.y,
+                 [&](const auto& model) {
+                   const Tensor probabilities = model.predict_proba(job.x);
+                   return evaluate([&] { return -mean(log(gather(probabilities, 1, unsqueeze(job.y, 1)))); });
+                 });
+}
+
+Run forest(const Job& job) {
+  return fitting(job, ml::RandomForestClassifier({.n_estimators = job.count("n_estimators")}), job.y,
+                 [&](const auto& model) { return Tensor::scalar(model.score(job.x_new, job.y_new)); });
+}
+
+Run boosting(const Job& job) {
+  const Tensor parity = job.y.clone();
+  for (int64_t& label : parity.span<int64_t>()) label %= 2;
+  return fitting(job, ml::GradientBoostingClassifier({.n_estimators = job.count("n_estimators")}), parity,
+                 [](const auto& model) { return Tensor::from(model.train_score()); });
 }
 
 Run neighbors(const Job& job) {
@@ -71,21 +85,9 @@ Run dbscan(const Job& job) {
 }
 
 Run silhouette(const Job& job) {
-  const auto score = std::make_shared<double>();
-  return {[=, &job] { *score = ml::silhouette_score(job.x, job.y, {.threads = job.threads}); },
-          [=] { return Tensor::scalar(*score); }};
-}
-
-Run forest(const Job& job) {
-  return fitting(job, ml::RandomForestClassifier({.n_estimators = job.count("n_estimators")}), job.y,
-                 [&](const auto& model) { return Tensor::scalar(model.score(job.x_new, job.y_new)); });
-}
-
-Run boosting(const Job& job) {
-  const Tensor parity = job.y.clone();
-  for (int64_t& label : parity.span<int64_t>()) label %= 2;
-  return fitting(job, ml::GradientBoostingClassifier({.n_estimators = job.count("n_estimators")}), parity,
-                 [](const auto& model) { return Tensor::from(model.train_score()); });
+  const auto scores = std::make_shared<Tensor>();
+  return {[=, &job] { *scores = ml::silhouette_samples(job.x, job.y, {.threads = job.threads}); },
+          [=] { return *scores; }};
 }
 
 /// As for the peers, the model is loaded and has run before.
@@ -102,9 +104,9 @@ Run lightgbm(const Job& job) {
 
 Run prepare(const std::string& workload, const Job& job) {
   const std::map<std::string, Run (*)(const Job&)> all{
-      {"kmeans", kmeans},         {"mixture", mixture},     {"pca", pca},
-      {"logistic", logistic},     {"neighbors", neighbors}, {"dbscan", dbscan},
-      {"silhouette", silhouette}, {"forest", forest},       {"boosting", boosting},
+      {"kmeans", kmeans},       {"mixture", mixture}, {"pca", pca},
+      {"logistic", logistic},   {"forest", forest},   {"boosting", boosting},
+      {"neighbors", neighbors}, {"dbscan", dbscan},   {"silhouette", silhouette},
       {"lightgbm", lightgbm}};
   if (!all.contains(workload)) fail("there is no workload '{}'", workload);
   return all.at(workload)(job);
