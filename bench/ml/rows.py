@@ -61,7 +61,7 @@ WORKLOADS = {
         "GradientBoostingClassifier",
         "training losses",
         1e-6,
-        {"n_estimators": 4},
+        {"n_estimators": 3},
         {"n_estimators": 2},
     ),
     "neighbors": Workload(
