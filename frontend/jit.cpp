@@ -1,6 +1,7 @@
 #include "weft/jit.h"
 
 #include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <chrono>
 #include <future>
@@ -9,11 +10,15 @@
 
 #include "trace.h"
 #include "weft/compile.h"
+#include "weft/host.h"
 #include "weft/io.h"
 #include "weft/log.h"
+#include "weft/runtime/fail.h"
 
 namespace weft::detail {
 namespace {
+
+thread_local bool is_tracing = false;
 
 /// One compiled form, or one that a thread is making.
 struct Specialization {
@@ -122,6 +127,7 @@ Graph Specializations::trace(const Function& function, const std::vector<Tensor>
   const NoFork no_fork;
   const std::scoped_lock traced_here(state_->tracing);
   const UserCode user_code;
+  const llvm::SaveAndRestore tracing(is_tracing, true);
   Graph graph("main", state_->where);
   Values values;
   for (const Tensor& input : inputs)
@@ -182,3 +188,8 @@ size_t Specializations::size() const {
 }
 
 }  // namespace weft::detail
+
+void weft::expect_outside_jit(std::string_view action) {
+  if (detail::is_tracing)
+    fail("{} within a jit function would happen only when that is traced; do it between the calls", action);
+}

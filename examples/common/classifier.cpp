@@ -31,9 +31,16 @@ double train_classifier(const nn::Layer& model, const optim::Optimizer& optimize
       splits.train,
       {.batch_size = settings.batch, .shuffle = true, .seed = settings.seed, .transform = extras.augment});
   const optim::CosineAnnealingLR schedule(optimizer, settings.epochs * loader.size());
-  const Checkpoint checkpoint(
-      extras.checkpoint,
-      {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}});
+  // A schedule cannot go on under other settings.
+  const Tensor plan = Tensor::from<double>({1.0 * settings.epochs, 1.0 * settings.batch, settings.lr});
+  State parts{{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}};
+  parts.add(
+      "plan", [&] { return plan.clone(); },
+      [&](const Tensor& saved) {
+        if (!std::ranges::equal(saved.span<double>(), plan.span<double>()))
+          throw Error("it was saved with --epochs, --batch and --lr of " + to_string(saved));
+      });
+  const Checkpoint checkpoint(extras.checkpoint, parts);
   if (!extras.checkpoint.empty() && checkpoint.resume())
     fmt::print("resumed after epoch {}\n", loader.epoch());
 

@@ -38,7 +38,7 @@ struct DataLoader::Shared {
   /// The source, if whole batches can be copied from it.
   std::optional<Dataset> plain;
   int64_t epoch = 0, position = 0;
-  /// The pass that the position follows, if one has begun and not ended. It is only compared.
+  /// The pass that the position follows, if one has begun and not ended.
   const Pass* open = nullptr;
 };
 
@@ -72,16 +72,20 @@ struct DataLoader::Pass {
     return batch;
   }
 
+  Pass(const Pass&) = delete;
+  Pass& operator=(const Pass&) = delete;
+  ~Pass() { finish(); }
+
+  void finish() const {
+    if (loader->open != this) return;
+    ++loader->epoch;
+    loader->position = 0;
+    loader->open = nullptr;
+  }
+
   /// Makes the batch at `start` the current one, or ends the pass.
   void fetch() {
-    const bool leads = loader->open == this;
-    if (start >= stop) {
-      if (!leads) return;
-      ++loader->epoch;
-      loader->position = 0;
-      loader->open = nullptr;
-      return;
-    }
+    if (start >= stop) return finish();
     if (const int64_t depth = loader->options.prefetch; depth == 0) {
       current = make(start);
     } else {
@@ -91,7 +95,7 @@ struct DataLoader::Pass {
       queue.pop_front();
       current = next.get();
     }
-    if (leads) loader->position = start + current.size();
+    if (loader->open == this) loader->position = start + current.size();
   }
 
   std::shared_ptr<Shared> loader;
@@ -132,7 +136,7 @@ void DataLoader::set_epoch(int64_t epoch) const {
 }
 
 DataLoader::Iterator DataLoader::begin() const {
-  if (shared_->open != nullptr) set_epoch(epoch() + 1);  // the last pass was left early
+  if (shared_->open != nullptr) set_epoch(epoch() + 1);  // the last pass is still under way
   Iterator first;
   first.pass_ = std::make_shared<Pass>(shared_);
   shared_->open = first.pass_.get();

@@ -91,19 +91,13 @@ Flatten::Flatten(int64_t start_dim, int64_t end_dim)
 
 Identity::Identity() : Lambda("Identity", [](Value x) { return x; }) {}
 
-void Sequential::push(std::shared_ptr<const Layer> layer) {
-  list_->layers.push_back(std::move(layer));
-  std::exchange(list_->is_current, Mode(true)).set(false);
-}
-
 const Layer& Sequential::operator[](size_t position) const {
   if (position >= size()) fail("Sequential: there is no layer {} among {}", position, size());
-  return *list_->layers[position];
+  return *(*layers_)[position];
 }
 
 Value Sequential::forward(Value x) const {
-  list_->is_current.get();  // which makes `jit` watch it
-  for (const auto& layer : list_->layers) x = (*layer)({x, ModuleScope::call()});
+  for (const auto& layer : *layers_) x = (*layer)({x, ModuleScope::call()});
   return x;
 }
 

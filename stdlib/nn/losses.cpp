@@ -67,6 +67,9 @@ class Call : public Scope {
   DType dtype_;
 };
 
+/// Unlike `relu`, it has a gradient at 0, so that a model whose scores all tie still learns.
+Value hinge(const Value& x) { return where(x < 0, 0, x); }
+
 Value smooth_l1(const Value& error, double beta) {
   if (beta == 0) return abs(error);
   // Clipped, so that the branch that is not taken has a finite gradient.
@@ -196,7 +199,7 @@ Value margin_ranking_loss(const Operand& first, const Operand& second, const Ope
                           const MarginOptions& options) {
   const Call call("margin_ranking_loss", first);
   const Value lead = call.x - call.shaped("a second input", second, call.x.shape());
-  return call.reduce(relu(options.margin - call.target(target) * lead), options.reduction);
+  return call.reduce(hinge(options.margin - call.target(target) * lead), options.reduction);
 }
 
 Value cosine_embedding_loss(const Operand& first, const Operand& second, const Operand& target,
@@ -206,7 +209,7 @@ Value cosine_embedding_loss(const Operand& first, const Operand& second, const O
   const Value cosine = sum(a * b, -1) * rsqrt(sum(square(a), -1) + 1e-12) * rsqrt(sum(square(b), -1) + 1e-12);
   const Value y = call.shaped("a target", target, cosine.shape());
   check(abs(y) == 1, call.label("a target is neither 1 nor -1"));
-  return call.reduce(where(y == 1, 1 - cosine, relu(cosine - options.margin)), options.reduction);
+  return call.reduce(where(y == 1, 1 - cosine, hinge(cosine - options.margin)), options.reduction);
 }
 
 Value hinge_embedding_loss(const Operand& distances, const Operand& target,
@@ -214,7 +217,7 @@ Value hinge_embedding_loss(const Operand& distances, const Operand& target,
   const Call call("hinge_embedding_loss", distances);
   const Value y = call.target(target);
   check(abs(y) == 1, call.label("a target is neither 1 nor -1"));
-  return call.reduce(where(y == 1, call.x, relu(options.margin - call.x)), options.reduction);
+  return call.reduce(where(y == 1, call.x, hinge(options.margin - call.x)), options.reduction);
 }
 
 Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const Operand& negative,
@@ -228,7 +231,7 @@ Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const 
   };
   const Value to_negative =
       options.swap ? minimum(distance(call.x, far), distance(near, far)) : distance(call.x, far);
-  return call.reduce(relu(options.margin + distance(call.x, near) - to_negative), options.reduction);
+  return call.reduce(hinge(options.margin + distance(call.x, near) - to_negative), options.reduction);
 }
 
 Value multi_margin_loss(const Operand& scores, const Operand& labels, const MultiMarginOptions& options) {

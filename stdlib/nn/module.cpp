@@ -61,7 +61,7 @@ struct Module::Node {
 
   std::string kind, path;
   std::weak_ptr<Node> parent;
-  Mode training{true};
+  Mode training{true}, is_current{true};
   std::vector<Member> members;
   std::vector<Child> children;
 
@@ -89,6 +89,8 @@ struct Module::Node {
     for (const Child& child : children)
       if (child.node->parent.lock().get() == this) child.node->move_to(joined(path, child.name));
   }
+
+  void outdate_traces() { std::exchange(is_current, Mode(true)).set(false); }
 
   void expect_new(const std::string& name) const {
     if (name.empty() || name.find('.') != std::string::npos)
@@ -123,6 +125,18 @@ struct Module::Node {
 
 Module::Module(std::string kind) : node_(std::make_shared<Node>()) { node_->kind = std::move(kind); }
 
+Module& Module::operator=(const Module& other) {
+  if (this == &other || node_ == other.node_) return *this;
+  if (!node_->parent.expired())
+    fail(
+        "'{0}' is part of a module, which would not see this assignment; assign the result of that module's "
+        "replace()",
+        path());
+  node_->outdate_traces();
+  node_ = other.node_;
+  return *this;
+}
+
 std::vector<Variable> Module::parameters() const {
   std::vector<Variable> all;
   for (const auto& [name, variable] : named_parameters()) all.push_back(variable);
@@ -144,13 +158,15 @@ void Module::train(bool is_training) const {
 bool Module::is_training() const { return node_->training.get(); }
 
 State Module::state() const {
-  State state;
-  node_->visit([&](const std::string& prefix, const Node& node) {
-    for (const Node::Member& member : node.members)
-      if (member.saved != Saved::never)
-        state.add(joined(prefix, member.name), member.variable, member.saved == Saved::always);
+  return State::live([root = node_] {
+    State state;
+    root->visit([&](const std::string& prefix, const Node& node) {
+      for (const Node::Member& member : node.members)
+        if (member.saved != Saved::never)
+          state.add(joined(prefix, member.name), member.variable, member.saved == Saved::always);
+    });
+    return state;
   });
-  return state;
 }
 
 std::string Module::summary() const {
@@ -192,13 +208,33 @@ Variable Module::buffer(const std::string& name, const Tensor& initial, Saved sa
       {name, Variable(joined(path(), name), initial, {.trainable = false}), false, true, saved});
 }
 
-void Module::adopt(const std::string& name, const Module& module) const {
-  node_->expect_new(name);
+ModuleScope Module::enter(const Operand& input) const {
+  watch_children();
+  return {path(), input.location()};
+}
+
+void Module::watch_children() const { node_->is_current.get(); }
+
+size_t Module::position_of(const std::string& name) const {
+  const auto found = std::ranges::find(node_->children, name, &Node::Child::name);
+  if (found == node_->children.end()) fail("the module has no child named '{}'", name);
+  return found - node_->children.begin();
+}
+
+void Module::adopt(const std::string& name, const Module& module, bool replaces) const {
   module.node_->visit([&](const std::string&, const Node& node) {
     if (&node == node_.get()) fail("a module cannot contain itself, as '{}' would", name);
   });
-  node_->children.push_back(
-      {name, module.kind().empty() ? class_name(typeid(module)) : module.kind(), module.node_});
+  const Node::Child child{name, module.kind().empty() ? class_name(typeid(module)) : module.kind(),
+                          module.node_};
+  if (replaces) {
+    const auto old = std::exchange(node_->children[position_of(name)], child).node;
+    if (old->parent.lock() == node_) old->parent.reset();
+  } else {
+    node_->expect_new(name);
+    node_->children.push_back(child);
+  }
+  node_->outdate_traces();
   if (!module.node_->parent.expired()) return;
   module.node_->parent = node_;
   module.node_->move_to(joined(path(), name));

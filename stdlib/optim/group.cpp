@@ -2,6 +2,7 @@
 #include <set>
 
 #include "checks.h"
+#include "weft/host.h"
 #include "weft/optim/optimizer.h"
 
 namespace weft::optim {
@@ -15,6 +16,7 @@ struct Control {
       : variable(std::move(name), Tensor::full({dtype, {}}, number), {.trainable = false, .writable = true}),
         number(number) {}
   void set(double next) {
+    expect_outside_jit("setting a learning rate or a momentum");
     number = next;
     variable.set(Tensor::full(variable.type(), next));
   }
@@ -174,9 +176,11 @@ void Groups::add(std::vector<Variable> parameters, Rule rule) const {
 }
 
 State Groups::state() const {
-  State state;
-  for (size_t i = 0; i < groups().size(); ++i) state.add(std::to_string(i), groups()[i].state());
-  return state;
+  return State::live([groups = groups_] {
+    State state;
+    for (size_t i = 0; i < groups->size(); ++i) state.add(std::to_string(i), (*groups)[i].state());
+    return state;
+  });
 }
 
 }  // namespace weft::optim

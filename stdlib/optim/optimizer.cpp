@@ -125,11 +125,13 @@ void Optimizer::clip_and_update(std::vector<Value> gradients) const {
 }
 
 State Optimizer::state() const {
-  State state = Groups::state();
-  if (!shared_->sums.empty()) state.add("accumulated.calls", shared_->calls);
-  for (size_t i = 0; i < shared_->sums.size(); ++i)
-    state.add(fmt::format("accumulated.{}", i), shared_->sums[i]);
-  return state;
+  const auto accumulated = [shared = shared_] {
+    State state;
+    if (!shared->sums.empty()) state.add("calls", shared->calls);
+    for (size_t i = 0; i < shared->sums.size(); ++i) state.add(std::to_string(i), shared->sums[i]);
+    return state;
+  };
+  return {{"", Groups::state()}, {"accumulated", State::live(accumulated)}};
 }
 
 }  // namespace weft::optim

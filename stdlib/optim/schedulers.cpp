@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "checks.h"
+#include "weft/host.h"
 
 namespace weft::optim {
 namespace {
@@ -138,7 +139,10 @@ void Scheduler::enter(int64_t epoch) const {
   *epoch_ = epoch;
 }
 
-void Scheduler::step() const { enter(*epoch_ + 1); }
+void Scheduler::step() const {
+  expect_outside_jit("a scheduler's step");
+  enter(*epoch_ + 1);
+}
 
 State Scheduler::state() const {
   State state;

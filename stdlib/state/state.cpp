@@ -31,30 +31,45 @@ State::State(std::initializer_list<std::pair<std::string, State>> parts) {
   for (const auto& [prefix, part] : parts) add(prefix, part);
 }
 
-void State::insert(Slot slot) {
-  if (std::ranges::find(slots_, slot.name, &Slot::name) != slots_.end())
-    fail("State: the name '{}' is taken", slot.name);
-  slots_.push_back(std::move(slot));
+State State::live(std::function<State()> current) {
+  State state;
+  state.slots_.push_back({.part = std::move(current)});
+  return state;
 }
 
 void State::add(std::string name, Variable variable, bool required) {
-  insert({std::move(name), std::move(variable), {}, {}, required});
+  slots_.push_back({.name = std::move(name), .variable = std::move(variable), .required = required});
 }
 
 void State::add(std::string name, Getter get, Setter set) {
-  insert({std::move(name), std::nullopt, std::move(get), std::move(set)});
+  slots_.push_back({.name = std::move(name), .get = std::move(get), .set = std::move(set)});
 }
 
 void State::add(const std::string& prefix, const State& part) {
-  for (Slot& slot : std::vector(part.slots_)) {
-    if (!prefix.empty()) slot.name = prefix + "." + slot.name;
-    insert(std::move(slot));
+  slots_.push_back({.name = prefix, .part = [part] { return part; }});
+}
+
+void State::collect(const std::string& prefix, std::vector<Slot>& all) const {
+  for (const Slot& slot : slots_) {
+    const std::string name = prefix + (prefix.empty() || slot.name.empty() ? "" : ".") + slot.name;
+    if (slot.part)
+      slot.part().collect(name, all);
+    else
+      all.emplace_back(slot).name = name;
   }
+}
+
+std::vector<State::Slot> State::slots() const {
+  std::vector<Slot> all;
+  collect("", all);
+  for (std::set<std::string_view> names; const Slot& slot : all)
+    if (!names.insert(slot.name).second) fail("State: two slots are named '{}'", slot.name);
+  return all;
 }
 
 TensorMap State::view() const {
   TensorMap tensors;
-  for (const Slot& slot : slots_) tensors[slot.name] = slot.variable ? slot.variable->storage() : slot.get();
+  for (const Slot& slot : slots()) tensors[slot.name] = slot.variable ? slot.variable->storage() : slot.get();
   return tensors;
 }
 
@@ -69,18 +84,19 @@ LoadResult State::load(const TensorMap& tensors, const LoadStateOptions& options
     const Slot* slot;
     Tensor next, before;
   };
+  const std::vector<Slot> all = slots();
   std::vector<Change> on_host;
   std::map<const void*, Change> of_variables;
   std::set<const void*> named;
   std::set<std::string_view> known;
-  for (const Slot& slot : slots_) {
+  for (const Slot& slot : all) {
     known.insert(slot.name);
     if (slot.variable && tensors.contains(slot.name)) named.insert(slot.variable->identity());
   }
 
   LoadResult result;
   std::vector<std::string> misshapen, conflicting;
-  for (const Slot& slot : slots_) {
+  for (const Slot& slot : all) {
     const auto given = tensors.find(slot.name);
     if (given == tensors.end()) {
       const bool has_other_name = slot.variable && named.contains(slot.variable->identity());

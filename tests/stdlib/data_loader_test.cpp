@@ -73,12 +73,16 @@ TEST_CASE("each pass has a new order, which the seed fixes") {
   CHECK(Random().bits() == 0xe220a8397b1dcdaf);  // the first number of SplitMix64 from 0
 }
 
-TEST_CASE("a pass that was left goes on after a load, at any batch size, and else is over") {
+TEST_CASE("a pass that was saved goes on at any batch size, and one that is left is over") {
   const DataLoader loader(numbered(5), {.batch_size = 2}), wider(numbered(5), {.batch_size = 4});
-  CHECK((*loader.begin()).size() == 2);
-  wider.state().load(loader.state().read());
-  CHECK((*wider.begin()).targets.to_vector<int>() == std::vector{2, 3, 4});
+  for (const Dataset& batch : loader) {
+    CHECK(batch.size() == 2);
+    wider.state().load(loader.state().read());
+    break;
+  }
   CHECK(wider.epoch() == 0);
+  CHECK((*wider.begin()).targets.to_vector<int>() == std::vector{2, 3, 4});
+  CHECK(loader.epoch() == 1);
   CHECK(one_pass(loader) == Batches{{0, 1}, {2, 3}, {4}});
   CHECK(loader.epoch() == 2);
 }

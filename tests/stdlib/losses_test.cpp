@@ -62,6 +62,7 @@ TEST_CASE("losses agree with PyTorch") {
   check_loss("GaussianNLL options", GaussianNLLLoss(), {.full = true, .eps = 0.5});
   check_loss("MarginRanking", MarginRankingLoss());
   check_loss("MarginRanking margin", MarginRankingLoss(), {.margin = 2});
+  check_loss("MarginRanking tie", MarginRankingLoss());
   check_loss("HingeEmbedding", HingeEmbeddingLoss());
   check_loss("HingeEmbedding margin", HingeEmbeddingLoss(), {.margin = 5});
   check_loss("CosineEmbedding", CosineEmbeddingLoss());

@@ -315,6 +315,7 @@ def losses():
     )
     loss("MarginRanking", F.margin_ranking_loss, x[:, 0], y[:, 0], signs)
     loss("MarginRanking margin", F.margin_ranking_loss, x[:, 0], y[:, 0], signs, margin=2)
+    loss("MarginRanking tie", F.margin_ranking_loss, x[:, 0], x[:, 0], signs)
     loss("HingeEmbedding", F.hinge_embedding_loss, x[:, 1], signs)
     loss("HingeEmbedding margin", F.hinge_embedding_loss, x[:, 1], signs, margin=5)
     loss("CosineEmbedding", F.cosine_embedding_loss, x, y, signs)

@@ -133,6 +133,33 @@ TEST_CASE("a change of mode or of layers never runs a stale trace") {
   CHECK(moments(run(x)).first == 1);
 }
 
+TEST_CASE(
+    "a child is replaced in the parameters, the state and the compiled code, and never merely assigned") {
+  struct Network : Layer {
+    Linear head = child("head", Linear(2, 3));
+    ModuleList<Sequential> tail = child("tail", ModuleList<Sequential>());
+    Value forward(Value x) const override {
+      x = head(x);
+      for (const Sequential& each : tail) x = each(x);
+      return x;
+    }
+  } model;
+  const State state = model;
+  const auto run = jit([&](Value x) { return model(x); });
+  const auto width = [&] { return run(Tensor(f32, {2})).size(); };
+  CHECK(width() == 3);
+  check_error("'head' is part of a module", [&] { model.head = Linear(2, 4); });
+  model.head = model.replace("head", Linear(2, 4));
+  CHECK(width() == 4);
+  CHECK(model.parameters()[0].is(model.head.weight));
+  Sequential last{Linear(4, 5)};
+  model.tail.append(last);
+  CHECK(width() == 5);
+  last.replace("0", Linear(4, 6));
+  CHECK(width() == 6);
+  CHECK(state.read().at("tail.0.0.bias").size() == 6);
+}
+
 TEST_CASE("every layer with dropout drops in training mode alone") {
   const TransformerEncoderLayer layer(4, 2, {.dim_feedforward = 8});
   const MultiHeadAttention attention(4, 2, {.dropout = 0.5});

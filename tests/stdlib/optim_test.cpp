@@ -138,11 +138,13 @@ TEST_CASE("a group that is added later is updated, from its own first step") {
   const Descent descent;
   const Adam adam({descent.a}, {.lr = 0.1});
   const auto step = jit([&] { adam.minimize(sum(descent.both())); });
+  const State state = adam;
   step();
   adam.add_group({descent.b}, {.lr = 0.01});
   step();
   check_values(descent.a.value(), {0.8, -2.2, 0.3});
   check_values(descent.b.value(), {0.29, -0.71, 1.49, 0.09});
+  CHECK(state.read().contains("1.0.exp_avg"));
 }
 
 TEST_CASE("a step without f64 parameters needs no f64, and keeps the state of narrow ones in f32") {

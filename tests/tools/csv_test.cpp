@@ -11,6 +11,11 @@ TEST_CASE_FIXTURE(Sandbox, "a CSV file takes the type and the shape of its input
   output_of("run layer.mlir --input x=x.csv --output-dir table");
   CHECK((files::read(path() / "plain/y.npy") == files::read(path() / "table/y.npy")));
 
+  write("x.csv", "0,1\n1,4\n9,-1\n");
+  check_parts(run("run layer.mlir --input x=x.csv --output-dir told").err, {"line 1", "--csv header=yes"});
+  output_of("run layer.mlir --input x=x.csv --csv header=yes --output-dir told");
+  CHECK((files::read(path() / "plain/y.npy") == files::read(path() / "told/y.npy")));
+
   std::string labels = "label\n";
   for (int i = 0; i < 64; ++i) labels += "2\n";
   write("labels.txt", labels);

@@ -32,6 +32,8 @@ struct ModelOptions {
 struct RunOptions {
   ModelOptions model;
   std::map<std::string, std::filesystem::path> inputs;
+  /// Members of `CsvOptions`, by name.
+  std::map<std::string, std::string> csv;
   ContextOptions context;
 };
 

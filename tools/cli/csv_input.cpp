@@ -31,6 +31,42 @@ std::vector<Port> graph_inputs(const ModelOptions& options) {
   return ports;
 }
 
+void set_option(const std::string& name, const std::string& value, data::CsvOptions& options) {
+  const auto expect = [&](bool holds, std::string_view form) {
+    if (!holds) fail("--csv {}: expected {}, found '{}'", name, form, value);
+  };
+  if (name == "delimiter" || name == "decimal") {
+    expect(value.size() == 1 || value == "tab" || value == "none", "one character, tab or none");
+    (name == "decimal" ? options.decimal : options.delimiter) = value == "tab"    ? '\t'
+                                                                : value == "none" ? '\n'
+                                                                                  : value[0];
+  } else if (name == "header") {
+    expect(value == "yes" || value == "no", "yes or no");
+    options.header = value == "yes";
+  } else if (name == "skip_lines" || name == "skip_footer") {
+    expect(value.size() < 10 && value.find_first_not_of("0123456789") == std::string::npos, "a count");
+    (name == "skip_lines" ? options.skip_lines : options.skip_footer) = std::stoi(value);
+  } else if (name == "missing") {
+    options.missing.push_back(value);
+  } else if (name == "encoding") {
+    options.encoding = value;
+  } else {
+    fail("--csv: there is no option '{}'; --help lists them", name);
+  }
+}
+
+data::Table read_table(const std::filesystem::path& path, const Port& port,
+                       const std::map<std::string, std::string>& settings) {
+  data::CsvOptions options = data::options_for(port.columns);
+  for (const auto& [name, value] : settings) set_option(name, value, options);
+  try {
+    return data::read_csv(path, options);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find('`') == std::string_view::npos) throw;
+    fail("{}\nAn option is set as in --csv header=yes.", error.what());
+  }
+}
+
 }  // namespace
 
 bool is_csv(std::filesystem::path path) {
@@ -55,8 +91,9 @@ Port declared_input(const ModelOptions& options, const std::string& name) {
   fail("{}: there is no input named '{}'{}", options.path.string(), name, did_you_mean(name, names));
 }
 
-Tensor read_csv_input(const std::filesystem::path& path, const Port& port) {
-  const data::Table table = data::read_csv(path, data::options_for(port.columns));
+Tensor read_csv_input(const std::filesystem::path& path, const Port& port,
+                      const std::map<std::string, std::string>& settings) {
+  const data::Table table = read_table(path, port, settings);
   const Tensor matrix = port.columns.empty() ? table.tensor(table.numeric_names(), port.type.dtype)
                                              : table.matched(port.columns, port.type.dtype);
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];

@@ -16,6 +16,7 @@ Port declared_input(const ModelOptions& options, const std::string& name);
 
 /// A row of the file is a position of the first axis, and its cells fill the other axes. If the port names
 /// its columns, those are taken from the file by name.
-Tensor read_csv_input(const std::filesystem::path& path, const Port& port);
+Tensor read_csv_input(const std::filesystem::path& path, const Port& port,
+                      const std::map<std::string, std::string>& settings);
 
 }  // namespace weft::cli

@@ -16,8 +16,8 @@ namespace {
 // The widest range that every integer type holds.
 constexpr uint64_t first_integer_bound = 128;
 
-Tensor read_input(const ModelOptions& model, const std::string& name, const std::filesystem::path& path) {
-  if (is_csv(path)) return read_csv_input(path, declared_input(model, name));
+Tensor read_input(const RunOptions& options, const std::string& name, const std::filesystem::path& path) {
+  if (is_csv(path)) return read_csv_input(path, declared_input(options.model, name), options.csv);
   if (path.extension() != ".safetensors") return load_npy(path);
   const TensorMap tensors = load_safetensors(path);
   if (tensors.size() == 1) return tensors.begin()->second;
@@ -41,7 +41,7 @@ Tensor random_tensor(const TensorType& type, uint64_t integer_bound, std::mt1993
 
 TensorMap read_inputs(const RunOptions& options) {
   TensorMap tensors;
-  for (const auto& [name, path] : options.inputs) tensors[name] = read_input(options.model, name, path);
+  for (const auto& [name, path] : options.inputs) tensors[name] = read_input(options, name, path);
   return tensors;
 }
 

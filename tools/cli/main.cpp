@@ -168,6 +168,9 @@ void add_run_options(CLI::App& command, RunOptions& run) {
   list_under(command, "Running");
   add_map(command, "--input", "NAME=FILE", run.inputs, parse_path,
           "An input, from .npy, .safetensors or .csv");
+  add_map(
+      command, "--csv", "OPTION=VALUE", run.csv, +[](const std::string& text) { return std::optional(text); },
+      "For CSV inputs: delimiter, decimal, header, skip_lines, skip_footer, missing or encoding");
   const auto choose = [&run](const std::string& name) {
     run.model.compile.target = run.context.device = known_device("device", name);
   };

@@ -76,6 +76,8 @@ Value integer_convolution(const Node& node, size_t x, size_t x_zero, size_t w, s
 }
 
 Value quantized_product(const Node& node) {
+  for (const size_t input : {0, 3, 7})
+    if (!is_integer(node[input].dtype())) fail("weft lacks this op for {}", name_of(node[input].dtype()));
   const Value sums = integer_product(node, 0, 2, 3, 5);
   const Value factor = per(widened(node[1]), -2, sums.rank()) * per(widened(node[4]), -1, sums.rank()) /
                        per(widened(node[6]), -1, sums.rank());

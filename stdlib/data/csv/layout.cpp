@@ -90,7 +90,12 @@ void trim_columns(std::vector<Record>& records, size_t& width) {
       record.cells = record.cells.first(width);
 }
 
-bool is_comment(const Record& record) { return record.cells[0].raw.starts_with('#'); }
+/// A cell such as "#ff0000" or "#id" starts a comment only on a line that does not fit the table.
+bool is_comment(const Record& record, size_t width) {
+  const std::string_view start = record.cells[0].raw;
+  return start.starts_with("# ") || start.starts_with("##") ||
+         (start.starts_with('#') && record.cells.size() != width);
+}
 
 /// Whether it can be a row of names: several cells, and no number.
 bool is_all_text(const Record& record, const CsvOptions& options) {
@@ -108,15 +113,18 @@ size_t title_length(std::span<const Record> records, size_t width, const CsvOpti
   if (width == 1) {
     // Only the last of the texts above a column of numbers is its name.
     const size_t texts = std::ranges::find_if_not(records, is_prose) - records.begin();
-    if (2 * texts > records.size() + 2 || texts == records.size()) return 0;
+    const auto is_text = [&](const Record& record) { return record.filled() > 0 && is_prose(record); };
+    const auto is_value = [](const Record& record) { return holds_number(record.cells[0]); };
+    const size_t numbers = std::ranges::count_if(records, is_value);
+    if (numbers == 0 || numbers + 2 < texts || std::ranges::any_of(records.subspan(texts), is_text)) return 0;
     size_t length = texts;
     while (length > 0 && records[--length].filled() == 0) {
     }
     return length;
   }
   size_t length = 0;
-  while (length < records.size() &&
-         (records[length].cells.size() != width || is_comment(records[length]) || is_prose(records[length])))
+  while (length < records.size() && (records[length].cells.size() != width ||
+                                     is_comment(records[length], width) || is_prose(records[length])))
     ++length;
   if (length < records.size() && options.header != false && is_all_text(records[length], options))
     return length;
@@ -127,7 +135,7 @@ size_t title_length(std::span<const Record> records, size_t width, const CsvOpti
     const Record& record = records[length];
     const bool fits = record.cells.size() == width;
     if (is_prose(record) && (!fits || starts_with_numbers || record.filled() == 0)) continue;
-    if (!is_comment(record) || (fits && !is_comment(records[length + 1]))) break;
+    if (!is_comment(record, width) || (fits && !is_comment(records[length + 1], width))) break;
   }
   return length;
 }
@@ -152,7 +160,6 @@ bool has_header(std::span<const Record> records, const CsvOptions& options) {
   bool has_number = false, recurs = false, has_own_text = false, has_integers_below = false;
   for (size_t column = 0; column < first.cells.size(); ++column) {
     const Cell& top = first.cells[column];
-    if (is_missing(top, options)) continue;
     size_t numbers = 0, texts = 0, equals = 0, integers = 0;
     for (const Record& record : rest) {
       if (column >= record.cells.size() || is_missing(record.cells[column], options)) continue;
@@ -160,6 +167,11 @@ bool has_header(std::span<const Record> records, const CsvOptions& options) {
       ++(holds_number(cell) ? numbers : texts);
       equals += cell.inner() == top.inner();
       integers += cell.inner().find_first_not_of("-0123456789") == std::string_view::npos;
+    }
+    if (is_missing(top, options)) {
+      // A gap among numbers; but the labels of rows often have no name.
+      has_number |= numbers > texts && (column > 0 || !top.inner().empty());
+      continue;
     }
     if (!holds_number(top) && numbers > texts && name == nullptr) name = &top;
     has_number |= holds_number(top);
@@ -182,7 +194,9 @@ bool has_header(std::span<const Record> records, const CsvOptions& options) {
   if (rest.empty() || !counts_up(first) || counts_up(rest[0])) return false;
   if (first.cells[0].inner().empty() && rest[0].cells[0].inner() == "0")
     return true;  // as pandas writes a plain matrix
-  if (has_integers_below && !(has_own_text && is_year(first.cells.back()))) return false;
+  const bool is_years =
+      is_year(first.cells.back()) && first.cells.back().inner() > "18" && first.cells.back().inner() < "22";
+  if (has_integers_below && !is_years && first.cells[0].inner() != "0") return false;
   fail("line {}: its numbers count up, so they may be names or data; set `header`", first.line);
 }
 
@@ -223,8 +237,10 @@ char find_delimiter(std::string_view text, int64_t first_line, const CsvOptions&
     if (const Fit fit(text, first_line, delimiter); fit.width > 1) fits.push_back(fit);
   if (fits.empty()) {
     const Fit spaced(text, first_line, ' ');
-    if (spaced.width > 1 && spaced.numeric_share() > 0.5 && Fit(text, first_line, '\n').numeric_share() < 0.5)
-      return ' ';
+    if (spaced.width > 1 && spaced.numeric_share() > 0.5) {
+      if (Fit(text, first_line, '\n').numbers == 0 || spaced.width > 4) return ' ';
+      fail("line {}: its spaces may part columns or groups of thousands; set `delimiter`", spaced.line);
+    }
     // With a fault in the quotes of the first lines, the usual delimiter gives the clearest error.
     return Records(text, first_line, '\n', sample_size).fault().empty() ? '\n' : ',';
   }

@@ -41,9 +41,9 @@ struct Place {
 };
 
 /// The first cells that are numbers only with a decimal point, only with a decimal comma, and with either, as
-/// "1,234" is.
+/// "1,234" and "1.234" are.
 struct Marks {
-  Place point, comma, either;
+  Place point, comma, either, dotted;
 };
 
 /// Whether a column is numbers. Throws if it is mostly numbers.
@@ -65,8 +65,10 @@ bool is_numeric(const Layout& layout, size_t column, const std::string& name, co
     ++(with_point || with_comma ? numbers : texts);
     if (!with_point && !with_comma)
       first_text.note(record, cell);
-    else if (has_mark && !is_settled && (with_point != with_comma || has_comma))
-      (with_point && with_comma ? own.either : with_point ? own.point : own.comma).note(record, cell);
+    else if (has_mark && !is_settled && with_point != with_comma)
+      (with_point ? own.point : own.comma).note(record, cell);
+    else if (has_mark && !is_settled)
+      (has_comma ? own.either : own.dotted).note(record, cell);
   }
   if (texts == 0) marks = own;
   if (texts > 0 && numbers > texts)
@@ -81,6 +83,11 @@ char decimal_mark(const Marks& marks, char delimiter) {
   if (marks.point.line != 0 && marks.comma.line != 0)
     fail("line {}: {} has a decimal comma, but {} on line {} has a decimal point", marks.comma.line,
          shown(marks.comma.text), shown(marks.point.text), marks.point.line);
+  if (marks.comma.line != 0 && marks.dotted.line != 0 && delimiter != ';')
+    fail(
+        "line {}: the point in {} may mark decimals or thousands, since {} on line {} has a decimal comma; "
+        "set `decimal`",
+        marks.dotted.line, shown(marks.dotted.text), shown(marks.comma.text), marks.comma.line);
   if (marks.comma.line != 0) return ',';
   if (marks.point.line != 0 || marks.either.line == 0) return '.';
   if (delimiter == ';') return ',';  // which is why spreadsheets choose that delimiter

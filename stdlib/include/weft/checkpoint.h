@@ -11,7 +11,7 @@ namespace weft {
 State state_of(const Generator& generator);
 
 /// Everything that training needs to go on with the same bits: the named parts, and the global generator as
-/// "random". Make it after the parts are complete.
+/// "random".
 ///
 ///     const Checkpoint checkpoint("run.safetensors", {{"model", model}, {"optimizer", adam}, {"loader",
 ///     loader}}); checkpoint.resume(); while (loader.epoch() < 10) {

@@ -46,8 +46,11 @@ class State {
   /// Each part under its prefix.
   State(std::initializer_list<std::pair<std::string, State>> parts);
 
-  /// Adds a variable, which may have several names, as tied weights do. Every `add` throws if a name is
-  /// taken. A load does not miss one that is not `required`.
+  /// The slots that `current` returns at each use, for an owner that may still grow.
+  static State live(std::function<State()> current);
+
+  /// Adds a variable, which may have several names, as tied weights do.  A load does not miss one that is not
+  /// `required`.
   void add(std::string name, Variable variable, bool required = true);
   /// Adds data on the host. The setter is given the type and shape that the getter returns.
   void add(std::string name, Getter get, Setter set);
@@ -82,8 +85,12 @@ class State {
     Getter get;
     Setter set;
     bool required = true;
+    /// If it is set, the slot stands for these under its name.
+    std::function<State()> part;
   };
-  void insert(Slot slot);
+  void collect(const std::string& prefix, std::vector<Slot>& all) const;
+  /// Throws if two have one name.
+  std::vector<Slot> slots() const;
 
   std::vector<Slot> slots_;
 };

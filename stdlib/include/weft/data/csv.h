@@ -14,7 +14,7 @@ namespace weft::data {
 /// What is not given is worked out from the file. Where that is ambiguous, the error names the line and the
 /// option that settles it.
 struct CsvOptions {
-  /// Otherwise a comma, a semicolon, a tab, a bar or spaces.
+  /// Otherwise a comma, a semicolon, a tab, a bar or spaces. '\n' is none, for a single column.
   std::optional<char> delimiter;
   /// '.' or ','. The other may then group thousands.
   std::optional<char> decimal;

@@ -67,7 +67,7 @@ class DataLoader {
   /// Makes the next pass that one.
   void set_epoch(int64_t epoch) const;
 
-  /// Starts a new pass, or after a load goes on with the saved one.
+  /// Starts a new pass, or after a load goes on with the saved one. Leaving a loop early ends its pass.
   Iterator begin() const;
   std::default_sentinel_t end() const { return {}; }
 

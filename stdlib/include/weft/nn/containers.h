@@ -18,25 +18,27 @@ class Sequential : public Layer {
   /// Adds a layer at the end, here and in every copy. A `jit` function that uses it is traced again.
   template <std::derived_from<Layer> Next>
   void append(const std::string& name, Next layer) {
-    push(std::make_shared<Next>(child(name, std::move(layer))));
+    layers_->push_back(std::make_shared<Next>(child(name, std::move(layer))));
   }
   template <std::derived_from<Layer> Next>
   void append(Next layer) {
     append(std::to_string(size()), std::move(layer));
   }
 
-  size_t size() const { return list_->layers.size(); }
+  /// Puts a layer in the place of the one of that name.
+  template <std::derived_from<Layer> Next>
+  void replace(const std::string& name, Next layer) {
+    (*layers_)[position_of(name)] = std::make_shared<Next>(Module::replace(name, std::move(layer)));
+  }
+
+  size_t size() const { return layers_->size(); }
   /// Throws if there is no such layer.
   const Layer& operator[](size_t position) const;
   Value forward(Value x) const override;
 
  private:
-  struct List {
-    std::vector<std::shared_ptr<const Layer>> layers;
-    Mode is_current{true};
-  };
-  void push(std::shared_ptr<const Layer> layer);
-  std::shared_ptr<List> list_ = std::make_shared<List>();
+  using Layers = std::vector<std::shared_ptr<const Layer>>;
+  std::shared_ptr<Layers> layers_ = std::make_shared<Layers>();
 };
 
 /// Modules of one type, named "0", "1", ...
@@ -54,12 +56,21 @@ class ModuleList : public Module {
 
   void append(Item item) { items_->push_back(child(std::to_string(size()), std::move(item))); }
 
-  size_t size() const { return items_->size(); }
-  const Item& operator[](size_t position) const { return items_->at(position); }
-  auto begin() const { return items_->cbegin(); }
-  auto end() const { return items_->cend(); }
+  void replace(const std::string& name, Item item) {
+    (*items_)[position_of(name)] = Module::replace(name, std::move(item));
+  }
+
+  size_t size() const { return items().size(); }
+  const Item& operator[](size_t position) const { return items().at(position); }
+  auto begin() const { return items().begin(); }
+  auto end() const { return items().end(); }
 
  private:
+  const std::vector<Item>& items() const {
+    watch_children();
+    return *items_;
+  }
+
   std::shared_ptr<std::vector<Item>> items_ = std::make_shared<std::vector<Item>>();
 };
 

@@ -42,7 +42,8 @@ class Module {
   /// `kind` is its name in summaries and errors; by default that of its class.
   explicit Module(std::string kind = {});
   Module(const Module&) = default;
-  Module& operator=(const Module&) = default;
+  /// Throws if this one is a child of another module, whose parameters would go out of step; see `replace`.
+  Module& operator=(const Module& other);
   virtual ~Module() = default;
 
   /// Its own parameters, then those of each child, each once.
@@ -68,6 +69,15 @@ class Module {
     return state().load(tensors, options);
   }
 
+  /// Puts `module` in the place of a child, and returns it for the member that holds that child.
+  ///
+  ///     model.fc = model.replace("fc", nn::Linear(512, 10));
+  template <std::derived_from<Module> Child>
+  Child replace(const std::string& name, Child module) const {
+    adopt(name, module, true);
+    return module;
+  }
+
   /// A table of the modules in this one, with the types and numbers of their parameters.
   std::string summary() const;
 
@@ -89,13 +99,18 @@ class Module {
   }
 
   /// While the result lives, new ops carry this module's path, and the line that `input` was passed on.
-  ModuleScope enter(const Operand& input) const { return {path(), input.location()}; }
+  ModuleScope enter(const Operand& input) const;
+  /// Makes a `jit` function that is being traced stale once a child is added or replaced. `enter` does so
+  /// too.
+  void watch_children() const;
+  /// The position of a child. Throws if there is none of that name.
+  size_t position_of(const std::string& name) const;
   /// What was given to the constructor.
   const std::string& kind() const;
 
  private:
   struct Node;
-  void adopt(const std::string& name, const Module& module) const;
+  void adopt(const std::string& name, const Module& module, bool replaces = false) const;
   std::shared_ptr<Node> node_;
 };
 

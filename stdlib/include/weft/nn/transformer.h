@@ -7,11 +7,17 @@
 
 namespace weft::nn {
 
+/// A function, or a layer that has neither parameters nor a mode, such as `nn::GELU()`.
+struct Activation : Lambda::Function {
+  template <std::invocable<Value> Callable>
+    requires(!std::derived_from<Callable, Module> || std::derived_from<Callable, Lambda>)
+  Activation(Callable callable) : Lambda::Function(std::move(callable)) {}
+};
+
 struct TransformerLayerOptions {
   int64_t dim_feedforward = 2048;
   double dropout = 0.1;
-  /// A function, or a layer without parameters such as `nn::GELU()`.
-  Lambda::Function activation = ReLU();
+  Activation activation = ReLU();
   double layer_norm_eps = 1e-5;
   bool batch_first = false;
   /// Whether each norm comes before its block, and not after the sum.
