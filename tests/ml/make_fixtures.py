@@ -82,8 +82,8 @@ def exact_cases(data):
         "logistic, weighted": (logistic(C=0.1, class_weight="balanced", **NEWTON), "wine", slopes),
         "logistic, no intercept": (logistic(C=np.inf, fit_intercept=False, **NEWTON), "moons", "coef"),
         "logistic, sparse": (logistic(C=0.02, l1_ratio=0.9, solver="saga", **TIGHT), "blobs", slopes),
-        "svc": (LinearSVC(dual=True, **TIGHT), "iris", slopes),
-        "svc, weighted": (LinearSVC(C=0.3, intercept_scaling=2, dual=True, **TIGHT), "moons", slopes),
+        "svc": (LinearSVC(dual=False, **TIGHT), "iris", slopes),
+        "svc, weighted": (LinearSVC(C=0.3, intercept_scaling=2, dual=False, **TIGHT), "moons", slopes),
         "lda": (lda(), "wine", slopes + " means priors explained_variance_ratio"),
         "lda, two classes": (lda(priors=[0.2, 0.8]), "breast_cancer", slopes),
         "lda, constant columns": (lda(n_components=3), "digits", "intercept"),
@@ -176,6 +176,10 @@ def results_of(name, model, x, y, attributes):
         results["score"] = model.score(x, y)
     if name.startswith(("pca", "ica", "standard", "min-max")):
         results["inverse_transform"] = model.inverse_transform(results["transform"])
+    if name == "pca, whitened":
+        # Whitening does not change the density, but scikit-learn's formula lets it.
+        model.set_params(whiten=False)
+        results |= {"score": model.score(x), "score_samples": model.score_samples(x)}
     if isinstance(model, linear.BayesianRidge):
         results["predict_std"] = model.predict(x, return_std=True)[1]
     if isinstance(model, GaussianMixture):
@@ -195,11 +199,13 @@ def kept_neighbors(x, embedding):
 def randomised_scores(x, seed):
     """Higher is better."""
     sample = x[:TSNE_ROWS]
+    # scikit-learn's FastICA loses a component if the first column is constant.
+    varying = x[:, x.std(axis=0) > 0]
     return {
         "k-means": -cluster.KMeans(5, random_state=seed).fit(x).inertia_,
         "k-means, random": -cluster.KMeans(5, init="random", random_state=seed).fit(x).inertia_,
         "mixture": GaussianMixture(3, reg_covar=1e-3, random_state=seed).fit(x).score(x),
-        "ica": negentropy(decomposition.FastICA(3, tol=1e-8, random_state=seed).fit_transform(x)),
+        "ica": negentropy(decomposition.FastICA(3, tol=1e-8, random_state=seed).fit_transform(varying)),
         "t-sne": kept_neighbors(sample, TSNE(init="random", random_state=seed).fit_transform(sample)),
     }
 

@@ -6,8 +6,6 @@
 namespace weft::ml {
 namespace {
 
-constexpr std::string_view scope_name = "weft::ml";
-
 // A call wastes on padding at most what the runs of one small or one middle block cost.
 constexpr int64_t small_block = 4, middle_block = 128;
 
@@ -27,11 +25,12 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
                                      const JitOptions& options) {
   Shape shape = x.shape();
   shape[0] = block_for(shape[0], block_rows);
+  const Location here = Location::current();
   std::list<Context> mine;
   std::unique_lock lock(mutex_);
   Program& program = by_rows_[shape[0]];
   if (!program.executable) {
-    const Scope scope(scope_name, Location::current());
+    const Scope scope("ml", here);
     Graph graph;
     const std::vector<Value> results = function(graph.input("x", x.dtype(), shape, {.axes = row_axes(x.rank())}));
     for (size_t i = 0; i < results.size(); ++i)
@@ -48,8 +47,9 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
     results = mine.front().run({x});
   } catch (const Error& error) {
     // A failed check starts with the place where the graph was built, which is here and tells the user nothing.
-    const std::string message = error.what(), label = std::string(scope_name) + ": ";
-    if (const size_t at = message.find(label); at != std::string::npos) throw Error(message.substr(at + label.size()));
+    const std::string message = error.what();
+    if (message.starts_with(std::filesystem::path(here.file_name()).filename().string()))
+      throw Error(message.substr(message.find(": ") + 2));
     throw;
   }
   lock.lock();
