@@ -118,6 +118,17 @@ TEST_CASE("a few principal components are those of all, also where eigenvalues r
   check_close(all.inverse_transform(all.fit_transform(wide)), wide, 1e-10);
 }
 
+TEST_CASE("the panels of a wide Gram matrix hold every pair of columns") {
+  // Three directions are all that the data has, so they must restore it.
+  for (const int64_t width : {259, 264}) {
+    const Tensor x = generated(8000, width, f64, [](int64_t i, int64_t j, double) {
+      return (i % 7) * (j % 11) + (i % 5) * (j % 13) + (i % 3) * (j % 17);
+    });
+    PCA model({.n_components = 3});
+    check_close(model.inverse_transform(model.fit(x).transform(x.rows(0, 9))), x.rows(0, 9), 1e-10);
+  }
+}
+
 TEST_CASE("t-SNE separates clusters in two and in three dimensions") {
   const Tensor x =
       generated(330, 10, f32, [](int64_t i, int64_t j, double noise) { return 4 * (i % 3 == j) + noise; });

@@ -48,32 +48,104 @@ struct Clustering {
   double inertia = 0;
 };
 
+/// The weighted sum of each cluster's rows. After the first steps few rows change their cluster, and only
+/// those are read.
+class ClusterSums {
+ public:
+  ClusterSums(const Tensor& x, const Vector& weights, int64_t clusters, const JitOptions& options)
+      : x_(x),
+        weights_(weights),
+        options_(options),
+        origin_(to_doubles(x.rows(0, 1))),
+        labels_(weights.size(), -1),
+        sums_(clusters, x.shape()[1]),
+        totals_(clusters),
+        counts_(clusters) {}
+
+  void relabel(std::span<const int64_t> labels) {
+    std::vector<int64_t> moved;
+    for (int64_t i = 0; i < std::ssize(labels); ++i)
+      if (labels[i] != labels_[i] && weights_[i] > 0) moved.push_back(i);
+    // Each task has clusters of its own, so no sum depends on the threads.
+    const int64_t tasks = std::ssize(moved) < rows_per_task ? 1 : thread_count(options_.threads);
+    run_in_parallel(tasks, options_.threads, options_.parallel_for, [&](int64_t task, int) {
+      for (const int64_t i : moved)
+        for (const auto& [cluster, sign] : {std::pair{labels_[i], -1}, {labels[i], 1}})
+          if (cluster >= 0 && cluster * tasks / sums_.rows == task) add(cluster, i, sign);
+    });
+    for (const int64_t i : moved) labels_[i] = labels[i];
+  }
+
+  /// An empty cluster takes the row that is farthest from its center, or else stays where it is.
+  Matrix means(const Clustering& state) {
+    Vector distances;
+    for (int64_t c = 0; c < sums_.rows; ++c) {
+      if (counts_[c] > 0) continue;
+      if (distances.empty()) distances = distances_to_centers(x_, state.centers, state.labels, options_);
+      for (size_t i = 0; i < distances.size(); ++i)
+        if (weights_[i] == 0) distances[i] = 0;
+      const int64_t far = std::ranges::max_element(distances) - distances.begin();
+      if (std::exchange(distances[far], 0) == 0) break;
+      add(std::exchange(labels_[far], c), far, -1);
+      add(c, far, 1);
+    }
+    Matrix means = state.centers;
+    for (int64_t c = 0; c < sums_.rows; ++c)
+      for (int64_t j = 0; j < sums_.columns && counts_[c] > 0; ++j)
+        means(c, j) = origin_[j] + sums_(c, j) / totals_[c];
+    return means;
+  }
+
+ private:
+  void add(int64_t cluster, int64_t row, int sign) {
+    const double weight = sign * weights_[row], *origin = origin_.data();
+    const std::span<double> sum = sums_.row(cluster);
+    with_floats(x_, [&](auto all) {
+      const auto* elements = &all[row * sum.size()];
+      for (size_t j = 0; j < sum.size(); ++j) sum[j] += weight * (elements[j] - origin[j]);
+    });
+    totals_[cluster] += weight;
+    counts_[cluster] += sign;
+  }
+
+  const Tensor& x_;
+  const Vector& weights_;
+  const JitOptions& options_;
+  Vector origin_;
+  std::vector<int64_t> labels_;
+  Matrix sums_;  // of the rows less the origin
+  Vector totals_;
+  std::vector<int64_t> counts_;
+};
+
 class Lloyd {
  public:
   Lloyd(const Samples& samples, int64_t clusters, const JitOptions& options)
       : x_(samples.x),
         weights_(weights_or_ones(samples.weights, samples.rows())),
         options_(options),
-        geometry_(x_),
-        origin_(to_doubles(geometry_.center)),
-        pass_(
-            {x_}, samples.weights, BlockPass::rows_in_cache(samples.features() + 2 * clusters, x_.dtype()),
-            [this](const BlockPass::Block& block) { return trace(block); }, options) {
-    origin_.resize(samples.features());
-  }
+        nearest_(
+            {x_}, {}, BlockPass::rows_in_cache(samples.features() + clusters, x_.dtype()),
+            [geometry = Geometry(x_)](const BlockPass::Block& block) -> BlockPass::Results<Value> {
+              return {{}, {argmin(geometry.ranking(block.data[0], block.parameters[0]), 1)}};
+            },
+            options) {}
 
   Clustering run(Matrix centers, int64_t max_iterations, double tolerance) {
+    ClusterSums sums(x_, weights_, centers.rows, options_);
     Clustering state{std::move(centers)};
     for (;;) {
-      const auto [sums, rows] = pass_.run({state.centers.tensor(x_.dtype())});
-      const bool is_stable = std::ranges::equal(state.labels.raw_span(), rows[0].raw_span());
+      const Tensor labels = nearest_.run({state.centers.tensor(x_.dtype())}).rows[0];
+      const bool is_stable =
+          state.iterations > 0 && std::ranges::equal(state.labels.span<int64_t>(), labels.span<int64_t>());
       const bool is_last = state.has_converged || state.iterations == max_iterations;
-      state.labels = rows[0];
+      state.labels = labels;
       state.has_converged |= is_stable;
       if (is_last) break;
       ++state.iterations;
       if (is_stable) break;
-      const Matrix next = means_of(Matrix(sums[0]), to_doubles(sums[1]), state);
+      sums.relabel(labels.span<int64_t>());
+      const Matrix next = sums.means(state);
       state.has_converged = squared_distance(next.data, state.centers.data) <= tolerance;
       state.centers = next;
     }
@@ -82,43 +154,10 @@ class Lloyd {
   }
 
  private:
-  BlockPass::Results<Value> trace(const BlockPass::Block& block) const {
-    const Value &x = block.data[0], &centers = block.parameters[0];
-    const Value labels = argmin(geometry_.ranking(x, centers), 1);
-    const Value members = where(labels == unsqueeze(arange(centers.shape(0)), 1), block.weights, 0);
-    return {{matmul(members, geometry_.shift(x)), sum(members, 1)}, {labels}};
-  }
-
-  /// An empty cluster takes the row that is farthest from its center.
-  Matrix means_of(Matrix sums, Vector totals, const Clustering& state) const {
-    Vector distances;
-    for (int64_t c = 0; c < sums.rows; ++c) {
-      if (totals[c] > 0) continue;
-      if (distances.empty()) distances = distances_to_centers(x_, state.centers, state.labels, options_);
-      for (size_t i = 0; i < distances.size(); ++i)
-        if (weights_[i] == 0) distances[i] = 0;
-      const int64_t far = std::ranges::max_element(distances) - distances.begin(),
-                    old = state.labels.data<int64_t>()[far];
-      if (std::exchange(distances[far], 0) == 0) break;
-      Vector row = to_doubles(x_.rows(far, far + 1));
-      add_scaled(row, -1, origin_);
-      add_scaled(sums.row(old), -weights_[far], row);
-      add_scaled(sums.row(c), weights_[far], row);
-      totals[old] -= totals[c] = weights_[far];
-    }
-    Matrix means = state.centers;
-    for (int64_t c = 0; c < sums.rows; ++c)
-      for (int64_t j = 0; j < sums.columns && totals[c] > 0; ++j)
-        means(c, j) = origin_[j] + sums(c, j) / totals[c];
-    return means;
-  }
-
   Tensor x_;
   Vector weights_;
   JitOptions options_;
-  Geometry geometry_;
-  Vector origin_;
-  BlockPass pass_;
+  BlockPass nearest_;
 };
 
 }  // namespace

@@ -4,10 +4,13 @@
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
 
+#include "core/host.h"
 #include "numeric/matrix.h"
 
 namespace weft::ml {
 namespace {
+
+constexpr int64_t rows_in_cache = 256;
 
 // Eigen stores columns where `Matrix` stores rows, so each sees the transpose of the other.
 Eigen::Map<const Eigen::MatrixXd> transpose_of(const Matrix& a) { return {a.data.data(), a.columns, a.rows}; }
@@ -22,13 +25,16 @@ Matrix from_transpose(const Eigen::MatrixXd& a) {
 Eigen::Map<const Eigen::VectorXd> view(std::span<const double> x) { return {x.data(), std::ssize(x)}; }
 
 void expect_finite(const Matrix& a) {
-  if (!transpose_of(a).allFinite()) throw Error("the data is so large that its products overflow; scale it first");
+  if (!transpose_of(a).allFinite())
+    throw Error("the data is so large that its products overflow; scale it first");
 }
 
 template <class Solver>
 Svd factors_of(const Solver& of_transpose) {
   const Eigen::VectorXd& values = of_transpose.singularValues();
-  return {from_transpose(of_transpose.matrixV()), {values.begin(), values.end()}, from_transpose(of_transpose.matrixU())};
+  return {from_transpose(of_transpose.matrixV()),
+          {values.begin(), values.end()},
+          from_transpose(of_transpose.matrixU())};
 }
 
 /// Tries the factors on one vector.
@@ -51,6 +57,20 @@ Matrix operator*(const Matrix& a, const Matrix& b) {
   return result;
 }
 
+void add_outer_products(Matrix& sums, const Tensor& x, const Tensor& center) {
+  with_floats(x, [&]<class T>(std::span<T> elements) {
+    using Columns = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+    const Eigen::Map<const Columns> all(elements.data(), x.shape()[1], x.shape()[0]);
+    const Eigen::Map<const Eigen::Vector<T, Eigen::Dynamic>> origin(center.data<T>(), center.size());
+    Columns centered, products = Columns::Zero(sums.rows, sums.rows);
+    for (int64_t first = 0; first < all.cols(); first += rows_in_cache) {
+      centered = all.middleCols(first, std::min(rows_in_cache, all.cols() - first)).colwise() - origin;
+      products.template selfadjointView<Eigen::Lower>().rankUpdate(centered);
+    }
+    transpose_of(sums) += products.template cast<double>();
+  });
+}
+
 Spectrum eigen_decomposition(const Matrix& symmetric) {
   expect_finite(symmetric);
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver{Eigen::MatrixXd(transpose_of(symmetric))};
@@ -65,7 +85,8 @@ Svd singular_value_decomposition(const Matrix& a) {
   constexpr int thin = Eigen::ComputeThinU | Eigen::ComputeThinV;
   const Eigen::MatrixXd transpose = transpose_of(a);
   Svd svd = factors_of(Eigen::BDCSVD<Eigen::MatrixXd>(transpose, thin));
-  // Eigen 3.4's divide and conquer can go wrong on repeated singular values. Jacobi's method is slow and sure.
+  // Eigen 3.4's divide and conquer can go wrong on repeated singular values. Jacobi's method is slow and
+  // sure.
   return reproduces(svd, a) ? svd : factors_of(Eigen::JacobiSVD<Eigen::MatrixXd>(transpose, thin));
 }
 

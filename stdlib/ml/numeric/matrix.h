@@ -45,6 +45,9 @@ void fix_signs(Matrix& rows);
 Matrix operator*(const Matrix& a, const Matrix& b);
 Vector operator*(const Matrix& a, std::span<const double> x);
 
+/// Adds the outer products of the rows of `x - center`, multiplied in the type of `x`, to the upper triangle.
+void add_outer_products(Matrix& sums, const Tensor& x, const Tensor& center);
+
 /// Eigenvalues in descending order, with an eigenvector in each row.
 struct Spectrum {
   Vector values;

@@ -20,12 +20,12 @@ double total_weight(const Tensor& weights, int64_t rows);
 /// For each i64 label below `classes`, the positions that have it.
 std::vector<std::vector<int64_t>> rows_by_class(const Tensor& labels, int64_t classes);
 
-/// The weighted sum of the outer products of the rows of `x - center`, multiplied in the type of `x`.
-Matrix gram_matrix(const Tensor& x, const Vector& center, const Tensor& weights, const JitOptions& options);
+/// The sum of the outer products of the rows of `x - center`, multiplied in the type of `x`.
+Matrix gram_matrix(const Tensor& x, const Vector& center, const JitOptions& options);
 
 /// A matrix that is no taller than wide and has the same Gram matrix as the weighted rows of `data - center`,
-/// where `data` is matrices side by side. Least squares and singular values come out the same on it, nearly as
-/// accurately as from a QR decomposition of the data.
+/// where `data` is matrices side by side. Least squares and singular values come out the same on it, nearly
+/// as accurately as from a QR decomposition of the data.
 Matrix compress_rows(const std::vector<Tensor>& data, const Vector& center, const Tensor& weights,
                      const JitOptions& options);
 
