@@ -1,6 +1,6 @@
 // Estimators against scikit-learn. The cases mirror those of make_fixtures.py.
 
-#include <set>
+#include <fmt/core.h>
 
 #include "ml/fixtures.h"
 #include "support/temporary.h"
@@ -73,6 +73,7 @@ std::vector<Case> cases() {
       {"logistic, sparse", logistic({.C = 0.02, .l1_ratio = 0.9}), "blobs"},
       {"svc", LinearSVC({.tol = tight}), "iris", 1e-3, LinearSVC({.tol = 1e-6})},
       {"svc, weighted", LinearSVC({.tol = tight, .C = 0.3, .intercept_scaling = 2}), "moons"},
+      {"svc, balanced", LinearSVC({.tol = tight, .class_weight = ClassWeight::balanced}), "iris"},
       {"lda", LinearDiscriminantAnalysis(), "wine", 1e-4},
       {"lda, two classes", LinearDiscriminantAnalysis({.priors = {0.2, 0.8}}), "breast_cancer"},
       {"lda, constant columns", LinearDiscriminantAnalysis({.n_components = 3}), "digits"},

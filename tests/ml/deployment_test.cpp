@@ -62,6 +62,9 @@ TEST_CASE("weft run takes the columns of a CSV file by name, and writes labels")
                              std::filesystem::copy_options::overwrite_existing);
   CHECK(run_in(folder, run_on("out/predict.csv")).err.find("would replace this input") != std::string::npos);
 
+  CHECK(output_of(folder, "'" WEFT "' bench m.weft --seconds 0.01 --json").find("median_ms") !=
+        std::string::npos);
+
   weft_executable* executable = nullptr;
   const weft_entry* entries = nullptr;
   size_t count = 0;
@@ -81,6 +84,8 @@ TEST_CASE("a C program with a run-time row count reproduces predict") {
   output_of(folder, "'" WEFT "' compile m.mlir -o m.o --emit object --cpu x86-64-v3 2>&1");
   output_of(folder,
             "'" CC "' -std=c11 -Wall -Wextra -Werror -I. '" WEFT_ML_FIXTURES "/predict.c' m.o -o predict");
+  CHECK(output_of(folder, "'" WEFT "' inspect m.mlir --stage graph")
+            .find(R"(["outcome", "leaves", "stays", "upgrades"])") != std::string::npos);
   for (const std::string& file : {customers, new_customers})
     CHECK(output_of(folder, "sed 's/$/,/' '" + file + "' | ./predict") == predictions(model, file));
   CHECK(output_of(folder, "echo months, | ./predict") == "outcome\n");

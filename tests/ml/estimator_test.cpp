@@ -294,6 +294,8 @@ TEST_CASE("a pipeline with a network in it is one graph, and saves the network's
   register_function("root", [](Value h) { return sqrt(h); });
   CHECK(identical(load(folder / "model.safetensors")->predict_proba(x), probabilities));
   check_error("this one has none", [&] { Pipeline({network}).fit(x).save(folder / "other.safetensors"); });
+  const Pipeline noisy = Pipeline({nn::Dropout(0.5)}).fit(x);
+  check_error("put a network in eval mode", [&] { noisy.transform(x); });
   check_error("must keep the rows", [&] { Pipeline({[](Value h) { return sum(h); }}).fit(x); });
 }
 

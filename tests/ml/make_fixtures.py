@@ -84,6 +84,7 @@ def exact_cases(data):
         "logistic, sparse": (logistic(C=0.02, l1_ratio=0.9, solver="saga", **TIGHT), "blobs", slopes),
         "svc": (LinearSVC(dual=False, **TIGHT), "iris", slopes),
         "svc, weighted": (LinearSVC(C=0.3, intercept_scaling=2, dual=False, **TIGHT), "moons", slopes),
+        "svc, balanced": (LinearSVC(class_weight="balanced", dual=False, **TIGHT), "iris", slopes),
         "lda": (lda(), "wine", slopes + " means priors explained_variance_ratio"),
         "lda, two classes": (lda(priors=[0.2, 0.8]), "breast_cancer", slopes),
         "lda, constant columns": (lda(n_components=3), "digits", "intercept"),

@@ -26,10 +26,15 @@ Tensor read_input(const RunOptions& options, const std::string& name, const std:
 }
 
 // The standard fixes the generator's bits but not what a distribution makes of them.
-Tensor random_tensor(const TensorType& type, uint64_t integer_bound, std::mt19937_64& random) {
+Tensor random_tensor(const Port& port, uint64_t integer_bound, std::mt19937_64& random) {
+  const TensorType& type = port.type;
   Tensor tensor = Tensor::uninitialized(type);
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (is_float(type.dtype))
+    const size_t categories =
+        port.columns.empty() ? 0 : port.columns[i % port.columns.size()].categories.size();
+    if (categories > 0)
+      tensor.set(i, random() % categories);
+    else if (is_float(type.dtype))
       tensor.set(i, std::ldexp(static_cast<double>(random() >> 11), -52) - 1);
     else
       tensor.set(i, random() % (type.dtype == boolean ? 2 : integer_bound));
@@ -65,7 +70,7 @@ std::vector<Tensor> complete_inputs(const Signature& entry, const TensorMap& giv
   for (uint64_t bound = first_integer_bound;; bound /= 2) {
     std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): results must be repeatable
     TensorMap all = given;
-    for (const Port& port : missing) all[port.name] = random_tensor(port.type, bound, random);
+    for (const Port& port : missing) all[port.name] = random_tensor(port, bound, random);
     std::vector<Tensor> inputs = order_inputs(entry, all);
     try {
       run(inputs);

@@ -13,6 +13,13 @@ int64_t block_for(int64_t rows, int64_t largest) {
   return std::min(largest, rows <= 4 * small_block ? small_block : rows < largest ? middle_block : largest);
 }
 
+Executable compile_rows(const Graph& graph, const CompileOptions& options) try {
+  return compile(graph, options);
+} catch (const Error& error) {
+  if (std::string_view(error.what()).find("assigns variables") == std::string_view::npos) throw;
+  throw Error("a step assigns variables or draws random numbers; put a network in eval mode first");
+}
+
 }  // namespace
 
 std::vector<std::string> row_axes(int64_t rank) {
@@ -32,13 +39,15 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
   if (!program.executable) {
     const Scope scope("ml", here);
     Graph graph;
-    const std::vector<Value> results = function(graph.input("x", x.dtype(), shape, {.axes = row_axes(x.rank())}));
+    const std::vector<Value> results =
+        function(graph.input("x", x.dtype(), shape, {.axes = row_axes(x.rank())}));
     for (size_t i = 0; i < results.size(); ++i)
       graph.output("y" + std::to_string(i), results[i], {.axes = row_axes(results[i].rank())});
-    program.executable = compile(graph, options.compile);
+    program.executable = compile_rows(graph, options.compile);
   }
   if (program.idle.empty())
-    mine.emplace_back(*program.executable, ContextOptions{options.threads, options.flush_subnormals, options.parallel_for});
+    mine.emplace_back(*program.executable,
+                      ContextOptions{options.threads, options.flush_subnormals, options.parallel_for});
   else
     mine.splice(mine.end(), program.idle, program.idle.begin());
   lock.unlock();
@@ -46,7 +55,8 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
   try {
     results = mine.front().run({x});
   } catch (const Error& error) {
-    // A failed check starts with the place where the graph was built, which is here and tells the user nothing.
+    // A failed check starts with the place where the graph was built, which is here and tells the user
+    // nothing.
     const std::string message = error.what();
     if (message.starts_with(std::filesystem::path(here.file_name()).filename().string()))
       throw Error(message.substr(message.find(": ") + 2));

@@ -7,6 +7,7 @@
 #include "numeric/geometry.h"
 #include "numeric/lbfgs.h"
 #include "numeric/statistics.h"
+#include "supervised/priors.h"
 #include "supervised/scores.h"
 #include "weft/ml/linear.h"
 
@@ -26,7 +27,8 @@ std::pair<Value, Value> log_loss(const Value& scores, const Value& is_true) {
     return {-logsigmoid(margin), where(is_true, -miss, miss)};
   }
   const Value shifted = scores - max(scores, 0), odds = exp(shifted), total = sum(odds, 0, true);
-  return {log(total) - sum(where(is_true, shifted, 0), 0, true), odds / total - cast(is_true, scores.dtype())};
+  return {log(total) - sum(where(is_true, shifted, 0), 0, true),
+          odds / total - cast(is_true, scores.dtype())};
 }
 
 std::pair<Value, Value> squared_hinge(const Value& scores, const Value& is_true) {
@@ -34,14 +36,20 @@ std::pair<Value, Value> squared_hinge(const Value& scores, const Value& is_true)
   return {square(shortfall), 2 * where(is_true, -shortfall, shortfall)};
 }
 
+/// For each class, the factor that gives it as much weight as the others.
+Vector balancing_factors(const Samples& samples, int64_t classes) {
+  Vector factors = class_totals(samples, classes);
+  const double share = total_weight(samples.weights, samples.rows()) / classes;
+  for (double& factor : factors) factor = factor > 0 ? share / factor : 1;
+  return factors;
+}
+
 Tensor weights_of(const Samples& samples, int64_t classes, ClassWeight class_weight) {
   if (class_weight == ClassWeight::none) return samples.weights;
-  Vector weights = samples.is_weighted() ? to_doubles(samples.weights) : Vector(samples.rows(), 1), totals(classes);
+  const Vector factors = balancing_factors(samples, classes);
+  Vector weights = samples.is_weighted() ? to_doubles(samples.weights) : Vector(samples.rows(), 1);
   const std::span<const int64_t> labels = samples.y.span<int64_t>();
-  for (size_t i = 0; i < labels.size(); ++i) totals[labels[i]] += weights[i];
-  const double share = total_weight(samples.weights, samples.rows()) / classes;
-  for (size_t i = 0; i < labels.size(); ++i)
-    if (weights[i] > 0) weights[i] *= share / totals[labels[i]];
+  for (size_t i = 0; i < labels.size(); ++i) weights[i] *= factors[labels[i]];
   return tensor_of(weights, f64);
 }
 
@@ -52,11 +60,13 @@ struct Objective {
   /// The intercept's share of the L2 penalty.
   double intercept_penalty;
   Tensor weights;
+  /// Empty, or for each output a further factor for the samples of its own class.
+  Vector own_class_factors;
 };
 
 /// The mean loss and the penalty as a function of standardised coefficients: for each output, those of the
-/// features less their means and over their scales, and then the score at the mean. The minimum is the same, but
-/// L-BFGS finds it in far fewer steps.
+/// features less their means and over their scales, and then the score at the mean. The minimum is the same,
+/// but L-BFGS finds it in far fewer steps.
 class LinearProblem {
  public:
   LinearProblem(const Samples& samples, int64_t classes, Objective objective, const JitOptions& options)
@@ -67,8 +77,10 @@ class LinearProblem {
         weight_(total_weight(objective_.weights, samples.rows())),
         strength_(1 / (objective_.C * weight_)),
         geometry_(objective_.fit_intercept ? Geometry(samples.x) : Geometry()),
-        pass_({samples.x, samples.y}, objective_.weights, BlockPass::rows_in_cache(width_ + 2 * outputs_, dtype_),
-              [this](const BlockPass::Block& block) { return trace(block); }, options) {
+        pass_(
+            {samples.x, samples.y}, objective_.weights,
+            BlockPass::rows_in_cache(width_ + 2 * outputs_, dtype_),
+            [this](const BlockPass::Block& block) { return trace(block); }, options) {
     const Moments moments = column_moments(samples.x, objective_.weights, options);
     mean_ = objective_.fit_intercept ? moments.mean : Vector(width_);
     for (int64_t j = 0; j < width_; ++j) {
@@ -81,8 +93,11 @@ class LinearProblem {
 
   Minimum solve(double tolerance, int64_t max_iterations) {
     Matrix l1(outputs_, width_ + 1);
-    for (int64_t i = 0; i < outputs_; ++i) add_scaled(l1.row(i).first(width_), strength_ * objective_.l1_ratio, scales_);
-    const auto function = [this](const Vector& unknowns, Vector& gradient) { return evaluate(unknowns, gradient); };
+    for (int64_t i = 0; i < outputs_; ++i)
+      add_scaled(l1.row(i).first(width_), strength_ * objective_.l1_ratio, scales_);
+    const auto function = [this](const Vector& unknowns, Vector& gradient) {
+      return evaluate(unknowns, gradient);
+    };
     return minimize({function, l1.data, 32 * epsilon_of(dtype_)}, tolerance, max_iterations);
   }
 
@@ -93,7 +108,9 @@ class LinearProblem {
     return coef;
   }
 
-  Vector intercepts(const Vector& unknowns) const { return scores_at(unknowns, coefficients(unknowns), mean_); }
+  Vector intercepts(const Vector& unknowns) const {
+    return scores_at(unknowns, coefficients(unknowns), mean_);
+  }
 
  private:
   /// The scores at `mean - offset`.
@@ -107,26 +124,33 @@ class LinearProblem {
     const Value x = geometry_.shift(block.data[0]);
     const Value scores = transpose(matmul(x, block.parameters[0]) + block.parameters[1]);
     const Value classes = unsqueeze(arange(outputs_) + (outputs_ == 1 ? 1 : 0), 1);
-    const auto [losses, slopes] = objective_.loss(scores, block.data[1] == classes);
-    const Value weighted = slopes * block.weights;
-    return {{sum(losses * block.weights), matmul(weighted, x), sum(weighted, 1)}};
+    const Value is_true = block.data[1] == classes;
+    Value weights = block.weights;
+    if (!objective_.own_class_factors.empty())
+      weights *= where(is_true, unsqueeze(tensor_of(objective_.own_class_factors, dtype_), 1), 1);
+    const auto [losses, slopes] = objective_.loss(scores, is_true);
+    const Value weighted = slopes * weights;
+    return {{sum(losses * weights), matmul(weighted, x), sum(weighted, 1)}};
   }
 
   double evaluate(const Vector& unknowns, Vector& gradient) {
     const Matrix coef = coefficients(unknowns);
     const Vector intercept = scores_at(unknowns, coef, mean_);
     const std::vector<Tensor> sums =
-        pass_.run({coef.transposed().tensor(dtype_), tensor_of(scores_at(unknowns, coef, offset_), dtype_)}).sums;
+        pass_.run({coef.transposed().tensor(dtype_), tensor_of(scores_at(unknowns, coef, offset_), dtype_)})
+            .sums;
     const Matrix by_coef(sums[1]);
     const double l2 = strength_ * (1 - objective_.l1_ratio), intercept_l2 = l2 * objective_.intercept_penalty;
     for (int64_t i = 0; i < outputs_; ++i) {
       const double by_score = sums[2].data<double>()[i] / weight_, by_intercept = intercept_l2 * intercept[i];
       double* row = &gradient[i * (width_ + 1)];
       for (int64_t j = 0; j < width_; ++j)
-        row[j] = scales_[j] * (by_coef(i, j) / weight_ - offset_[j] * by_score + l2 * coef(i, j) - mean_[j] * by_intercept);
+        row[j] = scales_[j] * (by_coef(i, j) / weight_ - offset_[j] * by_score + l2 * coef(i, j) -
+                               mean_[j] * by_intercept);
       row[width_] = objective_.fit_intercept ? by_score + by_intercept : 0;
     }
-    return sums[0].item<double>() / weight_ + (l2 * dot(coef.data, coef.data) + intercept_l2 * dot(intercept, intercept)) / 2;
+    return sums[0].item<double>() / weight_ +
+           (l2 * dot(coef.data, coef.data) + intercept_l2 * dot(intercept, intercept)) / 2;
   }
 
   Objective objective_;
@@ -140,7 +164,8 @@ class LinearProblem {
 };
 
 std::string shortfall(const Minimum& minimum, double tol, int64_t max_iter) {
-  return fmt::format("after {} iterations the gradient is {:.3g}, above tol = {}; {}", minimum.iterations, minimum.slope, tol,
+  return fmt::format("after {} iterations the gradient is {:.3g}, above tol = {}; {}", minimum.iterations,
+                     minimum.slope, tol,
                      minimum.iterations == max_iter ? "raise max_iter" : "rounding allows no further step");
 }
 
@@ -151,10 +176,14 @@ Value LinearModel::apply(Method method, const Value& x) const {
   Value scores = matmul(x, transpose(coef_)) + intercept_;
   if (traits().task == Task::regression) return scores;
   if (n_classes() == 2) scores = select(scores, 1, 0);
-  return method == Method::predict ? best_class(scores) : method == Method::predict_proba ? probabilities_of(scores) : scores;
+  return method == Method::predict         ? best_class(scores)
+         : method == Method::predict_proba ? probabilities_of(scores)
+                                           : scores;
 }
 
-void LinearModel::members(Archive& archive) { archive("coef", coef_)("intercept", intercept_)("n_iter", n_iter_); }
+void LinearModel::members(Archive& archive) {
+  archive("coef", coef_)("intercept", intercept_)("n_iter", n_iter_);
+}
 
 Traits LogisticRegression::traits() const {
   return {.task = Task::classification,
@@ -167,9 +196,10 @@ void LogisticRegression::learn(const Samples& samples) {
   const LogisticRegressionOptions& o = options_;
   require(o.C > 0 && o.max_iter > 0 && o.tol >= 0, "C and max_iter must be positive, and tol not negative");
   require(o.l1_ratio >= 0 && o.l1_ratio <= 1, "l1_ratio must be from 0 to 1");
-  LinearProblem problem(samples, n_classes(),
-                        {log_loss, o.C, o.l1_ratio, o.fit_intercept, 0, weights_of(samples, n_classes(), o.class_weight)},
-                        jit_options());
+  LinearProblem problem(
+      samples, n_classes(),
+      {log_loss, o.C, o.l1_ratio, o.fit_intercept, 0, weights_of(samples, n_classes(), o.class_weight)},
+      jit_options());
   const Minimum minimum = problem.solve(o.tol, o.max_iter);
   if (!(minimum.slope <= o.tol)) report_no_convergence(shortfall(minimum, o.tol, o.max_iter));
   // A softmax ignores what all intercepts share.
@@ -182,7 +212,8 @@ void LogisticRegression::learn(const Samples& samples) {
 }
 
 void LogisticRegression::members(Archive& archive) {
-  archive("C", options_.C)("l1_ratio", options_.l1_ratio)("tol", options_.tol)("fit_intercept", options_.fit_intercept);
+  archive("C", options_.C)("l1_ratio", options_.l1_ratio)("tol", options_.tol)("fit_intercept",
+                                                                               options_.fit_intercept);
   LinearModel::members(archive("class_weight", options_.class_weight)("max_iter", options_.max_iter));
 }
 
@@ -197,10 +228,14 @@ void LinearSVC::learn(const Samples& samples) {
   const LinearSVCOptions& o = options_;
   require(o.C > 0 && o.max_iter > 0 && o.intercept_scaling > 0 && o.tol >= 0,
           "C, max_iter and intercept_scaling must be positive, and tol not negative");
-  LinearProblem problem(samples, n_classes(),
-                        {squared_hinge, o.C, 0, o.fit_intercept, std::pow(o.intercept_scaling, -2),
-                         weights_of(samples, n_classes(), o.class_weight)},
-                        jit_options());
+  Objective objective{squared_hinge,  o.C, 0, o.fit_intercept, std::pow(o.intercept_scaling, -2),
+                      samples.weights};
+  // Against the rest, only a class's own samples get its weight.
+  if (n_classes() == 2)
+    objective.weights = weights_of(samples, 2, o.class_weight);
+  else if (o.class_weight == ClassWeight::balanced)
+    objective.own_class_factors = balancing_factors(samples, n_classes());
+  LinearProblem problem(samples, n_classes(), std::move(objective), jit_options());
   const Minimum minimum = problem.solve(o.tol, o.max_iter);
   if (!(minimum.slope <= o.tol)) report_no_convergence(shortfall(minimum, o.tol, o.max_iter));
   coef_ = problem.coefficients(minimum.x).tensor(dtype());
