@@ -22,7 +22,9 @@ def main():
     for name in NAMES:
         x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         tensors[f"{name}.x"] = np.ascontiguousarray(x, np.uint8 if name == "digits" else np.float64)
-        tensors[f"{name}.y"] = np.ascontiguousarray(y, np.float64 if name == "diabetes" else np.int64)
+        tensors[f"{name}.y"] = np.ascontiguousarray(
+            y, np.float64 if name == "diabetes" else np.int64
+        )
     save_file(tensors, Path(__file__).with_name("datasets.safetensors"))
 
 

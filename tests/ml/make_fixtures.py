@@ -80,10 +80,22 @@ def exact_cases(data):
         "logistic": (logistic(**NEWTON), "iris", slopes),
         "logistic, unscaled": (logistic(**NEWTON), "breast_cancer", slopes),
         "logistic, weighted": (logistic(C=0.1, class_weight="balanced", **NEWTON), "wine", slopes),
-        "logistic, no intercept": (logistic(C=np.inf, fit_intercept=False, **NEWTON), "moons", "coef"),
-        "logistic, sparse": (logistic(C=0.02, l1_ratio=0.9, solver="saga", **TIGHT), "blobs", slopes),
+        "logistic, no intercept": (
+            logistic(C=np.inf, fit_intercept=False, **NEWTON),
+            "moons",
+            "coef",
+        ),
+        "logistic, sparse": (
+            logistic(C=0.02, l1_ratio=0.9, solver="saga", **TIGHT),
+            "blobs",
+            slopes,
+        ),
         "svc": (LinearSVC(dual=False, **TIGHT), "iris", slopes),
-        "svc, weighted": (LinearSVC(C=0.3, intercept_scaling=2, dual=False, **TIGHT), "moons", slopes),
+        "svc, weighted": (
+            LinearSVC(C=0.3, intercept_scaling=2, dual=False, **TIGHT),
+            "moons",
+            slopes,
+        ),
         "svc, balanced": (LinearSVC(class_weight="balanced", dual=False, **TIGHT), "iris", slopes),
         "lda": (lda(), "wine", slopes + " means priors explained_variance_ratio"),
         "lda, two classes": (lda(priors=[0.2, 0.8]), "breast_cancer", slopes),
@@ -91,16 +103,32 @@ def exact_cases(data):
         "qda": (qda(), "iris", "means priors"),
         "qda, two classes": (qda(reg_param=0.1), "breast_cancer", ""),
         "neighbors": (KNeighborsClassifier(), "wine", ""),
-        "neighbors, by distance": (KNeighborsClassifier(7, weights="distance"), "breast_cancer", ""),
+        "neighbors, by distance": (
+            KNeighborsClassifier(7, weights="distance"),
+            "breast_cancer",
+            "",
+        ),
         "neighbors, manhattan": (KNeighborsRegressor(3, p=1), "diabetes", ""),
         "neighbors, targets": (KNeighborsRegressor(weights="distance", p=3), "targets", ""),
         "gaussian bayes": (naive_bayes.GaussianNB(), "digits", "class_prior"),
         "gaussian bayes, weighted": (naive_bayes.GaussianNB(), "wine", "theta var class_prior"),
-        "multinomial, weighted": (naive_bayes.MultinomialNB(alpha=0.5), "digits", "feature_log_prob"),
-        "bernoulli": (naive_bayes.BernoulliNB(binarize=7, fit_prior=False), "digits", "class_log_prior"),
+        "multinomial, weighted": (
+            naive_bayes.MultinomialNB(alpha=0.5),
+            "digits",
+            "feature_log_prob",
+        ),
+        "bernoulli": (
+            naive_bayes.BernoulliNB(binarize=7, fit_prior=False),
+            "digits",
+            "class_log_prior",
+        ),
         "k-means": (cluster.KMeans(4, init=start, tol=0), "blobs", "labels inertia n_iter"),
         "k-means, weighted": (cluster.KMeans(4, init=start), "blobs", "labels inertia n_iter"),
-        "k-means, empty": (cluster.KMeans(4, init=start * [[1], [1], [1], [99]]), "blobs", "labels"),
+        "k-means, empty": (
+            cluster.KMeans(4, init=start * [[1], [1], [1], [99]]),
+            "blobs",
+            "labels",
+        ),
         "mean shift": (cluster.MeanShift(), "wine", "labels cluster_centers n_iter"),
         "mean shift, bins": (
             cluster.MeanShift(bandwidth=3, bin_seeding=True, cluster_all=False),
@@ -126,7 +154,11 @@ def exact_cases(data):
         "standard scaler, weighted": (scaler(), "gaps", "mean var"),
         "min-max scaler": (preprocessing.MinMaxScaler((-1, 2), clip=True), "collinear", "scale"),
         "min-max scaler, gaps": (preprocessing.MinMaxScaler(), "gaps", "data_min data_max"),
-        "imputer, indicator": (SimpleImputer(add_indicator=True, keep_empty_features=True), "gaps", ""),
+        "imputer, indicator": (
+            SimpleImputer(add_indicator=True, keep_empty_features=True),
+            "gaps",
+            "",
+        ),
         "polynomial": (preprocessing.PolynomialFeatures(3), "iris", ""),
         "interactions": (
             preprocessing.PolynomialFeatures(3, interaction_only=True, include_bias=False),
@@ -134,7 +166,11 @@ def exact_cases(data):
             "",
         ),
         "one-hot": (encoder(sparse_output=False, handle_unknown="ignore"), "gaps", ""),
-        "one-hot, drop": (encoder(sparse_output=False, handle_unknown="ignore", drop="first"), "gaps", ""),
+        "one-hot, drop": (
+            encoder(sparse_output=False, handle_unknown="ignore", drop="first"),
+            "gaps",
+            "",
+        ),
         "pipeline": (make_pipeline(scaler(), pca(5), logistic(**NEWTON)), "wine", ""),
         "columns": (
             ColumnTransformer(
@@ -152,12 +188,29 @@ def exact_cases(data):
         model = cluster.AgglomerativeClustering(4, linkage=linkage, compute_distances=True)
         kept = "labels distances" if linkage == "single" else "labels distances children"
         cases[f"agglomerative, {linkage}"] = (model, "wine", kept)
-    identities = {"full": [np.eye(3)] * 4, "tied": np.eye(3), "diag": np.ones((4, 3)), "spherical": np.ones(4)}
+    identities = {
+        "full": [np.eye(3)] * 4,
+        "tied": np.eye(3),
+        "diag": np.ones((4, 3)),
+        "spherical": np.ones(4),
+    }
     for kind, precisions in identities.items():
-        given = {"weights_init": [0.25] * 4, "means_init": start, "precisions_init": np.array(precisions) / 2}
-        cases[f"mixture, {kind}"] = (GaussianMixture(4, covariance_type=kind, **given), "blobs", mixture)
+        given = {
+            "weights_init": [0.25] * 4,
+            "means_init": start,
+            "precisions_init": np.array(precisions) / 2,
+        }
+        cases[f"mixture, {kind}"] = (
+            GaussianMixture(4, covariance_type=kind, **given),
+            "blobs",
+            mixture,
+        )
     for kernel in ("linear", "poly", "rbf", "sigmoid", "cosine"):
-        cases[f"kernel pca, {kernel}"] = (decomposition.KernelPCA(3, kernel=kernel), "diabetes", "eigenvalues")
+        cases[f"kernel pca, {kernel}"] = (
+            decomposition.KernelPCA(3, kernel=kernel),
+            "diabetes",
+            "eigenvalues",
+        )
     for fun in ("logcosh", "exp"):
         model = decomposition.FastICA(3, fun=fun, w_init=np.eye(3))
         cases[f"ica, {fun}"] = (model, "signals", "components mixing n_iter")
@@ -172,7 +225,9 @@ def results_of(name, model, x, y, attributes):
     model.fit(x[~is_new], y[~is_new], **weights)
     x, y = x[is_new][:NEW_ROWS], y[is_new][:NEW_ROWS]
     results = {method: getattr(model, method)(x) for method in METHODS if hasattr(model, method)}
-    results |= {key.removeprefix("cluster_"): getattr(model, key + "_") for key in attributes.split()}
+    results |= {
+        key.removeprefix("cluster_"): getattr(model, key + "_") for key in attributes.split()
+    }
     if hasattr(model, "score"):
         results["score"] = model.score(x, y)
     if name.startswith(("pca", "ica", "standard", "min-max")):
@@ -193,7 +248,9 @@ def negentropy(sources):
 
 
 def kept_neighbors(x, embedding):
-    before, after = (NearestNeighbors(n_neighbors=11).fit(z).kneighbors(z)[1] for z in (x, embedding))
+    before, after = (
+        NearestNeighbors(n_neighbors=11).fit(z).kneighbors(z)[1] for z in (x, embedding)
+    )
     return np.mean([np.isin(a, b).mean() for a, b in zip(before, after, strict=True)])
 
 
@@ -206,8 +263,12 @@ def randomised_scores(x, seed):
         "k-means": -cluster.KMeans(5, random_state=seed).fit(x).inertia_,
         "k-means, random": -cluster.KMeans(5, init="random", random_state=seed).fit(x).inertia_,
         "mixture": GaussianMixture(3, reg_covar=1e-3, random_state=seed).fit(x).score(x),
-        "ica": negentropy(decomposition.FastICA(3, tol=1e-8, random_state=seed).fit_transform(varying)),
-        "t-sne": kept_neighbors(sample, TSNE(init="random", random_state=seed).fit_transform(sample)),
+        "ica": negentropy(
+            decomposition.FastICA(3, tol=1e-8, random_state=seed).fit_transform(varying)
+        ),
+        "t-sne": kept_neighbors(
+            sample, TSNE(init="random", random_state=seed).fit_transform(sample)
+        ),
     }
 
 
@@ -224,7 +285,9 @@ def evaluations(data):
     for name in ("precision", "recall", "f1"):
         score = getattr(metrics, f"{name}_score")
         results[name] = [score(binary, binary_guess)]
-        results[name] += [score(truth, guess, average=kind) for kind in ("micro", "macro", "weighted")]
+        results[name] += [
+            score(truth, guess, average=kind) for kind in ("micro", "macro", "weighted")
+        ]
     results["auc"] = [metrics.roc_auc_score(binary, chances[:, 1])] + [
         metrics.roc_auc_score(truth, chances, multi_class=pairs, average=average)
         for pairs in ("ovr", "ovo")
@@ -235,12 +298,19 @@ def evaluations(data):
     results["silhouettes"] = metrics.silhouette_samples(x, np.r_[7, y[1:]])
     results["silhouette"] = metrics.silhouette_score(*data["digits"])
     results["bandwidth"] = cluster.estimate_bandwidth(x)
-    for name, splitter in {"folds": selection.KFold(7), "strata": selection.StratifiedKFold(7)}.items():
+    for name, splitter in {
+        "folds": selection.KFold(7),
+        "strata": selection.StratifiedKFold(7),
+    }.items():
         for fold, (_, test) in enumerate(splitter.split(x, y[::-1])):
             folds[test] = fold
         results[name] = folds.copy()
-    results["cross-validated classifier"] = selection.cross_val_score(naive_bayes.GaussianNB(), x, y)
-    results["cross-validated regressor"] = selection.cross_val_score(linear.Ridge(), *data["diabetes"], cv=3)
+    results["cross-validated classifier"] = selection.cross_val_score(
+        naive_bayes.GaussianNB(), x, y
+    )
+    results["cross-validated regressor"] = selection.cross_val_score(
+        linear.Ridge(), *data["diabetes"], cv=3
+    )
     return results
 
 

@@ -1,4 +1,5 @@
-/* Reads lines of cells with a comma after each, the first of them names, and prints a label for each other line. */
+/* Reads lines of cells with a comma after each, the first of them names, and prints a label for each other
+ * line. */
 
 #include <math.h>
 #include <stdio.h>
