@@ -107,7 +107,8 @@ class Climb {
 }  // namespace
 
 double estimate_bandwidth(const Table& x, double quantile, const JitOptions& options) {
-  if (!(quantile >= 0 && quantile <= 1)) fail("estimate_bandwidth: the quantile must be from 0 to 1");
+  if (std::isnan(quantile) || quantile < 0 || quantile > 1)
+    fail("estimate_bandwidth: the quantile must be from 0 to 1");
   const Tensor points = finite_matrix("estimate_bandwidth", x, options);
   const int64_t rows = x.rows(), rank = std::max<int64_t>(static_cast<int64_t>(rows * quantile), 1) - 1;
   if (rank == 0) return 0;

@@ -67,7 +67,7 @@ Value Pipeline::features(Value x) const {
 Value Pipeline::apply(Method method, const Value& x) const {
   if (method != Method::inverse_transform) return last().call(method, features(x));
   Value y = x;
-  for (auto each = steps_.rbegin(); each != steps_.rend(); ++each) y = each->estimator().inverse_transform(y);
+  for (size_t i = steps_.size(); i-- > 0;) y = steps_[i].estimator().inverse_transform(y);
   return y;
 }
 

@@ -48,7 +48,7 @@ Tensor as_floats(const Tensor& tensor) { return as_type(tensor, tensor.dtype() =
 Tensor check_targets(const Tensor& y, int64_t rows, const Traits& traits) {
   if (y.size() == 0) fail("fit needs y");
   const bool is_column = y.rank() == 2 && y.shape()[1] == 1;
-  if (y.rank() != 1 && !is_column && !(y.rank() == 2 && traits.is_multi_output))
+  if (y.rank() != 1 && !is_column && (y.rank() != 2 || !traits.is_multi_output))
     fail("y must be a vector{}, found {}", traits.is_multi_output ? " or a matrix" : "", to_string(y.type()));
   if (y.shape()[0] != rows) fail("x has {} rows, but y has {}", rows, y.shape()[0]);
   return is_column && !traits.is_multi_output ? y.reshape({rows}) : y;

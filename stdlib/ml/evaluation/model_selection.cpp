@@ -55,7 +55,7 @@ Positions test_quotas(const Labels& labels, int64_t tests, RandomStream& random)
 TrainTestSplit train_test_split(const Table& x, const Table& y, const SplitOptions& options) {
   expect_rows("train_test_split", x, y);
   const int64_t rows = x.rows();
-  if (!(options.test_size > 0 && std::ceil(options.test_size * rows) < rows))
+  if (std::isnan(options.test_size) || options.test_size <= 0 || std::ceil(options.test_size * rows) >= rows)
     fail("train_test_split: with a test_size of {}, {} rows leave one of the sets empty", options.test_size,
          rows);
   if (options.stratify && (!options.shuffle || y.rows() != rows))

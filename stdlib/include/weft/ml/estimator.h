@@ -179,7 +179,7 @@ class Estimator {
   Value best_class(const Value& scores) const;
   /// A fitted member; throws if there has been no `fit`.
   template <class T>
-  const T& fitted(const T& member) const {
+  T& fitted(T& member) const {
     expect_fitted();
     return member;
   }
