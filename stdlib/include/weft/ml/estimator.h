@@ -181,7 +181,7 @@ class Estimator {
   template <class T>
   T& fitted(T& member) const {
     expect_fitted();
-    return member;
+    return member;  // NOLINT(bugprone-return-const-ref-from-parameter): it is a member, not a temporary
   }
   void expect_fitted() const;
   /// Throws an `Error` that starts with the estimator's name.
