@@ -65,7 +65,8 @@ Value Graph::input(std::string_view name, DType dtype, Shape shape, const PortOp
   const Call call("input", where);
   call.expect_valid(shape);
   return trace_->wrap(trace_->add_input(
-      call, {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value, options.columns}));
+      call,
+      {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value, options.columns}));
 }
 
 void Graph::output(std::string_view name, const Operand& value, const PortOptions& options) {

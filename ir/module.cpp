@@ -55,7 +55,8 @@ std::vector<Port> ports(mlir::TypeRange types, mlir::ArrayAttr attributes, std::
     if (const auto pad = own.getAs<mlir::FloatAttr>(port_pad)) port.pad_value = pad.getValueAsDouble();
     if (const auto pad = own.getAs<mlir::IntegerAttr>(port_pad)) port.pad_value = pad.getInt();
     if (const auto columns = own.getAs<mlir::ArrayAttr>(port_columns))
-      for (const auto column : columns.getAsRange<mlir::ArrayAttr>()) port.columns.push_back(column_of(column));
+      for (const auto column : columns.getAsRange<mlir::ArrayAttr>())
+        port.columns.push_back(column_of(column));
   }
   return result;
 }

@@ -44,7 +44,8 @@ void run_in_parallel(int64_t count, int threads, const ParallelFor& own_threads,
   Work work{task, count};
   const std::array<void*, 1> buffers{&work};
   std::array<uint32_t, 2> status{};
-  const thread_pool::Job job{take_tasks, buffers.data(), status.data(), nullptr, 0, static_cast<uint32_t>(team)};
+  const thread_pool::Job job{
+      take_tasks, buffers.data(), status.data(), nullptr, 0, static_cast<uint32_t>(team)};
   if (own_threads) {
     thread_pool::run_on(own_threads, job, team);
   } else {

@@ -55,7 +55,8 @@ Port decode(const metadata::Port* port) {
   if (port->columns() == nullptr) return result;
   for (const metadata::Column* column : *port->columns()) {
     ColumnInfo& info = result.columns.emplace_back(ColumnInfo{column->name()->str()});
-    for (const flatbuffers::String* category : *column->categories()) info.categories.push_back(category->str());
+    for (const flatbuffers::String* category : *column->categories())
+      info.categories.push_back(category->str());
   }
   return result;
 }

@@ -20,7 +20,8 @@ class RowPrograms {
   using Function = std::function<std::vector<Value>(const Value& rows)>;
 
   /// `function`, the width of `x` and the other arguments must be the same in each call.
-  std::vector<Tensor> run(const Function& function, const Tensor& x, int64_t block_rows, const JitOptions& options);
+  std::vector<Tensor> run(const Function& function, const Tensor& x, int64_t block_rows,
+                          const JitOptions& options);
 
  private:
   struct Program {

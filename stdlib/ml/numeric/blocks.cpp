@@ -27,13 +27,18 @@ int64_t BlockPass::rows_in_cache(int64_t elements, DType dtype) {
 
 BlockPass::BlockPass(std::vector<Tensor> data, const Tensor& weights, int64_t block_rows, Function function,
                      JitOptions options)
-    : data_(std::move(data)), function_(std::move(function)), options_(std::move(options)), rows_(data_[0].shape()[0]) {
+    : data_(std::move(data)),
+      function_(std::move(function)),
+      options_(std::move(options)),
+      rows_(data_[0].shape()[0]) {
   options_.compile.prepare_weights = false;
   if (options_.compile.target != "cpu") {
     block_rows *= gpu_block_factor;
-    for (const Tensor& tensor : data_) on_device_.push_back(Variable::adopt("data", tensor, {.trainable = false}));
+    for (const Tensor& tensor : data_)
+      on_device_.push_back(Variable::adopt("data", tensor, {.trainable = false}));
   }
-  block_rows_ = std::min(rows_, divide_up(divide_up(rows_, divide_up(rows_, block_rows)), row_multiple) * row_multiple);
+  block_rows_ =
+      std::min(rows_, divide_up(divide_up(rows_, divide_up(rows_, block_rows)), row_multiple) * row_multiple);
   blocks_ = divide_up(rows_, block_rows_);
 
   weights_ = Tensor(data_[0].dtype(), {blocks_, block_rows_});
@@ -51,16 +56,21 @@ void BlockPass::touch(size_t position) const {
 void BlockPass::compile_for(const std::vector<Tensor>& parameters) {
   Graph graph;
   int ports = 0;
-  const auto input = [&](DType dtype, const Shape& shape) { return graph.input(std::to_string(ports++), dtype, shape); };
+  const auto input = [&](DType dtype, const Shape& shape) {
+    return graph.input(std::to_string(ports++), dtype, shape);
+  };
   Block block;
   if (on_device_.empty()) {
-    for (const Tensor& tensor : data_) block.data.push_back(input(tensor.dtype(), tensor.rows(0, block_rows_).shape()));
+    for (const Tensor& tensor : data_)
+      block.data.push_back(input(tensor.dtype(), tensor.rows(0, block_rows_).shape()));
   } else {
     const Value start = input(i64, {});
-    for (const Variable& variable : on_device_) block.data.push_back(dynamic_slice(variable, 0, start, block_rows_));
+    for (const Variable& variable : on_device_)
+      block.data.push_back(dynamic_slice(variable, 0, start, block_rows_));
   }
   block.weights = input(weights_.dtype(), {block_rows_});
-  for (const Tensor& parameter : parameters) block.parameters.push_back(input(parameter.dtype(), parameter.shape()));
+  for (const Tensor& parameter : parameters)
+    block.parameters.push_back(input(parameter.dtype(), parameter.shape()));
 
   const Results<Value> results = function_(block);
   size_t sum_bytes = 1;
@@ -83,7 +93,8 @@ void BlockPass::compile_for(const std::vector<Tensor>& parameters) {
 
 void BlockPass::run_block(int64_t block, int thread, const std::vector<Tensor>& parameters,
                           std::span<const Tensor> sums, const std::vector<Tensor>& rows) {
-  const int64_t start = std::min(block * block_rows_, rows_ - block_rows_), overlap = block * block_rows_ - start;
+  const int64_t start = std::min(block * block_rows_, rows_ - block_rows_),
+                overlap = block * block_rows_ - start;
   std::vector<Tensor> inputs, outputs(sums.begin(), sums.end());
   if (on_device_.empty())
     for (const Tensor& tensor : data_) inputs.push_back(tensor.rows(start, start + block_rows_));
@@ -96,11 +107,13 @@ void BlockPass::run_block(int64_t block, int thread, const std::vector<Tensor>& 
 
   std::optional<Context>& context = contexts_[thread];
   if (!context && executable_)
-    context.emplace(*executable_, blocks_ == 1 ? ContextOptions{options_.threads, options_.flush_subnormals, options_.parallel_for}
+    context.emplace(*executable_, blocks_ == 1 ? ContextOptions{options_.threads, options_.flush_subnormals,
+                                                                options_.parallel_for}
                                                : ContextOptions{1, options_.flush_subnormals});
   if (context) context->run_into(inputs, outputs);
   for (size_t i = 0; i < rows.size() && overlap > 0; ++i)
-    std::ranges::copy(last_rows_[i].rows(overlap, block_rows_).raw_span(), rows[i].rows(start + overlap, rows_).raw());
+    std::ranges::copy(last_rows_[i].rows(overlap, block_rows_).raw_span(),
+                      rows[i].rows(start + overlap, rows_).raw());
 }
 
 BlockPass::Results<Tensor> BlockPass::run(const std::vector<Tensor>& parameters) {

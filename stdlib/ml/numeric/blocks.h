@@ -10,8 +10,8 @@ namespace weft::ml {
 using Values = std::vector<Value>;
 
 /// A pass over the rows of a data set: one graph, compiled once, and run on each block of rows. Memory for
-/// intermediate values does not grow with the data, and sums over the blocks are taken in f64 and in order, so
-/// they do not depend on the threads.
+/// intermediate values does not grow with the data, and sums over the blocks are taken in f64 and in order,
+/// so they do not depend on the threads.
 ///
 /// On a CPU each thread runs whole blocks, which stay in its cache from kernel to kernel. On a GPU the data
 /// stays on the device from pass to pass.
@@ -32,7 +32,8 @@ class BlockPass {
   using Function = std::function<Results<Value>(const Block&)>;
 
   /// `weights` is empty or a vector. A block has about `block_rows`.
-  BlockPass(std::vector<Tensor> data, const Tensor& weights, int64_t block_rows, Function function, JitOptions options);
+  BlockPass(std::vector<Tensor> data, const Tensor& weights, int64_t block_rows, Function function,
+            JitOptions options);
 
   /// The parameters have the same types in each call.
   Results<Tensor> run(const std::vector<Tensor>& parameters = {});
@@ -44,8 +45,8 @@ class BlockPass {
 
  private:
   void compile_for(const std::vector<Tensor>& parameters);
-  void run_block(int64_t block, int thread, const std::vector<Tensor>& parameters, std::span<const Tensor> sums,
-                 const std::vector<Tensor>& rows);
+  void run_block(int64_t block, int thread, const std::vector<Tensor>& parameters,
+                 std::span<const Tensor> sums, const std::vector<Tensor>& rows);
 
   std::vector<Tensor> data_;
   Tensor weights_;  // a row for each block

@@ -25,7 +25,8 @@ Geometry::Geometry(const Tensor& x) {
   const Matrix sample(picked);
   const Moments moments = column_moments(picked, {}, {.threads = 1});
   Vector origin(sample.columns);
-  if (dot(moments.mean, moments.mean) > max_offset * std::reduce(moments.variance.begin(), moments.variance.end()))
+  if (dot(moments.mean, moments.mean) >
+      max_offset * std::reduce(moments.variance.begin(), moments.variance.end()))
     center = tensor_of(origin = moments.mean, x.dtype());
   if (sample.columns <= max_direct_width) return;
 

@@ -7,9 +7,9 @@ namespace weft::ml {
 
 /// How to compute Euclidean distances accurately near one data set.
 ///
-/// |a|² - 2ab + |b|² is a matmul, but cancels where the norms are large beside the distances. For data far from
-/// the origin it is taken about a center. Where that is not enough, as for tight clusters far from each other,
-/// and in few dimensions, the differences are taken directly.
+/// |a|² - 2ab + |b|² is a matmul, but cancels where the norms are large beside the distances. For data far
+/// from the origin it is taken about a center. Where that is not enough, as for tight clusters far from each
+/// other, and in few dimensions, the differences are taken directly.
 struct Geometry {
   Geometry() = default;
   /// Decides from a sample of the rows.

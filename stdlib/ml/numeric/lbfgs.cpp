@@ -38,10 +38,12 @@ Vector direction_at(const ConvexProblem& problem, const Point& point, const std:
     shares[i] = dot(history[i].step, direction) / history[i].curvature;
     add_scaled(direction, -shares[i], history[i].change);
   }
-  scale(direction, history.empty() ? 1 / std::sqrt(dot(direction, direction))
-                                   : history.back().curvature / dot(history.back().change, history.back().change));
+  scale(direction, history.empty()
+                       ? 1 / std::sqrt(dot(direction, direction))
+                       : history.back().curvature / dot(history.back().change, history.back().change));
   for (size_t i = 0; i < history.size(); ++i)
-    add_scaled(direction, shares[i] - dot(history[i].change, direction) / history[i].curvature, history[i].step);
+    add_scaled(direction, shares[i] - dot(history[i].change, direction) / history[i].curvature,
+               history[i].step);
   for (size_t i = 0; i < direction.size(); ++i) {
     const bool stays_zero = problem.l1[i] > 0 && point.x[i] == 0 && direction[i] * point.steepest[i] <= 0;
     direction[i] = stays_zero ? 0 : -direction[i];
@@ -49,8 +51,8 @@ Vector direction_at(const ConvexProblem& problem, const Point& point, const std:
   return direction;
 }
 
-/// A point that meets the Wolfe conditions. Close to the minimum a decrease is lost in rounding, and the slopes
-/// decide, as in Hager and Zhang's approximate conditions.
+/// A point that meets the Wolfe conditions. Close to the minimum a decrease is lost in rounding, and the
+/// slopes decide, as in Hager and Zhang's approximate conditions.
 std::optional<Point> search_line(const ConvexProblem& problem, const Point& start, const Vector& direction) {
   std::optional<Point> best;
   double length = 1, too_short = 0, too_long = 0;

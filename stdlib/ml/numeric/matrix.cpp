@@ -16,8 +16,8 @@ void remove_components(Vector& x, const Matrix& basis) {
     for (int64_t i = 0; i < basis.rows; ++i) add_scaled(x, -dot(basis.row(i), x), basis.row(i));
 }
 
-/// The largest eigenpairs among the vectors that are orthogonal to the rows of `known`. It finds each eigenvalue
-/// only once. Gives up when the basis grows to half the order, or stops growing.
+/// The largest eigenpairs among the vectors that are orthogonal to the rows of `known`. It finds each
+/// eigenvalue only once. Gives up when the basis grows to half the order, or stops growing.
 std::optional<Spectrum> lanczos(const Matrix& a, int64_t count, const Matrix& known, double tolerance) {
   RandomStream random(known.rows);
   Matrix basis = known;
@@ -44,10 +44,12 @@ std::optional<Spectrum> lanczos(const Matrix& a, int64_t count, const Matrix& kn
     }
     Spectrum ritz = eigen_decomposition(tridiagonal);
     double residual = 0;
-    for (int64_t i = 0; i < count; ++i) residual = std::max(residual, length * std::abs(ritz.vectors(i, steps - 1)));
+    for (int64_t i = 0; i < count; ++i)
+      residual = std::max(residual, length * std::abs(ritz.vectors(i, steps - 1)));
     ritz.values.resize(count);
     if (is_exhausted || residual <= tolerance * largest)
-      return Spectrum{ritz.values, ritz.vectors.row_range(0, count) * basis.row_range(known.rows, basis.rows)};
+      return Spectrum{ritz.values,
+                      ritz.vectors.row_range(0, count) * basis.row_range(known.rows, basis.rows)};
     next_check += next_check / 3;
   }
   return std::nullopt;
@@ -56,7 +58,9 @@ std::optional<Spectrum> lanczos(const Matrix& a, int64_t count, const Matrix& kn
 }  // namespace
 
 Matrix::Matrix(const Tensor& tensor)
-    : rows(tensor.shape().at(0)), columns(element_count(std::span(tensor.shape()).subspan(1))), data(to_doubles(tensor)) {}
+    : rows(tensor.shape().at(0)),
+      columns(element_count(std::span(tensor.shape()).subspan(1))),
+      data(to_doubles(tensor)) {}
 
 Matrix Matrix::transposed() const {
   Matrix result(columns, rows);
@@ -73,7 +77,8 @@ Matrix Matrix::row_range(int64_t begin, int64_t end) const {
 
 Matrix Matrix::column_range(int64_t begin, int64_t end) const {
   Matrix result(rows, end - begin);
-  for (int64_t i = 0; i < rows; ++i) std::ranges::copy(row(i).subspan(begin, end - begin), result.row(i).begin());
+  for (int64_t i = 0; i < rows; ++i)
+    std::ranges::copy(row(i).subspan(begin, end - begin), result.row(i).begin());
   return result;
 }
 
@@ -99,7 +104,8 @@ double squared_distance(std::span<const double> a, std::span<const double> b) {
 
 void fix_signs(Matrix& rows) {
   for (int64_t i = 0; i < rows.rows; ++i)
-    if (std::ranges::max(rows.row(i), {}, [](double element) { return std::abs(element); }) < 0) scale(rows.row(i), -1);
+    if (std::ranges::max(rows.row(i), {}, [](double element) { return std::abs(element); }) < 0)
+      scale(rows.row(i), -1);
 }
 
 Vector operator*(const Matrix& a, std::span<const double> x) {

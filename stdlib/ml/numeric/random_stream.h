@@ -8,8 +8,8 @@
 
 namespace weft::ml {
 
-/// Random numbers on the host. The standard fixes the engine but not its distributions, so those are here, and
-/// a seed means the same with every compiler.
+/// Random numbers on the host. The standard fixes the engine but not its distributions, so those are here,
+/// and a seed means the same with every compiler.
 class RandomStream {
  public:
   explicit RandomStream(uint64_t seed) : engine_(seed) {}

@@ -9,7 +9,8 @@ namespace weft::ml {
 namespace {
 
 /// The rows of a map under which the deviations from the class means have the identity as their covariance.
-Matrix within_class_whitening(const Samples& samples, const Matrix& means, double tol, const JitOptions& options) {
+Matrix within_class_whitening(const Samples& samples, const Matrix& means, double tol,
+                              const JitOptions& options) {
   const int64_t width = samples.features();
   const Tensor deviations = samples.x.clone();
   const std::span<const int64_t> labels = samples.y.span<int64_t>();
@@ -24,7 +25,8 @@ Matrix within_class_whitening(const Samples& samples, const Matrix& means, doubl
     scale(features.row(j), norms[j] > 0 ? 1 / norms[j] : 0);
   }
   const Svd svd = singular_value_decomposition(features);
-  Matrix whitening = svd.left.row_range(0, std::ranges::count_if(svd.values, [&](double value) { return value > tol; }));
+  Matrix whitening =
+      svd.left.row_range(0, std::ranges::count_if(svd.values, [&](double value) { return value > tol; }));
   for (int64_t i = 0; i < whitening.rows; ++i)
     for (int64_t j = 0; j < width; ++j)
       whitening(i, j) *= norms[j] > 0 ? std::sqrt(samples.rows()) / (norms[j] * svd.values[i]) : 0;
@@ -59,7 +61,8 @@ void LinearDiscriminantAnalysis::learn(const Samples& samples) {
   Matrix between = offsets * whitening.transposed();
   for (int64_t c = 0; c < classes; ++c) scale(between.row(c), std::sqrt(priors[c]));
   const Svd svd = singular_value_decomposition(between);
-  const int64_t rank = std::ranges::count_if(svd.values, [&](double value) { return value > options_.tol * svd.values[0]; });
+  const int64_t rank =
+      std::ranges::count_if(svd.values, [&](double value) { return value > options_.tol * svd.values[0]; });
   Matrix directions = svd.right.row_range(0, std::max<int64_t>(rank, 1)) * whitening;
   fix_signs(directions);
 
@@ -121,11 +124,15 @@ void QuadraticDiscriminantAnalysis::learn(const Samples& samples) {
     const Svd svd = singular_value_decomposition(compressed);
     offsets[c] = std::log(priors[c]);
     for (int64_t i = 0; i < width; ++i) {
-      const double variance = std::lerp(svd.values[i] * svd.values[i] / rows[c].size(), 1.0, options_.reg_param);
+      const double variance =
+          std::lerp(svd.values[i] * svd.values[i] / rows[c].size(), 1.0, options_.reg_param);
       if (!(variance > options_.tol))
-        refuse(fmt::format("the covariance of class {} is singular: features are collinear or constant; raise reg_param", label));
+        refuse(fmt::format(
+            "the covariance of class {} is singular: features are collinear or constant; raise reg_param",
+            label));
       offsets[c] -= std::log(variance) / 2;
-      for (int64_t j = 0; j < width; ++j) whitenings(c, j * width + i) = svd.right(i, j) / std::sqrt(variance);
+      for (int64_t j = 0; j < width; ++j)
+        whitenings(c, j * width + i) = svd.right(i, j) / std::sqrt(variance);
     }
   }
   means_ = means.tensor(dtype());
@@ -137,7 +144,9 @@ void QuadraticDiscriminantAnalysis::learn(const Samples& samples) {
 Value QuadraticDiscriminantAnalysis::apply(Method method, const Value& x) const {
   Value scores = offsets_ - transpose(sum(square(matmul(x - unsqueeze(means_, 1), whitenings_)), 2)) / 2;
   if (n_classes() == 2) scores = select(scores, 1, 1) - select(scores, 1, 0);
-  return method == Method::predict ? best_class(scores) : method == Method::predict_proba ? probabilities_of(scores) : scores;
+  return method == Method::predict         ? best_class(scores)
+         : method == Method::predict_proba ? probabilities_of(scores)
+                                           : scores;
 }
 
 void QuadraticDiscriminantAnalysis::members(Archive& archive) {

@@ -22,8 +22,10 @@ inline Vector class_totals(const Samples& samples, int64_t classes) {
 inline Vector class_priors(const Estimator& estimator, const Samples& samples, const Vector& given) {
   Vector priors = given.empty() ? class_totals(samples, estimator.n_classes()) : given;
   const double total = std::reduce(priors.begin(), priors.end());
-  if (!given.empty() && (std::ssize(given) != estimator.n_classes() || std::ranges::min(given) < 0 || !(std::abs(total - 1) < 1e-5)))
-    fail("{}: expected {} priors that are not negative and add up to 1", estimator.name(), estimator.n_classes());
+  if (!given.empty() && (std::ssize(given) != estimator.n_classes() || std::ranges::min(given) < 0 ||
+                         !(std::abs(total - 1) < 1e-5)))
+    fail("{}: expected {} priors that are not negative and add up to 1", estimator.name(),
+         estimator.n_classes());
   scale(priors, 1 / total);
   return priors;
 }

@@ -16,8 +16,8 @@ namespace weft::ml {
 ///
 ///     void archive(Archive& a) override { a("alpha", options_.alpha)("coef", coef_); }
 ///
-/// A member is a number, an enum, a string, a `Tensor`, a type with such an `archive` function, or an optional
-/// or a vector of any of those. Reading throws if one is missing or has another type.
+/// A member is a number, an enum, a string, a `Tensor`, a type with such an `archive` function, or an
+/// optional or a vector of any of those. Reading throws if one is missing or has another type.
 class Archive {
  public:
   Archive(TensorMap& tensors, bool is_loading, std::string prefix = {})

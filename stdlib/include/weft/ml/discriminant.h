@@ -17,7 +17,8 @@ struct LinearDiscriminantAnalysisOptions {
 class LinearDiscriminantAnalysis : public Model<LinearDiscriminantAnalysis, LinearModel> {
  public:
   static constexpr std::string_view type_name = "LinearDiscriminantAnalysis";
-  explicit LinearDiscriminantAnalysis(LinearDiscriminantAnalysisOptions options = {}) : options_(std::move(options)) {}
+  explicit LinearDiscriminantAnalysis(LinearDiscriminantAnalysisOptions options = {})
+      : options_(std::move(options)) {}
   Traits traits() const override;
 
   const Tensor& means() const { return fitted(means_); }
@@ -47,7 +48,8 @@ struct QuadraticDiscriminantAnalysisOptions {
 class QuadraticDiscriminantAnalysis : public Model<QuadraticDiscriminantAnalysis> {
  public:
   static constexpr std::string_view type_name = "QuadraticDiscriminantAnalysis";
-  explicit QuadraticDiscriminantAnalysis(QuadraticDiscriminantAnalysisOptions options = {}) : options_(std::move(options)) {}
+  explicit QuadraticDiscriminantAnalysis(QuadraticDiscriminantAnalysisOptions options = {})
+      : options_(std::move(options)) {}
   Traits traits() const override;
 
   const Tensor& means() const { return fitted(means_); }

@@ -7,7 +7,8 @@ namespace weft::ml {
 /// Predicts from `matmul(x, transpose(coef)) + intercept`.
 class LinearModel : public Estimator {
  public:
-  /// A vector for a regressor of one target. Otherwise a row for each target or class, or one for two classes.
+  /// A vector for a regressor of one target. Otherwise a row for each target or class, or one for two
+  /// classes.
   const Tensor& coef() const { return fitted(coef_); }
   const Tensor& intercept() const { return fitted(intercept_); }
   /// The most iterations that a target took, or 0 for a direct solver.
@@ -104,7 +105,8 @@ class Lasso : public Model<Lasso, CoordinateDescent> {
  public:
   static constexpr std::string_view type_name = "Lasso";
   explicit Lasso(LassoOptions options = {})
-      : Model(ElasticNetOptions{options.alpha, 1, options.fit_intercept, options.max_iter, options.tol, options.positive}) {}
+      : Model(ElasticNetOptions{options.alpha, 1, options.fit_intercept, options.max_iter, options.tol,
+                                options.positive}) {}
 };
 
 struct BayesianRidgeOptions {

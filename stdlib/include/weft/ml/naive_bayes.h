@@ -51,7 +51,8 @@ struct BernoulliNBOptions {
 /// Naive Bayes from how often each feature occurs in each class.
 class CountingNB : public Estimator {
  public:
-  CountingNB(BernoulliNBOptions options, bool is_binary) : options_(std::move(options)), is_binary_(is_binary) {}
+  CountingNB(BernoulliNBOptions options, bool is_binary)
+      : options_(std::move(options)), is_binary_(is_binary) {}
   Traits traits() const override;
 
   /// With a row for each class.
@@ -74,7 +75,9 @@ class MultinomialNB : public Model<MultinomialNB, CountingNB> {
  public:
   static constexpr std::string_view type_name = "MultinomialNB";
   explicit MultinomialNB(MultinomialNBOptions options = {})
-      : Model(BernoulliNBOptions{options.alpha, std::nullopt, options.fit_prior, std::move(options.class_prior)}, false) {}
+      : Model(BernoulliNBOptions{options.alpha, std::nullopt, options.fit_prior,
+                                 std::move(options.class_prior)},
+              false) {}
 };
 
 /// For features that are present or absent.

@@ -47,14 +47,18 @@ class KNeighborsClassifier : public Model<KNeighborsClassifier, KNeighbors> {
  public:
   static constexpr std::string_view type_name = "KNeighborsClassifier";
   explicit KNeighborsClassifier(KNeighborsOptions options = {}) : Model(options) {}
-  Traits traits() const override { return {.task = Task::classification, .methods = {Method::predict, Method::predict_proba}}; }
+  Traits traits() const override {
+    return {.task = Task::classification, .methods = {Method::predict, Method::predict_proba}};
+  }
 };
 
 class KNeighborsRegressor : public Model<KNeighborsRegressor, KNeighbors> {
  public:
   static constexpr std::string_view type_name = "KNeighborsRegressor";
   explicit KNeighborsRegressor(KNeighborsOptions options = {}) : Model(options) {}
-  Traits traits() const override { return {.task = Task::regression, .methods = {Method::predict}, .is_multi_output = true}; }
+  Traits traits() const override {
+    return {.task = Task::regression, .methods = {Method::predict}, .is_multi_output = true};
+  }
 };
 
 }  // namespace weft::ml
