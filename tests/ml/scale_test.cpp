@@ -4,6 +4,7 @@
 
 #include "ml/fixtures.h"
 #include "support/devices.h"
+#include "weft/compile.h"
 
 namespace weft::testing {
 namespace {
@@ -46,6 +47,46 @@ TEST_CASE("neighbours are exact in f32 wherever the data lies") {
     CHECK(own.indices.get(19 * c.k).as<int64_t>() == c.rows - 1);
     CHECK(own.distances.get(19 * c.k).as<double>() == 0);
   }
+}
+
+TEST_CASE("more tight clusters than a sample shows keep their neighbours") {
+  constexpr int64_t count = 1000, rows = 8 * count;
+  const Tensor centers =
+      generated(count, 12, f64, [](int64_t, int64_t, double noise) { return 170 * noise; });
+  // The rows of a cluster lie in different groups, and the rounding of a matmul cannot tell them apart.
+  const auto place = [&](int64_t i, int64_t j, double noise) {
+    return centers.get(i % count * 12 + j).as<double>() + noise / 100;
+  };
+  const Tensor x = generated(rows, 12, f32, place), queries = generated(40, 12, f32, place);
+  const KNeighborsRegressor model = KNeighborsRegressor({.n_neighbors = 2}).fit(x, Tensor(f32, {rows}));
+  check_close(model.kneighbors(queries).distances, nearest_distances(x, queries, 2));
+  const Tensor labels = generated(rows, 1, i64, [](int64_t i, int64_t, double) { return i % count; });
+  check_close(DBSCAN({.eps = 0.1}).fit_predict(x), labels.reshape({rows}), 0);
+}
+
+TEST_CASE("the memory of a search does not grow with the queries") {
+  const auto noisy = [](int64_t, int64_t, double noise) { return noise; };
+  const Tensor x = generated(4000, 12, f32, noisy), queries = generated(1100, 12, f32, noisy);
+  const KNeighborsRegressor model = KNeighborsRegressor().fit(x, Tensor(f32, {4000}));
+  const auto compiled = [&](int64_t rows) {
+    Graph graph;
+    graph.output("distances", model.kneighbors(graph.input("x", f32, {rows, 12})).values);
+    return compile(graph);
+  };
+  const Executable few = compiled(1100);
+  check_close(Context(few).run({queries})[0], nearest_distances(x, queries, 5));
+  // A query and its results take about 100 bytes, and its distances to the groups 1,000.
+  CHECK(compiled(101'100).statistics().arena_bytes < few.statistics().arena_bytes + size_t{100'000} * 200);
+}
+
+TEST_CASE("DBSCAN attaches border rows that each have many cores about them") {
+  // The 20 rows at 0 are cores, and see the 20 on either side, which do not see each other.
+  const Tensor x = generated(61, 1, f64, [](int64_t i, int64_t, double) { return i == 60 ? 9 : i % 3 - 1; });
+  DBSCAN model({.eps = 1.5, .min_samples = 50});
+  std::vector<double> labels(60, 0);
+  labels.push_back(-1);
+  check_close(model.fit_predict(x), labels, 0);
+  CHECK(model.core_sample_indices().size() == 20);
 }
 
 /// Three clusters on a grid so coarse that f32 holds them exactly at the offset.

@@ -11,6 +11,9 @@ namespace weft::ml {
 namespace {
 
 constexpr int64_t tile_rows = 256;
+// Up to so many pairs of a border row and a core are kept for each row. More are found again in a further
+// pass.
+constexpr int64_t borders_per_row = 4;
 
 struct Box {
   Box(const Matrix& x, std::span<const int64_t> rows)
@@ -121,13 +124,13 @@ void DBSCAN::learn(const Samples& samples) {
   const auto is_core = [&](int64_t i) { return counts[i] >= options_.min_samples; };
 
   DisjointSets sets(samples.rows());
-  std::vector<std::pair<int64_t, int64_t>>
-      borders;  // a row that is no core has fewer than min_samples of these
+  std::vector<std::pair<int64_t, int64_t>> borders;
+  const auto is_full = [&] { return std::ssize(borders) == borders_per_row * samples.rows(); };
   pairs.for_each([&](int64_t i, int64_t j) {
     if (is_core(i) && is_core(j))
       sets.join(i, j);
-    else if (is_core(i) || is_core(j))
-      borders.emplace_back(is_core(i) ? j : i, is_core(i) ? i : j);
+    else if (is_core(i) != is_core(j) && !is_full())
+      borders.emplace_back(i, j);
   });
 
   // Clusters are numbered by their first core row, and a border row joins the first that reaches it.
@@ -137,8 +140,13 @@ void DBSCAN::learn(const Samples& samples) {
     labels[i] = sets.find(i) == i ? clusters++ : labels[sets.find(i)];
     cores.push_back(i);
   }
-  for (const auto& [border, core] : borders)
+  const auto attach = [&](int64_t border, int64_t core) {
+    if (is_core(border) == is_core(core)) return;
+    if (is_core(border)) std::swap(border, core);
     if (labels[border] < 0 || labels[core] < labels[border]) labels[border] = labels[core];
+  };
+  for (const auto& [i, j] : borders) attach(i, j);
+  if (is_full()) pairs.for_each(attach);
   labels_ = Tensor::from(labels);
   core_sample_indices_ = Tensor::from(cores);
 }
