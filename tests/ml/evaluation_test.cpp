@@ -115,5 +115,22 @@ TEST_CASE("train_test_split keeps rows together, and the shares of classes if as
   check_error("leave one of the sets empty", [&] { train_test_split(x, y, {.test_size = 1}); });
 }
 
+TEST_CASE("texts are numbered by their sorted union, and NaN leaves a class out of an average") {
+  const Table truth = Table::of_texts("y", {"yes", "yes"}), guess = Table::of_texts("y", {"yes", "no"});
+  CHECK(recall_score(truth, guess) == 0.5);
+  check_close(confusion_matrix(truth, guess), {0, 0, 1, 1}, 0);
+
+  const Tensor labels = Tensor::from({0, 0, 0, 1, 2}), predicted = Tensor::from({0, 0, 1, 1, 1});
+  CHECK(precision_score(labels, predicted, {.average = Average::macro, .zero_division = NAN}) ==
+        doctest::Approx(2.0 / 3));
+  CHECK(precision_score(labels, predicted, {.average = Average::weighted, .zero_division = NAN}) ==
+        doctest::Approx(5.0 / 6));
+  const ClassScores scores = precision_recall_fscore_support(labels, predicted, NAN);
+  check_close(Tensor::from(scores.precision), {1, 1.0 / 3, NAN});
+  check_close(Tensor::from(scores.recall), {2.0 / 3, 1, 0});
+  check_close(Tensor::from(scores.f1), {0.8, 0.5, 0});
+  CHECK(scores.support == std::vector<double>{3, 1, 1});
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -16,54 +16,94 @@ const std::vector<std::string>* categories_of(const Table& y) {
 
 void expect_rows(std::string_view metric, int64_t truths, int64_t predictions) {
   if (truths != predictions || truths == 0)
-    fail("{}: expected as many predictions as true values, and some; found {} and {}", metric, predictions, truths);
+    fail("{}: expected as many predictions as true values, and some; found {} and {}", metric, predictions,
+         truths);
 }
 
 /// The true labels and then the predicted ones, in one numbering.
 Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y_pred) {
-  std::vector<int64_t> all = whole_labels(metric, y_true.values), predicted = whole_labels(metric, y_pred.values);
+  std::vector<int64_t> all = whole_labels(metric, y_true.values),
+                       predicted = whole_labels(metric, y_pred.values);
   expect_rows(metric, std::ssize(all), std::ssize(predicted));
   const auto *known = categories_of(y_true), *own = categories_of(y_pred);
   if (known != nullptr && own != nullptr && *known != *own) {
-    std::vector<int64_t> codes;
-    for (const std::string& category : *own) {
-      const int64_t position = std::ranges::find(*known, category) - known->begin();
-      codes.push_back(position + (position == std::ssize(*known) ? std::ssize(codes) : 0));
-    }
-    for (int64_t& label : predicted)
-      if (label >= 0 && label < std::ssize(codes)) label = codes[label];
+    std::vector<std::string> texts = *known;
+    texts.insert(texts.end(), own->begin(), own->end());
+    std::ranges::sort(texts);
+    texts.erase(std::ranges::unique(texts).begin(), texts.end());
+    const auto renumber = [&](std::vector<int64_t>& labels, const std::vector<std::string>& categories) {
+      for (int64_t& label : labels)
+        if (label >= 0 && label < std::ssize(categories))
+          label = std::ranges::lower_bound(texts, categories[label]) - texts.begin();
+    };
+    renumber(all, *known);
+    renumber(predicted, *own);
   }
   all.insert(all.end(), predicted.begin(), predicted.end());
   return Labels(all);
 }
 
-/// hits / (recall_share * true + (1 - recall_share) * predicted): precision at 0, F1 at 1/2 and recall at 1.
-double hit_rate(std::string_view metric, const Table& y_true, const Table& y_pred, const AverageOptions& options,
-                double recall_share) {
-  const Labels labels = joint_labels(metric, y_true, y_pred);
-  const size_t rows = labels.positions.size() / 2, classes = labels.distinct.size();
-  std::vector<double> hits(classes), truths(classes), predictions(classes);
-  for (size_t i = 0; i < rows; ++i) {
-    const int64_t truth = labels.positions[i], prediction = labels.positions[rows + i];
-    ++truths[truth];
-    ++predictions[prediction];
-    hits[truth] += truth == prediction;
+/// For each label, how often it is predicted rightly, true, and predicted.
+struct Tally {
+  Tally(std::string_view metric, const Table& y_true, const Table& y_pred)
+      : labels(joint_labels(metric, y_true, y_pred)),
+        hits(labels.distinct.size()),
+        truths(hits),
+        predictions(hits) {
+    const size_t rows = labels.positions.size() / 2;
+    for (size_t i = 0; i < rows; ++i) {
+      const int64_t truth = labels.positions[i], prediction = labels.positions[rows + i];
+      ++truths[truth];
+      ++predictions[prediction];
+      hits[truth] += truth == prediction;
+    }
   }
-  const auto score = [&](size_t c) {
-    const double total = recall_share * truths[c] + (1 - recall_share) * predictions[c];
-    return total == 0 ? options.zero_division : hits[c] / total;
-  };
-  if (options.average == Average::micro) return std::reduce(hits.begin(), hits.end()) / rows;
-  if (options.average == Average::binary) {
-    if (classes > 2) fail("{}: there are {} classes, so choose an average: micro, macro or weighted", metric, classes);
-    const size_t positive = std::ranges::find(labels.distinct, options.pos_label) - labels.distinct.begin();
-    if (positive == 2) fail("{}: pos_label is {}, which is neither of the labels", metric, options.pos_label);
-    return positive < classes ? score(positive) : options.zero_division;
+
+  /// hits / (recall_share * true + (1 - recall_share) * predicted): precision at 0, F1 at 1/2 and recall
+  /// at 1.
+  std::vector<double> rates(double recall_share, double zero_division) const {
+    std::vector<double> result(hits.size());
+    for (size_t c = 0; c < hits.size(); ++c) {
+      const double total = recall_share * truths[c] + (1 - recall_share) * predictions[c];
+      result[c] = total == 0 ? zero_division : hits[c] / total;
+    }
+    return result;
   }
-  double mean = 0;
-  for (size_t c = 0; c < classes; ++c)
-    mean += score(c) * (options.average == Average::weighted ? truths[c] / rows : 1.0 / classes);
-  return mean;
+
+  Labels labels;
+  std::vector<double> hits, truths, predictions;
+};
+
+/// Of the scores that are not NaN. If those have no weight, they count equally.
+double mean_of_defined(const std::vector<double>& scores, const std::vector<double>& weights) {
+  double plain = 0, count = 0, weighted = 0, weight = 0;
+  for (size_t c = 0; c < scores.size(); ++c) {
+    if (std::isnan(scores[c])) continue;
+    plain += scores[c];
+    ++count;
+    weighted += scores[c] * weights[c];
+    weight += weights[c];
+  }
+  if (count == 0) return std::numeric_limits<double>::quiet_NaN();
+  return weight > 0 ? weighted / weight : plain / count;
+}
+
+double hit_rate(std::string_view metric, const Table& y_true, const Table& y_pred,
+                const AverageOptions& options, double recall_share) {
+  const Tally tally(metric, y_true, y_pred);
+  if (options.average == Average::micro)
+    return std::reduce(tally.hits.begin(), tally.hits.end()) / y_true.rows();
+  const std::vector<double> scores = tally.rates(recall_share, options.zero_division);
+  const size_t classes = scores.size();
+  if (options.average != Average::binary)
+    return mean_of_defined(scores,
+                           options.average == Average::weighted ? tally.truths : std::vector(classes, 1.0));
+  if (classes > 2)
+    fail("{}: there are {} classes, so choose an average: micro, macro or weighted", metric, classes);
+  const std::vector<int64_t>& labels = tally.labels.distinct;
+  const size_t positive = std::ranges::find(labels, options.pos_label) - labels.begin();
+  if (positive == 2) fail("{}: pos_label is {}, which is neither of the labels", metric, options.pos_label);
+  return positive < classes ? scores[positive] : options.zero_division;
 }
 
 /// The chance that a positive has a higher score than a negative, with ties as halves.
@@ -137,7 +177,8 @@ Labels::Labels(const std::vector<int64_t>& labels) {
     counts.push_back(count);
   }
   positions.reserve(labels.size());
-  for (const int64_t label : labels) positions.push_back(std::ranges::lower_bound(distinct, label) - distinct.begin());
+  for (const int64_t label : labels)
+    positions.push_back(std::ranges::lower_bound(distinct, label) - distinct.begin());
 }
 
 double accuracy_score(const Table& y_true, const Table& y_pred) {
@@ -148,7 +189,8 @@ Tensor confusion_matrix(const Table& y_true, const Table& y_pred) {
   const Labels labels = joint_labels("confusion_matrix", y_true, y_pred);
   const int64_t rows = std::ssize(labels.positions) / 2, classes = std::ssize(labels.distinct);
   Tensor counts(i64, {classes, classes});
-  for (int64_t i = 0; i < rows; ++i) ++counts.data<int64_t>()[labels.positions[i] * classes + labels.positions[rows + i]];
+  for (int64_t i = 0; i < rows; ++i)
+    ++counts.data<int64_t>()[labels.positions[i] * classes + labels.positions[rows + i]];
   return counts;
 }
 
@@ -162,6 +204,12 @@ double recall_score(const Table& y_true, const Table& y_pred, const AverageOptio
 
 double f1_score(const Table& y_true, const Table& y_pred, const AverageOptions& options) {
   return hit_rate("f1_score", y_true, y_pred, options, 0.5);
+}
+
+ClassScores precision_recall_fscore_support(const Table& y_true, const Table& y_pred, double zero_division) {
+  const Tally tally("precision_recall_fscore_support", y_true, y_pred);
+  return {tally.rates(0, zero_division), tally.rates(1, zero_division), tally.rates(0.5, zero_division),
+          tally.truths};
 }
 
 double roc_auc_score(const Table& y_true, const Tensor& y_score, const RocAucOptions& options) {

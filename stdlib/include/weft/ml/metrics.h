@@ -10,8 +10,8 @@
 namespace weft::ml {
 
 double accuracy_score(const Table& y_true, const Table& y_pred);
-/// An i64 matrix with a row for each true label and a column for each predicted one, over the sorted labels of
-/// both.
+/// An i64 matrix with a row for each true label and a column for each predicted one, over the sorted labels
+/// of both.
 Tensor confusion_matrix(const Table& y_true, const Table& y_pred);
 
 /// How the scores of the classes become one.
@@ -23,13 +23,21 @@ enum class Average : uint8_t {
 };
 struct AverageOptions {
   Average average = Average::binary;
+  /// For texts, a position in the categories, or in their sorted union if the arguments have different ones.
   int64_t pos_label = 1;
-  /// The score of a class for which it would be 0 / 0.
+  /// The score of a class for which it would be 0 / 0. NaN leaves the class out of the average.
   double zero_division = 0;
 };
 double precision_score(const Table& y_true, const Table& y_pred, const AverageOptions& options = {});
 double recall_score(const Table& y_true, const Table& y_pred, const AverageOptions& options = {});
 double f1_score(const Table& y_true, const Table& y_pred, const AverageOptions& options = {});
+
+/// With an element for each of the sorted labels of both arguments. `support` is how often it is true.
+struct ClassScores {
+  std::vector<double> precision, recall, f1, support;
+};
+ClassScores precision_recall_fscore_support(const Table& y_true, const Table& y_pred,
+                                            double zero_division = 0);
 
 enum class MultiClass : uint8_t { ovr, ovo };
 struct RocAucOptions {
@@ -38,8 +46,8 @@ struct RocAucOptions {
   /// `macro` or `weighted`.
   Average average = Average::macro;
 };
-/// The area under the ROC curve. `y_score` is a vector for the greater of two labels, or has a column for each
-/// class, as `predict_proba` gives.
+/// The area under the ROC curve. `y_score` is a vector for the greater of two labels, or has a column for
+/// each class, as `predict_proba` gives.
 double roc_auc_score(const Table& y_true, const Tensor& y_score, const RocAucOptions& options = {});
 
 // For matrices, these give the mean over the columns.
