@@ -74,6 +74,11 @@ std::vector<Case> cases() {
       {"svc", LinearSVC({.tol = tight}), "iris", 1e-3, LinearSVC({.tol = 1e-6})},
       {"svc, weighted", LinearSVC({.tol = tight, .C = 0.3, .intercept_scaling = 2}), "moons"},
       {"svc, balanced", LinearSVC({.tol = tight, .class_weight = ClassWeight::balanced}), "iris"},
+      {"svc, redundant", LinearSVC({.tol = tight}), "redundant"},
+      {"logistic, redundant", logistic({}), "redundant"},
+      {"lasso, redundant", Lasso({.alpha = 0.01, .max_iter = tight_iterations, .tol = tight}), "redundant"},
+      {"pca, redundant", PCA({.n_components = 3}), "redundant"},
+      {"gaussian bayes, redundant", GaussianNB(), "redundant"},
       {"lda", LinearDiscriminantAnalysis(), "wine", 1e-4},
       {"lda, two classes", LinearDiscriminantAnalysis({.priors = {0.2, 0.8}}), "breast_cancer"},
       {"lda, constant columns", LinearDiscriminantAnalysis({.n_components = 3}), "digits"},
@@ -208,10 +213,16 @@ void check_case(const Case& c, DType dtype) {
     if (key == "labels" && c.name.starts_with("agglomerative"))
       check_close(renumbered(found), renumbered(expected), 0);
     else
-      check_close(found, expected, tolerance);
+      check_close(found, expected, tolerance, /*floor=*/dtype == f32 ? 1 : 1e-2);
     ++compared;
   }
   CHECK(compared > 0);
+}
+
+TEST_CASE("the comparison overlooks neither an infinity nor a small element") {
+  CHECK(relative_error({INFINITY, 2}, {INFINITY, 1}) == 1);
+  CHECK(std::isinf(relative_error({5, 1}, {INFINITY, 1})));
+  CHECK(relative_error({100, 4}, {100, 2}, 1e-2) == 1);
 }
 
 TEST_CASE("deterministic estimators agree with scikit-learn in f64") {

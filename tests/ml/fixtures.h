@@ -23,22 +23,28 @@ inline Dataset data_named(const std::string& name, DType dtype = f64) {
   return {fixtures().at(name + ".x").to(dtype), fixtures().at(name + ".y").clone()};
 }
 
-/// The largest difference of two elements, as a share of the largest expected magnitude. NaN equals NaN.
-inline double relative_error(const std::vector<double>& found, const std::vector<double>& expected) {
+/// The largest difference of two elements, as a share of the expected one. An element counts as at least
+/// `floor` times the largest finite one. What is not finite must be the same, and NaN equals NaN.
+inline double relative_error(const std::vector<double>& found, const std::vector<double>& expected,
+                             double floor = 1) {
   if (found.size() != expected.size()) return INFINITY;
   double error = 0, largest = 1e-300;
+  for (const double element : expected)
+    if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
   for (size_t i = 0; i < found.size(); ++i) {
-    if (std::isnan(found[i]) != std::isnan(expected[i])) return INFINITY;
-    error = std::fmax(error, std::abs(found[i] - expected[i]));
-    largest = std::fmax(largest, std::abs(expected[i]));
+    if (found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]))) continue;
+    if (!std::isfinite(found[i]) || !std::isfinite(expected[i])) return INFINITY;
+    error =
+        std::max(error, std::abs(found[i] - expected[i]) / std::max(std::abs(expected[i]), floor * largest));
   }
-  return error / largest;
+  return error;
 }
 
-inline void check_close(const Tensor& found, const Tensor& expected, double tolerance = 1e-6) {
+inline void check_close(const Tensor& found, const Tensor& expected, double tolerance = 1e-6,
+                        double floor = 1) {
   INFO("found ", to_string(found), "\nexpected ", to_string(expected));
   CHECK(found.shape() == expected.shape());
-  CHECK(relative_error(found.to_vector<double>(), expected.to_vector<double>()) <= tolerance);
+  CHECK(relative_error(found.to_vector<double>(), expected.to_vector<double>(), floor) <= tolerance);
 }
 
 inline void check_close(const Tensor& found, const std::vector<double>& expected, double tolerance = 1e-6) {

@@ -41,7 +41,9 @@ def made_up():
     kinds = np.c_[rng.integers(0, 3, 80) * 5, rng.integers(0, 2, 80), x[:, :2]]
     kinds[::9, 0] = kinds[::7, 2] = np.nan
     sources = np.c_[np.sin(np.arange(400) / 3), rng.laplace(size=400), rng.random(400)]
+    iris, species = datasets.load_iris(return_X_y=True)
     return {
+        "redundant": (np.c_[iris, np.full(150, 10.0), 2 * iris[:, 0] - iris[:, 2] / 2], species),
         "collinear": (np.c_[x, 2 * x[:, 0] - x[:, 1], np.full(80, 0.1)], y),
         "powers": (t[:, None] ** np.arange(1, 11), np.sin(6 * t) + rng.normal(size=80) / 10),
         "wide": (rng.normal(size=(20, 30)), rng.normal(size=20)),
@@ -97,6 +99,11 @@ def exact_cases(data):
             slopes,
         ),
         "svc, balanced": (LinearSVC(class_weight="balanced", dual=False, **TIGHT), "iris", slopes),
+        "svc, redundant": (LinearSVC(dual=False, **TIGHT), "redundant", slopes),
+        "logistic, redundant": (logistic(**NEWTON), "redundant", slopes),
+        "lasso, redundant": (linear.Lasso(0.01, **TIGHT), "redundant", slopes),
+        "pca, redundant": (pca(3), "redundant", axes),
+        "gaussian bayes, redundant": (naive_bayes.GaussianNB(), "redundant", "theta var"),
         "lda": (lda(), "wine", slopes + " means priors explained_variance_ratio"),
         "lda, two classes": (lda(priors=[0.2, 0.8]), "breast_cancer", slopes),
         "lda, constant columns": (lda(n_components=3), "digits", "intercept"),

@@ -85,7 +85,10 @@ class LinearProblem {
     mean_ = objective_.fit_intercept ? moments.mean : Vector(width_);
     for (int64_t j = 0; j < width_; ++j) {
       const double spread = moments.variance[j] + std::pow(moments.mean[j] - mean_[j], 2);
-      scales_.push_back(spread > 0 ? 1 / std::sqrt(spread + strength_ / typical_curvature) : 0);
+      // A constant column matters only where it can take over some of a penalised intercept.
+      const double relief = strength_ * objective_.intercept_penalty * mean_[j] * mean_[j];
+      const double curvature = spread + (strength_ + (spread > 0 ? 0 : relief)) / typical_curvature;
+      scales_.push_back(spread > 0 || relief > 0 ? 1 / std::sqrt(curvature) : 0);
     }
     offset_ = mean_;
     if (geometry_.center.size() > 0) add_scaled(offset_, -1, to_doubles(geometry_.center));
