@@ -35,11 +35,12 @@ ml::ColumnTransformer preparation() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::string file, target, kind = "forest", output = "model.weft";
+  std::string file, target, task = "auto", kind = "forest", output = "model.weft";
   int64_t folds = 5;
   const std::vector<example::Flag> flags{
       {"csv", &file, "A table of numbers and texts, which may have gaps"},
-      {"--target", &target, "The column to predict, if not the last. Texts are classes"},
+      {"--target", &target, "The column to predict, if not the last"},
+      {"--task", &task, "classification, regression, or auto, where texts are classes and numbers are not"},
       {"--model", &kind, "linear or forest"},
       {"--folds", &folds, "For cross-validation"},
       {"--output", &output, "An artifact, or with the extension .mlir a graph for `weft compile`"}};
@@ -50,7 +51,9 @@ int main(int argc, char** argv) {
     const ml::Table table(data::read_csv(file));
     if (target.empty()) target = table.columns.back().name;
     const ml::Table x = table.drop({target}), y = table.column(target);
-    const bool has_classes = !y.columns[0].categories.empty();
+    if (task != "auto" && task != "classification" && task != "regression")
+      throw Error("the task must be auto, classification or regression, not " + task);
+    const bool has_classes = task == "auto" ? !y.columns[0].categories.empty() : task == "classification";
     ml::Pipeline model({preparation(), last_step(kind, has_classes)});
 
     // Files are often sorted, so the folds are shuffled.

@@ -103,5 +103,14 @@ TEST_CASE("the example's artifact applies to another file") {
   CHECK(results["outcome"].labels == std::vector<std::string>{"leaves", "stays", "upgrades"});
 }
 
+TEST_CASE("the example takes numbers as classes if it is told to") {
+  const TemporaryFolder folder;
+  folder.write("bits.csv", "size,sold\n1,0\n2,0\n3,0\n4,0\n11,1\n12,1\n13,1\n14,1\n");
+  const std::string command = "'" TABULAR "' bits.csv --model linear --folds 2 --output m.mlir";
+  CHECK(output_of(folder, command).starts_with("R2 for sold: "));
+  CHECK(output_of(folder, command + " --task classification").starts_with("accuracy for sold: 1.000"));
+  CHECK(run_in(folder, command + " --task ranking").status == 1);
+}
+
 }  // namespace
 }  // namespace weft::testing

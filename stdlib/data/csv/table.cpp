@@ -1,4 +1,5 @@
 #include <cmath>
+#include <map>
 
 #include "records.h"
 #include "weft/data/csv.h"
@@ -64,9 +65,11 @@ Tensor Table::matched(const std::vector<ColumnInfo>& wanted, DType dtype) const 
     const Column& column = recoded.columns.emplace_back((*this)[names.emplace_back(name)]);
     if (categories.empty()) continue;
     std::vector<double> codes, values(rows(), NAN);
+    std::map<std::string_view, double> positions;
+    for (size_t i = 0; i < categories.size(); ++i) positions.emplace(categories[i], i);
     for (const std::string& label : column.labels) {
-      const auto found = std::ranges::find(categories, label);
-      codes.push_back(found == categories.end() ? unseen_category : found - categories.begin());
+      const auto found = positions.find(label);
+      codes.push_back(found == positions.end() ? unseen_category : found->second);
     }
     for (int64_t row = 0; row < rows(); ++row) {
       const auto cell = cell_of(column, row).as<double>();
