@@ -208,7 +208,9 @@ TEST_CASE("a copy is independent, and a file is checked") {
   SafetensorsMetadata metadata = load_safetensors_metadata(path);
   tensors.erase("steps.1.estimator.coef");
   save_safetensors(path, tensors, {.metadata = metadata});
-  check_error("model.safetensors: 'steps.1.estimator.coef' is missing", [&] { load(path); });
+  check_error("model.safetensors: the file is damaged", [&] { load(path); });
+  Archive reader(tensors, /*is_loading=*/true);
+  check_error("'steps.1.estimator.coef' is missing", [&] { Pipeline().archive(reader); });
   metadata["version"] = "2";
   save_safetensors(path, tensors, {.metadata = metadata});
   check_error("the format has version '2'", [&] { load(path); });
@@ -297,6 +299,94 @@ TEST_CASE("a pipeline with a network in it is one graph, and saves the network's
   const Pipeline noisy = Pipeline({nn::Dropout(0.5)}).fit(x);
   check_error("put a network in eval mode", [&] { noisy.transform(x); });
   check_error("must keep the rows", [&] { Pipeline({[](Value h) { return sum(h); }}).fit(x); });
+}
+
+TEST_CASE("a change to any saved tensor is noticed") {
+  const auto [x, y] = data_named("iris");
+  const TemporaryFolder folder;
+  const auto path = folder / "model.safetensors", other = folder / "damaged.safetensors";
+  Pipeline({StandardScaler(), GaussianNB()}).fit(x, y).save(path);
+  const TensorMap whole = load_safetensors(path, {.copy = true});
+  REQUIRE(whole.size() > 20);
+  for (const auto& [name, tensor] : whole) {
+    INFO(name);
+    std::vector<Tensor> changes{tensor.reshape({1, 1, tensor.size()})};
+    if (tensor.size() > 0) changes.emplace_back(tensor.clone()).raw()[0] ^= std::byte{1};
+    for (const Tensor& change : changes) {
+      TensorMap tensors = whole;
+      tensors[name] = change;
+      save_safetensors(other, tensors, {.metadata = load_safetensors_metadata(path)});
+      check_error("the file is damaged", [&] { load(other); });
+    }
+  }
+}
+
+TEST_CASE("a step without columns is saved with its options") {
+  const Tensor x = matrix(2, {1, 0, 3, 1});
+  ColumnTransformer model(
+      {{"n", StandardScaler(), ColumnSelection::numeric()},
+       {"c", Pipeline({OneHotEncoder({.drop = Drop::if_binary})}), ColumnSelection::categorical()}},
+      {.remainder = Remainder::passthrough});
+  const TemporaryFolder folder;
+  model.fit(x).save(folder / "model.safetensors");
+  auto loaded = load<ColumnTransformer>(folder / "model.safetensors");
+  check_close(loaded.transform(x), {-1, -1, 1, 1});
+  check_close(loaded.fit_transform(Table(x, {{"size"}, {"colour", {"blue", "red"}}})), {-1, 0, 1, 1});
+}
+
+TEST_CASE("a load changes no other loaded model, and a failed one changes nothing") {
+  const Tensor x = matrix(1, {1, 2});
+  const TemporaryFolder folder;
+  const auto times = [](const Variable& factor) { return [factor](const Value& h) { return h * factor; }; };
+  const auto variable = [](double number) { return Variable("factor", Tensor::scalar(number)); };
+  Pipeline({{"times", times(variable(2))}}).fit(x).save(folder / "two");
+  Pipeline({{"times", times(variable(3))}}).fit(x).save(folder / "three");
+  Pipeline({{"times", times(variable(4))}, {"unknown", times(variable(1))}}).fit(x).save(folder / "four");
+
+  const Variable shared = variable(0);
+  register_function("times", times(shared));
+  check_error("the step 'unknown' is a function", [&] { load(folder / "four"); });
+  CHECK(shared.value().item<double>() == 0);
+  load(folder / "three");
+  const auto two = load(folder / "two"), again = load(folder / "two");
+  check_error("register a new network first", [&] { load(folder / "three"); });
+  register_function("times", times(variable(0)));
+  check_close(load(folder / "three")->transform(x), {3, 6});
+  check_close(two->transform(x), {2, 4});
+}
+
+TEST_CASE("every function on values checks its input, and a pipeline takes no rows") {
+  const auto [x, y] = data_named("iris");
+  const BayesianRidge ridge = BayesianRidge().fit(x, y);
+  const KNeighborsRegressor neighbors = KNeighborsRegressor().fit(x, y);
+  for (const ValueFunction& function :
+       {ValueFunction([&](const Value& rows) { return ridge.predict_std(rows); }),
+        ValueFunction([&](const Value& rows) { return neighbors.kneighbors(rows).values; })}) {
+    check_error("expected a matrix with 4 features", [&] { jit(function)(matrix(1, {1})); });
+    check_error("takes no NaN", [&] { jit(function)(matrix(4, {1, 2, NAN, 4})); });
+  }
+  const Pipeline model = Pipeline({StandardScaler(), Ridge()}).fit(x, y);
+  Graph graph;
+  CHECK(model.predict(graph.input("x", f64, {0, 4})).shape() == Shape{0});
+}
+
+TEST_CASE("ranks in f32 allow for its rounding, and for columns of any scale") {
+  const Tensor cancer = data_named("breast_cancer", f32).x;
+  const Tensor sources = FastICA({.max_iter = 5}).fit_transform(cancer);
+  check_close(StandardScaler().fit(sources).var(), std::vector(30, 1.0), 1e-3);
+  const Tensor redundant = data_named("redundant", f32).x;
+  check_error("varies in only 4 directions", [&] { FastICA().fit(redundant); });
+  const Tensor rounded =
+      generated(60, 3, f32, [](int64_t i, int64_t j, double) { return 1000 + std::sin(i) * (j + 1); });
+  CHECK(KernelPCA().fit(rounded).eigenvalues().size() == 1);
+}
+
+TEST_CASE("a forest warns where the weights leave its trees very few rows") {
+  const auto [x, y] = data_named("iris");
+  RandomForestClassifier model({.n_estimators = 2, .max_samples = 0.5});
+  CHECK(model.fit(x, y).warnings().empty());
+  CHECK(model.fit(x, y, Tensor::full({f64, {150}}, 0.01)).warnings().at(0).find("is only 1 rows") !=
+        std::string::npos);
 }
 
 }  // namespace

@@ -356,7 +356,7 @@ TEST_CASE("a damaged tree is refused when it is loaded") {
     TensorMap tensors;
     for (const auto& [name, tensor] : load_safetensors(folder / "model"))
       tensors[name] = name.ends_with("." + field) ? Tensor::full(tensor.type(), 7) : tensor;
-    save_safetensors(folder / "damaged", tensors, {.metadata = load_safetensors_metadata(folder / "model")});
-    CHECK_THROWS_WITH(load(folder / "damaged"), doctest::Contains("its trees are damaged"));
+    Archive reader(tensors, /*is_loading=*/true);  // past the checksum
+    CHECK_THROWS_WITH(Classifier().archive(reader), doctest::Contains("its trees are damaged"));
   }
 }

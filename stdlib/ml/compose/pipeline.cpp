@@ -18,9 +18,13 @@ Traits lenient(Traits traits) {
 }
 
 /// A step that gives a vector, or an image for each row, gives columns to the next.
-Value as_matrix(const Value& x) { return reshape(x, {x.shape(0), x.size() / x.shape(0)}); }
+Shape matrix_of(const Shape& shape) {
+  return {shape[0], std::reduce(shape.begin() + 1, shape.end(), int64_t{1}, std::multiplies())};
+}
 
-Tensor as_matrix(const Tensor& x) { return x.reshape({x.shape()[0], x.size() / x.shape()[0]}); }
+Value as_matrix(const Value& x) { return reshape(x, matrix_of(x.shape())); }
+
+Tensor as_matrix(const Tensor& x) { return x.reshape(matrix_of(x.shape())); }
 
 /// The columns of a fitted transformer's result, with numbers for names where it has none.
 Columns named_columns(const Estimator& transformer) {
@@ -154,6 +158,7 @@ Value ColumnTransformer::apply(Method, const Value& x) const {
 
 void ColumnTransformer::members(Archive& archive) {
   archive("steps", steps_)("selections", selections_)("positions", positions_)("columns_out", columns_out_);
+  if (!is_fitted()) return;
   require(positions_.size() == steps_.size() && steps_.size() - selections_.size() <= 1,
           "its steps are damaged");
 }

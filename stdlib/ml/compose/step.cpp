@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include "core/catalogue.h"
+#include "core/loaded_weights.h"
 #include "weft/ml/pipeline.h"
 #include "weft/runtime/fail.h"
 
@@ -55,6 +56,7 @@ void FunctionTransformer::members(Archive& archive) {
   archive("function", function_name_);
   if (function_name_.empty()) return;
   if (archive.is_loading()) function_ = registered_function(function_name_);
+  if (!is_fitted()) return;
   const std::vector<Variable> variables = graph({.rows = {2}}).variables();
   std::vector<Tensor> values;
   values.reserve(variables.size());
@@ -63,7 +65,9 @@ void FunctionTransformer::members(Archive& archive) {
   if (!archive.is_loading()) return;
   require(std::ranges::equal(values, variables, {}, &Tensor::type, &Variable::type),
           fmt::format("the function '{}' does not have the variables that were saved", function_name_));
-  for (size_t i = 0; i < values.size(); ++i) variables[i].set(values[i]);
+  function_ = [function = std::move(function_),
+               claim = WeightLoader::request({function_name_, variables, std::move(values)})](
+                  const Value& x) { return function(x); };
 }
 
 Step::Step(std::string name, const Estimator& estimator)

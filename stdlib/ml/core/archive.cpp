@@ -1,6 +1,10 @@
 #include "weft/ml/archive.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "core/catalogue.h"
+#include "core/loaded_weights.h"
 #include "weft/io.h"
 #include "weft/runtime/fail.h"
 
@@ -8,6 +12,17 @@ namespace weft::ml {
 namespace {
 
 constexpr const char *format_name = "weft.ml", *format_version = "1";
+
+/// Of the estimator's name and each tensor's name, type and elements. Options are tensors too.
+std::string checksum(std::string_view estimator, const TensorMap& tensors) {
+  uint64_t total = XXH64(estimator.data(), estimator.size(), 0);
+  for (const auto& [name, tensor] : tensors) {
+    const std::string label = name + " " + to_string(tensor.type());
+    const uint64_t seed = XXH64(label.data(), label.size(), 0);
+    total += tensor.bytes() == 0 ? seed : XXH64(tensor.raw(), tensor.bytes(), seed);
+  }
+  return fmt::format("{:016x}", total);
+}
 
 }  // namespace
 
@@ -77,9 +92,11 @@ void Estimator::save(const std::filesystem::path& path) const {
   TensorMap tensors;
   Archive writer(tensors, /*is_loading=*/false);
   copy()->archive(writer);
-  save_safetensors(
-      path, tensors,
-      {.metadata = {{"format", format_name}, {"version", format_version}, {"estimator", std::string(name())}}});
+  save_safetensors(path, tensors,
+                   {.metadata = {{"format", format_name},
+                                 {"version", format_version},
+                                 {"estimator", std::string(name())},
+                                 {"checksum", checksum(name(), tensors)}}});
 }
 
 std::unique_ptr<Estimator> load(const std::filesystem::path& path, std::string_view expected) {
@@ -88,12 +105,17 @@ std::unique_ptr<Estimator> load(const std::filesystem::path& path, std::string_v
   try {
     if (metadata["format"] != format_name) fail("this is not a saved estimator");
     if (metadata["version"] != format_version)
-      fail("the format has version '{}', and this weft reads version {}", metadata["version"], format_version);
+      fail("the format has version '{}', and this weft reads version {}", metadata["version"],
+           format_version);
     if (!expected.empty() && metadata["estimator"] != expected)
       fail("expected a {}, found a {}", expected, metadata["estimator"]);
+    if (metadata["checksum"] != checksum(metadata["estimator"], tensors))
+      fail("the file is damaged: its tensors do not match its checksum");
+    WeightLoader weights;
     std::unique_ptr<Estimator> estimator = make_estimator(metadata["estimator"]);
     Archive reader(tensors, /*is_loading=*/true);
     estimator->archive(reader);
+    weights.commit();
     return estimator;
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());

@@ -17,16 +17,6 @@ namespace {
 constexpr std::array<std::string_view, 6> method_names{"predict",       "predict_proba", "decision_function",
                                                        "score_samples", "transform",     "inverse_transform"};
 
-void check_elements(const Value& x, const Columns& columns, const Traits& traits, std::string_view name) {
-  check(traits.allows_nan ? !isinf(x) : isfinite(x),
-        fmt::format("{} takes no {}infinity", name, traits.allows_nan ? "" : "NaN (missing value) and no "));
-  std::vector<bool> has_categories;
-  for (const ColumnInfo& column : columns) has_categories.push_back(!column.categories.empty());
-  if (!traits.allows_unseen_categories && std::ranges::count(has_categories, true) > 0)
-    check(!((x < 0) && Tensor::from(has_categories)),
-          fmt::format("{} takes no category that fit did not see", name));
-}
-
 /// What the columns of a method's result mean.
 Columns columns_of(const Estimator& estimator, Method method, const Value& result) {
   if (method == Method::transform) return estimator.columns_out();
@@ -149,10 +139,7 @@ Value Estimator::apply(Method method, const Value&) const {
   refuse(fmt::format("it has no {}", name_of(method)));
 }
 
-Value Estimator::checked(const Value& x) const {
-  if (const Traits own = traits(); own.checks_elements) check_elements(x, columns_in(), own, name());
-  return x;
-}
+Value Estimator::checked(const Value& x) const { return checked_input(*this, x); }
 
 double Estimator::score(const Table& x, const Table& y) const {
   const Task task = traits().task;
@@ -221,6 +208,14 @@ std::unique_ptr<Estimator> Estimator::clone() const {
 }
 
 void Estimator::archive(Archive& archive) {
+  // A step that got no columns is not fitted, and keeps its options for the next `fit`.
+  bool has_fit = is_fitted();
+  archive.within("fit")("is_set", has_fit);
+  if (!has_fit) {
+    fit_.reset();
+    members(archive);
+    return;
+  }
   auto fresh = std::make_shared<Fit>();
   if (!archive.is_loading()) fresh->facts = record().facts;
   Fit::Facts& facts = fresh->facts;

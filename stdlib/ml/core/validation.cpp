@@ -5,6 +5,7 @@
 
 #include "core/host.h"
 #include "evaluation/labels.h"
+#include "weft/ops.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/parallel.h"
 
@@ -106,6 +107,25 @@ void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits
         fail("x has a NaN in {}; put a SimpleImputer first, or drop such rows", place(i, width, columns));
     }
   });
+}
+
+Value checked_input(const Estimator& estimator, const Value& rows) {
+  const std::string_view name = estimator.name();
+  if (rows.rank() != 2 || rows.shape(1) != estimator.n_features_in())
+    fail("{}: expected a matrix with {} features in each row, found {}", name, estimator.n_features_in(),
+         to_string(rows.type()));
+  Value x = cast(rows, estimator.dtype());
+  const Traits traits = estimator.traits();
+  if (!traits.checks_elements) return x;
+  check(traits.allows_nan ? !isinf(x) : isfinite(x),
+        fmt::format("{} takes no {}infinity", name, traits.allows_nan ? "" : "NaN (missing value) and no "));
+  std::vector<bool> has_categories;
+  for (const ColumnInfo& column : estimator.columns_in())
+    has_categories.push_back(!column.categories.empty());
+  if (!traits.allows_unseen_categories && std::ranges::count(has_categories, true) > 0)
+    check(!((x < 0) && Tensor::from(has_categories)),
+          fmt::format("{} takes no category that fit did not see", name));
+  return x;
 }
 
 Samples check_samples(const Table& x, const Table& y, const Tensor& weights, const Traits& traits,

@@ -16,6 +16,23 @@ Matrix decorrelated(const Matrix& unmixing) {
   return svd.left.transposed() * svd.right;
 }
 
+/// How many singular values stand out from rounding. Each column was rounded at its own scale, so a direction
+/// among small columns is exact beside large ones.
+int64_t rank_of(const Svd& svd, DType dtype) {
+  const int64_t count = std::ssize(svd.values), width = svd.right.columns;
+  Vector squared_norms(width);
+  for (int64_t i = 0; i < count; ++i)
+    for (int64_t j = 0; j < width; ++j) squared_norms[j] += std::pow(svd.values[i] * svd.right(i, j), 2);
+  for (int64_t i = 0; i < count; ++i) {
+    double squared_scale = 0;
+    for (int64_t j = 0; j < width; ++j) squared_scale += squared_norms[j] * std::pow(svd.right(i, j), 2);
+    const double rounding =
+        std::max(epsilon_of(dtype) * std::sqrt(squared_scale), epsilon_of(f64) * svd.values[0]);
+    if (svd.values[i] <= 16 * rounding) return i;
+  }
+  return count;
+}
+
 Matrix pseudo_inverse(const Matrix& a) {
   Svd svd = singular_value_decomposition(a);
   for (int64_t i = 0; i < svd.left.rows; ++i)
@@ -52,8 +69,7 @@ void FastICA::learn(const Samples& samples) {
   Tensor white = samples.x;
   if (whitens) {
     const Svd svd = singular_value_decomposition(compress_rows({samples.x}, mean, {}, jit_options()));
-    const double cutoff = 16 * epsilon_of(dtype()) * svd.values[0];
-    const int64_t rank = std::ranges::count_if(svd.values, [&](double value) { return value > cutoff; });
+    const int64_t rank = rank_of(svd, dtype());
     require(count <= rank,
             fmt::format("x varies in only {} directions, so n_components cannot be {}", rank, count));
     for (int64_t i = 0; i < count; ++i)

@@ -112,10 +112,12 @@ void KernelPCA::learn(const Samples& samples) {
   fix_signs(spectrum.vectors);
   const double largest = spectrum.values[0];
   require(largest > 0, "the kernel does not tell any rows apart");
-  require(spectrum.values.back() >= -1e-5 * largest,
+  // scikit-learn's shares of the largest eigenvalue that rounding can explain, below zero and above it.
+  const auto [below, above] = dtype() == f32 ? std::pair{5e-3, 2e-7} : std::pair{1e-5, 1e-12};
+  require(spectrum.values.back() >= -below * largest,
           "the kernel is not positive semi-definite on this data; ask for fewer components, or take another");
   for (double& value : spectrum.values)
-    if (value < 1e-12 * largest) value = 0;
+    if (value < above * largest) value = 0;
   if (options_.remove_zero_eig || !options_.n_components) std::erase(spectrum.values, 0.0);
   rows_ = samples.x.clone();
   kernel_means_ = tensor_of(means, dtype());
@@ -135,6 +137,7 @@ void KernelPCA::members(Archive& archive) {
                                                                                                     o.coef0);
   archive("remove_zero_eig", o.remove_zero_eig)("rows", rows_)("kernel_means", kernel_means_);
   archive("eigenvalues", eigenvalues_)("eigenvectors", eigenvectors_);
+  if (!is_fitted()) return;
   require(rows_.dtype() == dtype() && rows_.rank() == 2 && rows_.size() > 0 &&
               rows_.shape()[1] == n_features_in(),
           "its rows are damaged");

@@ -125,6 +125,7 @@ Value OneHotEncoder::decode(const Value& x) const {
 
 void OneHotEncoder::members(Archive& archive) {
   archive("drop", options_.drop)("handle_unknown", options_.handle_unknown)("categories", categories_);
+  if (!is_fitted()) return;
   require(std::ssize(categories_) == n_features_in() && std::ranges::none_of(categories_, &Vector::empty),
           "its categories are damaged");
 }

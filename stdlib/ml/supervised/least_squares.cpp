@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/host.h"
+#include "core/validation.h"
 #include "numeric/statistics.h"
 #include "weft/ml/linear.h"
 #include "weft/ops.h"
@@ -14,7 +15,10 @@ namespace weft::ml {
 namespace {
 
 Traits regressor(bool is_multi_output = true) {
-  return {.task = Task::regression, .methods = {Method::predict}, .takes_sample_weight = true, .is_multi_output = is_multi_output};
+  return {.task = Task::regression,
+          .methods = {Method::predict},
+          .takes_sample_weight = true,
+          .is_multi_output = is_multi_output};
 }
 
 struct LeastSquares {
@@ -68,7 +72,8 @@ struct Descent {
       for (int64_t j = 0; j < features.rows; ++j) {
         if (norms[j] == 0) continue;
         const double pull = dot(features.row(j), residual) + norms[j] * w[j];
-        const double next = options.positive && pull < 0 ? 0 : (pull - std::clamp(pull, -l1, l1)) / (norms[j] + l2);
+        const double next =
+            options.positive && pull < 0 ? 0 : (pull - std::clamp(pull, -l1, l1)) / (norms[j] + l2);
         if (next != w[j]) add_scaled(residual, w[j] - next, features.row(j));
         largest_change = std::max(largest_change, std::abs(next - w[j]));
         largest = std::max(largest, std::abs(w[j] = next));
@@ -91,7 +96,8 @@ struct Descent {
     if (l1 == 0) return dot(pulls, pulls) / (l2 > 0 ? 2 * l2 : 1);
     // The residual, shrunk until it is feasible, is the dual point.
     const double shrink = strongest > l1 ? l1 / strongest : 1;
-    return (1 + shrink * shrink) / 2 * (dot(residual, residual) + l2 * dot(w, w)) + l1 * l1_norm - shrink * dot(residual, y);
+    return (1 + shrink * shrink) / 2 * (dot(residual, residual) + l2 * dot(w, w)) + l1 * l1_norm -
+           shrink * dot(residual, y);
   }
 
   const Matrix& features;  ///< one in each row
@@ -112,7 +118,8 @@ void LinearRegression::learn(const Samples& samples) {
   const Svd svd = singular_value_decomposition(problem.x);
   const double cutoff = svd.values[0] * std::max(options_.tol, 16 * epsilon_of(f64));
   rank_ = std::ranges::count_if(svd.values, [&](double value) { return value > cutoff; });
-  std::tie(coef_, intercept_) = problem.model(problem.solve(svd, [&](double value) { return value > cutoff ? 1 / value : 0; }));
+  std::tie(coef_, intercept_) =
+      problem.model(problem.solve(svd, [&](double value) { return value > cutoff ? 1 / value : 0; }));
 }
 
 void LinearRegression::members(Archive& archive) {
@@ -126,7 +133,9 @@ void Ridge::learn(const Samples& samples) {
   const LeastSquares problem(samples, options_.fit_intercept, jit_options());
   const Svd svd = singular_value_decomposition(problem.x);
   const double cutoff = svd.values[0] * 16 * epsilon_of(f64);
-  const auto filter = [&](double value) { return value > cutoff ? value / (value * value + options_.alpha) : 0; };
+  const auto filter = [&](double value) {
+    return value > cutoff ? value / (value * value + options_.alpha) : 0;
+  };
   std::tie(coef_, intercept_) = problem.model(problem.solve(svd, filter));
 }
 
@@ -149,9 +158,11 @@ void CoordinateDescent::learn(const Samples& samples) {
     Descent descent{features, problem.targets.row(target), coef.row(target), strength * options_.l1_ratio,
                     strength * (1 - options_.l1_ratio)};
     if (!descent.run(options_))
-      report_no_convergence(fmt::format(
-          "after {} iterations the duality gap is {:.3g}, above {:.3g}; raise max_iter or alpha, or scale the features",
-          descent.iterations, descent.duality_gap(options_.positive), options_.tol * dot(descent.y, descent.y)));
+      report_no_convergence(
+          fmt::format("after {} iterations the duality gap is {:.3g}, above {:.3g}; raise max_iter or alpha, "
+                      "or scale the features",
+                      descent.iterations, descent.duality_gap(options_.positive),
+                      options_.tol * dot(descent.y, descent.y)));
     n_iter_ = std::max(n_iter_, descent.iterations);
   }
   std::tie(coef_, intercept_) = problem.model(coef);
@@ -159,7 +170,8 @@ void CoordinateDescent::learn(const Samples& samples) {
 
 void CoordinateDescent::members(Archive& archive) {
   archive("alpha", options_.alpha)("l1_ratio", options_.l1_ratio)("fit_intercept", options_.fit_intercept);
-  LinearModel::members(archive("max_iter", options_.max_iter)("tol", options_.tol)("positive", options_.positive));
+  LinearModel::members(
+      archive("max_iter", options_.max_iter)("tol", options_.tol)("positive", options_.positive));
 }
 
 Traits BayesianRidge::traits() const { return regressor(/*is_multi_output=*/false); }
@@ -168,13 +180,15 @@ void BayesianRidge::learn(const Samples& samples) {
   const BayesianRidgeOptions& o = options_;
   require(o.max_iter >= 1 && o.tol > 0 && o.lambda_init > 0 && o.alpha_init.value_or(1) > 0,
           "max_iter, tol, alpha_init and lambda_init must be positive");
-  require(std::min({o.alpha_1, o.alpha_2, o.lambda_1, o.lambda_2}) >= 0, "the priors' parameters must not be negative");
+  require(std::min({o.alpha_1, o.alpha_2, o.lambda_1, o.lambda_2}) >= 0,
+          "the priors' parameters must not be negative");
   const LeastSquares problem(samples, o.fit_intercept, jit_options());
   const Svd svd = singular_value_decomposition(problem.x);
   const auto posterior_mean = [&] {
     return problem.solve(svd, [&](double value) { return value / (value * value + lambda_ / alpha_); });
   };
-  const double variance = column_moments(samples.y.reshape({samples.rows(), 1}), samples.weights, jit_options()).variance[0];
+  const double variance =
+      column_moments(samples.y.reshape({samples.rows(), 1}), samples.weights, jit_options()).variance[0];
   alpha_ = o.alpha_init.value_or(1 / (variance + epsilon_of(f64)));
   lambda_ = o.lambda_init;
 
@@ -192,7 +206,8 @@ void BayesianRidge::learn(const Samples& samples) {
     previous = coef;
   }
   if (!(change < o.tol))
-    report_no_convergence(fmt::format("after {} iterations the coefficients still change by {:.3g}; raise max_iter", n_iter_, change));
+    report_no_convergence(fmt::format(
+        "after {} iterations the coefficients still change by {:.3g}; raise max_iter", n_iter_, change));
   std::tie(coef_, intercept_) = problem.model(posterior_mean());
 
   Vector variances;
@@ -203,10 +218,11 @@ void BayesianRidge::learn(const Samples& samples) {
 }
 
 Value BayesianRidge::predict_std(const Value& x) const {
-  const Value centered = cast(x, dtype()) - center_, along = matmul(centered, transpose(axes_));
+  const Value centered = checked_input(*this, x) - center_, along = matmul(centered, transpose(axes_));
   Value variance = 1 / alpha_ + sum(square(along) * axis_variances_, 1);
   // With fewer samples than features, the other directions keep their prior.
-  if (axes_.shape()[0] < n_features_in()) variance += sum(square(centered - matmul(along, axes_)), 1) / lambda_;
+  if (axes_.shape()[0] < n_features_in())
+    variance += sum(square(centered - matmul(along, axes_)), 1) / lambda_;
   return sqrt(variance);
 }
 
@@ -216,7 +232,8 @@ Tensor BayesianRidge::predict_std(const Table& x) const {
 
 void BayesianRidge::members(Archive& archive) {
   BayesianRidgeOptions& o = options_;
-  archive("max_iter", o.max_iter)("tol", o.tol)("alpha_1", o.alpha_1)("alpha_2", o.alpha_2)("lambda_1", o.lambda_1);
+  archive("max_iter", o.max_iter)("tol", o.tol)("alpha_1", o.alpha_1)("alpha_2", o.alpha_2)("lambda_1",
+                                                                                            o.lambda_1);
   archive("lambda_2", o.lambda_2)("alpha_init", o.alpha_init)("lambda_init", o.lambda_init);
   archive("fit_intercept", o.fit_intercept)("alpha", alpha_)("lambda", lambda_);
   LinearModel::members(archive("center", center_)("axes", axes_)("axis_variances", axis_variances_));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/validation.h"
 #include "numeric/neighbor_index.h"
 #include "weft/ops.h"
 
@@ -18,9 +19,7 @@ int64_t KNeighbors::block_rows() const { return index_->block_rows(); }
 Ranked KNeighbors::kneighbors(const Value& x, std::optional<int64_t> n_neighbors) const {
   const int64_t k = n_neighbors.value_or(options_.n_neighbors), rows = fitted(index_)->rows().shape()[0];
   require(k >= 1 && k <= rows, fmt::format("n_neighbors is {}, but fit had {} rows", k, rows));
-  require(x.rank() == 2 && x.shape(1) == n_features_in(),
-          fmt::format("expected a matrix with {} features in each row, found {}", n_features_in(), to_string(x.type())));
-  return index_->nearest(cast(x, dtype()), k);
+  return index_->nearest(checked_input(*this, x), k);
 }
 
 Neighbors KNeighbors::kneighbors(const Table& x, std::optional<int64_t> n_neighbors) const {
@@ -28,7 +27,8 @@ Neighbors KNeighbors::kneighbors(const Table& x, std::optional<int64_t> n_neighb
     const auto [distances, indices] = kneighbors(rows, n_neighbors);
     return std::vector{distances, indices};
   };
-  const auto results = run_rows(fmt::format("{} neighbors", n_neighbors.value_or(options_.n_neighbors)), x, search);
+  const auto results =
+      run_rows(fmt::format("{} neighbors", n_neighbors.value_or(options_.n_neighbors)), x, search);
   return {results[0], results[1]};
 }
 
@@ -50,8 +50,9 @@ void KNeighbors::members(Archive& archive) {
   archive("n_neighbors", options_.n_neighbors)("weights", options_.weights)("p", options_.p);
   archive("rows", rows)("targets", targets_);
   if (!archive.is_loading()) return;
-  require(rows.dtype() == dtype() && rows.rank() == 2 && rows.size() > 0 && rows.shape()[1] == n_features_in(),
-          "its rows are damaged");
+  require(
+      rows.dtype() == dtype() && rows.rank() == 2 && rows.size() > 0 && rows.shape()[1] == n_features_in(),
+      "its rows are damaged");
   index_ = std::make_shared<NeighborIndex>(rows, options_.p);
 }
 

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "trees/options.h"
 #include "weft/ml/forest.h"
 #include "weft/ml/metrics.h"
@@ -19,6 +21,8 @@ class Bootstrap {
       std::partial_sum(weights.begin(), weights.end(), std::back_inserter(ends_));
     size_ = count_of("max_samples", max_samples, std::reduce(weights.begin(), weights.end()), rows_);
   }
+
+  int64_t size() const { return size_; }
 
   /// How often each row is drawn.
   std::vector<double> counts(Draws& draws) const {
@@ -59,6 +63,12 @@ void BaggedTrees::learn(const Samples& samples) {
     if (!balances_each)
       supervision.weigh_classes(options_.class_weight, supervision.weights, supervision.weights);
     const Bootstrap bootstrap(supervision.weights, options_.max_samples);
+    // scikit-learn's rule for too few.
+    if (options_.max_samples.rule == Portion::fraction &&
+        bootstrap.size() < std::max(10.0, std::cbrt(samples.rows())))
+      warn(fmt::format(
+          "max_samples = {} of the total weight is only {} rows for each tree; give it as an integer",
+          options_.max_samples.amount, bootstrap.size()));
 
     const Team team{threads(), [&](int64_t count, const Team::Task& task) { parallel_for(count, task); }},
         alone;
