@@ -50,7 +50,7 @@ TEST_CASE("neighbours are exact in f32 wherever the data lies") {
 }
 
 TEST_CASE("more tight clusters than a sample shows keep their neighbours") {
-  constexpr int64_t count = 1000, rows = 8 * count;
+  constexpr int64_t count = 1000, rows = 7 * count;  // no two sampled rows share a cluster
   const Tensor centers =
       generated(count, 12, f64, [](int64_t, int64_t, double noise) { return 170 * noise; });
   // The rows of a cluster lie in different groups, and the rounding of a matmul cannot tell them apart.

@@ -76,9 +76,10 @@ int64_t NeighborIndex::block_rows() const {
 Value NeighborIndex::group_minima(const Value& queries, int64_t group, bool is_direct) const {
   const auto step = [&](const Value& columns, const std::tuple<Value, Value>& tile) {
     const auto& [rows, offsets] = tile;
-    const Value ranking = is_direct
-                              ? where(isinf(offsets), offsets, power_sum(unsqueeze(rows, 2) - columns, 1, p_))
-                              : offsets - matmul(geometry_.shift(rows), columns);
+    // The offsets of a matmul only mark the padding for the differences.
+    const Value padding = geometry_.is_direct ? offsets : where(isinf(offsets), offsets, 0);
+    const Value ranking = is_direct ? padding + power_sum(unsqueeze(rows, 2) - columns, 1, p_)
+                                    : offsets - matmul(geometry_.shift(rows), columns);
     return std::pair{columns, min(reshape(ranking, {-1, group, queries.shape(0)}), 1)};
   };
   const Value columns = transpose(is_direct ? queries : geometry_.shift(queries));
@@ -103,16 +104,18 @@ Ranked NeighborIndex::search(const Value& queries, int64_t k) const {
                 /*largest=*/false);
   // One group more than is needed covers a near tie in the ranking.
   const int64_t group = group_size(count_, k, max_group), kept = k + 1;
+  // Both ways choose with the same kernels, which are compiled once.
+  const auto choose = [&](const Value& minima) {
+    const Value groups = least_positions(minima, kept + 1, tile_rows / group);
+    return std::pair{nearest_in_groups(queries, slice(groups, 1, 0, kept), group, k),
+                     slice(groups, 1, kept, kept + 1)};
+  };
   const auto from_differences = [&] {
-    const Value groups =
-        least_positions(group_minima(queries, group, /*is_direct=*/true), kept, tile_rows / group);
-    return nearest_in_groups(queries, groups, group, k);
+    return choose(group_minima(queries, group, /*is_direct=*/true)).first;
   };
   if (geometry_.is_direct) return from_differences();
-
   const Value minima = group_minima(queries, group, /*is_direct=*/false);
-  const Value groups = least_positions(minima, kept + 1, tile_rows / group);
-  const Ranked best = nearest_in_groups(queries, slice(groups, 1, 0, kept), group, k);
+  const auto [best, next_group] = choose(minima);
 
   // No row outside the kept groups ranks before the next group. A row that is nearer than the last neighbour
   // is at most `reach` from the center, which bounds the rounding of its ranking: the errors of a sum of d
@@ -123,7 +126,7 @@ Ranked NeighborIndex::search(const Value& queries, int64_t k) const {
               last = slice(best.values, 1, k - 1, k);
   const Value reach = sqrt(norms) + sqrt(last);
   const Value rounding = (norms + square(reach)) * (epsilon * (std::sqrt(width) + 4));
-  const Value outside = 2 * gather(transpose(minima), 1, slice(groups, 1, kept, kept + 1)) + norms - rounding;
+  const Value outside = 2 * transpose(gather(minima, 0, transpose(next_group))) + norms - rounding;
   const auto as_tuple = [](const Ranked& ranked) { return std::tuple{ranked.values, ranked.indices}; };
   const auto [sums, positions] = cond(
       all(last * (1 - epsilon * width) <= maximum(outside, 0)), [&] { return as_tuple(best); },
