@@ -115,6 +115,21 @@ TEST_CASE("train_test_split keeps rows together, and the shares of classes if as
   check_error("leave one of the sets empty", [&] { train_test_split(x, y, {.test_size = 1}); });
 }
 
+TEST_CASE("a sample_weight counts a row so many times") {
+  const Table truth = Tensor::from({0, 0, 1, 2, 1}), guess = Tensor::from({0, 1, 1, 0, 2});
+  const Tensor weights = Tensor::from({3, 1, 2, 1, 0});
+  const std::vector<int64_t> repeated{0, 0, 0, 1, 2, 2, 3};
+  for (const auto metric : {&accuracy_score, &mean_squared_error, &mean_absolute_error, &r2_score}) {
+    CHECK(metric(truth, guess, weights) ==
+          doctest::Approx(metric(truth.take(repeated), guess.take(repeated), {})));
+    check_error("a sample_weight for each of 5 rows", [&] { metric(truth, guess, weights.rows(0, 2)); });
+    check_error("a sample_weight is -1", [&] { metric(truth, guess, Tensor::from({1, 1, -1, 1, 1})); });
+  }
+  CHECK(
+      f1_score(truth, guess, {.average = Average::weighted, .sample_weight = weights}) ==
+      doctest::Approx(f1_score(truth.take(repeated), guess.take(repeated), {.average = Average::weighted})));
+}
+
 TEST_CASE("texts are numbered by their sorted union, and NaN leaves a class out of an average") {
   const Table truth = Table::of_texts("y", {"yes", "yes"}), guess = Table::of_texts("y", {"yes", "no"});
   CHECK(recall_score(truth, guess) == 0.5);

@@ -20,6 +20,20 @@ void expect_rows(std::string_view metric, int64_t truths, int64_t predictions) {
          truths);
 }
 
+/// A weight for each row, which is 1 if none are given.
+std::vector<double> weights_of(std::string_view metric, const Tensor& sample_weight, int64_t rows) {
+  std::vector<double> weights(rows, 1);
+  if (sample_weight.size() == 0) return weights;
+  if (sample_weight.shape() != Shape{rows})
+    fail("{}: expected a sample_weight for each of {} rows, found {}", metric, rows,
+         to_string(sample_weight.type()));
+  weights = to_doubles(sample_weight);
+  for (const double weight : weights)
+    if (!std::isfinite(weight) || weight < 0) fail("{}: a sample_weight is {}", metric, weight);
+  if (std::ranges::max(weights) == 0) fail("{}: every sample_weight is 0", metric);
+  return weights;
+}
+
 /// The true labels and then the predicted ones, in one numbering.
 Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y_pred) {
   std::vector<int64_t> all = whole_labels(metric, y_true.values),
@@ -45,17 +59,18 @@ Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y
 
 /// For each label, how often it is predicted rightly, true, and predicted.
 struct Tally {
-  Tally(std::string_view metric, const Table& y_true, const Table& y_pred)
+  Tally(std::string_view metric, const Table& y_true, const Table& y_pred, const Tensor& sample_weight)
       : labels(joint_labels(metric, y_true, y_pred)),
         hits(labels.distinct.size()),
         truths(hits),
         predictions(hits) {
-    const size_t rows = labels.positions.size() / 2;
+    const std::vector<double> weights = weights_of(metric, sample_weight, y_true.rows());
+    const size_t rows = weights.size();
     for (size_t i = 0; i < rows; ++i) {
       const int64_t truth = labels.positions[i], prediction = labels.positions[rows + i];
-      ++truths[truth];
-      ++predictions[prediction];
-      hits[truth] += truth == prediction;
+      truths[truth] += weights[i];
+      predictions[prediction] += weights[i];
+      if (truth == prediction) hits[truth] += weights[i];
     }
   }
 
@@ -90,9 +105,10 @@ double mean_of_defined(const std::vector<double>& scores, const std::vector<doub
 
 double hit_rate(std::string_view metric, const Table& y_true, const Table& y_pred,
                 const AverageOptions& options, double recall_share) {
-  const Tally tally(metric, y_true, y_pred);
+  const Tally tally(metric, y_true, y_pred, options.sample_weight);
   if (options.average == Average::micro)
-    return std::reduce(tally.hits.begin(), tally.hits.end()) / y_true.rows();
+    return std::reduce(tally.hits.begin(), tally.hits.end()) /
+           std::reduce(tally.truths.begin(), tally.truths.end());
   const std::vector<double> scores = tally.rates(recall_share, options.zero_division);
   const size_t classes = scores.size();
   if (options.average != Average::binary)
@@ -130,14 +146,16 @@ std::vector<double> finite_numbers(std::string_view metric, const Tensor& tensor
   return numbers;
 }
 
-/// The mean over the columns of `score(true values, errors)`.
+/// The mean over the columns of `score(true values, errors, weights)`.
 template <class Score>
-double mean_over_outputs(std::string_view metric, const Table& y_true, const Table& y_pred, Score score) {
+double mean_over_outputs(std::string_view metric, const Table& y_true, const Table& y_pred,
+                         const Tensor& sample_weight, Score score) {
   const std::vector<double> truths = finite_numbers(metric, y_true.values),
                             predictions = finite_numbers(metric, y_pred.values);
   expect_rows(metric, y_true.rows(), y_pred.rows());
   expect_rows(metric, std::ssize(truths), std::ssize(predictions));
   const size_t rows = y_true.rows(), outputs = truths.size() / rows;
+  const std::vector<double> weights = weights_of(metric, sample_weight, y_true.rows());
   std::vector<double> column(rows), errors(rows);
   double total = 0;
   for (size_t output = 0; output < outputs; ++output) {
@@ -145,15 +163,21 @@ double mean_over_outputs(std::string_view metric, const Table& y_true, const Tab
       column[i] = truths[i * outputs + output];
       errors[i] = predictions[i * outputs + output] - column[i];
     }
-    total += score(column, errors);
+    total += score(column, errors, weights);
   }
   return total / outputs;
 }
 
-double mean_square(const std::vector<double>& numbers, double center = 0) {
+template <class Function>
+double mean_of(const std::vector<double>& numbers, const std::vector<double>& weights, Function function) {
   double total = 0;
-  for (const double number : numbers) total += (number - center) * (number - center);
-  return total / numbers.size();
+  for (size_t i = 0; i < numbers.size(); ++i) total += weights[i] * function(numbers[i]);
+  return total / std::reduce(weights.begin(), weights.end());
+}
+
+double mean_square(const std::vector<double>& numbers, const std::vector<double>& weights,
+                   double center = 0) {
+  return mean_of(numbers, weights, [&](double number) { return (number - center) * (number - center); });
 }
 
 }  // namespace
@@ -181,8 +205,9 @@ Labels::Labels(const std::vector<int64_t>& labels) {
     positions.push_back(std::ranges::lower_bound(distinct, label) - distinct.begin());
 }
 
-double accuracy_score(const Table& y_true, const Table& y_pred) {
-  return hit_rate("accuracy_score", y_true, y_pred, {.average = Average::micro}, 1);
+double accuracy_score(const Table& y_true, const Table& y_pred, const Tensor& sample_weight) {
+  return hit_rate("accuracy_score", y_true, y_pred,
+                  {.average = Average::micro, .sample_weight = sample_weight}, 1);
 }
 
 Tensor confusion_matrix(const Table& y_true, const Table& y_pred) {
@@ -206,8 +231,9 @@ double f1_score(const Table& y_true, const Table& y_pred, const AverageOptions& 
   return hit_rate("f1_score", y_true, y_pred, options, 0.5);
 }
 
-ClassScores precision_recall_fscore_support(const Table& y_true, const Table& y_pred, double zero_division) {
-  const Tally tally("precision_recall_fscore_support", y_true, y_pred);
+ClassScores precision_recall_fscore_support(const Table& y_true, const Table& y_pred, double zero_division,
+                                            const Tensor& sample_weight) {
+  const Tally tally("precision_recall_fscore_support", y_true, y_pred, sample_weight);
   return {tally.rates(0, zero_division), tally.rates(1, zero_division), tally.rates(0.5, zero_division),
           tally.truths};
 }
@@ -246,26 +272,30 @@ double roc_auc_score(const Table& y_true, const Tensor& y_score, const RocAucOpt
   return total / weights;
 }
 
-double mean_squared_error(const Table& y_true, const Table& y_pred) {
-  return mean_over_outputs("mean_squared_error", y_true, y_pred,
-                           [](const auto&, const auto& errors) { return mean_square(errors); });
+double mean_squared_error(const Table& y_true, const Table& y_pred, const Tensor& sample_weight) {
+  const auto score = [](const auto&, const auto& errors, const auto& weights) {
+    return mean_square(errors, weights);
+  };
+  return mean_over_outputs("mean_squared_error", y_true, y_pred, sample_weight, score);
 }
 
-double mean_absolute_error(const Table& y_true, const Table& y_pred) {
-  return mean_over_outputs("mean_absolute_error", y_true, y_pred, [](const auto&, const auto& errors) {
-    double total = 0;
-    for (const double error : errors) total += std::abs(error);
-    return total / errors.size();
-  });
+double mean_absolute_error(const Table& y_true, const Table& y_pred, const Tensor& sample_weight) {
+  const auto score = [](const auto&, const auto& errors, const auto& weights) {
+    return mean_of(errors, weights, [](double error) { return std::abs(error); });
+  };
+  return mean_over_outputs("mean_absolute_error", y_true, y_pred, sample_weight, score);
 }
 
-double r2_score(const Table& y_true, const Table& y_pred) {
-  return mean_over_outputs("r2_score", y_true, y_pred, [](const auto& truths, const auto& errors) {
+double r2_score(const Table& y_true, const Table& y_pred, const Tensor& sample_weight) {
+  const auto score = [](const auto& truths, const auto& errors, const auto& weights) {
     if (truths.size() < 2) fail("r2_score: it needs at least 2 rows");
-    const double error = mean_square(errors);
-    if (std::ranges::count(truths, truths[0]) == std::ssize(truths)) return error == 0 ? 1.0 : 0.0;
-    return 1 - error / mean_square(truths, std::reduce(truths.begin(), truths.end()) / truths.size());
-  });
+    const double error = mean_square(errors, weights);
+    // The mean of equal numbers may be rounded, so they are compared with one that counts.
+    if (mean_square(truths, weights, truths[std::ranges::max_element(weights) - weights.begin()]) == 0)
+      return error == 0 ? 1.0 : 0.0;
+    return 1 - error / mean_square(truths, weights, mean_of(truths, weights, std::identity()));
+  };
+  return mean_over_outputs("r2_score", y_true, y_pred, sample_weight, score);
 }
 
 }  // namespace weft::ml

@@ -1,6 +1,7 @@
 #pragma once
 
-// Scores of predictions. Labels are whole numbers, or categories, which are compared by their texts.
+// Scores of predictions. Labels are whole numbers, or categories, which are compared by their texts. A
+// `sample_weight` is empty, or has a number for each row.
 
 #include <optional>
 
@@ -9,7 +10,7 @@
 
 namespace weft::ml {
 
-double accuracy_score(const Table& y_true, const Table& y_pred);
+double accuracy_score(const Table& y_true, const Table& y_pred, const Tensor& sample_weight = {});
 /// An i64 matrix with a row for each true label and a column for each predicted one, over the sorted labels
 /// of both.
 Tensor confusion_matrix(const Table& y_true, const Table& y_pred);
@@ -27,6 +28,7 @@ struct AverageOptions {
   int64_t pos_label = 1;
   /// The score of a class for which it would be 0 / 0. NaN leaves the class out of the average.
   double zero_division = 0;
+  Tensor sample_weight;
 };
 double precision_score(const Table& y_true, const Table& y_pred, const AverageOptions& options = {});
 double recall_score(const Table& y_true, const Table& y_pred, const AverageOptions& options = {});
@@ -37,7 +39,7 @@ struct ClassScores {
   std::vector<double> precision, recall, f1, support;
 };
 ClassScores precision_recall_fscore_support(const Table& y_true, const Table& y_pred,
-                                            double zero_division = 0);
+                                            double zero_division = 0, const Tensor& sample_weight = {});
 
 enum class MultiClass : uint8_t { ovr, ovo };
 struct RocAucOptions {
@@ -51,10 +53,10 @@ struct RocAucOptions {
 double roc_auc_score(const Table& y_true, const Tensor& y_score, const RocAucOptions& options = {});
 
 // For matrices, these give the mean over the columns.
-double mean_squared_error(const Table& y_true, const Table& y_pred);
-double mean_absolute_error(const Table& y_true, const Table& y_pred);
+double mean_squared_error(const Table& y_true, const Table& y_pred, const Tensor& sample_weight = {});
+double mean_absolute_error(const Table& y_true, const Table& y_pred, const Tensor& sample_weight = {});
 /// For a constant `y_true`, 1 if the predictions are exact and else 0.
-double r2_score(const Table& y_true, const Table& y_pred);
+double r2_score(const Table& y_true, const Table& y_pred, const Tensor& sample_weight = {});
 
 /// The silhouette coefficient of each row, by Euclidean distance.
 Tensor silhouette_samples(const Table& x, const Table& labels, const JitOptions& options = {});
