@@ -51,13 +51,14 @@ static inline int {name}_is_same(const char *a, const char *b) {{
 }}
 /* The position of a column, or -1. */
 static inline int {name}_find_column(const {name}_column *columns, int count, const char *name) {{
-  while (count-- > 0 && !{name}_is_same(columns[count].name, name)) {{}}
-  return count;
+  int i = count - 1;
+  while (i >= 0 && !{name}_is_same(columns[i].name, name)) --i;
+  return i;
 }}
 /* The element for a text. */
 static inline int {name}_find_category(const {name}_column *column, const char *text) {{
-  int i = column->category_count;
-  while (i-- > 0 && !{name}_is_same(column->categories[i], text)) {{}}
+  int i = column->category_count - 1;
+  while (i >= 0 && !{name}_is_same(column->categories[i], text)) --i;
   return i;
 }}
 )";

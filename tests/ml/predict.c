@@ -25,7 +25,9 @@ int main(void) {
       if (rows < 0) places[i] = m_find_column(columns, M_IN_X_COLUMNS_COUNT, cell);
       if (rows < 0 || places[i] < 0) continue;
       const m_column* column = &columns[places[i]];
-      x[rows][places[i]] = !*cell ? NAN : column->category_count ? m_find_category(column, cell) : atof(cell);
+      x[rows][places[i]] = !*cell                   ? NAN
+                           : column->category_count ? m_find_category(column, cell)
+                                                    : strtod(cell, NULL);
     }
   }
   const int status = m_run_rows(workspace, rows, x[0], labels, probabilities[0]);
