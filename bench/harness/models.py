@@ -40,6 +40,8 @@ class Layers(ImageLayers[T], Protocol[T]):
     def embedding(self, name: str, ids: T, width: int) -> T:
         """Adds the vectors of each token and of its position."""
 
+
+class RecurrentLayers(Layers[T], Protocol[T]):
     def last_of_lstm(self, name: str, x: T, width: int) -> T:
         """Maps [steps, batch, features] to an LSTM's last output."""
 
@@ -88,7 +90,7 @@ def minilm(net: Layers[T], ids: T) -> T:
     return transformer(net, x, 6, 384, 12, net.gelu)
 
 
-def lstm(net: Layers[T], x: T) -> T:
+def lstm(net: RecurrentLayers[T], x: T) -> T:
     return net.linear("head", net.last_of_lstm("lstm", x, WIDTH), 10)
 
 

@@ -110,7 +110,9 @@ def training(classify: Classify, arrays: Arrays) -> list[Workload]:
     return [Workload(call, restore)]
 
 
-def network_training(model: Callable[[models.Layers[jax.Array], jax.Array], jax.Array]) -> Build:
+def network_training(
+    model: Callable[[models.RecurrentLayers[jax.Array], jax.Array], jax.Array],
+) -> Build:
     return lambda arrays, _threads: training(
         lambda v, x: model(networks.Layers(v, is_training=True), x), networks.rearranged(arrays)
     )

@@ -13,7 +13,7 @@ from harness.peers.torch_common import Tensors
 from harness.rows import NORM_EPSILON, Arrays
 from harness.workload import Build, Workload
 
-Model = Callable[[models.Layers[Tensor], Tensor], Tensor]
+Model = Callable[[models.RecurrentLayers[Tensor], Tensor], Tensor]
 NORM_ARRAYS = ("running_mean", "running_var", "gamma", "beta")
 
 
