@@ -20,8 +20,10 @@ template <class T>
 T attribute_as(const Invocation& invocation, const std::string& name, std::string_view kind,
                std::optional<T> fallback) {
   const Attribute* attribute = invocation.attribute(name);
-  if (attribute == nullptr && !fallback) fail("the attribute '{}' is missing", name);
-  if (attribute == nullptr) return *fallback;
+  if (attribute == nullptr) {
+    if (!fallback) fail("the attribute '{}' is missing", name);
+    return *fallback;
+  }
   if (!std::holds_alternative<T>(*attribute)) fail("the attribute '{}' must be {}", name, kind);
   return std::get<T>(*attribute);
 }

@@ -61,6 +61,7 @@ Declaration declaration_of(const proto::ValueInfoProto& info) {
   return declaration;
 }
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the message outlives its reader
 const proto::TensorProto& elements_of(const proto::TensorProto& tensor) { return tensor; }
 const proto::TensorProto& elements_of(const proto::SparseTensorProto& tensor) { return tensor.values(); }
 

@@ -7,7 +7,7 @@
 namespace weft::nn {
 namespace {
 
-const Variable& matrix(const Variable& weight, std::string_view kind) {
+Variable matrix(const Variable& weight, std::string_view kind) {
   if (weight.shape().size() != 2)
     fail("{}: the shared weight '{}' is {}, but must be a matrix", kind, weight.name(),
          to_string(weight.type()));

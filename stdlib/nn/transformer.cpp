@@ -49,7 +49,7 @@ template <class Item>
 ModuleList<Item> copies(const Item& layer, int64_t count, std::string_view kind) {
   const TensorMap state = layer.state().view();
   return {at_least(1, count, kind, "num_layers"), [&] {
-            const Item copy(layer.spec.d_model, layer.spec.nhead, layer.spec.options);
+            Item copy(layer.spec.d_model, layer.spec.nhead, layer.spec.options);
             copy.load_state_dict(state);
             return copy;
           }};

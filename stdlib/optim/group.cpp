@@ -117,6 +117,7 @@ Value Group::lr_value() const { return shared_->lr.variable; }
 void Group::update(const std::vector<Value>& gradients) const {
   const Shared& group = *shared_;
   std::vector<bool> flags;
+  flags.reserve(group.parameters.size());
   for (const Variable& parameter : group.parameters) flags.push_back(parameter.trainable());
   const Value is_active = constant(Tensor::from(flags));
   assign(group.steps, group.steps + cast(is_active, i64));
@@ -175,7 +176,7 @@ void Groups::add(std::vector<Variable> parameters, Rule rule) const {
   groups_->emplace_back(std::move(parameters), std::move(rule), label);
 }
 
-State Groups::state() const {
+State Groups::state_of_groups() const {
   return State::live([groups = groups_] {
     State state;
     for (size_t i = 0; i < groups->size(); ++i) state.add(std::to_string(i), (*groups)[i].state());

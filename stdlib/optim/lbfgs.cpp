@@ -26,6 +26,7 @@ struct Problem {
 
   Value position() const {
     std::vector<Value> parts;
+    parts.reserve(parameters.size());
     for (const Variable& parameter : parameters) parts.push_back(cast(flatten(parameter), dtype));
     return concat(parts);
   }
@@ -194,6 +195,6 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
   return loss;
 }
 
-State LBFGS::state() const { return {{"", Groups::state()}, {"", memory_->state}}; }
+State LBFGS::state() const { return {{"", state_of_groups()}, {"", memory_->state}}; }
 
 }  // namespace weft::optim

@@ -131,7 +131,7 @@ State Optimizer::state() const {
     for (size_t i = 0; i < shared->sums.size(); ++i) state.add(std::to_string(i), shared->sums[i]);
     return state;
   };
-  return {{"", Groups::state()}, {"accumulated", State::live(accumulated)}};
+  return {{"", state_of_groups()}, {"accumulated", State::live(accumulated)}};
 }
 
 }  // namespace weft::optim

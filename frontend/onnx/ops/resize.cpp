@@ -86,8 +86,8 @@ class Resize {
         (!roi.empty() && roi.size() != 2 * axes.size()))
       fail("it needs either a scale or a size for each of {} axes, and for a crop both its ends",
            axes.size());
-    std::vector<double> ratios;
-    for (size_t i = 0; i < sizes.size(); ++i) ratios.push_back(sizes[i] / x.shape(axes[i]));
+    std::vector<double> ratios(sizes.size());
+    for (size_t i = 0; i < sizes.size(); ++i) ratios[i] = sizes[i] / x.shape(axes[i]);
     const size_t policy = choice(node_, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
 
     std::vector<Stretch> stretches;

@@ -117,10 +117,9 @@ size_t title_length(std::span<const Record> records, size_t width, const CsvOpti
     const auto is_value = [](const Record& record) { return holds_number(record.cells[0]); };
     const size_t numbers = std::ranges::count_if(records, is_value);
     if (numbers == 0 || numbers + 2 < texts || std::ranges::any_of(records.subspan(texts), is_text)) return 0;
-    size_t length = texts;
-    while (length > 0 && records[--length].filled() == 0) {
-    }
-    return length;
+    size_t name = texts > 0 ? texts - 1 : 0;
+    while (name > 0 && records[name].filled() == 0) --name;
+    return name;
   }
   size_t length = 0;
   while (length < records.size() && (records[length].cells.size() != width ||

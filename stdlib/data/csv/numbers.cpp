@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <memory>
 #include <string>
 
 namespace weft::data::csv {
@@ -16,12 +17,11 @@ bool remove_prefix(std::string_view& text, std::string_view prefix) {
 
 /// As C++ writes numbers.
 std::optional<Number> parse_plain(std::string_view text) {
-  const char* end = text.data() + text.size();
-  if (int64_t integer = 0;
-      std::from_chars(text.data(), end, integer) == std::from_chars_result{end, std::errc()})
+  const char *begin = std::to_address(text.begin()), *end = begin + text.size();
+  if (int64_t integer = 0; std::from_chars(begin, end, integer) == std::from_chars_result{end, std::errc()})
     return Number{integer == 0 && text[0] == '-' ? -0.0 : static_cast<double>(integer), integer};
   double value = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const auto [stop, error] = std::from_chars(begin, end, value);
   if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
   if (error == std::errc::result_out_of_range) {
     const size_t exponent = text.find_first_of("eE");

@@ -134,6 +134,7 @@ Table table_of(const Layout& layout, char delimiter, const CsvOptions& options) 
       fail("there is no column {}{}", shown(name), did_you_mean(name, names));
   Marks marks;
   std::vector<bool> is_numbers;
+  is_numbers.reserve(names.size());
   for (const std::string& name : names)
     is_numbers.push_back(std::ranges::count(options.text_columns, name) == 0 &&
                          is_numeric(layout, is_numbers.size(), name, options, marks));

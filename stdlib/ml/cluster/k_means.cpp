@@ -214,6 +214,7 @@ Value CenterClusterer::apply(Method method, const Value& x) const {
 
 void CenterClusterer::members(Archive& archive) {
   archive("labels", labels_)("centers", centers_)("n_iter", n_iter_);
+  if (!is_fitted()) return;
   require(centers_.dtype() == dtype() && centers_.rank() == 2 && centers_.size() > 0 &&
               centers_.shape()[1] == n_features_in(),
           "its centers are damaged");

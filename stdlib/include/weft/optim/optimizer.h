@@ -118,7 +118,7 @@ class Groups {
  protected:
   Groups() = default;
   void add(std::vector<Variable> parameters, Rule rule) const;
-  State state() const;
+  State state_of_groups() const;
 
  private:
   std::shared_ptr<std::vector<Group>> groups_ = std::make_shared<std::vector<Group>>();
