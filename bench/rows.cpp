@@ -78,6 +78,7 @@ Build training(Network network) {
   return [=](const TensorMap& arrays, int threads) -> Workload {
     const data::Dataset all{arrays.at("x"), arrays.at("y")};
     std::vector<std::vector<Tensor>> batches;
+    batches.reserve(all.size());
     for (int64_t number = 0; number < all.size(); ++number)
       batches.push_back({all.get(number).input, all.get(number).target});
 

@@ -332,6 +332,11 @@ TEST_CASE("a step without columns is saved with its options") {
   auto loaded = load<ColumnTransformer>(folder / "model.safetensors");
   check_close(loaded.transform(x), {-1, -1, 1, 1});
   check_close(loaded.fit_transform(Table(x, {{"size"}, {"colour", {"blue", "red"}}})), {-1, 0, 1, 1});
+
+  ColumnTransformer({{"k", KMeans(), ColumnSelection::categorical()}}, {.remainder = Remainder::passthrough})
+      .fit(x)
+      .save(folder / "k");
+  check_close(load<ColumnTransformer>(folder / "k").transform(x), {1, 0, 3, 1});
 }
 
 TEST_CASE("a load changes no other loaded model, and a failed one changes nothing") {

@@ -94,8 +94,8 @@ Port declared_input(const ModelOptions& options, const std::string& name) {
 Tensor read_csv_input(const std::filesystem::path& path, const Port& port,
                       const std::map<std::string, std::string>& settings) {
   const data::Table table = read_table(path, port, settings);
-  const Tensor matrix = port.columns.empty() ? table.tensor(table.numeric_names(), port.type.dtype)
-                                             : table.matched(port.columns, port.type.dtype);
+  Tensor matrix = port.columns.empty() ? table.tensor(table.numeric_names(), port.type.dtype)
+                                       : table.matched(port.columns, port.type.dtype);
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
   if (rows == 0) fail("{}: the file has names, but no rows", path.string());
   const Shape& declared = port.type.shape;

@@ -6,9 +6,10 @@
 #include "host.h"
 
 extern "C" {
-const stand_in::Host* stand_in_host;
+const stand_in::Host* stand_in_host;  // NOLINT(misc-definitions-in-headers): a module is one source
 }
 
+// NOLINTBEGIN(bugprone-reserved-identifier): they are CUDA's names
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -29,6 +30,7 @@ const stand_in::Host* stand_in_host;
 #define __double_as_longlong(value) __builtin_bit_cast(long long, static_cast<double>(value))
 #define __longlong_as_double(bits) __builtin_bit_cast(double, static_cast<long long>(bits))
 #define __umul64hi(a, b) static_cast<unsigned long long>(static_cast<unsigned __int128>(a) * (b) >> 64)
+// NOLINTEND(bugprone-reserved-identifier)
 
 // One thread runs at a time.
 inline unsigned atomicCAS(unsigned* place, unsigned expected, unsigned desired) {
@@ -77,8 +79,10 @@ inline void cvt_rn_f16_f32(unsigned short& result, float value) {
 /// trivial.
 struct Checked {
   Checked() = default;
+  // NOLINTBEGIN(modernize-use-equals-default)
   __attribute__((always_inline)) Checked(const Checked&) {}
   __attribute__((always_inline)) Checked& operator=(const Checked&) { return *this; }
+  // NOLINTEND(modernize-use-equals-default)
 };
 
 template <class T>
