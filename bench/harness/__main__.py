@@ -1,7 +1,5 @@
 """The command line of bench/run."""
 
-import argparse
-import os
 import signal
 import subprocess
 import sys
@@ -12,6 +10,7 @@ from pathlib import Path
 from harness import machine, report
 from harness.contender import BenchError
 from harness.measure import measure
+from harness.options import parse_options
 from harness.peers import PEERS
 from harness.rows import ROWS
 
@@ -19,30 +18,6 @@ ROOT = Path(__file__).resolve().parents[2]
 ROW_NAMES = [*ROWS, "compile", "deployment"]
 # Compiling the large graphs takes seconds, and varies little.
 COMPILE_ROUNDS = 3
-
-
-def parse_options() -> argparse.Namespace:
-    cpus = len(os.sched_getaffinity(0))
-    parser = argparse.ArgumentParser(prog="bench/run", add_help=False)
-    parser.add_argument("rows", nargs="*", metavar="ROW")
-    parser.add_argument("--rounds", type=int, default=7, metavar="N")
-    parser.add_argument("--threads", type=int, default=min(2, cpus), metavar="N")
-    parser.add_argument("--json", type=Path, metavar="FILE")
-    parser.add_argument("--markdown", action="store_true")
-    parser.add_argument("--weft", type=Path, metavar="PATH")
-    options = parser.parse_intermixed_args()
-    for row in options.rows:
-        if row not in ROW_NAMES:
-            parser.error(f"unknown row '{row}': expected one of {', '.join(ROW_NAMES)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if not 1 <= options.threads <= cpus:
-        parser.error(f"--threads must be between 1 and this machine's {cpus}")
-    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
-        parser.error(f"--json: cannot write {options.json}")
-    if options.weft and not (options.weft.is_file() and os.access(options.weft, os.X_OK)):
-        parser.error(f"--weft: {options.weft} is not a program")
-    return options
 
 
 def library_size(weft: Path) -> str:
@@ -54,7 +29,7 @@ def library_size(weft: Path) -> str:
 
 
 def main() -> int:
-    options = parse_options()
+    options = parse_options("bench/run", ROW_NAMES, rounds=7)
     if options.weft is None:
         if subprocess.call([ROOT / "tools/scripts/build", "weft-bench"], stdout=sys.stderr) != 0:
             return 1

@@ -1,8 +1,6 @@
 """The command line of bench/ml/run."""
 
-import argparse
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -15,36 +13,13 @@ from pathlib import Path
 
 from harness import machine
 from harness.contender import BenchError
+from harness.options import parse_options
 from ml import data, report, rows
 from ml.measure import Comparison, Growth, Weft, compare
 
 ROOT = Path(__file__).resolve().parents[2]
 NAMES = [*rows.ROWS, *rows.WORKLOADS, *rows.DATASETS, "lightgbm", "growth"]
 PACKAGES = ["scikit-learn", "lightgbm", "onnxruntime"]
-
-
-def parse_options() -> argparse.Namespace:
-    cpus = len(os.sched_getaffinity(0))
-    parser = argparse.ArgumentParser(prog="bench/ml/run", add_help=False)
-    parser.add_argument("rows", nargs="*", metavar="ROW")
-    parser.add_argument("--rounds", type=int, default=5, metavar="N")
-    parser.add_argument("--threads", type=int, default=min(2, cpus), metavar="N")
-    parser.add_argument("--json", type=Path, metavar="FILE")
-    parser.add_argument("--markdown", action="store_true")
-    parser.add_argument("--weft", type=Path, metavar="PATH")
-    options = parser.parse_intermixed_args()
-    for row in options.rows:
-        if row not in NAMES:
-            parser.error(f"unknown row '{row}': expected one of {', '.join(NAMES)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if not 1 <= options.threads <= cpus:
-        parser.error(f"--threads must be between 1 and this machine's {cpus}")
-    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
-        parser.error(f"--json: cannot write {options.json}")
-    if options.weft and not (options.weft.is_file() and os.access(options.weft, os.X_OK)):
-        parser.error(f"--weft: {options.weft} is not a program")
-    return options
 
 
 class Session:
@@ -103,7 +78,7 @@ class Session:
 
 
 def main() -> int:
-    options = parse_options()
+    options = parse_options("bench/ml/run", NAMES, rounds=5)
     if options.weft is None:
         if subprocess.call([ROOT / "tools/scripts/build", "weft-bench-ml"], stdout=sys.stderr) != 0:
             return 1

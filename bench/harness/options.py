@@ -1,0 +1,30 @@
+"""The command line that the benchmarks share."""
+
+import argparse
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+
+def parse_options(program: str, names: Collection[str], rounds: int) -> argparse.Namespace:
+    cpus = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog=program, add_help=False)
+    parser.add_argument("rows", nargs="*", metavar="ROW")
+    parser.add_argument("--rounds", type=int, default=rounds, metavar="N")
+    parser.add_argument("--threads", type=int, default=min(2, cpus), metavar="N")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    parser.add_argument("--markdown", action="store_true")
+    parser.add_argument("--weft", type=Path, metavar="PATH")
+    options = parser.parse_intermixed_args()
+    for row in options.rows:
+        if row not in names:
+            parser.error(f"unknown row '{row}': expected one of {', '.join(names)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not 1 <= options.threads <= cpus:
+        parser.error(f"--threads must be between 1 and this machine's {cpus}")
+    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
+        parser.error(f"--json: cannot write {options.json}")
+    if options.weft and not (options.weft.is_file() and os.access(options.weft, os.X_OK)):
+        parser.error(f"--weft: {options.weft} is not a program")
+    return options
