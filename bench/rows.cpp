@@ -108,7 +108,7 @@ Build training(Network network) {
 Value gemm(const Arrays& v) { return matmul(v["a"], v["b"]); }
 
 Value attention(const Arrays& v) {
-  return scaled_dot_product_attention(v["q"], v["k"], v["v"], {.causal = true});
+  return scaled_dot_product_attention(v["q"], v["k"], v["v"], {.is_causal = true});
 }
 
 }  // namespace

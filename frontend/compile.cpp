@@ -9,28 +9,28 @@
 namespace weft {
 
 Executable compile(const Graph& graph, const CompileOptions& options) {
-  return graph.trace().with_module(
+  return detail::Trace::of(graph).with_module(
       [&](ir::Module module) { return codegen::compile(std::move(module), options); });
 }
 
 void compile_object(const Graph& graph, const std::filesystem::path& path, const ObjectOptions& object,
                     const CompileOptions& options) {
-  graph.trace().with_module(
+  detail::Trace::of(graph).with_module(
       [&](ir::Module module) { codegen::compile_object(std::move(module), path, object, options); });
 }
 
 std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options) {
-  return graph.trace().with_module(
+  return detail::Trace::of(graph).with_module(
       [&](ir::Module module) { return codegen::print_stage(std::move(module), stage, options); });
 }
 
 std::vector<std::string> remarks(const Graph& graph, const CompileOptions& options) {
-  return graph.trace().with_module(
+  return detail::Trace::of(graph).with_module(
       [&](ir::Module module) { return codegen::remarks_on(std::move(module), options); });
 }
 
 std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs, std::string_view entry) {
-  return graph.trace().with_module([&](ir::Module module) {
+  return detail::Trace::of(graph).with_module([&](ir::Module module) {
     passes::differentiate(module);
     ir::decompose(module.op());
     std::vector<TensorType> types(inputs.size());

@@ -102,7 +102,7 @@ Graph Graph::with_gradients() const {
   return trace_->with_module([&](ir::Module module) {
     for (ir::Function entry : module.entries()) add_gradients(module, entry);
     module.verify();
-    return Graph(std::make_shared<Trace>(std::move(module), trace_->lock()));
+    return trace_->derive(std::move(module));
   });
 }
 
@@ -113,7 +113,7 @@ Graph Graph::with_entries(const std::vector<size_t>& positions) const {
       fail("with_entries: expected at least one position, and all below {}", all.size());
     for (auto [position, entry] : llvm::enumerate(all))
       if (!llvm::is_contained(positions, position)) entry.erase();
-    return Graph(std::make_shared<Trace>(std::move(module), trace_->lock()));
+    return trace_->derive(std::move(module));
   });
 }
 

@@ -72,12 +72,12 @@ Dissection::Value describe_value(mlir::Value value, const Signature& entry,
 }  // namespace
 
 Report report(const Graph& graph, const CompileOptions& options) {
-  return graph.trace().with_module(
+  return Trace::of(graph).with_module(
       [&](ir::Module module) { return codegen::report_on(std::move(module), options); });
 }
 
 std::vector<Outline> outline(const Graph& graph, Stage stage, const CompileOptions& options) {
-  return graph.trace().with_module(
+  return Trace::of(graph).with_module(
       [&](ir::Module module) { return codegen::outlines_at(std::move(module), stage, options); });
 }
 
@@ -85,12 +85,12 @@ std::string inspect_kernel(const Graph& graph, std::string_view kernel, Stage st
                            const CompileOptions& options) {
   if (kernel.empty()) fail("inspect_kernel: the name of the kernel is empty");
   if (stage < Stage::fused) fail("there are no kernels before the stage fused");
-  return graph.trace().with_module(
+  return Trace::of(graph).with_module(
       [&](ir::Module module) { return codegen::print_stage(std::move(module), stage, options, kernel); });
 }
 
 Graph with_values(const Graph& graph, const std::vector<std::string>& names) {
-  return graph.trace().with_module([&](ir::Module module) {
+  return Trace::of(graph).with_module([&](ir::Module module) {
     for (const ir::Function entry : module.entries()) {
       const std::map<std::string, mlir::Value> values = named_values(entry);
       for (const std::string& name : names) {
@@ -105,12 +105,12 @@ Graph with_values(const Graph& graph, const std::vector<std::string>& names) {
       forget_axes(entry);
     }
     module.verify();
-    return Graph(std::make_shared<Trace>(std::move(module), graph.trace().lock()));
+    return Trace::of(graph).derive(std::move(module));
   });
 }
 
 Dissection::Dissection(const Graph& graph) : graph_(graph) {
-  graph_ = graph.trace().with_module([&](ir::Module module) {
+  graph_ = Trace::of(graph).with_module([&](ir::Module module) {
     if (module.entries().size() != 1)
       fail("Dissection: expected a graph with one entry, found {}", module.entries().size());
     const std::vector<Origin> origins = codegen::number_origins(module);
@@ -138,7 +138,7 @@ Dissection::Dissection(const Graph& graph) : graph_(graph) {
       assignments_.emplace_back(module.data(assign.getVariable()), number_of(assign.getValue()));
       assign.erase();
     }
-    return Graph(std::make_shared<Trace>(std::move(module), graph.trace().lock()));
+    return Trace::of(graph).derive(std::move(module));
   });
 }
 
@@ -149,7 +149,7 @@ std::optional<size_t> Dissection::of_assignment(const Variable& variable) const 
 }
 
 Graph Dissection::returning(const std::vector<size_t>& values) const {
-  return graph_.trace().with_module([&](ir::Module module) {
+  return Trace::of(graph_).with_module([&](ir::Module module) {
     ir::Function entry = module.entries().front();
     const std::vector<mlir::Value> all = dissected_values(entry);
     entry.front().getTerminator()->setOperands({});
@@ -160,7 +160,7 @@ Graph Dissection::returning(const std::vector<size_t>& values) const {
       ir::add_output(entry, {fmt::format("output{}", position)}, all[value]);
     }
     forget_axes(entry);
-    return Graph(std::make_shared<Trace>(std::move(module), graph_.trace().lock()));
+    return Trace::of(graph_).derive(std::move(module));
   });
 }
 

@@ -105,7 +105,7 @@ Shared Specializations::State::make(const std::vector<Tensor>& inputs, llvm::fun
   {
     const Lock lock(mutex);
     fresh->executable = executable;
-    fresh->guards = graph.trace().guards();
+    fresh->guards = detail::Trace::of(graph).guards();
   }
   log(*fresh, reason, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return {fresh};  // a copy, since `announce` still needs it
@@ -136,7 +136,7 @@ Graph Specializations::trace(const Function& function, const std::vector<Tensor>
         graph.input(fmt::format("input{}", values.size()), input.dtype(), input.shape(), {}, state_->where));
   for (auto [position, output] : llvm::enumerate(function(values)))
     graph.output(fmt::format("output{}", position), Operand(output, state_->where));
-  graph.trace().end_entry();
+  detail::Trace::of(graph).end_entry();
   return graph;
 }
 

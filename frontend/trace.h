@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "scope_state.h"
+#include "weft/graph.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/module.h"
 #include "weft/runtime/fork.h"
@@ -38,6 +39,10 @@ class Trace : public std::enable_shared_from_this<Trace> {
   Trace() = default;
   /// A finished graph. Those that share a context share its lock.
   explicit Trace(ir::Module module, std::shared_ptr<std::mutex> lock = std::make_shared<std::mutex>());
+
+  static Trace& of(const Graph& graph) { return *graph.trace_; }
+  /// A finished graph of a module that was made from this one's.
+  Graph derive(ir::Module module) const { return Graph(std::make_shared<Trace>(std::move(module), lock_)); }
 
   /// The top of this thread's stack, or null.
   static Trace* current();
@@ -82,7 +87,6 @@ class Trace : public std::enable_shared_from_this<Trace> {
     const Lock held(*lock_);
     return action(snapshot());
   }
-  const std::shared_ptr<std::mutex>& lock() const { return lock_; }
 
  private:
   /// An entry, or a body within it.

@@ -149,7 +149,7 @@ Row attention(DType dtype, int64_t heads, int64_t tokens, bool causal, bool has_
           [=](Data& data) {
             std::vector<Value> x(4);
             for (Value& each : x) each = data.random(dtype, {1, heads, tokens, 64});
-            const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.causal = causal});
+            const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
             return has_gradient ? grad(y, {x[0], x[1], x[2]}, x[3]) : std::vector{y};
           },
           dtype == f32 ? std::vector<Switch>() : std::vector{dtype == f64 ? f64_attention : tensor_cores}};

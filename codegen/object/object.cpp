@@ -68,7 +68,7 @@ void write(const artifact::Snapshot& model, std::span<const Level> levels, const
   // Neither old file is replaced before both new ones are written.
   files::AtomicWriter header(header_path), file(path);
   header.write(header_of(interface));
-  options.is_shared ? file.write(cpu::link_shared(object, path.filename().string())) : file.write(object);
+  options.shared ? file.write(cpu::link_shared(object, path.filename().string())) : file.write(object);
   file.commit();
   header.commit();
 }

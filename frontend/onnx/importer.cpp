@@ -224,7 +224,7 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
   else if (const Op& op = *find_op(operation.op); op.lowering)
     results = lower(op.lowering, invocation);
   else
-    results = op.handler(Node(invocation));
+    results = op.handler(invocation.node());
 
   for (size_t i = results.size(); i < operation.outputs.size(); ++i)
     if (!operation.outputs[i].empty()) fail("weft does not compute its output {}", i);
@@ -233,7 +233,7 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
 }
 
 Data Importer::lower(const Lowering& lowering, const Invocation& invocation) const {
-  const Node node(invocation);
+  const Node node = invocation.node();
   Datum common;
   bool is_known = true;
   for (const Datum& input : invocation.inputs) {

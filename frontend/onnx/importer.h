@@ -57,6 +57,9 @@ struct Invocation {
   const Operation& operation;
   Data inputs;
 
+  static const Invocation& of(const Node& node) { return node.invocation_; }
+  Node node() const { return Node(*this); }
+
   /// An input that must be present.
   const Datum& input(size_t position) const;
   /// Null if it is absent.

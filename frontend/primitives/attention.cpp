@@ -76,8 +76,9 @@ Expr limits_of(const Call& call, const AttentionOptions& options, const Shape& b
             call.label(fmt::format("key_length is outside [0, {}]", keys)));
     limits = broadcast(length, shape);
   }
-  if (options.query_offset && !options.causal) call.reject("query_offset means nothing unless it is causal");
-  if (!options.causal) return limits;
+  if (options.query_offset && !options.is_causal)
+    call.reject("query_offset means nothing unless it is causal");
+  if (!options.is_causal) return limits;
   Expr ends = b.iota(shape, std::ssize(batch)) + 1;
   if (options.query_offset) {
     const Expr offset = per_head(call, "query_offset", *options.query_offset, batch);

@@ -22,6 +22,14 @@ void append_inputs(const Call& call, const Operands& inputs, ir::Values& operand
   }
 }
 
+/// `output`, and all that it is computed from.
+llvm::DenseSet<mlir::Value> sources_of(mlir::Value output) {
+  llvm::DenseSet<mlir::Value> sources{output};
+  for (mlir::Operation* op : ir::dependency_order(output, [](mlir::Value) { return true; }))
+    sources.insert_range(ir::dependencies(op));
+  return sources;
+}
+
 /// A gradient is taken at a variable's present value. If the output was computed from an earlier one only,
 /// that is zero, and not what anybody wants.
 void expect_present_values(const Call& call, mlir::Value output, const Operands& inputs) {
@@ -30,9 +38,7 @@ void expect_present_values(const Call& call, mlir::Value output, const Operands&
     if (input.variable() == nullptr) continue;
     const ir::Values earlier = call.trace().replaced(*input.variable());
     if (earlier.empty()) continue;
-    if (sources.insert(output).second)
-      for (mlir::Operation* op : ir::dependency_order(output, [](mlir::Value) { return true; }))
-        sources.insert_range(ir::dependencies(op));
+    if (sources.empty()) sources = sources_of(output);
     if (!sources.contains(call(input)) &&
         llvm::any_of(earlier, [&](mlir::Value value) { return sources.contains(value); }))
       call.reject(
@@ -69,6 +75,12 @@ std::vector<Value> grad(const Operand& output, const Operands& inputs,
     if (input.variable() != nullptr) of_variables.push_back(static_cast<int64_t>(position));
   if (!of_variables.empty()) op.setOfVariables(of_variables);
   return take_results(call, op, {}, 0);
+}
+
+bool depends_on(const Operand& output, const Operands& inputs) {
+  const Call call("depends_on", output);
+  const llvm::DenseSet<mlir::Value> sources = sources_of(call(output));
+  return llvm::any_of(inputs, [&](const Operand& input) { return sources.contains(call(input)); });
 }
 
 Value stop_gradient(const Operand& x) {

@@ -65,6 +65,17 @@ Value scatter(std::string_view name, const Operand& x, int64_t axis, const Opera
       with_corner(whole, ir::scatter(part, checked(call, indices, whole.shape()[axis]), values, axis, add)));
 }
 
+/// Whole slices along an axis: an index for each of their elements, with the slices in a row along that axis,
+/// and their shape with the axes of `indices` in its place.
+std::pair<Expr, Shape> slices_of(const Call& call, Expr x, int64_t axis, const Operand& indices) {
+  const Expr picks = checked(call, indices, x.shape()[axis]);
+  const Shape flat = with_extent(x.shape(), axis, size_of(picks));
+  Shape shape = flat;
+  shape.insert(shape.erase(shape.begin() + axis), picks.shape().begin(), picks.shape().end());
+  call.expect_valid(shape);
+  return {broadcast(ir::reshape(picks, with_extent(Shape(x.rank(), 1), axis, size_of(picks))), flat), shape};
+}
+
 Expr window_start(const Call& call, const Operand& x, int64_t axis, const Operand& start, int64_t size) {
   if (start.type().size() != 1)
     call.reject("the start must be one integer, but is {}", to_string(start.type()));
@@ -86,13 +97,20 @@ Value gather(const Operand& x, int64_t axis, const Operand& indices) {
 Value index_select(const Operand& x, int64_t axis, const Operand& indices) {
   const Call call("index_select", x);
   axis = call.axis(x.type(), axis);
-  const Expr input = call(x), picks = checked(call, indices, input.shape()[axis]);
-  const Shape flat = with_extent(input.shape(), axis, size_of(picks));
-  Shape shape = flat;
-  shape.insert(shape.erase(shape.begin() + axis), picks.shape().begin(), picks.shape().end());
-  call.expect_valid(shape);
-  const Expr column = ir::reshape(picks, with_extent(Shape(input.rank(), 1), axis, size_of(picks)));
-  return call.result(ir::reshape(ir::gather(input, broadcast(column, flat), axis), shape));
+  const Expr input = call(x);
+  const auto [picks, shape] = slices_of(call, input, axis, indices);
+  return call.result(ir::reshape(ir::gather(input, picks, axis), shape));
+}
+
+Value index_add(const Operand& x, int64_t axis, const Operand& indices, const Operand& updates) {
+  const Call call("index_add", x);
+  axis = call.axis(x.type(), axis);
+  if (x.type().dtype == boolean) call.reject("cannot add bools");
+  const Expr input = call(x), values = updates_for(call, x, updates);
+  const auto [picks, shape] = slices_of(call, input, axis, indices);
+  if (values.shape() != Extents(shape))
+    call.reject("the updates are {}, but the slices are {}", to_string(updates.type()), to_string(shape));
+  return call.result(ir::scatter(input, picks, ir::reshape(values, picks.shape()), axis, /*add=*/true));
 }
 
 Value one_hot(const Operand& indices, int64_t classes, DType dtype) {

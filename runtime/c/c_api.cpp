@@ -230,7 +230,7 @@ weft_status weft_context_read(const weft_context* context, const char* variable,
 weft_status weft_context_write(weft_context* context, const char* variable, const weft_tensor* source) {
   return guarded([&] {
     const Variable found = required(context, "the context")->context.variable(required(variable, "the name"));
-    std::ranges::copy(memory_for(found, source), found.state().storage.raw());
+    std::ranges::copy(memory_for(found, source), VariableState::of(found).storage.raw());
     found.touch();
   });
 }

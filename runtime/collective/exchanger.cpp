@@ -98,7 +98,7 @@ uint32_t Exchanger::run(size_t entry, const std::function<uint32_t()>& steps) {
   const uint32_t status = steps();
   if (is_data_parallel)
     for (const Variable& variable : state_)
-      variable.state().replicated = {communicator_.get(), variable.version()};
+      VariableState::of(variable).replicated = {communicator_.get(), variable.version()};
   meeting().end();
   return status;
 }
@@ -113,7 +113,7 @@ void Exchanger::expect_enough_ranks() {
 }
 
 bool Exchanger::is_replicated(const Variable& variable) const {
-  return variable.state().replicated ==
+  return VariableState::of(variable).replicated ==
          std::pair<const void*, uint64_t>(communicator_.get(), variable.version());
 }
 

@@ -8,13 +8,13 @@
 
 namespace weft {
 
-Variable::Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
+Variable::Variable(std::shared_ptr<VariableState> state) : state_(std::move(state)) {}
 
 Variable::Variable(std::string name, const Tensor& initial, VariableOptions options)
     : Variable(adopt(std::move(name), initial.clone(), options)) {}
 
 Variable Variable::adopt(std::string name, Tensor storage, VariableOptions options) {
-  return Variable(std::make_shared<State>(std::move(name), std::move(storage), options));
+  return Variable(std::make_shared<VariableState>(std::move(name), std::move(storage), options));
 }
 
 const std::string& Variable::name() const { return state_->name; }

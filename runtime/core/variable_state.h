@@ -11,8 +11,10 @@
 
 namespace weft {
 
-struct Variable::State {
-  State(std::string name, Tensor storage, VariableOptions options)
+struct detail::VariableState {
+  static VariableState& of(const Variable& variable) { return *variable.state_; }
+
+  VariableState(std::string name, Tensor storage, VariableOptions options)
       : name(std::move(name)), storage(std::move(storage)), options(options) {}
 
   std::string name;
@@ -27,5 +29,6 @@ struct Variable::State {
   std::mutex mutex;  ///< of the list, and of transfers
   std::forward_list<gpu::Replica> replicas;
 };
+using detail::VariableState;
 
 }  // namespace weft

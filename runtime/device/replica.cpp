@@ -6,13 +6,13 @@
 
 namespace weft::gpu {
 
-Replica::Replica(Variable::State& variable, Device& device)
+Replica::Replica(VariableState& variable, Device& device)
     : variable_(variable),
       device_(device),
       buffer_(device.allocate(variable.storage.bytes(), fmt::format("variable '{}'", variable.name))) {}
 
 Replica& Replica::of(const Variable& variable, Device& device) {
-  Variable::State& state = variable.state();
+  VariableState& state = VariableState::of(variable);
   const DriverLock lock(state.mutex);
   for (Replica& replica : state.replicas)
     if (&replica.device_ == &device) return replica;
@@ -38,14 +38,14 @@ void Replica::distrust() {
   if (variable_.ahead.load(std::memory_order_acquire) != this) version_ = no_version;
 }
 
-void Replica::fetch(Variable::State& variable) try {
+void Replica::fetch(VariableState& variable) try {
   const DriverLock lock(variable.mutex);
   fetch_locked(variable);
 } catch (const Error& error) {
   fail("cannot read variable '{}' from its device: {}", variable.name, error.what());
 }
 
-void Replica::fetch_locked(Variable::State& variable) {
+void Replica::fetch_locked(VariableState& variable) {
   const Replica* newest = variable.ahead.load(std::memory_order_acquire);
   if (newest == nullptr) return;
   newest->device_.read(newest->address(), variable.storage.raw_span());

@@ -16,7 +16,7 @@ class Replica {
  public:
   /// Allocates it the first time.
   static Replica& of(const Variable& variable, Device& device);
-  Replica(Variable::State& variable, Device& device);
+  Replica(detail::VariableState& variable, Device& device);
 
   Address address() const { return buffer_->address(); }
 
@@ -29,14 +29,14 @@ class Replica {
   void distrust();
 
   /// Brings the host's copy up to date.
-  static void fetch(Variable::State& variable);
+  static void fetch(detail::VariableState& variable);
 
  private:
   static constexpr uint64_t no_version = UINT64_MAX;
 
-  static void fetch_locked(Variable::State& variable);
+  static void fetch_locked(detail::VariableState& variable);
 
-  Variable::State& variable_;
+  detail::VariableState& variable_;
   Device& device_;
   std::unique_ptr<Buffer> buffer_;
   std::atomic<uint64_t> version_ = no_version;  // of the variable, that it holds

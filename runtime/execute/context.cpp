@@ -92,15 +92,15 @@ struct Context::State {
 
 Context::State::State(Executable source, ContextOptions options)
     : executable(std::move(source)),
-      artifact(executable.state().artifact),
-      variables(executable.state().bindings) {
-  Executable::State& parent = executable.state();
+      artifact(ExecutableState::of(executable).artifact),
+      variables(ExecutableState::of(executable).bindings) {
+  ExecutableState& parent = ExecutableState::of(executable);
   for (size_t i = 0; i < variables.size(); ++i) {
     std::optional<Variable>& variable = variables[i];
-    if (variable && parent.assigned[i] && parent.policy == Executable::State::Assigned::copied)
+    if (variable && parent.assigned[i] && parent.policy == ExecutableState::Assigned::copied)
       variable =
           Variable(variable->name(), variable->storage(), {variable->trainable(), variable->writable()});
-    extents.push_back(variable ? Extent(view_of(variable->state().storage)) : Extent());
+    extents.push_back(variable ? Extent(view_of(VariableState::of(*variable).storage)) : Extent());
   }
   exchanger = Exchanger::make(artifact, variables, options.communicator);
   engine = make_engine(parent, variables, std::move(options));
@@ -201,9 +201,9 @@ size_t Context::State::find_variable(std::string_view name) const {
 }
 
 void Context::State::reset(size_t variable) const {
-  const Executable::State& parent = executable.state();
+  const ExecutableState& parent = ExecutableState::of(executable);
   const std::optional<Variable>& original = parent.bindings[variable];
-  if (parent.policy != Executable::State::Assigned::copied)
+  if (parent.policy != ExecutableState::Assigned::copied)
     fail("reset: only a loaded executable keeps its first values; set the program's own variables instead");
   if (!parent.assigned[variable] || !original)
     fail("reset: no entry assigns '{}', so all contexts share it and its first value is not kept",
@@ -273,7 +273,7 @@ Profile Context::profile(std::string_view entry, const std::vector<Tensor>& inpu
   const std::unique_ptr<Observer, decltype(stop)> observing(&(state_->observer = std::ref(profiler)));
   std::vector<std::pair<Variable, Tensor>> before;
   for (size_t i = 0; i < state_->variables.size(); ++i)
-    if (executable().state().assigned[i])
+    if (ExecutableState::of(executable()).assigned[i])
       before.emplace_back(bound(state_->variables, i), bound(state_->variables, i).value());
   const auto restore = [&] {
     for (const auto& [variable, value] : before) variable.set(value);
@@ -315,13 +315,13 @@ Variable Context::variable(std::string_view name) const {
 
 void Context::reset() {
   for (size_t i = 0; i < state_->variables.size(); ++i)
-    if (executable().state().assigned[i]) state_->reset(i);
+    if (ExecutableState::of(executable()).assigned[i]) state_->reset(i);
 }
 
 void Context::reset(std::string_view name) { state_->reset(state_->find_variable(name)); }
 
 void Context::save(const std::filesystem::path& path) const {
-  save_artifact(executable().state(), state_->variables, path);
+  save_artifact(ExecutableState::of(executable()), state_->variables, path);
 }
 
 const Executable& Context::executable() const { return state_->executable; }

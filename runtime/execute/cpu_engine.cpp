@@ -13,7 +13,7 @@ using artifact::Program;
 
 class CpuEngine : public Engine {
  public:
-  CpuEngine(Executable::State& executable, const Bindings& bindings, ContextOptions options)
+  CpuEngine(ExecutableState& executable, const Bindings& bindings, ContextOptions options)
       : artifact_(executable.artifact),
         bindings_(bindings),
         flush_subnormals_(options.flush_subnormals),
@@ -67,7 +67,7 @@ class CpuEngine : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_cpu_engine(Executable::State& executable, const Bindings& variables,
+std::unique_ptr<Engine> make_cpu_engine(ExecutableState& executable, const Bindings& variables,
                                         ContextOptions options) {
   return std::make_unique<CpuEngine>(executable, variables, std::move(options));
 }

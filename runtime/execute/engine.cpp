@@ -10,7 +10,7 @@
 
 namespace weft {
 
-std::unique_ptr<Engine> make_engine(Executable::State& executable, const artifact::Bindings& variables,
+std::unique_ptr<Engine> make_engine(ExecutableState& executable, const artifact::Bindings& variables,
                                     ContextOptions options) {
   if (options.threads < 0 || options.threads > thread_pool::max_threads)
     fail("threads: expected 0 (one for each processor) to {}, found {}", thread_pool::max_threads,

@@ -46,8 +46,8 @@ void allocate_results(const artifact::Artifact& artifact, const artifact::Progra
   }
 }
 
-Executable::State::State(artifact::Artifact contents, Bindings bindings, Assigned policy,
-                         artifact::CodeSource source)
+ExecutableState::ExecutableState(artifact::Artifact contents, Bindings bindings, Assigned policy,
+                                 artifact::CodeSource source)
     : artifact(std::move(contents)),
       bindings(std::move(bindings)),
       policy(policy),
@@ -59,11 +59,11 @@ Executable::State::State(artifact::Artifact contents, Bindings bindings, Assigne
   }
 }
 
-bool Executable::State::shares(const artifact::Program& prepare) const {
+bool ExecutableState::shares(const artifact::Program& prepare) const {
   return std::ranges::none_of(prepare.reads, [&](uint32_t index) { return assigned[index]; });
 }
 
-Executable::State::Shared::Shared(const State& state)
+ExecutableState::Shared::Shared(const ExecutableState& state)
     : library(state.artifact.code), preparations(state.artifact.prepares.size()) {
   const Variable placeholder = Variable::adopt("", Tensor());
   for (const std::optional<Variable>& binding : state.bindings)
@@ -72,13 +72,13 @@ Executable::State::Shared::Shared(const State& state)
     if (state.shares(prepare)) allocate_results(state.artifact, prepare, variables);
 }
 
-Executable::State::Shared& Executable::State::shared() {
+ExecutableState::Shared& ExecutableState::shared() {
   const Lock lock(mutex_);
   if (!shared_) shared_ = std::make_unique<Shared>(*this);
   return *shared_;
 }
 
-Executable::State::SharedOnDevice::SharedOnDevice(const State& state, gpu::Device& device)
+ExecutableState::SharedOnDevice::SharedOnDevice(const ExecutableState& state, gpu::Device& device)
     : module(device.load(state.artifact)),
       results(state.artifact.variables.size()),
       preparations(state.artifact.prepares.size()) {
@@ -86,7 +86,7 @@ Executable::State::SharedOnDevice::SharedOnDevice(const State& state, gpu::Devic
     if (state.shares(prepare)) allocate_results(state.artifact, prepare, device, results);
 }
 
-Executable::State::SharedOnDevice& Executable::State::shared(gpu::Device& device) {
+ExecutableState::SharedOnDevice& ExecutableState::shared(gpu::Device& device) {
   const gpu::DriverLock lock(devices_mutex_);
   return on_devices_.try_emplace(&device, *this, device).first->second;
 }
@@ -150,13 +150,12 @@ Executable artifact::bind(Artifact artifact, Bindings bindings, CodeSource sourc
     const std::string found = binding ? to_string(binding->type()) : "no handle";
     if (found != expected) fail("bind: variable '{}': expected {}, found {}", name, expected, found);
   }
-  using State = Executable::State;
-  return Executable(std::make_shared<State>(std::move(artifact), std::move(bindings), State::Assigned::live,
-                                            std::move(source)));
+  return ExecutableState::handle(std::make_shared<ExecutableState>(
+      std::move(artifact), std::move(bindings), ExecutableState::Assigned::live, std::move(source)));
 }
 
 const artifact::Artifact& artifact::contents(const Executable& executable) {
-  return executable.state().artifact;
+  return ExecutableState::of(executable).artifact;
 }
 
 }  // namespace weft

@@ -16,13 +16,13 @@ namespace weft {
 
 using artifact::Bindings;
 
-struct Executable::State {
+struct detail::ExecutableState {
   /// What contexts do with a variable that an entry assigns.
   enum class Assigned { live, copied };
 
   /// What the contexts on the CPU have in common.
   struct Shared {
-    explicit Shared(const State& state);
+    explicit Shared(const ExecutableState& state);
 
     Library library;
     /// The bindings and the results of the shared prepare programs. Other results are placeholders.
@@ -32,15 +32,19 @@ struct Executable::State {
 
   /// The same for those on one GPU. The other variables have their own replicas there.
   struct SharedOnDevice {
-    SharedOnDevice(const State& state, gpu::Device& device);
+    SharedOnDevice(const ExecutableState& state, gpu::Device& device);
 
     std::unique_ptr<gpu::Module> module;
     std::vector<std::unique_ptr<gpu::Buffer>> results;  ///< by variable, of the shared prepare programs
     std::vector<Preparation> preparations;
   };
 
+  static ExecutableState& of(const Executable& executable) { return *executable.state_; }
+  static Executable handle(std::shared_ptr<ExecutableState> state) { return Executable(std::move(state)); }
+
   /// Takes a verified artifact.
-  State(artifact::Artifact contents, Bindings bindings, Assigned policy, artifact::CodeSource source = {});
+  ExecutableState(artifact::Artifact contents, Bindings bindings, Assigned policy,
+                  artifact::CodeSource source = {});
 
   /// Whether one copy of a prepare program's results serves all contexts: no entry assigns its sources.
   bool shares(const artifact::Program& prepare) const;
@@ -60,6 +64,7 @@ struct Executable::State {
   std::unique_ptr<Shared> shared_;
   std::map<gpu::Device*, SharedOnDevice> on_devices_;
 };
+using detail::ExecutableState;
 
 /// Gives each result of a prepare program new storage. It is zeroed, so that padding is saved the same
 /// always.

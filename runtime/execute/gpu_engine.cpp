@@ -28,7 +28,7 @@ struct Replay {
 /// A run ends with the stream idle, so that all streams and the host see what it wrote.
 class GpuEngine : public Engine {
  public:
-  GpuEngine(Executable::State& executable, const Bindings& bindings, gpu::Device& device)
+  GpuEngine(ExecutableState& executable, const Bindings& bindings, gpu::Device& device)
       : artifact_(executable.artifact),
         bindings_(bindings),
         device_(device),
@@ -189,7 +189,7 @@ class GpuEngine : public Engine {
   const artifact::Artifact& artifact_;
   const Bindings& bindings_;
   const gpu::Device& device_;
-  Executable::State::SharedOnDevice& shared_;
+  ExecutableState::SharedOnDevice& shared_;
   gpu::Workspace workspace_;
   std::vector<gpu::Replica*> replicas_;  // by variable; null for a prepared or an unused one
   std::vector<std::unique_ptr<gpu::Buffer>> own_results_;  // by variable
@@ -204,7 +204,7 @@ class GpuEngine : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_gpu_engine(Executable::State& executable, const Bindings& variables,
+std::unique_ptr<Engine> make_gpu_engine(ExecutableState& executable, const Bindings& variables,
                                         std::string_view device) {
   return std::make_unique<GpuEngine>(executable, variables, gpu::open_device(device));
 }

@@ -261,9 +261,8 @@ Executable read_executable(const Image& image, bool verify_weights) {
       artifact.omitted.push_back(info.name);
     }
   }
-  using State = Executable::State;
-  return Executable(
-      std::make_shared<State>(std::move(artifact), std::move(bindings), State::Assigned::copied));
+  return ExecutableState::handle(std::make_shared<ExecutableState>(std::move(artifact), std::move(bindings),
+                                                                   ExecutableState::Assigned::copied));
 }
 
 }  // namespace

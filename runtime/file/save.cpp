@@ -197,7 +197,7 @@ class Encoder {
 
 }  // namespace
 
-void save_artifact(Executable::State& state, Bindings bindings, const std::filesystem::path& path) {
+void save_artifact(ExecutableState& state, Bindings bindings, const std::filesystem::path& path) {
   Snapshot snapshot = take_snapshot(state, std::move(bindings));
   std::vector<Code> code;
   for (const std::string& level : state.source.levels) {

@@ -39,7 +39,7 @@ void make_constant(Artifact& artifact, uint32_t index) {
 }
 
 /// `state` itself if this processor runs its code, else the same with code for this processor, or null.
-std::shared_ptr<Executable::State> runnable(Executable::State& state) {
+std::shared_ptr<ExecutableState> runnable(ExecutableState& state) {
   if (Library::runs_here(state.artifact.code)) return {std::shared_ptr<void>(), &state};
   if (!state.source.generate || state.artifact.prepares.empty()) return nullptr;
   Artifact native = state.artifact;
@@ -49,10 +49,10 @@ std::shared_ptr<Executable::State> runnable(Executable::State& state) {
       std::ranges::count(state.artifact.code[0].kernels, false, &Kernel::is_cooperative))
     fail("the code for {} and for this processor differ in their number of kernels",
          state.artifact.code[0].level);
-  return std::make_shared<Executable::State>(std::move(native), state.bindings, state.policy);
+  return std::make_shared<ExecutableState>(std::move(native), state.bindings, state.policy);
 }
 
-void fold_prepares(Executable::State& state, Snapshot& snapshot) {
+void fold_prepares(ExecutableState& state, Snapshot& snapshot) {
   Artifact& artifact = snapshot.artifact;
   std::vector<bool> keep(artifact.prepares.size());
   for (size_t i = 0; i < keep.size(); ++i) {
@@ -62,7 +62,7 @@ void fold_prepares(Executable::State& state, Snapshot& snapshot) {
     });
     if (keep[i]) continue;
 
-    Executable::State::Shared& shared = state.shared();
+    ExecutableState::Shared& shared = state.shared();
     Workspace workspace(shared.library, prepare.arena_bytes, thread_pool::default_threads());
     Plan plan(prepare, shared.variables, workspace);
     shared.preparations[i].refresh<Lock>(prepare, state.bindings, /*is_shared=*/true,
@@ -108,10 +108,10 @@ void drop_unused_variables(Snapshot& snapshot) {
 }  // namespace
 
 artifact::Snapshot artifact::take_snapshot(const Executable& executable) {
-  return weft::take_snapshot(executable.state(), executable.state().bindings);
+  return weft::take_snapshot(ExecutableState::of(executable), ExecutableState::of(executable).bindings);
 }
 
-artifact::Snapshot take_snapshot(Executable::State& state, Bindings bindings) {
+artifact::Snapshot take_snapshot(ExecutableState& state, Bindings bindings) {
   Snapshot snapshot{state.artifact, std::move(bindings)};
   if (const auto host = runnable(state)) fold_prepares(*host, snapshot);
   drop_unused_variables(snapshot);

@@ -34,7 +34,7 @@ TensorType read_header(Stream& stream) {
 
 }  // namespace
 
-Tensor read_idx(const std::filesystem::path& path) try {
+Tensor load_idx(const std::filesystem::path& path) try {
   Stream stream(path);
   // Pages are committed as they are filled, so a header that overstates the size costs no memory.
   const Tensor tensor = Tensor::uninitialized(read_header(stream));

@@ -22,7 +22,7 @@ Tensor read_part(const std::filesystem::path& folder, Split split, std::string_v
   if (name == names.end())
     fail("cannot find the {} in {}{}: looked for {}", part, folder.string(),
          is_directory(folder, error) ? "" : ", which is not a folder", fmt::join(names, ", "));
-  const Tensor tensor = read_idx(folder / *name);
+  const Tensor tensor = load_idx(folder / *name);
   if (tensor.dtype() != u8 || tensor.rank() != rank)
     fail("{}: expected {} as u8 of rank {}, found {}", (folder / *name).string(), part, rank,
          to_string(tensor.type()));

@@ -155,7 +155,7 @@ Value MultiHeadAttention::attend(const Scope& scope, std::vector<Value> projecte
   const Value mixed = scaled_dot_product_attention(
       q, k, projected[2],
       {.mask = merged(scope, masks, {q.dtype(), {q.shape(0), heads_, q.shape(2), k.shape(2)}}),
-       .causal = masks.is_causal,
+       .is_causal = masks.is_causal,
        .dropout = options_.dropout > 0 && is_training() ? options_.dropout : 0});
   return out_proj(reshape(swaps ? permute(mixed, {2, 0, 1, 3}) : transpose(mixed, 1, 2), result));
 }

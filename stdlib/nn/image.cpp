@@ -81,8 +81,8 @@ Conv<axes>::Conv(int64_t in_channels, int64_t out_channels, const Sizes& kernel_
 template <int axes>
 Value Conv<axes>::forward(Value x) const {
   const Scope scope(kind(), ModuleScope::call());
-  ConvOptions options{operand(bias),     options_.stride, options_.padding,
-                      options_.dilation, options_.groups, options_.same_padding};
+  ConvOptions options{operand(bias),         options_.stride,   options_.padding,
+                      options_.same_padding, options_.dilation, options_.groups};
   if (options_.padding_mode != PadMode::constant) {
     x = pad(x, padding_widths(scope, options_, x, weight.shape()), {options_.padding_mode});
     options.padding = 0;

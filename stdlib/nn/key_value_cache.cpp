@@ -68,7 +68,7 @@ Value KeyValueCache::attend(const Operand& query, const Operand& key, const Oper
   const Value start = reshape(cast(position, i64), {});
   AttentionOptions options{.key_length = start + tokens, .scale = scale};
   if (tokens > 1) {
-    options.causal = true;
+    options.is_causal = true;
     options.query_offset = start;
   }
   return scaled_dot_product_attention(query, all_keys, all_values, options);

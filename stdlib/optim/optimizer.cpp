@@ -82,6 +82,8 @@ std::vector<Value> Optimizer::gradients(const Operand& loss) const {
   const std::optional<LossScaler>& scaler = shared_->scaler;
   const std::vector<Value> found =
       scaler ? scaler->gradients(loss.value(), trainable) : grad(loss, trainable);
+  if (!trainable.empty() && !depends_on(loss, trainable))
+    scope.fail("the loss is computed from none of this optimiser's trainable parameters");
   std::vector<Value> result;
   result.reserve(all.size());
   // Reading a frozen parameter makes `jit` watch its flag.

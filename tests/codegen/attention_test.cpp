@@ -324,7 +324,7 @@ TEST_CASE("memory grows linearly with the tokens, forward and backward") {
       {"the op",
        [](Value q, Value k, Value v) {
          return scaled_dot_product_attention(
-             q, k, v, {.mask = unsqueeze(select(k, -1, 0) > 0, 1), .causal = true, .dropout = 0.1});
+             q, k, v, {.mask = unsqueeze(select(k, -1, 0) > 0, 1), .is_causal = true, .dropout = 0.1});
        }},
       {"plain ops",
        [](Value q, Value k, Value v) {
@@ -359,7 +359,7 @@ TEST_CASE("the f64 gradient agrees with finite differences to 1e-7") {
         [&](Value x) {
           const auto in = [&](size_t i) { return i == moved ? x : constant(operands[i]); };
           return scaled_dot_product_attention(in(0), in(1), in(2),
-                                              {.mask = in(3), .causal = true, .query_offset = 40});
+                                              {.mask = in(3), .is_causal = true, .query_offset = 40});
         },
         operands[moved]);
   }

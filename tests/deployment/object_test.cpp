@@ -16,7 +16,7 @@ namespace {
 class Shared : public TemporaryFolder {
  public:
   explicit Shared(const Graph& graph, const CompileOptions& options = {}) {
-    compile_object(graph, path() / "m.so", {.is_shared = true}, options);
+    compile_object(graph, path() / "m.so", {.shared = true}, options);
     header = files::read(path() / "m.h");
     handle_ = dlopen((path() / "m.so").c_str(), RTLD_NOW);
     REQUIRE(handle_ != nullptr);

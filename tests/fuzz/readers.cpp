@@ -77,7 +77,7 @@ constexpr std::pair<std::string_view, FuzzedReader> readers[] = {
     {"artifact", read_artifact},
     {"npy", [](std::string contents) { load_npy(as_file("input.npy", contents)); }},
     {"safetensors", read_safetensors},
-    {"idx", [](std::string contents) { data::read_idx(as_file("input.idx", contents)); }},
+    {"idx", [](std::string contents) { data::load_idx(as_file("input.idx", contents)); }},
     {"cifar", read_cifar},
     {"csv", read_csv},
 #ifdef WEFT_HAS_COMPILER

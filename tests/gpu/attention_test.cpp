@@ -23,7 +23,7 @@ struct Variant {
 
 template <bool causal>
 Value plain(const Values& x) {
-  return scaled_dot_product_attention(x[0], x[1], x[2], {.causal = causal, .scale = 0.6});
+  return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal, .scale = 0.6});
 }
 
 Value biased(const Values& x) { return scaled_dot_product_attention(x[0], x[1], x[2], {.mask = x[3]}); }
@@ -41,7 +41,7 @@ Value from_tokens(const Values& x) {
     return transpose(reshape(cast(all, bf16), {all.shape(0), -1, 16}), 0, 1);
   };
   return scaled_dot_product_attention(heads(x[0]), heads(x[1]), heads(x[2]),
-                                      {.causal = true, .query_offset = -3});
+                                      {.is_causal = true, .query_offset = -3});
 }
 
 /// A cache in which all past each head's length is NaN. The first head has no keys.
@@ -158,7 +158,7 @@ TEST_CASE("tiles that a causal mask hides are not multiplied, forward or backwar
     return static_cast<void>(std::puts("skipped: counting instructions"));
   const auto attend = jit(
       [](Value x, Value offset) {
-        const Value y = scaled_dot_product_attention(x, x, x, {.causal = true, .query_offset = offset});
+        const Value y = scaled_dot_product_attention(x, x, x, {.is_causal = true, .query_offset = offset});
         return grad(y, x, x);
       },
       {{.target = "cuda"}});

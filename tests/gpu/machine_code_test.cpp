@@ -107,11 +107,11 @@ TEST_CASE("attention spills nothing, loads 16 bytes at once, and multiplies on t
         if (all_rows == nullptr && (tokens != (dtype == f16 ? 512 : 2048) || causal == (dtype == f16)))
           continue;
         const auto both = [&](const Values& x) {
-          const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.causal = causal});
+          const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
           return grad(y, {x[0], x[1], x[2]}, x[3]);
         };
         const auto forward = [&](const Values& x) {
-          return Values{scaled_dot_product_attention(x[0], x[1], x[2], {.causal = causal})};
+          return Values{scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal})};
         };
         const std::string name =
             fmt::format("attention {} {} {}", name_of(dtype), tokens, causal ? "causal" : "full");
@@ -120,7 +120,8 @@ TEST_CASE("attention spills nothing, loads 16 bytes at once, and multiplies on t
         if (all_rows != nullptr) check_row(name, types, forward, {"attention"}, patterns);
       }
   const auto wide = [](const Values& x) {
-    return grad(scaled_dot_product_attention(x[0], x[1], x[2], {.causal = true}), {x[0], x[1], x[2]}, x[3]);
+    return grad(scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true}), {x[0], x[1], x[2]},
+                x[3]);
   };
   check_row("attention bf16 of width 128", {4, {bf16, {16, 2048, 128}}}, wide,
             {"attention", "attention_gradient"}, instructions.at(bf16));

@@ -27,7 +27,7 @@ Values with_gradients(const Value& y, const Values& x) {
 }
 
 Value attend(const Values& x, bool causal) {
-  return scaled_dot_product_attention(x[0], x[1], x[2], {.causal = causal});
+  return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
 }
 
 Value sum_of_all(const Values& x) {

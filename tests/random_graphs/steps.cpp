@@ -195,7 +195,7 @@ Value attention(Builder& b) {
   const Value key = b.of_type({query.dtype(), with_extent(query.shape(), last - 1, keys)});
   const Value value = b.of_type({query.dtype(), with_extent(key.shape(), last, 1 + b.below(20))});
   const Shape scores = with_extent(query.shape(), last, keys);
-  AttentionOptions options{.causal = b.one_in(2), .generator = b.generator()};
+  AttentionOptions options{.is_causal = b.one_in(2), .generator = b.generator()};
   if (b.one_in(2)) options.mask = b.beside({b.one_in(2) ? boolean : query.dtype(), scores});
   if (b.one_in(3)) {
     Value logits = matmul(query, transpose(key)) * 0.25;

@@ -20,7 +20,7 @@ std::string spelled(const Table& table) {
     for (const double cell : column.values.to_vector<double>())
       text += " " + (!column.is_text() ? fmt::to_string(cell)
                      : cell < 0        ? "-"
-                                       : column.labels[static_cast<size_t>(cell)]);
+                                       : column.categories[static_cast<size_t>(cell)]);
     columns.push_back(text);
   }
   return fmt::to_string(fmt::join(columns, "; "));

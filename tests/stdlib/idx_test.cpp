@@ -26,7 +26,7 @@ std::string gzip(const std::string& bytes) {
   return files::read(folder / "a");
 }
 
-Tensor load(std::string_view bytes) { return read_idx(TemporaryFolder().write("a.idx", bytes)); }
+Tensor load(std::string_view bytes) { return load_idx(TemporaryFolder().write("a.idx", bytes)); }
 
 const char* const fashion_mnist = "/usr/share/datasets/fashion-mnist";
 bool has_fashion_mnist() noexcept {
@@ -71,7 +71,7 @@ TEST_CASE("a bad IDX file is an error") {
       {gzip(packed), "compressed twice"},
   };
   for (const auto& test : cases) check_error(test.second, [&] { load(test.first); });
-  check_error("absent: cannot read the file: No such file", [] { read_idx(TemporaryFolder() / "absent"); });
+  check_error("absent: cannot read the file: No such file", [] { load_idx(TemporaryFolder() / "absent"); });
 }
 
 TEST_CASE("load_mnist finds its files under their usual names") {

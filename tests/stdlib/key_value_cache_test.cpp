@@ -18,8 +18,8 @@ struct Sequence {
         key(noise({capacity, 2, depth}, seed + 1)),
         value(noise({capacity, 2, depth}, seed + 2)),
         expected(evaluate([&] {
-          return swapped(
-              scaled_dot_product_attention(swapped(query), swapped(key), swapped(value), {.causal = true}));
+          return swapped(scaled_dot_product_attention(swapped(query), swapped(key), swapped(value),
+                                                      {.is_causal = true}));
         })) {}
 
   static Value swapped(const Operand& x) { return transpose(x, 0, 1); }
@@ -106,8 +106,8 @@ TEST_CASE("KeyValueCache: each context of a saved artifact has its own") {
 TEST_CASE("KeyValueCache: a batch, values of another depth and a scale") {
   const KeyValueCache cache(2, 7, 4, {.batch = {3}, .value_depth = 6});
   const Tensor query = noise({3, 2, 4, 4}, 1), key = noise({3, 2, 4, 4}, 2), value = noise({3, 2, 4, 6}, 3);
-  const Tensor expected =
-      evaluate([&] { return scaled_dot_product_attention(query, key, value, {.causal = true, .scale = 2}); });
+  const Tensor expected = evaluate(
+      [&] { return scaled_dot_product_attention(query, key, value, {.is_causal = true, .scale = 2}); });
   auto step = jit([&](Value at) {
     const auto part = [&](const Tensor& x) { return dynamic_slice(x, 2, at, 2); };
     return cache.attend(part(query), part(key), part(value), at, 2);

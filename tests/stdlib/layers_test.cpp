@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(InF64, "convolutions") {
               Conv2d(4, 2, 3, {.stride = 2, .padding = {1, 2}, .padding_mode = PadMode::reflect}));
   check_layer("Conv3d", Conv3d(2, 3, 2, {.stride = 2, .padding = 1}));
   check_layer("ConvTranspose1d", ConvTranspose1d(4, 2, 3));
-  check_layer("ConvTranspose2d", ConvTranspose2d(4, 2, {3, 2}, {2, 1, {1, 0}, 2, false, {1, 2}}));
+  check_layer("ConvTranspose2d", ConvTranspose2d(4, 2, {3, 2}, {2, 1, {1, 0}, {1, 2}, 2, false}));
   check_layer("ConvTranspose3d", ConvTranspose3d(2, 1, 2, {.stride = {1, 2, 1}}));
 }
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import documented
 import tidy
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -53,6 +54,8 @@ def main() -> int:
         "ruff format": run(["ruff", "format", "--quiet", *([] if fix else ["--check"])], python),
         "mypy": run(["mypy", "--strict"], typed),
     }
+    if set(cpp) & set(documented.public_headers(ROOT)):
+        passed["doc comments"] = documented.check(ROOT)
     if cpp:
         passed["build"] = subprocess.run(ROOT / "tools/scripts/build", check=False).returncode == 0
         if passed["build"]:

@@ -123,7 +123,7 @@ struct ObjectOptions {
   /// What every symbol and macro starts with. Empty means the file's name.
   std::string name;
   /// Whether to link a shared library.
-  bool is_shared = false;
+  bool shared = false;
 };
 
 /// The forms that a graph takes on its way to machine code.

@@ -23,6 +23,9 @@ inline Value grad(const Operand& output, const Operand& input, const std::option
   return grad(output, Operands({input}), cotangent).front();
 }
 
+/// Whether `output` is computed from any of `inputs`, by whatever ops.
+bool depends_on(const Operand& output, const Operands& inputs);
+
 /// `x`, as a constant for every gradient.
 Value stop_gradient(const Operand& x);
 

@@ -55,10 +55,10 @@ class Graph {
   /// A copy over the same variables with only those of `entries()` at these positions. It cannot be added to.
   Graph with_entries(const std::vector<size_t>& positions) const;
 
-  explicit Graph(std::shared_ptr<detail::Trace> trace) : trace_(std::move(trace)) {}
-  detail::Trace& trace() const { return *trace_; }
-
  private:
+  friend detail::Trace;
+  explicit Graph(std::shared_ptr<detail::Trace> trace) : trace_(std::move(trace)) {}
+
   std::shared_ptr<detail::Trace> trace_;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
-// Everything needed to build, compile and run a graph. Layers, optimisers and data have headers of their own.
+// Everything needed to build, compile and run a graph. Layers, optimisers, data, estimators, ONNX, collective
+// ops, tree ensembles and reports have headers of their own. In all of them, a namespace named `detail` is no
+// part of the interface.
 
 #include "weft/compile.h"
 #include "weft/control_flow.h"

@@ -64,7 +64,7 @@ std::vector<std::string> obstacles_in(const ir::Module& module, ir::Function ent
 }  // namespace
 
 void save(const Graph& graph, const std::filesystem::path& path, const SaveOptions& options) {
-  exporter::Draft draft = graph.trace().with_module([&](ir::Module module) {
+  exporter::Draft draft = detail::Trace::of(graph).with_module([&](ir::Module module) {
     const ir::Function entry = isolate_entry(module, options.entry);
     if (const std::vector<std::string> obstacles = obstacles_in(module, entry); !obstacles.empty())
       fail("cannot export '{}' to ONNX:\n  {}", ir::signature_of(entry).name, fmt::join(obstacles, "\n  "));

@@ -26,12 +26,12 @@ class Attention {
         key_(cached(1, 4)),
         value_(cached(2, 5)) {
     options_.scale = node.number("scale", 1 / std::sqrt(query_.shape(3)));
-    options_.causal = node.integer("is_causal", 0) != 0;
+    options_.is_causal = node.integer("is_causal", 0) != 0;
     if (node.has_input(6)) options_.key_length = along(node[6], 0, 2);
     offset_ = node.has_input(4)   ? full({1, 1}, node[4].shape(2))
               : node.has_input(6) ? along(node[6], 0, 2) - query_.shape(2)
                                   : zeros({1, 1}, i64);
-    if (options_.causal && (node.has_input(4) || node.has_input(6))) options_.query_offset = offset_;
+    if (options_.is_causal && (node.has_input(4) || node.has_input(6))) options_.query_offset = offset_;
 
     if (const auto mask = node.optional(3)) {
       const Value given = mask->dtype() == boolean ? *mask : widened(*mask);
@@ -54,7 +54,7 @@ class Attention {
               value_};
 
     // The scores are asked for, or change in a way that the fused kernel does not know.
-    if (options_.causal) restrict(distances() <= 0);
+    if (options_.is_causal) restrict(distances() <= 0);
     if (options_.key_length) restrict(arange(key_.shape(2)) < along(node_[6], 0, 4));
     const int64_t heads = query_.shape(1);
     Values stages{matmul(widened(query_), transpose(shared_out(widened(key_), heads))) *

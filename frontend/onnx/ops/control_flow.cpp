@@ -15,7 +15,7 @@ Values values_of(std::span<const Datum> data) {
 /// Passes values into and out of a body. Any of them may depend on whatever has gone in or come out.
 class Flow {
  public:
-  explicit Flow(const Node& node) : invocation_(node.invocation()) { note(invocation_.inputs); }
+  explicit Flow(const Node& node) : invocation_(Invocation::of(node)) { note(invocation_.inputs); }
 
   Data data(const Values& values) const {
     Data result;
@@ -59,7 +59,7 @@ Data branch(const Node& node) {
     return [&, name] {
       const Values results = values_of(flow.run(name, {}, node.outputs()));
       if (!types.empty() && types != types_of(results))
-        node.invocation().input(0).constant("as the branches differ in shape, the condition");
+        Invocation::of(node).input(0).constant("as the branches differ in shape, the condition");
       types = types_of(results);
       return results;
     };
@@ -73,9 +73,9 @@ Data branch(const Node& node) {
 class Loop {
  public:
   explicit Loop(const Node& node) : node_(node), flow_(node), has_condition_(node.has_input(1)) {
-    const Data& inputs = node.invocation().inputs;
+    const Data& inputs = Invocation::of(node).inputs;
     initial_.assign(inputs.begin() + std::min<size_t>(inputs.size(), 2), inputs.end());
-    stacks_ = node.invocation().subgraph("body").outputs.size() > 1 + initial_.size();
+    stacks_ = Invocation::of(node).subgraph("body").outputs.size() > 1 + initial_.size();
   }
 
   Data results() {
@@ -198,7 +198,7 @@ Values scan_once(const Node& node, Flow& flow, Values state) {
 // In opset 8 every operand starts with a batch axis.
 Data scan_of(const Node& node) {
   Flow flow(node);
-  const std::span inputs(node.invocation().inputs);
+  const std::span inputs(Invocation::of(node).inputs);
   if (node.opset() >= 9) return flow.data(scan_once(node, flow, values_of(inputs)));
   if (node.has_input(0) || inputs.empty()) fail("weft scans only sequences of one length");
   const auto row = [&](const std::tuple<>& none, const Values& slices) {

@@ -7,7 +7,7 @@ namespace {
 
 Data constant_of(const Node& node) {
   for (const std::string name : {"value", "sparse_value"})
-    if (const auto* datum = std::get_if<Datum>(node.invocation().attribute(name))) return {*datum};
+    if (const auto* datum = std::get_if<Datum>(Invocation::of(node).attribute(name))) return {*datum};
   if (node.has("value_int")) return known(Tensor::scalar(node.integer("value_int")));
   if (node.has("value_ints")) return known(Tensor::from(node.integers("value_ints")));
   if (node.has("value_float")) return known(Tensor::scalar(node.number("value_float")).to(f32));
@@ -16,7 +16,7 @@ Data constant_of(const Node& node) {
 }
 
 Data shape_of(const Node& node) {
-  const Shape shape = node.invocation().input(0).type().shape;
+  const Shape shape = Invocation::of(node).input(0).type().shape;
   const auto bound = [&](const std::string& name, int64_t fallback) {
     const int64_t axis = node.integer(name, fallback);
     return axis < 0 ? axis + std::ssize(shape) : axis;
@@ -81,13 +81,13 @@ Ops creation_ops() {
        "",
        {},
        [](const Node& node) {
-         return Data{node.invocation().inputs.empty() ? Datum() : node.invocation().inputs[0]};
+         return Data{Invocation::of(node).inputs.empty() ? Datum() : Invocation::of(node).inputs[0]};
        }},
       {"Shape", "end start", {}, shape_of},
       {"Size",
        "",
        {},
-       [](const Node& node) { return known(Tensor::scalar(node.invocation().input(0).type().size())); }},
+       [](const Node& node) { return known(Tensor::scalar(Invocation::of(node).input(0).type().size())); }},
       {"NonZero", "", {}, nonzero},
       {"ConstantOfShape", "value", constant_of_shape},
       {"Range", "stash_type", range},

@@ -54,7 +54,7 @@ Value convert(const Node& node, DType dtype) {
 }
 
 Value cast_like(const Node& node) {
-  const Datum& model = node.invocation().input(1);
+  const Datum& model = Invocation::of(node).input(1);
   if (model.packed_bits > 0) fail("weft has no integers of {} bits", model.packed_bits);
   return convert(node, model.type().dtype);
 }

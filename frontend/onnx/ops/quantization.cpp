@@ -25,7 +25,7 @@ Value rounded(const Value& steps, const Value& zero_point, DType dtype, int pack
 Value quantize(const Node& node) {
   const Value x = node[0], scale = node[1];
   ElementType type = element_type(node.integer("output_dtype", 0));
-  if (node.has_input(2)) type = {"", node[2].dtype(), node.invocation().input(2).packed_bits};
+  if (node.has_input(2)) type = {"", node[2].dtype(), Invocation::of(node).input(2).packed_bits};
   if (!type.dtype && type.name != "undefined") fail("weft has no element type {}", type.name);
   const DType dtype = type.dtype.value_or(u8),
               precision = dtype_attribute(node, "precision", is_float(scale.dtype()) ? scale.dtype() : f32);

@@ -52,7 +52,7 @@ Shape labels_of(const Node& node, const std::string& integer_attribute) {
   if (names.empty()) return node.integers(integer_attribute);
   log_message(LogLevel::warning,
               fmt::format("node '{}': weft has no strings, so a label is a position in: {}",
-                          node.invocation().operation.name, fmt::join(names, ", ")));
+                          Invocation::of(node).operation.name, fmt::join(names, ", ")));
   return count_up(0, std::ssize(names));
 }
 

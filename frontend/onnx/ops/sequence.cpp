@@ -11,7 +11,7 @@ Data as_sequence(const Data& items) {
   return {sequence};
 }
 
-const Data& items_of(const Node& node) { return node.invocation().input(0).sequence(); }
+const Data& items_of(const Node& node) { return Invocation::of(node).input(0).sequence(); }
 
 /// The position in an input, among `count`. Without one it is the last.
 int64_t position(const Node& node, size_t input, int64_t count) {
@@ -23,7 +23,7 @@ int64_t position(const Node& node, size_t input, int64_t count) {
 
 Data inserted(const Node& node) {
   Data items = items_of(node);
-  items.insert(items.begin() + position(node, 2, std::ssize(items) + 1), node.invocation().input(1));
+  items.insert(items.begin() + position(node, 2, std::ssize(items) + 1), Invocation::of(node).input(1));
   return as_sequence(items);
 }
 
@@ -40,7 +40,7 @@ Data split_up(const Node& node) {
   Data items;
   for (const Value& piece : sizes.rank() == 0 ? split(node[0], sizes.item<int64_t>(), axis)
                                               : split(node[0], sizes.to_vector<int64_t>(), axis))
-    items.push_back({keeps ? piece : squeeze(piece, axis), node.invocation().input(0).sources});
+    items.push_back({keeps ? piece : squeeze(piece, axis), Invocation::of(node).input(0).sources});
   return as_sequence(items);
 }
 
@@ -55,13 +55,13 @@ Data mapped(const Node& node) {
   const size_t count = items_of(node).size();
   std::vector<Data> outputs(node.outputs());
   for (size_t i = 0; i < count; ++i) {
-    Data arguments = node.invocation().inputs;
+    Data arguments = Invocation::of(node).inputs;
     for (Datum& argument : arguments) {
       const auto* items = std::get_if<Data>(&argument.content);
       if (items != nullptr && items->size() != count) fail("its sequences differ in length");
       if (items != nullptr) argument = Datum((*items)[i]);
     }
-    const Data results = node.invocation().run("body", arguments);
+    const Data results = Invocation::of(node).run("body", arguments);
     if (results.size() != outputs.size())
       fail("its body has {} outputs, but it has {}", results.size(), outputs.size());
     for (size_t j = 0; j < outputs.size(); ++j) outputs[j].push_back(results[j]);
@@ -77,7 +77,7 @@ Ops sequence_ops() {
   using N = const Node&;
   return {
       {"SequenceEmpty", "dtype", {}, [](N) { return as_sequence({}); }},
-      {"SequenceConstruct", "", {}, [](N n) { return as_sequence(n.invocation().inputs); }},
+      {"SequenceConstruct", "", {}, [](N n) { return as_sequence(Invocation::of(n).inputs); }},
       {"SequenceLength", "", {}, [](N n) { return known(Tensor::scalar<int64_t>(std::ssize(items_of(n)))); }},
       {"SequenceAt", "", {}, [](N n) { return Data{items_of(n)[position(n, 1, std::ssize(items_of(n)))]}; }},
       {"SequenceInsert", "", {}, inserted},
@@ -85,9 +85,12 @@ Ops sequence_ops() {
       {"SequenceMap", "body", {}, mapped},
       {"SplitToSequence", "axis keepdims", {}, split_up},
       {"ConcatFromSequence", "axis new_axis", put_together},
-      {"Optional", "type", {}, [](N n) { return Data{n.has_input(0) ? n.invocation().input(0) : Datum()}; }},
+      {"Optional",
+       "type",
+       {},
+       [](N n) { return Data{n.has_input(0) ? Invocation::of(n).input(0) : Datum()}; }},
       {"OptionalHasElement", "", {}, [](N n) { return known(Tensor::scalar(n.has_input(0))); }},
-      {"OptionalGetElement", "", {}, [](N n) { return Data{n.invocation().input(0)}; }},
+      {"OptionalGetElement", "", {}, [](N n) { return Data{Invocation::of(n).input(0)}; }},
   };
 }
 

@@ -13,6 +13,10 @@
 
 namespace weft {
 
+namespace detail {
+struct ExecutableState;
+}
+
 /// The name of the axis along which a call may be split into several runs.
 inline constexpr const char* batch_axis = "batch";
 
@@ -85,12 +89,11 @@ class Executable {
   EntryStatistics statistics(size_t position) const;
   EntryStatistics statistics(std::string_view entry = {}) const { return statistics(find_entry(entry)); }
 
-  struct State;
-  explicit Executable(std::shared_ptr<State> state) : state_(std::move(state)) {}
-  State& state() const { return *state_; }
-
  private:
-  std::shared_ptr<State> state_;
+  friend detail::ExecutableState;
+  explicit Executable(std::shared_ptr<detail::ExecutableState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<detail::ExecutableState> state_;
 };
 
 }  // namespace weft

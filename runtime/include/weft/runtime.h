@@ -2,6 +2,7 @@
 
 // All that a program needs to hold data and run compiled models, without the compiler.
 
+#include "weft/communicator.h"
 #include "weft/context.h"
 #include "weft/devices.h"
 #include "weft/dtype.h"

@@ -34,6 +34,8 @@ class Tensor {
 
   /// A tensor whose elements are left as the allocator gave them.
   static Tensor uninitialized(TensorType type);
+  /// A tensor of zeros.
+  static Tensor zeros(TensorType type) { return {type.dtype, std::move(type.shape)}; }
   /// A tensor with `value` in every element.
   static Tensor full(TensorType type, Scalar value);
   /// A view of the caller's memory, which must be aligned for the element type. `owner` is kept alive with

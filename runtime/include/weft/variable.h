@@ -8,6 +8,10 @@
 
 namespace weft {
 
+namespace detail {
+struct VariableState;
+}
+
 struct VariableOptions {
   /// Whether optimisers update it.
   bool trainable = true;
@@ -33,6 +37,10 @@ class Variable {
   const TensorType& type() const;
   DType dtype() const { return type().dtype; }
   const Shape& shape() const { return type().shape; }
+  /// The number of axes.
+  int64_t rank() const { return std::ssize(shape()); }
+  /// The number of elements.
+  int64_t size() const { return type().size(); }
 
   bool trainable() const;
   void set_trainable(bool trainable) const;
@@ -56,12 +64,11 @@ class Variable {
   /// Whether both are the same variable. (In a graph, `==` compares elements.)
   bool is(const Variable& other) const { return state_ == other.state_; }
 
-  struct State;
-  State& state() const { return *state_; }
-
  private:
-  explicit Variable(std::shared_ptr<State> state);
-  std::shared_ptr<State> state_;
+  friend detail::VariableState;
+  explicit Variable(std::shared_ptr<detail::VariableState> state);
+
+  std::shared_ptr<detail::VariableState> state_;
 };
 
 }  // namespace weft

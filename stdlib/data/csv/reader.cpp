@@ -122,8 +122,8 @@ void read_text(const Layout& layout, size_t position, const CsvOptions& options,
   column.values =
       rows_by_label.empty() ? Tensor::full({f64, {count}}, NAN) : Tensor::full({i64, {count}}, -1);
   for (const auto& [label, rows] : rows_by_label) {
-    for (const int64_t row : rows) column.values.data<int64_t>()[row] = std::ssize(column.labels);
-    column.labels.push_back(label);
+    for (const int64_t row : rows) column.values.data<int64_t>()[row] = std::ssize(column.categories);
+    column.categories.push_back(label);
   }
 }
 

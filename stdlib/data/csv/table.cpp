@@ -67,7 +67,7 @@ Tensor Table::matched(const std::vector<ColumnInfo>& wanted, DType dtype) const 
     std::vector<double> codes, values(rows(), NAN);
     std::map<std::string_view, double> positions;
     for (size_t i = 0; i < categories.size(); ++i) positions.emplace(categories[i], i);
-    for (const std::string& label : column.labels) {
+    for (const std::string& label : column.categories) {
       const auto found = positions.find(label);
       codes.push_back(found == positions.end() ? unseen_category : found->second);
     }
@@ -99,7 +99,7 @@ std::vector<std::string> Table::numeric_names(const std::vector<std::string>& ex
     for (int64_t row = 0; column.is_text() && row < rows(); ++row)
       if (const auto label = column.values.get(row).as<int64_t>(); label >= 0)
         reject(*this, column, row,
-               fmt::format("has the text {} where numbers are needed", csv::shown(column.labels[label])));
+               fmt::format("has the text {} where numbers are needed", csv::shown(column.categories[label])));
     names.push_back(column.name);
   }
   return names;

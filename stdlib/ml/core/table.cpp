@@ -79,7 +79,7 @@ Table::Table(Tensor values, Columns columns) : values(std::move(values)), column
 Table::Table(const data::Table& csv, DType dtype) {
   std::vector<std::string> names;
   for (const data::Column& column : csv.columns)
-    if (!column.name.empty()) columns.push_back({names.emplace_back(column.name), column.labels});
+    if (!column.name.empty()) columns.push_back({names.emplace_back(column.name), column.categories});
   values = csv.tensor(names, dtype);
 }
 

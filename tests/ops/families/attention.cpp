@@ -53,7 +53,7 @@ Generator restarted() {
 /// Operands and results are [tokens, heads * width].
 Value with_heads(const Value& q, const Value& k, const Value& v) {
   const auto heads = [](const Value& x) { return transpose(reshape(x, {x.shape(0), 2, -1}), 0, 1); };
-  return flatten(transpose(attend(heads(q), heads(k), heads(v), {.causal = true}), 0, 1), 1);
+  return flatten(transpose(attend(heads(q), heads(k), heads(v), {.is_causal = true}), 0, 1), 1);
 }
 
 Value spelled(const Value& q, const Value& k, const Value& v, const Value& bias) {
@@ -76,18 +76,20 @@ std::vector<Op> table() {
                            {{5, 4}, {2, 7, 4}, {7, 3}}};
   return {
       attention("attention", CALL(attend(a, b, c)), layouts_of(sizes), {}, {f32, f64, f16, bf16, f8e4m3fn}),
-      attention("attention_causal", CALL(attend(a, b, c, {.causal = true, .scale = 0.7})), layouts_of(sizes)),
+      attention("attention_causal", CALL(attend(a, b, c, {.is_causal = true, .scale = 0.7})),
+                layouts_of(sizes)),
       attention("attention_mask", CALL(attend(a, b, c, {.mask = d})), some, conditions),
       attention("attention_mask per key", CALL(attend(a, b, c, {.mask = d})), per_key, conditions),
-      attention("attention_bias", CALL(attend(a, b, c, {.mask = d, .causal = true})), some, small,
+      attention("attention_bias", CALL(attend(a, b, c, {.mask = d, .is_causal = true})), some, small,
                 {f32, f64, bf16}),
-      attention("attention_bias per key", CALL(attend(a, b, c, {.mask = d, .causal = true})), per_key, small),
+      attention("attention_bias per key", CALL(attend(a, b, c, {.mask = d, .is_causal = true})), per_key,
+                small),
       attention("attention_bias in parts", CALL(attend(a, b, c, {.mask = d})),
                 layouts_of({some_sizes[0], sizes[9], sizes[11]}), small),
       attention("attention_length", CALL(attend(a, b, c, {.key_length = d})), per_head, lengths),
-      attention("attention_offset", CALL(attend(a, b, c, {.causal = true, .query_offset = d - 2})), per_head,
-                lengths),
-      attention("attention_grouped", CALL(attend(a, b, c, {.causal = true})), grouped),
+      attention("attention_offset", CALL(attend(a, b, c, {.is_causal = true, .query_offset = d - 2})),
+                per_head, lengths),
+      attention("attention_grouped", CALL(attend(a, b, c, {.is_causal = true})), grouped),
       attention("attention_heads", CALL(with_heads(a, b, c)),
                 {{{5, 6}, {7, 6}, {7, 4}}, {{40, 64}, {50, 64}, {50, 40}}}),
       attention("attention_epilogue", CALL(tanh(attend(a, a, a) + c)),

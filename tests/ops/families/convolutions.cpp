@@ -83,7 +83,7 @@ std::vector<Op> table() {
       convolution("conv2d_awkward",
                   CALL(conv2d(a, b, {.stride = {3, 2}, .padding = {4, 0}, .dilation = {1, 2}, .groups = 2})),
                   pairs),
-      convolution("conv2d_same", CALL(conv2d(a, b, {.dilation = {2, 1}, .groups = 2, .same_padding = true})),
+      convolution("conv2d_same", CALL(conv2d(a, b, {.same_padding = true, .dilation = {2, 1}, .groups = 2})),
                   pairs),
       convolution("conv2d_depthwise", CALL(conv2d(a, b, {.padding = 1, .groups = a.shape(1)})), depthwise,
                   all),

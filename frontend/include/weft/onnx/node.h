@@ -17,8 +17,6 @@ struct Invocation;
 /// name.
 class Node {
  public:
-  explicit Node(const Invocation& invocation) : invocation_(invocation) {}
-
   /// The version of the op's domain that the model imports.
   int64_t opset() const;
   /// These count the places that are left empty too.
@@ -46,9 +44,10 @@ class Node {
   std::vector<double> numbers(const std::string& attribute) const;
   std::vector<std::string> texts(const std::string& attribute) const;
 
-  const Invocation& invocation() const { return invocation_; }
-
  private:
+  friend Invocation;
+  explicit Node(const Invocation& invocation) : invocation_(invocation) {}
+
   const Invocation& invocation_;
 };
 

@@ -11,7 +11,7 @@ struct AttentionOptions {
   /// added, and have a gradient.
   std::optional<Operand> mask;
   /// Whether query `i` sees only the keys up to `i + query_offset`.
-  bool causal = false;
+  bool is_causal = false;
   /// The position of the first query among the keys, as when they are a cache. Integers, broadcast to
   /// [batch..., heads].
   std::optional<Operand> query_offset;
@@ -30,7 +30,7 @@ struct AttentionOptions {
 /// [batch..., heads, keys, width]. Their leading axes are broadcast, and a group of neighbouring query heads
 /// may share one head of keys and values. A query that sees no key gives zeros.
 ///
-///     Value y = scaled_dot_product_attention(q, k, v, {.causal = true});
+///     Value y = scaled_dot_product_attention(q, k, v, {.is_causal = true});
 Value scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value,
                                    const AttentionOptions& options = {});
 

@@ -15,11 +15,11 @@ struct ConvOptions {
   Sizes stride = 1;
   /// Zeros on both sides.
   Sizes padding = 0;
-  Sizes dilation = 1;
-  int64_t groups = 1;
   /// In place of `padding`: as many zeros as give `ceil(extent / stride)` results, with an odd one at the
   /// end.
   bool same_padding = false;
+  Sizes dilation = 1;
+  int64_t groups = 1;
 };
 
 /// Cross-correlation with a `weight` of [out_channels, channels / groups, taps...].

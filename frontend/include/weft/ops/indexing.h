@@ -12,6 +12,9 @@ namespace weft {
 Value gather(const Operand& x, int64_t axis, const Operand& indices);
 /// Whole slices of `x`: the axes of `indices` take the place of `axis`. With axis 0 it is an embedding.
 Value index_select(const Operand& x, int64_t axis, const Operand& indices);
+/// `x` with `updates` added to the slices that `index_select` takes, whose shape they have. Assigned back to
+/// a variable, it runs in place and touches only those slices.
+Value index_add(const Operand& x, int64_t axis, const Operand& indices, const Operand& updates);
 
 /// `x` with, for axis 1, `result[i][indices[i][j]] = updates[i][j]`. Of equal indices the last wins.
 /// `updates` may be larger than `indices`, or one number.

@@ -36,12 +36,12 @@ struct Column {
   /// From the header, or else its position: "0", "1", ...
   std::string name;
   /// For numbers: i64 if each is written as an integer, and else f64 with NaN where one is missing. True and
-  /// false are 1 and 0. For text: i64 positions in `labels`, with -1 where one is missing.
+  /// false are 1 and 0. For text: i64 positions in `categories`, with -1 where one is missing.
   Tensor values;
   /// The different texts in UTF-8, sorted. It is empty for numbers.
-  std::vector<std::string> labels;
+  std::vector<std::string> categories;
 
-  bool is_text() const { return !labels.empty(); }
+  bool is_text() const { return !categories.empty(); }
 };
 
 /// The columns of a CSV file.
@@ -57,8 +57,8 @@ struct Table {
   /// Throws if there is none of that name.
   const Column& operator[](std::string_view name) const;
 
-  /// [rows, names]. Text gives its positions in `labels`, and a missing value NaN. It throws for a value that
-  /// an integer type cannot hold, or that overflows a float type.
+  /// [rows, names]. Text gives its positions in `categories`, and a missing value NaN. It throws for a value
+  /// that an integer type cannot hold, or that overflows a float type.
   Tensor tensor(const std::vector<std::string>& names, DType dtype = f32) const;
   /// The same for the columns that a model's port names. Text gives its position among the port's categories,
   /// or `unseen_category`. Read the file with `options_for(wanted)`.
@@ -79,7 +79,7 @@ CsvOptions options_for(const std::vector<ColumnInfo>& wanted);
 /// rules.
 ///
 ///     const Table table = read_csv("iris.csv");
-///     const auto [x, y] = table.dataset("species");  // y indexes table["species"].labels
+///     const auto [x, y] = table.dataset("species");  // y indexes table["species"].categories
 Table read_csv(const std::filesystem::path& path, const CsvOptions& options = {});
 /// The same for a file's contents.
 Table parse_csv(std::string contents, const CsvOptions& options = {});

@@ -17,6 +17,12 @@ class Random {
 
   /// An independent stream, which depends only on the state of this one and on `key`.
   Random fork(uint64_t key) const { return Random(state_ ^ mix(key + increment)); }
+  /// This stream after so many calls of `bits`. `uniform` and `below` make one, and `normal` two.
+  Random skip(uint64_t calls) const {
+    Random later = *this;
+    later.state_ += calls * increment;
+    return later;
+  }
 
   uint64_t bits() { return mix(state_ += increment); }
   /// In `[low, high)`.

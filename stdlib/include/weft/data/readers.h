@@ -10,7 +10,7 @@
 namespace weft::data {
 
 /// Reads an IDX file, the format of MNIST.
-Tensor read_idx(const std::filesystem::path& path);
+Tensor load_idx(const std::filesystem::path& path);
 
 enum class Split { train, test };
 

@@ -45,9 +45,9 @@ struct ConvTransposeLayerOptions {
   Sizes stride = 1;
   Sizes padding = 0;
   Sizes output_padding = 0;
+  Sizes dilation = 1;
   int64_t groups = 1;
   bool bias = true;
-  Sizes dilation = 1;
   DType dtype = default_dtype();
 };
 
