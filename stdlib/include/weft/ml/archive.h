@@ -20,13 +20,16 @@ namespace weft::ml {
 /// optional or a vector of any of those. Reading throws if one is missing or has another type.
 class Archive {
  public:
+  /// Adds to `tensors`, or reads from them, with `prefix` before each name. They must outlive the archive.
   Archive(TensorMap& tensors, bool is_loading, std::string prefix = {})
       : tensors_(tensors), is_loading_(is_loading), prefix_(std::move(prefix)) {}
 
+  /// Whether it reads the members, or else writes them.
   bool is_loading() const { return is_loading_; }
   /// The part whose names start with "name.".
   Archive within(std::string_view name) const;
 
+  /// Writes or reads one member. A tensor is shared, not copied. Writing a name twice throws.
   Archive& operator()(std::string_view name, Tensor& tensor);
   Archive& operator()(std::string_view name, std::string& text);
   Archive& operator()(std::string_view name, std::vector<std::string>& texts);

@@ -9,28 +9,30 @@ namespace weft::ml {
 /// The first two are for classifiers, and the others for regressors.
 enum class BoostingLoss : uint8_t { log_loss, exponential, squared_error, absolute_error, huber, quantile };
 
+/// For both kinds of gradient boosting. The limits on each tree are those of `DecisionTreeOptions`.
 struct GradientBoostingOptions {
   /// By default `log_loss` or `squared_error`.
   std::optional<BoostingLoss> loss;
-  double learning_rate = 0.1;
-  int64_t n_estimators = 100;
-  double subsample = 1;
+  double learning_rate = 0.1;  ///< multiplies each tree's step; not negative
+  int64_t n_estimators = 100;  ///< the most stages
+  double subsample = 1;        ///< the share of the rows that each stage draws, in (0, 1]
+  /// The fewest rows in a node that is split, and in a leaf. Fractions round up.
   Portion min_samples_split = 2, min_samples_leaf = 1;
-  double min_weight_fraction_leaf = 0;
-  std::optional<int64_t> max_depth = 3;
-  double min_impurity_decrease = 0;
-  uint64_t random_state = 0;
-  /// By default all.
+  double min_weight_fraction_leaf = 0;   ///< a leaf's least share of the total weight, up to 0.5
+  std::optional<int64_t> max_depth = 3;  ///< `nullopt` is no limit
+  double min_impurity_decrease = 0;      ///< the least that a split must gain
+  uint64_t random_state = 0;             ///< seeds the draws of rows and of features
+  /// How many random features are searched for each split; by default all.
   Portion max_features;
   /// The quantile of the losses `huber` and `quantile`.
   double alpha = 0.9;
-  std::optional<int64_t> max_leaf_nodes;
+  std::optional<int64_t> max_leaf_nodes;  ///< of each tree; by default no limit
   /// With `n_iter_no_change`, this share of the rows is held out, and `fit` stops once their loss has not
   /// fallen by `tol` in so many stages.
   double validation_fraction = 0.1;
-  std::optional<int64_t> n_iter_no_change;
-  double tol = 1e-4;
-  double ccp_alpha = 0;
+  std::optional<int64_t> n_iter_no_change;  ///< by default it never stops early
+  double tol = 1e-4;                        ///< the fall in the held-out loss that counts as progress
+  double ccp_alpha = 0;                     ///< the cost of a leaf in pruning; 0 prunes nothing
 };
 
 /// What `GradientBoostingClassifier` and `GradientBoostingRegressor` share. `estimators` has a tree for each
@@ -38,15 +40,17 @@ struct GradientBoostingOptions {
 class GradientBoosting : public TreeModel {
  public:
   Traits traits() const override;
+  /// As it was made with.
   const GradientBoostingOptions& options() const { return options_; }
   /// The stages that `fit` made.
   int64_t n_estimators() const { return std::ssize(train_score()); }
-  /// After each stage, the loss of the rows that it saw.
+  /// After each stage, the mean loss of the rows that it saw. For two classes, `log_loss` is doubled.
   const std::vector<double>& train_score() const { return fitted(train_score_); }
   /// With a `subsample` under 1, that of the others.
   const std::vector<double>& oob_scores() const { return fitted(oob_scores_); }
 
  protected:
+  /// `task` is `classification` or `regression`.
   GradientBoosting(Task task, const GradientBoostingOptions& options) : task_(task), options_(options) {}
 
  private:
@@ -62,6 +66,7 @@ class GradientBoosting : public TreeModel {
   std::vector<double> start_, train_score_, oob_scores_;
 };
 
+/// Adds up regression trees to a score for each class, which `decision_function` gives. It takes no NaN.
 class GradientBoostingClassifier : public Model<GradientBoostingClassifier, GradientBoosting> {
  public:
   static constexpr std::string_view type_name = "GradientBoostingClassifier";
@@ -69,6 +74,7 @@ class GradientBoostingClassifier : public Model<GradientBoostingClassifier, Grad
       : Model(Task::classification, options) {}
 };
 
+/// Adds up trees, each fitted to the loss's negative gradient. It takes one target, and no NaN.
 class GradientBoostingRegressor : public Model<GradientBoostingRegressor, GradientBoosting> {
  public:
   static constexpr std::string_view type_name = "GradientBoostingRegressor";
@@ -76,12 +82,13 @@ class GradientBoostingRegressor : public Model<GradientBoostingRegressor, Gradie
       : Model(Task::regression, options) {}
 };
 
+/// For `AdaBoostClassifier`.
 struct AdaBoostOptions {
   /// Of each tree, but for its `random_state`.
   DecisionTreeOptions estimator = {.max_depth = 1};
-  int64_t n_estimators = 50;
-  double learning_rate = 1;
-  uint64_t random_state = 0;
+  int64_t n_estimators = 50;  ///< the most trees
+  double learning_rate = 1;   ///< multiplies each tree's weight; positive
+  uint64_t random_state = 0;  ///< seeds every tree
 };
 
 /// SAMME on decision trees. It stops early at a tree that is perfect, or no better than chance.
@@ -91,9 +98,11 @@ class AdaBoostClassifier : public Model<AdaBoostClassifier, TreeModel> {
   explicit AdaBoostClassifier(AdaBoostOptions options = {}) : options_(std::move(options)) {}
 
   Traits traits() const override;
+  /// As it was made with.
   const AdaBoostOptions& options() const { return options_; }
-  /// One for each tree.
+  /// For each tree, learning_rate (log((1 - error) / error) + log(classes - 1)), or 1 if it is perfect.
   const std::vector<double>& estimator_weights() const { return fitted(weights_); }
+  /// For each tree, the share of its round's weight that is on the rows that it got wrong.
   const std::vector<double>& estimator_errors() const { return fitted(errors_); }
 
  private:

@@ -4,10 +4,11 @@
 
 namespace weft::ml {
 
+/// For `LinearDiscriminantAnalysis`.
 struct LinearDiscriminantAnalysisOptions {
   /// One for each class; by default their shares of the samples.
   std::vector<double> priors;
-  /// The columns of `transform`; by default one less than there are classes.
+  /// The most columns of `transform`; by default, and at most, min(classes - 1, features).
   std::optional<int64_t> n_components;
   /// Directions in which the standardised classes spread less than this are ignored.
   double tol = 1e-4;
@@ -21,10 +22,13 @@ class LinearDiscriminantAnalysis : public Model<LinearDiscriminantAnalysis, Line
       : options_(std::move(options)) {}
   Traits traits() const override;
 
+  /// [classes, features].
   const Tensor& means() const { return fitted(means_); }
+  /// Those of the options, or else the classes' shares of the rows.
   const Tensor& priors() const { return fitted(priors_); }
   /// A column for each of `transform`.
   const Tensor& scalings() const { return fitted(scalings_); }
+  /// For each column of `transform`, its share of the variance between the classes.
   const Tensor& explained_variance_ratio() const { return fitted(explained_variance_ratio_); }
 
  private:
@@ -36,7 +40,9 @@ class LinearDiscriminantAnalysis : public Model<LinearDiscriminantAnalysis, Line
   Tensor means_, priors_, center_, scalings_, explained_variance_ratio_;
 };
 
+/// For `QuadraticDiscriminantAnalysis`.
 struct QuadraticDiscriminantAnalysisOptions {
+  /// One for each class; by default their shares of the samples.
   std::vector<double> priors;
   /// The share of the identity in each covariance.
   double reg_param = 0;
@@ -52,7 +58,9 @@ class QuadraticDiscriminantAnalysis : public Model<QuadraticDiscriminantAnalysis
       : options_(std::move(options)) {}
   Traits traits() const override;
 
+  /// [classes, features].
   const Tensor& means() const { return fitted(means_); }
+  /// Those of the options, or else the classes' shares of the rows.
   const Tensor& priors() const { return fitted(priors_); }
 
  private:

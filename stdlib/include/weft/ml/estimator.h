@@ -26,18 +26,19 @@ enum class Method : uint8_t {
   transform,
   inverse_transform
 };
+/// As it is spelt above, which is also the name of its output in `Estimator::graph`.
 std::string_view name_of(Method method);
 
 /// What an estimator takes and gives.
 struct Traits {
-  Task task = Task::unsupervised;
-  std::vector<Method> methods;
-  bool allows_nan = false;
-  bool allows_unseen_categories = false;
-  bool takes_sample_weight = false;
+  Task task = Task::unsupervised;         ///< what `fit` makes of `y`
+  std::vector<Method> methods;            ///< calling any other throws
+  bool allows_nan = false;                ///< in `x`; an infinity is refused either way
+  bool allows_unseen_categories = false;  ///< whether `x` may have categories that `fit` did not see
+  bool takes_sample_weight = false;       ///< otherwise `fit` refuses weights
   /// Whether a regressor's `y` may be a matrix.
   bool is_multi_output = false;
-  int64_t min_samples = 1, min_classes = 1;
+  int64_t min_samples = 1, min_classes = 1;  ///< the fewest rows and classes that `fit` takes
   /// False for an estimator that leaves the checks in its graphs to its parts.
   bool checks_elements = true;
   /// Whether a vector stands for a matrix of one column.
@@ -55,11 +56,15 @@ struct Samples {
   /// `x` and `y` as they were given.
   Table inputs, targets;
 
+  /// The first dimension of `x`.
   int64_t rows() const { return x.shape()[0]; }
+  /// The second dimension of `x`.
   int64_t features() const { return x.shape()[1]; }
+  /// Whether `fit` got a `sample_weight`.
   bool is_weighted() const { return weights.size() > 0; }
 };
 
+/// The entries and the outputs of `Estimator::graph`.
 struct GraphOptions {
   /// There is an entry for each of these numbers of rows, and a call is split among them.
   std::vector<int64_t> rows = {1, 16, 256};
@@ -79,44 +84,62 @@ class Estimator {
  public:
   virtual ~Estimator() = default;
 
+  /// The type's name, which starts its errors and identifies it in a saved file.
   virtual std::string_view name() const = 0;
+  /// Known before `fit`, whose arguments are checked against them.
   virtual Traits traits() const = 0;
+  /// Whether the traits list this method.
   bool has(Method method) const;
 
   /// Class labels are integers, or categories of `y`'s column. If the arguments are refused, the estimator is
   /// as it was; after any other error it is not fitted.
   Estimator& fit(const Table& x, const Table& y = {}, const Tensor& sample_weight = {});
+  /// `fit`, then `transform` of the same rows. `TSNE` gives its embedding.
   Tensor fit_transform(const Table& x, const Table& y = {}) { return fit_and_call(Method::transform, x, y); }
+  /// `fit`, then `predict` of the same rows. A `Clusterer` gives its `labels`.
   Tensor fit_predict(const Table& x, const Table& y = {}) { return fit_and_call(Method::predict, x, y); }
 
-  /// If `x` and the table of `fit` both have names, columns and categories are matched by them.
+  /// Throws if it lacks the method or is not fitted. If `x` and the table of `fit` both have names, columns
+  /// and categories are matched by them.
   Tensor call(Method method, const Table& x) const;
+  /// A label or a number for each row; [rows, targets] for a regressor of several targets.
   Tensor predict(const Table& x) const { return call(Method::predict, x); }
+  /// [rows, classes], in the order of `classes()`; for a mixture, [rows, components].
   Tensor predict_proba(const Table& x) const { return call(Method::predict_proba, x); }
+  /// A classifier's scores, as [rows, classes]. For two classes, a vector that is positive for the second.
   Tensor decision_function(const Table& x) const { return call(Method::decision_function, x); }
+  /// A number for each row, which is lower the less the row is like those of `fit`.
   Tensor score_samples(const Table& x) const { return call(Method::score_samples, x); }
+  /// The new features of each row, which `columns_out` describes.
   Tensor transform(const Table& x) const { return call(Method::transform, x); }
+  /// Maps results of `transform` back, as far as they allow. Columns are taken by position.
   Tensor inverse_transform(const Table& x) const { return call(Method::inverse_transform, x); }
   /// A classifier's accuracy, or a regressor's R². Others say what they give.
   virtual double score(const Table& x, const Table& y = {}) const;
 
-  /// The same as ops of the current graph. An element that the estimator cannot take fails the run.
+  /// Adds a method to the current graph. An element that the estimator cannot take fails the run.
   Value call(Method method, const Value& x, Location where = Location::current()) const;
+  /// `predict` as ops of the current graph.
   Value predict(const Value& x, Location where = Location::current()) const {
     return call(Method::predict, x, where);
   }
+  /// `predict_proba` as ops of the current graph.
   Value predict_proba(const Value& x, Location where = Location::current()) const {
     return call(Method::predict_proba, x, where);
   }
+  /// `decision_function` as ops of the current graph.
   Value decision_function(const Value& x, Location where = Location::current()) const {
     return call(Method::decision_function, x, where);
   }
+  /// `score_samples` as ops of the current graph.
   Value score_samples(const Value& x, Location where = Location::current()) const {
     return call(Method::score_samples, x, where);
   }
+  /// `transform` as ops of the current graph.
   Value transform(const Value& x, Location where = Location::current()) const {
     return call(Method::transform, x, where);
   }
+  /// `inverse_transform` as ops of the current graph.
   Value inverse_transform(const Value& x, Location where = Location::current()) const {
     return call(Method::inverse_transform, x, where);
   }
@@ -125,8 +148,11 @@ class Estimator {
   /// categories and the class labels.
   Graph graph(const GraphOptions& options = {}, Location where = Location::current()) const;
 
+  /// Until it is, asking for anything that `fit` finds throws.
   bool is_fitted() const { return fit_ != nullptr; }
+  /// The type that it works in: f32 or f64.
   DType dtype() const;
+  /// How many columns `x` had in `fit`.
   int64_t n_features_in() const;
   /// The columns of the table that it was fitted on; empty if they had no names.
   const Columns& columns_in() const;
@@ -136,6 +162,7 @@ class Estimator {
   const ColumnInfo& target() const;
   /// A classifier's labels in ascending order, which is that of the columns of `predict_proba`.
   const Tensor& classes() const;
+  /// The size of `classes()`, which throws if there are none.
   int64_t n_classes() const { return classes().size(); }
 
   /// False if `fit` stopped at a limit before it met its tolerance.
@@ -145,10 +172,12 @@ class Estimator {
 
   /// The device and the threads of `fit` and of the methods on tensors.
   void set_jit_options(JitOptions options);
+  /// What `set_jit_options` set. `save` does not keep them.
   const JitOptions& jit_options() const { return jit_options_; }
 
   /// A copy that is not fitted.
   std::unique_ptr<Estimator> clone() const;
+  /// A copy that keeps what `fit` found.
   virtual std::unique_ptr<Estimator> copy() const = 0;
 
   /// Writes a fitted estimator with its options, as a safetensors file. It appears whole or not at all.
@@ -183,15 +212,19 @@ class Estimator {
     expect_fitted();
     return member;  // NOLINT(bugprone-return-const-ref-from-parameter): it is a member, not a temporary
   }
+  /// Throws if there has been no `fit`.
   void expect_fitted() const;
   /// Throws an `Error` that starts with the estimator's name.
   [[noreturn]] void refuse(std::string_view message) const;
+  /// Calls `refuse` unless the condition holds.
   void require(bool condition, std::string_view message) const {
     if (!condition) refuse(message);
   }
-  /// For `learn`.
+  /// For `learn`: sets what `classes` gives. `fit` does so itself for a classifier.
   void set_classes(Tensor classes);
+  /// For `learn`: logs a message and adds it to `warnings`.
   void warn(std::string_view message);
+  /// For `learn`: warns, and makes `converged` false.
   void report_no_convergence(std::string_view message);
   /// For `learn`: takes over the warnings of a part.
   void adopt_warnings(const Estimator& part);
@@ -203,6 +236,7 @@ class Estimator {
   /// Calls `task(index, thread)` for each index below `count`, on the threads of `jit_options`. `thread` is
   /// below `threads()`.
   void parallel_for(int64_t count, const std::function<void(int64_t index, int thread)>& task) const;
+  /// How many threads `parallel_for` may use.
   int threads() const;
 
  private:
@@ -224,6 +258,7 @@ template <class Self, class Base = Estimator>
 class Model : public Base {
  public:
   using Base::Base;
+  /// `Estimator::fit`, but it returns the derived type, so that its own functions can follow.
   Self& fit(const Table& x, const Table& y = {}, const Tensor& sample_weight = {}) {
     Base::fit(x, y, sample_weight);
     return static_cast<Self&>(*this);
@@ -234,9 +269,11 @@ class Model : public Base {
   }
 };
 
+/// Makes an estimator with its default options, for `load` to fill.
 using Factory = std::unique_ptr<Estimator> (*)();
 /// Lets `load` make estimators of a type of your own: `register_estimator(make<MyModel>)`.
 void register_estimator(Factory factory);
+/// The `Factory` of `T`.
 template <class T>
 std::unique_ptr<Estimator> make() {
   return std::make_unique<T>();

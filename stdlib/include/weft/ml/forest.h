@@ -6,25 +6,27 @@
 
 namespace weft::ml {
 
+/// For random forests and extra trees. The limits on each tree are those of `DecisionTreeOptions`.
 struct ForestOptions {
-  int64_t n_estimators = 100;
+  int64_t n_estimators = 100;  ///< the number of trees
   /// By default `gini` or `squared_error`.
   std::optional<Criterion> criterion;
-  std::optional<int64_t> max_depth;
+  std::optional<int64_t> max_depth;  ///< by default no limit
+  /// The fewest rows in a node that is split, and in a leaf. Fractions round up.
   Portion min_samples_split = 2, min_samples_leaf = 1;
-  double min_weight_fraction_leaf = 0;
-  /// By default `sqrt` for a classifier, and all for a regressor.
+  double min_weight_fraction_leaf = 0;  ///< a leaf's least share of the total weight, up to 0.5
+  /// The features searched for each split; by default `sqrt` for a classifier, and all for a regressor.
   Portion max_features;
-  std::optional<int64_t> max_leaf_nodes;
-  double min_impurity_decrease = 0;
+  std::optional<int64_t> max_leaf_nodes;  ///< of each tree; by default no limit
+  double min_impurity_decrease = 0;       ///< the least that a split must gain
   /// Whether each tree gets rows that are drawn with replacement, in proportion to their weights. By default
   /// those of a random forest do, and extra trees do not.
   std::optional<bool> bootstrap;
-  bool oob_score = false;
-  uint64_t random_state = 0;
-  TreeClassWeight class_weight;
-  double ccp_alpha = 0;
-  /// How many rows a bootstrap draws; by default as many as there are.
+  bool oob_score = false;        ///< whether `fit` finds `oob_prediction`; it needs `bootstrap`
+  uint64_t random_state = 0;     ///< the trees depend on it, and not on the threads
+  TreeClassWeight class_weight;  ///< a regressor refuses it
+  double ccp_alpha = 0;          ///< the cost of a leaf in pruning; 0 prunes nothing
+  /// How many rows a bootstrap draws; by default as many as there are. A fraction is of their total weight.
   Portion max_samples;
 };
 
@@ -32,6 +34,7 @@ struct ForestOptions {
 class BaggedTrees : public TreeModel {
  public:
   Traits traits() const override;
+  /// As it was made with.
   const ForestOptions& options() const { return options_; }
   /// For each row of `fit`, the mean of the trees that did not see it: f64 probabilities or predictions. It
   /// takes the option `oob_score`.
@@ -40,6 +43,7 @@ class BaggedTrees : public TreeModel {
   double oob_score() const;
 
  protected:
+  /// `Splitter::best` makes a random forest, and `Splitter::random` extra trees.
   BaggedTrees(Task task, Splitter splitter, ForestOptions options)
       : task_(task), splitter_(splitter), options_(std::move(options)) {}
 
@@ -57,6 +61,7 @@ class BaggedTrees : public TreeModel {
   double oob_score_ = 0;
 };
 
+/// Averages the class shares of trees that make the best cut of a few random features. `x` may have NaN.
 class RandomForestClassifier : public Model<RandomForestClassifier, BaggedTrees> {
  public:
   static constexpr std::string_view type_name = "RandomForestClassifier";
@@ -64,6 +69,7 @@ class RandomForestClassifier : public Model<RandomForestClassifier, BaggedTrees>
       : Model(Task::classification, Splitter::best, options) {}
 };
 
+/// Averages trees that make the best cuts. `x` may have NaN, and `y` several columns.
 class RandomForestRegressor : public Model<RandomForestRegressor, BaggedTrees> {
  public:
   static constexpr std::string_view type_name = "RandomForestRegressor";
@@ -71,6 +77,7 @@ class RandomForestRegressor : public Model<RandomForestRegressor, BaggedTrees> {
       : Model(Task::regression, Splitter::best, options) {}
 };
 
+/// A `RandomForestClassifier` with random thresholds, and by default no bootstrap.
 class ExtraTreesClassifier : public Model<ExtraTreesClassifier, BaggedTrees> {
  public:
   static constexpr std::string_view type_name = "ExtraTreesClassifier";
@@ -78,6 +85,7 @@ class ExtraTreesClassifier : public Model<ExtraTreesClassifier, BaggedTrees> {
       : Model(Task::classification, Splitter::random, options) {}
 };
 
+/// A `RandomForestRegressor` with random thresholds, and by default no bootstrap.
 class ExtraTreesRegressor : public Model<ExtraTreesRegressor, BaggedTrees> {
  public:
   static constexpr std::string_view type_name = "ExtraTreesRegressor";
@@ -85,8 +93,9 @@ class ExtraTreesRegressor : public Model<ExtraTreesRegressor, BaggedTrees> {
       : Model(Task::regression, Splitter::random, options) {}
 };
 
+/// For `IsolationForest`.
 struct IsolationForestOptions {
-  int64_t n_estimators = 100;
+  int64_t n_estimators = 100;  ///< the number of trees
   /// The rows of each tree; by default 256, or all if there are fewer.
   Portion max_samples;
   /// The share of the rows of `fit` that `predict` calls outliers. Without it, those with a score under -0.5
@@ -94,8 +103,8 @@ struct IsolationForestOptions {
   std::optional<double> contamination;
   /// The features of each tree.
   Portion max_features = 1.0;
-  bool bootstrap = false;
-  uint64_t random_state = 0;
+  bool bootstrap = false;     ///< whether a tree's rows are drawn with replacement
+  uint64_t random_state = 0;  ///< seeds the rows, the features and the cuts
 };
 
 /// Finds outliers by how few random cuts isolate them. `score_samples` is lower for them, `decision_function`
@@ -106,7 +115,9 @@ class IsolationForest : public Model<IsolationForest, TreeModel> {
   explicit IsolationForest(const IsolationForestOptions& options = {}) : options_(options) {}
 
   Traits traits() const override;
+  /// As it was made with.
   const IsolationForestOptions& options() const { return options_; }
+  /// How many rows were drawn for each tree.
   int64_t max_samples() const { return fitted(max_samples_); }
   /// `decision_function` is `score_samples` minus this.
   double offset() const { return fitted(offset_); }

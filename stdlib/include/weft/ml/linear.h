@@ -10,6 +10,7 @@ class LinearModel : public Estimator {
   /// A vector for a regressor of one target. Otherwise a row for each target or class, or one for two
   /// classes.
   const Tensor& coef() const { return fitted(coef_); }
+  /// A scalar where `coef` is a vector, and else one for each of its rows.
   const Tensor& intercept() const { return fitted(intercept_); }
   /// The most iterations that a target took, or 0 for a direct solver.
   int64_t n_iter() const { return fitted(n_iter_); }
@@ -18,12 +19,13 @@ class LinearModel : public Estimator {
   Value apply(Method method, const Value& x) const override;
   void members(Archive& archive) override;
 
-  Tensor coef_, intercept_;
-  int64_t n_iter_ = 0;
+  Tensor coef_, intercept_;  ///< of `dtype()`, for `learn` to set
+  int64_t n_iter_ = 0;       ///< for an iterative `learn` to set
 };
 
+/// For `LinearRegression`.
 struct LinearRegressionOptions {
-  bool fit_intercept = true;
+  bool fit_intercept = true;  ///< otherwise the intercept is 0
   /// Singular values below this share of the largest count as zero.
   double tol = 1e-6;
 };
@@ -34,6 +36,7 @@ class LinearRegression : public Model<LinearRegression, LinearModel> {
   static constexpr std::string_view type_name = "LinearRegression";
   explicit LinearRegression(LinearRegressionOptions options = {}) : options_(options) {}
   Traits traits() const override;
+  /// How many singular values of `x`, centred if there is an intercept, were above the cut-off of `tol`.
   int64_t rank() const { return fitted(rank_); }
 
  private:
@@ -44,9 +47,10 @@ class LinearRegression : public Model<LinearRegression, LinearModel> {
   int64_t rank_ = 0;
 };
 
+/// For `Ridge`.
 struct RidgeOptions {
-  double alpha = 1;
-  bool fit_intercept = true;
+  double alpha = 1;           ///< the strength of the penalty; not negative
+  bool fit_intercept = true;  ///< otherwise it is 0; it is not penalised
 };
 
 /// Minimises |y - Xw|² + alpha |w|².
@@ -63,10 +67,11 @@ class Ridge : public Model<Ridge, LinearModel> {
   RidgeOptions options_;
 };
 
+/// For `ElasticNet`.
 struct ElasticNetOptions {
-  double alpha = 1, l1_ratio = 0.5;
-  bool fit_intercept = true;
-  int64_t max_iter = 1000;
+  double alpha = 1, l1_ratio = 0.5;  ///< the strength of the penalty, and the L1 part's share of it
+  bool fit_intercept = true;         ///< otherwise it is 0; it is not penalised
+  int64_t max_iter = 1000;           ///< the most passes over the features, for each target
   /// The duality gap at which it stops, as a share of |y|².
   double tol = 1e-4;
   /// Whether no coefficient may be negative.
@@ -86,18 +91,20 @@ class CoordinateDescent : public LinearModel {
   ElasticNetOptions options_;
 };
 
+/// Least squares with an L1 and an L2 penalty, as `CoordinateDescent` gives it. Each target is fitted alone.
 class ElasticNet : public Model<ElasticNet, CoordinateDescent> {
  public:
   static constexpr std::string_view type_name = "ElasticNet";
   explicit ElasticNet(ElasticNetOptions options = {}) : Model(options) {}
 };
 
+/// For `Lasso`.
 struct LassoOptions {
-  double alpha = 1;
-  bool fit_intercept = true;
-  int64_t max_iter = 1000;
-  double tol = 1e-4;
-  bool positive = false;
+  double alpha = 1;           ///< it minimises |y - Xw|² / 2n + alpha |w|₁
+  bool fit_intercept = true;  ///< otherwise it is 0; it is not penalised
+  int64_t max_iter = 1000;    ///< the most passes over the features, for each target
+  double tol = 1e-4;          ///< the duality gap at which it stops, as a share of |y|²
+  bool positive = false;      ///< whether no coefficient may be negative
 };
 
 /// An `ElasticNet` with only the L1 penalty.
@@ -109,15 +116,16 @@ class Lasso : public Model<Lasso, CoordinateDescent> {
                                 options.positive}) {}
 };
 
+/// For `BayesianRidge`.
 struct BayesianRidgeOptions {
-  int64_t max_iter = 300;
-  double tol = 1e-3;
+  int64_t max_iter = 300;  ///< the most updates of the two precisions
+  double tol = 1e-3;       ///< it stops when the coefficients change by less, in the L1 norm
   /// The shapes and rates of the gamma priors on the precisions of the noise and of the weights.
   double alpha_1 = 1e-6, alpha_2 = 1e-6, lambda_1 = 1e-6, lambda_2 = 1e-6;
   /// By default the inverse of the variance of `y`.
   std::optional<double> alpha_init;
-  double lambda_init = 1;
-  bool fit_intercept = true;
+  double lambda_init = 1;     ///< the first precision of the weights; positive
+  bool fit_intercept = true;  ///< otherwise the intercept is 0
 };
 
 /// Ridge regression whose penalty maximises the evidence.
@@ -127,8 +135,9 @@ class BayesianRidge : public Model<BayesianRidge, LinearModel> {
   explicit BayesianRidge(BayesianRidgeOptions options = {}) : options_(options) {}
   Traits traits() const override;
 
-  /// The precisions of the noise and of the weights.
+  /// The precision of the noise.
   double alpha() const { return fitted(alpha_); }
+  /// The precision of the weights.
   double lambda() const { return fitted(lambda_); }
   /// The standard deviation of each prediction.
   Tensor predict_std(const Table& x) const;
@@ -143,11 +152,13 @@ class BayesianRidge : public Model<BayesianRidge, LinearModel> {
   Tensor center_, axes_, axis_variances_;
 };
 
+/// What multiplies the weight of each row of a class in a linear classifier.
 enum class ClassWeight : uint8_t {
   none,
   balanced  ///< every class weighs the same in all
 };
 
+/// For `LogisticRegression`.
 struct LogisticRegressionOptions {
   /// The inverse of the penalty's strength. Infinity means no penalty.
   double C = 1;
@@ -155,9 +166,9 @@ struct LogisticRegressionOptions {
   double l1_ratio = 0;
   /// It stops when no derivative of the mean loss by a standardised coefficient is larger.
   double tol = 1e-4;
-  bool fit_intercept = true;
-  ClassWeight class_weight = ClassWeight::none;
-  int64_t max_iter = 100;
+  bool fit_intercept = true;                     ///< otherwise it is 0; it is not penalised
+  ClassWeight class_weight = ClassWeight::none;  ///< multiplies `sample_weight`
+  int64_t max_iter = 100;                        ///< the most steps of L-BFGS
 };
 
 /// Logistic regression, multinomial for more than two classes, by L-BFGS.
@@ -174,14 +185,16 @@ class LogisticRegression : public Model<LogisticRegression, LinearModel> {
   LogisticRegressionOptions options_;
 };
 
+/// For `LinearSVC`.
 struct LinearSVCOptions {
   /// As for `LogisticRegression`.
   double tol = 1e-4, C = 1;
-  bool fit_intercept = true;
+  bool fit_intercept = true;  ///< otherwise the intercept is 0
   /// The intercept is penalised like the coefficient of a constant feature of this size.
   double intercept_scaling = 1;
+  /// With more than two classes, a class's factor applies only where it is set against the rest.
   ClassWeight class_weight = ClassWeight::none;
-  int64_t max_iter = 1000;
+  int64_t max_iter = 1000;  ///< the most steps of L-BFGS, for all classes together
 };
 
 /// A support vector machine with the squared hinge loss and the L2 penalty, of each class against the rest.

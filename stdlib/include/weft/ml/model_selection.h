@@ -4,37 +4,41 @@
 
 namespace weft::ml {
 
+/// For `train_test_split`.
 struct SplitOptions {
   /// The share of the rows that go to the test set, rounded up.
   double test_size = 0.25;
-  bool shuffle = true;
+  bool shuffle = true;  ///< otherwise the test set is the last rows; `stratify` needs it
   /// Whether both sets keep the shares of the classes in `y`.
   bool stratify = false;
-  uint64_t random_state = 0;
+  uint64_t random_state = 0;  ///< seeds the shuffle
 };
 
+/// Copies of the rows, with the columns' names and categories.
 struct TrainTestSplit {
-  Table x_train, x_test, y_train, y_test;
+  Table x_train, x_test, y_train, y_test;  ///< those of `y` are empty if it was
 };
 
-/// `y` may be empty.
+/// Deals the rows to two sets, and throws if one would be empty. `y` may be empty.
 TrainTestSplit train_test_split(const Table& x, const Table& y, const SplitOptions& options = {});
 
 /// Positions of rows, in ascending order.
 struct Fold {
-  std::vector<int64_t> train, test;
+  std::vector<int64_t> train, test;  ///< to fit on, and to score on
 };
 
+/// For `KFold` and `StratifiedKFold`.
 struct KFoldOptions {
-  int64_t n_splits = 5;
-  bool shuffle = false;
-  uint64_t random_state = 0;
+  int64_t n_splits = 5;       ///< from 2 to the number of rows
+  bool shuffle = false;       ///< whether rows go to the folds at random, and not in order
+  uint64_t random_state = 0;  ///< seeds the shuffle, which is the same in every `split`
 };
 
 /// Folds whose test sets are consecutive runs of the rows, or of the shuffled rows.
 class KFold {
  public:
   explicit KFold(KFoldOptions options = {}) : options_(options) {}
+  /// Each row is in one test set. The first rows % n_splits of those have a row more.
   std::vector<Fold> split(const Table& x) const;
 
  private:
@@ -45,6 +49,7 @@ class KFold {
 class StratifiedKFold {
  public:
   explicit StratifiedKFold(KFoldOptions options = {}) : options_(options) {}
+  /// `y` has the labels. It warns if a class has fewer rows than there are folds, and throws if all have.
   std::vector<Fold> split(const Table& y) const;
 
  private:
@@ -54,6 +59,7 @@ class StratifiedKFold {
 /// Judges a fitted estimator on a test set.
 using Scorer = std::function<double(const Estimator& fitted, const Table& x, const Table& y)>;
 
+/// For `cross_val_score`.
 struct CrossValidationOptions {
   /// The number of folds, which are stratified for a classifier and not shuffled.
   int64_t cv = 5;

@@ -4,6 +4,7 @@
 
 namespace weft::ml {
 
+/// For `GaussianNB`.
 struct GaussianNBOptions {
   /// One for each class; by default their shares of the samples.
   std::vector<double> priors;
@@ -18,9 +19,11 @@ class GaussianNB : public Model<GaussianNB> {
   explicit GaussianNB(GaussianNBOptions options = {}) : options_(std::move(options)) {}
   Traits traits() const override;
 
-  /// The means and the variances, with a row for each class.
+  /// The means, as [classes, features].
   const Tensor& theta() const { return fitted(theta_); }
+  /// The variances, as [classes, features], with the smoothing added.
   const Tensor& var() const { return fitted(var_); }
+  /// The options' `priors`, or else the classes' shares of the total weight.
   const Tensor& class_prior() const { return fitted(class_prior_); }
 
  private:
@@ -32,31 +35,35 @@ class GaussianNB : public Model<GaussianNB> {
   Tensor theta_, var_, class_prior_;
 };
 
+/// For `MultinomialNB`.
 struct MultinomialNBOptions {
   /// What is added to every count.
   double alpha = 1;
   /// Without it and without `class_prior`, all classes are equally likely.
   bool fit_prior = true;
-  std::vector<double> class_prior;
+  std::vector<double> class_prior;  ///< if given, one for each class; they must add up to 1
 };
 
+/// For `BernoulliNB`.
 struct BernoulliNBOptions {
-  double alpha = 1;
-  /// A feature is present where it is larger. Without it, the features must be 0 or 1.
+  double alpha = 1;  ///< what is added to the counts of both presence and absence
+  /// A feature is present where it is larger. Without it, the features of `fit` must be from 0 to 1.
   std::optional<double> binarize = 0;
-  bool fit_prior = true;
-  std::vector<double> class_prior;
+  bool fit_prior = true;            ///< without it and `class_prior`, all classes are equally likely
+  std::vector<double> class_prior;  ///< if given, one for each class; they must add up to 1
 };
 
 /// Naive Bayes from how often each feature occurs in each class.
 class CountingNB : public Estimator {
  public:
+  /// With `is_binary` it is Bernoulli's model, in which an absent feature counts too, and else multinomial.
   CountingNB(BernoulliNBOptions options, bool is_binary)
       : options_(std::move(options)), is_binary_(is_binary) {}
   Traits traits() const override;
 
   /// With a row for each class.
   const Tensor& feature_log_prob() const { return fitted(feature_log_prob_); }
+  /// The natural logarithm of each class's prior.
   const Tensor& class_log_prior() const { return fitted(class_log_prior_); }
 
  private:

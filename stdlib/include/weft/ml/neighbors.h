@@ -7,21 +7,23 @@ namespace weft::ml {
 
 class NeighborIndex;
 
+/// How much each neighbour's vote counts.
 enum class NeighborWeights : uint8_t {
   uniform,
   distance  ///< the inverse of the distance; neighbours at distance 0 decide alone
 };
 
+/// For `KNeighborsClassifier` and `KNeighborsRegressor`.
 struct KNeighborsOptions {
-  int64_t n_neighbors = 5;
-  NeighborWeights weights = NeighborWeights::uniform;
+  int64_t n_neighbors = 5;                             ///< a search throws if `fit` had fewer rows
+  NeighborWeights weights = NeighborWeights::uniform;  ///< in predictions; `kneighbors` ignores it
   /// The power of the Minkowski distance: 1 is Manhattan's, 2 Euclid's and infinity Chebyshev's.
   double p = 2;
 };
 
 /// With a row for each query, nearest first.
 struct Neighbors {
-  Tensor distances, indices;
+  Tensor distances, indices;  ///< [queries, neighbours]; the indices are positions of rows of `fit`
 };
 
 /// Predicts from the nearest rows of `fit`, of which it keeps a copy. The search is exact.
@@ -29,7 +31,9 @@ class KNeighbors : public Estimator {
  public:
   explicit KNeighbors(KNeighborsOptions options = {}) : options_(options) {}
 
+  /// The nearest rows of `fit` to each row of `x`; by default as many as the options say.
   Neighbors kneighbors(const Table& x, std::optional<int64_t> n_neighbors = {}) const;
+  /// The same in the current graph, with the distances as `values`.
   Ranked kneighbors(const Value& x, std::optional<int64_t> n_neighbors = {}) const;
 
  private:
@@ -43,6 +47,7 @@ class KNeighbors : public Estimator {
   Tensor targets_;
 };
 
+/// Predicts the class with the most votes among the neighbours; `predict_proba` gives their shares.
 class KNeighborsClassifier : public Model<KNeighborsClassifier, KNeighbors> {
  public:
   static constexpr std::string_view type_name = "KNeighborsClassifier";
@@ -52,6 +57,7 @@ class KNeighborsClassifier : public Model<KNeighborsClassifier, KNeighbors> {
   }
 };
 
+/// Predicts the weighted mean of the neighbours' targets. `y` may have several columns.
 class KNeighborsRegressor : public Model<KNeighborsRegressor, KNeighbors> {
  public:
   static constexpr std::string_view type_name = "KNeighborsRegressor";

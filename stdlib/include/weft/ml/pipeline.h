@@ -7,6 +7,7 @@
 
 namespace weft::ml {
 
+/// Adds ops to the current graph that map rows to as many rows.
 using ValueFunction = std::function<Value(const Value&)>;
 
 /// `function`, with its input first converted to the type of its parameters if it is a module.
@@ -70,9 +71,12 @@ class Step {
   Step& operator=(Step other) noexcept;
   ~Step() = default;
 
+  /// What `Composite::step` finds it by.
   const std::string& name() const { return name_; }
+  /// The step's own copy, which a `Composite` fits.
   Estimator& estimator() { return *estimator_; }
   const Estimator& estimator() const { return *estimator_; }
+  /// Writes or reads the name and the estimator. Reading throws if its type is not registered.
   void archive(Archive& archive);
 
  private:
@@ -83,6 +87,7 @@ class Step {
 /// An estimator that is made of steps. They run on its device and threads.
 class Composite : public Estimator {
  public:
+  /// In the order given. A `ColumnTransformer` that passes the other columns through adds "remainder".
   const std::vector<Step>& steps() const { return steps_; }
   /// The first step of this type, or the first with this name.
   template <std::derived_from<Estimator> T = Estimator>
@@ -100,7 +105,7 @@ class Composite : public Estimator {
   const Estimator& fit_step(size_t position, const Table& x, const Samples& samples,
                             const Tensor& weights = {});
 
-  std::vector<Step> steps_;
+  std::vector<Step> steps_;  ///< for the constructor to set
 };
 
 /// Transformers, each fitted on the result of the one before, and a last estimator whose methods it has. Each
@@ -111,6 +116,7 @@ class Pipeline : public Model<Pipeline, Composite> {
  public:
   static constexpr std::string_view type_name = "Pipeline";
   Pipeline() = default;
+  /// `fit` throws if there are no steps, or if one before the last has no `transform`.
   explicit Pipeline(std::vector<Step> steps) { steps_ = std::move(steps); }
   explicit Pipeline(std::initializer_list<Step> steps) : Pipeline(std::vector(steps)) {}
   /// `sample_weight` goes to the last step.
@@ -132,20 +138,24 @@ class Pipeline : public Model<Pipeline, Composite> {
 /// Columns by name or by position.
 struct ColumnSelection {
   ColumnSelection() = default;
+  /// In the order given. A negative position counts from the end.
   ColumnSelection(std::vector<std::string> names) : names(std::move(names)) {}
   ColumnSelection(std::initializer_list<const char*> names) : names(names.begin(), names.end()) {}
   ColumnSelection(std::vector<int64_t> positions) : positions(std::move(positions)) {}
   ColumnSelection(std::initializer_list<int> positions) : positions(positions.begin(), positions.end()) {}
-  /// All that have categories, or all others.
+  /// All that have categories.
   static ColumnSelection categorical() { return of_kind(Kind::categorical); }
+  /// All that have none.
   static ColumnSelection numeric() { return of_kind(Kind::numeric); }
 
+  /// Writes or reads every member.
   void archive(Archive& archive) { archive("names", names)("positions", positions)("kind", kind); }
 
+  /// `listed` takes only `positions` and `names`; the others add every column of their kind.
   enum class Kind : uint8_t { listed, categorical, numeric };
-  std::vector<std::string> names;
-  std::vector<int64_t> positions;
-  Kind kind = Kind::listed;
+  std::vector<std::string> names;  ///< `fit` throws if `x` lacks one
+  std::vector<int64_t> positions;  ///< these come before the named columns
+  Kind kind = Kind::listed;        ///< resolved against the table of `fit`
 
  private:
   static ColumnSelection of_kind(Kind kind) {
@@ -155,17 +165,19 @@ struct ColumnSelection {
   }
 };
 
+/// A transformer of a `ColumnTransformer`, with the columns that it gets.
 struct ColumnStep {
-  std::string name;
-  Step transformer;
-  ColumnSelection columns;
+  std::string name;         ///< unique; it replaces the step's own and starts its columns' names
+  Step transformer;         ///< it must have `transform`
+  ColumnSelection columns;  ///< if there are none, the step is left out and not fitted
 };
 
 /// What becomes of the columns that no transformer takes.
 enum class Remainder : uint8_t { drop, passthrough };
 
+/// For `ColumnTransformer`.
 struct ColumnTransformerOptions {
-  Remainder remainder = Remainder::drop;
+  Remainder remainder = Remainder::drop;  ///< columns that pass through come last
 };
 
 /// Gives each transformer some of the columns, and puts the results side by side.
@@ -176,6 +188,7 @@ class ColumnTransformer : public Model<ColumnTransformer, Composite> {
  public:
   static constexpr std::string_view type_name = "ColumnTransformer";
   ColumnTransformer() = default;
+  /// Copies the transformers. Their results come in this order, and several may take the same column.
   explicit ColumnTransformer(const std::vector<ColumnStep>& transformers,
                              ColumnTransformerOptions options = {});
   Traits traits() const override;

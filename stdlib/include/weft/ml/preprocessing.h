@@ -4,8 +4,9 @@
 
 namespace weft::ml {
 
+/// For `StandardScaler`.
 struct StandardScalerOptions {
-  bool with_mean = true, with_std = true;
+  bool with_mean = true, with_std = true;  ///< whether it subtracts `mean`, and divides by `scale`
 };
 
 /// Gives each column the mean 0 and the variance 1. A constant column is only shifted, and NaN stays NaN.
@@ -16,8 +17,11 @@ class StandardScaler : public Model<StandardScaler> {
   Traits traits() const override;
   Columns columns_out() const override;
 
+  /// Of each column, by weight and without its NaNs. It is found whatever the options.
   const Tensor& mean() const { return fitted(mean_); }
+  /// Of each column, likewise. The divisor is n, not n - 1.
   const Tensor& var() const { return fitted(var_); }
+  /// The square root of `var`, or 1 for a constant column.
   const Tensor& scale() const { return fitted(scale_); }
 
  private:
@@ -29,8 +33,9 @@ class StandardScaler : public Model<StandardScaler> {
   Tensor mean_, var_, scale_;
 };
 
+/// For `MinMaxScaler`.
 struct MinMaxScalerOptions {
-  std::pair<double, double> feature_range = {0, 1};
+  std::pair<double, double> feature_range = {0, 1};  ///< where a column's least and greatest values go
   /// Whether later data is kept within that range too.
   bool clip = false;
 };
@@ -43,8 +48,11 @@ class MinMaxScaler : public Model<MinMaxScaler> {
   Traits traits() const override;
   Columns columns_out() const override;
 
+  /// The least of each column in `fit`; NaN if it had only NaN.
   const Tensor& data_min() const { return fitted(data_min_); }
+  /// The greatest, likewise.
   const Tensor& data_max() const { return fitted(data_max_); }
+  /// The width of `feature_range` over that of each column, which counts as 1 if the column is constant.
   const Tensor& scale() const { return fitted(scale_); }
 
  private:
@@ -56,10 +64,12 @@ class MinMaxScaler : public Model<MinMaxScaler> {
   Tensor data_min_, data_max_, scale_;
 };
 
+/// What a column is filled with. Of equally frequent values, `most_frequent` takes the least.
 enum class ImputeStrategy : uint8_t { mean, median, most_frequent, constant };
 
+/// For `SimpleImputer`.
 struct SimpleImputerOptions {
-  ImputeStrategy strategy = ImputeStrategy::mean;
+  ImputeStrategy strategy = ImputeStrategy::mean;  ///< `mean` and `median` refuse categories
   /// For `constant`. A column of categories gets the category "missing_value" instead.
   double fill_value = 0;
   /// Whether it appends, for each column that had a NaN in `fit`, one that is 1 where the value is missing.
@@ -90,8 +100,9 @@ class SimpleImputer : public Model<SimpleImputer> {
   Columns columns_out_;
 };
 
+/// For `PolynomialFeatures`.
 struct PolynomialFeaturesOptions {
-  int64_t degree = 2;
+  int64_t degree = 2;  ///< the most factors in a product; 0 needs `include_bias`
   /// Whether no feature is multiplied by itself.
   bool interaction_only = false;
   /// Whether the first column is all ones.
@@ -116,15 +127,19 @@ class PolynomialFeatures : public Model<PolynomialFeatures> {
   std::vector<int64_t> factors_;
 };
 
+/// What `transform` does with a value that `fit` did not see.
 enum class HandleUnknown : uint8_t {
   error,
   ignore  ///< all of the feature's columns are 0
 };
+/// No feature, every feature, or those with exactly two categories.
 enum class Drop : uint8_t { none, first, if_binary };
 
+/// For `OneHotEncoder`.
 struct OneHotEncoderOptions {
   /// Which features lose the column of their first category.
   Drop drop = Drop::none;
+  /// With `ignore`, an unknown value looks like the dropped category, if there is one.
   HandleUnknown handle_unknown = HandleUnknown::error;
 };
 

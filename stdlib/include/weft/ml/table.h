@@ -13,22 +13,25 @@ struct Table;
 
 namespace weft::ml {
 
+/// The name and the categories of each column, in order.
 using Columns = std::vector<ColumnInfo>;
 
 /// Samples in rows, and optionally what their columns mean. A vector is one column. A `Tensor` converts to a
 /// table without names.
 struct Table {
   Table() = default;
+  /// Shares the elements of `values`.
   Table(Tensor values) : values(std::move(values)) {}
   /// Throws unless there are no `columns`, or one with a name of its own for each of `values`.
   Table(Tensor values, Columns columns);
 
-  /// The columns of a CSV file, but for a first one without a name. Text becomes categories.
+  /// The columns of a CSV file, but for any without a name. Text becomes categories.
   explicit Table(const data::Table& csv, DType dtype = f64);
 
   /// One column of texts, such as class labels. Its categories are sorted.
   static Table of_texts(std::string name, const std::vector<std::string>& texts);
 
+  /// The length of the first axis; 0 for a scalar.
   int64_t rows() const { return values.rank() == 0 ? 0 : values.shape()[0]; }
   /// The position of a column. Throws if there is none of this name.
   int64_t find(std::string_view name) const;
@@ -41,8 +44,8 @@ struct Table {
   /// The rows at these positions.
   Table take(const std::vector<int64_t>& positions) const;
 
-  Tensor values;
-  Columns columns;
+  Tensor values;    ///< [rows, columns] or [rows]; a category is stored as its position
+  Columns columns;  ///< empty, or one for each column of `values`
 };
 
 }  // namespace weft::ml

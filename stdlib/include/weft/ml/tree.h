@@ -14,6 +14,7 @@ namespace weft::ml {
 
 /// A part of the rows or of the features: a count as in `3`, a fraction as in `0.5`, or `Portion::sqrt`.
 struct Portion {
+  /// `sqrt` and `log2` are those of the total, rounded down but at least 1.
   enum Rule : uint8_t { automatic, count, fraction, sqrt, log2 };
 
   /// `automatic` is the estimator's default.
@@ -21,28 +22,32 @@ struct Portion {
   Portion(std::integral auto number) : rule(count), amount(number) {}
   Portion(double part) : rule(fraction), amount(part) {}
 
+  /// Writes or reads both members.
   void archive(Archive& archive) { archive("rule", rule)("amount", amount); }
 
-  Rule rule;
-  double amount = 0;
+  Rule rule;          ///< how the part follows from the total
+  double amount = 0;  ///< a count of at least 1, or a fraction in (0, 1]
 };
 
 /// What multiplies the weight of each row of a class.
 struct TreeClassWeight {
+  /// Where the factors come from; `by_label` takes them from `weights`.
   enum Rule : uint8_t {
     by_label,
     balanced,           ///< gives each class the same total
     balanced_subsample  ///< the same within each sample of a forest's bootstrap
   };
 
+  /// By default every class has the weight 1.
   TreeClassWeight(Rule rule = by_label) : rule(rule) {}
   /// Pairs of a label and its weight. Other classes have the weight 1.
   TreeClassWeight(std::initializer_list<std::pair<const int64_t, double>> weights) : weights(weights) {}
 
+  /// Writes or reads both members.
   void archive(Archive& archive);
 
-  Rule rule = by_label;
-  std::map<int64_t, double> weights;
+  Rule rule = by_label;               ///< the rules that balance ignore `weights`
+  std::map<int64_t, double> weights;  ///< by label; finite and not negative
 };
 
 /// The impurity that splits reduce. The first two are for classifiers, and the others for regressors.
@@ -53,9 +58,13 @@ enum class Splitter : uint8_t { best, random };
 
 /// A fitted tree, with an element for each node in each list. The root is the node 0.
 struct Tree {
+  /// Leaves included.
   int64_t node_count() const { return std::ssize(feature); }
+  /// Whether it has no children. `node` is not checked.
   bool is_leaf(int64_t node) const { return children_left[node] < 0; }
+  /// One more than there are splits.
   int64_t n_leaves() const { return (node_count() + 1) / 2; }
+  /// The most splits on a path from the root; 0 for a single leaf.
   int64_t depth() const;
   /// The leaf that a row reaches.
   int64_t leaf_of(const float* row) const {
@@ -67,24 +76,28 @@ struct Tree {
     }
     return node;
   }
+  /// Writes or reads every member.
   void archive(Archive& archive);
 
   /// -1 in a leaf. The right child is the node after the left one, and both come after their parent.
   std::vector<int32_t> children_left;
   /// A row goes left if this feature is at most the threshold.
   std::vector<int32_t> feature;
-  std::vector<double> threshold;
-  std::vector<uint8_t> missing_go_to_left;
-  std::vector<int32_t> n_node_samples;
+  std::vector<double> threshold;            ///< 0 in a leaf
+  std::vector<uint8_t> missing_go_to_left;  ///< 1 if a NaN goes left, and 0 if right
+  std::vector<int32_t> n_node_samples;      ///< the distinct rows with a weight that reached it in `fit`
+  /// Those rows' total weight, and their impurity by the criterion.
   std::vector<double> weighted_n_node_samples, impurity;
-  /// `width` numbers for each node: the share of each class, or the prediction of each output.
+  /// `width` numbers for each node: the share of each class, or the prediction of each output. A leaf of
+  /// gradient boosting has its step before `learning_rate`, and one of an isolation forest its path length.
   std::vector<double> value;
-  int64_t width = 1;
+  int64_t width = 1;  ///< the number of classes or outputs
 };
 
 /// The base of every estimator that is made of trees.
 class TreeModel : public Estimator {
  public:
+  /// The fitted trees.
   const std::vector<Tree>& estimators() const { return fitted(trees_); }
   /// Each feature's share of the impurity that the splits removed, as f64.
   Tensor feature_importances() const;
@@ -109,28 +122,32 @@ class TreeModel : public Estimator {
   /// Notes the shape of a regressor's `y`.
   void note_targets(const Samples& samples) { is_vector_ = samples.y.rank() == 1; }
 
-  std::vector<Tree> trees_;
+  std::vector<Tree> trees_;  ///< for `learn` to set
 
  private:
   bool is_vector_ = true;
 };
 
+/// How a tree is grown and pruned.
 struct DecisionTreeOptions {
   /// By default `gini` or `squared_error`.
   std::optional<Criterion> criterion;
-  Splitter splitter = Splitter::best;
-  std::optional<int64_t> max_depth;
+  Splitter splitter = Splitter::best;  ///< `random` takes the best of one random cut of each feature
+  std::optional<int64_t> max_depth;    ///< at least 1; by default no limit
+  /// The fewest rows in a node that is split, and in a leaf. Fractions round up.
   Portion min_samples_split = 2, min_samples_leaf = 1;
-  double min_weight_fraction_leaf = 0;
-  /// By default all.
+  double min_weight_fraction_leaf = 0;  ///< a leaf's least share of the total weight, up to 0.5
+  /// How many random features are searched for each split; by default all.
   Portion max_features;
-  uint64_t random_state = 0;
+  uint64_t random_state = 0;  ///< seeds the order of the features, and random cuts
   /// With a limit, the split that gains most is always made next.
   std::optional<int64_t> max_leaf_nodes;
+  /// The least that a split must gain: its fall in impurity times its node's share of the total weight.
   double min_impurity_decrease = 0;
-  TreeClassWeight class_weight;
-  double ccp_alpha = 0;
+  TreeClassWeight class_weight;  ///< a regressor refuses it
+  double ccp_alpha = 0;          ///< prunes to the least weighted impurity plus this for each leaf
 
+  /// Writes or reads every option.
   void archive(Archive& archive);
 };
 
@@ -138,10 +155,13 @@ struct DecisionTreeOptions {
 class DecisionTree : public TreeModel {
  public:
   Traits traits() const override;
+  /// As it was made with.
   const DecisionTreeOptions& options() const { return options_; }
+  /// The only one of `estimators`.
   const Tree& tree() const { return estimators().front(); }
 
  protected:
+  /// `task` is `classification` or `regression`.
   DecisionTree(Task task, DecisionTreeOptions options) : task_(task), options_(std::move(options)) {}
 
  private:
@@ -153,6 +173,7 @@ class DecisionTree : public TreeModel {
   DecisionTreeOptions options_;
 };
 
+/// Predicts from the shares of the classes in the leaf that a row reaches. `x` may have NaN.
 class DecisionTreeClassifier : public Model<DecisionTreeClassifier, DecisionTree> {
  public:
   static constexpr std::string_view type_name = "DecisionTreeClassifier";
@@ -160,6 +181,8 @@ class DecisionTreeClassifier : public Model<DecisionTreeClassifier, DecisionTree
       : Model(Task::classification, options) {}
 };
 
+/// Predicts the mean of `y` in a row's leaf, or for `absolute_error` the median. `x` may have NaN, and `y`
+/// several columns.
 class DecisionTreeRegressor : public Model<DecisionTreeRegressor, DecisionTree> {
  public:
   static constexpr std::string_view type_name = "DecisionTreeRegressor";
