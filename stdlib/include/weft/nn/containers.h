@@ -8,6 +8,7 @@ namespace weft::nn {
 class Sequential : public Layer {
  public:
   Sequential() = default;
+  /// The layers in the order that they run. A lone `Sequential` is copied, not nested.
   template <std::derived_from<Layer> First, std::derived_from<Layer>... Rest>
     requires(sizeof...(Rest) > 0 || !std::derived_from<First, Sequential>)
   explicit Sequential(First first, Rest... rest) {
@@ -31,6 +32,7 @@ class Sequential : public Layer {
     (*layers_)[position_of(name)] = std::make_shared<Next>(Module::replace(name, std::move(layer)));
   }
 
+  /// The number of layers.
   size_t size() const { return layers_->size(); }
   /// Throws if there is no such layer.
   const Layer& operator[](size_t position) const;
@@ -54,15 +56,21 @@ class ModuleList : public Module {
     for (int64_t i = 0; i < count; ++i) append(make());
   }
 
+  /// Adds a module at the end, here and in every copy. A `jit` function that uses the list is traced again.
   void append(Item item) { items_->push_back(child(std::to_string(size()), std::move(item))); }
 
+  /// Puts a module in the place of the one of that name, such as "3". Throws if there is none.
   void replace(const std::string& name, Item item) {
     (*items_)[position_of(name)] = Module::replace(name, std::move(item));
   }
 
+  /// The number of modules.
   size_t size() const { return items().size(); }
+  /// Throws `std::out_of_range` if there is no such module.
   const Item& operator[](size_t position) const { return items().at(position); }
+  /// The first module. `append` invalidates iterators and references.
   auto begin() const { return items().begin(); }
+  /// Past the last module.
   auto end() const { return items().end(); }
 
  private:

@@ -7,13 +7,11 @@
 
 namespace weft::nn {
 
+/// The options of `KeyValueCache`.
 struct KeyValueCacheOptions {
-  /// The axes in front of the heads. All of their sequences are at one position.
-  Shape batch;
-  /// The width of a value; by default that of a key.
-  std::optional<int64_t> value_depth;
-  /// How keys and values are stored, whatever type they come in.
-  DType dtype = default_dtype();
+  Shape batch;  ///< The axes in front of the heads. All of their sequences are at one position.
+  std::optional<int64_t> value_depth;  ///< The width of a value; by default that of a key.
+  DType dtype = default_dtype();       ///< How keys and values are stored, whatever type they come in.
 };
 
 /// The keys and values that one attention has seen, in two variables that are updated in place. The position
@@ -27,6 +25,7 @@ struct KeyValueCacheOptions {
 /// padded at its end if the next one starts at the padding.
 class KeyValueCache : public Module {
  public:
+  /// Room for `capacity` tokens. `heads` counts those of keys and values, and `depth` is the width of a key.
   KeyValueCache(int64_t heads, int64_t capacity, int64_t depth, const KeyValueCacheOptions& options = {});
 
   /// Stores `key` and `value`, [batch..., heads, tokens, depth], from `position` on, and returns the whole
@@ -41,7 +40,7 @@ class KeyValueCache : public Module {
   /// The most tokens that it holds.
   int64_t capacity() const { return keys.shape().end()[-2]; }
 
-  /// [batch..., heads, capacity, depth]. They are no part of `state`.
+  /// [batch..., heads, capacity, depth], with `value_depth` for values. They are no part of `state`.
   Variable keys, values;
 };
 

@@ -21,6 +21,7 @@ DType default_dtype();
 ///     const MyModel model;
 class DefaultDType {
  public:
+  /// Throws unless `dtype` is a float type.
   explicit DefaultDType(DType dtype);
   DefaultDType(const DefaultDType&) = delete;
   DefaultDType& operator=(const DefaultDType&) = delete;
@@ -37,6 +38,7 @@ enum class Saved : uint8_t { always, if_present, never };
 /// mode. Derive from it for a module of several inputs or results, and from `Layer` otherwise.
 class Module {
  public:
+  /// Variables with their paths, in the order of `parameters`.
   using NamedVariables = std::vector<std::pair<std::string, Variable>>;
 
   /// `kind` is its name in summaries and errors; by default that of its class.
@@ -55,20 +57,26 @@ class Module {
 
   /// Makes optimisers leave its parameters alone, or train them again. It does not change the mode.
   void freeze(bool is_frozen = true) const;
+  /// `freeze(false)`.
   void unfreeze() const { freeze(false); }
 
   /// Sets the mode of this module and its children. A `jit` function that depends on it is traced again.
   void train(bool is_training = true) const;
+  /// `train(false)`: dropout is off, and norms use their running statistics.
   void eval() const { train(false); }
+  /// Whether it is in training mode, as a new module is.
   bool is_training() const;
   /// Makes the batch norms in this module take their statistics over the examples of all ranks of a job, or
   /// again over this rank's. A `jit` function that depends on it is traced again.
   void synchronize_batch_norms(bool is_on = true) const;
+  /// Whether `synchronize_batch_norms` is on; at first it is not.
   bool synchronizes_batch_norms() const;
 
   /// Its parameters and buffers, under the names of PyTorch's `state_dict`.
   State state() const;
+  /// A copy of every tensor of `state`.
   TensorMap state_dict() const { return state().read(); }
+  /// Sets every tensor of `state`, or throws and sets none; see `State::load`.
   LoadResult load_state_dict(const TensorMap& tensors, const LoadStateOptions& options = {}) const {
     return state().load(tensors, options);
   }
@@ -127,10 +135,12 @@ class Module {
 class Layer : public Module {
  public:
   Layer() = default;
+  /// `kind` is its name in summaries and errors.
   explicit Layer(std::string kind) : Module(std::move(kind)) {}
 
   /// Calls `forward`, whose ops then carry this layer's path.
   Value operator()(const Operand& x) const;
+  /// Adds the layer's ops to the current graph. Override this, but call the layer itself.
   virtual Value forward(Value x) const = 0;
 };
 
@@ -139,8 +149,11 @@ class Layer : public Module {
 ///     nn::Sequential model(encoder, nn::Lambda([](Value x) { return mean(x, 1); }), nn::Linear(64, 2));
 class Lambda : public Layer {
  public:
+  /// What `forward` calls, each time that it is traced.
   using Function = std::function<Value(Value)>;
+  /// Modules that the function captures do not become children, so their parameters are not among this one's.
   explicit Lambda(Function function) : Lambda("Lambda", std::move(function)) {}
+  /// `kind` is its name in summaries and errors.
   Lambda(std::string kind, Function function) : Layer(std::move(kind)), function_(std::move(function)) {}
   Value forward(Value x) const override;
 

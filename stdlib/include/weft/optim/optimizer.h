@@ -22,42 +22,35 @@ void clip_grad_value(std::vector<Value>& gradients, double limit, Location where
 /// Keeps small gradients from vanishing in f16: the loss is multiplied by a scale, and the gradients divided
 /// by it. An update with a gradient that is not finite is skipped.
 struct LossScaling {
-  double initial = 65536;
+  double initial = 65536;  ///< The first scale.
   /// The scale is multiplied by `backoff` after a skipped update, and by `growth` after `interval` others in
   /// a row.
   double backoff = 0.5, growth = 2;
-  int64_t interval = 2000;
+  int64_t interval = 2000;  ///< In updates; at least 1.
 };
 
 /// What happens to the gradients before an update, in this order.
 struct GradientOptions {
-  std::optional<LossScaling> loss_scaling;
-  /// Only every so many calls update, from the mean of their gradients.
-  int64_t accumulate = 1;
-  std::optional<double> clip_value;
-  /// The limit of the 2-norm over all groups.
-  std::optional<double> clip_norm;
+  std::optional<LossScaling> loss_scaling;  ///< By default there is none.
+  int64_t accumulate = 1;            ///< Only every so many calls update, from the mean of their gradients.
+  std::optional<double> clip_value;  ///< The limit of each element's magnitude.
+  std::optional<double> clip_norm;   ///< The limit of the 2-norm over all groups.
 };
 
 /// What the update of a group sees. Its floats are f64 if a parameter is, and else f32.
 struct Progress {
-  /// Of rank 0. `momentum` is absent while the rule has none.
-  Value lr;
-  std::optional<Value> momentum;
-  /// For each parameter: how many updates it has had, this one included, and at least 1.
-  Value steps;
-  /// For each parameter: whether it is updated now.
-  Value is_active;
-  /// The slots that hold one number for each parameter.
-  std::map<std::string, Variable> state;
+  Value lr;                       ///< Of rank 0.
+  std::optional<Value> momentum;  ///< Of rank 0, and absent while the rule has none.
+  Value steps;      ///< For each parameter: how many updates it has had, this one included, and at least 1.
+  Value is_active;  ///< For each parameter: whether it is updated now.
+  std::map<std::string, Variable> state;  ///< The slots that hold one number for each parameter.
 };
 
 /// What the update of one parameter sees, in at least f32.
 struct Step {
-  Value value, gradient;
-  /// The slots that have the parameter's shape.
-  std::map<std::string, Variable> state;
-  int64_t position = 0;
+  Value value, gradient;  ///< The parameter before the update, and its gradient after any clipping.
+  std::map<std::string, Variable> state;  ///< The slots that have the parameter's shape.
+  int64_t position = 0;                   ///< Of the parameter in its group.
 
   /// This parameter's element of a value like `Progress::steps`, or a value of rank 0, in the type of
   /// `value`.
@@ -68,21 +61,19 @@ struct Step {
 
 /// An optimiser's formula. Pass one to `Optimizer` to make your own.
 struct Rule {
+  /// State that the rule keeps for each parameter, such as a moment.
   struct Slot {
-    std::string name;
-    double initial = 0;
-    /// Whether it is one number for each parameter.
-    bool is_scalar = false;
-    /// Whether it is left out while the momentum has always been 0.
-    bool needs_momentum = false;
+    std::string name;             ///< Its key in `Step::state`, or in `Progress::state` if it is scalar.
+    double initial = 0;           ///< What each element starts as.
+    bool is_scalar = false;       ///< Whether it is one number for each parameter.
+    bool needs_momentum = false;  ///< Whether it is left out while the momentum has always been 0.
   };
   /// Assigns the slots of a parameter and returns its next value.
   using Update = std::function<Value(const Step&)>;
 
-  double lr = 0;
-  /// What cyclic schedules vary: the momentum, or `beta1`.
-  std::optional<double> momentum;
-  std::vector<Slot> slots;
+  double lr = 0;                   ///< The learning rate that the group starts with.
+  std::optional<double> momentum;  ///< What cyclic schedules vary: the momentum, or `beta1`.
+  std::vector<Slot> slots;         ///< The group makes a variable for each.
   /// Computes what all parameters share, once.
   std::function<Update(const Progress&)> start;
 };
@@ -90,14 +81,19 @@ struct Rule {
 /// Parameters that share their options. It is a handle.
 class Group {
  public:
+  /// `label` starts the names of the group's own variables. Throws unless there are parameters, all floats.
   Group(std::vector<Variable> parameters, Rule rule, const std::string& label = "optimizer");
 
+  /// In the order given, frozen ones included.
   const std::vector<Variable>& parameters() const;
 
+  /// The present learning rate.
   double lr() const;
+  /// It compiles nothing. Throws if `lr` is negative or not finite, or while `jit` is tracing.
   void set_lr(double lr) const;
   /// The rate that schedules start from: what `lr` was at the first call of this.
   double initial_lr() const;
+  /// Sets the rate that schedules start from, and leaves the present one alone.
   void set_initial_lr(double lr) const;
   /// The momentum or `beta1`, if the rule has one.
   std::optional<double> momentum() const;
@@ -108,6 +104,7 @@ class Group {
   Value lr_value() const;
   /// Adds an update to the current graph. A frozen parameter's gradient is not used.
   void update(const std::vector<Value>& gradients) const;
+  /// The rates, the momentum, the counts of steps and the slots: "lr", "POSITION.exp_avg", ...
   State state() const;
 
  private:
@@ -118,6 +115,7 @@ class Group {
 /// The learning rates of an optimiser, which is all that a scheduler needs of it. Copies share their state.
 class Groups {
  public:
+  /// In the order that they were added.
   const std::vector<Group>& groups() const { return *groups_; }
   /// That of the first group.
   double lr() const { return groups().front().lr(); }
@@ -128,7 +126,9 @@ class Groups {
 
  protected:
   Groups() = default;
+  /// Adds a group. Throws if a parameter would be in the optimiser twice.
   void add(std::vector<Variable> parameters, Rule rule) const;
+  /// Each group's state under its position, that of later groups included.
   State state_of_groups() const;
 
  private:
@@ -138,6 +138,7 @@ class Groups {
 /// Updates parameters by their gradients, one step for each run. Copies share their state.
 class Optimizer : public Groups {
  public:
+  /// The parameters are the first group. `gradient_options` apply to all groups.
   Optimizer(std::vector<Variable> parameters, Rule rule, const GradientOptions& gradient_options = {});
 
   /// Adds the gradient of `loss` and one update of the trainable parameters to the current graph.

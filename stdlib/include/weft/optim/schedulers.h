@@ -15,7 +15,9 @@ namespace weft::optim {
 /// One number for all groups of parameters, or one for each.
 class PerGroup {
  public:
+  /// The same number for every group.
   PerGroup(double all) : list_{all} {}
+  /// A number for each group, in order.
   PerGroup(std::initializer_list<double> each) : list_(each) {}
   PerGroup(std::vector<double> each) : list_(std::move(each)) {}
   /// One for each group. Throws, naming `option`, if there is another number of them.
@@ -25,11 +27,12 @@ class PerGroup {
   std::vector<double> list_;
 };
 
-/// Copies share their position.
+/// Sets the learning rates of an optimiser epoch by epoch. Copies share their position.
 class Scheduler {
  public:
   /// Sets the rate of the group at a position for an epoch, perhaps from its rate in the epoch before.
   using Policy = std::function<void(int64_t epoch, const Group& group, size_t position)>;
+  /// Fixes each group's `initial_lr`, and applies the policy for epoch 0.
   Scheduler(const Groups& optimizer, Policy policy);
 
   /// Moves on to the next epoch.
@@ -40,7 +43,9 @@ class Scheduler {
   State state() const;
 
  protected:
+  /// What `ChainedScheduler` is. Throws unless there are parts, all of one optimiser.
   static Scheduler chain(const std::vector<Scheduler>& parts);
+  /// What `SequentialLR` is.
   static Scheduler sequence(const Groups& optimizer, const std::vector<Scheduler>& parts,
                             const std::vector<int64_t>& milestones);
 
@@ -54,115 +59,135 @@ class Scheduler {
 
 /// The first rate times a function of the epoch.
 struct LambdaLR : Scheduler {
+  /// It keeps a copy of `factor`, and calls it for each group in each epoch, from 0.
   LambdaLR(const Groups& optimizer, const std::function<double(int64_t epoch)>& factor);
 };
 
 /// Multiplies by `gamma` every `step_size` epochs.
 struct StepLR : Scheduler {
+  /// Throws unless `step_size` is positive.
   StepLR(const Groups& optimizer, int64_t step_size, double gamma = 0.1);
 };
 
 /// Multiplies by `gamma` at each milestone.
 struct MultiStepLR : Scheduler {
+  /// The milestones are epochs, in any order. One that is repeated multiplies again.
   MultiStepLR(const Groups& optimizer, const std::vector<int64_t>& milestones, double gamma = 0.1);
 };
 
+/// Multiplies by `gamma` in every epoch.
 struct ExponentialLR : Scheduler {
+  /// The rate is the first times `gamma^epoch`.
   ExponentialLR(const Groups& optimizer, double gamma);
 };
 
 /// Falls to `eta_min` along half a cosine of `t_max` epochs.
 struct CosineAnnealingLR : Scheduler {
+  /// After `t_max` epochs, which must be positive, it rises again along the same cosine.
   CosineAnnealingLR(const Groups& optimizer, int64_t t_max, double eta_min = 0);
 };
 
+/// The options of `LinearLR`.
 struct LinearLROptions {
+  /// At epoch 0, where it must be positive, and at the end.
   double start_factor = 1.0 / 3, end_factor = 1;
-  int64_t total_iters = 5;
+  int64_t total_iters = 5;  ///< The epoch at which it reaches `end_factor`.
 };
+/// The first rate times a factor that moves along a line, and then stays.
 struct LinearLR : Scheduler {
+  /// It at once multiplies the rates by `start_factor`.
   explicit LinearLR(const Groups& optimizer, const LinearLROptions& options = {});
 };
 
 /// Falls to 0 as `(1 - epoch / total_iters)^power`.
 struct PolynomialLR : Scheduler {
+  /// The rate stays where it is after `total_iters` epochs, which must be positive.
   explicit PolynomialLR(const Groups& optimizer, int64_t total_iters = 5, double power = 1);
 };
 
 /// Applies all of them in each epoch. Step only this one.
 struct ChainedScheduler : Scheduler {
+  /// Throws unless there is at least one, and all have the same optimiser.
   explicit ChainedScheduler(const std::vector<Scheduler>& schedulers) : Scheduler(chain(schedulers)) {}
   ChainedScheduler(std::initializer_list<Scheduler> schedulers) : Scheduler(chain(schedulers)) {}
 };
 
 /// At each milestone, the next one starts from the first rate. Step only this one.
 ///
-///     optim::SequentialLR schedule(adam, {optim::LinearLR(adam, {0.01, 1, 100}),
-///     optim::CosineAnnealingLR(adam, 900)}, {100});
+///     optim::LinearLR warm_up(adam, {.start_factor = 0.01, .total_iters = 100});
+///     optim::SequentialLR schedule(adam, {warm_up, optim::CosineAnnealingLR(adam, 900)}, {100});
 struct SequentialLR : Scheduler {
+  /// The milestones are rising epochs, one fewer than the schedulers, which must all be of `optimizer`. Each
+  /// scheduler counts its epochs from its milestone.
   SequentialLR(const Groups& optimizer, const std::vector<Scheduler>& schedulers,
                const std::vector<int64_t>& milestones)
       : Scheduler(sequence(optimizer, schedulers, milestones)) {}
 };
 
+/// How the height of the cycles of `CyclicLR` changes.
 enum class Cycle : uint8_t {
   triangular,
   triangular2,  ///< each cycle is half as high as the last
   exp_range,    ///< the height is scaled by `gamma^epoch`
 };
+/// The options of `CyclicLR`.
 struct CyclicLROptions {
-  int64_t step_size_up = 2000;
-  /// By default the same.
-  std::optional<int64_t> step_size_down;
-  Cycle mode = Cycle::triangular;
-  double gamma = 1;
-  /// Whether the momentum, or `beta1`, falls while the rate rises.
-  bool cycle_momentum = true;
-  PerGroup base_momentum = 0.8, max_momentum = 0.9;
+  int64_t step_size_up = 2000;            ///< The epochs in which the rate rises.
+  std::optional<int64_t> step_size_down;  ///< Those in which it falls; by default as many.
+  Cycle mode = Cycle::triangular;         ///< Whether the cycles shrink.
+  double gamma = 1;                       ///< Only for `Cycle::exp_range`.
+  bool cycle_momentum = true;             ///< Whether the momentum, or `beta1`, falls while the rate rises.
+  PerGroup base_momentum = 0.8, max_momentum = 0.9;  ///< At `max_lr`, and at `base_lr`.
 };
+/// Rises from `base_lr` to `max_lr` and falls back along straight lines, over and over.
 struct CyclicLR : Scheduler {
+  /// Throws if `cycle_momentum` is set and the optimiser has no momentum.
   CyclicLR(const Groups& optimizer, const PerGroup& base_lr, const PerGroup& max_lr,
            const CyclicLROptions& options = {});
 };
 
+/// The curve of each phase of `OneCycleLR`: half a cosine, or a line.
 enum class Anneal : uint8_t { cos, linear };
+/// The options of `OneCycleLR`.
 struct OneCycleLROptions {
-  /// The share of the steps in which the rate rises.
-  double pct_start = 0.3;
-  Anneal anneal_strategy = Anneal::cos;
-  bool cycle_momentum = true;
-  PerGroup base_momentum = 0.85, max_momentum = 0.95;
+  double pct_start = 0.3;                ///< The share of the steps in which the rate rises.
+  Anneal anneal_strategy = Anneal::cos;  ///< For the rate and the momentum.
+  bool cycle_momentum = true;            ///< Whether the momentum, or `beta1`, falls while the rate rises.
+  PerGroup base_momentum = 0.85, max_momentum = 0.95;  ///< At `max_lr`, and at both ends.
   /// The first rate is `max_lr / div_factor`, and the last is that over `final_div_factor`.
   double div_factor = 25, final_div_factor = 1e4;
   /// Whether it falls back to the first rate as fast as it rose, before it goes on to the last.
   bool three_phase = false;
 };
-/// Stepping more than `total_steps` times throws.
+/// Rises to `max_lr` once, and falls to the last rate. Stepping more than `total_steps` times throws.
 struct OneCycleLR : Scheduler {
+  /// Throws if `cycle_momentum` is set and the optimiser has no momentum.
   OneCycleLR(const Groups& optimizer, const PerGroup& max_lr, int64_t total_steps,
              const OneCycleLROptions& options = {});
 };
 
+/// Whether a metric improves by falling or by rising.
 enum class Goal : uint8_t { min, max };
+/// The options of `ReduceLROnPlateau`.
 struct PlateauOptions {
-  Goal mode = Goal::min;
-  double factor = 0.1;
-  /// How many epochs without improvement it lets pass.
-  int64_t patience = 10;
+  Goal mode = Goal::min;  ///< `min` for a loss, and `max` for a score.
+  double factor = 0.1;    ///< What a reduction multiplies the rates by; in [0, 1).
+  int64_t patience = 10;  ///< How many epochs without improvement it lets pass.
   /// How much better than the best counts as an improvement: a share of the best, or else an amount.
   double threshold = 1e-4;
-  bool relative_threshold = true;
-  /// Epochs after a reduction that do not count.
-  int64_t cooldown = 0;
-  PerGroup min_lr = 0.0;
-  /// A smaller reduction is not made.
-  double eps = 1e-8;
+  bool relative_threshold = true;  ///< Whether `threshold` is a share.
+  int64_t cooldown = 0;            ///< Epochs after a reduction that do not count.
+  PerGroup min_lr = 0.0;           ///< No reduction goes below it.
+  double eps = 1e-8;               ///< A smaller reduction is not made.
 };
 /// Multiplies the rates by a factor when a metric has stopped improving. Copies share their state.
 class ReduceLROnPlateau {
  public:
+  /// It leaves the rates as they are. Throws if `factor` or `patience` is out of range.
   explicit ReduceLROnPlateau(const Groups& optimizer, const PlateauOptions& options = {});
+  /// Takes an epoch's metric, and reduces the rates after more than `patience` in a row without improvement.
   void step(double metric) const;
+  /// The best metric and the counts of epochs. The rates themselves are in the optimiser's state.
   State state() const;
 
  private:
