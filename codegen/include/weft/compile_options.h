@@ -71,11 +71,12 @@ struct AveragingOptions {
   /// A rank counts in proportion to its examples: the extent of this axis of the input at this position. In
   /// an entry without inputs, all ranks count the same.
   int batch_input = 0;
-  int batch_axis = 0;
+  int batch_axis = 0;  ///< of that input, from 0
   /// Whether the loss is a sum over the examples, and not their mean. The gradients are then added.
   bool loss_is_sum = false;
 };
 
+/// What a graph is compiled for, and how. The defaults suit a run on this machine's CPU.
 struct CompileOptions {
   /// The device: "cpu", "cuda" or "opencl", or one of several by its number, as in "cuda:1". It need not be
   /// here until the code runs.
@@ -88,7 +89,7 @@ struct CompileOptions {
   /// The width of the vectors that loops are tiled for: 256, 512, or 0 for the processor's own. Wider ones
   /// than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
   int vector_bits = 0;
-  GpuOptions gpu;
+  GpuOptions gpu;  ///< for the targets "cuda" and "opencl"
   /// Stores the weights of matmuls, convolutions and embeddings in this type, unless the entry assigns them.
   /// The kernel that reads one converts it to f32, a tile at a time.
   WeightType weights = WeightType::unchanged;
@@ -116,9 +117,10 @@ struct CompileOptions {
   /// examples: gradients with respect to variables are averaged over the ranks, variables start from rank
   /// 0's, and each rank draws its own random numbers. The code serves any number of ranks.
   bool data_parallel = false;
-  AveragingOptions averaging;
+  AveragingOptions averaging;  ///< for `data_parallel`
 };
 
+/// What `compile_object` writes.
 struct ObjectOptions {
   /// What every symbol and macro starts with. Empty means the file's name.
   std::string name;

@@ -28,8 +28,9 @@ Value all_gather(const Operand& x, std::optional<int64_t> ranks = {});
 /// The `x` of the rank `root`.
 Value broadcast_from(const Operand& x, int root = 0);
 
-/// The rank that runs the graph, and the number of ranks, as i64 scalars. They send nothing.
+/// The rank that runs the graph, as an i64 scalar. It sends nothing.
 Value this_rank(Location where = Location::current());
+/// The number of ranks, likewise.
 Value rank_count(Location where = Location::current());
 
 }  // namespace weft

@@ -12,6 +12,7 @@
 
 namespace weft {
 
+/// How far and which way `scan` goes.
 struct ScanOptions {
   /// The number of steps. It is needed only without a sequence.
   std::optional<int64_t> length;

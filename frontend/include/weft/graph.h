@@ -10,14 +10,13 @@
 
 namespace weft {
 
-/// How a port's size may differ from call to call, and what its columns are. `Port` says what the members
-/// mean.
+/// How a port's size may differ from call to call, and what its columns are. `Port` says more.
 ///
 ///     graph.input("ids", i64, {8, 128}, {.axes = {batch_axis, "tokens"}, .pad_value = 0});
 struct PortOptions {
-  std::vector<std::string> axes;
-  Scalar pad_value = 0;
-  std::vector<ColumnInfo> columns;
+  std::vector<std::string> axes;    ///< empty, or a name for each axis; "" for a fixed one
+  Scalar pad_value = 0;             ///< what a shorter input is filled up with; an output ignores it
+  std::vector<ColumnInfo> columns;  ///< empty, or what each column means
 };
 
 /// One or more named entries over one set of variables. On each thread, ops go to the newest graph that is
@@ -37,14 +36,16 @@ class Graph {
   /// Writes the graph as text, and its variables and constants beside it with the extension `.safetensors`.
   void save(const std::filesystem::path& path) const;
 
+  /// Adds the current entry's next input. Throws if the name is empty, or that of another of its inputs.
   Value input(std::string_view name, DType dtype, Shape shape, const PortOptions& options = {},
               Location where = Location::current());
+  /// Adds its next output, likewise.
   void output(std::string_view name, const Operand& value, const PortOptions& options = {});
   /// Ends the current entry, or drops it if it is empty, and starts another. They share variables, but no
-  /// values. Entries for
-  /// several shapes may share a name.
+  /// values. Entries for several shapes may share a name.
   void add_entry(std::string_view name, Location where = Location::current());
 
+  /// How each entry is called, in the order in which they were added.
   std::vector<Signature> entries() const;
   /// The variables that the entries read or assign.
   std::vector<Variable> variables() const;

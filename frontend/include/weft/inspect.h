@@ -36,18 +36,21 @@ class Dissection {
  public:
   /// An input, a variable or the result of an op that does more than rearrange all its elements.
   struct Value {
-    Origin origin;             ///< for an input or a variable, `op` says which and `name` is its name
-    std::string op;            ///< the origin's, or a part of its definition or its gradient
-    bool is_backward = false;  ///< whether it is the latter
-    TensorType type;
+    Origin origin;                 ///< for an input or a variable, `op` says which and `name` is its name
+    std::string op;                ///< the origin's, or a part of its definition or its gradient
+    bool is_backward = false;      ///< whether it is the latter
+    TensorType type;               ///< its element type and shape
     std::vector<size_t> operands;  ///< the earlier values that it is computed from, in order
   };
 
+  /// Works on a copy. Throws unless the graph has exactly one entry.
   explicit Dissection(const Graph& graph);
 
+  /// Each after its operands. The other functions refer to them by position.
   const std::vector<Value>& values() const { return values_; }
-  /// The value that is returned at this position, or assigned to this variable, unless it is a constant.
+  /// The value that is returned at this position, unless it is a constant.
   std::optional<size_t> of_output(size_t position) const { return outputs_.at(position); }
+  /// The value that is assigned to this variable, unless it is a constant or nothing is.
   std::optional<size_t> of_assignment(const Variable& variable) const;
 
   /// A graph over the same variables that takes the same inputs, assigns nothing and returns these values.

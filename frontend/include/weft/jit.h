@@ -11,12 +11,13 @@
 
 namespace weft {
 
+/// How a `jit` function is compiled and run.
 struct JitOptions {
-  CompileOptions compile;
+  CompileOptions compile;  ///< for each of its compiled forms
   /// As in `ContextOptions`.
   int threads = 0;
-  bool flush_subnormals = false;
-  ParallelFor parallel_for;
+  bool flush_subnormals = false;  ///< likewise
+  ParallelFor parallel_for;       ///< likewise
   /// How many compiled forms are kept. Beyond that, the one that has been unused for longest is dropped.
   size_t max_specializations = 64;
   /// As in `ContextOptions`.
@@ -76,12 +77,13 @@ std::vector<Tensor> as_tensors(const Arguments&... arguments) {
 template <class Function>
 class Jit {
  public:
+  /// Keeps the function, and traces nothing yet. `jit` is the short way to write it.
   Jit(Function function, JitOptions options, Location where)
       : function_(std::move(function)), compiled_(std::move(options), where) {}
 
   /// Runs the function on tensors, or on C++ numbers as tensors of rank 0, and returns tensors. A `double`
-  /// is f32 beside tensors of which none is f64. With any
-  /// `Value` among the arguments it adds the function's ops to the current graph instead, and returns values.
+  /// is f32 beside tensors of which none is f64. With any `Value` or `Variable` among the arguments it adds
+  /// the function's ops to the current graph instead, and returns values.
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) const {
     if constexpr (((std::same_as<Arguments, Value> || std::same_as<Arguments, Variable>) || ...))

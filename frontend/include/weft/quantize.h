@@ -10,7 +10,7 @@ namespace weft {
 
 /// Numbers as small codes, and a scale for each block of them along the last axis.
 struct Quantized {
-  Value codes, scales;
+  Value codes, scales;  ///< as `dequantize` takes them
 };
 
 /// The nearest codes to `x`, whose last axis is a channel. For int4 its extent is a multiple of 32.

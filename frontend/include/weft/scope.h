@@ -40,6 +40,7 @@ class Scope {
 /// While it lives, new ops carry the path of a module, such as "encoder.0".
 class ModuleScope {
  public:
+  /// `path` is the whole path, since the innermost scope wins. `call` is where the module was called.
   ModuleScope(std::string path, Location call);
   ModuleScope(const ModuleScope&) = delete;
   ModuleScope& operator=(const ModuleScope&) = delete;
@@ -53,8 +54,11 @@ class ModuleScope {
 /// while it is traced is traced again when the switch has changed. Copies share their state.
 class Mode {
  public:
+  /// A new switch, which shares its state with no other.
   explicit Mode(bool is_on);
+  /// Whether it is on. A `jit` function that is being traced then depends on the answer.
   bool get() const;
+  /// Switches it, for all copies.
   void set(bool is_on) const;
 
  private:

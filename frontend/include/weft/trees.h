@@ -20,24 +20,25 @@ struct Forest {
   /// How a node compares a row's feature with its threshold.
   enum Test : uint8_t { leaf, at_most, less, at_least, greater, equal, unequal, member };
 
+  /// A test with two children, or by default a leaf.
   struct Node {
-    Test test = leaf;
-    int64_t feature = 0;
-    double threshold = 0;
-    int64_t if_true = 0, if_false = 0;
+    Test test = leaf;                   ///< with the feature on the left: `at_most` is `feature <= threshold`
+    int64_t feature = 0;                ///< a column of the input
+    double threshold = 0;               ///< not NaN; `member` uses `members` instead
+    int64_t if_true = 0, if_false = 0;  ///< positions in `nodes`
     /// The test's result for NaN.
     bool missing_is_true = false;
   };
   /// A leaf may have any number of votes.
   struct Vote {
-    int64_t node = 0, output = 0;
-    double weight = 0;
+    int64_t node = 0, output = 0;  ///< the leaf's position in `nodes`, and a column of the result
+    double weight = 0;             ///< what a row that reaches the leaf gets for that output
   };
 
-  std::vector<Node> nodes;
-  std::vector<int64_t> roots;
-  std::vector<Vote> votes;
-  int64_t outputs = 1;
+  std::vector<Node> nodes;     ///< of all trees, without a cycle
+  std::vector<int64_t> roots;  ///< a position in `nodes` for each tree; at least one
+  std::vector<Vote> votes;     ///< of all leaves
+  int64_t outputs = 1;         ///< the number of columns in the result
   /// By node, the values for which the test `member` is true.
   std::map<int64_t, std::vector<double>> members;
 };
@@ -51,8 +52,9 @@ enum class Aggregate : uint8_t {
   none,  ///< each tree's own sum: the result is [rows, trees, outputs]
 };
 
+/// How `tree_ensemble` makes its result from the votes.
 struct TreeEnsembleOptions {
-  Aggregate aggregate = Aggregate::sum;
+  Aggregate aggregate = Aggregate::sum;  ///< over the leaves that a row reaches
   /// Of the votes and the result: f32 or f64. By default it is the type that `x` is computed in.
   std::optional<DType> dtype;
 };

@@ -31,15 +31,20 @@ class Value {
   /// What the variable holds at this point of the graph.
   Value(const Variable& variable, Location where = Location::current());
 
+  /// The element type and the shape together.
   const TensorType& type() const { return type_; }
+  /// The type of the elements.
   DType dtype() const { return type_.dtype; }
+  /// The extent of each axis, outermost first.
   const Shape& shape() const { return type_.shape; }
   /// The extent of one axis.
   int64_t shape(int64_t axis, Location where = Location::current()) const;
+  /// The number of axes.
   int64_t rank() const { return static_cast<int64_t>(type_.shape.size()); }
   /// The number of elements.
   int64_t size() const { return type_.size(); }
 
+  /// Only turns `if (value)` into a compile error that says what to write instead.
   template <std::same_as<bool> T>
   explicit operator T() const {
     static_assert(!std::same_as<T, bool>,
@@ -59,6 +64,7 @@ class Value {
 /// the line that it was made on, which is how errors, dumps and profiles point at the caller.
 class Operand {
  public:
+  /// Implicit from each of those kinds, so that an op's caller never names this class.
   Operand(Value value, Location where = Location::current()) : source_(std::move(value)), where_(where) {}
   Operand(Variable variable, Location where = Location::current())
       : source_(std::move(variable)), where_(where) {}
@@ -77,6 +83,7 @@ class Operand {
   bool is_traced() const { return source_.index() < 2; }
   /// The type of `value()`.
   TensorType type() const;
+  /// Where it was made.
   Location location() const { return where_; }
 
  private:
@@ -87,12 +94,14 @@ class Operand {
 /// Several operands: a list in braces, or a vector of values or variables.
 class Operands : public std::vector<Operand> {
  public:
+  /// Implicit from each of those forms.
   Operands(std::initializer_list<Operand> operands, Location where = Location::current())
       : vector(operands), where_(where) {}
   template <std::convertible_to<Operand> T>
   Operands(const std::vector<T>& operands, Location where = Location::current()) : where_(where) {
     for (const T& operand : operands) emplace_back(operand);
   }
+  /// Where the list was made.
   Location location() const { return where_; }
 
  private:

@@ -6,6 +6,7 @@
 
 namespace weft::mpi {
 
+/// The limits of a job's exchanges.
 struct JobOptions {
   /// How long a rank waits for the others, in one exchange, before it throws.
   double timeout_seconds = 1800;
@@ -29,10 +30,13 @@ class Job {
   Job& operator=(const Job&) = delete;
   ~Job();
 
+  /// This process's number, in `[0, size())`.
   int rank() const { return communicator_->rank(); }
+  /// The number of ranks.
   int size() const { return communicator_->size(); }
   /// Its number among the ranks on this machine, with which to choose a GPU.
   int local_rank() const { return local_rank_; }
+  /// For exchanges outside graphs.
   Communicator& communicator() const { return *communicator_; }
 
  private:

@@ -17,8 +17,10 @@
 extern "C" {
 #endif
 
+/// How a call ended. `WEFT_CANCELLED` is for a run that `weft_context_cancel` stopped.
 typedef enum weft_status { WEFT_OK, WEFT_ERROR, WEFT_CANCELLED } weft_status;
 
+/// The type of a tensor's elements, as in dtype.h. A `WEFT_BOOL` is one byte, 0 or 1.
 enum weft_dtype {
   WEFT_BOOL,
   WEFT_U8,
@@ -37,59 +39,63 @@ enum weft_dtype {
   WEFT_F64
 };
 
+/// The bits of a loader's `flags`; 0 for the defaults.
 enum weft_load_flags {
   WEFT_LOAD_COPY = 1,                ///< copy the weights; do not map the file, or keep using the memory
   WEFT_LOAD_SKIP_WEIGHT_CHECKS = 2,  ///< do not read the weights to verify their checksums
 };
 
+/// The `level` that a log callback gets.
 enum weft_log_level { WEFT_LOG_INFO, WEFT_LOG_WARNING };
 
 /// Dense row-major memory of the caller's, aligned for its element type.
 typedef struct weft_tensor {
-  void* data;
-  int32_t dtype;  ///< a `weft_dtype`
-  int32_t rank;
-  const int64_t* shape;
+  void* data;            ///< the first element
+  int32_t dtype;         ///< a `weft_dtype`
+  int32_t rank;          ///< the number of axes, at most 32
+  const int64_t* shape;  ///< `rank` extents, outermost first; it may be null for rank 0
 } weft_tensor;
 
 /// What a column of a matrix means; a vector is one column. With categories, an element is a position among
 /// them. In an input it may also be NaN for a missing value, or -1 for any other text.
 typedef struct weft_column {
-  const char* name;
-  size_t category_count;
-  const char* const* categories;
+  const char* name;               ///< as in a table's header
+  size_t category_count;          ///< 0 for a column of numbers
+  const char* const* categories;  ///< the text that each position stands for
 } weft_column;
 
 /// An input, an output or a variable.
 typedef struct weft_port {
-  const char* name;
-  int32_t dtype;
-  int32_t rank;
-  const int64_t* shape;
-  size_t bytes;
-  const char* const*
-      axes;  ///< a name for each axis: "" if its size is fixed, "batch", or one that may be shorter
-  size_t column_count;  ///< 0 if the columns have no names
-  const weft_column* columns;
+  const char* name;      ///< as in the graph
+  int32_t dtype;         ///< a `weft_dtype`
+  int32_t rank;          ///< the number of axes
+  const int64_t* shape;  ///< `rank` extents, as compiled
+  size_t bytes;          ///< of all elements, at that shape
+  /// A name for each axis: "" if its size is fixed, "batch", or one that may be shorter.
+  const char* const* axes;
+  size_t column_count;         ///< 0 if the columns have no names
+  const weft_column* columns;  ///< `column_count` of them
 } weft_port;
 
+/// How an entry is called.
 typedef struct weft_entry {
-  const char* name;
-  size_t input_count, output_count;
-  const weft_port *inputs, *outputs;
+  const char* name;                   ///< entries that differ only in their shapes may share one
+  size_t input_count, output_count;   ///< the lengths of the two lists
+  const weft_port *inputs, *outputs;  ///< in the order of a run's tensors
 } weft_entry;
 
-/// Calls `job(argument, i)` for each `i` below `count`, in any order and on any threads, and returns when all
-/// have.
+/// Calls `job(argument, i)` for each `i` below `count`, in any order and on any threads.
+/// It returns when all have.
 typedef void (*weft_parallel_for)(void* user, int count, void (*job)(void* argument, int i), void* argument);
 
+/// Where and how a context runs.
 typedef struct weft_context_options {
-  size_t size;      ///< `sizeof(weft_context_options)`; zero the rest for the defaults
-  int32_t threads;  ///< 0 for as many as the process may use
-  int32_t flush_subnormals;
+  size_t size;                     ///< `sizeof(weft_context_options)`; zero the rest for the defaults
+  int32_t threads;                 ///< 0 for as many as the process may use
+  int32_t flush_subnormals;        ///< not 0 to treat subnormal floats as zero; a GPU refuses it
   weft_parallel_for parallel_for;  ///< your own threads, or null
-  void* user;
-  const char* device;  ///< such as "cuda:1", or null for the executable's own choice
+  void* user;                      ///< the first argument of `parallel_for`
+  const char* device;              ///< such as "cuda:1", or null for the executable's own choice
 } weft_context_options;
 
 /// Threads may share one.
@@ -105,11 +111,14 @@ WEFT_API const char* weft_last_error(void);
 WEFT_API weft_status weft_set_log_callback(void (*callback)(void* user, int level, const char* message),
                                            void* user);
 
+/// Validates and opens a `.weft` file. `flags` are `weft_load_flags`. On failure `*executable` is null.
 WEFT_API weft_status weft_executable_load(const char* path, unsigned flags, weft_executable** executable);
 /// Without `WEFT_LOAD_COPY` the bytes must be 64-byte aligned, and outlive the executable and its contexts.
 WEFT_API weft_status weft_executable_from_memory(const void* bytes, size_t size, unsigned flags,
                                                  weft_executable** executable);
+/// Takes null too. Its contexts stay usable.
 WEFT_API void weft_executable_free(weft_executable* executable);
+/// Points `*entries` at a list of `*count`, which the executable owns.
 WEFT_API weft_status weft_executable_entries(const weft_executable* executable, const weft_entry** entries,
                                              size_t* count);
 /// Writes the extents of one output for these inputs, whose data is not read. `shape` has room for the
@@ -118,21 +127,26 @@ WEFT_API weft_status weft_executable_output_shape(const weft_executable* executa
                                                   const weft_tensor* inputs, size_t input_count,
                                                   size_t output, int64_t* shape);
 
-/// `options` may be null.
+/// Makes one stream of runs. `options` may be null. On failure `*context` is null.
 WEFT_API weft_status weft_context_create(const weft_executable* executable,
                                          const weft_context_options* options, weft_context** context);
+/// Takes null too.
 WEFT_API void weft_context_free(weft_context* context);
-/// `entry` may be null if all entries have one name. After the first call with these shapes it allocates
-/// nothing.
+/// Runs an entry into the caller's outputs. `entry` may be null if all entries have one name. After the first
+/// call with these shapes on a CPU it allocates nothing.
 WEFT_API weft_status weft_context_run(weft_context* context, const char* entry, const weft_tensor* inputs,
                                       size_t input_count, const weft_tensor* outputs, size_t output_count);
+/// Makes the run in progress, or else the next, return `WEFT_CANCELLED`.
 /// Any thread or signal handler may call it.
 WEFT_API void weft_context_cancel(weft_context* context);
 
+/// Points `*variables` at a list of `*count`, which the context owns.
 WEFT_API weft_status weft_context_variables(const weft_context* context, const weft_port** variables,
                                             size_t* count);
+/// Copies a variable's elements to `destination`, which must have its type and shape.
 WEFT_API weft_status weft_context_read(const weft_context* context, const char* variable,
                                        const weft_tensor* destination);
+/// The reverse. A variable that no entry assigns changes for all contexts of the executable.
 WEFT_API weft_status weft_context_write(weft_context* context, const char* variable,
                                         const weft_tensor* source);
 /// Gives a variable that entries assign, or with null all of them, the value in the file.

@@ -7,7 +7,7 @@ namespace weft {
 
 /// What one column of a matrix means.
 struct ColumnInfo {
-  std::string name;
+  std::string name;  ///< as in a table's header
   /// Empty for a column of numbers. Otherwise each element is a position in this list, NaN for a missing
   /// value, or `unseen_category`.
   std::vector<std::string> categories;

@@ -30,12 +30,13 @@ class Communicator {
       broadcast,   ///< `data` becomes that of `root`
     };
 
-    Kind kind = Kind::all_reduce;
-    std::span<std::byte> data;  ///< never empty
-    DType dtype = f32;          ///< of a reduction; see `can_reduce`
-    Combine combine = Combine::sum;
-    int root = 0;
+    Kind kind = Kind::all_reduce;    ///< which operation it is
+    std::span<std::byte> data;       ///< never empty
+    DType dtype = f32;               ///< of a reduction; see `can_reduce`
+    Combine combine = Combine::sum;  ///< of a reduction
+    int root = 0;                    ///< the rank that a broadcast comes from
   };
+  /// A transport's own number for a transfer that it has started.
   using Request = size_t;
 
   /// The types that a transport combines. Narrower ones are widened first.
@@ -52,14 +53,18 @@ class Communicator {
   Communicator& operator=(const Communicator&) = delete;
   virtual ~Communicator() = default;
 
+  /// This process's number, in `[0, size())`.
   int rank() const { return rank_; }
+  /// The number of ranks.
   int size() const { return size_; }
 
   // Outside graphs. Every rank passes the same type and shape.
 
+  /// A new tensor of the same type, with each element combined over the ranks.
   Tensor all_reduce(const Tensor& tensor, Combine combine = Combine::sum);
   /// The tensors of all ranks, stacked along a new first axis.
   Tensor all_gather(const Tensor& tensor);
+  /// A copy of the tensor of the rank `root`.
   Tensor broadcast(const Tensor& tensor, int root = 0);
   /// Returns once every rank has called it.
   void barrier();
@@ -72,14 +77,17 @@ class Communicator {
   void leave();
 
  protected:
+  /// Throws unless `rank` is in `[0, size)`.
   Communicator(int rank, int size);
 
   // The transport, which a job of one rank never calls. Transfers match in the order of their starts, and a
   // failure is an `Error`.
 
+  /// Begins a transfer, which `wait` completes.
   virtual Request start(const Transfer& transfer) = 0;
   /// Moves the transfers along, without blocking.
   virtual void poll() = 0;
+  /// Blocks until that transfer is complete.
   virtual void wait(Request request) = 0;
 
  private:

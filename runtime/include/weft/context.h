@@ -19,6 +19,7 @@ class Communicator;
 /// not throw.
 using ParallelFor = std::function<void(int count, const std::function<void(int)>& job)>;
 
+/// Where and how a `Context` runs.
 struct ContextOptions {
   /// How many threads a run may use, the caller included. 0 means as many as the process's affinity and its
   /// cgroup's limit allow. Results do not depend on it.
@@ -37,9 +38,9 @@ struct ContextOptions {
 
 /// Dense row-major memory of the caller's, aligned for its element type.
 struct TensorView {
-  DType dtype;
-  std::span<const int64_t> shape;
-  void* data;
+  DType dtype;                     ///< of the elements
+  std::span<const int64_t> shape;  ///< the caller keeps the extents alive too
+  void* data;                      ///< the first element
 };
 
 /// What a cancelled run throws.
@@ -57,6 +58,7 @@ class Cancelled : public Error {
 ///     Tensor probabilities = context.run({image})[0];
 class Context {
  public:
+  /// Keeps the executable alive. Throws if the device cannot be used.
   explicit Context(Executable executable, ContextOptions options = {});
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
@@ -85,8 +87,8 @@ class Context {
   void prefetch(const std::vector<Tensor>& inputs);
 
   /// Makes the run in progress, or else the next, throw `Cancelled` and change no variable. A run that has
-  /// begun to write variables ends as usual, and the next is cancelled. Any thread or signal handler may call
-  /// it.
+  /// begun to write variables ends as usual, and the next is cancelled.
+  /// Any thread or signal handler may call it.
   void cancel() noexcept;
 
   /// Runs an entry so many times, and times each kernel. The variables then get their earlier values back.
@@ -106,6 +108,7 @@ class Context {
   /// Saves the executable with this context's variables, such as after training.
   void save(const std::filesystem::path& path) const;
 
+  /// The one that it was made from.
   const Executable& executable() const;
 
  private:

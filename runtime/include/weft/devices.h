@@ -9,16 +9,17 @@ namespace weft {
 
 /// Somewhere to run.
 struct DeviceInfo {
-  std::string
-      name;  ///< for `CompileOptions::target` and `ContextOptions::device`: "cpu", "cuda:0", "opencl:1"
-  std::string description;
+  /// For `CompileOptions::target` and `ContextOptions::device`: "cpu", "cuda:0", "opencl:1".
+  std::string name;
+  std::string description;  ///< for people: a GPU's model, or the CPU's level and threads
   /// Why it cannot be used, if it cannot. A kind of which none was found is listed once, without a number.
   std::string problem;
 
+  /// All its memory, and the most bytes in one buffer.
   uint64_t memory_bytes = 0, largest_allocation = 0;
   uint32_t block_threads = 0;  ///< the most in a block or work-group
   uint32_t shared_bytes = 0;   ///< of memory for each
-  bool has_f64 = true;
+  bool has_f64 = true;         ///< whether kernels can compute in f64
 };
 
 /// The CPU, then the CUDA and the OpenCL devices. Among the latter, GPUs come first.

@@ -34,9 +34,13 @@ using enum DType;
 inline constexpr DType all_dtypes[] = {boolean, u8,       u16,    u32, u64,  i8,  i16, i32,
                                        i64,     f8e4m3fn, f8e5m2, f16, bf16, f32, f64};
 
+/// Whether the type is one of u8 to u64. `boolean` is not.
 constexpr bool is_unsigned(DType type) { return type >= u8 && type <= u64; }
+/// Whether the type is one of i8 to i64. Floats are not.
 constexpr bool is_signed(DType type) { return type >= i8 && type <= i64; }
+/// Whether the type is signed or unsigned. `boolean` is neither.
 constexpr bool is_integer(DType type) { return is_signed(type) || is_unsigned(type); }
+/// Whether the type is a float of any width, FP8 included.
 constexpr bool is_float(DType type) { return type >= f8e4m3fn && type <= f64; }
 /// Whether the type is a float that is stored in fewer than 32 bits and computed in f32.
 constexpr bool is_narrow_float(DType type) { return type >= f8e4m3fn && type <= bf16; }

@@ -22,8 +22,8 @@ inline constexpr const char* batch_axis = "batch";
 
 /// An input or output of an entry.
 struct Port {
-  std::string name;
-  TensorType type;
+  std::string name;  ///< unique among the entry's inputs, or among its outputs
+  TensorType type;   ///< as compiled; `axes` says how a call may differ
   /// Empty, or a name for each axis. A caller may give any size along `batch_axis`, and a smaller one along
   /// any other name but "". Axes with one name have one size.
   std::vector<std::string> axes;
@@ -35,8 +35,8 @@ struct Port {
 
 /// How an entry is called. Entries may share a name if they differ only in their shapes.
 struct Signature {
-  std::string name;
-  std::vector<Port> inputs, outputs;
+  std::string name;                   ///< what `Context::run` selects it by
+  std::vector<Port> inputs, outputs;  ///< in the order of a run's tensors
 };
 
 /// An entry as "main(x: f32[batch=8,784], y: i64[1])".
@@ -53,6 +53,7 @@ struct EntryStatistics {
   size_t exchanged_bytes = 0;
 };
 
+/// How `Executable::load` treats the weights.
 struct LoadOptions {
   /// Whether the weights are copied. Otherwise the file is mapped, so processes share it, and it may be
   /// replaced or removed but not overwritten.
@@ -62,6 +63,7 @@ struct LoadOptions {
   bool verify_weights = true;
 };
 
+/// How `Executable::from_memory` treats the weights.
 struct MemoryOptions {
   /// Whether the weights are used where they lie, and not copied. The memory must then be 64-byte aligned and
   /// outlive the executable and its contexts, and only variables that are assigned or `writable` can be set.
@@ -81,11 +83,13 @@ class Executable {
   /// Writes the code and a snapshot of the variables. The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;
 
+  /// One for each name and set of shapes that was compiled.
   const std::vector<Signature>& entries() const;
   /// The position in `entries()` of the first with this name. The name may be empty if there is only one.
   size_t find_entry(std::string_view name = {}) const;
   /// The types of the outputs for inputs of these types. Throws if no entry of this name takes them.
   std::vector<TensorType> output_types(std::string_view entry, const std::vector<TensorType>& inputs) const;
+  /// The cost of an entry, by its position or as `find_entry` finds it. Throws if there is none.
   EntryStatistics statistics(size_t position) const;
   EntryStatistics statistics(std::string_view entry = {}) const { return statistics(find_entry(entry)); }
 

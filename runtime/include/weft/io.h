@@ -20,12 +20,14 @@ void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 /// A safetensors file's `__metadata__`.
 using SafetensorsMetadata = std::map<std::string, std::string>;
 
+/// Whether `load_safetensors` maps or copies.
 struct LoadSafetensorsOptions {
   /// Whether the tensors are copied. Otherwise the file is mapped: it is read as it is used, and may be
   /// replaced or removed but not overwritten while they live. Writes to a tensor never reach the file.
   bool copy = false;
 };
 
+/// What `save_safetensors` writes beside the tensors, and how it shards them.
 struct SaveSafetensorsOptions {
   /// Every shard gets a copy.
   SafetensorsMetadata metadata;

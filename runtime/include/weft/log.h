@@ -6,6 +6,7 @@
 
 namespace weft {
 
+/// How much a message matters. Errors are thrown, not logged.
 enum class LogLevel : uint8_t {
   info,     ///< such as a `jit` function that is traced again
   warning,  ///< such as a damaged entry of the compile cache

@@ -12,6 +12,7 @@ namespace weft {
 class Scalar {
  public:
   Scalar() = default;
+  /// Widens a C++ number to its `kind`.
   template <Element T>
   Scalar(T value) {
     if constexpr (dtype_of<T>() == boolean)

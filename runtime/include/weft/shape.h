@@ -23,10 +23,12 @@ int64_t element_count(std::span<const int64_t> shape);
 
 /// What the compiler knows of a tensor.
 struct TensorType {
-  DType dtype = f32;
-  Shape shape;
+  DType dtype = f32;  ///< of the elements
+  Shape shape;        ///< by default a scalar's
 
+  /// The number of elements. Throws as `element_count` does.
   int64_t size() const { return element_count(shape); }
+  /// The memory that they take.
   size_t bytes() const { return static_cast<size_t>(size()) * size_of(dtype); }
   bool operator==(const TensorType&) const = default;
 };

@@ -38,8 +38,8 @@ class Tensor {
   static Tensor zeros(TensorType type) { return {type.dtype, std::move(type.shape)}; }
   /// A tensor with `value` in every element.
   static Tensor full(TensorType type, Scalar value);
-  /// A view of the caller's memory, which must be aligned for the element type. `owner` is kept alive with
-  /// it.
+  /// A view of the caller's memory, which must be aligned for the element type.
+  /// `owner` is kept alive with it.
   static Tensor borrow(TensorType type, void* data, std::shared_ptr<void> owner = nullptr);
 
   /// A copy of `values`, as a vector or in a shape.
@@ -67,12 +67,17 @@ class Tensor {
     return full({dtype_of<T>(), {}}, value);
   }
 
+  /// The element type and the shape together.
   const TensorType& type() const { return type_; }
+  /// The type of the elements.
   DType dtype() const { return type_.dtype; }
+  /// The extent of each axis, outermost first.
   const Shape& shape() const { return type_.shape; }
+  /// The number of axes.
   int64_t rank() const { return static_cast<int64_t>(type_.shape.size()); }
   /// The number of elements.
   int64_t size() const { return size_; }
+  /// The memory that they take.
   size_t bytes() const { return static_cast<size_t>(size_) * size_of(dtype()); }
 
   /// The first byte.
@@ -133,6 +138,7 @@ using TensorMap = std::map<std::string, Tensor>;
 
 /// The type and the elements in nested brackets, with the middle of long axes left out.
 std::string to_string(const Tensor& tensor);
+/// Writes `to_string(tensor)`.
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 }  // namespace weft

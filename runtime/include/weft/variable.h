@@ -12,6 +12,7 @@ namespace detail {
 struct VariableState;
 }
 
+/// Who may change a variable.
 struct VariableOptions {
   /// Whether optimisers update it.
   bool trainable = true;
@@ -32,18 +33,25 @@ class Variable {
 
   /// The label in dumps, messages and saved files.
   const std::string& name() const;
+  /// Changes that label, for all copies of the handle.
   void rename(std::string name) const;
 
+  /// The element type and the shape, which never change.
   const TensorType& type() const;
+  /// The type of the elements.
   DType dtype() const { return type().dtype; }
+  /// The extent of each axis, outermost first.
   const Shape& shape() const { return type().shape; }
   /// The number of axes.
   int64_t rank() const { return std::ssize(shape()); }
   /// The number of elements.
   int64_t size() const { return type().size(); }
 
+  /// Whether optimisers update it.
   bool trainable() const;
+  /// Thaws or freezes it. A `jit` function that read the flag is traced again.
   void set_trainable(bool trainable) const;
+  /// As in `VariableOptions`.
   bool writable() const;
 
   /// A copy of the current elements.

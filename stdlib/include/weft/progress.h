@@ -19,6 +19,7 @@ namespace weft {
 ///     }
 class ProgressBar {
  public:
+  /// Draws an empty bar after `label`, which is full at `total` steps.
   ProgressBar(std::string label, int64_t total);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;

@@ -14,6 +14,7 @@
 
 namespace weft {
 
+/// How closely the names of a load must match the slots.
 struct LoadStateOptions {
   /// Whether a missing or an extra name is an error. A wrong shape always is.
   bool strict = true;
@@ -21,7 +22,7 @@ struct LoadStateOptions {
 
 /// The names that a load that was not strict passed over.
 struct LoadResult {
-  std::vector<std::string> missing, extra;
+  std::vector<std::string> missing, extra;  ///< slots without a tensor, and tensors without a slot
 };
 
 /// Named slots that refer to the live state of a module, an optimiser, a scheduler or a loader.
@@ -32,6 +33,7 @@ struct LoadResult {
 ///     state.load(before);
 class State {
  public:
+  /// Returns a slot's current data.
   using Getter = std::function<Tensor()>;
   /// It may throw an `Error` to refuse a value, before it has changed anything.
   using Setter = std::function<void(const Tensor&)>;
@@ -49,7 +51,7 @@ class State {
   /// The slots that `current` returns at each use, for an owner that may still grow.
   static State live(std::function<State()> current);
 
-  /// Adds a variable, which may have several names, as tied weights do.  A load does not miss one that is not
+  /// Adds a variable, which may have several names, as tied weights do. A load does not miss one that is not
   /// `required`.
   void add(std::string name, Variable variable, bool required = true);
   /// Adds data on the host. The setter is given the type and shape that the getter returns.

@@ -7,6 +7,7 @@
 
 namespace weft::onnx {
 
+/// What `save` writes, and how.
 struct SaveOptions {
   /// The entry to export. It may be empty if the graph has only one.
   std::string entry;

@@ -12,13 +12,13 @@ namespace weft::onnx {
 
 /// An axis as a model declares it: by a size, a symbol or neither.
 struct Dimension {
-  std::optional<int64_t> size;
-  std::string symbol;
+  std::optional<int64_t> size;  ///< if it is fixed
+  std::string symbol;           ///< such as "batch", or empty
 };
 
 /// An input or output as a model declares it.
 struct Declaration {
-  std::string name;
+  std::string name;  ///< as in the model's graph
   /// Empty unless it is a tensor of a type that weft has.
   std::optional<DType> dtype;
   /// Empty if even the rank is unknown.
@@ -31,6 +31,7 @@ std::string to_string(const Declaration& declaration);
 /// Everything that keeps a model from being imported.
 class ImportError : public Error {
  public:
+  /// `message` is the whole of `what()`.
   ImportError(const std::string& message, std::vector<std::string> shape_inputs)
       : Error(message), shape_inputs_(std::make_shared<std::vector<std::string>>(std::move(shape_inputs))) {}
   /// The inputs that were found to decide a shape, and so must be constants.
@@ -40,12 +41,14 @@ class ImportError : public Error {
   std::shared_ptr<const std::vector<std::string>> shape_inputs_;
 };
 
+/// For `Model::load`.
 struct ImportOptions {
   /// Ops of your own, by "domain.Op", or by "Op" in the default domain. They take the place of weft's and the
   /// model's.
   std::map<std::string, Lowering> lowerings;
 };
 
+/// How `Model::graph` fixes what the model leaves open.
 struct GraphOptions {
   /// The sizes of each symbol. Every combination is an entry.
   std::map<std::string, std::vector<int64_t>> dims;
@@ -73,15 +76,19 @@ struct Definition;
 ///     compile(model.graph({.dims = {{"batch", {1, 8}}}})).save("resnet18.weft");
 class Model {
  public:
+  /// Reads an `.onnx` file and its external data. Ops are checked only when it is added to a graph.
   static Model load(const std::filesystem::path& path, ImportOptions options = {});
 
+  /// In the model's order, without those that have an initializer.
   const std::vector<Declaration>& inputs() const;
+  /// In the model's order.
   const std::vector<Declaration>& outputs() const;
   /// The model's own file, and those of its external data.
   const std::vector<std::filesystem::path>& files() const;
 
   /// The weights and the running statistics, under their initializers' names.
   const std::vector<Variable>& variables() const;
+  /// One of them. Throws if there is none of that name.
   Variable variable(std::string_view name) const;
   /// Those that are trainable.
   std::vector<Variable> parameters() const;

@@ -19,14 +19,18 @@ class Node {
  public:
   /// The version of the op's domain that the model imports.
   int64_t opset() const;
-  /// These count the places that are left empty too.
+  /// The number of inputs, with the places that are left empty.
   size_t inputs() const;
+  /// The number of outputs, likewise.
   size_t outputs() const;
+  /// False for a place that is left empty or is past the end.
   bool has_input(size_t position) const;
+  /// The same for an output.
   bool has_output(size_t position) const;
 
   /// An input. Throws if it is absent.
   Value operator[](size_t position) const;
+  /// An input, or nothing if it is absent.
   std::optional<Value> optional(size_t position) const;
   /// Whether an input is present, and known at import.
   bool is_constant(size_t position) const;
@@ -34,14 +38,22 @@ class Node {
   Tensor constant(size_t position) const;
 
   // An attribute that is absent is the fallback, or else an error. So is one of another type.
+
+  /// Whether the attribute is present, whatever its type.
   bool has(const std::string& attribute) const;
+  /// An attribute of ONNX's type INT.
   int64_t integer(const std::string& attribute, std::optional<int64_t> fallback = {}) const;
+  /// A FLOAT.
   double number(const std::string& attribute, std::optional<double> fallback = {}) const;
+  /// A STRING.
   std::string text(const std::string& attribute, std::optional<std::string> fallback = {}) const;
+  /// A TENSOR.
   Tensor tensor(const std::string& attribute) const;
-  // A list that is absent is empty.
+  /// INTS; empty if it is absent.
   std::vector<int64_t> integers(const std::string& attribute) const;
+  /// FLOATS; empty if it is absent.
   std::vector<double> numbers(const std::string& attribute) const;
+  /// STRINGS; empty if it is absent.
   std::vector<std::string> texts(const std::string& attribute) const;
 
  private:
@@ -53,6 +65,7 @@ class Node {
 
 /// The outputs of a node, in order.
 struct Results : std::vector<Value> {
+  /// Implicit, so that a lowering may return one value or a list.
   Results(const Value& only) : vector{only} {}
   Results(std::initializer_list<Value> values) : vector(values) {}
   Results(std::vector<Value> values) : vector(std::move(values)) {}

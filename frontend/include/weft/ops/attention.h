@@ -6,6 +6,7 @@
 
 namespace weft {
 
+/// Which keys each query sees, and how they are weighed.
 struct AttentionOptions {
   /// Broadcast to the scores, [batch..., heads, queries, keys]. Bools say which keys a query sees; floats are
   /// added, and have a gradient.
@@ -15,14 +16,14 @@ struct AttentionOptions {
   /// The position of the first query among the keys, as when they are a cache. Integers, broadcast to
   /// [batch..., heads].
   std::optional<Operand> query_offset;
-  /// How many keys there are. The rest are not read, and take no time. Integers, broadcast to [batch...,
-  /// heads]; one outside `[0, keys]` fails the run.
+  /// How many keys there are. The rest are not read, and take no time.
+  /// Integers, broadcast to [batch..., heads]; one outside `[0, keys]` fails the run.
   std::optional<Operand> key_length;
   /// The factor of each product; by default 1 / sqrt(depth).
   std::optional<double> scale;
   /// The probability with which each weight is dropped; the others are scaled up.
   double dropout = 0;
-  Generator generator = Generator::global();
+  Generator generator = Generator::global();  ///< for the dropout
 };
 
 /// `softmax(query @ transpose(key) * scale + mask) @ value`, as one kernel that never stores the scores; so

@@ -12,6 +12,7 @@ namespace weft {
 class Axes {
  public:
   Axes() = default;
+  /// One axis, or a list. A negative one counts from the end.
   Axes(int64_t axis) : list_(std::vector{axis}) {}
   Axes(std::initializer_list<int64_t> axes) : list_(axes) {}
   Axes(std::vector<int64_t> axes) : list_(std::move(axes)) {}

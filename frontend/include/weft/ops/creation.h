@@ -15,9 +15,11 @@ Value full(Shape shape, Scalar value, std::optional<DType> dtype = {}, Location 
 inline Value scalar(Scalar value, std::optional<DType> dtype = {}, Location where = Location::current()) {
   return full({}, value, dtype, where);
 }
+/// 0 in every element.
 inline Value zeros(Shape shape, DType dtype = f32, Location where = Location::current()) {
   return full(std::move(shape), 0, dtype, where);
 }
+/// 1 in every element.
 inline Value ones(Shape shape, DType dtype = f32, Location where = Location::current()) {
   return full(std::move(shape), 1, dtype, where);
 }
@@ -25,7 +27,9 @@ inline Value ones(Shape shape, DType dtype = f32, Location where = Location::cur
 inline Value full_like(const Operand& model, Scalar value) {
   return full(model.type().shape, value, model.type().dtype, model.location());
 }
+/// 0 in the type and shape of `model`.
 inline Value zeros_like(const Operand& model) { return full_like(model, 0); }
+/// 1 in the type and shape of `model`.
 inline Value ones_like(const Operand& model) { return full_like(model, 1); }
 
 /// The i64s 0, 1, ..., `count` - 1.

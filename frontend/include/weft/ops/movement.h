@@ -35,6 +35,7 @@ Value select(const Operand& x, int64_t axis, int64_t index);
 std::vector<Value> split(const Operand& x, int64_t size, int64_t axis = 0);
 /// Pieces of the given sizes, which add up to the axis.
 std::vector<Value> split(const Operand& x, const std::vector<int64_t>& sizes, int64_t axis = 0);
+/// Reverses the order along each of the axes.
 Value flip(const Operand& x, const Axes& axes);
 
 /// The windows of `size` elements, `dilation` apart, that start at every `step`th position of an axis. That
@@ -48,10 +49,13 @@ Value stack(const Operands& parts, int64_t axis = 0);
 /// Repeats the whole of `x` along each axis; the counts are aligned with the last axes.
 Value tile(const Operand& x, std::vector<int64_t> counts);
 
+/// What fills a margin: a number, a mirror image without the edge, the edge, or the axis's other end.
 enum class PadMode : uint8_t { constant, reflect, replicate, circular };
+/// How `pad` fills its margins.
 struct PadOptions {
+  /// A margin must be shorter than its axis for `reflect`, and no longer for `circular`.
   PadMode mode = PadMode::constant;
-  Scalar value = 0;
+  Scalar value = 0;  ///< for `PadMode::constant`
 };
 /// `widths` is before and after for the last axis, then for the one in front of it, and so on. A negative
 /// width cuts.

@@ -13,14 +13,16 @@ namespace weft {
 /// A stream of random numbers. Its state is two variables, so it is saved with a graph. Copies share it.
 class Generator {
  public:
+  /// A new stream, at its beginning.
   explicit Generator(uint64_t seed = 0);
   /// The one that ops use unless they are given another.
   static const Generator& global();
 
   /// Starts the stream of a seed from its beginning. Compiled functions see the change.
   void manual_seed(uint64_t seed) const;
-  /// The seed and the count of draws, both u64 of rank 0.
+  /// The seed, a u64 of rank 0.
   const Variable& seed() const { return seed_; }
+  /// The count of draws so far, a u64 of rank 0.
   const Variable& draws() const { return draws_; }
 
  private:
@@ -30,10 +32,11 @@ class Generator {
 /// Seeds the global generator, which also initialises the parameters of layers.
 inline void manual_seed(uint64_t seed) { Generator::global().manual_seed(seed); }
 
+/// The type of the numbers, and where they come from.
 struct RandomOptions {
   /// f32 by default, and i64 for `randint`.
   std::optional<DType> dtype;
-  Generator generator = Generator::global();
+  Generator generator = Generator::global();  ///< the stream that the draw advances
 };
 
 /// Uniform u32s.

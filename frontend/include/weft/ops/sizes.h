@@ -11,6 +11,7 @@ namespace weft {
 /// A number for each spatial axis, or one for all.
 class Sizes {
  public:
+  /// One number, or a list with the outermost axis first.
   Sizes(int64_t all) : list_{all} {}
   Sizes(std::initializer_list<int64_t> each) : list_(each) {}
   Sizes(std::vector<int64_t> each) : list_(std::move(each)) {}

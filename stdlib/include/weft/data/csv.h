@@ -32,6 +32,7 @@ struct CsvOptions {
   uint64_t max_bytes = uint64_t{1} << 32;
 };
 
+/// The cells of one column: numbers, or texts by their positions in a list.
 struct Column {
   /// From the header, or else its position: "0", "1", ...
   std::string name;
@@ -41,18 +42,20 @@ struct Column {
   /// The different texts in UTF-8, sorted. It is empty for numbers.
   std::vector<std::string> categories;
 
+  /// Whether `values` are positions in `categories`.
   bool is_text() const { return !categories.empty(); }
 };
 
 /// The columns of a CSV file.
 struct Table {
-  std::vector<Column> columns;
+  std::vector<Column> columns;  ///< in the file's order
   /// Whether the names came from the file.
   bool has_header = false;
-  /// For messages: the file, and the line that each row starts on.
+  /// For messages: the file.
   std::string source;
-  std::vector<int64_t> lines;
+  std::vector<int64_t> lines;  ///< for messages: the line that each row starts on
 
+  /// The number of rows, without the header.
   int64_t rows() const { return std::ssize(lines); }
   /// Throws if there is none of that name.
   const Column& operator[](std::string_view name) const;

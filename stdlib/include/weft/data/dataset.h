@@ -9,8 +9,9 @@
 
 namespace weft::data {
 
+/// One row of a data set.
 struct Example {
-  Tensor input, target;
+  Tensor input, target;  ///< without a batch axis
 };
 
 /// What a loader can draw from. A class of your own may read or make each example when it is asked for.
@@ -22,7 +23,7 @@ concept ExampleSource = requires(const Source& source, int64_t position) {
 
 /// Examples in memory, along the first axis of both tensors. A batch is one too.
 struct Dataset {
-  Tensor inputs, targets;
+  Tensor inputs, targets;  ///< each [examples, ...]
 
   /// The number of examples. Throws unless both tensors have that many rows.
   int64_t size() const;

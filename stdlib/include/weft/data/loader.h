@@ -22,15 +22,16 @@ enum class Sharding : uint8_t {
   even,    ///< this rank's part, after a short last batch is filled up from the start of the pass
 };
 
+/// How a loader orders, changes and groups its examples.
 struct DataLoaderOptions {
-  int64_t batch_size = 1;
+  int64_t batch_size = 1;  ///< examples in a batch; at least 1
   /// Whether each pass takes the examples in a new random order.
   bool shuffle = false;
   /// Whether to leave out a last batch that is short.
   bool drop_last = false;
   /// Fixes the order of every pass and the chances of the transform, on every platform.
   uint64_t seed = 0;
-  Transform transform;
+  Transform transform;  ///< for the input of each example; by default none
   /// How many batches are made ahead, each on a thread of its own. The source and the transform are then
   /// called from several threads at once. It does not change the batches.
   int64_t prefetch = 0;
@@ -55,12 +56,17 @@ class DataLoader {
   /// A position in one pass.
   class Iterator {
    public:
+    /// A batch.
     using value_type = Dataset;
+    /// For `std::input_iterator`.
     using difference_type = std::ptrdiff_t;
 
+    /// The current batch.
     Dataset operator*() const;
+    /// Moves to the next batch, or ends the pass. Copies move with it.
     Iterator& operator++();
     void operator++(int) { ++*this; }
+    /// Whether the pass has ended.
     bool operator==(std::default_sentinel_t) const;
 
    private:
@@ -68,6 +74,7 @@ class DataLoader {
     std::shared_ptr<Pass> pass_;
   };
 
+  /// Shares the tensors of `dataset`. Throws unless both have as many rows.
   explicit DataLoader(const Dataset& dataset, const DataLoaderOptions& options = {});
   /// Keeps a copy of `source`, all of whose inputs must have one type and shape after the transform; so must
   /// its targets.
@@ -85,6 +92,7 @@ class DataLoader {
 
   /// Starts a new pass, or after a load goes on with the saved one. Leaving a loop early ends its pass.
   Iterator begin() const;
+  /// What an iterator equals after the last batch.
   std::default_sentinel_t end() const { return {}; }
 
   /// The seed, the epoch and how many of its examples have been handed out.

@@ -13,6 +13,7 @@ namespace weft::data {
 /// same ones with every compiler.
 class Random {
  public:
+  /// The stream of a seed. A copy goes on with the same numbers, on its own.
   explicit Random(uint64_t seed = 0) : state_(mix(seed)) {}
 
   /// An independent stream, which depends only on the state of this one and on `key`.
@@ -24,6 +25,7 @@ class Random {
     return later;
   }
 
+  /// The next 64 uniform bits.
   uint64_t bits() { return mix(state_ += increment); }
   /// In `[low, high)`.
   double uniform(double low = 0, double high = 1) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Readers of image data sets. Images are f32[N, channels, rows, columns] in [0, 1], and labels i64[N]. Every
-// file may be compressed with gzip.
+// Readers of image data sets. Images are f32[N, channels, rows, columns] in [0, 1], and labels i64[N].
+// Every file may be compressed with gzip.
 
 #include <filesystem>
 
@@ -9,9 +9,10 @@
 
 namespace weft::data {
 
-/// Reads an IDX file, the format of MNIST.
+/// Reads an IDX file, the format of MNIST, in the type and shape that it declares. Nothing is scaled.
 Tensor load_idx(const std::filesystem::path& path);
 
+/// Which part of a data set to read.
 enum class Split { train, test };
 
 /// Reads MNIST, or a data set with its file names such as Fashion-MNIST, from a folder.

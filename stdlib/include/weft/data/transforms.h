@@ -1,7 +1,7 @@
 #pragma once
 
-// Changes to the input of each example, which a loader makes on the host. An image is [channels, rows,
-// columns], or has other leading axes or none.
+// Changes to the input of each example, which a loader makes on the host.
+// An image is [channels, rows, columns], or has other leading axes or none.
 
 #include <functional>
 #include <vector>
@@ -23,10 +23,12 @@ Transform normalize(std::vector<double> mean, std::vector<double> stddev);
 
 /// A window at a random place, after a border of `padding` zeros has been added.
 Transform random_crop(int64_t rows, int64_t columns, int64_t padding = 0);
+/// The window in the middle. An image that is smaller is an error.
 Transform center_crop(int64_t rows, int64_t columns);
 
-/// Mirrors with probability `p`.
+/// Swaps left and right with probability `p`.
 Transform random_horizontal_flip(double p = 0.5);
+/// Swaps top and bottom with probability `p`.
 Transform random_vertical_flip(double p = 0.5);
 
 }  // namespace weft::data
