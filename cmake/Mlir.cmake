@@ -23,10 +23,3 @@ function(weft_tablegen output input generator)
   add_custom_command(OUTPUT ${output} DEPENDS ${input}
     COMMAND ${WEFT_MLIR_TBLGEN} ${generator} ${includes} ${input} -o ${output} --write-if-changed)
 endfunction()
-
-# weft_precompile(<target> <header>): parsing MLIR's headers takes most of a file's compile time.
-function(weft_precompile target header)
-  target_precompile_headers(${target} PRIVATE ${header})
-  # Without a timestamp inside, ccache recognises a rebuilt header.
-  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-endfunction()

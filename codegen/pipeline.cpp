@@ -8,14 +8,11 @@
 #include "cpu/image.h"
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
-#include "cpu/machine_code.h"
 #include "gpu/kernels.h"
 #include "gpu/megakernel.h"
 #include "object/object.h"
 #include "plan/plan.h"
-#include "report/explain.h"
-#include "report/outline.h"
-#include "weft/codegen/origins.h"
+#include "stages.h"
 #include "weft/codegen/phases.h"
 #include "weft/codegen/weight_types.h"
 #include "weft/passes/data_parallel.h"
@@ -23,12 +20,9 @@
 #include "weft/passes/precision.h"
 #include "weft/passes/tensor_cores.h"
 #include "weft/runtime/fork.h"
-#include "weft/runtime/suggest.h"
 
 namespace weft::codegen {
-namespace {
 
-/// Runs the graph passes until the module is at `stage`, or fused. Returns their remarks.
 std::vector<std::string> transform(ir::Module& module, Stage stage, const Target& target,
                                    const CompileOptions& options) {
   const auto processor = target.is_gpu() ? passes::Processor::gpu : passes::Processor::cpu;
@@ -53,7 +47,7 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
   });
   if (stage == Stage::autodiff) return remarks;
 
-  if (options.check_finite) run("check-finite", passes::add_finite_checks);
+  if (options.check_finite) run("add-finite-checks", passes::add_finite_checks);
   if (options.optimize && options.prepare_weights) run("fold-batch-norms", passes::fold_batch_norms);
   if (options.optimize) run("sum-after-scans", passes::sum_after_scans);
   run("legalize", passes::legalize);
@@ -103,7 +97,6 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
   return remarks;
 }
 
-/// The source of the kernels of a `KernelSet`, and of the megakernels that it puts into `artifact`.
 artifact::Code gpu_code_for(artifact::Artifact& artifact, mlir::ModuleOp kernels, const Target& target,
                             const CompileOptions& options) {
   PhaseListener::announce("scheduling kernels");
@@ -111,6 +104,8 @@ artifact::Code gpu_code_for(artifact::Artifact& artifact, mlir::ModuleOp kernels
   if (target.has_megakernel) gpu::merge_small_launches(artifact, loops, target);
   return gpu::print_source(loops, target);
 }
+
+namespace {
 
 /// Schedules, lowers and links the kernels of a `KernelSet`, which are given as text and, if it is at hand,
 /// as a module.
@@ -151,22 +146,6 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, const Ker
   return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
 }
 
-std::string text_of(mlir::ModuleOp module) {
-  std::string text;
-  llvm::raw_string_ostream(text) << module << "\n";
-  return text;
-}
-
-void keep_only(std::string_view name, mlir::ModuleOp kernels) {
-  std::vector<std::string> others;
-  for (ir::Function holder : llvm::make_early_inc_range(kernels.getOps<ir::Function>())) {
-    if (std::string_view(holder.getName()) == name) continue;
-    others.push_back(holder.getName().str());
-    holder.erase();
-  }
-  if (kernels.getBody()->empty()) fail("there is no kernel named '{}'{}", name, did_you_mean(name, others));
-}
-
 }  // namespace
 
 Executable compile(ir::Module module, const CompileOptions& options) {
@@ -204,61 +183,6 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   object::write(
       artifact::take_snapshot(codegen::bind(std::move(artifact), module, kernels, kernels.text(), options)),
       levels, path, object);
-}
-
-std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options) {
-  return transform(module, Stage::autodiff, Target::from(options), options);
-}
-
-Report report_on(ir::Module module, const CompileOptions& options) {
-  const Target target = Target::from(options);
-  const std::vector<Origin> origins = number_origins(module);
-  std::vector<std::string> remarks = transform(module, Stage::fused, target, options);
-  KernelSet kernels(module.context());
-  PlanRecord record;
-  artifact::Artifact artifact = plan(module, kernels, target, &record);
-  Report report = explain(std::move(artifact), record, kernels, origins, target, options);
-  report.remarks = std::move(remarks);
-  return report;
-}
-
-std::vector<Outline> outlines_at(ir::Module module, Stage stage, const CompileOptions& options) {
-  if (stage >= Stage::fused) fail("outline: expected a stage before fused; a report describes the others");
-  transform(module, stage, Target::from(options), options);
-  std::vector<Outline> outlines;
-  std::ranges::transform(module.entries(), std::back_inserter(outlines), outline_of);
-  return outlines;
-}
-
-std::string print_stage(ir::Module module, Stage stage, CompileOptions options, std::string_view kernel) {
-  const char* language = stage == Stage::cuda ? "cuda" : stage == Stage::opencl ? "opencl" : nullptr;
-  if (language != nullptr && !options.target.starts_with(language)) options.target = language;
-  const Target target = Target::from(options);
-  if (target.is_gpu() && (stage == Stage::llvm || stage == Stage::assembly))
-    fail("the stages llvm and asm are of the target cpu; {0} ends at the stage {0}", target.level);
-  std::string comments;
-  for (const std::string& remark : transform(module, stage, target, options))
-    comments += "// " + remark + "\n";
-  if (stage <= Stage::fused && kernel.empty()) return comments + module.print(/*with_locations=*/false);
-
-  KernelSet kernels(module.context());
-  artifact::Artifact artifact = plan(module, kernels, target);
-  if (!kernel.empty()) {
-    keep_only(kernel, kernels.module());
-    artifact.entries.clear();
-  }
-  if (stage == Stage::fused) return text_of(kernels.module());
-  if (target.is_gpu()) {
-    if (stage == Stage::kernel)
-      return text_of(*gpu::Kernels(kernels.module(), target, options.verify_passes).functions);
-    const std::vector<std::byte> source = gpu_code_for(artifact, kernels.module(), target, options).image;
-    return {reinterpret_cast<const char*>(source.data()), source.size()};
-  }
-  const cpu::Kernels loops(kernels.module(), target, options.verify_passes);
-  if (stage == Stage::kernel) return text_of(*loops.functions);
-  cpu::MachineCode code(target);
-  code.add_kernels(*loops.functions, target);
-  return stage == Stage::llvm ? code.llvm_text() : std::move(code).assembly();
 }
 
 }  // namespace weft::codegen

@@ -6,9 +6,7 @@
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
-#include <bit>
-
-#include "weft/devices.h"
+#include "gpu/target.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::codegen {
@@ -84,54 +82,10 @@ Target x86(const std::string& cpu, int asked_bits) {
   return target;
 }
 
-Target gpu(const CompileOptions& options) {
-  const std::string kind = options.target.substr(0, options.target.find(':'));
-  const llvm::StringRef number = llvm::StringRef(options.target).substr(kind.size());
-  if (unsigned ignored = 0; (kind != "cuda" && kind != "opencl") ||
-                            (!number.empty() && number.drop_front().getAsInteger(10, ignored)))
-    fail("there is no target named '{}'; this weft has: cpu, cuda, opencl", options.target);
-  if (!options.triple.empty() || !options.cpu.empty() || options.vector_bits != 0)
-    fail("a triple, a processor or a vector width is for the target cpu; code for {} runs on any host", kind);
-  const bool is_cuda = kind == "cuda";
-  int threads = options.gpu.block_threads, bytes = options.gpu.shared_bytes;
-  const int multiprocessors = options.gpu.multiprocessors;
-  bool has_f64 = options.gpu.has_f64;
-  int most_threads = 256, most_bytes = (is_cuda ? 48 : 32) << 10;
-  if (!is_cuda) {
-    if (const DeviceInfo device = find_device(options.target); device.problem.empty()) {
-      most_threads = std::min<uint32_t>(most_threads, std::bit_floor(device.block_threads));
-      most_bytes = std::min<uint32_t>(most_bytes, device.shared_bytes);
-      has_f64 &= device.has_f64;
-    }
-  }
-  if (threads == 0) threads = most_threads;
-  if (bytes == 0) bytes = most_bytes;
-  if (threads < 32 || threads > 256 || !std::has_single_bit<unsigned>(threads))
-    fail("{}: block_threads is {}, but must be 32, 64, 128 or 256", options.target, threads);
-  if (bytes < 16 << 10 || bytes > 48 << 10)
-    fail("{}: shared_bytes is {}, but must be from 16 to 48 KiB", options.target, bytes);
-  if (multiprocessors < 1) fail("multiprocessors is {}, but must be at least 1", multiprocessors);
-  return {.level = kind,
-          .vector_bytes = 16,
-          .block_threads = threads,
-          .shared_bytes = bytes,
-          .warp_threads = is_cuda ? 32 : 0,
-          .resident_threads = int64_t{256} * multiprocessors,
-          .has_blas = is_cuda && options.gpu.cublas,
-          .has_f64 = has_f64,
-          .has_blas_lt = is_cuda && options.gpu.cublas && options.gpu.cublas_lt,
-          .has_dnn = is_cuda && options.gpu.cudnn,
-          .allows_tf32 = is_cuda && options.gpu.tf32,
-          .has_tensor_cores = is_cuda && options.gpu.tensor_cores,
-          .has_f64_attention = is_cuda && options.gpu.f64_attention,
-          .splits_keys = options.gpu.split_keys,
-          .has_megakernel = is_cuda && options.gpu.megakernel};
-}
-
 }  // namespace
 
 Target Target::from(const CompileOptions& options) {
-  if (options.target != "cpu") return gpu(options);
+  if (options.target != "cpu") return gpu::target_for(options);
   const llvm::Triple::ArchType architecture = architecture_of(options);
   const std::string cpu = options.cpu == "native" ? "" : options.cpu;
   if (architecture == llvm::Triple::aarch64) return neon(cpu, options.vector_bits);

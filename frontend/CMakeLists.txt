@@ -1,9 +1,8 @@
-# These are written on the public API alone, so they build without MLIR's headers.
+# These are written on the public API alone.
 set(library
   scope.cpp library/activation.cpp library/arithmetic.cpp library/creation.cpp library/einsum.cpp library/math.cpp
   library/movement.cpp library/pooling.cpp library/random.cpp library/reduction.cpp library/resampling.cpp
   library/sizes.cpp primitives/tree_tables.cpp)
-set_source_files_properties(${library} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 weft_library(frontend
   SOURCES ${library} call.cpp compile.cpp folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp value.cpp
@@ -15,6 +14,6 @@ weft_library(frontend
   PRIVATE weft::codegen weft::passes)
 # For compile_options.h, without the MLIR headers that come with the rest of that layer.
 target_include_directories(weft_frontend PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/codegen/include>)
-target_precompile_headers(weft_frontend REUSE_FROM weft_ir)
+weft_share_header(weft_ir weft_frontend)
 
 add_subdirectory(onnx)

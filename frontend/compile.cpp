@@ -1,6 +1,7 @@
 #include "weft/compile.h"
 
 #include "trace.h"
+#include "weft/codegen/inspection.h"
 #include "weft/codegen/pipeline.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/interpreter.h"

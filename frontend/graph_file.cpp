@@ -8,6 +8,7 @@ namespace {
 
 constexpr llvm::StringLiteral version_name = "weft.version";
 constexpr int64_t version = 1;
+constexpr uint64_t max_text_bytes = 256 << 20;  // some two million ops
 
 std::filesystem::path weights_beside(std::filesystem::path path) {
   return path.replace_extension(".safetensors");
@@ -34,8 +35,12 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
          path.string());
   module.op()->setAttr(version_name, version_attribute(module));
   // The text is written first and moved into place last, so a failure in either leaves both old files.
+  const std::string printed = module.print(/*with_locations=*/true);
+  if (printed.size() > max_text_bytes)
+    fail("{}: the text would have {} bytes, but the limit is {}", path.string(), printed.size(),
+         max_text_bytes);
   files::AtomicWriter text(path);
-  text.write(module.print(/*with_locations=*/true));
+  text.write(printed);
   TensorMap tensors;
   for (ir::VariableOp variable : module.op().getOps<ir::VariableOp>())
     tensors[variable.getSymName().str()] = module.data(variable.getSymName()).storage();
@@ -44,7 +49,11 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
 }
 
 ir::Module load_module(const std::filesystem::path& path) {
-  const std::string text = files::read(path);
+  const std::string text = files::parse(path, [](const files::Reader& file) {
+    if (file.size() > max_text_bytes)
+      fail("the text has {} bytes, but the limit is {}", file.size(), max_text_bytes);
+    return file.read(0, file.size());
+  });
   expect_known_version(text, path);
   ir::Module module = ir::Module::parse(text, path.string());
   if (const mlir::Attribute found = module.op()->getAttr(version_name);

@@ -1,8 +1,8 @@
 #include "weft/inspect.h"
 
 #include "trace.h"
+#include "weft/codegen/inspection.h"
 #include "weft/codegen/origins.h"
-#include "weft/codegen/pipeline.h"
 #include "weft/passes/passes.h"
 #include "weft/runtime/suggest.h"
 

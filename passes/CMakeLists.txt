@@ -8,7 +8,8 @@ weft_library(passes
     autodiff/collectives.cpp data_parallel.cpp shared_conditions.cpp
     fusion/acyclic_graph.cpp fusion/fuse.cpp fusion/groups.cpp fusion/roots.cpp
     precision/lower_dequantize.cpp precision/mix.cpp precision/quantize_weights.cpp precision/views.cpp
-    blas.cpp check_finite.cpp dead_code.cpp decoded.cpp hoist_invariants.cpp invariants.cpp legalize.cpp matmul_layout.cpp
+    blas.cpp check_finite.cpp dead_code.cpp decoded.cpp empty_tensors.cpp
+    hoist_invariants.cpp invariants.cpp legalize.cpp matmul_layout.cpp
     packing.cpp rewrites.cpp simplify.cpp split_for_gpu.cpp split_reductions.cpp sum_after_scans.cpp
   PUBLIC weft::ir)
-target_precompile_headers(weft_passes REUSE_FROM weft_ir)
+weft_share_header(weft_ir weft_passes)

@@ -9,21 +9,14 @@ namespace {
 
 using namespace ir;
 
-bool is_empty(mlir::Value value) { return size_of(value) == 0; }
-
-void replace(mlir::Operation* op, mlir::ValueRange values) {
-  op->replaceAllUsesWith(values);
-  op->erase();
-}
-
 // The loop's state is the condition, the step, the carries, and the stacked outputs as far as they are
 // filled.
 void lower_scan(ScanOp scan) {
+  if (scan.getLength() == 0) return;  // it goes with the empty tensors
   Builder b(scan);
   const int64_t carries = scan.getCarries(), length = scan.getLength();
   Values results(scan.getInputs().take_front(carries));
   for (mlir::Value stacked : scan.getResults().drop_front(carries)) results.push_back(b.zeros_like(stacked));
-  if (length == 0) return replace(scan, results);
 
   Values state{b.constant(boolean, {}, true), b.constant(i64, {}, 0)};
   state.append(results);
@@ -43,21 +36,6 @@ void lower_scan(ScanOp scan) {
     return next;
   });
   replace(scan, loop.getResults().drop_front(2));
-}
-
-/// Replaces an op that computes or reads no element, so that no kernel has an empty loop.
-void remove_if_empty(mlir::Operation* op) {
-  if (llvm::isa<CheckOp>(op) && is_empty(op->getOperand(0))) return op->erase();
-  if (op->getNumResults() != 1 || op->getNumRegions() > 0 || llvm::isa<ConstantOp, BarrierOp>(op)) return;
-  Builder b(op);
-  const mlir::Value result = op->getResult(0);
-  if (!is_empty(result) && llvm::none_of(op->getOperands(), is_empty)) return;
-  if (is_empty(result) || llvm::isa<MatmulOp>(op) || has<trait::Convolves>(op))
-    return replace(op, b.zeros_like(result));
-  if (has<trait::Update>(op)) return replace(op, op->getOperand(0));
-  if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
-    return replace(op, b(result).like(identity_of(reduce.getKind(), dtype_of(result))));
-  op->setOperands(llvm::filter_to_vector(llvm::cast<ConcatOp>(op).getInputs(), std::not_fn(is_empty)));
 }
 
 void accumulate_in_f32(mlir::Operation* op) {
@@ -122,7 +100,7 @@ void legalize(Module& module) {
     return !stays || llvm::any_of(op->getOperands(), is_empty);
   });
   module.op().walk(lower_scan);
-  module.op().walk(remove_if_empty);
+  remove_empty_tensors(module);
   module.op().walk(widen_for_transport);
   module.op().walk(accumulate_in_f32);
 }

@@ -6,11 +6,6 @@ namespace weft::passes {
 
 using namespace ir;
 
-int64_t panel_width(DType dtype) {
-  constexpr int64_t panel_bytes = 64;
-  return panel_bytes / std::max<size_t>(size_of(dtype), 4);
-}
-
 // The order is [columns / width, depth, width]. Packing and unpacking are plain movement, on the two sides of
 // a barrier: the first moves to a prepare program if it can, and the second cancels in the kernel's indices.
 Expr packed(Expr matrix) {

@@ -1,12 +1,9 @@
 #pragma once
 
 #include "weft/ir/builder.h"
+#include "weft/passes/panels.h"
 
 namespace weft::passes {
-
-/// The columns of a panel. Widened to 32 bits or more, it is a cache line wide at every x86 level, so all
-/// entries and levels share one packed weight.
-int64_t panel_width(DType dtype);
 
 /// The same matrices, stored in panels as a matmul's right operand is best read.
 ir::Expr packed(ir::Expr matrix);

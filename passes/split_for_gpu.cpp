@@ -60,8 +60,7 @@ void split_sum(RecurrenceOp op, bool has_f64) {
       running(reshape(pad(terms, 1, 0, pieces * sum_piece - length), {before, pieces, sum_piece, after}), 2);
   const Expr earlier = shift(running(slice(within, 2, sum_piece - 1, 1), 1), 1, 1, -0.0);
   const Expr sums = reshape(within + broadcast(earlier, within.shape()), {before, pieces * sum_piece, after});
-  op.replaceAllUsesWith(reshape(cast(slice(sums, 1, 0, length), dtype_of(op)), shape_of(op)));
-  op.erase();
+  ir::replace(op, reshape(cast(slice(sums, 1, 0, length), dtype_of(op)), shape_of(op)));
 }
 
 }  // namespace

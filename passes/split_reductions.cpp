@@ -69,8 +69,7 @@ void split_depth(MatmulOp op, const Limits& limits) {
   Builder b(op);
   const Expr lhs = move_axis(reshape(b(op.getLhs()), {batch, rows, parts, depth / parts}), 2, 1);
   const Expr partial = matmul(lhs, reshape(b(op.getRhs()), {batch, parts, depth / parts, columns}));
-  op.replaceAllUsesWith(reshape(reduce(Reduction::sum, partial, 1), shape_of(op)));
-  op.erase();
+  ir::replace(op, reshape(reduce(Reduction::sum, partial, 1), shape_of(op)));
 }
 
 /// Whether it is shaped for BLAS, which cuts the depth itself.
@@ -91,8 +90,7 @@ void split_reductions(Module& module, Processor processor) {
   module.op().walk([&](ReduceOp op) {
     if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= limits.strided_row) return;
     Builder builder(op);
-    op.replaceAllUsesWith(reduce_in_steps(op.getKind(), builder(op.getInput()), op.getAxes(), limits));
-    op.erase();
+    ir::replace(op, reduce_in_steps(op.getKind(), builder(op.getInput()), op.getAxes(), limits));
   });
 }
 

@@ -9,6 +9,7 @@ if(ZLIB_FOUND OR WEFT_COMPILER OR WEFT_DEVELOPER)
       data/csv/table.cpp
     PUBLIC weft::runtime
     PRIVATE ZLIB::ZLIB)
+  weft_share_header(weft_runtime weft_data)
 endif()
 
 if(WEFT_COMPILER)
@@ -19,5 +20,6 @@ if(WEFT_COMPILER)
       optim/schedulers.cpp state/checkpoint.cpp
     PUBLIC weft::frontend weft::onnx weft::data)
   add_subdirectory(ml)
+  weft_share_header(weft_runtime weft_weft weft_ml)
   target_link_libraries(weft_weft PUBLIC weft::ml)
 endif()

@@ -14,7 +14,7 @@ add_library(weft_cli_output STATIC cli/escape.cpp cli/progress.cpp
 target_include_directories(weft_cli_output PUBLIC cli)
 target_include_directories(weft_cli_output SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(weft_cli_output PUBLIC weft::frontend PRIVATE nlohmann_json::nlohmann_json)
-set_source_files_properties(cli/report/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/report/json.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(weft-cli
   cli/bench.cpp cli/check.cpp cli/comparison.cpp cli/compile.cpp cli/csv_input.cpp cli/csv_output.cpp cli/culprits.cpp cli/devices.cpp
@@ -25,7 +25,9 @@ weft_install(weft-cli tools)
 target_link_libraries(weft-cli PRIVATE weft_cli_output weft::onnx weft::data CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Optimising the argument parser costs build time and gains nothing.
 set_source_files_properties(cli/main.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+weft_share_header(weft_runtime weft_cli_output weft-cli)
 
 add_executable(weft-opt opt/main.cpp)
 target_link_libraries(weft-opt PRIVATE weft::passes)
+weft_share_header(weft_ir weft-opt)

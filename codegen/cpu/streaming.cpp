@@ -10,6 +10,7 @@
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
 #include "emit/schedule_note.h"
+#include "weft/passes/panels.h"
 
 namespace weft::codegen::cpu {
 
@@ -17,7 +18,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int panel_columns = 16;
+constexpr int panel_columns = passes::panel_width(f32);
 // Enough independent sums for two FMA units of four cycles.
 constexpr int sums_in_flight = 8;
 // Steps of the depth between two prefetches, over all streams. Weights with scales take their block of 32.

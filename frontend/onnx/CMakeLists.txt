@@ -7,7 +7,7 @@ set(families attention common control_flow convolution creation elementwise geom
   normalization pooling quantization random recurrent reduction resize sampling scores sequence signal table tree)
 list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 # The importer is written on the public API, so it builds without MLIR's headers.
-add_library(weft_onnx_import OBJECT binding.cpp importer.cpp model.cpp node.cpp weights.cpp ${families})
+add_library(weft_onnx_import OBJECT binding.cpp extent.cpp importer.cpp model.cpp node.cpp weights.cpp ${families})
 target_include_directories(weft_onnx_import PRIVATE . ..)
 target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
 weft_precompile(weft_onnx_import precompiled.h)
@@ -17,4 +17,5 @@ weft_library(onnx
   PUBLIC weft::frontend
   PRIVATE onnx_proto weft::passes)
 target_include_directories(weft_onnx PRIVATE ..)
-include(export/sources.cmake OPTIONAL)
+weft_share_header(weft_runtime weft_onnx)
+include(export/sources.cmake)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "extent.h"
 #include "ops/table.h"
 #include "scope_state.h"
 #include "weft/runtime/suggest.h"
@@ -13,8 +14,6 @@ namespace weft::onnx {
 namespace {
 
 constexpr int64_t newest_opset = 27, newest_ml_opset = 5;
-// Of functions and subgraphs, so that one that calls itself ends before the stack does.
-constexpr int max_depth = 64;
 
 /// The faults of a graph's nodes. Those that differ only in the node are said once.
 class Faults {
@@ -81,6 +80,8 @@ std::vector<std::string> names_in(const Subgraph& graph) {
 
 /// Ends a node quietly, because an earlier one failed.
 struct Blocked {};
+/// Ends the import at once, past the handlers that would try another way.
+struct TooManyNodes : std::exception {};
 
 const Datum& usable(const Frame& frame, const std::string& name) {
   const Datum* datum = frame.find(name);
@@ -115,7 +116,11 @@ std::vector<Value> Importer::run_main(const Data& inputs, const std::vector<std:
 
   Data results;
   try {
+    nodes_ = 0;
     results = run(graph, {.opsets = &definition_.opsets}, inputs, outputs);
+  } catch (const TooManyNodes&) {
+    throw ImportError(fmt::format("{}: its loops unroll to more than the limit of {} nodes", file, max_nodes),
+                      {});
   } catch (const ImportError& error) {
     std::string message = fmt::format("{}: {}", file, error.what());
     if (!error.shape_inputs().empty())
@@ -206,6 +211,7 @@ std::string Importer::unknown_ops() const {
 }
 
 Data Importer::run(const Operation& operation, const Frame& frame) const {
+  if (++nodes_ > max_nodes) throw TooManyNodes();
   if (const auto reason = objection(operation, *frame.opsets)) fail("{}", *reason);
   Invocation invocation{*this, frame, operation};
   for (const std::string& name : operation.inputs)
@@ -242,7 +248,7 @@ Data Importer::lower(const Lowering& lowering, const Invocation& invocation) con
   }
   const auto build = [&] {
     std::vector<Value> values = lowering(node);
-    values.resize(std::min(values.size(), node.outputs()));
+    values.resize(std::min(values.size(), node.output_count()));
     return values;
   };
   Data results;

@@ -48,6 +48,7 @@ class Importer {
   std::optional<std::string> objection(const Operation& operation, const Opsets& opsets) const;
 
   const Definition& definition_;
+  mutable int64_t nodes_ = 0;  ///< that `run_main` has imported so far
 };
 
 /// A node with its inputs: what lies behind a `Node`.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "binding.h"
+#include "extent.h"
 #include "importer.h"
 #include "scope_state.h"
 #include "weft/runtime/suggest.h"
@@ -23,6 +24,7 @@ Model Model::load(const std::filesystem::path& path, ImportOptions options) {
   for (const auto& [name, lowering] : options.lowerings)
     if (!lowering) fail("the lowering of '{}' is empty", name);
   definition->lowerings = std::move(options.lowerings);
+  expect_within_limits(*definition);
   adopt_weights(*definition);
   return Model(definition);
 }

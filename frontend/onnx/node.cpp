@@ -87,13 +87,13 @@ int64_t Node::opset() const {
   return found != invocation_.frame.opsets->end() ? found->second : 0;
 }
 
-size_t Node::inputs() const { return invocation_.inputs.size(); }
-size_t Node::outputs() const { return invocation_.operation.outputs.size(); }
+size_t Node::input_count() const { return invocation_.inputs.size(); }
+size_t Node::output_count() const { return invocation_.operation.outputs.size(); }
 bool Node::has_input(size_t position) const {
-  return position < inputs() && !invocation_.inputs[position].is_absent();
+  return position < input_count() && !invocation_.inputs[position].is_absent();
 }
 bool Node::has_output(size_t position) const {
-  return position < outputs() && !invocation_.operation.outputs[position].empty();
+  return position < output_count() && !invocation_.operation.outputs[position].empty();
 }
 
 Value Node::operator[](size_t position) const { return invocation_.input(position).value(); }

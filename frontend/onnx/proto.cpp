@@ -1,8 +1,10 @@
 #include "proto.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/stubs/logging.h>
 
 #include <charconv>
+#include <utility>
 
 #include "weft/runtime/elements.h"
 #include "weft/runtime/fail.h"
@@ -12,6 +14,22 @@ namespace weft::onnx {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Hands a file to protobuf piece by piece, so that its weights are not held beside the parsed ones.
+class Pieces : public google::protobuf::io::CopyingInputStream {
+ public:
+  explicit Pieces(const files::Reader& file) : file_(file) {}
+
+  int Read(void* buffer, int size) override {
+    const size_t count = std::min<uint64_t>(size, file_.size() - offset_);
+    file_.read(std::exchange(offset_, offset_ + count), {static_cast<std::byte*>(buffer), count});
+    return static_cast<int>(count);
+  }
+
+ private:
+  const files::Reader& file_;
+  uint64_t offset_ = 0;
+};
 
 bool is_within(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
@@ -94,13 +112,16 @@ Tensor unpacked(const Tensor& packed, const TensorType& type, int bits) {
 }  // namespace
 
 void read_message(const fs::path& path, std::string_view what, google::protobuf::Message& message) {
-  const std::string bytes = files::read(path);
-  if (bytes.starts_with("version https://git-lfs"))
-    fail("{}: this is a Git LFS pointer, not the file itself", path.string());
-  if (bytes.size() > INT32_MAX)
-    fail("{}: {} has at most 2 GiB, and keeps larger weights in external data", path.string(), what);
-  const google::protobuf::LogSilencer silence;
-  if (!message.ParseFromString(bytes)) fail("{}: this is not {}, or it is cut short", path.string(), what);
+  files::parse(path, [&](const files::Reader& file) {
+    if (file.read(0, std::min<uint64_t>(file.size(), 64)).starts_with("version https://git-lfs"))
+      fail("this is a Git LFS pointer, not the file itself");
+    if (file.size() > INT32_MAX)
+      fail("{} has at most 2 GiB, and keeps larger weights in external data", what);
+    const google::protobuf::LogSilencer silence;
+    Pieces pieces(file);
+    google::protobuf::io::CopyingInputStreamAdaptor stream(&pieces, 1 << 16);
+    if (!message.ParseFromZeroCopyStream(&stream)) fail("this is not {}, or it is cut short", what);
+  });
 }
 
 Tensor read_tensor(const proto::TensorProto& message, const fs::path& holder) {
@@ -124,6 +145,8 @@ Tensor read_tensor(const proto::SparseTensorProto& message, const fs::path& hold
   const Shape extents = indices.rank() == 1 ? Shape{element_count(shape)} : shape;
   if (indices.size() != values.size() * std::ssize(extents))
     fail("it has the values {} and the indices {}", to_string(values.type()), to_string(indices.type()));
+  if (const TensorType type{values.dtype(), shape}; type.bytes() > INT32_MAX)
+    fail("it is sparse and would expand to {}, which is more than the limit of 2 GiB", to_string(type));
   const Tensor dense(values.dtype(), shape);
   for (int64_t i = 0, next = 0; i < values.size(); ++i) {
     int64_t position = 0;

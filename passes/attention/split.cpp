@@ -47,7 +47,7 @@ class Cutter {
   int64_t parts_;
 };
 
-void replace(mlir::Operation* op, llvm::ArrayRef<Expr> values) {
+void replace_reshaped(mlir::Operation* op, llvm::ArrayRef<Expr> values) {
   for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
     result.replaceAllUsesWith(reshape(value, shape_of(result)));
   op->erase();
@@ -90,7 +90,7 @@ void split_keys(AttentionOp op, bool is_gpu) {
       keep(broadcast(apply<NotOp>(is_empty), outputs.shape()), outputs * broadcast(weights, outputs.shape()));
   const Expr sum = reduce(Reduction::sum, terms, axis);
   const Expr output = sum / broadcast(total, sum.shape());
-  replace(op, {output, maximum, apply<LogOp>(total)});
+  replace_reshaped(op, {output, maximum, apply<LogOp>(total)});
 }
 
 void split_queries(AttentionGradientOp op) {
@@ -107,8 +107,8 @@ void split_queries(AttentionGradientOp op) {
   for (mlir::Value operand : op.getOperands().drop_front(a.operands().size()))
     rest.push_back(cutter.cut(operand, -2));
   AttentionGradientOp each = a.build_gradient(b, rest);
-  replace(op, {b(each.getOfQuery()), reduce(Reduction::sum, b(each.getOfKey()), axis),
-               reduce(Reduction::sum, b(each.getOfValue()), axis), b(each.getOfBias())});
+  replace_reshaped(op, {b(each.getOfQuery()), reduce(Reduction::sum, b(each.getOfKey()), axis),
+                        reduce(Reduction::sum, b(each.getOfValue()), axis), b(each.getOfBias())});
 }
 
 }  // namespace

@@ -69,8 +69,7 @@ void expand(GradOp grad) {
 /// Replaces an op that only steers gradients by what it computes.
 void drop_marker(mlir::Operation* op) {
   if (llvm::isa<StopGradientOp, CustomGradientOp>(op)) {
-    op->getResult(0).replaceAllUsesWith(op->getOperand(0));
-    op->erase();
+    ir::replace(op, op->getOperand(0));
   } else if (auto checkpoint = llvm::dyn_cast<CheckpointOp>(op)) {
     mlir::Block& body = checkpoint.getBody().front();
     op->replaceAllUsesWith(yielded(checkpoint.getBody()));

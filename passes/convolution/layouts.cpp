@@ -81,8 +81,7 @@ Expr Layouts::seen(Expr x, Layout layout) {
 }
 
 void Layouts::replace(mlir::Operation* op, Expr result, Layout layout) {
-  op->getResult(0).replaceAllUsesWith(seen(result, layout));
-  op->erase();
+  ir::replace(op, seen(result, layout));
 }
 
 void Layouts::carry_through(mlir::Operation* op) {

@@ -224,8 +224,7 @@ void lower(mlir::Operation* op, Layouts& layouts) {
   if (llvm::isa<TransposedConvolutionOp>(op))
     return layouts.replace(op, TransposedConvolution(c, image).image_from(second), channels_last);
   // The optimiser that follows works in the filter's own layout.
-  op->getResult(0).replaceAllUsesWith(filter_from(c, image, layouts.arranged(second, channels_last)));
-  op->erase();
+  ir::replace(op, filter_from(c, image, layouts.arranged(second, channels_last)));
 }
 
 bool lower_all(Module& module, bool carry_layouts, const Offers& offers, Winograd* winograd = nullptr) {

@@ -101,8 +101,7 @@ mlir::Operation* offer(mlir::Operation* op, const Offer& terms, Layouts& layouts
   const Expr result = widen(b(library.getResult(0)));
   if (llvm::isa<FilterGradientOp>(op)) {
     // The optimiser that follows works in the filter's own layout.
-    op->getResult(0).replaceAllUsesWith(transpose(result, inverse_of(order)));
-    op->erase();
+    ir::replace(op, transpose(result, inverse_of(order)));
   } else {
     layouts.replace(op, result, channels_last);
   }

@@ -170,8 +170,7 @@ bool Winograd::lower(mlir::Operation* op, Layouts& layouts) {
   };
   const Expr image = image_of(op->getOperand(0)), second = b(op->getOperand(1));
   if (llvm::isa<FilterGradientOp>(op)) {
-    op->getResult(0).replaceAllUsesWith(tiles.filter_gradient(image, image_of(second), c.padding));
-    op->erase();
+    ir::replace(op, tiles.filter_gradient(image, image_of(second), c.padding));
   } else {
     const Shape padding = is_transposed ? Shape{2 - c.padding[0], 2 - c.padding[1]} : c.padding;
     layouts.replace(op, tiles.correlate(image, second, padding, is_transposed), channels_last);

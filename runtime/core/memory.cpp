@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 
 #include "weft/runtime/fail.h"
 
@@ -13,6 +14,8 @@ namespace weft {
 namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
+/// From here on malloc maps fresh pages too.
+constexpr size_t least_mapped_bytes = size_t{32} << 20;
 
 /// Arrays that all start on a huge page meet in the same cache sets when a kernel walks them side by side.
 /// Steps of a page and 7/16 spread 16 of them evenly within a 4 KiB page, and over the sets of L2.
@@ -37,6 +40,19 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
     fail("out of memory: cannot allocate {} bytes", bytes);
   if (huge) madvise(block, length, MADV_HUGEPAGE);  // only a hint
   return {static_cast<std::byte*>(block) + stagger, [block](std::byte*) { std::free(block); }};
+}
+
+std::shared_ptr<std::byte> allocate_zeros(size_t bytes) {
+  if (bytes < least_mapped_bytes) {
+    std::shared_ptr<std::byte> block = allocate(bytes);
+    std::memset(block.get(), 0, bytes);
+    return block;
+  }
+  const size_t stagger = next_stagger(), length = stagger + bytes;
+  void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) fail("out of memory: cannot allocate {} bytes", bytes);
+  madvise(block, length, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(block) + stagger, [block, length](std::byte*) { munmap(block, length); }};
 }
 
 }  // namespace weft

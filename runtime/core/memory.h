@@ -14,5 +14,7 @@ constexpr size_t round_up(size_t value, size_t multiple) {
 /// Uninitialised memory that starts on a cache line, on huge pages if it is large. It is never null, even for
 /// no bytes. Throws an `Error` if the system refuses.
 std::shared_ptr<std::byte> allocate(size_t bytes);
+/// The same, filled with zeros. A very large block takes no memory until it is written to.
+std::shared_ptr<std::byte> allocate_zeros(size_t bytes);
 
 }  // namespace weft

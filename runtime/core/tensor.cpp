@@ -33,9 +33,8 @@ void expect_position(const Tensor& tensor, int64_t position) {
 
 Tensor::Tensor() : Tensor(f32, {0}) {}
 
-Tensor::Tensor(DType dtype, Shape shape) : Tensor(uninitialized({dtype, std::move(shape)})) {
-  std::memset(raw(), 0, bytes());
-}
+Tensor::Tensor(DType dtype, Shape shape)
+    : type_{dtype, std::move(shape)}, size_(type_.size()), data_(allocate_zeros(bytes())) {}
 
 Tensor::Tensor(TensorType type, std::shared_ptr<std::byte> data)
     : type_(std::move(type)), size_(type_.size()), data_(std::move(data)) {}

@@ -44,12 +44,12 @@ class Engine {
 
 /// The engine for the device that the options and the executable choose. The executable and the context's
 /// `variables` must outlive it.
-std::unique_ptr<Engine> make_engine(ExecutableState& executable, const artifact::Bindings& variables,
+std::unique_ptr<Engine> make_engine(detail::ExecutableState& executable, const artifact::Bindings& variables,
                                     ContextOptions options);
-std::unique_ptr<Engine> make_cpu_engine(ExecutableState& executable, const artifact::Bindings& variables,
-                                        ContextOptions options);
-std::unique_ptr<Engine> make_gpu_engine(ExecutableState& executable, const artifact::Bindings& variables,
-                                        std::string_view device);
+std::unique_ptr<Engine> make_cpu_engine(detail::ExecutableState& executable,
+                                        const artifact::Bindings& variables, ContextOptions options);
+std::unique_ptr<Engine> make_gpu_engine(detail::ExecutableState& executable,
+                                        const artifact::Bindings& variables, std::string_view device);
 
 /// The handle of a variable that is not a prepared one.
 const Variable& bound(const artifact::Bindings& variables, size_t index);

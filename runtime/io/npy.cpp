@@ -14,6 +14,9 @@
 namespace weft {
 namespace {
 
+/// All that version 1 can hold. Only the structured arrays that weft refuses need more.
+constexpr uint32_t max_header_bytes = 0xffff;
+
 constexpr std::string_view magic = "\x93NUMPY";
 
 constexpr std::pair<DType, std::string_view> type_codes[] = {
@@ -137,6 +140,8 @@ Tensor read_npy(const files::Reader& file) {
   uint32_t length = 0;
   const size_t length_bytes = version == 1 ? 2 : 4;
   file.read(8, std::as_writable_bytes(std::span(&length, 1)).first(length_bytes));
+  if (length > max_header_bytes)
+    fail("the header has {} bytes, but the limit is {}", length, max_header_bytes);
   const Header header = HeaderParser(file.read(8 + length_bytes, length)).parse();
   const uint64_t offset = 8 + length_bytes + length;
   if (file.size() - offset != header.type.bytes())

@@ -6,6 +6,8 @@
 namespace weft::data {
 namespace {
 
+constexpr size_t max_data_bytes = size_t{16} << 30;  // 350 times MNIST's training images
+
 DType element_type(uint8_t code) {
   switch (code) {
     case 0x08: return u8;
@@ -29,7 +31,10 @@ TensorType read_header(Stream& stream) {
   if (stream.read(extents.raw_span()) != extents.bytes())
     fail("the file is truncated: it ends within the header");
   swap_byte_order(extents);
-  return {dtype, extents.to_vector<int64_t>()};
+  const TensorType type{dtype, extents.to_vector<int64_t>()};
+  if (type.bytes() > max_data_bytes)
+    fail("the file declares {}, which is more than the limit of {} bytes", to_string(type), max_data_bytes);
+  return type;
 }
 
 }  // namespace

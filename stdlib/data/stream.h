@@ -17,11 +17,12 @@ class Stream {
 
   /// Fills `bytes`, or as much of it as the file has, and says how much that was.
   size_t read(std::span<std::byte> bytes);
-  /// The rest of the file. Throws if that is more than `limit` bytes.
+  /// The whole file, in place of any `read`. Throws if that is more than `limit` bytes.
   std::string read_all(size_t limit);
 
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  bool can_rewind_ = false;
 };
 
 }  // namespace weft::data

@@ -4,7 +4,7 @@ include(trees/sources.cmake)
 weft_library(ml
   SOURCES
     core/archive.cpp core/catalogue.cpp core/estimator.cpp core/row_function.cpp core/table.cpp
-    core/loaded_weights.cpp core/validation.cpp
+    core/class_weight.cpp core/loaded_weights.cpp core/validation.cpp
     cluster/agglomerative.cpp cluster/dbscan.cpp cluster/k_means.cpp cluster/mean_shift.cpp cluster/mixture.cpp
     compose/pipeline.cpp compose/step.cpp
     decomposition/fast_ica.cpp decomposition/pca.cpp decomposition/tsne.cpp

@@ -7,6 +7,7 @@
 #include "weft/data/random.h"
 #include "weft/ops/random.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/parallel.h"
 
 namespace weft::nn::init {
 namespace {
@@ -19,15 +20,26 @@ data::Random next_stream() {
   return data::Random(generator.seed().value().item<uint64_t>()).fork(draw);
 }
 
-void fill(const Variable& variable, const auto& next) {
+/// Sets the elements in place, in blocks that threads share. `from(position)` makes a function that returns
+/// the elements from there on.
+void fill(const Variable& variable, const auto& from) {
   if (!is_float(variable.dtype()))
     fail("init: '{}' is {}, but must be floats", variable.name(), to_string(variable.type()));
-  const Tensor tensor = Tensor::uninitialized({variable.dtype() == f64 ? f64 : f32, variable.shape()});
-  if (tensor.dtype() == f64)
-    std::ranges::generate(tensor.span<double>(), next);
-  else
-    std::ranges::generate(tensor.span<float>(), [&] { return static_cast<float>(next()); });
-  variable.set(tensor.dtype() == variable.dtype() ? tensor : tensor.to(variable.dtype()));
+  constexpr int64_t block = 1 << 20;
+  const Tensor all = variable.storage().reshape({variable.size()});
+  const auto fill_block = [&](int64_t index, int /*thread*/) {
+    const Tensor part = all.rows(index * block, std::min((index + 1) * block, all.size()));
+    auto next = from(index * block);
+    if (part.dtype() == f64)
+      std::ranges::generate(part.span<double>(), next);
+    else if (part.dtype() == f32)
+      std::ranges::generate(part.span<float>(), [&] { return static_cast<float>(next()); });
+    else
+      for (int64_t i = 0; i < part.size(); ++i) part.set(i, static_cast<float>(next()));
+  };
+  const int64_t blocks = (all.size() + block - 1) / block;
+  run_in_parallel(blocks, blocks > 1 ? 0 : 1, {}, fill_block);
+  variable.touch();
 }
 
 double fan(const Variable& variable, Fan mode) {
@@ -75,14 +87,16 @@ void constant(const Variable& variable, double value) { variable.set(Tensor::ful
 
 void uniform(const Variable& variable, double low, double high) {
   if (!std::isfinite(high - low) || low > high) fail("init: [{}, {}) is no range", low, high);
-  data::Random random = next_stream();
-  fill(variable, [&] { return random.uniform(low, high); });
+  fill(variable, [&, stream = next_stream()](int64_t position) {
+    return [=, random = stream.skip(position)]() mutable { return random.uniform(low, high); };
+  });
 }
 
 void normal(const Variable& variable, double mean, double stddev) {
   if (!std::isfinite(stddev) || stddev < 0) fail("init: the deviation is {}, but must be 0 or more", stddev);
-  data::Random random = next_stream();
-  fill(variable, [&] { return mean + stddev * random.normal(); });
+  fill(variable, [&, stream = next_stream()](int64_t position) {
+    return [=, random = stream.skip(2 * position)]() mutable { return mean + stddev * random.normal(); };
+  });
 }
 
 double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
@@ -116,10 +130,11 @@ void orthogonal(const Variable& variable, double gain) {
   if (variable.type().size() == 0) return;
   const int64_t rows = variable.shape()[0];
   const std::vector<double> basis = orthonormal_rows(std::min(rows, columns), std::max(rows, columns));
-  int64_t position = 0;
-  fill(variable, [&] {
-    const int64_t at = position++;
-    return gain * basis[rows <= columns ? at : at % columns * rows + at / columns];
+  fill(variable, [&](int64_t position) {
+    return [&, position]() mutable {
+      const int64_t at = position++;
+      return gain * basis[rows <= columns ? at : at % columns * rows + at / columns];
+    };
   });
 }
 

@@ -7,7 +7,6 @@
 namespace weft::nn {
 namespace {
 
-using detail::CellWeights;
 using detail::Gates;
 using Values = std::vector<Value>;
 

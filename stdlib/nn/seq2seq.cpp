@@ -58,7 +58,7 @@ Value Seq2Seq::operator()(const Operand& source, const Operand& target,
   return decode(tokens_of(scope, target), encoded, source_lengths).output;
 }
 
-Value Seq2Seq::generate(const Operand& source, int64_t length, const GenerateOptions& options) const {
+Value Seq2Seq::generate(const Operand& source, int64_t length, const Seq2SeqGenerateOptions& options) const {
   const ModuleScope module = enter(source);
   const Scope scope(kind(), source);
   const auto encoded =

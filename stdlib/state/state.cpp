@@ -25,6 +25,19 @@ std::string listed(std::string_view heading, const std::vector<std::string>& ite
   return text;
 }
 
+/// The names in a checkpoint start with that of their part, which is easily left out when one part is loaded.
+std::string hint_at_prefix(const LoadResult& result) {
+  if (result.missing.empty()) return "";
+  const std::string ending = "." + result.missing[0];
+  const auto longer =
+      std::ranges::find_if(result.extra, [&](const auto& name) { return name.ends_with(ending); });
+  if (longer == result.extra.end()) return "";
+  return fmt::format(
+      "\nTo load one part of several, name it, as in State{{{{\"{}\", part}}}}, and pass {{.strict = "
+      "false}}.",
+      printable(longer->substr(0, longer->size() - ending.size())));
+}
+
 }  // namespace
 
 State::State(std::initializer_list<std::pair<std::string, State>> parts) {
@@ -125,7 +138,8 @@ LoadResult State::load(const TensorMap& tensors, const LoadStateOptions& options
   std::string faults =
       options.strict ? listed("missing", result.missing) + listed("extra", result.extra) : "";
   faults += listed("misshapen", misshapen) + listed("conflicting", conflicting);
-  if (!faults.empty()) fail("the state does not match, so nothing was loaded:{}", faults);
+  if (!faults.empty())
+    fail("the state does not match, so nothing was loaded:{}{}", faults, hint_at_prefix(result));
 
   // Only a setter can still refuse, so those go first.
   for (size_t done = 0; done < on_host.size(); ++done) {

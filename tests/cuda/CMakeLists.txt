@@ -7,6 +7,7 @@ set(real_nvrtc $<$<BOOL:${WEFT_REAL_NVRTC}>:${WEFT_REAL_NVRTC}>)
 add_library(weft_cuda_stand_in STATIC stand_in.cpp)
 target_include_directories(weft_cuda_stand_in PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(weft_cuda_stand_in PRIVATE weft::runtime)
+weft_share_header(weft_runtime weft_cuda_stand_in)
 
 set(folder)
 if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

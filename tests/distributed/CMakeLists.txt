@@ -11,7 +11,7 @@ set(launcher ${PROJECT_SOURCE_DIR}/tools/mpirun-local)
 # Every rank runs these test cases.
 add_executable(test-ranks ranks_main.cpp collectives_test.cpp divergence_test.cpp training_test.cpp)
 target_link_libraries(test-ranks PRIVATE weft_test_support weft::mpi)
-target_compile_options(test-ranks PRIVATE -O0)
+weft_share_header(weft_test_headers test-ranks)
 add_test(NAME mpi-2-ranks COMMAND ${launcher} 2 $<TARGET_FILE:test-ranks> --test-suite-exclude=gpu)
 add_test(NAME mpi-3-ranks COMMAND ${launcher} --tcp 3 $<TARGET_FILE:test-ranks> --test-suite-exclude=gpu,slow)
 add_test(NAME mpi-4-ranks COMMAND ${launcher} 4 $<TARGET_FILE:test-ranks> --test-suite-exclude=gpu,slow)
@@ -22,7 +22,7 @@ set_tests_properties(mpi-gpu PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no GPU
 add_executable(test-job job_main.cpp)
 target_link_libraries(test-job PRIVATE weft::weft weft::mpi)
 target_include_directories(test-job PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_compile_options(test-job PRIVATE -O0)
+weft_share_header(weft_example_common test-job)
 weft_test(mpi-jobs SOURCES jobs_test.cpp LIBRARIES weft::runtime)
 target_compile_definitions(test-mpi-jobs PRIVATE
   WEFT_MPIRUN="${launcher}" WEFT_JOB="$<TARGET_FILE:test-job>" WEFT_RESNET="$<TARGET_FILE:resnet18>")

@@ -100,7 +100,7 @@ TEST_CASE("the example's artifact applies to another file") {
   output_of(folder, run_on(new_customers));
   const data::Table results = data::read_csv(folder / "out/predict.csv", {.header = true});
   CHECK(results.rows() == 21);
-  CHECK(results["outcome"].labels == std::vector<std::string>{"leaves", "stays", "upgrades"});
+  CHECK(results["outcome"].categories == std::vector<std::string>{"leaves", "stays", "upgrades"});
 }
 
 TEST_CASE("the example takes numbers as classes if it is told to") {

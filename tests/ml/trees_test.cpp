@@ -79,7 +79,7 @@ std::vector<Exact> exact_cases() {
        "x", "three", true},
       {"class weights", own(Classifier({.max_depth = 2, .class_weight = {{-1, 3}, {4, 0.5}}})), "x", "three",
        false},
-      {"balanced", own(Classifier({.max_depth = 2, .class_weight = TreeClassWeight::balanced})), "x", "three",
+      {"balanced", own(Classifier({.max_depth = 2, .class_weight = ClassWeight::balanced})), "x", "three",
        true},
       {"missing, classes", own(Classifier({.max_depth = 3, .min_samples_leaf = 12})), "gaps", "three", true},
       {"squared error", own(Regressor({.min_samples_leaf = 10})), "x", "real", false},
@@ -300,9 +300,8 @@ TEST_CASE("a bootstrap draws rows by their weights") {
   const ForestOptions many{.n_estimators = 1, .max_samples = 10000};
   CHECK(share_of_last(many, Tensor::from({1, 1, 0, 6})) == doctest::Approx(0.75).epsilon(0.02));
   CHECK(share_of_last(many, Tensor::from({1, 1, 1, 0})) == 0);
-  CHECK(share_of_last(
-            {.n_estimators = 1, .class_weight = TreeClassWeight::balanced_subsample, .max_samples = 99},
-            {}) == doctest::Approx(0.5));
+  CHECK(share_of_last({.n_estimators = 1, .class_weight = ClassWeight::balanced_subsample, .max_samples = 99},
+                      {}) == doctest::Approx(0.5));
 }
 
 TEST_CASE("boosting stops when the held-out loss does") {
@@ -324,7 +323,7 @@ TEST_CASE("mistakes are named") {
       {own(Classifier({.criterion = Criterion::poisson})), "x", "two", "must be gini or entropy"},
       {own(Classifier({.class_weight = {{5, 2}}})), "x", "two", "the label 5"},
       {own(Regressor({.criterion = Criterion::poisson})), "x", "real", "must not be negative"},
-      {own(Regressor({.class_weight = TreeClassWeight::balanced})), "x", "real", "takes no class_weight"},
+      {own(Regressor({.class_weight = ClassWeight::balanced})), "x", "real", "takes no class_weight"},
       {own(RandomForestRegressor({.n_estimators = 0})), "x", "real", "n_estimators is 0"},
       {own(ExtraTreesRegressor({.oob_score = true})), "x", "real", "need bootstrap"},
       {own(Booster({.loss = BoostingLoss::exponential})), "x", "three", "takes 2 classes, but y has 3"},

@@ -155,10 +155,10 @@ Value convolution(Builder& b) {
                                     : std::max(b.below(3), (span - x.shape(axis) + 1) / 2));
   }
   const Value weight = b.of_type({x.dtype(), filter});
-  const Value y =
-      is_transposed ? (x.rank() == 3 ? conv_transpose1d : conv_transpose2d)(
-                          x, weight, {{}, strides, padding, 0, dilations, groups})
-                    : (x.rank() == 3 ? conv1d : conv2d)(x, weight, {{}, strides, padding, dilations, groups});
+  const Value y = is_transposed ? (x.rank() == 3 ? conv_transpose1d : conv_transpose2d)(
+                                      x, weight, {{}, strides, padding, 0, dilations, groups})
+                                : (x.rank() == 3 ? conv1d : conv2d)(
+                                      x, weight, {{}, strides, padding, false, dilations, groups});
   return b.inexact(y) * 0.125;
 }
 

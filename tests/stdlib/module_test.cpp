@@ -2,6 +2,7 @@
 
 #include "nn_fixtures.h"
 #include "support/temporary.h"
+#include "weft/data/random.h"
 
 using namespace weft;
 using namespace weft::nn;
@@ -240,4 +241,22 @@ TEST_CASE("layers refuse what does not fit, at the caller's line") {
   Sequential model{ReLU()};
   check_error("a module has two parts named '0'", [&] { model.append("0", ReLU()); });
   check_error("a module cannot contain itself", [&] { model.append(model); });
+}
+
+TEST_CASE("a large variable is initialised in blocks, as one stream") {
+  const Variable large("large", Tensor::zeros({f32, {9 << 20}}));
+  CHECK(std::ranges::count(large.storage().span<float>(), 0) == large.size());
+  manual_seed(5);
+  init::normal(large);
+  data::Random stream = data::Random(5).fork(0);
+  CHECK(std::ranges::all_of(large.storage().span<float>(), [&](float found) { return found == static_cast<float>(stream.normal()); }));
+}
+
+TEST_CASE("a part of several is loaded by its name, which the error suggests") {
+  const Linear saved(2, 2), model(2, 2);
+  const TensorMap tensors = State{{"model", saved}, {"other", Linear(1, 1)}}.read();
+  check_error("State{{\"model\", part}}", [&] { model.state().load(tensors); });
+  State{{"model", model}}.load(tensors, {.strict = false});
+  CHECK(identical(model.weight.value(), saved.weight.value()));
+  check_error("ModuleList: there is no module 0 among 0", [] { ModuleList<Linear>()[0]; });
 }

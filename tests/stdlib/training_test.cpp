@@ -122,3 +122,30 @@ TEST_CASE("a model of many kinds of layer trains alike on every device") {
     check_values(losses_on(device.options), expected, 1e-4);
   }
 }
+
+TEST_CASE("a loss that reaches no parameter of its optimiser is an error") {
+  const nn::Linear model(2, 1), other(2, 1);
+  const optim::SGD sgd(other.parameters());
+  Graph graph;
+  const Value loss = sum(model(graph.input("x", f32, {3, 2})));
+  CHECK(depends_on(loss, {other.weight, model.weight}));
+  check_error(here("minimize: the loss is computed from none of"), [&] { sgd.minimize(loss); });
+}
+
+TEST_CASE("index_add trains the rows of a batch as SGD does the table, in place") {
+  const Tensor start = noise({5000, 8}, 1), ids = Tensor::from<int64_t>({7, 4999, 7, 0}, {2, 2});
+  const Variable dense("dense", start), sparse("sparse", start);
+  const optim::SGD sgd({dense}, {.lr = 0.1});
+  evaluate([&] { sgd.minimize(sum(square(index_select(dense, 0, ids)))); });
+
+  Graph graph;
+  const Value batch = graph.input("ids", i64, {2, 2}), rows = index_select(sparse, 0, batch);
+  assign(sparse, index_add(sparse, 0, batch, -0.1 * grad(sum(square(rows)), rows)));
+  check_error("index_add: the updates are f32[4,8], but the slices are [2,2,8]", [&] { index_add(sparse, 0, batch, ones({4, 8})); });
+  const Executable step = compile(graph);
+  CHECK(step.statistics().arena_bytes < start.bytes() / 10);
+  CHECK(step.statistics().copies == 0);
+  Context(step).run({ids});
+  check_values(sparse.value(), dense.value());
+  CHECK(!identical(sparse.value(), start));
+}

@@ -14,6 +14,7 @@
 #include "help.h"
 #include "report/words.h"
 #include "weft/log.h"
+#include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/suggest.h"
 
@@ -41,7 +42,8 @@ std::string unknown(std::string_view noun, const std::string& word, const std::v
 
 /// Its number, as in "cuda:1", is left to the library.
 std::string known_device(std::string_view noun, const std::string& name) {
-  const std::vector<std::string> kinds{"cpu", "cuda", "opencl"};
+  std::vector<std::string> kinds{"cpu"};
+  for (const std::string_view level : artifact::gpu_levels) kinds.emplace_back(level);
   const std::string kind = name.substr(0, name.find(':'));
   if (std::ranges::count(kinds, kind) == 0) throw Error(unknown(noun, kind, kinds));
   return name;

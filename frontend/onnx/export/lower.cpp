@@ -13,18 +13,11 @@ namespace {
 
 using namespace ir;
 
-bool is_empty(mlir::Value value) { return size_of(value) == 0; }
-
 bool is_splat(mlir::Value value, double number) {
   while (llvm::isa_and_nonnull<BroadcastOp, ReshapeOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   const std::optional<Scalar> splat = splat_of(value);
   return splat && splat->as<double>() == number;
-}
-
-void replace(mlir::Operation* op, mlir::ValueRange values) {
-  op->replaceAllUsesWith(values);
-  op->erase();
 }
 
 /// Spells attention as other exporters do, round a softmax, with only the masking that it has.
@@ -69,27 +62,6 @@ bool has_node(mlir::Operation* op) {
            llvm::all_of(norm.getAxes(), [&](int64_t axis) { return axis >= first; });
   }
   return !is_f64 || !llvm::isa<GeluOp, GeluTanhOp>(op);
-}
-
-/// Runtimes disagree on empty tensors, and ONNX reads a size of 0 in a shape as "unchanged".
-void remove_if_empty(mlir::Operation* op) {
-  Builder b(op);
-  if (llvm::isa<CheckOp>(op) && is_empty(op->getOperand(0))) return op->erase();
-  if (auto scan = llvm::dyn_cast<ScanOp>(op); scan && scan.getLength() == 0) {
-    Values results(scan.getInputs().take_front(scan.getCarries()));
-    for (const mlir::Value stack : scan.getResults().drop_front(scan.getCarries()))
-      results.push_back(b.zeros_like(stack));
-    return replace(op, results);
-  }
-  if (op->getNumResults() != 1 || op->getNumRegions() > 0 || llvm::isa<ConstantOp>(op)) return;
-  const Expr result = b(op->getResult(0));
-  if (is_empty(result)) return replace(op, result.like(0));
-  if (llvm::none_of(op->getOperands(), is_empty)) return;
-  if (llvm::isa<ConcatOp>(op))
-    return op->setOperands(llvm::filter_to_vector(op->getOperands(), std::not_fn(is_empty)));
-  if (has<trait::Update>(op)) return replace(op, op->getOperand(0));
-  auto reduction = llvm::dyn_cast<ReduceOp>(op);
-  replace(op, result.like(identity_of(reduction ? reduction.getKind() : Reduction::sum, result.dtype())));
 }
 
 /// All but a cumulative sum become a scan over the positions after the first.
@@ -146,7 +118,8 @@ void lower(Module& module) {
   passes::remove_dead_code(module);
   module.op().walk(lower_attention);
   decompose(module.op(), std::not_fn(has_node));
-  module.op().walk(remove_if_empty);
+  // Runtimes disagree on empty tensors, and ONNX reads a size of 0 in a shape as "unchanged".
+  passes::remove_empty_tensors(module);
   module.op().walk(lower_recurrence);
 
   // ONNX Runtime convolves only f32, so with any in f64 they are all matmuls on windows.
@@ -156,7 +129,7 @@ void lower(Module& module) {
   for (mlir::Operation* op : convolutions) lower_convolution(op);
   if (!has_f64) return;
   passes::lower_convolutions(module, /*carry_layouts=*/false);
-  module.op().walk(remove_if_empty);
+  passes::remove_empty_tensors(module);
 }
 
 }  // namespace weft::onnx::exporter

@@ -57,7 +57,7 @@ Data branch(const Node& node) {
   std::vector<TensorType> types;
   const auto arm = [&](const std::string& name) {
     return [&, name] {
-      const Values results = values_of(flow.run(name, {}, node.outputs()));
+      const Values results = values_of(flow.run(name, {}, node.output_count()));
       if (!types.empty() && types != types_of(results))
         Invocation::of(node).input(0).constant("as the branches differ in shape, the condition");
       types = types_of(results);

@@ -22,7 +22,7 @@ Op binary(std::string_view name, Binary function) {
 
 Value combined(const Node& node, Binary function) {
   Value result = node[0];
-  for (size_t i = 1; i < node.inputs(); ++i) result = function(result, node[i]);
+  for (size_t i = 1; i < node.input_count(); ++i) result = function(result, node[i]);
   return result;
 }
 
@@ -150,7 +150,7 @@ Ops elementwise_ops() {
       variadic("Max", maximum),
       variadic("Min", minimum),
       variadic("Sum", weft::operator+),
-      {"Mean", "consumed_inputs", [](N n) { return combined(n, weft::operator+) / n.inputs(); }},
+      {"Mean", "consumed_inputs", [](N n) { return combined(n, weft::operator+) / n.input_count(); }},
       {"Mod", "fmod",
        [](N n) { return n.integer("fmod", 0) != 0 ? fmod(n[0], n[1]) : remainder(n[0], n[1]); }},
       {"BitShift", "direction",

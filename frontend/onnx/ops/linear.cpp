@@ -19,7 +19,7 @@ Value gemm(const Node& node) {
 
 Value einstein_sum(const Node& node) {
   Values operands;
-  for (size_t i = 0; i < node.inputs(); ++i) operands.push_back(node[i]);
+  for (size_t i = 0; i < node.input_count(); ++i) operands.push_back(node[i]);
   return as(einsum(node.text("equation"), operands), node[0].dtype());
 }
 

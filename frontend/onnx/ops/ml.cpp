@@ -70,7 +70,8 @@ Value label_encoded(const Node& node) {
 
 Value vectorized(const Node& node) {
   const Shape widths = node.integers("inputdimensions");
-  if (widths.size() != node.inputs()) fail("it has {} inputs and {} widths", node.inputs(), widths.size());
+  if (widths.size() != node.input_count())
+    fail("it has {} inputs and {} widths", node.input_count(), widths.size());
   Values parts;
   for (size_t i = 0; i < widths.size(); ++i) {
     const Value x = as(node[i].rank() < 2 ? reshape(node[i], {1, -1}) : flatten(node[i], 1), f32);

@@ -55,17 +55,17 @@ Value expanded(const Node& node) {
 
 Value concatenated(const Node& node) {
   Values parts;
-  for (size_t i = 0; i < node.inputs(); ++i) parts.push_back(node[i]);
+  for (size_t i = 0; i < node.input_count(); ++i) parts.push_back(node[i]);
   return concat(parts, node.integer("axis", 1));
 }
 
 Values pieces(const Node& node) {
   const Value x = node[0];
-  const int64_t axis = node.integer("axis", 0), count = positive(node, "num_outputs", node.outputs()),
+  const int64_t axis = node.integer("axis", 0), count = positive(node, "num_outputs", node.output_count()),
                 extent = x.shape(axis);
   if (const auto sizes = listed(node, "split", 1); sizes && !sizes->empty()) return split(x, *sizes, axis);
-  if (std::cmp_not_equal(count, node.outputs()))
-    fail("num_outputs is {}, but it has {} outputs", count, node.outputs());
+  if (std::cmp_not_equal(count, node.output_count()))
+    fail("num_outputs is {}, but it has {} outputs", count, node.output_count());
   if (node.opset() < 18 && extent % count != 0) fail("{} does not split into {} equal parts", extent, count);
   const int64_t size = (extent + count - 1) / count;
   Values parts;

@@ -71,7 +71,7 @@ Results layer_normalization(const Node& node) {
   const Shape axes = last_axes(node);
   Value y = as(standardize(x, axes, epsilon(node)), node[0].dtype()) * node[1];
   if (node.has_input(2)) y += node[2];
-  if (node.outputs() == 1) return y;
+  if (node.output_count() == 1) return y;
   const DType stash = dtype_attribute(node, "stash_type", f32);
   return {y, as(mean(x, axes, true), stash),
           as(rsqrt(var(x, axes, {.correction = 0, .keepdim = true}) + epsilon(node)), stash)};

@@ -53,7 +53,7 @@ Value put_together(const Node& node) {
 
 Data mapped(const Node& node) {
   const size_t count = items_of(node).size();
-  std::vector<Data> outputs(node.outputs());
+  std::vector<Data> outputs(node.output_count());
   for (size_t i = 0; i < count; ++i) {
     Data arguments = Invocation::of(node).inputs;
     for (Datum& argument : arguments) {

@@ -19,7 +19,7 @@ Vector weights_or_ones(const Tensor& weights, int64_t rows) {
 }
 
 /// Positions drawn with replacement, in proportion to `chances`.
-std::vector<int64_t> draw(Vector chances, int64_t count, RandomStream& random) {
+std::vector<int64_t> draw(Vector chances, int64_t count, data::Random& random) {
   std::partial_sum(chances.begin(), chances.end(), chances.begin());
   std::vector<int64_t> positions(count);
   for (int64_t& position : positions)
@@ -30,7 +30,7 @@ std::vector<int64_t> draw(Vector chances, int64_t count, RandomStream& random) {
 }
 
 /// The same without replacement: the first of the rows to ring, if each has an exponential clock.
-std::vector<int64_t> draw_distinct(Vector chances, int64_t count, RandomStream& random) {
+std::vector<int64_t> draw_distinct(Vector chances, int64_t count, data::Random& random) {
   for (double& chance : chances) chance /= -std::log1p(-random.uniform()) + epsilon_of(f64);
   std::vector<int64_t> order(chances.size());
   std::iota(order.begin(), order.end(), 0);
@@ -163,7 +163,7 @@ class Lloyd {
 }  // namespace
 
 std::vector<int64_t> k_means_plus_plus(const Tensor& x, const Tensor& weights, int64_t count,
-                                       RandomStream& random, const JitOptions& options) {
+                                       data::Random& random, const JitOptions& options) {
   const int64_t rows = x.shape()[0], trials = 2 + static_cast<int64_t>(std::log(count));
   const auto measure = [](const BlockPass::Block& block) -> BlockPass::Results<Value> {
     return {{}, {power_sum(unsqueeze(block.data[0], 1) - block.parameters[0], 2)}};
@@ -240,7 +240,7 @@ void KMeans::learn(const Samples& samples) {
   const Vector variances = o.tol > 0 ? column_moments(samples.x, {}, jit_options()).variance : Vector(1);
   const double tolerance = o.tol * std::reduce(variances.begin(), variances.end()) / variances.size();
 
-  RandomStream random(o.random_state);
+  data::Random random(o.random_state);
   const auto start = [&] {
     if (is_given) return o.init_centers;
     return take_rows(

@@ -68,7 +68,7 @@ class ExpectationMaximization {
             {x, labels_}, {}, block_rows(), [this](const BlockPass::Block& block) { return trace(block); },
             jit_options) {}
 
-  Mixture run(RandomStream& random) {
+  Mixture run(data::Random& random) {
     Mixture mixture = start(random);
     while (mixture.iterations < o_.max_iter && !mixture.has_converged) {
       const double bound = step(mixture, /*from_labels=*/false);
@@ -172,7 +172,7 @@ class ExpectationMaximization {
   }
 
   /// Returns the centers of the labelled rows. A row with the label -1 belongs to none.
-  Matrix choose_labels(RandomStream& random) {
+  Matrix choose_labels(data::Random& random) {
     const std::span<int64_t> labels = labels_.span<int64_t>();
     if (o_.init_params == MixtureInit::kmeans) {
       KMeans k_means({.n_clusters = o_.n_components, .random_state = random.bits()});
@@ -189,7 +189,7 @@ class ExpectationMaximization {
     return Matrix(take_rows(x_, picks));
   }
 
-  Mixture start(RandomStream& random) {
+  Mixture start(data::Random& random) {
     Mixture mixture{
         .whitenings = Matrix(o_.covariance_type == CovarianceType::tied ? 1 : o_.n_components, pitch_),
         .offsets = Vector(o_.n_components)};
@@ -245,7 +245,7 @@ void GaussianMixture::learn(const Samples& samples) {
           "weights_init must not be negative, and must add up to 1");
 
   ExpectationMaximization search(samples.x, o, jit_options());
-  RandomStream random(o.random_state);
+  data::Random random(o.random_state);
   Mixture best;
   for (int64_t run = 0; run < o.n_init; ++run)
     if (Mixture next = search.run(random); run == 0 || next.lower_bound > best.lower_bound)

@@ -2,8 +2,8 @@
 
 #include "core/host.h"
 #include "numeric/blocks.h"
-#include "numeric/random_stream.h"
 #include "numeric/statistics.h"
+#include "weft/data/random.h"
 #include "weft/ml/decomposition.h"
 #include "weft/ops.h"
 
@@ -57,6 +57,7 @@ void FastICA::learn(const Samples& samples) {
   const FastICAOptions& o = options_;
   const int64_t rows = samples.rows(), width = samples.features();
   const bool whitens = o.whiten != Whiten::none;
+  if (!whitens && o.n_components.value_or(width) != width) warn("without whitening, n_components is ignored");
   const int64_t count = whitens ? o.n_components.value_or(std::min(rows, width)) : width;
   require(count >= 1 && count <= std::min(rows, width),
           fmt::format("n_components must be from 1 to {}", std::min(rows, width)));
@@ -87,7 +88,7 @@ void FastICA::learn(const Samples& samples) {
   };
   BlockPass pass({white}, {}, BlockPass::rows_in_cache(3 * count, dtype()), moments, jit_options());
   Matrix unmixing(count, count);
-  RandomStream random(o.random_state);
+  data::Random random(o.random_state);
   for (double& element : unmixing.data) element = random.normal();
   unmixing = decorrelated(o.w_init.size() > 0 ? Matrix(o.w_init) : unmixing);
   double turn = std::numeric_limits<double>::infinity();

@@ -4,8 +4,8 @@
 #include "core/row_function.h"
 #include "numeric/blocks.h"
 #include "numeric/neighbor_index.h"
-#include "numeric/random_stream.h"
 #include "numeric/statistics.h"
+#include "weft/data/random.h"
 #include "weft/ml/decomposition.h"
 #include "weft/ops.h"
 #include "weft/runtime/parallel.h"
@@ -194,7 +194,7 @@ void TSNE::learn(const Samples& samples) {
     const double spread = pca.singular_values().get(0).as<double>() / std::sqrt(samples.rows());
     if (spread > 0) scale(start.data, initial_spread / spread);
   } else {
-    RandomStream random(o.random_state);
+    data::Random random(o.random_state);
     for (double& coordinate : start.data) coordinate = initial_spread * random.normal();
   }
   Layout layout(samples.x, std::move(start), o, jit_options());

@@ -1,7 +1,7 @@
 #include "weft/ml/model_selection.h"
 
 #include "evaluation/labels.h"
-#include "numeric/random_stream.h"
+#include "weft/data/random.h"
 #include "weft/log.h"
 #include "weft/runtime/fail.h"
 
@@ -34,7 +34,7 @@ std::vector<Fold> folds_of(const Positions& assignment, int64_t splits) {
 }
 
 /// How many rows of each class go to the test set, by the largest remainders.
-Positions test_quotas(const Labels& labels, int64_t tests, RandomStream& random) {
+Positions test_quotas(const Labels& labels, int64_t tests, data::Random& random) {
   const int64_t rows = std::ssize(labels.positions), classes = std::ssize(labels.counts);
   if (std::ranges::min(labels.counts) < 2)
     fail("train_test_split: a class has only one row, so it cannot be stratified");
@@ -63,7 +63,7 @@ TrainTestSplit train_test_split(const Table& x, const Table& y, const SplitOptio
   const auto tests = static_cast<int64_t>(std::ceil(options.test_size * rows));
   Positions order(rows);
   std::iota(order.begin(), order.end(), 0);
-  RandomStream random(options.random_state);
+  data::Random random(options.random_state);
   if (options.shuffle) random.shuffle(order);
   Positions train(order.begin(), order.end() - tests), test(order.end() - tests, order.end());
   if (options.stratify) {
@@ -81,7 +81,7 @@ std::vector<Fold> KFold::split(const Table& x) const {
   Positions assignment;
   for (int64_t fold = 0; fold < splits; ++fold)
     assignment.insert(assignment.end(), rows / splits + (fold < rows % splits), fold);
-  if (options_.shuffle) RandomStream(options_.random_state).shuffle(assignment);
+  if (options_.shuffle) data::Random(options_.random_state).shuffle(assignment);
   return folds_of(assignment, splits);
 }
 
@@ -96,7 +96,7 @@ std::vector<Fold> StratifiedKFold::split(const Table& y) const {
   if (std::ranges::min(labels.counts) < splits)
     log_message(LogLevel::warning,
                 fmt::format("StratifiedKFold: a class has fewer rows than the {} folds", splits));
-  RandomStream random(options_.random_state);
+  data::Random random(options_.random_state);
   std::vector<Positions> turns(
       labels.counts.size());  // the folds of a class's remaining rows, the next one last
   Positions assignment;

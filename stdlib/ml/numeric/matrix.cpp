@@ -1,7 +1,7 @@
 #include "numeric/matrix.h"
 
 #include "core/host.h"
-#include "numeric/random_stream.h"
+#include "weft/data/random.h"
 
 namespace weft::ml {
 namespace {
@@ -19,7 +19,7 @@ void remove_components(Vector& x, const Matrix& basis) {
 /// The largest eigenpairs among the vectors that are orthogonal to the rows of `known`. It finds each
 /// eigenvalue only once. Gives up when the basis grows to half the order, or stops growing.
 std::optional<Spectrum> lanczos(const Matrix& a, int64_t count, const Matrix& known, double tolerance) {
-  RandomStream random(known.rows);
+  data::Random random(known.rows);
   Matrix basis = known;
   Vector next(a.rows), diagonal, beside;
   for (double& element : next) element = random.normal();

@@ -2,7 +2,7 @@
 
 #include "core/host.h"
 #include "numeric/blocks.h"
-#include "numeric/random_stream.h"
+#include "weft/data/random.h"
 #include "weft/ops.h"
 #include "weft/runtime/parallel.h"
 
@@ -217,7 +217,7 @@ std::pair<Spectrum, double> principal_axes(const Tensor& x, const Vector& center
   const Matrix gram = gram_matrix(rows.transposed().tensor(f64), Vector(rows.rows), options);
   Spectrum spectrum = leading_eigenpairs(gram, count);
   Matrix& axes = spectrum.vectors = spectrum.vectors * rows;
-  RandomStream random(0);
+  data::Random random(0);
   for (int64_t i = 0; i < count; ++i) {
     // The data says nothing of an axis without variance: any that is orthogonal to the others will do.
     if (!(spectrum.values[i] > 1e-14 * spectrum.values[0]))

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/class_weight.h"
 #include "core/host.h"
 #include "numeric/blocks.h"
 #include "numeric/geometry.h"
@@ -36,20 +37,15 @@ std::pair<Value, Value> squared_hinge(const Value& scores, const Value& is_true)
   return {square(shortfall), 2 * where(is_true, -shortfall, shortfall)};
 }
 
-/// For each class, the factor that gives it as much weight as the others.
-Vector balancing_factors(const Samples& samples, int64_t classes) {
-  Vector factors = class_totals(samples, classes);
-  const double share = total_weight(samples.weights, samples.rows()) / classes;
-  for (double& factor : factors) factor = factor > 0 ? share / factor : 1;
-  return factors;
+Vector factors_of(const Samples& samples, const Tensor& classes, const ClassWeight& class_weight) {
+  return class_factors(class_weight, classes.to_vector<int64_t>(), samples.y.span<int64_t>(),
+                       samples.is_weighted() ? to_doubles(samples.weights) : Vector());
 }
 
-Tensor weights_of(const Samples& samples, int64_t classes, ClassWeight class_weight) {
-  if (class_weight == ClassWeight::none) return samples.weights;
-  const Vector factors = balancing_factors(samples, classes);
+Tensor weights_of(const Samples& samples, const Tensor& classes, const ClassWeight& class_weight) {
+  if (is_uniform(class_weight)) return samples.weights;
   Vector weights = samples.is_weighted() ? to_doubles(samples.weights) : Vector(samples.rows(), 1);
-  const std::span<const int64_t> labels = samples.y.span<int64_t>();
-  for (size_t i = 0; i < labels.size(); ++i) weights[i] *= factors[labels[i]];
+  apply_factors(factors_of(samples, classes, class_weight), samples.y.span<int64_t>(), weights);
   return tensor_of(weights, f64);
 }
 
@@ -201,7 +197,7 @@ void LogisticRegression::learn(const Samples& samples) {
   require(o.l1_ratio >= 0 && o.l1_ratio <= 1, "l1_ratio must be from 0 to 1");
   LinearProblem problem(
       samples, n_classes(),
-      {log_loss, o.C, o.l1_ratio, o.fit_intercept, 0, weights_of(samples, n_classes(), o.class_weight)},
+      {log_loss, o.C, o.l1_ratio, o.fit_intercept, 0, weights_of(samples, classes(), o.class_weight)},
       jit_options());
   const Minimum minimum = problem.solve(o.tol, o.max_iter);
   if (!(minimum.slope <= o.tol)) report_no_convergence(shortfall(minimum, o.tol, o.max_iter));
@@ -235,9 +231,9 @@ void LinearSVC::learn(const Samples& samples) {
                       samples.weights};
   // Against the rest, only a class's own samples get its weight.
   if (n_classes() == 2)
-    objective.weights = weights_of(samples, 2, o.class_weight);
-  else if (o.class_weight == ClassWeight::balanced)
-    objective.own_class_factors = balancing_factors(samples, n_classes());
+    objective.weights = weights_of(samples, classes(), o.class_weight);
+  else if (!is_uniform(o.class_weight))
+    objective.own_class_factors = factors_of(samples, classes(), o.class_weight);
   LinearProblem problem(samples, n_classes(), std::move(objective), jit_options());
   const Minimum minimum = problem.solve(o.tol, o.max_iter);
   if (!(minimum.slope <= o.tol)) report_no_convergence(shortfall(minimum, o.tol, o.max_iter));

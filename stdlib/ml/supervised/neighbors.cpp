@@ -46,10 +46,10 @@ Value KNeighbors::apply(Method method, const Value& x) const {
 }
 
 void KNeighbors::members(Archive& archive) {
-  Tensor rows = archive.is_loading() ? Tensor() : index_->rows();
+  Tensor rows = archive.is_loading() || !is_fitted() ? Tensor() : index_->rows();
   archive("n_neighbors", options_.n_neighbors)("weights", options_.weights)("p", options_.p);
   archive("rows", rows)("targets", targets_);
-  if (!archive.is_loading()) return;
+  if (!archive.is_loading() || !is_fitted()) return;
   require(
       rows.dtype() == dtype() && rows.rank() == 2 && rows.size() > 0 && rows.shape()[1] == n_features_in(),
       "its rows are damaged");

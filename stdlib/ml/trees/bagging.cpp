@@ -59,7 +59,7 @@ void BaggedTrees::learn(const Samples& samples) {
         growth_of(tree_options(options_), samples.x.shape(), is_classifier ? Portion(Portion::sqrt) : 1.0);
     growth.splitter = splitter_;
     Supervision supervision(samples, is_classifier ? &classes() : nullptr, options_.criterion);
-    const bool balances_each = resamples && options_.class_weight.rule == TreeClassWeight::balanced_subsample;
+    const bool balances_each = resamples && options_.class_weight.rule == ClassWeight::balanced_subsample;
     if (!balances_each)
       supervision.weigh_classes(options_.class_weight, supervision.weights, supervision.weights);
     const Bootstrap bootstrap(supervision.weights, options_.max_samples);

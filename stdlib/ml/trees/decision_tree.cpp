@@ -6,18 +6,6 @@ namespace weft::ml {
 
 using namespace trees;
 
-void TreeClassWeight::archive(Archive& archive) {
-  std::vector<int64_t> labels;
-  std::vector<double> values;
-  for (const auto& [label, weight] : weights) {
-    labels.push_back(label);
-    values.push_back(weight);
-  }
-  archive("rule", rule)("labels", labels)("weights", values);
-  if (labels.size() != values.size()) fail("the class weights are damaged");
-  for (size_t i = 0; i < labels.size(); ++i) weights[labels[i]] = values[i];
-}
-
 void DecisionTreeOptions::archive(Archive& archive) {
   archive("criterion", criterion)("splitter", splitter)("class_weight", class_weight);
   archive_growth(archive, *this);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/class_weight.h"
 #include "core/host.h"
 #include "weft/runtime/fail.h"
 
@@ -88,30 +89,12 @@ Targets Supervision::targets(std::span<const double> row_weights) const {
   return {criterion_, std::ssize(classes_), y_.span<int64_t>(), {}, row_weights};
 }
 
-void Supervision::weigh_classes(const TreeClassWeight& rule, std::span<double> row_weights,
+void Supervision::weigh_classes(const ClassWeight& rule, std::span<double> row_weights,
                                 std::span<const double> counts) const {
-  if (rule.rule == TreeClassWeight::by_label && rule.weights.empty()) return;
+  if (is_uniform(rule)) return;
   if (classes_.empty()) fail("a regressor takes no class_weight");
   const std::span<const int64_t> labels = y_.span<int64_t>();
-  std::vector<double> factors(classes_.size(), rule.rule == TreeClassWeight::by_label ? 1 : 0);
-  if (rule.rule == TreeClassWeight::by_label) {
-    for (const auto& [label, weight] : rule.weights) {
-      const auto found = std::ranges::find(classes_, label);
-      // A fold of a cross-validation may lack a class, so only a list that also leaves one out is a mistake.
-      if (found == classes_.end() &&
-          !std::ranges::all_of(classes_, [&](int64_t each) { return rule.weights.contains(each); }))
-        fail("class_weight names the label {}, which y does not have", label);
-      expect_option(weight >= 0 && std::isfinite(weight), "a class_weight", weight, "finite and at least 0");
-      if (found != classes_.end()) factors[found - classes_.begin()] = weight;
-    }
-  } else {
-    for (size_t row = 0; row < labels.size(); ++row) factors[labels[row]] += counts.empty() ? 1 : counts[row];
-    const double even =
-        std::reduce(factors.begin(), factors.end()) / (std::ssize(factors) - std::ranges::count(factors, 0));
-    for (double& factor : factors) factor = factor > 0 ? even / factor : 0;
-  }
-  for (size_t row = 0; row < labels.size(); ++row) row_weights[row] *= factors[labels[row]];
-  if (std::ranges::max(row_weights) == 0) fail("with this class_weight, the weight of every row is 0");
+  apply_factors(class_factors(rule, classes_, labels, counts), labels, row_weights);
 }
 
 }  // namespace weft::ml::trees

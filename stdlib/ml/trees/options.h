@@ -51,7 +51,7 @@ class Supervision {
   Targets targets(std::span<const double> row_weights) const;
   /// Multiplies the weights by those of their classes. A balance is that of the rows' `counts`, or if there
   /// are none, of their number.
-  void weigh_classes(const TreeClassWeight& rule, std::span<double> row_weights,
+  void weigh_classes(const ClassWeight& rule, std::span<double> row_weights,
                      std::span<const double> counts = {}) const;
 
   /// Those of `fit`, or ones.

@@ -45,6 +45,8 @@ void Tree::archive(Archive& archive) {
 
 Tensor TreeModel::feature_importances() const {
   std::vector<double> shares(n_features_in()), own;
+  require(traits().task != Task::unsupervised,
+          "its splits reduce no impurity, so it has no feature importances");
   for (int64_t number = 0; number < std::ssize(trees_); ++number) {
     const Tree& tree = trees_[number];
     const auto loss = [&](int64_t node) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <filesystem>
 
 #include "weft/compile_options.h"
+#include "weft/executable.h"
 #include "weft/ir/module.h"
-#include "weft/report.h"
 
 namespace weft::codegen {
 
@@ -15,17 +14,5 @@ Executable compile(ir::Module module, const CompileOptions& options);
 /// Compiles a module to an object file or a shared library, and a header.
 void compile_object(ir::Module module, const std::filesystem::path& path, const ObjectOptions& object,
                     const CompileOptions& options);
-
-/// What the passes say of the optimisations that they nearly made.
-std::vector<std::string> remarks_on(ir::Module module, const CompileOptions& options);
-
-/// What `compile` would make of a module.
-Report report_on(ir::Module module, const CompileOptions& options);
-
-/// Its entries at a stage before fusion.
-std::vector<Outline> outlines_at(ir::Module module, Stage stage, const CompileOptions& options);
-
-/// The text of a module, or of the kernel with this name, as it is at one stage of `compile`.
-std::string print_stage(ir::Module module, Stage stage, CompileOptions options, std::string_view kernel = {});
 
 }  // namespace weft::codegen

@@ -20,9 +20,9 @@ class Node {
   /// The version of the op's domain that the model imports.
   int64_t opset() const;
   /// The number of inputs, with the places that are left empty.
-  size_t inputs() const;
+  size_t input_count() const;
   /// The number of outputs, likewise.
-  size_t outputs() const;
+  size_t output_count() const;
   /// False for a place that is left empty or is past the end.
   bool has_input(size_t position) const;
   /// The same for an output.

@@ -53,6 +53,12 @@ inline mlir::OperandRange yielded(mlir::Region& body) { return body.front().getT
 /// The operands of an op, then the values from outside that its bodies use.
 llvm::SmallVector<mlir::Value> dependencies(mlir::Operation* op);
 
+/// Gives the users of an op's results these values instead, and erases it.
+inline void replace(mlir::Operation* op, mlir::ValueRange values) {
+  op->replaceAllUsesWith(values);
+  op->erase();
+}
+
 namespace detail {
 template <class... Ops, class Visitor>
 bool visit_as(mlir::Operation* op, Visitor& visitor) {

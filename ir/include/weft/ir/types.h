@@ -29,6 +29,7 @@ inline Extents shape_of(mlir::Value value) {
 }
 inline int64_t size_of(mlir::Value value) { return mlir::ShapedType::getNumElements(shape_of(value)); }
 using weft::size_of;
+inline bool is_empty(mlir::Value value) { return size_of(value) == 0; }
 
 /// The type in which elements of this type are computed.
 constexpr DType compute_type(DType dtype) { return is_narrow_float(dtype) ? f32 : dtype; }

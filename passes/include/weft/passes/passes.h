@@ -34,6 +34,9 @@ void sum_after_scans(ir::Module& module);
 /// floats are accumulated in f32.
 void legalize(ir::Module& module);
 
+/// Replaces each op that computes or reads no element, and each scan of no steps. `legalize` includes it.
+void remove_empty_tensors(ir::Module& module);
+
 /// Folds constants, applies algebraic rules, merges equal ops, moves invariant ops out of loops and removes
 /// dead code.
 void simplify(ir::Module& module);

@@ -2,6 +2,7 @@
 
 // What the compiler hands to the runtime, in memory or through a file. Users hold an `Executable` instead.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -227,7 +228,9 @@ inline bool has_fitting_columns(const Port& port) {
          (shape.size() == 2 && std::ssize(port.columns) == shape[1]);
 }
 
-inline bool is_gpu_level(std::string_view level) { return level == "cuda" || level == "opencl"; }
+/// The kinds of GPU. Each is a target, and the level of its code.
+inline constexpr std::string_view gpu_levels[] = {"cuda", "opencl"};
+inline bool is_gpu_level(std::string_view level) { return std::ranges::count(gpu_levels, level) > 0; }
 
 inline bool is_for_gpu(const Artifact& artifact) {
   return !artifact.code.empty() && is_gpu_level(artifact.code[0].level);

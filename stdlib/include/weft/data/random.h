@@ -38,11 +38,16 @@ class Random {
   }
   /// In `[0, count)`, for a positive count. The remainder's bias, `count / 2^64`, is too small to observe.
   int64_t below(int64_t count) { return static_cast<int64_t>(bits() % static_cast<uint64_t>(count)); }
+  /// Puts the items in any order.
+  void shuffle(std::vector<int64_t>& items) {
+    for (int64_t count = std::ssize(items); count > 1; --count)
+      std::swap(items[count - 1], items[below(count)]);
+  }
   /// 0, 1, ..., `count` - 1 in any order.
   std::vector<int64_t> permutation(int64_t count) {
     std::vector<int64_t> order(count);
     std::iota(order.begin(), order.end(), int64_t{0});
-    for (; count > 1; --count) std::swap(order[count - 1], order[below(count)]);
+    shuffle(order);
     return order;
   }
 

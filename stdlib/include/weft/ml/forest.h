@@ -22,10 +22,10 @@ struct ForestOptions {
   /// Whether each tree gets rows that are drawn with replacement, in proportion to their weights. By default
   /// those of a random forest do, and extra trees do not.
   std::optional<bool> bootstrap;
-  bool oob_score = false;        ///< whether `fit` finds `oob_prediction`; it needs `bootstrap`
-  uint64_t random_state = 0;     ///< the trees depend on it, and not on the threads
-  TreeClassWeight class_weight;  ///< a regressor refuses it
-  double ccp_alpha = 0;          ///< the cost of a leaf in pruning; 0 prunes nothing
+  bool oob_score = false;     ///< whether `fit` finds `oob_prediction`; it needs `bootstrap`
+  uint64_t random_state = 0;  ///< the trees depend on it, and not on the threads
+  ClassWeight class_weight;   ///< a regressor refuses it
+  double ccp_alpha = 0;       ///< the cost of a leaf in pruning; 0 prunes nothing
   /// How many rows a bootstrap draws; by default as many as there are. A fraction is of their total weight.
   Portion max_samples;
 };

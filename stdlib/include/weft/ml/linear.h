@@ -1,5 +1,6 @@
 #pragma once
 
+#include "weft/ml/class_weight.h"
 #include "weft/ml/estimator.h"
 
 namespace weft::ml {
@@ -81,8 +82,10 @@ struct ElasticNetOptions {
 /// Minimises |y - Xw|² / 2n + alpha (l1_ratio |w|₁ + (1 - l1_ratio) |w|² / 2) by coordinate descent.
 class CoordinateDescent : public LinearModel {
  public:
-  explicit CoordinateDescent(ElasticNetOptions options) : options_(options) {}
   Traits traits() const override;
+
+ protected:
+  explicit CoordinateDescent(ElasticNetOptions options) : options_(options) {}
 
  private:
   void learn(const Samples& samples) override;
@@ -152,12 +155,6 @@ class BayesianRidge : public Model<BayesianRidge, LinearModel> {
   Tensor center_, axes_, axis_variances_;
 };
 
-/// What multiplies the weight of each row of a class in a linear classifier.
-enum class ClassWeight : uint8_t {
-  none,
-  balanced  ///< every class weighs the same in all
-};
-
 /// For `LogisticRegression`.
 struct LogisticRegressionOptions {
   /// The inverse of the penalty's strength. Infinity means no penalty.
@@ -166,16 +163,16 @@ struct LogisticRegressionOptions {
   double l1_ratio = 0;
   /// It stops when no derivative of the mean loss by a standardised coefficient is larger.
   double tol = 1e-4;
-  bool fit_intercept = true;                     ///< otherwise it is 0; it is not penalised
-  ClassWeight class_weight = ClassWeight::none;  ///< multiplies `sample_weight`
-  int64_t max_iter = 100;                        ///< the most steps of L-BFGS
+  bool fit_intercept = true;  ///< otherwise it is 0; it is not penalised
+  ClassWeight class_weight;   ///< multiplies `sample_weight`
+  int64_t max_iter = 100;     ///< the most steps of L-BFGS
 };
 
 /// Logistic regression, multinomial for more than two classes, by L-BFGS.
 class LogisticRegression : public Model<LogisticRegression, LinearModel> {
  public:
   static constexpr std::string_view type_name = "LogisticRegression";
-  explicit LogisticRegression(LogisticRegressionOptions options = {}) : options_(options) {}
+  explicit LogisticRegression(LogisticRegressionOptions options = {}) : options_(std::move(options)) {}
   Traits traits() const override;
 
  private:
@@ -193,7 +190,7 @@ struct LinearSVCOptions {
   /// The intercept is penalised like the coefficient of a constant feature of this size.
   double intercept_scaling = 1;
   /// With more than two classes, a class's factor applies only where it is set against the rest.
-  ClassWeight class_weight = ClassWeight::none;
+  ClassWeight class_weight;
   int64_t max_iter = 1000;  ///< the most steps of L-BFGS, for all classes together
 };
 
@@ -201,7 +198,7 @@ struct LinearSVCOptions {
 class LinearSVC : public Model<LinearSVC, LinearModel> {
  public:
   static constexpr std::string_view type_name = "LinearSVC";
-  explicit LinearSVC(LinearSVCOptions options = {}) : options_(options) {}
+  explicit LinearSVC(LinearSVCOptions options = {}) : options_(std::move(options)) {}
   Traits traits() const override;
 
  private:

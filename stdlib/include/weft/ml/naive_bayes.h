@@ -56,15 +56,17 @@ struct BernoulliNBOptions {
 /// Naive Bayes from how often each feature occurs in each class.
 class CountingNB : public Estimator {
  public:
-  /// With `is_binary` it is Bernoulli's model, in which an absent feature counts too, and else multinomial.
-  CountingNB(BernoulliNBOptions options, bool is_binary)
-      : options_(std::move(options)), is_binary_(is_binary) {}
   Traits traits() const override;
 
   /// With a row for each class.
   const Tensor& feature_log_prob() const { return fitted(feature_log_prob_); }
   /// The natural logarithm of each class's prior.
   const Tensor& class_log_prior() const { return fitted(class_log_prior_); }
+
+ protected:
+  /// With `is_binary` it is Bernoulli's model, in which an absent feature counts too, and else multinomial.
+  CountingNB(BernoulliNBOptions options, bool is_binary)
+      : options_(std::move(options)), is_binary_(is_binary) {}
 
  private:
   void learn(const Samples& samples) override;

@@ -29,12 +29,13 @@ struct Neighbors {
 /// Predicts from the nearest rows of `fit`, of which it keeps a copy. The search is exact.
 class KNeighbors : public Estimator {
  public:
-  explicit KNeighbors(KNeighborsOptions options = {}) : options_(options) {}
-
   /// The nearest rows of `fit` to each row of `x`; by default as many as the options say.
   Neighbors kneighbors(const Table& x, std::optional<int64_t> n_neighbors = {}) const;
   /// The same in the current graph, with the distances as `values`.
   Ranked kneighbors(const Value& x, std::optional<int64_t> n_neighbors = {}) const;
+
+ protected:
+  explicit KNeighbors(KNeighborsOptions options = {}) : options_(options) {}
 
  private:
   void learn(const Samples& samples) override;

@@ -10,6 +10,7 @@ namespace weft::ml {
 /// Adds ops to the current graph that map rows to as many rows.
 using ValueFunction = std::function<Value(const Value&)>;
 
+namespace detail {
 /// `function`, with its input first converted to the type of its parameters if it is a module.
 template <class Function>
 ValueFunction value_function(Function function) {
@@ -20,13 +21,14 @@ ValueFunction value_function(Function function) {
     return function(x);
   };
 }
+}  // namespace detail
 
 /// Lets `load` restore the steps that were made from a function under this name. It sets the variables that
 /// the function reads to their saved values.
 void register_function(const std::string& name, ValueFunction function);
 template <std::invocable<Value> Function>
 void register_function(const std::string& name, Function function) {
-  register_function(name, value_function(std::move(function)));
+  register_function(name, detail::value_function(std::move(function)));
 }
 
 /// A function on `Value`s, such as an `nn::Layer`, as a transformer that learns nothing. It must treat each
@@ -64,7 +66,7 @@ class Step {
   Step(Function function) : Step({}, std::move(function)) {}
   template <std::invocable<Value> Function>
   Step(const std::string& name, Function function)
-      : Step(name, FunctionTransformer(value_function(std::move(function)), name)) {}
+      : Step(name, FunctionTransformer(detail::value_function(std::move(function)), name)) {}
 
   Step(const Step& other) : name_(other.name_), estimator_(other.estimator_->copy()) {}
   Step(Step&&) noexcept = default;

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 
+#include "weft/ml/class_weight.h"
 #include "weft/ml/estimator.h"
 
 namespace weft::ml {
@@ -27,27 +28,6 @@ struct Portion {
 
   Rule rule;          ///< how the part follows from the total
   double amount = 0;  ///< a count of at least 1, or a fraction in (0, 1]
-};
-
-/// What multiplies the weight of each row of a class.
-struct TreeClassWeight {
-  /// Where the factors come from; `by_label` takes them from `weights`.
-  enum Rule : uint8_t {
-    by_label,
-    balanced,           ///< gives each class the same total
-    balanced_subsample  ///< the same within each sample of a forest's bootstrap
-  };
-
-  /// By default every class has the weight 1.
-  TreeClassWeight(Rule rule = by_label) : rule(rule) {}
-  /// Pairs of a label and its weight. Other classes have the weight 1.
-  TreeClassWeight(std::initializer_list<std::pair<const int64_t, double>> weights) : weights(weights) {}
-
-  /// Writes or reads both members.
-  void archive(Archive& archive);
-
-  Rule rule = by_label;               ///< the rules that balance ignore `weights`
-  std::map<int64_t, double> weights;  ///< by label; finite and not negative
 };
 
 /// The impurity that splits reduce. The first two are for classifiers, and the others for regressors.
@@ -144,8 +124,8 @@ struct DecisionTreeOptions {
   std::optional<int64_t> max_leaf_nodes;
   /// The least that a split must gain: its fall in impurity times its node's share of the total weight.
   double min_impurity_decrease = 0;
-  TreeClassWeight class_weight;  ///< a regressor refuses it
-  double ccp_alpha = 0;          ///< prunes to the least weighted impurity plus this for each leaf
+  ClassWeight class_weight;  ///< a regressor refuses it
+  double ccp_alpha = 0;      ///< prunes to the least weighted impurity plus this for each leaf
 
   /// Writes or reads every option.
   void archive(Archive& archive);

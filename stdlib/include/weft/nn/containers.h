@@ -66,8 +66,13 @@ class ModuleList : public Module {
 
   /// The number of modules.
   size_t size() const { return items().size(); }
-  /// Throws `std::out_of_range` if there is no such module.
-  const Item& operator[](size_t position) const { return items().at(position); }
+  /// Throws if there is no such module.
+  const Item& operator[](size_t position) const {
+    if (position >= size())
+      throw Error("ModuleList: there is no module " + std::to_string(position) + " among " +
+                  std::to_string(size()));
+    return items()[position];
+  }
   /// The first module. `append` invalidates iterators and references.
   auto begin() const { return items().begin(); }
   /// Past the last module.

@@ -11,15 +11,16 @@ struct LSTMState {
   Value h, c;  ///< The hidden state, which is also the output, and the cell state.
 };
 
+/// The parameters of a cell, or of one direction of one layer.
+struct CellWeights {
+  Variable weight_ih, weight_hh;             ///< For the input, and for the last `h`.
+  std::optional<Variable> bias_ih, bias_hh;  ///< Added to those two products.
+  std::optional<Variable> weight_hr;         ///< The projection of an LSTM with `proj_size`.
+};
+
 namespace detail {
 
 enum class Gates : uint8_t { tanh, relu, lstm, gru };
-
-/// The parameters of a cell, or of one direction of one layer.
-struct CellWeights {
-  Variable weight_ih, weight_hh;
-  std::optional<Variable> bias_ih, bias_hh, weight_hr;
-};
 
 /// What cells and layers share.
 class RecurrentModule : public Module {

@@ -18,7 +18,7 @@ struct Seq2SeqOptions {
 };
 
 /// The options of `Seq2Seq::generate`.
-struct GenerateOptions {
+struct Seq2SeqGenerateOptions {
   int64_t start_token = 0;  ///< What the decoder reads first.
   /// Once a sequence has given it, the rest of that sequence is this token.
   std::optional<int64_t> end_token;
@@ -39,7 +39,7 @@ class Seq2Seq : public Module {
   Value operator()(const Operand& source, const Operand& target,
                    const std::optional<Operand>& source_lengths = {}) const;
   /// The likeliest token, `length` times over, as i64[batch, length]. It is one loop in the graph.
-  Value generate(const Operand& source, int64_t length, const GenerateOptions& options = {}) const;
+  Value generate(const Operand& source, int64_t length, const Seq2SeqGenerateOptions& options = {}) const;
 
   Embedding source_embedding, target_embedding;  ///< The inputs of the encoder and of the decoder.
   LSTM encoder, decoder;                         ///< Both are `batch_first`.

@@ -1,0 +1,22 @@
+# Parsing headers takes most of a file's compile time, so nearly every target starts from a precompiled one.
+
+# weft_precompile(<target> <header>): a target with one of its own, which others may share.
+function(weft_precompile target header)
+  target_precompile_headers(${target} PRIVATE ${header})
+  # Programs and libraries must agree on this to share one.
+  target_compile_options(${target} PRIVATE -fPIC)
+  # Without a timestamp inside, ccache recognises a rebuilt header.
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endfunction()
+
+# weft_share_header(<owner> <target>...): the targets take the owner's, and the options that it was compiled with.
+#   weft_runtime         the standard library and fmt
+#   weft_ir              MLIR and the dialect
+#   weft_example_common  as weft_runtime, at -O0
+#   weft_test_headers    the same and doctest, at -O0
+function(weft_share_header owner)
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} REUSE_FROM ${owner})
+    target_compile_options(${target} PRIVATE $<TARGET_PROPERTY:${owner},COMPILE_OPTIONS>)
+  endforeach()
+endfunction()
