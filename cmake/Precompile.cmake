@@ -10,9 +10,10 @@ function(weft_precompile target header)
 endfunction()
 
 # weft_share_header(<owner> <target>...): the targets take the owner's, and the options that it was compiled with.
-#   weft_runtime         the standard library and fmt
+#   weft_runtime         the standard library, fmt and the runtime
+#   weft_ml              the same and the frontend
 #   weft_ir              MLIR and the dialect
-#   weft_example_common  as weft_runtime, at -O0
+#   weft_example_common  as weft_ml, at -O0
 #   weft_test_headers    the same and doctest, at -O0
 function(weft_share_header owner)
   foreach(target IN LISTS ARGN)

@@ -33,7 +33,7 @@ weft_library(runtime
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})
 target_compile_options(weft_runtime PRIVATE -ffunction-sections -fdata-sections)
-weft_precompile(weft_runtime ../cmake/standard_headers.h)
+weft_precompile(weft_runtime ../cmake/precompiled.h)
 
 if(WEFT_FMT_HEADER_ONLY)
   find_path(WEFT_INCLUDE_fmt fmt/core.h REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)

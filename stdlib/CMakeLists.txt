@@ -20,6 +20,7 @@ if(WEFT_COMPILER)
       optim/schedulers.cpp state/checkpoint.cpp
     PUBLIC weft::frontend weft::onnx weft::data)
   add_subdirectory(ml)
-  weft_share_header(weft_runtime weft_weft weft_ml)
+  weft_precompile(weft_ml ../cmake/precompiled.h)
+  weft_share_header(weft_ml weft_weft)
   target_link_libraries(weft_weft PUBLIC weft::ml)
 endif()

@@ -6,7 +6,7 @@ target_include_directories(weft_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 # Tests build faster at -O0, and the work is in the libraries.
 add_library(weft_test_headers OBJECT support/precompiled.cpp)
-target_link_libraries(weft_test_headers PRIVATE doctest::doctest weft::runtime)
+target_link_libraries(weft_test_headers PRIVATE doctest::doctest weft::runtime $<TARGET_NAME_IF_EXISTS:weft::frontend>)
 target_compile_options(weft_test_headers PRIVATE -O0)
 weft_precompile(weft_test_headers support/precompiled.h)
 

@@ -26,7 +26,7 @@ target_link_libraries(weft-cli PRIVATE weft_cli_output weft::onnx weft::data CLI
 # Optimising the argument parser costs build time and gains nothing.
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
-weft_share_header(weft_runtime weft_cli_output weft-cli)
+weft_share_header(weft_ml weft_cli_output weft-cli)
 
 add_executable(weft-opt opt/main.cpp)
 target_link_libraries(weft-opt PRIVATE weft::passes)

@@ -22,5 +22,6 @@ target_link_libraries(generate PRIVATE weft_example_language_models weft_example
 add_executable(tokenize tokenize.cpp)
 target_link_libraries(tokenize PRIVATE weft_example_decoder)
 
-weft_share_header(weft_runtime weft_example_decoder weft_example_language_models tokenize)
+weft_share_header(weft_runtime weft_example_decoder tokenize)
+weft_share_header(weft_ml weft_example_language_models)
 weft_share_header(weft_example_common generate)

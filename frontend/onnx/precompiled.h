@@ -1,13 +1,6 @@
 #pragma once
 
-#include <fmt/format.h>
+// What nearly every file of the importer includes.
 
-#include <algorithm>
-#include <cmath>
-#include <set>
-#include <unordered_map>
-
-#include "weft/control_flow.h"
-#include "weft/grad.h"
-#include "weft/graph.h"
-#include "weft/ops.h"
+#include "../../cmake/precompiled.h"
+#include "ops/common.h"

@@ -66,7 +66,8 @@ Header read_header(const files::Reader& file) {
   if (file.read(0, std::min<uint64_t>(file.size(), 23)) == "version https://git-lfs")
     fail("this is a Git LFS pointer, not the file itself");
   if (length > max_header_bytes)
-    fail("not a safetensors file: it does not start with the length of a header, which is at most {} bytes", max_header_bytes);
+    fail("not a safetensors file: it does not start with the length of a header, which is at most {} bytes",
+         max_header_bytes);
   return {parse_object(file.read(sizeof length, length), "header"), sizeof length + length};
 }
 

@@ -114,7 +114,8 @@ void make_samples(const fs::path& folder) {
   const Graph graph = program();
   graph.save(folder / "graph.mlir");
   // Locations keep the names of their files, but not the folders of this checkout.
-  files::write(folder / "graph.mlir", std::regex_replace(files::read(folder / "graph.mlir"), std::regex("\"/[^\"]*/"), "\""));
+  files::write(folder / "graph.mlir",
+               std::regex_replace(files::read(folder / "graph.mlir"), std::regex("\"/[^\"]*/"), "\""));
   compile(graph, {.cpu = "x86-64-v3"}).save(folder / "cpu.weft");
   for (const std::string target : {"cuda", "opencl"})
     compile(graph, {.target = target}).save(folder / (target + ".weft"));

@@ -81,5 +81,7 @@ TEST_CASE("only what leads to a gradient is differentiated") {
 TEST_CASE("index_add has a gradient for both operands, along any axis") {
   const Tensor columns = Tensor::from<int64_t>({2, 0, 2});
   check_gradient([&](Value x) { return index_add(square(x), 1, columns, sin(x)); }, noise({4, 3}, 1, f64));
-  check_values(evaluate([&] { return index_add(zeros({1, 3}), -1, columns, Tensor::from<float>({1, 2, 4}, {1, 3})); }), {2, 0, 5});
+  check_values(
+      evaluate([&] { return index_add(zeros({1, 3}), -1, columns, Tensor::from<float>({1, 2, 4}, {1, 3})); }),
+      {2, 0, 5});
 }

@@ -399,14 +399,20 @@ TEST_CASE("class weights by label act as those weights on the rows") {
   const Tensor weights = Tensor::full({f64, {150}}, 1);
   for (int64_t row = 0; row < 150; ++row)
     if (y.get(row).as<int>() == 1) weights.set(row, 5);
-  check_close(LogisticRegression({.class_weight = {{1, 5}}}).fit(x, y).coef(), LogisticRegression().fit(x, y, weights).coef());
+  check_close(LogisticRegression({.class_weight = {{1, 5}}}).fit(x, y).coef(),
+              LogisticRegression().fit(x, y, weights).coef());
   check_error("class_weight names the label 9", [&] { LinearSVC({.class_weight = {{9, 5}}}).fit(x, y); });
 }
 
 TEST_CASE("what an estimator cannot give or use is not passed over in silence") {
   const Tensor x = data_named("iris").x;
-  check_error("it has no feature importances", [&] { IsolationForest({.n_estimators = 2}).fit(x).feature_importances(); });
-  CHECK(FastICA({.n_components = 2, .whiten = Whiten::none}).fit(x).warnings().at(0).ends_with("n_components is ignored"));
+  check_error("it has no feature importances",
+              [&] { IsolationForest({.n_estimators = 2}).fit(x).feature_importances(); });
+  CHECK(FastICA({.n_components = 2, .whiten = Whiten::none})
+            .fit(x)
+            .warnings()
+            .at(0)
+            .ends_with("n_components is ignored"));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ target_compile_definitions(weft_test_support PRIVATE
   WEFT_AARCH64_CHECKER="${PROJECT_BINARY_DIR}/tests/package/aarch64/check-pack")
 target_link_libraries(weft_test_support PUBLIC weft::weft weft_cuda_stand_in doctest::doctest fmt::fmt)
 target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-weft_share_header(weft_runtime weft_test_support)
+weft_share_header(weft_ml weft_test_support)
 
 add_library(weft_test_table OBJECT table.cpp agreement_test.cpp derivative_test.cpp fixture_test.cpp)
 target_link_libraries(weft_test_table PUBLIC weft_test_support)

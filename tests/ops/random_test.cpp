@@ -196,7 +196,8 @@ TEST_CASE("randn is normal and independent") {
 
 TEST_CASE("randn_like draws what randn does for that type and shape") {
   const Generator first(3), second(3);
-  const auto [like, plain] = evaluate([&] { return std::pair{randn_like(zeros({2, 3}, f64), first), randn({2, 3}, {f64, second})}; });
+  const auto [like, plain] = evaluate(
+      [&] { return std::pair{randn_like(zeros({2, 3}, f64), first), randn({2, 3}, {f64, second})}; });
   CHECK(like.type() == plain.type());
   CHECK(like.to_vector<double>() == plain.to_vector<double>());
 }

@@ -249,7 +249,8 @@ TEST_CASE("a large variable is initialised in blocks, as one stream") {
   manual_seed(5);
   init::normal(large);
   data::Random stream = data::Random(5).fork(0);
-  CHECK(std::ranges::all_of(large.storage().span<float>(), [&](float found) { return found == static_cast<float>(stream.normal()); }));
+  CHECK(std::ranges::all_of(large.storage().span<float>(),
+                            [&](float found) { return found == static_cast<float>(stream.normal()); }));
 }
 
 TEST_CASE("a part of several is loaded by its name, which the error suggests") {

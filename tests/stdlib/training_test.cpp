@@ -141,7 +141,8 @@ TEST_CASE("index_add trains the rows of a batch as SGD does the table, in place"
   Graph graph;
   const Value batch = graph.input("ids", i64, {2, 2}), rows = index_select(sparse, 0, batch);
   assign(sparse, index_add(sparse, 0, batch, -0.1 * grad(sum(square(rows)), rows)));
-  check_error("index_add: the updates are f32[4,8], but the slices are [2,2,8]", [&] { index_add(sparse, 0, batch, ones({4, 8})); });
+  check_error("index_add: the updates are f32[4,8], but the slices are [2,2,8]",
+              [&] { index_add(sparse, 0, batch, ones({4, 8})); });
   const Executable step = compile(graph);
   CHECK(step.statistics().arena_bytes < start.bytes() / 10);
   CHECK(step.statistics().copies == 0);

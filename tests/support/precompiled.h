@@ -11,4 +11,4 @@
 #include <random>
 #include <sstream>
 
-#include "../../cmake/standard_headers.h"
+#include "../../cmake/precompiled.h"

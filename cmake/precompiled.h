@@ -29,3 +29,10 @@
 #include <unordered_map>
 #include <variant>
 #include <vector>
+
+#include "weft/runtime.h"
+#include "weft/runtime/fail.h"
+// For the targets above the frontend.
+#if __has_include("weft/weft.h")
+#include "weft/weft.h"
+#endif
