@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A static computation-graph compiler and runtime")
 
 option(WEFT_COMPILER "Build the compiler, which needs LLVM and MLIR; OFF builds the runtime alone" ON)
-option(WEFT_DEVELOPER "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(WEFT_DEVELOPER "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL}
+  "NOT CMAKE_CROSSCOMPILING" OFF)
 option(WEFT_INSTALL "Add the rules of cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_MPI "Build weft::mpi if Open MPI is found" ON)
 option(WEFT_FMT_HEADER_ONLY "Compile fmt in, so that its library is not needed" ${CMAKE_CROSSCOMPILING})

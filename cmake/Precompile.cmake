@@ -1,8 +1,8 @@
 # Parsing headers takes most of a file's compile time, so nearly every target starts from a precompiled one.
 
 # weft_precompile(<target> <header>): a target with one of its own, which others may share.
-function(weft_precompile target header)
-  target_precompile_headers(${target} PRIVATE ${header})
+function(weft_precompile target)
+  target_precompile_headers(${target} PRIVATE ${ARGN})
   # Programs and libraries must agree on this to share one.
   target_compile_options(${target} PRIVATE -fPIC)
   # Without a timestamp inside, ccache recognises a rebuilt header.

@@ -32,7 +32,3 @@
 
 #include "weft/runtime.h"
 #include "weft/runtime/fail.h"
-// For the targets above the frontend.
-#if __has_include("weft/weft.h")
-#include "weft/weft.h"
-#endif

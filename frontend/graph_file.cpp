@@ -8,10 +8,22 @@ namespace {
 
 constexpr llvm::StringLiteral version_name = "weft.version";
 constexpr int64_t version = 1;
+constexpr const char* weights_format = "weft.graph";
 constexpr uint64_t max_text_bytes = 256 << 20;  // some two million ops
 
 std::filesystem::path weights_beside(std::filesystem::path path) {
   return path.replace_extension(".safetensors");
+}
+
+/// "model.safetensors" may as well be the checkpoint that the model came from.
+void expect_replaceable(const std::filesystem::path& weights) {
+  if (std::error_code error; !is_regular_file(weights, error)) return;
+  try {
+    if (load_safetensors_metadata(weights)["format"] == weights_format) return;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then it is no graph's either
+  }
+  fail("{}: the graph's variables go to this file, which holds something else; move it, or rename the graph",
+       weights.string());
 }
 
 mlir::Attribute version_attribute(const ir::Module& module) {
@@ -44,7 +56,10 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
   TensorMap tensors;
   for (ir::VariableOp variable : module.op().getOps<ir::VariableOp>())
     tensors[variable.getSymName().str()] = module.data(variable.getSymName()).storage();
-  if (!tensors.empty()) save_safetensors(weights_beside(path), tensors);
+  if (!tensors.empty()) {
+    expect_replaceable(weights_beside(path));
+    save_safetensors(weights_beside(path), tensors, {.metadata = {{"format", weights_format}}});
+  }
   text.commit();
 }
 

@@ -20,7 +20,7 @@ if(WEFT_COMPILER)
       optim/schedulers.cpp state/checkpoint.cpp
     PUBLIC weft::frontend weft::onnx weft::data)
   add_subdirectory(ml)
-  weft_precompile(weft_ml ../cmake/precompiled.h)
+  weft_precompile(weft_ml ../cmake/precompiled.h <weft/weft.h>)
   weft_share_header(weft_ml weft_weft)
   target_link_libraries(weft_weft PUBLIC weft::ml)
 endif()

@@ -36,7 +36,7 @@ Value leaky_relu(const Operand& x, double negative_slope) {
   return formula("leaky_relu", x, [&](Value v) { return where(v > 0, v, v * negative_slope); });
 }
 
-Value rrelu(const Operand& x, const RReluOptions& options) {
+Value rrelu(const Operand& x, const RReLUOptions& options) {
   const Scope scope("rrelu", x);
   expect_ordered(scope, options.lower, options.upper);
   return formula("rrelu", x, [&](Value v) {

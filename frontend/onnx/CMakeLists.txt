@@ -10,7 +10,7 @@ list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 add_library(weft_onnx_import OBJECT binding.cpp extent.cpp importer.cpp model.cpp node.cpp weights.cpp ${families})
 target_include_directories(weft_onnx_import PRIVATE . ..)
 target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
-weft_precompile(weft_onnx_import precompiled.h)
+weft_precompile(weft_onnx_import ../../cmake/precompiled.h ops/common.h)
 
 weft_library(onnx
   SOURCES proto.cpp reader.cpp $<TARGET_OBJECTS:weft_onnx_import>

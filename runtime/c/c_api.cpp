@@ -45,18 +45,25 @@ class Ports {
   std::deque<std::vector<weft_column>> columns_;
 };
 
+/// Whether `flags` has `choice`, the one that this loader takes, and whether weights are verified.
+std::pair<bool, bool> read_load_flags(unsigned flags, unsigned choice) {
+  if ((flags & ~(choice | WEFT_LOAD_SKIP_WEIGHT_CHECKS)) != 0)
+    fail("the flags {:#x} are unknown to this loader", flags);
+  return {(flags & choice) != 0, (flags & WEFT_LOAD_SKIP_WEIGHT_CHECKS) == 0};
+}
+
 LoadOptions load_options(unsigned flags) {
-  if (flags > (WEFT_LOAD_COPY | WEFT_LOAD_SKIP_WEIGHT_CHECKS)) fail("the flags {:#x} are unknown", flags);
-  return {(flags & WEFT_LOAD_COPY) != 0, (flags & WEFT_LOAD_SKIP_WEIGHT_CHECKS) == 0};
+  const auto [copy, verify_weights] = read_load_flags(flags, WEFT_LOAD_COPY);
+  return {copy, verify_weights};
 }
 
 ContextOptions context_options(const weft_context_options* given) {
   if (given == nullptr) return {};
-  if (given->size != sizeof *given && given->size != offsetof(weft_context_options, device))
+  if (given->size != sizeof *given)
     fail("the options' size is {}, but version {} of the API expects {}", given->size, WEFT_API_VERSION,
          sizeof *given);
   ContextOptions options{given->threads, given->flush_subnormals != 0};
-  if (given->size == sizeof *given && given->device != nullptr) options.device = given->device;
+  if (given->device != nullptr) options.device = given->device;
   if (given->parallel_for == nullptr) return options;
   options.parallel_for = [parallel_for = given->parallel_for, user = given->user](
                              int count, const std::function<void(int)>& job) {
@@ -156,9 +163,9 @@ weft_status weft_executable_from_memory(const void* bytes, size_t size, unsigned
   return guarded([&] {
     *required(executable, "the place for the executable") = nullptr;
     const std::span memory(static_cast<const std::byte*>(required(bytes, "the memory")), size);
-    const auto [copy, verify_weights] = load_options(flags);
-    *executable =
-        std::make_unique<weft_executable>(Executable::from_memory(memory, {!copy, verify_weights})).release();
+    const auto [borrow, verify_weights] = read_load_flags(flags, WEFT_LOAD_BORROW);
+    *executable = std::make_unique<weft_executable>(Executable::from_memory(memory, {borrow, verify_weights}))
+                      .release();
   });
 }
 

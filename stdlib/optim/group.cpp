@@ -145,7 +145,14 @@ State Group::state() const {
         [self, set](const Tensor& number) { (self.*set)(number.item<double>()); });
   };
   add("lr", [self] { return self.lr(); }, &Group::set_lr);
-  add("initial_lr", [self] { return self.shared_->initial_lr.value_or(self.lr()); }, &Group::set_initial_lr);
+  // Until something fixes it, it follows `lr`, and so it must in a resumed run.
+  static constexpr double unfixed = -1;
+  state.add(
+      "initial_lr", [self] { return Tensor::scalar(self.shared_->initial_lr.value_or(unfixed)); },
+      [self](const Tensor& number) {
+        if (number.item<double>() == unfixed) return self.shared_->initial_lr.reset();
+        self.set_initial_lr(number.item<double>());
+      });
   if (shared_->rule.momentum && shared_->has_momentum.get())
     add("momentum", [self] { return self.shared_->momentum.number; }, &Group::set_momentum);
   state.add("steps", shared_->steps);

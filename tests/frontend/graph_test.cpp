@@ -50,6 +50,21 @@ TEST_CASE("saving a loaded graph gives the same text, with its locations") {
   CHECK(count_in(text("b.mlir"), "graph_test.cpp") > 0);
 }
 
+TEST_CASE("saving a graph replaces its own weights, and no others") {
+  const TemporaryFolder folder;
+  const Graph graph = counter(Variable("weight", noise({20, 17}, 1)), Variable("n", Tensor::scalar(0)));
+  graph.save(folder / "own.mlir");
+  CHECK_NOTHROW(graph.save(folder / "own.mlir"));
+
+  save_safetensors(folder / "model.safetensors", {{"pretrained", Tensor::scalar(1)}});
+  folder.write("damaged.safetensors", "no header");
+  for (const char* name : {"model.mlir", "damaged.mlir"}) {
+    CHECK_THROWS_WITH_AS(graph.save(folder / name), doctest::Contains("holds something else"), Error);
+    CHECK(!exists(folder / name));
+  }
+  CHECK(load_safetensors(folder / "model.safetensors").contains("pretrained"));
+}
+
 TEST_CASE("a graph's text does not grow with its data") {
   Graph graph;
   graph.output("y", graph.input("x", f32, {100'000}) * noise({100'000}, 1));

@@ -13,4 +13,5 @@ endfunction()
 
 weft_text_tests(module_errors.mlir op_errors.mlir round_trip.mlir)
 weft_test(ir SOURCES index_test.cpp text_test.cpp LIBRARIES weft::ir)
-target_compile_definitions(test-ir PRIVATE ROUND_TRIP="${CMAKE_CURRENT_SOURCE_DIR}/round_trip.mlir")
+target_compile_definitions(test-ir PRIVATE ROUND_TRIP="${CMAKE_CURRENT_SOURCE_DIR}/round_trip.mlir"
+  SAMPLES="${PROJECT_SOURCE_DIR}/tests/formats")

@@ -47,6 +47,16 @@ TEST_CASE("every op prints as it parses, with its location") {
     CHECK_MESSAGE(present.contains(op.getStringRef().str()), op.getStringRef().str());
 }
 
+TEST_CASE("the ops of every release still parse") {
+  int versions = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(SAMPLES)) {
+    if (!entry.is_directory()) continue;
+    CHECK(error_of(files::read(entry.path() / "ops.mlir")) == "");
+    ++versions;
+  }
+  CHECK(versions > 0);
+}
+
 TEST_CASE("text from another editor reads the same") {
   const std::string text = every_op();
   for (const std::string& variant :

@@ -86,7 +86,11 @@ TEST_CASE_FIXTURE(Loaded, "C trains, writes, saves and resets") {
   const std::string bytes = files::read(file);
   weft_executable_free(executable);
   weft_context_free(context);
-  REQUIRE(weft_executable_from_memory(bytes.data(), bytes.size(), WEFT_LOAD_COPY, &executable) == WEFT_OK);
+  CHECK(weft_executable_from_memory(bytes.data(), bytes.size(), WEFT_LOAD_COPY, &executable) == WEFT_ERROR);
+  // Borrowed bytes must be aligned, and copied ones need not be.
+  const std::string shifted = ' ' + bytes;
+  CHECK(weft_executable_from_memory(&shifted[1], bytes.size(), WEFT_LOAD_BORROW, &executable) == WEFT_ERROR);
+  REQUIRE(weft_executable_from_memory(&shifted[1], bytes.size(), 0, &executable) == WEFT_OK);
   int jobs = 0;
   const auto in_turn = [](void* user, int count, void (*job)(void*, int), void* argument) {
     for (int i = 0; i < count; ++i, ++*static_cast<int*>(user)) job(argument, i);

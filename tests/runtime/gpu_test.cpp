@@ -226,10 +226,10 @@ TEST_CASE("C chooses a device, and reads and writes variables there") {
   const std::string file = serialize(take_snapshot(GpuModel().bind())), missing = gpu_kind() + ":99";
   weft_executable* executable = nullptr;
   weft_context* context = nullptr;
-  REQUIRE(weft_executable_from_memory(file.data(), file.size(), WEFT_LOAD_COPY, &executable) == WEFT_OK);
+  REQUIRE(weft_executable_from_memory(file.data(), file.size(), 0, &executable) == WEFT_OK);
   weft_context_options options{.size = sizeof options, .device = missing.c_str()};
   CHECK(weft_context_create(executable, &options, &context) == WEFT_ERROR);
-  options.size = offsetof(weft_context_options, device);  // of a program that does not know that field
+  options.device = nullptr;
   REQUIRE(weft_context_create(executable, &options, &context) == WEFT_OK);
   Ints values = {1, 2, 3, 4};
   const int64_t shape = 4;

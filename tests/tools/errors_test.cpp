@@ -28,6 +28,7 @@ TEST_CASE_FIXTURE(Sandbox, "wrong usage gives status 2") {
       {"inspect layer.mlir --stage optimised", "did you mean 'optimized'?"},
       {"inspect layer.mlir --format htm", "did you mean 'html'?"},
       {"compile layer.mlir -o out.onnx", "no name for the form artifact"},
+      {"compile layer.mlir -o out.onnx --emit onnx --weights int8", "no effect on --emit onnx"},
       {"compile layer.mlir -o out --emit objet", "did you mean 'object'?"},
       {"inspect layer.mlir --kernel map_0 --format svg", "it needs the format text or json"},
       {"inspect layer.mlir --profile --stage asm", "no place for times"},

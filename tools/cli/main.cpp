@@ -330,12 +330,17 @@ ExitStatus dispatch(int argc, char** argv) {
     inspect_command(options, inspect);
   });
 
-  command = app.add_subcommand("compile", "Compile graph text to an artifact, an object or a shared library");
+  command = app.add_subcommand("compile",
+                               "Compile a model to an artifact, an object or a shared library, or export it");
   command->footer(help::compile);
   add_model_options(*command, options.model);
   add_target(*command, options.model);
   add_emit_options(*command, emit);
-  command->callback([&] {
+  command->callback([&, command] {
+    for (const char* name : {"--target", "--triple", "--cpu", "--gpu", "--weights", "--mixed-precision",
+                             "--no-optimize", "--no-winograd", "--check-finite"})
+      if (emit.form == "onnx" && command->count(name) != 0)
+        throw CLI::ValidationError(name, "it has no effect on --emit onnx, which compiles nothing");
     const bool is_object = emit.form == "object" || emit.form == "shared";
     if (!is_object && !emit.name.empty())
       throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");

@@ -86,8 +86,8 @@ struct CompileOptions {
   /// The processor, by a name that LLVM knows, such as "x86-64-v3" (AVX2), "x86-64-v4" (AVX-512) or "native".
   /// Empty means this machine's for a run, and every level of the architecture in a file.
   std::string cpu;
-  /// The width of the vectors that loops are tiled for: 256, 512, or 0 for the processor's own. Wider ones
-  /// than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
+  /// The width of the vectors that loops are tiled for: 0 for the processor's own, or 256 or 512 on x86-64.
+  /// Wider ones than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
   int vector_bits = 0;
   GpuOptions gpu;  ///< for the targets "cuda" and "opencl"
   /// Stores the weights of matmuls, convolutions and embeddings in this type, unless the entry assigns them.

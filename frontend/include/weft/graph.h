@@ -34,6 +34,7 @@ class Graph {
   /// Reads a graph that `save` wrote, with new variables. It cannot be added to.
   static Graph load(const std::filesystem::path& path);
   /// Writes the graph as text, and its variables and constants beside it with the extension `.safetensors`.
+  /// Throws if a file of that name exists and is not a saved graph's.
   void save(const std::filesystem::path& path) const;
 
   /// Adds the current entry's next input. Throws if the name is empty, or that of another of its inputs.

@@ -2,7 +2,7 @@
 
 // Everything needed to build, compile and run a graph. Layers, optimisers, data, estimators, ONNX, collective
 // ops, tree ensembles and reports have headers of their own. In all of them, a namespace named `detail` is no
-// part of the interface.
+// part of the interface, apart from the public members that other classes inherit from it.
 
 #include "weft/compile.h"
 #include "weft/control_flow.h"

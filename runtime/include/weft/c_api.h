@@ -41,8 +41,9 @@ enum weft_dtype {
 
 /// The bits of a loader's `flags`; 0 for the defaults.
 enum weft_load_flags {
-  WEFT_LOAD_COPY = 1,                ///< copy the weights; do not map the file, or keep using the memory
+  WEFT_LOAD_COPY = 1,                ///< copy a file's weights, instead of mapping it
   WEFT_LOAD_SKIP_WEIGHT_CHECKS = 2,  ///< do not read the weights to verify their checksums
+  WEFT_LOAD_BORROW = 4,              ///< use weights in memory where they lie, instead of copying them
 };
 
 /// The `level` that a log callback gets.
@@ -113,7 +114,7 @@ WEFT_API weft_status weft_set_log_callback(void (*callback)(void* user, int leve
 
 /// Validates and opens a `.weft` file. `flags` are `weft_load_flags`. On failure `*executable` is null.
 WEFT_API weft_status weft_executable_load(const char* path, unsigned flags, weft_executable** executable);
-/// Without `WEFT_LOAD_COPY` the bytes must be 64-byte aligned, and outlive the executable and its contexts.
+/// With `WEFT_LOAD_BORROW` the bytes must be 64-byte aligned, and outlive the executable and its contexts.
 WEFT_API weft_status weft_executable_from_memory(const void* bytes, size_t size, unsigned flags,
                                                  weft_executable** executable);
 /// Takes null too. Its contexts stay usable.

@@ -21,8 +21,8 @@ using ParallelFor = std::function<void(int count, const std::function<void(int)>
 
 /// Where and how a `Context` runs.
 struct ContextOptions {
-  /// How many threads a run may use, the caller included. 0 means as many as the process's affinity and its
-  /// cgroup's limit allow. Results do not depend on it.
+  /// How many threads a run may use, the caller included: at most 512. 0 means as many as the process's
+  /// affinity and its cgroup's limit allow. Results do not depend on it.
   int threads = 0;
   /// Whether a run treats subnormal floats as zero, which some processors compute with many times faster.
   /// Otherwise it keeps the calling thread's floating-point mode. A GPU refuses it.

@@ -12,13 +12,13 @@ Value relu6(const Operand& x);
 Value leaky_relu(const Operand& x, double negative_slope = 0.01);
 
 /// The slopes of `rrelu`.
-struct RReluOptions {
+struct RReLUOptions {
   double lower = 1.0 / 8, upper = 1.0 / 3;  ///< the range of the slope below 0
   /// Whether each negative slope is drawn from `[lower, upper)`, or is their mean.
   bool training = false;
 };
 /// `leaky_relu`, in training with a slope for each element from the global generator.
-Value rrelu(const Operand& x, const RReluOptions& options = {});
+Value rrelu(const Operand& x, const RReLUOptions& options = {});
 
 /// `x` above 0, and `alpha * (exp(x) - 1)` elsewhere.
 Value elu(const Operand& x, double alpha = 1);

@@ -14,10 +14,11 @@ namespace weft::ml {
 
 /// Writes named members to tensors, or reads them back, so that one function serves both ways:
 ///
-///     void archive(Archive& a) override { a("alpha", options_.alpha)("coef", coef_); }
+///     void members(Archive& a) override { a("alpha", options_.alpha)("coef", coef_); }
 ///
-/// A member is a number, an enum, a string, a `Tensor`, a type with such an `archive` function, or an
-/// optional or a vector of any of those. Reading throws if one is missing or has another type.
+/// A member is a number, an enum, a string, a `Tensor`, a type with a function `archive(Archive&)`, or an
+/// optional or a vector of any of those. Reading throws if one is missing or has another type. An enum is
+/// stored as its number, so new enumerators go at its end.
 class Archive {
  public:
   /// Adds to `tensors`, or reads from them, with `prefix` before each name. They must outlive the archive.
