@@ -14,6 +14,9 @@ function(precompile_for_tests name library)
   set(test_headers ${name} PARENT_SCOPE)
 endfunction()
 
+# For code that sanitizers cannot follow. It leaves their other options unused.
+set(unsanitized -fno-sanitize=all $<$<CXX_COMPILER_ID:Clang>:-Qunused-arguments>)
+
 # Where there is a real NVRTC, it must accept every CUDA source that a test generates.
 find_library(WEFT_REAL_NVRTC nvrtc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES lib64)
 if(WEFT_REAL_NVRTC)

@@ -54,7 +54,10 @@ void keep_signal_handlers() {
   if (std::exchange(is_done, true)) return;
   std::array<struct sigaction, NSIG> handlers{};
   for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &handlers[number]);
+  stack_t stack{};  // AddressSanitizer unmaps this thread's when it ends, and dies if it finds LLVM's
+  sigaltstack(nullptr, &stack);
   llvm::sys::AddSignalHandler([](void*) {}, nullptr);
+  sigaltstack(&stack, nullptr);
   for (int number = 1; number < NSIG; ++number) sigaction(number, &handlers[number], nullptr);
 }
 

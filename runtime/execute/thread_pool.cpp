@@ -199,11 +199,13 @@ void reserve(int threads) {
   if (pool.workers.load(relaxed) + 1 >= threads) return;
   const Lock lock(pool.growth);
   const BlockedSignals blocked;
-  try {
-    for (; pool.workers + 1 < std::min(threads, max_threads); ++pool.workers)
-      std::thread(work, pool.workers + 1).detach();
-  } catch (const std::system_error& error) {
-    fail("cannot start {} threads: {}", threads, error.what());
+  // std::thread would allocate, and the child of a fork would lose that memory with the thread.
+  const auto start = [](void* seat) -> void* { work(static_cast<Seat*>(seat) - pool.seats); };
+  for (; pool.workers + 1 < std::min(threads, max_threads); ++pool.workers) {
+    pthread_t worker{};
+    if (const int error = pthread_create(&worker, nullptr, start, &pool.seats[pool.workers + 1]))
+      fail("cannot start {} threads: {}", threads, std::generic_category().message(error));
+    pthread_detach(worker);
   }
 }
 

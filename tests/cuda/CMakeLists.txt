@@ -21,7 +21,7 @@ if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     target_include_directories(weft_stand_in_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/runtime)
     target_link_libraries(weft_stand_in_${name} PRIVATE weft::runtime)
     # Sanitizers cannot follow its stacks.
-    target_compile_options(weft_stand_in_${name} PRIVATE -O2 -fno-sanitize=all -fno-semantic-interposition)
+    target_compile_options(weft_stand_in_${name} PRIVATE -O2 ${unsanitized} -fno-semantic-interposition)
     target_link_options(weft_stand_in_${name} PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,-z,nodelete)
     add_dependencies(weft_cuda_stand_in weft_stand_in_${name})
   endfunction()

@@ -1,6 +1,6 @@
 # Hand-written kernels that stand in for generated code.
 add_library(weft_test_kernels MODULE kernels.cpp)
-target_compile_options(weft_test_kernels PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_compile_options(weft_test_kernels PRIVATE -ffreestanding -fno-stack-protector ${unsanitized})
 target_link_options(weft_test_kernels PRIVATE -nostdlib -fno-sanitize=all)
 
 weft_test(runtime
@@ -18,3 +18,4 @@ foreach(test test-runtime test-runtime-allocation test-runtime-opencl)
   target_include_directories(${test} PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 endforeach()
 set_tests_properties(runtime-allocation PROPERTIES LABELS unsanitized)
+target_link_options(test-runtime-allocation PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>)
