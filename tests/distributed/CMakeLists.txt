@@ -28,5 +28,7 @@ target_compile_definitions(test-mpi-jobs PRIVATE
   WEFT_MPIRUN="${launcher}" WEFT_JOB="$<TARGET_FILE:test-job>" WEFT_RESNET="$<TARGET_FILE:resnet18>")
 add_dependencies(test-mpi-jobs test-job resnet18)
 
+# Open MPI leaks in modules that it unloads, which no suppression can name.
 set_tests_properties(mpi-2-ranks mpi-3-ranks mpi-4-ranks mpi-gpu mpi-jobs PROPERTIES
-  ENVIRONMENT WEFT_CACHE_DIR= PROCESSORS 2 TIMEOUT 600)
+  ENVIRONMENT WEFT_CACHE_DIR= PROCESSORS 2 TIMEOUT 600
+  ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::detect_leaks=0)
