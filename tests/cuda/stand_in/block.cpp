@@ -343,12 +343,20 @@ void restore_handlers() {
     sigaction(fault_signals[i], &earlier_handlers[i], nullptr);
 }
 
-void on_fault(int signal) {
-  if (!is_in_kernel) return restore_handlers();  // it faults again, for them
+void report_fault(int signal) {
   give_up(illegal_address, "thread {} {}", block->running,
           signal == SIGILL   ? "made a misaligned access, or indexed an array beyond its bounds"
           : signal == SIGFPE ? "divided an integer by zero, or overflowed in a division"
                              : "touched memory outside any allocation");
+}
+
+/// Makes the kernel go on in `report_fault`. The handler itself must return, or ThreadSanitizer loses track.
+void on_fault(int signal, siginfo_t*, void* context) {
+  if (!is_in_kernel) return restore_handlers();  // it faults again, for them
+  greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  registers[REG_RSP] = (registers[REG_RSP] & ~greg_t{15}) - 8;  // aligned as after a call
+  registers[REG_RDI] = signal;
+  registers[REG_RIP] = reinterpret_cast<greg_t>(report_fault);
 }
 
 void prepare(Block& own, const Entry& entry, void* const* arguments, uint64_t seed) {
@@ -425,8 +433,8 @@ void run_blocks_together(const Entry& entry, void* const* arguments, uint64_t se
 
 FaultCatcher::FaultCatcher() {
   struct sigaction action{};
-  action.sa_handler = on_fault;
-  action.sa_flags = SA_NODEFER;  // the handler does not return, which would unblock the signal
+  action.sa_sigaction = on_fault;
+  action.sa_flags = SA_SIGINFO;
   for (size_t i = 0; i < fault_signals.size(); ++i)
     sigaction(fault_signals[i], &action, &earlier_handlers[i]);
 }
