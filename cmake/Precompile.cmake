@@ -14,7 +14,7 @@ endfunction()
 #   weft_ml              the same and the frontend
 #   weft_ir              MLIR and the dialect
 #   weft_example_common  as weft_ml, at -O0
-#   weft_test_headers    the same and doctest, at -O0
+#   weft_test_headers    the same and doctest, at -O0; weft_runtime_test_headers lacks the frontend
 function(weft_share_header owner)
   foreach(target IN LISTS ARGN)
     target_precompile_headers(${target} REUSE_FROM ${owner})

@@ -1,7 +1,6 @@
 # A test that links weft_cuda_stand_in can call use_cuda_stand_in(). Another program gets the stand-in with
 # LD_LIBRARY_PATH=${WEFT_CUDA_STAND_IN_FOLDER}, which is empty if it cannot be built.
 find_program(WEFT_STAND_IN_COMPILER NAMES clang++-22 clang++)
-find_library(WEFT_REAL_NVRTC nvrtc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES lib64)
 set(real_nvrtc $<$<BOOL:${WEFT_REAL_NVRTC}>:${WEFT_REAL_NVRTC}>)
 
 add_library(weft_cuda_stand_in STATIC stand_in.cpp)
