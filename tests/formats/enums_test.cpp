@@ -33,6 +33,9 @@ static_assert(are_in_order(Criterion::gini, Criterion::entropy, Criterion::squar
 static_assert(are_in_order(Splitter::best, Splitter::random));
 using Kind = ColumnSelection::Kind;
 static_assert(are_in_order(Kind::listed, Kind::categorical, Kind::numeric));
+static_assert(are_in_order(ClassWeight::by_label, ClassWeight::balanced, ClassWeight::balanced_subsample));
+static_assert(are_in_order(Portion::automatic, Portion::count, Portion::fraction, Portion::sqrt,
+                           Portion::log2));
 
 }  // namespace
 }  // namespace weft::ml
