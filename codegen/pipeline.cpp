@@ -158,6 +158,7 @@ Executable compile(ir::Module module, const CompileOptions& options) {
                                    : code_for(text, kernels.module(),
                                               cpu::least_level(kernels.module(), target), options)};
   artifact.graph_capture = target.level == "cuda" && options.gpu.graph_capture;
+  artifact.capture_libraries = artifact.graph_capture && options.gpu.capture_libraries;
   artifact.pinned_staging = target.level == "cuda" && options.gpu.pinned_staging;
   return codegen::bind(std::move(artifact), module, kernels, std::move(text), options);
 }

@@ -20,12 +20,12 @@ mlir::Operation* only_user(mlir::Value value) {
                                                                                        : nullptr;
 }
 
-/// The result of the ops that spell an activation of `x`, if nothing else uses `x` or what lies between.
-mlir::Value activated(mlir::Value x, Activation activation) {
+/// The result of the ops that spell a tanh GELU of `x`, if nothing else uses `x` or what lies between.
+mlir::Value gelu_of(mlir::Value x) {
   mlir::Block pattern;
   Builder b(x.getLoc(), x.getContext());
   b.setInsertionPointToEnd(&pattern);
-  const mlir::Value last = activate(b(pattern.addArgument(x.getType(), x.getLoc())), activation);
+  const mlir::Value last = spelled_gelu(b(pattern.addArgument(x.getType(), x.getLoc())));
 
   mlir::IRMapping found;
   found.map(pattern.getArgument(0), x);
@@ -70,9 +70,8 @@ mlir::Value repeated_row(mlir::Value value, int64_t length) {
 
 }  // namespace
 
-Expr activate(Expr x, Activation activation) {
-  if (activation == Activation::none) return x;
-  const Expr composite = activation == Activation::relu ? apply<ReluOp>(x) : apply<GeluTanhOp>(x);
+Expr spelled_gelu(Expr x) {
+  const Expr composite = apply<GeluTanhOp>(x);
   mlir::Operation* holder = stored(composite).getDefiningOp();
   decompose(composite.getDefiningOp());
   const Expr result = x.builder()(holder->getOperand(0));
@@ -100,13 +99,10 @@ Epilogue Epilogue::of(MatmulOp op, DType factors, bool allows_tf32) {
       if (!found.bias) found.bias = repeated_row(term, shape_of(op).back());
     if (found.bias) found.result = sum;
   }
-  for (const Activation each : {Activation::relu, Activation::gelu_tanh}) {
-    if (each == Activation::gelu_tanh && !found.is_narrow && !allows_tf32) continue;
-    if (const mlir::Value result = activated(last_reshape(found.result), each)) {
-      found.activation = each;
-      found.result = result;
-      break;
-    }
+  if (const mlir::Value result =
+          found.is_narrow || allows_tf32 ? gelu_of(last_reshape(found.result)) : nullptr) {
+    found.has_gelu = true;
+    found.result = result;
   }
   return found;
 }

@@ -65,7 +65,7 @@ void isolate(MatmulOp op, DType factors, bool has_lt, bool allows_tf32) {
   if (epilogue.is_narrow) y = cast(y, factors);
   if (bias) y = y + broadcast(reshape(b(bias), y.shape().back()), y.shape());
   b.setLoc(last.getLoc());
-  last.replaceAllUsesWith(reshape(stored(activate(y, epilogue.activation)), shape_of(last)));
+  last.replaceAllUsesWith(reshape(stored(epilogue.has_gelu ? spelled_gelu(y) : y), shape_of(last)));
 }
 
 void isolate_all(Module& module, bool has_lt, bool allows_tf32) {

@@ -42,8 +42,7 @@ std::optional<artifact::Gemm> as_gemm(const KernelView& view, const artifact::La
                       .is_lt = is_lt,
                       .is_narrow = epilogue.is_narrow};
   if (epilogue.bias) gemm.bias = operand(epilogue.bias);
-  if (epilogue.activation == Activation::relu) gemm.activation = artifact::Gemm::Activation::relu;
-  if (epilogue.activation == Activation::gelu_tanh) gemm.activation = artifact::Gemm::Activation::gelu_tanh;
+  if (epilogue.has_gelu) gemm.activation = artifact::Gemm::Activation::gelu_tanh;
   // A single row may have been planned over its bias.
   if (epilogue.bias && gemm.bias.space == gemm.result.space && gemm.bias.index == gemm.result.index)
     return std::nullopt;

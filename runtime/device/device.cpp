@@ -32,7 +32,10 @@ Work Stream::plan(const artifact::Step& /*call*/, std::span<const Address> /*ope
   fail("this kind of device has no libraries");
 }
 
-Work Stream::capture(const std::function<void()>& /*enqueue*/) { fail("this kind of device has no graphs"); }
+Work Stream::build_graph(const std::function<void()>& /*enqueue*/) {
+  fail("this kind of device has no graphs");
+}
+Work Stream::capture(const std::function<void()>& enqueue) { return build_graph(enqueue); }
 
 void Stream::drain() noexcept {
   try {

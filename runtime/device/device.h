@@ -73,8 +73,10 @@ class Stream {
   /// A library call without an empty extent, for these addresses of its operands in the order of
   /// `for_each_operand`. Throws if the library is missing or cannot do it.
   virtual Work plan(const artifact::Step& call, std::span<const Address> operands);
-  /// What `enqueue` puts on the stream, as one launch; none of it is done now. It may neither wait nor
-  /// allocate.
+  /// The launches, copies and library calls of `enqueue`, with all between two library calls as one launch.
+  /// None of it is done now.
+  virtual Work build_graph(const std::function<void()>& enqueue);
+  /// The same as one launch in all. Meanwhile no thread of the process may synchronise the device.
   virtual Work capture(const std::function<void()>& enqueue);
 
   /// Calls `enqueue` and waits. If it throws, that waits too, so that no transfer outlives its host memory.

@@ -127,13 +127,16 @@ class GpuEngine : public Engine {
         program, bindings_, is_shared, [&] { is_shared ? workspace_.stream->complete(enqueue) : enqueue(); });
   }
 
-  void capture(const Program& program, Replay& replay) try {
+  /// Another thread can spoil a capture, and a graph that is built then serves in its place.
+  void make_graph(const Program& program, Replay& replay, bool captures) try {
     replay.is_wanted = false;
-    replay.graph = workspace_.stream->capture(
-        [&] { gpu::Plan(workspace_, program, unobserved_).enqueue(program.steps); });
+    const auto enqueue = [&] { gpu::Plan(workspace_, program, unobserved_).enqueue(program.steps); };
+    replay.graph = captures ? workspace_.stream->capture(enqueue) : workspace_.stream->build_graph(enqueue);
   } catch (const Error& error) {
-    log_message(LogLevel::warning, fmt::format("{}: its steps are launched one by one: {}",
-                                               program.signature.name, error.what()));
+    log_message(LogLevel::warning,
+                fmt::format("{}: its {} are launched one by one: {}", program.signature.name,
+                            captures ? "library calls" : "steps", error.what()));
+    if (captures) make_graph(program, replay, false);
   }
 
   void mark(std::unique_ptr<gpu::Event>& event) {
@@ -166,7 +169,8 @@ class GpuEngine : public Engine {
                const Observer& observer) {
     const Program& program = artifact_.entries[entry];
     Replay& replay = replays_[entry];
-    if (replay.is_wanted && replay.has_run && !observer) capture(program, replay);
+    if (replay.is_wanted && replay.has_run && !observer)
+      make_graph(program, replay, artifact_.capture_libraries);
 
     workspace_.status_word = 0;
     if (!is_status_clear_)

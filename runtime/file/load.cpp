@@ -161,7 +161,7 @@ Program decode(const metadata::Program* program) {
 Artifact decode(const metadata::Artifact* root) {
   return {decode_list(root->code()),     decode_list(root->variables()), decode_list(root->entries()),
           decode_list(root->prepares()), decode_list(root->omitted()),   root->graph_capture(),
-          root->pinned_staging()};
+          root->pinned_staging(),        root->capture_libraries()};
 }
 
 // The file.

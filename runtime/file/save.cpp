@@ -27,7 +27,8 @@ class Encoder {
     const auto prepares = list(artifact.prepares);
     const auto omitted = list(artifact.omitted);
     builder_.Finish(metadata::CreateArtifact(builder_, code, variables, entries, prepares, omitted,
-                                             artifact.graph_capture, artifact.pinned_staging));
+                                             artifact.graph_capture, artifact.pinned_staging,
+                                             artifact.capture_libraries));
     header_.metadata = add_section(std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
   }
 

@@ -27,6 +27,14 @@ ElapsedTime cuEventElapsedTime;
 WEFT_CUDA_CONSTANTS(WEFT_CHECK_CONSTANT)
 WEFT_CUDA_FUNCTIONS(WEFT_CHECK_FUNCTION)
 WEFT_NVRTC_FUNCTIONS(WEFT_CHECK_FUNCTION)
+static_assert(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2) &&
+              sizeof(CopyNode) == sizeof(CUDA_MEMCPY3D));
+static_assert(offsetof(KernelNode, threads) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX));
+static_assert(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
+static_assert(offsetof(CopyNode, from.memory_type) == offsetof(CUDA_MEMCPY3D, srcMemoryType));
+static_assert(offsetof(CopyNode, from.device) == offsetof(CUDA_MEMCPY3D, srcDevice));
+static_assert(offsetof(CopyNode, to.device) == offsetof(CUDA_MEMCPY3D, dstDevice));
+static_assert(offsetof(CopyNode, bytes) == offsetof(CUDA_MEMCPY3D, WidthInBytes));
 
 // For C++ the header adds an inline overload of this one, with an older type for the sums. The cast picks the
 // exported function, and does not compile unless the header has it.

@@ -33,13 +33,14 @@ Artifact repeated_sum(uint64_t trips) {
 
 }  // namespace
 
-TEST_CASE("an entry is captured in its second run, and is then one launch with any inputs and variables") {
+TEST_CASE(
+    "an entry becomes a graph in its second run, with no capture, and is then one launch with any data") {
   if (lacks_stand_in()) return;
   const GpuModel model = fast_model();
   Context context(model.bind());
   const Spending all;
   context.run("train", {ints({1, 1, 1, 1})});
-  CHECK(all(&C::captures) == 0);
+  CHECK(all(&C::graphs) == 0);
   context.run("train", {ints({1, 2, 3, 4})});
   const Spending warm;
   context.run("train", {ints({10, 20, 30, 40})});
@@ -48,7 +49,8 @@ TEST_CASE("an entry is captured in its second run, and is then one launch with a
   model.total.set(ints({5, 5, 5, 5}));
   std::thread([&] { context.run("train", {ints({1, 2, 3, 4})}); }).join();
   CHECK(ints(model.total.value()) == Ints{6, 7, 8, 9});
-  CHECK(all(&C::captures) == 1);
+  CHECK(all(&C::graphs) == 1);
+  CHECK(all(&C::captures) == 0);
   CHECK(warm(&C::replays) == 2);
   CHECK(warm(&C::launches) == 0);
 }
@@ -73,7 +75,7 @@ TEST_CASE("a replayed entry fails its checks, is cancelled and sees weights that
   CHECK(spent(&C::replays) == 3);
 }
 
-TEST_CASE("a loop of known trips is captured, unless it is very long; a condition is not") {
+TEST_CASE("a loop of known trips is a graph, unless it is very long; a condition is not") {
   if (lacks_stand_in()) return;
   for (const int trips : {5, 70'000}) {
     const Variable sum("sum", ints({0, 0, 0, 0}));
@@ -91,20 +93,35 @@ TEST_CASE("a loop of known trips is captured, unless it is very long; a conditio
   const Warnings warnings;
   const Spending spent;
   for (int i = 0; i < 3; ++i) CHECK(ints(context.run(inputs)[0]) == expected);
-  CHECK(spent(&C::captures) == 0);
+  CHECK(spent(&C::graphs) == 0);
   CHECK(warnings.text.empty());
 }
 
-TEST_CASE("a capture that fails is reported once, and the steps still run") {
+TEST_CASE("a graph that cannot be made is reported once, and the steps still run") {
   if (lacks_stand_in()) return;
   const GpuModel model = fast_model();
   Context context(model.bind());
-  const Refusal refusal("capture");
+  const Refusal refusal("graphs");
   const Warnings warnings;
   for (int i = 0; i < 4; ++i) context.run("train", {ints({1, 2, 3, 4})});
   CHECK(ints(model.total.value()) == Ints{4, 8, 12, 16});
   CHECK(warnings.text.starts_with("train: its steps are launched one by one"));
   CHECK(std::ranges::count(warnings.text, '\n') == 1);
+}
+
+TEST_CASE("a capture that another thread spoils costs only the library calls their place in the graph") {
+  if (lacks_stand_in()) return;
+  GpuModel model = fast_model();
+  model.artifact.capture_libraries = true;
+  const std::string file = serialize(take_snapshot(model.bind()));
+  Context context(Executable::from_memory(std::as_bytes(std::span(file))));
+  const Refusal refusal("capture");
+  const Warnings warnings;
+  const Spending spent;
+  for (int i = 0; i < 4; ++i) context.run("train", {ints({1, 2, 3, 4})});
+  CHECK(ints(context.variable("total").value()) == Ints{4, 8, 12, 16});
+  CHECK(warnings.text.starts_with("train: its library calls are launched one by one"));
+  CHECK(spent(&C::replays) == 3);
 }
 
 TEST_CASE("the next batch goes up while a step has work to do, and only once") {

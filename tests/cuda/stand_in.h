@@ -8,8 +8,9 @@
 // cooperative launches. Another program gets it by LD_LIBRARY_PATH. With WEFT_TEST_NVRTC=75,80,90 the real
 // NVRTC must also accept each source for those.
 //
-// WEFT_STAND_IN_REFUSES makes one thing fail: "cudnn" to start, "algorithms" of cuDNN and cuBLASLt, "capture"
-// or "pinning". With "driver" cuDNN is for a later CUDA, and with "dependency" for one that is not installed.
+// WEFT_STAND_IN_REFUSES makes one thing fail: "cudnn" to start, "algorithms" of cuDNN and cuBLASLt,
+// "capture", "graphs" or "pinning". With "driver" cuDNN is for a later CUDA, and with "dependency" for one
+// that is not installed.
 
 #include <cstdint>
 #include <string>
@@ -29,7 +30,7 @@ std::string real_nvrtc_file();
 struct CudaCounters {
   /// Calls since the process began. Replaying a graph makes none of those in it.
   int64_t compilations = 0, launches = 0, gemms = 0, synchronizations = 0, bytes_up = 0, bytes_down = 0;
-  int64_t convolutions = 0, captures = 0, replays = 0;
+  int64_t convolutions = 0, captures = 0, graphs = 0, replays = 0;
   /// Of those bytes, the ones from or to page-locked memory; and of these, the ones that went up while
   /// another stream had work to do.
   int64_t bytes_pinned = 0, bytes_overlapped = 0;

@@ -60,15 +60,16 @@ const std::vector<Shape> layer = {{9, 21}, {13, 21}, {13}};
 const Call calls[] = {
     {"product", OF(matmul(x[0], x[1])), {{9, 21}, {21, 13}}, "cublaslt_matmul"},
     {"bias", OF(nn::linear(x[0], x[1], x[2])), layer, "cublaslt_matmul_bias"},
-    {"relu", OF(relu(matmul(x[0], x[1]))), {{3, 9, 21}, {3, 21, 13}}, "cublaslt_matmul_relu"},
+    {"relu is no epilogue", OF(relu(matmul(x[0], x[1]))), {{3, 9, 21}, {3, 21, 13}}, "cublaslt_matmul"},
     {"gelu", OF(gelu(matmul(x[0], x[1]), Gelu::tanh)), {{9, 21}, {21, 13}}, "cublaslt_matmul"},
-    {"gelu of wide sums", OF(gelu(matmul(cast(x[0], f32), cast(x[1], f32)), Gelu::tanh)), {{9, 21}, {21, 13}}, "cublaslt_matmul", f16},
-    {"tokens",
-     OF(relu(nn::linear(x[0], x[1], x[2]))),
-     {{2, 5, 21}, {13, 21}, {13}},
-     "cublaslt_matmul_bias_relu"},
+    {"gelu of wide sums",
+     OF(gelu(matmul(cast(x[0], f32), cast(x[1], f32)), Gelu::tanh)),
+     {{9, 21}, {21, 13}},
+     "cublaslt_matmul",
+     f16},
+    {"tokens", OF(nn::linear(x[0], x[1], x[2])), {{2, 5, 21}, {13, 21}, {13}}, "cublaslt_matmul_bias"},
     {"f16", OF(gelu(nn::linear(x[0], x[1], x[2]), Gelu::tanh)), layer, "cublaslt_matmul_bias_gelu", f16},
-    {"bf16", OF(relu(nn::linear(x[0], x[1], x[2]))), layer, "cublaslt_matmul_bias_relu", bf16},
+    {"bf16", OF(gelu(nn::linear(x[0], x[1], x[2]), Gelu::tanh)), layer, "cublaslt_matmul_bias_gelu", bf16},
     {"wide sums", OF(nn::linear(cast(x[0], f32), cast(x[1], f32), cast(x[2], f32))), layer,
      "cublaslt_matmul_bias", bf16},
     {"f64", OF(relu(nn::linear(x[0], x[1], x[2]))), layer, "cublas_gemm", f64},
@@ -81,18 +82,15 @@ const Call calls[] = {
      {{9, 32}, {21, 16}},
      "cublaslt_matmul",
      f16},
-    {"deep",
-     OF(relu(nn::linear(x[0], x[1], x[2]))),
-     {{2, 1024}, {3, 1024}, {3}},
-     "cublaslt_matmul_bias_relu"},
+    {"deep", OF(nn::linear(x[0], x[1], x[2])), {{2, 1024}, {3, 1024}, {3}}, "cublaslt_matmul_bias"},
     {"erf is no epilogue", OF(gelu(nn::linear(x[0], x[1], x[2]))), layer, "cublaslt_matmul_bias"},
     {"a column is no bias", OF(matmul(x[0], x[1]) + x[2]), {{9, 21}, {21, 9}, {9, 1}}, "cublaslt_matmul"},
     {"a second use ends it",
      [](const Values& x) -> Values {
        const Value y = nn::linear(x[0], x[1], x[2]);
-       return {relu(y), y};
+       return {gelu(y, Gelu::tanh), y};
      },
-     layer, "cublaslt_matmul_bias"},
+     layer, "cublaslt_matmul_bias", f16},
 
     {"convolution",
      [](const Values& x) {
@@ -171,7 +169,8 @@ TEST_CASE("each library call agrees with the interpreter, and so does what runs 
       {"no-lt-no-cudnn",
        {.cublas_lt = false, .cudnn = false, .graph_capture = false, .pinned_staging = false}},
       {"tf32", {.tf32 = true}},
-      {"megakernel", {.megakernel = true}}};
+      {"megakernel", {.megakernel = true}},
+      {"captured", {.capture_libraries = true}}};
   const Device& device = *std::ranges::find(all_devices(), "cuda", &Device::name);
   if (!device.lacks.empty()) return static_cast<void>(std::puts("skipped: no GPU for CUDA"));
   const Warnings warnings;
@@ -197,6 +196,19 @@ TEST_CASE("the options choose the calls") {
   CHECK(calls_in(graph_of("transposed"), cuda({.tf32 = true})) == "cudnn_image_gradient_tf32");
 }
 
+TEST_CASE("a NaN passes through a matmul's bias and activation") {
+  for (const Device& device : gpus())
+    for (const DType dtype : {f32, f16, bf16}) {
+      INFO(device.name, " in ", name_of(dtype));
+      const auto both =
+          OF(relu(nn::linear(x[0], x[1], x[2])), gelu(nn::linear(x[0], x[3], x[2]), Gelu::tanh));
+      const Tensors x{Tensor::full({dtype, {16, 32}}, NAN), noise({24, 32}, 1, dtype), noise({24}, 2, dtype),
+                      noise({24, 32}, 3, dtype)};
+      for (const Tensor& result : jit(both, {device.options})(x))
+        CHECK(std::ranges::all_of(result.to_vector<double>(), [](double y) { return std::isnan(y); }));
+    }
+}
+
 TEST_CASE("f32 is rounded to TF32 only on request") {
   if (lacks_stand_in()) return;
   const Tensor x = Tensor::full({f32, {2, 2}}, 1 + 0x1p-12), ones = Tensor::full({f32, {2, 2}}, 1);
@@ -216,7 +228,7 @@ TEST_CASE("mixed precision reaches tensor cores through both libraries, with a C
   CompileOptions options = cuda();
   options.mixed_precision = bf16;
   const auto mixed = jit(call.function, {options});
-  CHECK(calls_in(mixed.graph(operands), options) == "cublaslt_matmul_bias_relu cudnn_convolution_tf32");
+  CHECK(calls_in(mixed.graph(operands), options) == "cublaslt_matmul_bias cudnn_convolution_tf32");
   const Tensors found = mixed(operands), expected = jit(call.function, {{.mixed_precision = bf16}})(operands);
   for (size_t i = 0; i < expected.size(); ++i) check_values(found.at(i), expected[i], 1e-5);
 }
@@ -264,7 +276,6 @@ TEST_CASE(
       {"bf16", "algorithms", "cuBLASLt cannot find"},
       {"f16", "algorithms", "cuBLASLt cannot find"},
       {"bias", "algorithms", "cuBLASLt cannot find"},
-      {"relu", "algorithms", "cuBLASLt cannot find"},
       {"transposed", "driver", "is for CUDA 14, and the driver serves 13"},
       {"transposed", "dependency", "cannot load cuDNN, which needs cuBLASLt: libcublasLt.so.2"}};
   const std::vector<Case> all = all_cases(false);
@@ -273,7 +284,7 @@ TEST_CASE(
     INFO(std::string(name));
     const Case& each = *std::ranges::find(all, name, &Case::name);
     const Expectation expectation{name, each.operands, each.expected, each.tolerances};
-    compile(graph_of(name), cuda()).save(folder / "model.weft");
+    compile(graph_of(name), cuda({.capture_libraries = true})).save(folder / "model.weft");
     const Executable executable = Executable::load(folder / "model.weft");
     Context with(executable);
     const Warnings warnings;
@@ -303,7 +314,7 @@ TEST_CASE(
     const Refusal refusal("algorithms");
     const Warnings warnings;
     const Spending spent;
-    Context context(compile(graph_of(name), cuda()));
+    Context context(compile(graph_of(name), cuda({.capture_libraries = true})));
     CHECK(expectation.check(context, "main") == "");
     CHECK(count_in(warnings.text, "cuBLAS runs in place of cuBLASLt") == 1);
     CHECK(count_in(warnings.text, "\n") == 1);
@@ -352,12 +363,19 @@ TEST_CASE("a training step is captured once, while its batches and its learning 
     return Tensor::from(all);
   };
   const Spending fast;
-  const Tensor replayed = losses(cuda());
+  const Tensor replayed = losses(cuda({.capture_libraries = true}));
   CHECK(fast(&C::captures) == 1);
   CHECK(fast(&C::replays) == 4);
   CHECK(fast(&C::convolutions) == 2 * 5);  // the first run and the capture
   CHECK(fast(&C::bytes_overlapped) == 4 * (batches[0].bytes() + labels.bytes()));
   check_values(replayed, losses({}), 1e-5);
+
+  // By default no stream is ever captured, so other threads may synchronise the device.
+  const Spending built;
+  CHECK(identical(losses(cuda()), replayed));
+  CHECK(built(&C::captures) == 0);
+  CHECK(built(&C::graphs) > 1);
+  CHECK(built(&C::replays) == 4 * built(&C::graphs));
 
   const Spending plain;
   CHECK(identical(losses(cuda({.graph_capture = false, .pinned_staging = false})), replayed));
@@ -383,7 +401,7 @@ TEST_CASE("one graph decodes at every position") {
   };
   const Spending spent;
   check_values(outputs(cuda()), outputs({}), 1e-5);
-  CHECK(spent(&C::captures) == 1);
+  CHECK(spent(&C::graphs) == 1);
   CHECK(spent(&C::replays) == 5);
 }
 

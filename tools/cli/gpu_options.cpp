@@ -26,6 +26,7 @@ constexpr Member members[] = {
     {"cudnn", &GpuOptions::cudnn},
     {"tf32", &GpuOptions::tf32},
     {"graph_capture", &GpuOptions::graph_capture},
+    {"capture_libraries", &GpuOptions::capture_libraries},
     {"pinned_staging", &GpuOptions::pinned_staging},
     {"has_f64", &GpuOptions::has_f64},
     {"tensor_cores", &GpuOptions::tensor_cores},

@@ -37,16 +37,16 @@ struct GpuOptions {
   int multiprocessors = 128;
   /// Whether CUDA code hands matmuls to cuBLAS.
   bool cublas = true;
-  /// Whether those of f16, bf16 and f32 go to cuBLASLt, which also adds a bias and applies a ReLU or a tanh
-  /// GELU that follows. An f32 result takes the GELU only with `tf32`.
+  /// Whether those of f16, bf16 and f32 go to cuBLASLt, which also adds a bias and applies a tanh GELU that
+  /// follows. An f32 result takes the GELU only with `tf32`.
   bool cublas_lt = true;
   /// Whether CUDA code hands convolutions to cuDNN. Where that cannot be loaded, generated kernels run.
   bool cudnn = true;
   /// Whether cuBLAS and cuDNN may round f32 factors to TF32, with 10 bits of fraction, for tensor cores, and
   /// whether cuBLASLt may apply its approximate GELU to f32.
   bool tf32 = false;
-  /// Whether an entry whose steps need no decision of the host is captured as a CUDA graph, and then replayed
-  /// with one launch.
+  /// Whether an entry whose steps need no decision of the host is replayed as CUDA graphs, with one launch
+  /// for all the kernels between two library calls.
   bool graph_capture = true;
   /// Whether inputs and outputs pass through page-locked memory on CUDA, which `Context::prefetch` needs.
   bool pinned_staging = true;
@@ -62,6 +62,10 @@ struct GpuOptions {
   /// Whether a run of small generated kernels becomes one cooperative kernel on CUDA, with grid-wide barriers
   /// between its parts.
   bool megakernel = false;
+  /// Whether a graph holds the library calls too, which makes an entry one launch. That takes a stream
+  /// capture in its second run, during which CUDA gives an error to any thread that synchronises the whole
+  /// device.
+  bool capture_libraries = false;
 };
 
 /// How `CompileOptions::data_parallel` combines the gradients of the ranks.

@@ -17,12 +17,35 @@ struct Image;
 struct Function;
 struct Marker;
 struct Graph;
+struct Node;
 struct RunnableGraph;
 struct Program;
 struct Blas;
 using Pointer = uint64_t;
 /// Of any of NVIDIA's libraries. 0 is success.
 using Status = int;
+
+/// CUDA_KERNEL_NODE_PARAMS_v2
+struct KernelNode {
+  Function* function;
+  unsigned blocks[3], threads[3], shared_bytes;
+  void** parameters;
+  void* unused[3];
+};
+
+/// CUDA_MEMCPY3D
+struct CopyNode {
+  struct Side {
+    size_t start[4];
+    int memory_type;
+    void* host;
+    Pointer device;
+    void* unused[2];
+    size_t pitch, height;
+  };
+  Side from, to;
+  size_t bytes, height, depth;
+};
 
 /// X(name, the header's name, value)
 #define WEFT_CUDA_CONSTANTS(X)                                               \
@@ -37,6 +60,7 @@ using Status = int;
   X(function_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)           \
   X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                          \
   X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)            \
+  X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                             \
   X(real_f32, CUDA_R_32F, 0)                                                 \
   X(real_f64, CUDA_R_64F, 1)                                                 \
   X(real_f16, CUDA_R_16F, 2)                                                 \
@@ -86,6 +110,11 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(milliseconds_between, cuEventElapsedTime, Status(float*, Marker*, Marker*))                              \
   X(begin_capture, cuStreamBeginCapture_v2, Status(Queue*, int))                                             \
   X(end_capture, cuStreamEndCapture, Status(Queue*, Graph**))                                                \
+  X(create_graph, cuGraphCreate, Status(Graph**, unsigned))                                                  \
+  X(add_kernel_node, cuGraphAddKernelNode_v2,                                                                \
+    Status(Node**, Graph*, Node* const*, size_t, const KernelNode*))                                         \
+  X(add_copy_node, cuGraphAddMemcpyNode,                                                                     \
+    Status(Node**, Graph*, Node* const*, size_t, const CopyNode*, Context*))                                 \
   X(destroy_graph, cuGraphDestroy, Status(Graph*))                                                           \
   X(instantiate, cuGraphInstantiateWithFlags, Status(RunnableGraph**, Graph*, unsigned long long))           \
   X(destroy_runnable, cuGraphExecDestroy, Status(RunnableGraph*))                                            \

@@ -29,9 +29,7 @@ struct LtCandidate {
   X(lt_epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE, 7)                       \
   X(lt_bias_pointer, CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8)               \
   X(lt_no_epilogue, CUBLASLT_EPILOGUE_DEFAULT, 1)                        \
-  X(lt_relu, CUBLASLT_EPILOGUE_RELU, 2)                                  \
   X(lt_bias, CUBLASLT_EPILOGUE_BIAS, 4)                                  \
-  X(lt_relu_bias, CUBLASLT_EPILOGUE_RELU_BIAS, 6)                        \
   X(lt_gelu, CUBLASLT_EPILOGUE_GELU, 32)                                 \
   X(lt_gelu_bias, CUBLASLT_EPILOGUE_GELU_BIAS, 36)                       \
   X(lt_batches, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 5)                   \

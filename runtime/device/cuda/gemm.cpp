@@ -35,9 +35,9 @@ void* start_of(Address factor, const Gemm::Layout& layout, DType dtype) {
 }
 
 uint32_t epilogue_of(const Gemm& gemm) {
-  constexpr int epilogues[][2] = {
-      {lt_no_epilogue, lt_bias}, {lt_relu, lt_relu_bias}, {lt_gelu, lt_gelu_bias}};
-  return epilogues[static_cast<int>(gemm.activation)][gemm.bias.bytes > 0 ? 1 : 0];
+  const bool has_bias = gemm.bias.bytes > 0;
+  if (gemm.activation == Gemm::Activation::gelu_tanh) return has_bias ? lt_gelu_bias : lt_gelu;
+  return has_bias ? lt_bias : lt_no_epilogue;
 }
 
 class LtCall {
@@ -152,6 +152,9 @@ Work plan_gemm(Libraries& libraries, const Gemm& gemm, std::span<const Address> 
 }
 
 Work plan_lt_gemm(Libraries& libraries, const Gemm& gemm, std::span<const Address> operands) {
+  // A stored artifact may ask for it, and then carries generated kernels.
+  if (gemm.activation == Gemm::Activation::relu)
+    fail("cuBLASLt's ReLU may drop a NaN; compile the model again to use the library");
   try {
     if (!libraries.lt) {
       libraries.lt = libraries.make(cublas_lt(), cublas_lt().create, cublas_lt().destroy);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "device/cuda/graph.h"
 #include "device/cuda/libraries.h"
 
 namespace weft::gpu::cuda {
@@ -47,7 +48,15 @@ class CudaStream : public Stream {
     primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), queue_.get());
   }
   void copy(Address from, Address to, uint64_t bytes) override {
-    primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue_.get());
+    if (!recorded_)
+      return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue_.get());
+    const auto side = [](Address at) {
+      return CopyNode::Side{.memory_type = device_memory_type, .device = pointer_to(at)};
+    };
+    const auto add_node = [this, node = CopyNode{side(from), side(to), bytes, 1, 1}](auto... place) {
+      return cu_.add_copy_node(place..., &node, primary_.context);
+    };
+    recorded_->push_back({[=, this] { copy(from, to, bytes); }, add_node});
   }
   void zero(Address to, uint64_t bytes) override {
     primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, queue_.get());
@@ -56,16 +65,25 @@ class CudaStream : public Stream {
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
               uint32_t phase) override {
     const auto [kernel, function, blocks] = static_cast<const CudaModule&>(module).functions[number];
-    pointers_.clear();
-    for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
-    pointers_.push_back(pointer_to(status));
-    parameters_.clear();
-    for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
-    if (kernel->phases > 1) parameters_.push_back(&phase);
-    parameters_.push_back(nullptr);  // should the kernel take more
+    if (recorded_) {
+      const std::vector<Address> kept(operands.begin(), operands.end());
+      Operation& operation = recorded_->emplace_back();
+      operation.enqueue = [=, this, &module] { launch(module, number, kept, status, phase); };
+      // A cooperative kernel is a whole run of steps already.
+      if (!kernel->is_cooperative)
+        operation.add_node = [=, this](auto... place) {
+          const KernelNode node{function,
+                                {blocks, 1, 1},
+                                {kernel->threads, 1, 1},
+                                0,
+                                parameters_of(*kernel, kept, status, phase)};
+          return cu_.add_kernel_node(place..., &node);
+        };
+      return;
+    }
     const auto start = [&](auto entry, auto... more) {
       return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, 0, queue_.get(),
-                           parameters_.data(), more...);
+                           parameters_of(*kernel, operands, status, phase), more...);
     };
     const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
     if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
@@ -82,10 +100,16 @@ class CudaStream : public Stream {
   }
 
   Work plan(const artifact::Step& call, std::span<const Address> operands) override {
-    if (const auto* convolution = std::get_if<artifact::Convolution>(&call.action))
-      return plan_convolution(libraries_, *convolution, operands);
-    const auto& gemm = std::get<artifact::Gemm>(call.action);
-    return (gemm.is_lt ? plan_lt_gemm : plan_gemm)(libraries_, gemm, operands);
+    return [this, work = plan_call(call, operands)] { recorded_ ? recorded_->push_back({work}) : work(); };
+  }
+
+  Work build_graph(const std::function<void()>& enqueue) override {
+    std::vector<Operation> operations;
+    const std::unique_ptr<CudaStream, void (*)(CudaStream*)> recording(
+        this, [](CudaStream* stream) { stream->recorded_ = nullptr; });
+    recorded_ = &operations;
+    enqueue();
+    return build_graphs(primary_, queue_.get(), operations);
   }
 
   Work capture(const std::function<void()>& enqueue) override {
@@ -105,20 +129,39 @@ class CudaStream : public Stream {
       throw;
     }
     check(end(), primary_.device, "capture a graph");
-    RunnableGraph* made = nullptr;
-    primary_.require("instantiate a graph", cu_.instantiate, &made, graph.get(), 0);
-    return [this, runnable = std::shared_ptr(primary_.own(made, cu_.destroy_runnable))] {
-      primary_.require("launch a graph", cu_.launch_graph, runnable.get(), queue_.get());
-    };
+    return instantiate(primary_, queue_.get(), graph.get());
   }
 
  private:
+  /// They last until the next call.
+  void** parameters_of(const artifact::Kernel& kernel, std::span<const Address> operands, Address status,
+                       uint32_t phase) {
+    pointers_.clear();
+    for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
+    pointers_.push_back(pointer_to(status));
+    phase_ = phase;
+    parameters_.clear();
+    for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
+    if (kernel.phases > 1) parameters_.push_back(&phase_);
+    parameters_.push_back(nullptr);  // should the kernel take more
+    return parameters_.data();
+  }
+
+  Work plan_call(const artifact::Step& call, std::span<const Address> operands) {
+    if (const auto* convolution = std::get_if<artifact::Convolution>(&call.action))
+      return plan_convolution(libraries_, *convolution, operands);
+    const auto& gemm = std::get<artifact::Gemm>(call.action);
+    return (gemm.is_lt ? plan_lt_gemm : plan_gemm)(libraries_, gemm, operands);
+  }
+
   const DriverApi& cu_ = driver();
   Primary primary_;
   Handle<Queue> queue_;
   Libraries libraries_{primary_, queue_.get()};
   std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
+  uint32_t phase_ = 0;
   std::vector<void*> parameters_;
+  std::vector<Operation>* recorded_ = nullptr;  // while `build_graph` runs
 };
 
 }  // namespace

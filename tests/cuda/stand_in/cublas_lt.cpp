@@ -54,8 +54,7 @@ void expect_valid(const Lt* lt, const LtProduct& product, const std::array<LtLay
   expect_types(a->type, b->type, d->type, product.compute);
   require(c->type == d->type && c->rows == d->rows && c->columns == d->columns && c->batches == d->batches,
           blas_invalid_value, "C and D differ");
-  constexpr std::array<uint32_t, 6> epilogues{lt_no_epilogue, lt_relu, lt_bias,
-                                              lt_relu_bias,   lt_gelu, lt_gelu_bias};
+  constexpr std::array<uint32_t, 4> epilogues{lt_no_epilogue, lt_bias, lt_gelu, lt_gelu_bias};
   require(std::ranges::count(epilogues, product.epilogue) == 1, blas_not_supported,
           "the stand-in lacks that epilogue");
 }
@@ -85,7 +84,6 @@ std::function<double(int64_t, double)> epilogue_of(const LtProduct& product, con
   return [bias, dtype = result.dtype, epilogue = product.epilogue](int64_t row, double sum) {
     const double x =
         bias == nullptr ? sum : static_cast<float>(sum + load(dtype, bias + row * size_of(dtype)));
-    if ((epilogue & lt_relu) != 0) return x < 0 ? 0 : x;
     if ((epilogue & lt_gelu) == 0) return x;
     // As rough as the hardware's tanh, which the real one may use.
     return x / 2 * (1 + to_tf32(std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))));

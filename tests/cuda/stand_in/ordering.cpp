@@ -1,10 +1,13 @@
 // The part of libcuda.so.1 that decides when work is done: queues, events and graphs.
 
 #include <chrono>
+#include <cstring>
 #include <memory>
 #include <utility>
 
+#include "cuda/stand_in/launch.h"
 #include "cuda/stand_in/machine.h"
+#include "cuda/stand_in/memory.h"
 
 using namespace stand_in;
 
@@ -20,8 +23,18 @@ struct weft::gpu::cuda::Marker : Counted {
   std::shared_ptr<Record> record;
 };
 
+struct weft::gpu::cuda::Node {};
+
 struct weft::gpu::cuda::Graph : Counted {
+  Node* add(Node* const* after, size_t count, std::function<void()> operation) {
+    require(nodes.empty() ? count == 0 : count == 1 && *after == &nodes.back(), invalid_value,
+            "the stand-in has only graphs that are one chain");
+    work.push_back(std::move(operation));
+    return &nodes.emplace_back();
+  }
+
   std::vector<std::function<void()>> work;
+  std::list<Node> nodes;
 };
 
 struct weft::gpu::cuda::RunnableGraph : Counted {
@@ -131,6 +144,38 @@ Status cuStreamEndCapture(Queue* stream, Graph** graph) {
   });
 }
 
+Status cuGraphCreate(Graph** graph, unsigned flags) {
+  return guarded([&] {
+    require(flags == 0, invalid_value, "a graph has no flags");
+    require(!is_refused("graphs"), out_of_memory, "graphs are refused");
+    *graph = new Graph;
+  });
+}
+
+Status cuGraphAddKernelNode_v2(Node** node, Graph* graph, Node* const* after, size_t count,
+                               const KernelNode* kernel) {
+  return guarded([&] {
+    require(kernel->shared_bytes == 0, invalid_value, "the stand-in has no dynamic shared memory");
+    const auto index = [](const unsigned* along) { return Index{along[0], along[1], along[2]}; };
+    *node = graph->add(
+        after, count,
+        prepare_launch(*kernel->function, index(kernel->blocks), index(kernel->threads), kernel->parameters));
+  });
+}
+
+Status cuGraphAddMemcpyNode(Node** node, Graph* graph, Node* const* after, size_t count, const CopyNode* copy,
+                            Context* context) {
+  return guarded([&] {
+    require(context == &current_context(), invalid_context, "the copy is for another context");
+    require(copy->from.memory_type == device_memory_type && copy->to.memory_type == device_memory_type &&
+                copy->height == 1 && copy->depth == 1,
+            invalid_value, "the stand-in's graphs copy only one row within the device");
+    *node = graph->add(after, count,
+                       [bytes = copy->bytes, to = resolve(copy->to.device, copy->bytes),
+                        from = resolve(copy->from.device, copy->bytes)] { std::memcpy(to, from, bytes); });
+  });
+}
+
 Status cuGraphDestroy(Graph* graph) {
   return guarded([&] { delete graph; });
 }
@@ -139,6 +184,7 @@ Status cuGraphInstantiateWithFlags(RunnableGraph** runnable, Graph* graph, unsig
   return guarded([&] {
     require(graph != nullptr && flags == 0, invalid_value, "the graph is null, or there are flags");
     *runnable = new RunnableGraph;
+    ++counters().graphs;
     (*runnable)->work = std::make_shared<std::vector<std::function<void()>>>(graph->work);
   });
 }

@@ -218,7 +218,7 @@ struct Artifact {
   /// The names of the variables that `save` did not keep as state, for the error that asking for one gives.
   std::vector<std::string> omitted;
   /// As in `GpuOptions`; only for CUDA.
-  bool graph_capture = false, pinned_staging = false;
+  bool graph_capture = false, pinned_staging = false, capture_libraries = false;
 };
 
 /// Whether a port describes none of its columns, or each.
