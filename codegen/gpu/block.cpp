@@ -110,8 +110,12 @@ Numbers Block::all_reduce(Numbers values, Teams teams, Combine combine) {
 
   const DType dtype = values.front().dtype();
   while (teams.size > 1) {
-    if (exchanges_[dtype].size < grid.threads * std::ssize(values))
+    if (exchanges_[dtype].size < grid.threads * std::ssize(values)) {
       exchanges_[dtype] = shared("exchange", dtype, grid.threads * values.size());
+      // PoCL 7 would load a total again where it is used, past the barriers and after the next exchange.
+      if (warp == 0)
+        exchanges_[dtype].memref.getDefiningOp()->setAttr(volatile_marker, kernel.builder().getUnitAttr());
+    }
     const Buffer& exchange = exchanges_.at(dtype);
     const Teams near{std::min(teams.size, exchange_radix), teams.stride};
     barrier(Memory::all);

@@ -8,10 +8,10 @@
 
 namespace weft::codegen::gpu {
 
-/// The attribute that gives a buffer its name in the source, that of a loop to unroll, and that of a barrier
-/// for all memory.
+/// The attribute that gives a buffer its name in the source, that of a loop to unroll, that of a barrier
+/// for all memory, and that of a buffer whose loads must happen where they stand.
 inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll",
-                                     global_marker = "weft.global";
+                                     global_marker = "weft.global", volatile_marker = "weft.volatile";
 
 /// The accesses that a barrier puts in order. Global memory matters where a result overwrites an input, and
 /// waiting for it would stall loads that run ahead.

@@ -33,6 +33,9 @@ static __device__ __forceinline__ void wait_for_copies() {
 )cuda";
 
 constexpr std::string_view load_rows = R"cuda(
+#if __CUDA_ARCH__ < 750
+#error "attention on tensor cores needs sm_75 or later: compile the model with tensor_cores = false"
+#endif
 static __device__ __forceinline__ void load_rows(uint& m0, uint& m1, uint& m2, uint& m3, const void* row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3) : "r"((uint)__cvta_generic_to_shared(row)) : "memory");

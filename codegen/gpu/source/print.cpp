@@ -202,7 +202,8 @@ class Printer {
     } else if (llvm::isa<memref::ViewOp, memref::AllocaOp>(op)) {
       const auto type = llvm::cast<mlir::MemRefType>(op->getResult(0).getType());
       const std::string place =
-          fmt::format("{} {} ", language_.shared_array, fmt::format(fmt::runtime(language_.aligned), 16));
+          fmt::format("{}{} {} ", op->hasAttr(volatile_marker) ? "volatile " : "", language_.shared_array,
+                      fmt::format(fmt::runtime(language_.aligned), 16));
       line("{}{} {}[{}];", llvm::isa<memref::ViewOp>(op) ? place : "", type_of(type.getElementType()),
            fresh(op->getResult(0), op->getAttrOfType<mlir::StringAttr>(name_marker)), type.getNumElements());
     } else if (auto table = llvm::dyn_cast<mlir::arith::ConstantOp>(op)) {
