@@ -10,6 +10,7 @@ namespace {
 /// Positions within one channel of each tensor.
 struct Link {
   int64_t image, filter, features;
+  bool is_padding = false;  ///< then there is no element of the image, and its factor is 0
 };
 
 std::vector<Link> links_of(const Convolution& c) {
@@ -20,8 +21,8 @@ std::vector<Link> links_of(const Convolution& c) {
       for (int64_t o = 0; o < outputs; ++o) {
         for (int64_t k = 0; k < taps; ++k) {
           const int64_t i = o * c.strides[axis] + k * c.dilations[axis] - c.padding[axis];
-          if (i >= 0 && i < inputs)
-            links.push_back({link.image * inputs + i, link.filter * taps + k, link.features * outputs + o});
+          links.push_back({link.image * inputs + i, link.filter * taps + k, link.features * outputs + o,
+                           link.is_padding || i < 0 || i >= inputs});
         }
       }
     }
@@ -51,10 +52,10 @@ Tensor reference::convolution(mlir::Operation* op, const Tensors& operands) {
           const int64_t x = start.image + link.image, w = start.filter + link.filter,
                         y = start.features + link.features;
           if (makes_features)
-            sums[y] += lhs[x] * rhs[w];
+            sums[y] += (link.is_padding ? 0 : lhs[x]) * rhs[w];
           else if (makes_filter)
-            sums[w] += lhs[x] * rhs[y];
-          else
+            sums[w] += (link.is_padding ? 0 : lhs[x]) * rhs[y];
+          else if (!link.is_padding)
             sums[x] += lhs[y] * rhs[w];
         }
       }

@@ -4,6 +4,8 @@
 #include "frontend/expect.h"
 #include "gpu/devices.h"
 #include "support/cases.h"
+#include "support/shell.h"
+#include "support/temporary.h"
 #include "weft/inspect.h"
 
 using namespace weft;
@@ -55,9 +57,8 @@ Value from_cache(const Values& x) {
 /// Keys and values that are not aligned in memory.
 Value from_slices(const Values& x) { return plain<false>({x[0], slice(x[1], -1, 1, 17), transpose(x[2])}); }
 
-/// The results, and the gradients for a last operand as the cotangent. `rounding` is what they may be off by
-/// beyond that of their sums, as a share of the largest.
-Case case_of(const Variant& variant, double rounding) {
+/// The results, and the gradients for a last operand as the cotangent.
+Case case_of(const Variant& variant) {
   Case each{variant.name, [variant](const Values& x) { return Values{variant.attend(x)}; }};
   for (const Shape& shape : variant.shapes)
     each.operands.push_back(noise(shape, each.operands.size(), variant.dtype));
@@ -72,8 +73,8 @@ Case case_of(const Variant& variant, double rounding) {
     };
   }
   each.expected = interpreted(each.function, each.operands);
-  for (const Tensor& result : each.expected)
-    each.tolerances.push_back({32 + rounding / limits_of(f32).epsilon, largest_magnitude(result)});
+  for (const Tensor& result : each.expected) each.tolerances.push_back({32, largest_magnitude(result)});
+  each.tensor_core_rounding = tensor_core_rounding(jit(each.function).graph(each.operands));
   return each;
 }
 
@@ -87,16 +88,14 @@ int count_schedules(const Case& each, const CompileOptions& options, std::string
 
 /// Runs all variants with the option on. Two also run on a small device that is an sm_75 on the stand-in, and
 /// one with the option off.
-void check_option(bool GpuOptions::* option, std::string_view words, std::span<const Variant> variants,
-                  bool rounds = false) {
+void check_option(bool GpuOptions::* option, std::string_view words, std::span<const Variant> variants) {
   std::optional<Device> device = cuda_device();
   if (!device) return;
   device->options.gpu.*option = true;
   std::vector<Case> cases;
   for (const Variant& variant : variants) {
     INFO(std::string(variant.name));
-    // Each probability is off by up to half a unit in its last place.
-    cases.push_back(case_of(variant, rounds ? limits_of(variant.dtype == f16 ? f16 : bf16).epsilon / 2 : 0));
+    cases.push_back(case_of(variant));
     CHECK(count_schedules(cases.back(), device->options, words) == (variant.has_gradient ? 3 : 1));
   }
   check_compiled(cases, *device);
@@ -109,7 +108,7 @@ void check_option(bool GpuOptions::* option, std::string_view words, std::span<c
 
   device->options.gpu.*option = false;
   for (const Case& each : cases) CHECK(count_schedules(each, device->options, words) == 0);
-  const Case exact = case_of(variants[3], 0);
+  const Case exact = case_of(variants[3]);
   check_compiled({&exact, 1}, *device);
 }
 
@@ -127,7 +126,7 @@ TEST_CASE("attention of f16 and bf16 on tensor cores agrees with the interpreter
       {"slices", bf16, {{10, 16}, {19, 20}, {8, 19}}, from_slices, false},
       {"keys in parts", f16, {{10, 8}, {512, 8}, {512, 8}}, plain<false>, false},
   };
-  check_option(&GpuOptions::tensor_cores, "on tensor cores", variants, /*rounds=*/true);
+  check_option(&GpuOptions::tensor_cores, "on tensor cores", variants);
 }
 
 TEST_CASE("tensor cores take no operand that would have to be rounded") {
@@ -151,6 +150,21 @@ TEST_CASE("tensor cores take no operand that would have to be rounded") {
   CompileOptions mixed = options;
   mixed.mixed_precision = bf16;
   CHECK(count_schedules(training, mixed, "on tensor cores") == 3);
+}
+
+TEST_CASE("a GPU before sm_75 is told what attention on tensor cores needs") {
+  if (lacks_stand_in()) return;  // without it there may be no compiler to ask
+  const TemporaryFolder folder;
+  const auto refusals = [&](int architecture, bool tensor_cores) {
+    const Graph graph = jit(plain<false>).graph(Tensors(3, noise({32, 16}, 1, f16)));
+    folder.write("kernels.cpp",
+                 inspect(graph, Stage::cuda, {.target = "cuda", .gpu = {.tensor_cores = tensor_cores}}));
+    const std::string command =
+        fmt::format("c++ -E -D__CUDA_ARCH__={}0 kernels.cpp -o out 2>&1 || true", architecture);
+    return count_in(output_of(folder, command), "needs sm_75 or later");
+  };
+  CHECK(refusals(70, true) > 0);
+  CHECK(refusals(70, false) + refusals(75, true) == 0);
 }
 
 TEST_CASE("tiles that a causal mask hides are not multiplied, forward or backward") {
@@ -197,7 +211,7 @@ TEST_CASE("decoding that shares the keys out agrees with the interpreter") {
   check_option(&GpuOptions::split_keys, "share the keys", variants);
 
   for (const bool split_keys : {true, false}) {
-    const Case each = case_of(variants[0], 0);
+    const Case each = case_of(variants[0]);
     CHECK(count_schedules(
               each, {.target = "cuda", .gpu = {.split_keys = split_keys}},
               split_keys ? "6 heads of 1 queries and 256 keys" : "2 heads of 1 queries and 768 keys") == 1);

@@ -25,10 +25,8 @@ inline std::optional<Device> cuda_device() {
   return std::nullopt;
 }
 
-/// Whether that runs on the stand-in, and not on a GPU, now or from a pack.
-inline bool is_on_stand_in() {
-  return std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && std::getenv("WEFT_TEST_PACK") == nullptr;
-}
+/// Whether that runs on the stand-in, and not on a GPU.
+inline bool is_on_stand_in() { return std::getenv("WEFT_TEST_REAL_CUDA") == nullptr; }
 
 /// For a test of what only the stand-in shows. It says so if the test must be skipped.
 inline bool lacks_stand_in() {

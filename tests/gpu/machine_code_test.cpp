@@ -136,7 +136,7 @@ TEST_CASE("decoding spills nothing, and loads 16 bytes at once") {
               {"attention"}, {wide_load});
   };
   for (const DType dtype : {f32, bf16}) check(dtype, {32, 1, 128}, {8, 4096, 128});
-  // The pack's rows.
+  // The benchmark's rows.
   for (const DType dtype : {f32, bf16})
     for (const int64_t keys : {1024, 16384}) check(dtype, {1, 8, 1, 64}, {1, 8, keys, 64});
 }

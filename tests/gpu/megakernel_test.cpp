@@ -18,7 +18,7 @@ CompileOptions options_for(bool megakernel) {
   return {.target = "cuda", .gpu = {.cublas = false, .megakernel = megakernel}};
 }
 
-bool lacks_cuda() { return !cuda_device() || std::getenv("WEFT_TEST_PACK") != nullptr; }
+bool lacks_cuda() { return !cuda_device(); }
 
 size_t count_meetings(const Graph& graph) {
   return count_in(inspect(graph, Stage::cuda, options_for(true)), "  meet_grid(");
@@ -83,13 +83,15 @@ TEST_CASE("training in a megakernel has the same bits, and a failed check in it 
     manual_seed(0);
     const nn::Sequential model(nn::Linear(20, 24), nn::ReLU(), nn::Linear(24, 4));
     const optim::SGD optimizer(model.parameters(), {.lr = 0.1});
+    CompileOptions options = options_for(megakernel);
+    options.gpu.capture_libraries = true;  // which puts even a lone kernel into a graph
     const auto step = jit(
         [&](Value images, Value y) {
           const Value loss = nn::cross_entropy(model(images), y);
           optimizer.minimize(loss);
           return loss;
         },
-        {options_for(megakernel)});
+        {options});
     if (megakernel) CHECK(compile(step.graph(x, labels), options_for(true)).statistics().kernels == 1);
     const CudaCounters before = is_on_stand_in() ? cuda_counters() : CudaCounters();
     Tensors results{step(x, labels), step(x, labels), step(x, labels)};

@@ -48,6 +48,7 @@ const Path paths[] = {
     {"short rows", OF(softmax(x[0], 1), max(x[0], 1)), {{37, 100}}, "exchange"},
     {"long rows", OF(layer_norm(x[0], x[1], x[1])), {{2, 4500}, {4500}}, "exchange"},
     {"columns", OF(sum(x[0], 0), softmax(x[0], 0)), {{300, 37}}, "exchange"},
+    {"two reductions", OF(min(x[0]), max(x[0])), {{432}}, "exchange"},
     {"whole tensor", OF(sum(x[0])), {{70'001}}, "exchange", f64},
     {"matmul", OF(relu(matmul(x[0], x[1]) + x[2])), {{70, 36}, {36, 68}, {68}}, "left["},
     {"transposed matmul",

@@ -1,8 +1,8 @@
 # What any test of compiled code may use: devices, random tensors, comparison and guarded runs.
 add_library(weft_test_support STATIC
   ../support/cases.cpp ../support/comparison.cpp ../support/devices.cpp ../support/expectation.cpp
-  ../support/guarded.cpp ../support/random_tensors.cpp)
-target_compile_definitions(weft_test_support PRIVATE
+  ../support/guarded.cpp ../support/random_tensors.cpp ../support/source_file.cpp)
+target_compile_definitions(weft_test_support PRIVATE WEFT_SOURCE="${PROJECT_SOURCE_DIR}"
   WEFT_AARCH64_CHECKER="${PROJECT_BINARY_DIR}/tests/package/aarch64/check-pack")
 target_link_libraries(weft_test_support PUBLIC weft::weft weft_cuda_stand_in doctest::doctest fmt::fmt)
 target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
@@ -11,9 +11,10 @@ weft_share_header(weft_ml weft_test_support)
 add_library(weft_test_table OBJECT table.cpp agreement_test.cpp derivative_test.cpp fixture_test.cpp)
 target_link_libraries(weft_test_table PUBLIC weft_test_support)
 weft_share_header(weft_test_headers weft_test_table)
-target_compile_definitions(weft_test_table PRIVATE WEFT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures.safetensors")
 
-foreach(family activations arithmetic attention contractions convolutions functions indexing movement pooling reductions)
+set(WEFT_OP_FAMILIES activations arithmetic attention contractions convolutions functions indexing movement pooling reductions
+  CACHE INTERNAL "")
+foreach(family IN LISTS WEFT_OP_FAMILIES)
   weft_test(ops-${family} SOURCES families/${family}.cpp LIBRARIES weft_test_table)
 endforeach()
 

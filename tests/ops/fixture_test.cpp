@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ops/table.h"
+#include "support/source_file.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -13,7 +14,7 @@ using namespace weft::testing;
 namespace {
 
 const TensorMap& fixtures() {
-  static const TensorMap tensors = load_safetensors(WEFT_FIXTURES);
+  static const TensorMap tensors = load_safetensors(source_file("tests/ops/fixtures.safetensors"));
   return tensors;
 }
 

@@ -47,6 +47,12 @@ Case Op::against_interpreter(std::string_view what, const Function& function, co
   for (const Tensor& operand : operands) each.name += " " + to_string(operand.type());
   each.tolerances = tolerances(operands, each.expected, is_derivative);
   for (const Domain& domain : domains) each.sources.push_back(domain.source);
+  // A result of attention is a sum of values whose weights add up to 1, so rounding each weight by a share
+  // moves it by at most that share of the largest value, which is within the scale. The terms of a gradient
+  // have random signs, so their errors add up as they themselves do.
+  const auto is_narrow = [](const Tensor& operand) { return is_narrow_float(operand.dtype()); };
+  if (name.starts_with("attention") && std::ranges::any_of(operands, is_narrow))
+    each.tensor_core_rounding = tensor_core_rounding(jit(function).graph(operands));
   return each;
 }
 

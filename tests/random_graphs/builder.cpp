@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 namespace weft::testing {
@@ -25,6 +27,8 @@ Recipe::Recipe(uint64_t seed) : seed(seed) {
   std::mt19937_64 engine(seed);
   precision = engine() % 3 == 0 ? f64 : f32;
   steps.resize(5 + engine() % (engine() % 4 == 0 ? 56 : 16));
+  numbers =
+      std::array{Numbers::wide, Numbers::non_finite, Numbers::ordinary}[std::min<uint64_t>(engine() % 5, 2)];
 }
 
 RandomGraph build(Recipe& recipe, uint64_t noise) { return Builder(recipe, noise).build(); }
@@ -88,8 +92,22 @@ Tensor Builder::random_tensor(const TensorType& type) {
   return tensor;
 }
 
+/// It draws from the elements themselves, so that a seed's steps do not depend on its kind of numbers.
+void Builder::spread(const Tensor& input) const {
+  if (!is_float(input.dtype()) || input.size() == 0) return;
+  std::mt19937_64 engine(input.get(0).bits(f64));
+  if (recipe_.numbers == Recipe::Numbers::wide)
+    for (int64_t i = 0; i < input.size(); ++i)
+      input.set(i, input.get(i).as<double>() * std::pow(10, 4 * signed_unit(engine)));
+  if (recipe_.numbers == Recipe::Numbers::non_finite)
+    for (uint64_t count = engine() % 3; count > 0; --count) {
+      const double edge = std::array<double, 3>{NAN, HUGE_VAL, -HUGE_VAL}[engine() % 3];
+      input.set(static_cast<int64_t>(engine() % input.size()), edge);
+    }
+}
+
 Value Builder::input(const TensorType& type) {
-  result_.inputs.push_back(random_tensor(type));
+  spread(result_.inputs.emplace_back(random_tensor(type)));
   return result_.graph.input(fmt::format("x{}", result_.inputs.size()), type.dtype, type.shape);
 }
 
@@ -144,9 +162,15 @@ Value Builder::indices(const Shape& shape, int64_t bound) {
   return raw * 7 % bound;
 }
 
-Value Builder::inexact(const Value& value) {
+Value Builder::finite(const Value& value) const {
+  return recipe_.numbers == Recipe::Numbers::ordinary ? value : where(isfinite(value), value, 0);
+}
+
+Value Builder::inexact(const Value& value, double rounding) {
   if (noise_ == 0 || !is_float(value.dtype())) return value;
-  const double size = is_narrow_float(value.dtype()) ? 0x1p-7 : precision() == f32 ? 0x1p-18 : 0x1p-44;
+  const double size = std::max(rounding, is_narrow_float(value.dtype()) ? 0x1p-7
+                                         : precision() == f32           ? 0x1p-18
+                                                                        : 0x1p-44);
   Tensor noise(f64, value.shape());
   for (double& each : noise.span<double>()) each = size * signed_unit(noise_engine_);
   const Value wide = cast(value, f64), scale = 1 + max(where(isfinite(wide), abs(wide), 0));

@@ -16,6 +16,9 @@ namespace weft::testing {
 struct Recipe {
   explicit Recipe(uint64_t seed);
 
+  /// What the floats of the inputs are: all within 1.5, of many magnitudes, or with a few NaNs and
+  /// infinities.
+  enum class Numbers : uint8_t { ordinary, wide, non_finite };
   struct Step {
     bool is_kept = true;
     TensorType type;         ///< of its result, once it has been built
@@ -23,7 +26,10 @@ struct Recipe {
   };
   uint64_t seed;
   DType precision;  ///< of most floats: f32 or f64
+  Numbers numbers;
   std::vector<Step> steps;
+  /// How far the device moves attention and its gradients, if that is more than other results.
+  double attention_rounding = 0;
 };
 
 /// A recipe, built.
@@ -71,7 +77,11 @@ class Builder {
   const Generator& generator() const { return generator_; }
 
   /// Marks a result whose last bits may differ between the interpreter and compiled code.
-  Value inexact(const Value& value);
+  Value inexact(const Value& value, double rounding = 0);
+  /// The value with zeros for NaNs and infinities, for the operands that docs/numerics.md exempts.
+  Value finite(const Value& value) const;
+  Recipe::Numbers numbers() const { return recipe_.numbers; }
+  double attention_rounding() const { return recipe_.attention_rounding; }
   /// Takes a few steps in the body of a loop or a branch, and returns values of these types.
   std::vector<Value> body(const std::vector<Value>& arguments, const std::vector<TensorType>& results);
   int depth() const { return depth_; }
@@ -83,6 +93,7 @@ class Builder {
   };
   Tensor random_tensor(const TensorType& type);
   Value input(const TensorType& type);
+  void spread(const Tensor& input) const;
 
   Recipe& recipe_;
   uint64_t noise_;

@@ -5,6 +5,9 @@
 // that sensitive: the interpreter's own result must move at least half as far when every sum, product and
 // math function is disturbed by a few tens of units in the last place. At most one graph in 20 may need that
 // excuse.
+//
+// Tensor cores round the probabilities of attention to f16 or bf16, so there the disturbance of attention and
+// of gradients is that rounding. Default CUDA runs each such graph, whichever device it is dealt to.
 
 #include <doctest/doctest.h>
 #include <fmt/core.h>
@@ -43,13 +46,11 @@ Tensors interpreted(Recipe& recipe, uint64_t noise = 0) {
                  [](const RandomGraph& built) { return interpret(built.graph, built.inputs); });
 }
 
-const Device& device_for(uint64_t seed) { return devices()[deal(devices(), seed)]; }
-
 /// Runs on one thread, and checks that more give the same bits.
-Tensors compiled(Recipe& recipe) {
+Tensors compiled(Recipe& recipe, const Device& device) {
   std::optional<Executable> executable;
   return observe(recipe, 0, [&](const RandomGraph& built) {
-    if (!executable) executable = compile(built.graph, device_for(recipe.seed).options);
+    if (!executable) executable = compile(built.graph, device.options);
     const std::vector<Variable> variables = built.graph.variables();
     Tensors before;
     for (const Variable& variable : variables) before.push_back(variable.value());
@@ -81,8 +82,8 @@ struct Verdict {
   bool needed_excuse = false;
 };
 
-Verdict judge(Recipe& recipe) try {
-  const Tensors expected = interpreted(recipe), found = compiled(recipe);
+Verdict judge(Recipe& recipe, const Device& device) try {
+  const Tensors expected = interpreted(recipe), found = compiled(recipe, device);
   const double tolerance = recipe.precision == f32 ? 1e-5 : 1e-13;
   std::map<size_t, double> differences;
   for (size_t i = 0; i < expected.size(); ++i)
@@ -105,12 +106,12 @@ Verdict judge(Recipe& recipe) try {
 }
 
 /// Leaves out every step that the fault does not need, and describes what is left.
-std::string shrunk(Recipe recipe, std::string fault) {
+std::string shrunk(Recipe recipe, const Device& device, std::string fault) {
   for (bool shrank = true; std::exchange(shrank, false);) {
     for (size_t i = recipe.steps.size(); i-- > 0;) {
       Recipe smaller = recipe;
       if (!std::exchange(smaller.steps[i].is_kept, false)) continue;
-      if (const Verdict verdict = judge(smaller); !verdict.fault.empty()) {
+      if (const Verdict verdict = judge(smaller, device); !verdict.fault.empty()) {
         recipe = smaller;
         fault = verdict.fault;
         shrank = true;
@@ -123,7 +124,7 @@ std::string shrunk(Recipe recipe, std::string fault) {
 }  // namespace
 
 TEST_CASE("optimised code agrees with the interpreter on random graphs") {
-  uint64_t first = 0, count = 300, excused = 0;
+  uint64_t first = 0, count = 300, excused = 0, on_tensor_cores = 0;
   if (const char* range = std::getenv("WEFT_GRAPHS")) {
     char* rest = nullptr;
     first = std::strtoull(range, &rest, 10);
@@ -131,14 +132,22 @@ TEST_CASE("optimised code agrees with the interpreter on random graphs") {
     count = std::strtoull(rest + 1, nullptr, 10);
   }
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    INFO("seed ", seed, " on ", device_for(seed).name);
     Recipe recipe(seed);
-    build(recipe);  // learns the types of all steps
-    const Verdict verdict = judge(recipe);
-    excused += verdict.needed_excuse;
-    const std::string report = verdict.fault.empty() ? "" : shrunk(recipe, verdict.fault);
-    CHECK_MESSAGE(report.empty(), report);
+    const double rounding =
+        tensor_core_rounding(build(recipe).graph);  // building learns the types of all steps
+    for (const Device& device : devices()) {
+      recipe.attention_rounding = device.has_tensor_cores() ? rounding : 0;
+      const bool rounds = recipe.attention_rounding > 0;
+      if (!rounds && &device != &devices()[deal(devices(), seed)]) continue;
+      INFO("seed ", seed, " on ", device.name);
+      const Verdict verdict = judge(recipe, device);
+      on_tensor_cores += rounds;
+      excused += verdict.needed_excuse && !rounds;
+      const std::string report = verdict.fault.empty() ? "" : shrunk(recipe, device, verdict.fault);
+      CHECK_MESSAGE(report.empty(), report);
+    }
   }
-  MESSAGE(count, " graphs, of which ", excused, " had a near tie");
+  MESSAGE(count, " graphs, of which ", excused, " had a near tie and ", on_tensor_cores,
+          " were rounded by tensor cores");
   CHECK(excused <= 2 + count / 20);
 }

@@ -156,7 +156,7 @@ Value convolution(Builder& b) {
   }
   const Value weight = b.of_type({x.dtype(), filter});
   const Value y = is_transposed ? (x.rank() == 3 ? conv_transpose1d : conv_transpose2d)(
-                                      x, weight, {{}, strides, padding, 0, dilations, groups})
+                                      x, b.finite(weight), {{}, strides, padding, 0, dilations, groups})
                                 : (x.rank() == 3 ? conv1d : conv2d)(
                                       x, weight, {{}, strides, padding, false, dilations, groups});
   return b.inexact(y) * 0.125;
@@ -190,23 +190,34 @@ Value attention(Builder& b) {
   const auto found = b.find([](const TensorType& type) {
     return is_float(type.dtype) && type.shape.size() >= 2 && type.size() <= 600;
   });
-  const Value query = found ? *found : b.fresh({b.precision(), {2, b.extent(), 1 + b.below(6)}});
+  Value query = found ? *found : b.fresh({b.precision(), {2, b.extent(), 1 + b.below(6)}});
+  // Tensor cores take more than 8 queries, in rows of a multiple of 8 elements.
+  const bool is_aligned = b.one_in(4);
+  if (is_aligned) {
+    // Fused attention does not round its scores, so where plain ops would overflow f16 it does not.
+    const DType narrow = b.choose({b.numbers() == Recipe::Numbers::wide ? bf16 : f16, bf16});
+    const DType dtype = b.precision() == f64 ? f64 : narrow;
+    query = b.of_type({dtype, {1 + b.below(2), b.choose({9, 16, 33}), b.choose({8, 16, 24})}});
+  }
   const int64_t last = query.rank() - 1, keys = b.one_in(3) ? query.shape(-2) : b.extent();
-  const Value key = b.of_type({query.dtype(), with_extent(query.shape(), last - 1, keys)});
-  const Value value = b.of_type({query.dtype(), with_extent(key.shape(), last, 1 + b.below(20))});
+  Value key = b.of_type({query.dtype(), with_extent(query.shape(), last - 1, keys)});
+  const int64_t width = is_aligned ? b.choose({8, 16}) : 1 + b.below(20);
+  Value value = b.of_type({query.dtype(), with_extent(key.shape(), last, width)});
   const Shape scores = with_extent(query.shape(), last, keys);
   AttentionOptions options{.is_causal = b.one_in(2), .generator = b.generator()};
   if (b.one_in(2)) options.mask = b.beside({b.one_in(2) ? boolean : query.dtype(), scores});
+  if (b.one_in(3)) options.key_length = b.indices({}, keys + 1);
+  if (options.is_causal || options.key_length || (options.mask && options.mask->type().dtype == boolean))
+    std::tie(key, value) = std::pair{b.finite(key), b.finite(value)};
   if (b.one_in(3)) {
     Value logits = matmul(query, transpose(key)) * 0.25;
     if (options.mask)
       logits =
           options.mask->type().dtype == boolean ? where(*options.mask, logits, -30) : logits + *options.mask;
-    return b.inexact(matmul(softmax(logits, -1), value));
+    return b.inexact(matmul(softmax(logits, -1), value), b.attention_rounding());
   }
-  if (b.one_in(3)) options.key_length = b.indices({}, keys + 1);
   if (b.one_in(6)) options.dropout = 0.25;
-  return b.inexact(scaled_dot_product_attention(query, key, value, options));
+  return b.inexact(scaled_dot_product_attention(query, key, value, options), b.attention_rounding());
 }
 
 Value indexing(Builder& b) {
@@ -255,7 +266,7 @@ Value gradient(Builder& b) {
   const Value y = b.one_in(2) ? b.floats() : b.body({x}, {x.type()})[0] * x;
   const Value cotangent = b.fresh(y.type());
   // As a variable, the state would be refused if `y` came only from before an assignment to it.
-  return b.inexact(grad(y, b.one_in(4) ? Value(b.state()) : x, cotangent));
+  return b.inexact(grad(y, b.one_in(4) ? Value(b.state()) : x, cotangent), b.attention_rounding());
 }
 
 Value control_flow(Builder& b) {

@@ -30,8 +30,11 @@ void trace(Graph& graph, const Case& each) {
     graph.output(fmt::format("result{}", position++), result);
 }
 
-Expectation expectation_of(const Case& each) {
+Expectation expectation_of(const Case& each, const Device& device = {}) {
   Expectation expectation{each.name, {}, each.expected, each.tolerances};
+  if (device.has_tensor_cores())
+    for (Tolerance& tolerance : expectation.tolerances)
+      tolerance.epsilons += each.tensor_core_rounding / limits_of(f32).epsilon;
   for (size_t i = 0; i < each.operands.size(); ++i)
     if (source_of(each, i) == Source::input) expectation.inputs.push_back(each.operands[i]);
   return expectation;
@@ -48,38 +51,22 @@ Executable compile_together(std::span<const Case> cases, const Device& device) {
   return compile(graph, device.options);
 }
 
-std::vector<Expectation> expectations_of(std::span<const Case> cases) {
+std::vector<Expectation> expectations_of(std::span<const Case> cases, const Device& device) {
   std::vector<Expectation> expectations(cases.size());
-  std::ranges::transform(cases, expectations.begin(), expectation_of);
+  std::ranges::transform(cases, expectations.begin(),
+                         [&](const Case& each) { return expectation_of(each, device); });
   return expectations;
-}
-
-/// Saves the cases for `tools/gpu-pack`, except those whose data would fill it.
-void pack(std::vector<Case> cases, const Device& device, const std::filesystem::path& folder) {
-  constexpr size_t most_bytes = 48 << 10;
-  std::erase_if(cases, [](const Case& each) {
-    size_t bytes = 0;
-    for (const Tensors* tensors : {&each.operands, &each.expected})
-      for (const Tensor& tensor : *tensors) bytes += tensor.bytes();
-    return bytes > most_bytes;
-  });
-  static int count = 0;
-  const std::string name = fmt::format("{}-{}-{}.weft", program_invocation_short_name, count++, device.name);
-  if (!cases.empty())
-    save_pack(folder / device.options.target / name, compile_together(cases, device), expectations_of(cases));
 }
 
 void check_elsewhere(std::span<const Case> cases, const Executable& executable, const Device& device) {
   const TemporaryFolder folder;
-  save_pack(folder / "cases.weft", executable, expectations_of(cases));
+  save_pack(folder / "cases.weft", executable, expectations_of(cases, device));
   INFO("on ", device.name);
   CHECK(output_of(folder, device.checker + " cases.weft") ==
         fmt::format("{} passed, 0 failed\n", cases.size()));
 }
 
 void check_together(std::span<const Case> cases, const Device& device) {
-  if (const char* folder = std::getenv("WEFT_TEST_PACK"))
-    return pack({cases.begin(), cases.end()}, device, folder);
   std::optional<Context> context;
   try {
     INFO("compiling ", cases.front().name, " to ", cases.back().name, " for ", device.name);
@@ -97,7 +84,7 @@ void check_together(std::span<const Case> cases, const Device& device) {
   }
   for (size_t i = 0; i < cases.size(); ++i) {
     INFO(cases[i].name, " on ", device.name);
-    CHECK(expectation_of(cases[i]).check(*context, entry_name(i)) == "");
+    CHECK(expectation_of(cases[i], device).check(*context, entry_name(i)) == "");
   }
 }
 
@@ -128,7 +115,10 @@ void check_compiled(std::span<const Case> cases, const Device& device) {
 void check_dealt(std::span<const Case> cases) {
   const size_t count = case_devices().size();
   std::vector<std::vector<Case>> hands(count);
-  for (size_t i = 0; i < cases.size(); ++i) hands[deal(case_devices(), i)].push_back(cases[i]);
+  for (size_t i = 0; i < cases.size(); ++i)
+    for (size_t hand = 0, dealt = deal(case_devices(), i); hand < count; ++hand)
+      if (hand == dealt || (cases[i].tensor_core_rounding > 0 && case_devices()[hand].has_tensor_cores()))
+        hands[hand].push_back(cases[i]);
   for (size_t i = 0; i < count; ++i) check_compiled(hands[i], case_devices()[i]);
 }
 

@@ -29,6 +29,9 @@ struct Case {
   std::vector<Tolerance> tolerances;
   /// One for each operand; those past the end are inputs.
   std::vector<Source> sources;
+  /// From `tensor_core_rounding`. A device with tensor cores adds it to each tolerance, as a share of its
+  /// scale.
+  double tensor_core_rounding = 0;
 };
 
 /// The interpreter's results.
@@ -41,7 +44,7 @@ void check_interpreted(const Case& each);
 void check_compiled(std::span<const Case> cases, const Device& device);
 
 /// Deals the cases out to the devices in turn, since compiling takes most of the time. With one name in
-/// `WEFT_TEST_DEVICES`, that device gets them all.
+/// `WEFT_TEST_DEVICES`, that device gets them all. Default CUDA also gets each case that tensor cores round.
 void check_dealt(std::span<const Case> cases);
 
 }  // namespace weft::testing

@@ -7,7 +7,9 @@
 #include <sstream>
 
 #include "cuda/stand_in.h"
+#include "support/comparison.h"
 #include "weft/devices.h"
+#include "weft/inspect.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::testing {
@@ -21,7 +23,6 @@ bool has_avx512() {
 
 /// The tests run CUDA on the stand-in, unless `WEFT_TEST_REAL_CUDA` is set.
 std::string lacks(std::string_view device) {
-  if (std::getenv("WEFT_TEST_PACK") != nullptr) return "";  // it is only compiled for
   if (device == "cuda" && std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && !use_cuda_stand_in())
     return "stand-in for CUDA";
   if (device == "cuda" && !has_real_nvrtc())
@@ -40,9 +41,6 @@ constexpr GpuOptions small_gpu{.block_threads = 64,
                                .pinned_staging = false,
                                .tensor_cores = false,
                                .megakernel = true};
-// The tolerances here leave no room for the rounding of probabilities. gpu/attention_test.cpp checks tensor
-// cores.
-constexpr GpuOptions large_gpu{.tensor_cores = false};
 
 std::vector<Device> requested_devices() {
   const char* names = std::getenv("WEFT_TEST_DEVICES");
@@ -66,10 +64,10 @@ const std::vector<Device>& all_devices() {
       {"avx512", {.cpu = "x86-64-v4", .verify_passes = true}, has_avx512() ? "" : "AVX-512"},
       {"avx512-schedules", {.cpu = "x86-64-v3", .vector_bits = 512, .verify_passes = true}},
       {"unoptimized", {.optimize = false, .verify_passes = true}},
-      {"opencl", {.target = "opencl", .verify_passes = true}, lacks("opencl"), "", 4},
-      {"opencl-small", {.target = "opencl", .gpu = small_gpu, .verify_passes = true}, lacks("opencl"), "", 4},
-      {"cuda", {.target = "cuda", .gpu = large_gpu, .verify_passes = true}, lacks("cuda"), "", 4},
-      {"cuda-small", {.target = "cuda", .gpu = small_gpu, .verify_passes = true}, lacks("cuda"), "", 4},
+      {"opencl", {.target = "opencl", .verify_passes = true}, lacks("opencl"), "", 1},
+      {"opencl-small", {.target = "opencl", .gpu = small_gpu, .verify_passes = true}, lacks("opencl"), "", 1},
+      {"cuda", {.target = "cuda", .verify_passes = true}, lacks("cuda"), "", 5},
+      {"cuda-small", {.target = "cuda", .gpu = small_gpu, .verify_passes = true}, lacks("cuda"), "", 1},
       {"aarch64",
        {.triple = "aarch64-linux-gnu", .verify_passes = true},
        std::filesystem::exists(WEFT_AARCH64_CHECKER)
@@ -97,9 +95,9 @@ const std::vector<Device>& case_devices() {
 
 // A hash, so that no period in a table keeps a type away from a device.
 size_t deal(const std::vector<Device>& devices, uint64_t turn) {
-  for (std::mt19937_64 engine(turn);;)
-    if (const size_t position = engine() % devices.size(); engine() % devices[position].period == 0)
-      return position;
+  std::vector<size_t> tickets;
+  for (size_t i = 0; i < devices.size(); ++i) tickets.insert(tickets.end(), devices[i].share, i);
+  return tickets[std::mt19937_64(turn)() % tickets.size()];
 }
 
 const std::vector<Device>& devices() {
@@ -109,6 +107,15 @@ const std::vector<Device>& devices() {
     return found.empty() ? std::vector{all_devices().front()} : found;
   }();
   return local;
+}
+
+double tensor_core_rounding(const Graph& graph, const CompileOptions& options) {
+  double most = 0;
+  for (const Report::Kernel& kernel : report(graph, options).kernels)
+    for (const DType dtype : {f16, bf16})
+      if (kernel.schedule.ends_with(fmt::format("on tensor cores in {}", name_of(dtype))))
+        most = std::max(most, limits_of(dtype).epsilon / 2);
+  return most;
 }
 
 }  // namespace weft::testing

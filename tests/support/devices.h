@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/compile_options.h"
+#include "weft/graph.h"
 
 namespace weft::testing {
 
@@ -15,8 +16,11 @@ struct Device {
   std::string lacks;
   /// If its code cannot run in this process, the command that checks a pack.
   std::string checker;
-  /// It takes one turn in so many. Slow compilers get fewer.
-  int period = 1;
+  /// How many cases it is dealt, relative to the others.
+  int share = 4;
+
+  /// Whether attention of f16 and bf16 may run on tensor cores, which round its probabilities.
+  bool has_tensor_cores() const { return options.target.starts_with("cuda") && options.gpu.tensor_cores; }
 };
 
 const std::vector<Device>& all_devices();
@@ -28,5 +32,9 @@ const std::vector<Device>& case_devices();
 size_t deal(const std::vector<Device>& devices, uint64_t turn);
 /// Those of them that run in this process, or else the host.
 const std::vector<Device>& devices();
+
+/// The most by which tensor cores move a probability of attention in this graph, as a share of
+/// that probability: half a unit in the last place of f16 or bf16, or 0 if they round none.
+double tensor_core_rounding(const Graph& graph, const CompileOptions& options = {.target = "cuda"});
 
 }  // namespace weft::testing

@@ -74,7 +74,7 @@ std::vector<Op> table() {
                            {{6, 1, 16}, {2, 40, 16}, {2, 40, 16}},
                            {{1, 3, 30, 8}, {2, 1, 33, 8}, {1, 33, 9}},
                            {{5, 4}, {2, 7, 4}, {7, 3}}};
-  return {
+  std::vector<Op> ops = {
       attention("attention", CALL(attend(a, b, c)), layouts_of(sizes), {}, {f32, f64, f16, bf16, f8e4m3fn}),
       attention("attention_causal", CALL(attend(a, b, c, {.is_causal = true, .scale = 0.7})),
                 layouts_of(sizes)),
@@ -97,6 +97,25 @@ std::vector<Op> table() {
       attention("attention dropout", CALL(attend(a, b, c, {.dropout = 0.3, .generator = restarted()})), some),
       attention("attention_spelled", CALL(spelled(a, b, c, d)), some, factors),
   };
+  // Each form again in the types that tensor cores take, at sizes that they take.
+  const Sizes aligned = {{2, 19, 21, 16, 8}, {1, 70, 90, 24, 40}};
+  const auto on_tensor_cores = [&](const std::string& name, const Layouts& layouts) {
+    Op op = *std::ranges::find(ops, name, &Op::name);
+    op.name += " on tensor cores";
+    op.types = {bf16, f16, f64, f32};
+    op.layouts = layouts;
+    op.is_crossed = true;
+    ops.push_back(op);
+  };
+  for (const char* name :
+       {"attention", "attention_causal", "attention_mask", "attention_bias", "attention dropout"})
+    on_tensor_cores(name, layouts_of(aligned));
+  for (const char* name : {"attention_length", "attention_offset"})
+    on_tensor_cores(name, layouts_of(aligned, [](const Size& s) { return Shape{s.heads}; }));
+  on_tensor_cores("attention_grouped", {{{6, 12, 16}, {2, 40, 16}, {2, 40, 16}}});
+  on_tensor_cores("attention_heads", {{{40, 64}, {50, 64}, {50, 48}}});
+  on_tensor_cores("attention_epilogue", {{{2, 20, 8}, {1}, {8}}});
+  return ops;
 }
 
 }  // namespace weft::testing
