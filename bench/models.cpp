@@ -5,14 +5,6 @@
 namespace weft::bench {
 namespace {
 
-nn::Sequential convolution(int64_t inputs, int64_t outputs, int64_t size, int64_t stride = 1) {
-  nn::Sequential pair;
-  pair.append("conv",
-              nn::Conv2d(inputs, outputs, size, {.stride = stride, .padding = size / 2, .bias = false}));
-  pair.append("norm", nn::BatchNorm2d(outputs));
-  return pair;
-}
-
 struct Block : nn::Layer {
   Block(int64_t inputs, int64_t outputs)
       : first(child("first", convolution(inputs, outputs, 3, outputs / inputs))),
@@ -39,29 +31,15 @@ struct LastOutput : nn::Layer {
   Value forward(Value x) const override { return select(lstm(x).state.h, 0, 0); }
 };
 
-/// The harness's name for a parameter or buffer.
-std::string array_name(std::string name) {
-  const std::pair<std::string_view, std::string_view> replacements[] = {{"conv.weight", "weight"},
-                                                                        {"norm.weight", "gamma"},
-                                                                        {"norm.bias", "beta"},
-                                                                        {"norm.running", "running"},
-                                                                        {"norm1.weight", "norm1.gamma"},
-                                                                        {"norm1.bias", "norm1.beta"},
-                                                                        {"norm2.weight", "norm2.gamma"},
-                                                                        {"norm2.bias", "norm2.beta"},
-                                                                        {"self_attn.in_proj_", "qkv."},
-                                                                        {"self_attn.out_proj", "out"},
-                                                                        {"linear1", "up"},
-                                                                        {"linear2", "down"},
-                                                                        {"tokens.weight", "tokens"},
-                                                                        {"recurrent.lstm", "lstm"}};
-  for (const auto& [ours, theirs] : replacements)
-    if (const size_t at = name.find(ours); at != std::string::npos) name.replace(at, ours.size(), theirs);
-  // The MLP's "2.weight" is "w1".
-  return name[1] == '.' ? fmt::format("{}{}", name[2], (name[0] - '0') / 2) : name;
-}
-
 }  // namespace
+
+nn::Sequential convolution(int64_t inputs, int64_t outputs, int64_t size, int64_t stride) {
+  nn::Sequential pair;
+  pair.append("conv",
+              nn::Conv2d(inputs, outputs, size, {.stride = stride, .padding = size / 2, .bias = false}));
+  pair.append("norm", nn::BatchNorm2d(outputs));
+  return pair;
+}
 
 nn::Sequential mlp() {
   return nn::Sequential(nn::Linear(784, 256), nn::ReLU(), nn::Linear(256, 64), nn::ReLU(),
@@ -119,6 +97,27 @@ nn::Sequential lstm() {
   model.append("recurrent", LastOutput());
   model.append("head", nn::Linear(256, 10));
   return model;
+}
+
+std::string array_name(std::string name) {
+  const std::pair<std::string_view, std::string_view> replacements[] = {{"conv.weight", "weight"},
+                                                                        {"norm.weight", "gamma"},
+                                                                        {"norm.bias", "beta"},
+                                                                        {"norm.running", "running"},
+                                                                        {"norm1.weight", "norm1.gamma"},
+                                                                        {"norm1.bias", "norm1.beta"},
+                                                                        {"norm2.weight", "norm2.gamma"},
+                                                                        {"norm2.bias", "norm2.beta"},
+                                                                        {"self_attn.in_proj_", "qkv."},
+                                                                        {"self_attn.out_proj", "out"},
+                                                                        {"linear1", "up"},
+                                                                        {"linear2", "down"},
+                                                                        {"tokens.weight", "tokens"},
+                                                                        {"recurrent.lstm", "lstm"}};
+  for (const auto& [ours, theirs] : replacements)
+    if (const size_t at = name.find(ours); at != std::string::npos) name.replace(at, ours.size(), theirs);
+  // The MLP's "2.weight" is "w1".
+  return name[1] == '.' ? fmt::format("{}{}", name[2], (name[0] - '0') / 2) : name;
 }
 
 void load_weights(const nn::Module& model, const TensorMap& arrays) {

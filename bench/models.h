@@ -6,6 +6,9 @@
 
 namespace weft::bench {
 
+/// A square convolution without a bias that pads by half its size, and a batch norm.
+nn::Sequential convolution(int64_t inputs, int64_t outputs, int64_t size, int64_t stride = 1);
+
 /// 784-256-64-10.
 nn::Sequential mlp();
 
@@ -26,6 +29,9 @@ nn::Sequential encoder();
 
 /// An LSTM from 128 to 256 on [steps, batch, 128], and a linear layer on its last output.
 nn::Sequential lstm();
+
+/// The harness's name for a parameter or buffer of one of these.
+std::string array_name(std::string name);
 
 /// Gives one of these the weights that the harness made.
 void load_weights(const nn::Module& model, const TensorMap& arrays);

@@ -1,9 +1,11 @@
 """A process that takes turns, and is stopped in between so that its idle threads cannot spin."""
 
 import os
+import select
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -13,9 +15,15 @@ class BenchError(Exception):
     """A contender failed or gave a wrong result."""
 
 
+class OutOfTimeError(BenchError):
+    """A contender had not answered by its deadline, and was ended."""
+
+
 class Contender:
-    def __init__(self, name: str, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+    def __init__(self, name: str, process: subprocess.Popen[bytes], log: IO[bytes], deadline: float | None) -> None:
         self.name = name
+        self.deadline = deadline
+        """The `time.monotonic` after which waiting for it is an error."""
         self._process = process
         self._log = log
         greeting = self._read_line()
@@ -40,8 +48,17 @@ class Contender:
                 return numbers
         raise self._failure(f"printed {reply!r} instead of {count} positive number(s)")
 
+    def log(self) -> str:
+        """Returns what it has printed beside its replies."""
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
+
     def _read_line(self) -> str:
         assert self._process.stdout is not None
+        patience = None if self.deadline is None else max(self.deadline - time.monotonic(), 0)
+        if not select.select([self._process.stdout], [], [], patience)[0]:
+            self._signal(signal.SIGKILL)
+            raise OutOfTimeError(f"{self.name} ran out of time")
         line = self._process.stdout.readline()
         if not line:
             raise self._failure(f"ended with status {self._process.wait()}")
@@ -55,15 +72,12 @@ class Contender:
         os.killpg(self._process.pid, number)
 
     def _failure(self, what: str) -> BenchError:
-        self._log.seek(0)
-        return BenchError(
-            f"{self.name} {what}\n{self._log.read().decode(errors='replace')}".strip()
-        )
+        return BenchError(f"{self.name} {what}\n{self.log()}".strip())
 
 
 @contextmanager
 def start(
-    name: str, command: Sequence[str], environment: Mapping[str, str] | None = None
+    name: str, command: Sequence[str], environment: Mapping[str, str] | None = None, deadline: float | None = None
 ) -> Iterator[Contender]:
     """Starts a contender and waits until it is ready. Leaving the block ends it."""
     # In a group of its own, its helper processes stop with it, and the kernel hangs up on it
@@ -81,7 +95,7 @@ def start(
         ) as process,
     ):
         try:
-            yield Contender(name, process, log)
+            yield Contender(name, process, log, deadline)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

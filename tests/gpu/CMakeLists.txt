@@ -1,12 +1,11 @@
 weft_test(gpu-schedules SOURCES schedules_test.cpp LIBRARIES weft_test_support)
-weft_test(gpu-programs SOURCES programs_test.cpp LIBRARIES weft_test_support )
+weft_test(gpu-programs SOURCES programs_test.cpp LIBRARIES weft_test_support)
+weft_test(gpu-gpt SOURCES gpt_test.cpp LIBRARIES weft_test_support weft_bench_gpu_rows)
+weft_test(gpu-model-costs SOURCES model_costs_test.cpp LIBRARIES weft_bench_gpu_rows)
 weft_test(gpu-libraries SOURCES libraries_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-fast-paths SOURCES attention_test.cpp megakernel_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-machine-code SOURCES machine_code_test.cpp LIBRARIES weft_test_support weft_bench_models)
 target_include_directories(test-gpu-machine-code PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
-# A skip overrides the exit status, so it counts only if all the cases that did run have passed.
-set_tests_properties(gpu-schedules gpu-programs gpu-libraries gpu-fast-paths gpu-machine-code
-  PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no GPU.*Status: SUCCESS!\n$")
 
 add_test(NAME gpu-oclgrind
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind $<TARGET_FILE:weft-cli> $<TARGET_FILE:test-gpu-schedules>)

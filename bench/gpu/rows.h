@@ -1,0 +1,73 @@
+#pragma once
+
+// The rows of the GPU benchmarks. torch_kernels.py and torch_models.py have the same ones for the peer.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "weft/inspect.h"
+#include "weft/nn.h"
+
+namespace weft::bench {
+
+/// One step of a row, and its data. The same row draws the same data in every process.
+struct Workload {
+  Graph graph;
+  std::vector<Tensor> inputs;
+  /// The variables that the peer starts from, under the peer's names.
+  nn::Module::NamedVariables state;
+  /// Where a graph without outputs leaves its results.
+  std::vector<Variable> results;
+  std::optional<DType> mixed_precision;
+  /// Whether the step updates the weights and returns the loss.
+  bool trains = false;
+  /// Fills the variables that are too large to draw for a report alone.
+  std::function<void()> fill = [] {};
+
+  CompileOptions options(const std::string& target, const GpuOptions& gpu = {}) const {
+    // A step that reads only variables would otherwise be done once, ahead of the runs.
+    return {
+        .target = target, .gpu = gpu, .mixed_precision = mixed_precision, .prepare_weights = !inputs.empty()};
+  }
+};
+
+/// An option that a row is also timed with, switched from its default.
+struct Switch {
+  std::string_view name;
+  bool GpuOptions::* member;
+
+  std::string setting() const { return std::string(name) + (GpuOptions().*member ? "=off" : "=on"); }
+};
+
+inline constexpr Switch cublas{"cublas", &GpuOptions::cublas}, cublas_lt{"cublas_lt", &GpuOptions::cublas_lt},
+    cudnn{"cudnn", &GpuOptions::cudnn}, tf32{"tf32", &GpuOptions::tf32},
+    graph_capture{"graph_capture", &GpuOptions::graph_capture},
+    capture_libraries{"capture_libraries", &GpuOptions::capture_libraries},
+    pinned_staging{"pinned_staging", &GpuOptions::pinned_staging},
+    tensor_cores{"tensor_cores", &GpuOptions::tensor_cores},
+    f64_attention{"f64_attention", &GpuOptions::f64_attention},
+    split_keys{"split_keys", &GpuOptions::split_keys}, megakernel{"megakernel", &GpuOptions::megakernel};
+
+struct Row {
+  std::string name;
+  std::function<Workload()> make;
+  /// The root mean square of a result's difference from the peer's, as a share of that result's.
+  double tolerance;
+  /// The device memory that a contender needs, on average. It decides how many rows compile at once.
+  double gigabytes;
+  std::vector<Switch> switches;
+};
+
+/// `small` is for trying the benchmarks on a slow device: it has fewer kernels, and models of a few layers.
+enum class Scale : uint8_t { full, small };
+
+std::vector<Row> kernel_rows(Scale scale);
+std::vector<Row> model_rows(Scale scale);
+
+/// Integers in `[0, bound)`.
+Tensor random_integers(const Shape& shape, int64_t bound);
+/// Floats in `[-bound, bound)`.
+Variable random_variable(DType dtype, const Shape& shape, double bound = 1);
+
+}  // namespace weft::bench
