@@ -1,0 +1,1 @@
+"""The runner inside the pack that tools/gpu-pack builds. `run` starts it."""
