@@ -15,11 +15,13 @@
 #include "stages.h"
 #include "weft/codegen/phases.h"
 #include "weft/codegen/weight_types.h"
+#include "weft/passes/batch.h"
 #include "weft/passes/data_parallel.h"
 #include "weft/passes/libraries.h"
 #include "weft/passes/precision.h"
 #include "weft/passes/tensor_cores.h"
 #include "weft/runtime/fork.h"
+#include "weft/runtime/steps.h"
 
 namespace weft::codegen {
 
@@ -36,11 +38,12 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
   std::vector<std::string> remarks;
   if (stage == Stage::graph) return remarks;
 
+  run("prove-batches", passes::mark_unsplittable);
   if (options.optimize && !options.check_finite)
     run("recognize-attention", [&](ir::Module& each) { remarks = passes::recognize_attention(each); });
   run("differentiate", [&](ir::Module& each) {
     const auto& [bucket_bytes, batch_input, batch_axis, loss_is_sum] = options.averaging;
-    if (!options.data_parallel) return passes::differentiate(each);
+    if (!options.data_parallel) return passes::differentiate_alone(each);
     const std::string precision =
         fmt::format("{} {}", name_of(options.weights), name_of(options.mixed_precision.value_or(f32)));
     passes::differentiate_over_ranks(each, {bucket_bytes, batch_input, batch_axis, loss_is_sum}, precision);
@@ -66,11 +69,18 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
     if (has_any && options.optimize) passes::simplify(each);
   });
   const std::optional<ir::Encoding> encoding = encoding_of(options.weights);
-  if (encoding) run("quantize-weights", [&](ir::Module& each) { passes::quantize_weights(each, *encoding); });
+  if (encoding)
+    run("quantize-weights", [&](ir::Module& each) {
+      expect_encodable(each, passes::quantize_weights(each, *encoding), *encoding,
+                       fmt::format("weights of {}", name_of(options.weights)));
+    });
   if (const std::optional<DType> narrow = options.mixed_precision) {
     if (narrow != bf16 && narrow != f16)
       fail("mixed_precision is {}, but must be bf16 or f16", name_of(*narrow));
-    run("mix-precision", [&](ir::Module& each) { passes::mix_precision(each, *narrow, processor); });
+    run("mix-precision", [&](ir::Module& each) {
+      expect_encodable(each, passes::mix_precision(each, *narrow, processor), {*narrow},
+                       fmt::format("mixed precision in {}", name_of(*narrow)));
+    });
   }
   if (options.optimize && (encoding || options.mixed_precision)) run("simplify", passes::simplify);
   run("lower-dequantize", [&](ir::Module& each) {
@@ -87,6 +97,7 @@ std::vector<std::string> transform(ir::Module& module, Stage stage, const Target
     if (options.prepare_weights) run("hoist-invariants", passes::hoist_invariants);
   }
   run("split-reductions", [&](ir::Module& each) { passes::split_reductions(each, processor); });
+  run("split-concats", passes::split_concats);
   if (target.is_gpu())
     run("split-for-gpu", [&](ir::Module& each) { passes::split_for_gpu(each, target.has_f64); });
   if (target.has_tensor_cores && options.optimize)
@@ -125,6 +136,17 @@ artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const T
   return options.cache && !options.verify_passes ? cached_code(text, target, generate) : generate();
 }
 
+/// Takes the name from each batch axis that may not be split, so that every runtime and every caller sees a
+/// fixed size. An entry that may have no batch at all keeps it, for `bind` to refuse.
+void fix_unsplittable_batches(artifact::Artifact& artifact) {
+  for (artifact::Program& entry : artifact.entries) {
+    if (entry.split_refusal.empty() || !entry.writes.empty() || artifact::involves_others(entry.steps))
+      continue;
+    for (Port& port : llvm::concat<Port>(entry.signature.inputs, entry.signature.outputs))
+      llvm::replace(port.axes, std::string(batch_axis), std::string());
+  }
+}
+
 /// Binds a plan to the module's variables. The code of other levels is generated only if it is saved.
 Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
                 std::string text, const CompileOptions& options) {
@@ -153,6 +175,7 @@ Executable compile(ir::Module module, const CompileOptions& options) {
   transform(module, Stage::fused, target, options);
   KernelSet kernels(module.context());
   artifact::Artifact artifact = plan(module, kernels, target);
+  fix_unsplittable_batches(artifact);
   std::string text = kernels.text();
   artifact.code = {target.is_gpu() ? gpu_code_for(artifact, kernels.module(), target, options)
                                    : code_for(text, kernels.module(),

@@ -7,6 +7,7 @@
 #include "transport.h"
 #include "weft/log.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/meeting.h"
 
 namespace weft::mpi {
 namespace {
@@ -19,6 +20,15 @@ std::atomic<bool> has_job = false;
 bool was_launched() {
   constexpr const char* marks[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"};
   return std::ranges::any_of(marks, [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+/// Each process would otherwise take itself for rank 0, and do all of the work.
+void expect_not_left_alone() {
+  if (const auto [launcher, processes] = launched(); processes > 1)
+    fail(
+        "mpi::Job: {} started {} processes, but gave MPI no way to join them; start the job with mpirun, or "
+        "with srun --mpi=pmix",
+        launcher, processes);
 }
 
 int rank_on_this_machine(MPI_Comm group) {
@@ -44,6 +54,7 @@ Job::Job(const JobOptions& options) : exceptions_at_start_(std::uncaught_excepti
   if (is_finalized != 0) fail("mpi::Job: MPI has been finalised, and cannot start twice in one process");
   if (is_initialized == 0 && !was_launched()) {
     communicator_ = Communicator::world();
+    if (communicator_->size() == 1) expect_not_left_alone();
     return;
   }
   if (has_job.exchange(true)) fail("mpi::Job: this process has joined its job already");
@@ -51,6 +62,10 @@ Job::Job(const JobOptions& options) : exceptions_at_start_(std::uncaught_excepti
   owns_mpi_ = is_initialized == 0;
   if (int level = 0; owns_mpi_)
     expect(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level), "MPI_Init_thread");
+  expect_thread_may_call();
+  int size = 0;
+  expect(MPI_Comm_size(MPI_COMM_WORLD, &size), "MPI_Comm_size");
+  if (size == 1) expect_not_left_alone();
   MPI_Comm group = MPI_COMM_NULL;
   expect(MPI_Comm_dup(MPI_COMM_WORLD, &group), "MPI_Comm_dup");
   expect(MPI_Comm_set_errhandler(group, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");

@@ -78,6 +78,7 @@ class Transport : public Communicator {
   };
 
   Request start(const Transfer& transfer) override {
+    expect_thread_may_call();
     Pending& pending = pending_[next_];
     const size_t part = transfer.data.size() / size();
     if (transfer.kind != Transfer::Kind::all_gather) {
@@ -175,6 +176,18 @@ void expect(int code, std::string_view call) {
   int length = 0;
   MPI_Error_string(code, text, &length);
   fail("{} failed: {}", call, std::string_view(text, length));
+}
+
+void expect_thread_may_call() {
+  int level = 0, is_main = 0;
+  expect(MPI_Query_thread(&level), "MPI_Query_thread");
+  if (level >= MPI_THREAD_SERIALIZED) return;
+  expect(MPI_Is_thread_main(&is_main), "MPI_Is_thread_main");
+  if (is_main == 0)
+    fail(
+        "MPI has granted less than MPI_THREAD_SERIALIZED, so only the thread that initialised it may "
+        "exchange "
+        "with other ranks; ask MPI_Init_thread for that level");
 }
 
 bool are_done(std::span<MPI_Request> messages) {

@@ -13,6 +13,9 @@ namespace weft::mpi {
 /// Throws unless a call's `code` is `MPI_SUCCESS`.
 void expect(int code, std::string_view call);
 
+/// Throws unless the thread level that MPI has granted lets this thread call it.
+void expect_thread_may_call();
+
 /// Moves messages along, without blocking, and returns whether all are complete.
 bool are_done(std::span<MPI_Request> messages);
 

@@ -80,12 +80,12 @@ void withdraw(LibraryOp call) {
   replace(call, Builder(call).copy_body(call.getBody(), {}, mapping));
 }
 
+}  // namespace
+
 void number_checks(Function function) {
   int64_t next = 0;
   function.walk([&](CheckOp check) { check.setNumber(next++); });
 }
-
-}  // namespace
 
 void legalize(Module& module) {
   // Only passes may promise these; graph text may claim anything.

@@ -11,20 +11,6 @@ using namespace ir;
 // takes longer than more kernels do.
 constexpr int64_t max_scatter_length = 8192, max_sum_length = 65536, sum_piece = 4096;
 
-/// Joins many parts in steps, so that no op has more operands than a kernel can.
-void split_concat(ConcatOp op) {
-  constexpr size_t most = max_gpu_operands / 2;
-  Builder b(op);
-  while (op.getNumOperands() > most) {
-    Values joined;
-    const auto parts = llvm::map_to_vector(op.getInputs(), std::ref(b));
-    for (size_t first = 0; first < parts.size(); first += most)
-      joined.push_back(
-          stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
-    op->setOperands(joined);
-  }
-}
-
 /// One kernel's blocks own queries, and another's keys.
 void split_gradient(AttentionGradientOp op) {
   auto by_keys = llvm::cast<AttentionGradientOp>(Builder(op).clone(*op));
@@ -68,7 +54,6 @@ void split_sum(RecurrenceOp op, bool has_f64) {
 void split_for_gpu(Module& module, bool has_f64) {
   module.op().walk(group_scatter);
   module.op().walk([&](RecurrenceOp op) { split_sum(op, has_f64); });
-  module.op().walk(split_concat);
   module.op().walk(split_gradient);
 }
 

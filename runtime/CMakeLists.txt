@@ -17,7 +17,8 @@ weft_library(runtime
   COMPONENT runtime
   SOURCES
     c/c_api.cpp c/dlpack.cpp
-    collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/verify.cpp
+    collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/shards.cpp
+    collective/verify.cpp
     core/dtype.cpp core/fork.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp core/shape.cpp
     core/tensor.cpp core/variable.cpp
     device/device.cpp device/devices.cpp device/driver.cpp device/replica.cpp

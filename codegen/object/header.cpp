@@ -72,6 +72,13 @@ static inline int {function}(void *workspace{state}, int64_t rows{parameters}) {
 }}
 )";
 
+constexpr std::string_view exact_rows = R"(
+/* The same for the numbers of rows that were compiled. The rows are not proved independent, so others fail. */
+static inline int {function}(void *workspace{state}, int64_t rows{parameters}) {{
+{choices}  return {refusal};
+}}
+)";
+
 constexpr std::string_view closing = R"(  default: return "unknown status";
   }
 }
@@ -148,27 +155,34 @@ int64_t rows_of(const Signature& entry, const Signature& model) {
   return rows;
 }
 
-/// A function that splits a call among the entries with the name of `model`, if one of them takes a single
-/// row.
-std::string splitter(const Interface& interface, const Signature& model, const std::string& function) {
+/// A function that splits a call among the entries with the name of entry `first`, if one of them takes a
+/// single row. Where calls may not be split, it only picks one.
+std::string splitter(const Interface& interface, size_t first, const std::string& function) {
   using namespace fmt::literals;
+  const Signature& model = interface.artifact.entries[first].signature;
+  const bool splits = interface.artifact.entries[first].split_refusal.empty();
   std::map<int64_t, std::string, std::greater<>> by_rows;
   for (auto [program, entry] : llvm::zip(interface.artifact.entries, interface.entries))
     if (program.signature.name == model.name) by_rows[rows_of(program.signature, model)] = entry.function;
   if (by_rows.contains(0) || !by_rows.contains(1)) return "";
-  std::string parameters, arguments = interface.has_state ? ", state" : "", loops;
+  std::string parameters, arguments = interface.has_state ? ", state" : "", loops, choices;
   for (const auto& [port, name, declaration] : parameters_of(model)) {
     parameters += declaration;
-    arguments += ", " + name +
-                 (is_batched(port) ? fmt::format(" + done * {}", port.type.size() / port.type.shape[0]) : "");
+    arguments +=
+        ", " + name +
+        (splits && is_batched(port) ? fmt::format(" + done * {}", port.type.size() / port.type.shape[0])
+                                    : "");
   }
-  for (const auto& [rows, run] : by_rows)
+  for (const auto& [rows, run] : by_rows) {
     loops += fmt::format(
         "  for (; status == 0 && rows - done >= {0}; done += {0})\n    status = {1}(workspace{2});\n", rows,
         run, arguments);
-  return fmt::format(fmt::runtime(any_rows), "function"_a = function,
+    choices += fmt::format("  if (rows == {}) return {}(workspace{});\n", rows, run, arguments);
+  }
+  return fmt::format(fmt::runtime(splits ? any_rows : exact_rows), "function"_a = function,
                      "state"_a = interface.has_state ? ", void *state" : "", "parameters"_a = parameters,
-                     "loops"_a = loops);
+                     "loops"_a = loops, "choices"_a = choices,
+                     "refusal"_a = unsplittable_rows - static_cast<int>(first));
 }
 
 /// A function that returns a port's columns, and a macro with their number.
@@ -192,17 +206,16 @@ std::string column_table(const std::string& prefix, const std::vector<ColumnInfo
 
 /// What the header defines for each name of entries.
 std::string conveniences(const Interface& interface) {
-  std::map<std::string, const Signature*> by_name;
-  for (const artifact::Program& entry : interface.artifact.entries)
-    by_name.emplace(entry.signature.name, &entry.signature);
+  std::map<std::string, size_t> by_name;
+  for (auto [number, entry] : llvm::enumerate(interface.artifact.entries))
+    by_name.emplace(entry.signature.name, number);
   Identifiers names;
   for (const Interface::Entry& entry : interface.entries) names(entry.function);
   std::string splitters, tables;
-  for (const auto& [name, signature] : by_name) {
+  for (const auto& [name, first] : by_name) {
     const std::string infix = by_name.size() > 1 ? "_" + name : "";
-    splitters +=
-        splitter(interface, *signature, names(fmt::format("{}_run{}_rows", interface.prefix, infix)));
-    for (const Parameter& parameter : parameters_of(*signature)) {
+    splitters += splitter(interface, first, names(fmt::format("{}_run{}_rows", interface.prefix, infix)));
+    for (const Parameter& parameter : parameters_of(interface.artifact.entries[first].signature)) {
       // Lower case, so that names which differ only in case get different macros.
       const std::string stem = llvm::StringRef(fmt::format("{}_{}_columns", infix, parameter.name)).lower();
       if (!parameter.port.columns.empty())
@@ -245,6 +258,10 @@ std::string header_of(const Interface& interface) {
   explain(0, "no error");
   explain(unsupported_processor, "this processor lacks instructions that the model needs");
   explain(misaligned_memory, "the workspace or the state is not 64-byte aligned");
+  for (auto [number, program] : llvm::enumerate(interface.artifact.entries))
+    if (!program.split_refusal.empty())
+      explain(unsplittable_rows - static_cast<int>(number),
+              "no entry has this number of rows, and the call cannot be split: " + program.split_refusal);
   for (auto [program, entry] : llvm::zip(interface.artifact.entries, interface.entries))
     for (auto [number, message] : llvm::enumerate(program.checks))
       explain(entry.first_check + number, message);

@@ -8,6 +8,9 @@ namespace weft::codegen::object {
 
 /// The statuses that are not failed checks.
 inline constexpr int unsupported_processor = -1, misaligned_memory = -2;
+/// The status of a number of rows that no entry has and that may not be split, less the first namesake's
+/// number.
+inline constexpr int unsplittable_rows = -3;
 
 /// What the header and the code must agree on: names, and places in the caller's memory.
 ///

@@ -12,6 +12,8 @@
 #include "plan/order.h"
 #include "plan/work.h"
 #include "weft/ir/collectives.h"
+#include "weft/passes/batch.h"
+#include "weft/passes/data_parallel.h"
 #include "weft/runtime/steps.h"
 
 namespace weft::codegen {
@@ -52,6 +54,11 @@ class ProgramPlanner {
     program_.signature = signature_of(function);
     if (const auto hash = function->getAttrOfType<mlir::IntegerAttr>(data_parallel_marker))
       program_.graph_hash = hash.getValue().getLimitedValue();
+    if (const auto hash = function->getAttrOfType<mlir::IntegerAttr>(passes::update_marker))
+      program_.update_hash = hash.getValue().getLimitedValue();
+    program_.trains_alone = function->hasAttr(passes::alone_marker);
+    if (const auto refusal = function->getAttrOfType<mlir::StringAttr>(passes::unsplittable_marker))
+      program_.split_refusal = refusal.str();
     // The host may have to run a prepare program.
     may_call_blas_ = target_.has_blas && !function->hasAttr(prepare_marker);
     for (mlir::BlockArgument input : function.getArguments())

@@ -39,7 +39,9 @@ Value best_of(const Value& x, bool largest) {
 /// elements are best, and what is left over after the last block.
 Value candidates_for(const Value& x, int64_t k, int64_t block, bool largest) {
   const int64_t length = x.shape().back(), whole = length / block * block;
-  const Value best = best_of(windows(stop_gradient(x), -1, block, block), largest);
+  // Bytes are widened as they are read, since bools and some 8-bit floats have no infinity.
+  const Value keys = size_of(x.dtype()) > 1 ? x : cast(x, is_float(x.dtype()) ? f32 : i32);
+  const Value best = best_of(windows(stop_gradient(keys), -1, block, block), largest);
   const Value blocks = sort(slice(argsort(best, -1, largest), -1, 0, k), -1).values;
   const Value members = flatten(unsqueeze(blocks, -1) * block + arange(block), -2);
   Shape rest = x.shape();
@@ -102,7 +104,7 @@ Ranked topk(const Operand& x, int64_t k, int64_t axis, bool largest) {
   constexpr int64_t least_block = 16, least_length = 2048;
   const auto block = static_cast<int64_t>(
       std::bit_floor(static_cast<uint64_t>(std::sqrt(length / std::max<int64_t>(k, 1)))));
-  if (k == 0 || block < least_block || length < least_length || size_of(x.type().dtype) == 1) {
+  if (k == 0 || block < least_block || length < least_length) {
     const auto [values, indices] = sort(x, axis, largest);
     return {slice(values, axis, 0, k), slice(indices, axis, 0, k)};
   }

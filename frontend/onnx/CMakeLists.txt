@@ -19,3 +19,5 @@ weft_library(onnx
 target_include_directories(weft_onnx PRIVATE ..)
 weft_share_header(weft_runtime weft_onnx)
 include(export/sources.cmake)
+# The proof that a batch may be split works on the IR too.
+target_sources(weft_onnx_export PRIVATE batch.cpp)

@@ -17,6 +17,8 @@ class Binding {
   const std::vector<std::map<std::string, Shape>>& entries() const { return entries_; }
   const std::vector<Declaration>& outputs() const { return outputs_; }
   std::vector<std::string> output_names() const;
+  /// The symbol of the batch axis, or empty.
+  const std::string& batch() const { return batch_; }
   PortOptions port(const Declaration& declaration) const;
 
  private:

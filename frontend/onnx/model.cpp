@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "batch.h"
 #include "binding.h"
 #include "extent.h"
 #include "importer.h"
@@ -71,27 +72,16 @@ std::vector<Value> Model::operator()(const Operands& inputs, const std::vector<s
   return importer.run_main(data, outputs.empty() ? definition_->graph.outputs : outputs);
 }
 
-Graph Model::graph(const GraphOptions& options) const {
-  const Importer importer(*definition_);
-  const std::string file = files()[0].string();
-  const auto bind = [&] {
-    try {
-      return Binding(*definition_, options);
-    } catch (const Error& error) {
-      const std::string unknown = importer.unknown_ops();
-      throw ImportError(fmt::format("{}: {}{}{}", file, error.what(),
-                                    unknown.empty() ? "" : "\nAlso, weft cannot import:", unknown),
-                        {});
-    }
-  };
-  const Binding binding = bind();
+namespace {
 
+Graph import_entries(const Definition& definition, const Importer& importer, const Binding& binding,
+                     const GraphOptions& options) {
   Graph graph;
-  const detail::ImportedNode place(file, "");
+  const detail::ImportedNode place(definition.files[0].native(), "");
   for (const std::map<std::string, Shape>& shapes : binding.entries()) {
     graph.add_entry("main");
     Data data;
-    for (const Declaration& input : inputs()) {
+    for (const Declaration& input : definition.inputs) {
       if (const auto fixed = options.constants.find(input.name); fixed != options.constants.end())
         data.push_back({fixed->second});
       else
@@ -110,6 +100,32 @@ Graph Model::graph(const GraphOptions& options) const {
   std::vector<size_t> all(binding.entries().size());
   std::iota(all.begin(), all.end(), 0);
   return graph.with_entries(all);
+}
+
+}  // namespace
+
+Graph Model::graph(const GraphOptions& options) const {
+  const Importer importer(*definition_);
+  const std::string file = files()[0].string();
+  const auto bind = [&] {
+    try {
+      return Binding(*definition_, options);
+    } catch (const Error& error) {
+      const std::string unknown = importer.unknown_ops();
+      throw ImportError(fmt::format("{}: {}{}{}", file, error.what(),
+                                    unknown.empty() ? "" : "\nAlso, weft cannot import:", unknown),
+                        {});
+    }
+  };
+  const Binding binding = bind();
+  Graph graph = import_entries(*definition_, importer, binding, options);
+  if (binding.batch().empty()) return graph;
+  return with_batch_proved(graph, *definition_, [&] {
+    GraphOptions samples = options;
+    for (auto& [symbol, sizes] : samples.dims) sizes = {std::ranges::max(sizes)};
+    samples.dims[binding.batch()].assign(std::begin(sample_batches), std::end(sample_batches));
+    return import_entries(*definition_, importer, Binding(*definition_, samples), samples);
+  });
 }
 
 }  // namespace weft::onnx

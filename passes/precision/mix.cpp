@@ -1,4 +1,5 @@
 #include "packing.h"
+#include "precision/overflow.h"
 #include "precision/views.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/precision.h"
@@ -30,26 +31,30 @@ Expr narrowed(Expr x, DType dtype) {
   return cast(b(mapping.lookupOrDefault(mlir::Value(x))), dtype);
 }
 
-void round(mlir::OpOperand& operand, DType dtype) {
+void round(mlir::OpOperand& operand, DType dtype, Rounded& rounded) {
   Builder b(operand.getOwner());
   const Views views(operand.get());
   const Expr source = b(views.source);
-  if (dtype_of(operand.get()) == f32 && !views.dequantize() && narrow_source(source) == source)
-    operand.set(cast(narrowed(b(operand.get()), dtype), f32));
+  if (dtype_of(operand.get()) != f32 || views.dequantize() || narrow_source(source) != source) return;
+  note_variables(operand.get(), rounded);
+  operand.set(cast(narrowed(b(operand.get()), dtype), f32));
 }
 
 }  // namespace
 
-void mix_precision(Module& module, DType dtype, Processor processor) {
+Rounded mix_precision(Module& module, DType dtype, Processor processor) {
+  Rounded rounded;
   for (mlir::Operation* op : ops_within(module.op())) {
     if (llvm::isa<MatmulOp>(op))
-      for (mlir::OpOperand& operand : op->getOpOperands()) round(operand, dtype);
+      for (mlir::OpOperand& operand : op->getOpOperands()) round(operand, dtype, rounded);
     if (!has<trait::Attends>(op) || processor != Processor::gpu ||
         shape_of(op->getOperand(0)).drop_back().back() < min_queries)
       continue;
-    for (mlir::OpOperand& operand : op->getOpOperands().take_front(3)) round(operand, dtype);
-    if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op)) round(gradient.getCotangentMutable(), dtype);
+    for (mlir::OpOperand& operand : op->getOpOperands().take_front(3)) round(operand, dtype, rounded);
+    if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op))
+      round(gradient.getCotangentMutable(), dtype, rounded);
   }
+  return rounded;
 }
 
 }  // namespace weft::passes

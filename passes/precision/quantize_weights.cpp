@@ -1,4 +1,5 @@
 #include "invariants.h"
+#include "precision/overflow.h"
 #include "precision/views.h"
 #include "weft/ir/index_map.h"
 #include "weft/ir/traversal.h"
@@ -107,6 +108,7 @@ class Quantizer {
       weight = unwidened(b(repeated.getInput()));
     if (!is_weight(weight)) return;
 
+    weights.insert(weight);
     b.setInsertionPointAfterValue(weight);
     const auto [channels, spreads, centres] =
         encode_once(without_unit_batch(is_left ? weight : transpose(weight)));
@@ -130,6 +132,7 @@ class Quantizer {
     if (before > 1 || depth == 1 || invariants_.contains(op) || !is_weight(weight) || !is_embedding(weight))
       return;
 
+    weights.insert(weight);
     b.setInsertionPointAfterValue(weight);
     const auto [channels, spreads, centres] = encode(reshape(weight, {count, depth}), encoding_);
     b.setInsertionPoint(op);
@@ -138,6 +141,8 @@ class Quantizer {
     if (spreads) rows = rows * broadcast(b(spreads), rows.shape()) + broadcast(b(centres), rows.shape());
     op.replaceAllUsesWith(cast(reshape(rows, picked.shape()), table.dtype()));
   }
+
+  llvm::SetVector<mlir::Value> weights;  ///< that have been encoded
 
  private:
   /// A weight's transpose, as in the gradient of a matmul, reads the same codes.
@@ -156,7 +161,7 @@ class Quantizer {
 
   /// If the operand is picked at run time from a stack of weights, such as layers or experts, picks their
   /// codes and scales instead.
-  bool encode_stack(mlir::OpOperand& operand) const {
+  bool encode_stack(mlir::OpOperand& operand) {
     Builder b(operand.getOwner());
     const Expr matrices = unwidened(b(operand.get()));
     const Views views(matrices);
@@ -177,6 +182,7 @@ class Quantizer {
     const bool is_depth_last = walker.leaves()[0].position.lane_stride() == 1;
     const auto oriented = [&](Expr x) { return is_depth_last ? x : transpose(x); };
 
+    weights.insert(stack);
     b.setInsertionPointAfterValue(stack);
     const auto [codes, scales] = codes_of(oriented(stack), encoding_);
     b.setInsertionPoint(operand.getOwner());
@@ -219,7 +225,8 @@ class Quantizer {
 
 }  // namespace
 
-void quantize_weights(Module& module, const Encoding& encoding) {
+Rounded quantize_weights(Module& module, const Encoding& encoding) {
+  Rounded rounded;
   for (Function entry : module.entries()) {
     entry.walk(transpose_before_widening);
     lift_invariants(entry);
@@ -230,8 +237,14 @@ void quantize_weights(Module& module, const Encoding& encoding) {
       if (auto product = llvm::dyn_cast<MatmulOp>(op)) quantizer.visit(product);
     for (mlir::Operation* op : ops)
       if (auto lookup = llvm::dyn_cast<GatherOp>(op)) quantizer.visit(lookup);
+    for (const mlir::Value weight : quantizer.weights) {
+      note_variables(weight, rounded);
+      if (encoding.code == f16) check_fits_f16(weight);
+    }
+    if (encoding.code == f16) number_checks(entry);
   }
   remove_dead_code(module);
+  return rounded;
 }
 
 }  // namespace weft::passes

@@ -48,14 +48,22 @@ void Communicator::set_world(std::shared_ptr<Communicator> communicator) {
   std::swap(joined, communicator);
 }
 
+Launched launched() {
+  // The innermost launcher comes first. SLURM_NTASKS would not do, since a batch script has it too.
+  constexpr std::pair<const char*, const char*> marks[] = {
+      {"OMPI_COMM_WORLD_SIZE", "mpirun"}, {"PMI_SIZE", "a launcher"}, {"SLURM_STEP_NUM_TASKS", "srun"}};
+  for (const auto& [variable, launcher] : marks)
+    if (const char* count = std::getenv(variable)) return {launcher, std::strtoll(count, nullptr, 10)};
+  return {};
+}
+
 std::shared_ptr<Communicator> ranks_for(std::string_view user, std::shared_ptr<Communicator> given) {
   if (given) return given;
-  const char* launched = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (!joined_job() && launched != nullptr && std::string_view(launched) != "1")
+  if (const auto [launcher, processes] = launched(); !joined_job() && processes > 1)
     fail(
-        "{} involves all ranks, and mpirun started {}, but this process has not joined them: link weft::mpi "
-        "and create an mpi::Job first",
-        user, launched);
+        "{} involves all ranks, and {} started {}, but this process has not joined them: link weft::mpi and "
+        "create an mpi::Job first",
+        user, launcher, processes);
   return Communicator::world();
 }
 

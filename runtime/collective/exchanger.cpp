@@ -97,8 +97,7 @@ uint32_t Exchanger::run(size_t entry, const std::function<uint32_t()>& steps) {
   if (is_data_parallel) replicate(entries_[entry]);
   const uint32_t status = steps();
   if (is_data_parallel)
-    for (const Variable& variable : state_)
-      VariableState::of(variable).replicated = {communicator_.get(), variable.version()};
+    for (const Variable& variable : state_) note_as_replicated(variable);
   meeting().end();
   return status;
 }
@@ -113,18 +112,28 @@ void Exchanger::expect_enough_ranks() {
 }
 
 bool Exchanger::is_replicated(const Variable& variable) const {
-  return VariableState::of(variable).replicated ==
-         std::pair<const void*, uint64_t>(communicator_.get(), variable.version());
+  const VariableState::Replicated& last = VariableState::of(variable).replicated;
+  return last.communicator == communicator_.get() && last.version == variable.version() &&
+         (last.update_hash == 0 || last.update_hash == program_->update_hash);
 }
 
-// A variable that anything but a data-parallel run has changed, on any rank, becomes rank 0's.
+// A run has made sure only of the variables that reach its own updates. Any other that it wrote may be a
+// rank's own, which another function's updates must not take for shared.
+void Exchanger::note_as_replicated(const Variable& variable) const {
+  VariableState::Replicated& last = VariableState::of(variable).replicated;
+  if (last.communicator == communicator_.get() && last.version == variable.version()) return;
+  last = {communicator_.get(), variable.version(), variable.trainable() ? 0 : program_->update_hash};
+}
+
+// A variable that anything but this data-parallel function has changed, on any rank, becomes rank 0's.
 void Exchanger::replicate(const Entry& entry) {
   struct Note {
-    uint64_t input_types, graph, has_changes;
+    uint64_t input_types, graph, update, has_changes;
   };
   const auto has_changed = [&](const Variable& variable) { return !is_replicated(variable); };
-  const std::vector<Note> notes = meeting().gather(
-      Note{entry.input_types, program_->graph_hash, std::ranges::any_of(state_, has_changed)});
+  const std::vector<Note> notes =
+      meeting().gather(Note{entry.input_types, program_->graph_hash, program_->update_hash,
+                            std::ranges::any_of(state_, has_changed)});
   // Another number of examples makes another graph, so only ranks with equal inputs can be compared.
   for (auto note = notes.begin(); note != notes.end(); ++note)
     if (const auto peer = std::ranges::find(notes, note->input_types, &Note::input_types);
@@ -133,6 +142,13 @@ void Exchanger::replicate(const Entry& entry) {
           "the ranks differ: in '{}', rank {} and rank {} have other ops, constants or precision options for "
           "the same input types",
           program_->signature.name, peer - notes.begin(), note - notes.begin())));
+  for (auto note = notes.begin(); note != notes.end(); ++note)
+    if (note->update != notes[0].update)
+      end_with(
+          Error(fmt::format("the ranks differ: in '{}', rank 0 and rank {} update their weights with other "
+                            "constants, such as the "
+                            "number of their own examples",
+                            program_->signature.name, note - notes.begin())));
   if (std::ranges::none_of(notes, &Note::has_changes)) return;
 
   std::vector<int32_t> changed(state_.size());
@@ -145,6 +161,7 @@ void Exchanger::replicate(const Entry& entry) {
     const Tensor value = state_[i].value();
     meeting().broadcast(value.raw_span(), 0);
     if (communicator_->rank() != 0) state_[i].set(value);
+    VariableState::of(state_[i]).replicated = {communicator_.get(), state_[i].version()};
   }
 }
 

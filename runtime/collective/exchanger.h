@@ -46,6 +46,7 @@ class Exchanger {
   void expect_enough_ranks();
   void replicate(const Entry& entry);
   bool is_replicated(const Variable& variable) const;
+  void note_as_replicated(const Variable& variable) const;
   /// Throws `error` after a clean end, which the other ranks make too.
   template <class Failure>
   [[noreturn]] void end_with(const Failure& error);

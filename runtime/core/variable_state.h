@@ -21,8 +21,12 @@ struct detail::VariableState {
   const Tensor storage;  ///< stale while a replica is ahead
   VariableOptions options;
   std::atomic<uint64_t> version = 0;
-  /// The communicator and the version with which a data-parallel run last left it.
-  std::pair<const void*, uint64_t> replicated;
+  /// How a data-parallel run last left it.
+  struct Replicated {
+    const void* communicator = nullptr;
+    uint64_t version = 0;
+    uint64_t update_hash = 0;  ///< of the only entries that may go on from it; 0 for all
+  } replicated;
 
   /// The replica that a run has written since `storage` was last current.
   std::atomic<gpu::Replica*> ahead = nullptr;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "collective/exchanger.h"
+#include "collective/shards.h"
 #include "core/variable_state.h"
 #include "execute/engine.h"
 #include "execute/executable_state.h"
@@ -59,9 +60,9 @@ const Tensor& room_for(const Port& port, Tensor& room) {
   return room;
 }
 
-/// Why no entry with the name of `entries[first]` takes the inputs, if none does.
-std::optional<std::string> refusal_of(std::span<const Signature> entries, size_t first, Views inputs) try {
-  const Selection selection(entries, first, inputs);
+/// Why no entry with the name of entry `first` takes the inputs, if none does.
+std::optional<std::string> refusal_of(const Executable& executable, size_t first, Views inputs) try {
+  const Selection selection(executable, first, inputs);
   return std::nullopt;
 } catch (const Error& error) {
   return error.what();
@@ -115,6 +116,7 @@ Context::State::State(Executable source, ContextOptions options)
 void Context::State::check_call(size_t entry, Views inputs, Views outputs) const {
   const Program& program = artifact.entries[entry];
   const Signature& signature = program.signature;
+  expect_no_shards(program, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     check_memory(signature, "output", signature.outputs[i], outputs[i]);
     const Extent output(outputs[i]);
@@ -220,7 +222,7 @@ Context::~Context() = default;
 std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) { return run({}, inputs); }
 
 std::vector<Tensor> Context::run(std::string_view entry, const std::vector<Tensor>& inputs) {
-  const Selection selection(executable().entries(), executable().find_entry(entry),
+  const Selection selection(executable(), executable().find_entry(entry),
                             views_of(inputs, state_->input_views));
   std::vector<Tensor> outputs;
   outputs.reserve(selection.entry().outputs.size());
@@ -240,7 +242,7 @@ void Context::run_into(std::string_view entry, std::span<const Tensor> inputs,
 }
 
 void Context::run_views(std::string_view entry, Views inputs, Views outputs) {
-  const Selection selection(executable().entries(), executable().find_entry(entry), inputs);
+  const Selection selection(executable(), executable().find_entry(entry), inputs);
   selection.check_outputs(outputs);
   state_->run(selection, inputs, outputs);
 }
@@ -251,7 +253,7 @@ void Context::prefetch(const std::vector<Tensor>& inputs) {
   std::string reason = "the executable has no entry";
   for (size_t first = entries.size(); first-- > 0;) {
     if (executable().find_entry(entries[first].name) != first) continue;
-    if (const std::optional<std::string> refusal = refusal_of(entries, first, views))
+    if (const std::optional<std::string> refusal = refusal_of(executable(), first, views))
       reason = *refusal;
     else
       return state_->engine->prefetch(inputs);

@@ -112,7 +112,7 @@ std::vector<TensorType> Executable::output_types(std::string_view entry,
   std::vector<TensorView> views(inputs.size());
   std::ranges::transform(inputs, views.begin(),
                          [](const TensorType& type) { return TensorView{type.dtype, type.shape, nullptr}; });
-  const Selection selection(entries(), find_entry(entry), views);
+  const Selection selection(*this, find_entry(entry), views);
   std::vector<TensorType> types;
   for (const Port& port : selection.entry().outputs) types.push_back(selection.type_of(port));
   return types;

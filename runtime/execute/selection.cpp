@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
@@ -62,14 +63,14 @@ int64_t batch_of(const Signature& entry) {
   return place ? entry.inputs[place->first].type.shape[place->second] : 1;
 }
 
-Selection::Selection(std::span<const Signature> entries, size_t first, Views inputs)
-    : entries_(entries), inputs_(inputs), chosen_(entries.size()) {
-  expect_count(entries[first], "input", entries[first].inputs, inputs.size());
-  for (size_t i = first; i < entries.size(); ++i)
-    if ((i == first || entries[i].name == entries[first].name) && takes(entries[i]) &&
-        (chosen_ == entries.size() || row_size(entries[i]) < row_size(entry())))
+Selection::Selection(const Executable& executable, size_t first, Views inputs)
+    : entries_(executable.entries()), inputs_(inputs), chosen_(entries_.size()) {
+  expect_count(entries_[first], "input", entries_[first].inputs, inputs.size());
+  for (size_t i = first; i < entries_.size(); ++i)
+    if ((i == first || entries_[i].name == entries_[first].name) && takes(entries_[i]) &&
+        (chosen_ == entries_.size() || row_size(entries_[i]) < row_size(entry())))
       chosen_ = i;
-  if (chosen_ == entries.size()) refuse(first);
+  if (chosen_ == entries_.size()) refuse(first, artifact::contents(executable).entries[first].split_refusal);
   if (const auto place = find_axis(entry(), batch_axis)) rows_ = inputs[place->first].shape[place->second];
 }
 
@@ -91,7 +92,7 @@ bool Selection::takes(const Signature& entry) const {
   return true;
 }
 
-void Selection::refuse(size_t first) const {
+void Selection::refuse(size_t first, std::string_view split_refusal) const {
   const Signature& model = entries_[first];
   const bool is_fixed = std::ranges::count(entries_, model.name, &Signature::name) == 1 &&
                         std::ranges::all_of(model.inputs, [](const Port& port) { return port.axes.empty(); });
@@ -104,6 +105,9 @@ void Selection::refuse(size_t first) const {
   std::string list;
   for (const Signature& entry : entries_)
     if (entry.name == model.name) list += "\n  " + to_string(entry);
+  if (!split_refusal.empty())
+    list +=
+        fmt::format("\nCompile for each size of the batch, because calls cannot be split: {}", split_refusal);
   fail("{}: no entry takes ({}); there are:{}", model.name, fmt::join(found, ", "), list);
 }
 

@@ -14,9 +14,9 @@ using Views = std::span<const TensorView>;
 
 class Selection {
  public:
-  /// Among the entries with the name of `entries[first]`. Throws, with the list of their shapes, if none
+  /// Among the entries with the name of entry `first`. Throws, with the list of their shapes, if none
   /// takes the inputs.
-  Selection(std::span<const Signature> entries, size_t first, Views inputs);
+  Selection(const Executable& executable, size_t first, Views inputs);
 
   /// The entry that fits best, whatever the batch.
   const Signature& entry() const { return entries_[chosen_]; }
@@ -33,7 +33,7 @@ class Selection {
 
  private:
   bool takes(const Signature& entry) const;
-  [[noreturn]] void refuse(size_t first) const;
+  [[noreturn]] void refuse(size_t first, std::string_view split_refusal) const;
 
   std::span<const Signature> entries_;
   Views inputs_;

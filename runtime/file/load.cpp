@@ -155,7 +155,10 @@ Program decode(const metadata::Program* program) {
       .prepares = decode(program->prepares()),
       .first_write = program->first_write(),
       .live_bytes = program->live_bytes(),
-      .graph_hash = program->graph_hash()};
+      .graph_hash = program->graph_hash(),
+      .update_hash = program->update_hash(),
+      .trains_alone = program->trains_alone(),
+      .split_refusal = flatbuffers::GetString(program->split_refusal())};
 }
 
 Artifact decode(const metadata::Artifact* root) {

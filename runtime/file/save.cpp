@@ -177,9 +177,11 @@ class Encoder {
     const auto reads = builder_.CreateVector(program.reads);
     const auto writes = builder_.CreateVector(program.writes);
     const auto prepares = builder_.CreateVector(program.prepares);
+    const auto refusal =
+        program.split_refusal.empty() ? Offset<flatbuffers::String>() : encode(program.split_refusal);
     return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
                                    writes, prepares, program.first_write, program.live_bytes,
-                                   program.graph_hash);
+                                   program.graph_hash, program.update_hash, program.trains_alone, refusal);
   }
 
   template <class T>

@@ -24,6 +24,10 @@ void place(Tensor& batch, int64_t row, int64_t rows, const Tensor& part, int64_t
   if (part.size() > 0) std::memcpy(batch.raw() + row * part.bytes(), part.raw(), part.bytes());
 }
 
+size_t hash_of(const Tensor& tensor) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(tensor.raw()), tensor.bytes()});
+}
+
 int64_t within(const Tensor& number, int64_t most) {
   const auto value = number.item<int64_t>();
   if (value < 0 || value > most) fail("{} is outside [0, {}]", value, most);
@@ -43,6 +47,22 @@ struct DataLoader::Shared {
   const Pass* open = nullptr;
   /// Each batch has this many parts, of which the loader gives one.
   int64_t parts = 1, part = 0;
+  /// Null unless there are several.
+  std::shared_ptr<Communicator> ranks;
+  size_t data_hash = 0;
+
+  /// Throws on all ranks unless their next passes have the same batches, of which their parts are parts.
+  void expect_same_pass() const {
+    const bool uses_seed = options.shuffle || options.transform;
+    const Meeting::Purpose purpose(
+        fmt::format("starts a pass of a DataLoader\nhas {} examples\nhas examples with the hash "
+                    "{:x}\n{}\nhas the seed {}\n"
+                    "has {} batches of {}\n{} a short last batch\nis at example {} of epoch {}",
+                    examples, data_hash, options.shuffle ? "shuffles" : "does not shuffle",
+                    uses_seed ? options.seed : 0, options.sharding == Sharding::even ? "even" : "uneven",
+                    options.batch_size, options.drop_last ? "drops" : "keeps", position, epoch));
+    Meeting(*ranks, purpose).end();
+  }
 };
 
 struct DataLoader::Pass {
@@ -80,7 +100,10 @@ struct DataLoader::Pass {
 
   Dataset make(int64_t first) const {
     const std::vector<int64_t> positions = part_at(first);
-    if (!positions.empty()) return collect(positions);
+    if (!positions.empty()) {
+      const Dataset batch = collect(positions);
+      return loader->ranks ? Dataset{as_shard(batch.inputs), as_shard(batch.targets)} : batch;
+    }
     const Dataset model = collect({order[first]});  // for its types
     return {model.inputs.rows(0, 0).clone(), model.targets.rows(0, 0).clone()};
   }
@@ -144,6 +167,7 @@ DataLoader::DataLoader(int64_t examples, std::function<Example(int64_t)> get,
   const std::shared_ptr<Communicator> ranks = ranks_for("a DataLoader with sharding", options.communicator);
   shared_->parts = ranks->size();
   shared_->part = ranks->rank();
+  if (ranks->size() > 1) shared_->ranks = ranks;
   if (options.sharding == Sharding::even && options.batch_size % ranks->size() != 0)
     fail(
         "DataLoader: a batch_size of {} cannot be shared evenly among {} ranks; change it, or use "
@@ -154,6 +178,7 @@ DataLoader::DataLoader(int64_t examples, std::function<Example(int64_t)> get,
 DataLoader::DataLoader(const Dataset& dataset, const DataLoaderOptions& options)
     : DataLoader(dataset.size(), [dataset](int64_t position) { return dataset.get(position); }, options) {
   if (!options.transform) shared_->plain = dataset;
+  if (shared_->ranks) shared_->data_hash = hash_of(dataset.inputs) * 31 + hash_of(dataset.targets);
 }
 
 int64_t DataLoader::size() const {
@@ -172,6 +197,7 @@ void DataLoader::set_epoch(int64_t epoch) const {
 
 DataLoader::Iterator DataLoader::begin() const {
   if (shared_->open != nullptr) set_epoch(epoch() + 1);  // the last pass is still under way
+  if (shared_->ranks) shared_->expect_same_pass();
   Iterator first;
   first.pass_ = std::make_shared<Pass>(shared_);
   shared_->open = first.pass_.get();

@@ -20,7 +20,7 @@ set_tests_properties(mpi-gpu PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no GPU
 
 # These start jobs of their own, and watch them end.
 add_executable(test-job job_main.cpp)
-target_link_libraries(test-job PRIVATE weft::weft weft::mpi)
+target_link_libraries(test-job PRIVATE weft::weft weft::mpi MPI::MPI_CXX)
 target_include_directories(test-job PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 weft_share_header(weft_example_common test-job)
 weft_test(mpi-jobs SOURCES jobs_test.cpp LIBRARIES weft::runtime)

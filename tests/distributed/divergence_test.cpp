@@ -136,3 +136,98 @@ TEST_CASE("ranks with other constants or precision options are told so") {
   check_error(error, [&] { run(false, {.weights = is_odd ? WeightType::int8 : WeightType::unchanged}); });
   check_values(run(false, {}), {1, 2}, 1e-6);
 }
+
+TEST_CASE("a rank's own value that reaches a weight fails on all ranks, before any update") {
+  const Tensor ones = Tensor::full({f32, {2}}, 1);
+  const Variable w("w", ones), rate("rate", Tensor::scalar(1.0F), {.trainable = false});
+  using Update = std::function<void(Value x, Value gradient)>;
+  const std::pair<const char*, Update> cases[] = {
+      {"'w'", [&](Value x, Value g) { assign(w, where(sum(x) > 3, w, w - g)); }},
+      {"'w'", [&](Value x, Value g) { assign(w, w - g + sum(x, 0)); }},
+      {"'w'", [&](Value, Value g) { assign(w, w - g * (this_rank() + 1)); }},
+      {"'w'", [&](Value, Value g) { assign(w, w - g + uniform({2})); }},
+      {"'w'", [&](Value x, Value g) { cond(sum(g) > 0, [&] { assign(w, w - g * max(x)); }, [] {}); }},
+      {"'rate'",
+       [&](Value x, Value g) {
+         assign(w, w - rate * g);
+         assign(rate, 1 / sum(x));
+       }},
+  };
+  for (const auto& [name, update] : cases) {
+    const auto step = jit([&](Value x) { update(x, grad(mean(x * w), w)); }, in_parallel());
+    check_error(fmt::format("a value that differs between the ranks reaches the variable {}", name),
+                [&] { step(Tensor::full({f32, {1, 2}}, rank() == 1 ? 2 : 1)); });
+    check_values(w.value(), ones, 0);
+    check_values(rate.value(), {1}, 0);
+  }
+}
+
+TEST_CASE("inputs and own values that the ranks agree on may reach a weight") {
+  const Variable w("w", Tensor::full({f32, {2}}, 1));
+  const auto step = jit(
+      [&](Value x, Value rate, Value pull) {
+        const Value loss = mean(x * w);
+        assign(w, where(isfinite(loss), w - rate * grad(loss, w) + pull, w));
+      },
+      in_parallel());
+  step(Tensor::full({f32, {rank() + 1, 2}}, 2), 0.5F, Tensor::from({1.0F, 2.0F}));
+  check_values(w.value(), {1.5, 2.5}, 1e-6);
+}
+
+TEST_CASE("a rank's own number of examples may not reach a weight") {
+  const Variable w("w", one_example(1));
+  const auto step = jit([&](Value x) { assign(w, w - grad(mean(x * w), w) / x.shape(0)); }, in_parallel());
+  check_error("rank 0 and rank 1 update their weights with other constants",
+              [&] { step(Tensor::full({f32, {rank() == 1 ? 3 : 2}}, 1)); });
+  check_values(w.value(), {1}, 0);
+}
+
+TEST_CASE("a rank's own value that another function has stored becomes rank 0's") {
+  const Variable v("v", one_example(1)), w("w", one_example(1));
+  const Variable rate("rate", one_example(1), {.trainable = false});
+  jit(
+      [&](Value x) {
+        assign(v, v - grad(mean(x * v), v));
+        assign(rate, x);
+      },
+      in_parallel())(one_example(rank() + 0.5));
+  jit([&](Value x) { assign(w, w - rate * grad(mean(x * w), w)); }, in_parallel())(one_example(1));
+  check_values(w.value(), {0.5}, 1e-6);
+}
+
+TEST_CASE("a step that trains alone refuses a shard") {
+  const nn::Sequential model = small_mlp(0, f32);
+  const optim::Adam adam(model.parameters());
+  const data::Dataset all = examples({8, 5}, f32);
+  const auto [x, y] = *data::DataLoader(all, {.batch_size = 8, .sharding = data::Sharding::uneven}).begin();
+  const Tensor before = model.parameters()[0].value();
+  const auto step = training_step(model, adam, {.threads = 1});
+  check_error("is this rank's part of a batch", [&] { step(x, y); });
+  check_error("compile it with data_parallel", [&] { step(x.clone(), y.rows(0, y.size())); });
+  CHECK(identical(model.parameters()[0].value(), before));
+
+  step(all.inputs, all.targets);
+  CHECK(!identical(model.parameters()[0].value(), before));
+  const Variable w("w", one_example(1));
+  jit([&](Value v) { assign(w, w - all_mean(grad(sum(v * 0 + 1) * sum(w), w)) / all_mean(sum(v * 0 + 1))); })(
+      x);
+  check_values(w.value(), {0}, 1e-6);
+}
+
+TEST_CASE("sharded loaders must make the same batches") {
+  const data::Dataset all = examples({8, 5}, f32);
+  const bool is_odd = rank() == 1;
+  const auto begin = [](const data::Dataset& dataset, uint64_t seed, int64_t batch, int64_t epoch) {
+    const data::DataLoader loader(
+        dataset, {.batch_size = batch, .shuffle = true, .seed = seed, .sharding = data::Sharding::uneven});
+    loader.set_epoch(epoch);
+    return *loader.begin();
+  };
+  check_error("rank 0 has the seed 0, but rank 1 has the seed 1", [&] { begin(all, is_odd ? 1 : 0, 4, 0); });
+  check_error("rank 1 has uneven batches of 5", [&] { begin(all, 0, is_odd ? 5 : 4, 0); });
+  check_error("rank 1 is at example 0 of epoch 2", [&] { begin(all, 0, 4, is_odd ? 2 : 0); });
+  check_error("rank 1 has 7 examples", [&] { begin(examples({is_odd ? 7 : 8, 5}, f32), 0, 4, 0); });
+  check_error("has examples with the hash",
+              [&] { begin({noise({8, 5}, is_odd ? 1 : 2), all.targets}, 0, 4, 0); });
+  CHECK(begin(all, 3, ranks(), 1).size() == 1);
+}

@@ -3,9 +3,11 @@
 // Trains for six steps, with a checkpoint after each. A fault strikes in the fourth.
 
 #include <fmt/core.h>
+#include <mpi.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 
 #include "distributed/models.h"
 #include "weft/checkpoint.h"
@@ -18,9 +20,14 @@ using namespace weft::testing;
 int main(int argc, char** argv) try {
   if (argc != 3) return 2;
   const std::string_view fault = argv[2];
+  if (int granted = 0; fault == "funneled-worker")
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted);
   std::optional<mpi::Job> job;
   if (fault != "no-job") job.emplace(mpi::JobOptions{.timeout_seconds = fault == "stalls" ? 5.0 : 300});
   const int rank = Communicator::world()->rank();
+  Communicator::world()->barrier();
+  if (fault.ends_with("worker"))
+    std::async(std::launch::async, [] { Communicator::world()->barrier(); }).get();
 
   const nn::Sequential model = small_mlp(rank, f64);
   const optim::Adam adam(model.parameters(), {.lr = 0.05});

@@ -68,6 +68,26 @@ TEST_CASE("any other fault of one rank ends the job with an error") {
     check_failure(launch(folder, 2, WEFT_JOB, fmt::format("{0}.safetensors {0}", fault)), message);
 }
 
+TEST_CASE("processes that srun starts without a way to join each other do not train") {
+  const TemporaryFolder folder;
+  const auto start = [&](std::string_view variables, std::string_view fault) {
+    return run_in(folder, fmt::format("{} '{}' run.safetensors {}", variables, WEFT_JOB, fault));
+  };
+  const char* step = "SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=1";
+  check_failure(start(step, "none"), "srun started 4 processes, but gave MPI no way to join them");
+  check_failure(start(step, "no-job"), "srun started 4, but this process has not joined them");
+  CHECK(!std::filesystem::exists(folder / "run.safetensors"));
+  // A batch script is one process, however many tasks it has asked for.
+  CHECK(start("SLURM_NTASKS=4 SLURM_PROCID=0", "none").out == "6 steps\n");
+}
+
+TEST_CASE("only the threads that MPI allows may exchange") {
+  const TemporaryFolder folder;
+  check_failure(launch(folder, 2, WEFT_JOB, "a.safetensors funneled-worker"),
+                "less than MPI_THREAD_SERIALIZED");
+  CHECK(launch(folder, 2, WEFT_JOB, "b.safetensors worker").out == "6 steps\n");
+}
+
 TEST_CASE("the ResNet example trains under mpirun") {
   const TemporaryFolder folder;
   for (const std::string split : {"train", "t10k"}) {

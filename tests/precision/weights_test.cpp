@@ -236,3 +236,44 @@ TEST_CASE("bad codes and blocks are refused") {
               [] { dequantize(zeros({4, 32}), zeros({4, 1})); });
   check_error("do not cut the last axis", [] { dequantize(zeros({4, 32}, i8), zeros({4, 3})); });
 }
+
+TEST_CASE("a weight that a narrow type cannot hold is an error that names it") {
+  const auto compile_with = [](double number, const CompileOptions& options, DType dtype = f32) {
+    const Tensor elements = noise({20, 32}, 1, dtype);
+    elements.set(77, number);
+    const Variable w("head.weight", elements);
+    Graph graph;
+    graph.output("y", matmul(graph.input("x", dtype, {1, 32}), transpose(w)));
+    return compile(graph, options);
+  };
+  const char* error = "the weight 'head.weight' has a number of magnitude";
+  check_error("weights of f16: the weight 'head.weight' has a number of magnitude 100000",
+              [&] { compile_with(-1e5, {.weights = WeightType::f16}); });
+  check_error(error, [&] { compile_with(65520, {.weights = WeightType::f16}); });
+  check_error(error, [&] { compile_with(3.4e38, {.weights = WeightType::bf16}); });
+  check_error(error, [&] { compile_with(1e5, {.mixed_precision = f16}); });
+  check_error(error, [&] { compile_with(1e39, {.weights = WeightType::int8}, f64); });
+  for (const WeightType type : {WeightType::fp8, WeightType::int8, WeightType::int4})
+    check_error(error, [&] { compile_with(INFINITY, {.weights = type}); });
+
+  const Tensor x(f32, {1, 32});
+  x.set(77 % 32, 1);
+  const auto result = [&](double number, WeightType type) {
+    return Context(compile_with(number, {.weights = type})).run({x})[0].get(77 / 32).as<double>();
+  };
+  CHECK(result(65519, WeightType::f16) == 65504);
+  CHECK(result(INFINITY, WeightType::f16) == INFINITY);
+  CHECK(result(1e5, WeightType::int8) == doctest::Approx(1e5));
+}
+
+TEST_CASE("so is one that overflows f16 once it is set anew or scaled") {
+  const Variable w("w", Tensor::full({f32, {32, 20}}, 1));
+  const Tensor x = Tensor::full({f32, {1, 32}}, 1);
+  const JitOptions options{.compile = {.weights = WeightType::f16}};
+  const auto apply = jit([&](Value v) { return matmul(v, w); }, options);
+  check_values(apply(x), Tensor::full({f32, {1, 20}}, 32), 0);
+  check_error("the weight 'w' has a number beyond 65504",
+              [&] { jit([&](Value v) { return matmul(v, w * 1e5); }, options)(x); });
+  w.set(Tensor::full(w.type(), 1e5));
+  check_error("the weight 'w' has a number beyond 65504", [&] { apply(x); });
+}

@@ -23,6 +23,14 @@ int64_t group_size(int64_t rows, int64_t k, int64_t most) {
   return std::min<int64_t>(most, std::bit_floor(static_cast<uint64_t>(std::sqrt(rows / k))));
 }
 
+/// A block of at most `most` that, if one of a fair size does, divides the rows. Only then can the compiler
+/// prove that a batch of several blocks may be split.
+int64_t block_for(int64_t rows, int64_t most) {
+  for (int64_t block = most; rows > most && block >= most / 4; --block)
+    if (rows % block == 0) return block;
+  return most;
+}
+
 /// The rows in the groups at `groups`, which has a row for each query.
 Value members_of(const Value& groups, int64_t size) {
   return flatten(unsqueeze(groups, 2) * size + arange(size), 1);
@@ -127,15 +135,20 @@ Ranked NeighborIndex::search(const Value& queries, int64_t k) const {
   const Value reach = sqrt(norms) + sqrt(last);
   const Value rounding = (norms + square(reach)) * (epsilon * (std::sqrt(width) + 4));
   const Value outside = 2 * transpose(gather(minima, 0, transpose(next_group))) + norms - rounding;
-  const auto as_tuple = [](const Ranked& ranked) { return std::tuple{ranked.values, ranked.indices}; };
-  const auto [sums, positions] = cond(
-      all(last * (1 - epsilon * width) <= maximum(outside, 0)), [&] { return as_tuple(best); },
-      [&] { return as_tuple(from_differences()); });
+  // A query that is certain keeps its result either way, so that it does not depend on the others.
+  const Value is_certain = last * (1 - epsilon * width) <= maximum(outside, 0);
+  const std::tuple ranked{best.values, best.indices};
+  const auto corrected = [&] {
+    const Ranked direct = from_differences();
+    return std::tuple{where(is_certain, std::get<0>(ranked), direct.values),
+                      where(is_certain, std::get<1>(ranked), direct.indices)};
+  };
+  const auto [sums, positions] = cond(all(is_certain), [&] { return ranked; }, corrected);
   return {sums, positions};
 }
 
 Ranked NeighborIndex::nearest(const Value& queries, int64_t k) const {
-  const int64_t rows = queries.shape(0), block = block_rows();
+  const int64_t rows = queries.shape(0), block = block_for(rows, block_rows());
   const auto in_blocks = [&]() -> Ranked {
     const auto step = [&](const std::tuple<>& nothing, const Value& some) {
       const Ranked best = search(some, k);

@@ -4,6 +4,9 @@
 
 namespace weft::passes {
 
+/// The attributes that become the `update_hash` and the `trains_alone` of an entry's program.
+inline constexpr llvm::StringLiteral update_marker = "weft.update", alone_marker = "weft.trains_alone";
+
 /// As `AveragingOptions` describes them.
 struct Averaging {
   int64_t bucket_bytes;
@@ -15,5 +18,8 @@ struct Averaging {
 /// variables are combined over the ranks, and random numbers depend on the rank. `precision` names the
 /// options by which later passes change the numbers, for the ranks to compare along with their graphs.
 void differentiate_over_ranks(ir::Module& module, const Averaging& averaging, std::string_view precision);
+
+/// Does what `differentiate` does, and marks the entries that train on their own inputs.
+void differentiate_alone(ir::Module& module);
 
 }  // namespace weft::passes

@@ -34,6 +34,9 @@ void sum_after_scans(ir::Module& module);
 /// floats are accumulated in f32.
 void legalize(ir::Module& module);
 
+/// Numbers the checks as they are written. `legalize` includes it, and a later pass that adds one repeats it.
+void number_checks(ir::Function function);
+
 /// Replaces each op that computes or reads no element, and each scan of no steps. `legalize` includes it.
 void remove_empty_tensors(ir::Module& module);
 
@@ -67,6 +70,9 @@ void hoist_invariants(ir::Module& module);
 /// Turns each long reduction, and each deep matmul with a small result, into two short steps, which threads
 /// can share and which round less.
 void split_reductions(ir::Module& module, Processor processor = Processor::cpu);
+
+/// Joins the parts of a long concat in steps, so that no kernel has to choose among many.
+void split_concats(ir::Module& module);
 
 /// OpenCL promises 1,024 bytes of parameters, and an operand takes 16.
 inline constexpr size_t max_gpu_operands = 62;

@@ -193,6 +193,13 @@ struct Program {
   uint64_t live_bytes = 0;          ///< the most of the arena that is in use at once
   /// Not 0 for a data-parallel entry, whose variables start from rank 0's: a hash of its graph.
   uint64_t graph_hash = 0;
+  /// Of a data-parallel entry: a hash of what its updates are made of, whatever the number of examples.
+  uint64_t update_hash = 0;
+  /// Whether it trains weights on its inputs without the other ranks.
+  bool trains_alone = false;
+  /// Why its batch is of a fixed size, if the graph gave it a batch axis whose rows are not proved
+  /// independent.
+  std::string split_refusal;
 };
 
 enum class Role : uint8_t {

@@ -12,7 +12,18 @@
 
 namespace weft {
 
-/// `given`, or else the world. Throws if `mpirun` started several processes and this one has joined no job,
+/// What the environment says of the processes that this one was started with.
+struct Launched {
+  std::string_view launcher;  ///< such as "mpirun" or "srun"
+  int64_t processes = 1;
+};
+Launched launched();
+
+/// The same elements, noted as this rank's part of a batch for as long as they live. An entry that trains
+/// without the other ranks refuses them.
+Tensor as_shard(const Tensor& part);
+
+/// `given`, or else the world. Throws if a launcher started several processes and this one has joined no job,
 /// since each would then work alone unnoticed. `user` names what needs the ranks.
 std::shared_ptr<Communicator> ranks_for(std::string_view user, std::shared_ptr<Communicator> given);
 

@@ -9,7 +9,8 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Support/xxhash.h>
 
-#include "shared_conditions.h"
+#include "ranks/own_values.h"
+#include "ranks/shared_conditions.h"
 #include "weft/ir/collectives.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
@@ -192,8 +193,26 @@ void differentiate_over_ranks(Module& module, const Averaging& averaging, std::s
   }
   differentiate(module);
   for (const Averager& averager : averagers) averager.after_differentiation();
-  for (Function entry : module.entries())
-    if (entry->hasAttr(data_parallel_marker)) check_shared_conditions(module, entry);
+  for (Function entry : module.entries()) {
+    if (!entry->hasAttr(data_parallel_marker)) continue;
+    const WeightSources sources(module, entry);
+    check_shared_conditions(entry, sources);
+    const auto hash = static_cast<int64_t>(check_own_values(module, entry, sources));
+    entry->setAttr(update_marker, mlir::Builder(entry).getI64IntegerAttr(hash));
+  }
+}
+
+void differentiate_alone(Module& module) {
+  std::vector<Function> training = module.entries();
+  std::erase_if(training, [](Function entry) {
+    return llvm::none_of(ops_within(entry), [](mlir::Operation* op) {
+      return llvm::isa<GradOp>(op) && !variables_of(llvm::cast<GradOp>(op)).empty();
+    });
+  });
+  differentiate(module);
+  for (Function entry : training)
+    if (examples_reach_weights(entry, WeightSources(module, entry)))
+      entry->setAttr(alone_marker, mlir::UnitAttr::get(module.context()));
 }
 
 }  // namespace weft::passes

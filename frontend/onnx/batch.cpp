@@ -1,0 +1,50 @@
+#include "batch.h"
+
+#include "trace.h"
+#include "weft/passes/batch.h"
+#include "weft/runtime/printable.h"
+
+namespace weft::onnx {
+namespace {
+
+using detail::Trace;
+
+/// Names the model's own node, where the op's location leads to one.
+std::string describe(const passes::Obstacle& obstacle, const Definition& definition) {
+  std::string text = ir::located(obstacle.op->getLoc(), obstacle.text());
+  const auto place = obstacle.op->getLoc()->findInstanceOf<mlir::NameLoc>();
+  for_each_graph(definition.graph, [&](const Subgraph& graph) {
+    for (const Operation& node : graph.operations)
+      if (place && place.getName() == node.name)
+        text = printable(fmt::format("in node '{}' ({}), {}", node.name, node.op, obstacle.text()));
+  });
+  return text;
+}
+
+/// Why calls cannot be split, or nothing.
+std::string refusal_of(const Definition& definition, const std::function<Graph()>& import_samples) try {
+  const Graph samples = import_samples();
+  return Trace::of(samples).with_module([&](const ir::Module& module) {
+    const std::vector<ir::Function> entries = module.entries();
+    const std::optional<passes::Obstacle> found =
+        passes::obstacle_at_any_size(module, entries[0], entries[1]);
+    return found ? describe(*found, definition) : "";
+  });
+} catch (const Error& error) {
+  return fmt::format("the model does not take a batch of every size: {}", error.what());
+}
+
+}  // namespace
+
+Graph with_batch_proved(const Graph& graph, const Definition& definition,
+                        const std::function<Graph()>& import_samples) {
+  const std::string refusal = refusal_of(definition, import_samples);
+  if (refusal.empty()) return graph;
+  return Trace::of(graph).with_module([&](ir::Module module) {
+    for (const ir::Function entry : module.entries())
+      entry->setAttr(passes::unsplittable_marker, mlir::StringAttr::get(module.context(), refusal));
+    return Trace::of(graph).derive(std::move(module));
+  });
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "batch/constants.h"
+
+namespace weft::passes {
+
+/// An entry, and the size of its batch.
+struct Sized {
+  ir::Function entry;
+  int64_t rows;
+};
+
+/// The op of `larger` that takes or makes a value which differs by more than its number of rows, or null.
+/// Both entries have been analysed with these `constants`.
+mlir::Operation* dependence_on_size(Sized smaller, Sized larger, Constants& constants);
+
+}  // namespace weft::passes
