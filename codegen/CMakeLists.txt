@@ -13,7 +13,7 @@ weft_library(codegen
     cpu/attention/tiles.cpp
     cpu/contraction.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/link.cpp cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp
     cpu/dot.cpp cpu/image.cpp cpu/levels.cpp cpu/serial.cpp cpu/sort.cpp cpu/streaming.cpp cpu/sweep.cpp cpu/tiling.cpp cpu/trees.cpp
-    cpu/task_grid.cpp cpu/winograd/forward.cpp cpu/winograd/gradient.cpp cpu/winograd/points.cpp
+    cpu/task_grid.cpp cpu/winograd/forward.cpp cpu/winograd/gradient.cpp cpu/winograd/points.cpp cpu/winograd/range.cpp
     emit/control.cpp emit/elements.cpp emit/head.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
     emit/pointwise.cpp
     gpu/attention/backward.cpp gpu/attention/decoding.cpp gpu/attention/forward.cpp gpu/attention/slabs.cpp

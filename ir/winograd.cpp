@@ -54,6 +54,8 @@ Expr both_ways(const Matrix& matrix, Expr x, int64_t first, int64_t second) {
 /// `matrix` along both axes of each tile of `image`, as [points, tiles, channels].
 Expr points_of(const Matrix& matrix, Expr image, const WinogradSizes& s) {
   const int64_t size = std::ssize(matrix[0]);
+  image = reframe(image, 1, 0, (s.tiles_down() - 1) * s.side + size);
+  image = reframe(image, 2, 0, (s.tiles_across() - 1) * s.side + size);
   const Expr squares =
       window(window(image, 2, s.tiles_across(), size, s.side, 1), 1, s.tiles_down(), size, s.side, 1);
   return reshape(transpose(both_ways(matrix, squares, 2, 4), {2, 4, 0, 1, 3, 5}),

@@ -27,6 +27,22 @@ Number reduce_lanes(ir::Reduction kind, Number x) {
   return x.lanes() == 1 ? x.lane(0) : combine(kind, x.lane(0), x.lane(1));
 }
 
+// Each round combines neighbouring lanes, and packs what is left of two vectors into one.
+Number reduce_each(ir::Reduction kind, Numbers vectors) {
+  const int count = std::bit_ceil(vectors.size());
+  vectors.resize(count, vectors.back());
+  for (int each = vectors[0].lanes(); each > 1; each /= 2) {
+    const Numbers before = std::exchange(vectors, {});
+    const int lanes = before[0].lanes() / (before.size() > 1 ? 1 : 2);
+    for (size_t i = 0; i < before.size(); i += 2) {
+      const Number a = before[i], b = before[std::min(i + 1, before.size() - 1)];
+      const Number even = pick(a, b, lanes, [](int lane) { return 2 * lane; });
+      vectors.push_back(combine(kind, even, pick(a, b, lanes, [](int lane) { return 2 * lane + 1; })));
+    }
+  }
+  return pick(vectors.front(), vectors.back(), count, [](int lane) { return lane; });
+}
+
 // Each shuffle is one x86 instruction: first interleaves within each 16 bytes, then exchanges of such blocks.
 Numbers transpose_lanes(Numbers rows) {
   const int side = std::ssize(rows), block = std::min<int>(side, 16 / size_of(rows[0].dtype()));

@@ -13,6 +13,10 @@ Number pad_lanes(Number x, int count, int lanes, Scalar filler);
 /// Combines all lanes into a scalar, in halves.
 Number reduce_lanes(ir::Reduction kind, Number x);
 
+/// Combines the lanes of each of some vectors into one lane of the result, whose lanes are a power of two:
+/// the last is repeated. There are at least two vectors, and at most twice as many as they have lanes.
+Number reduce_each(ir::Reduction kind, Numbers vectors);
+
 /// Transposes a square of vectors whose side is a power of two.
 Numbers transpose_lanes(Numbers rows);
 

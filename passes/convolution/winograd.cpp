@@ -86,21 +86,24 @@ struct Tiles {
   int64_t count(int axis) const { return llvm::divideCeil(extents[axis], side); }
   int64_t points() const { return filter.shape()[0]; }
 
-  /// `image`, padded to hold a square of `size` for each tile.
-  Expr framed(Expr image, int64_t size, Extents padding) const {
-    for (const int axis : {1, 0})
-      image = reframe(image, axis + 1, padding[axis], (count(axis) - 1) * side + size);
+  /// `image`, padded to hold a square of pixels for each tile.
+  Expr framed(Expr image, Extents padding) const {
+    for (const int axis : {1, 0}) image = reframe(image, axis + 1, padding[axis], count(axis) * side + 2);
     return image;
   }
 
-  /// From [outputs, inputs, 3, 3] to [points, inputs, outputs], which come about in the order of `packed`.
-  Expr of_filter(Expr taps) const {
+  /// From [outputs, inputs, 3, 3] to [points, inputs, outputs] and [9, inputs, outputs], which both come
+  /// about in the order of `packed`.
+  std::pair<Expr, Expr> of_filter(Expr taps) const {
     const int64_t outputs = taps.shape()[0], inputs = taps.shape()[1], panels = outputs / channel_line;
     const Expr arranged = stored(transpose(reshape(taps, {panels, channel_line, inputs, 9}), {0, 3, 2, 1}));
     const Expr all = stored(matmul(broadcast(filter, {panels, points(), 9}),
                                    reshape(arranged, {panels, 9, inputs * channel_line})));
-    return reshape(transpose(reshape(all, {panels, points(), inputs, channel_line}), {1, 2, 0, 3}),
-                   {points(), inputs, outputs});
+    const auto unpacked = [&](Expr x, int64_t count) {
+      return reshape(transpose(reshape(x, {panels, count, inputs, channel_line}), {1, 2, 0, 3}),
+                     {count, inputs, outputs});
+    };
+    return {unpacked(all, points()), unpacked(arranged, 9)};
   }
 
   /// With `turns`, the filter is mirrored and its two kinds of channel swap.
@@ -109,9 +112,10 @@ struct Tiles {
     if (!has_fixed_filter) taps = after(image, taps);
     if (turns) taps = move_axis(flip(flip(taps, 2), 3), 0, 1);
     Builder& b = image.builder();
-    const Expr pixels = framed(image, side + 2, padding);
+    const Expr pixels = framed(image, padding);
+    const auto [transformed, plain] = of_filter(taps);
     return b.value<WinogradOp>(f32, {image.shape()[0], extents[0], extents[1], taps.shape()[0]},
-                               {pixels, of_filter(taps)}, b.integer("side", side));
+                               {pixels, transformed, plain}, b.integer("side", side));
   }
 
   Expr filter_gradient(Expr image, Expr features, Extents padding) const {
@@ -122,8 +126,7 @@ struct Tiles {
         std::max<int64_t>(std::min(gradient_tasks / slices, tiles / least_part_tiles), 1));
     Builder& b = image.builder();
     const Expr sums = b.value<WinogradGradientOp>(
-        f32, {parts, outputs, 9, inputs}, {framed(image, side + 2, padding), framed(features, side, {0, 0})},
-        b.integer("side", side));
+        f32, {parts, outputs, 9, inputs}, {framed(image, padding), features}, b.integer("side", side));
     return reshape(transpose(reduce(Reduction::sum, sums, 0)), {outputs, inputs, 3, 3});
   }
 };

@@ -1,10 +1,13 @@
 // Winograd's convolution. A task takes a block of the image's tiles, small enough that their transforms never
 // leave its scratch:
 //
-//     for tile:                  transform its pixels to points
+//     for tile:                  transform its pixels to points, and test their range
 //     for slice of the outputs:
 //       for point, for strip:    micro-kernel, over the inputs
 //       for tile:                transform its sums back, then the epilogue
+//
+// A tile whose range is too wide, or whose results are not finite, is computed again from its windows before
+// the epilogue.
 
 #include "cpu/micro_kernel.h"
 #include "cpu/schedules.h"
@@ -75,8 +78,10 @@ class Convolution {
         s_(op_),
         matrices_(s_.side),
         b_(s_, kernel.target()),
-        pixels_(kernel, s_, b_.tiles(), s_.inputs),
-        sums_(kernel, s_, b_.tiles(), b_.columns()) {}
+        pixels_(kernel, s_, s_.span(), b_.tiles(), s_.inputs),
+        sums_(kernel, s_, s_.span(), b_.tiles(), b_.columns()),
+        plain_pixels_(kernel, s_, s_.span(), 1, s_.inputs),
+        is_wide_(kernel.allocate(boolean, b_.tiles())) {}
 
   int64_t emit() {
     note_schedule(
@@ -87,7 +92,9 @@ class Convolution {
     const Number first = share.columns.first * b_.tiles();
     repeat(kernel_, b_.tiles(), [&](const Index& slot) {
       const Index tile = kernel_.bind(lesser(first + kernel_.evaluate(slot), s_.tiles() - 1), s_.tiles());
-      pixels_.take(matrices_.input, op_.getImage(), tile, 0, slot);
+      const Magnitudes magnitudes = pixels_.take(matrices_.input, op_.getImage(), tile, 0, slot);
+      const auto [rows, columns] = results_in(kernel_, s_, tile);
+      kernel_.store(is_wide_, slot, 1, has_faint_window(magnitudes, rows, columns));
     });
     for_range(share.rows.first, share.rows.second, [&](Number slice) {
       const Index first_output = kernel_.bind(slice, b_.slices) * b_.columns();
@@ -102,10 +109,21 @@ class Convolution {
   }
 
  private:
+  Index weight(const Index& point, const Index& input, const Index& output) const {
+    return (point * s_.inputs + input) * s_.outputs + output;
+  }
+
+  /// The vectors of a slice, of the transformed filter or of the taps.
+  Numbers weights(mlir::Value filter, const Index& point, const Index& input, const Index& first_output) {
+    Numbers vectors;
+    for (int j = 0; j < b_.vectors; ++j) {
+      const Index at = weight(point, input, first_output + j * b_.lanes + Index::lane(b_.lanes));
+      vectors.push_back(Elements(kernel_, b_.lanes).get(filter, at).splat(b_.lanes));
+    }
+    return vectors;
+  }
+
   void multiply(const Index& point, const Index& strip, const Index& first_output) {
-    const auto weight = [&](const Index& at, const Index& input, const Index& output) {
-      return (at * s_.inputs + input) * s_.outputs + first_output + output;
-    };
     const auto factors = [&](Number step) -> Factors {
       const Index input = kernel_.bind(step, s_.inputs);
       // The strips share out the panels of the next point's weights.
@@ -113,14 +131,11 @@ class Convolution {
       const Index next = kernel_.bind(kernel_.evaluate(point) + 1, s_.points());
       for (int64_t i = 0; i < each; ++i) {
         const Index panel = kernel_.bind((kernel_.evaluate(strip) * each + i) % panels, panels);
-        prefetch(kernel_, Access{op_.getFilter(), weight(next, input, panel * channel_line)}, Cache::level2);
+        prefetch(kernel_, Access{op_.getFilter(), weight(next, input, first_output + panel * channel_line)},
+                 Cache::level2);
       }
-      Numbers right;
-      for (int j = 0; j < b_.vectors; ++j)
-        right.push_back(Elements(kernel_, b_.lanes)
-                            .get(op_.getFilter(), weight(point, input, j * b_.lanes + Index::lane(b_.lanes)))
-                            .splat(b_.lanes));
-      return {right, [&, input](int row) { return pixels_.load(point, strip * b_.rows + row, input); }};
+      return {weights(op_.getFilter(), point, input, first_output),
+              [&, input](int row) { return pixels_.load(point, strip * b_.rows + row, input); }};
     };
     const Numbers zeros(b_.rows * b_.vectors, kernel_.constant(f32, 0).splat(b_.lanes));
     const Numbers sums = micro_kernel(zeros, 0, kernel_.integer(s_.inputs), factors);
@@ -130,8 +145,32 @@ class Convolution {
     }
   }
 
+  /// The register tile is a row of the tile's results.
+  void compute_directly(const Index& tile, const Index& slot, const Index& first_output) {
+    const auto output = [&](int i) { return i % b_.vectors * b_.lanes + Index::lane(b_.lanes); };
+    const Numbers zeros(s_.side * b_.vectors, kernel_.constant(f32, 0).splat(b_.lanes));
+    plain_pixels_.copy(s_.span(), op_.getImage(), tile, 0, 0);
+    for_range(0, results_in(kernel_, s_, tile).first, [&](Number row) {
+      const Index y = kernel_.bind(row, s_.side);
+      const auto add_tap = [&](Number number, const Numbers& sums) {
+        const Index tap = kernel_.bind(number, 9);
+        return micro_kernel(sums, 0, kernel_.integer(s_.inputs), [&](Number step) -> Factors {
+          const Index input = kernel_.bind(step, s_.inputs);
+          return {weights(op_.getTaps(), tap, input, first_output), [&, input](int x) {
+                    return plain_pixels_.load(plain_pixels_.point(y + tap / 3, x + tap % 3), 0, input);
+                  }};
+        });
+      };
+      const Numbers sums = fold_range(0, kernel_.integer(9), zeros, add_tap);
+      for (int i = 0; i < std::ssize(sums); ++i)
+        sums_.store(sums_.point(y, i / b_.vectors), slot, output(i), sums[i]);
+    });
+  }
+
   void finish(const Index& tile, const Index& slot, const Index& first_output) {
     sums_.transform(matrices_.output, slot);
+    const Number is_finite = sums_.is_finite(s_.side, slot);
+    when(kernel_.load(is_wide_, slot, 1) | ~is_finite, [&] { compute_directly(tile, slot, first_output); });
     const auto within = [&](const Index& number, int64_t extent,
                             llvm::function_ref<void(const Index&, const Index&)> body) {
       const Number start = kernel_.evaluate(number * s_.side);
@@ -158,7 +197,8 @@ class Convolution {
   const WinogradSizes s_;
   const ToomCook matrices_;
   const Blocks b_;
-  const Points pixels_, sums_;
+  const Points pixels_, sums_, plain_pixels_;
+  const Buffer is_wide_;  // for each slot
 };
 
 }  // namespace
