@@ -11,4 +11,12 @@ std::optional<std::vector<Tensor>> Folder::operator()(const std::function<std::v
   return trace_->fold(build, most);
 }
 
+Tensor Folder::value_of(const Variable& variable) {
+  if (Trace* trace = Trace::current())
+    trace->guard([variable, version = variable.version(), trains = variable.trainable()] {
+      return variable.version() == version && variable.trainable() == trains;
+    });
+  return variable.storage().clone();
+}
+
 }  // namespace weft::detail

@@ -15,6 +15,10 @@ class Folder {
   std::optional<std::vector<Tensor>> operator()(const std::function<std::vector<Value>()>& build,
                                                 int64_t most) const;
 
+  /// A variable's elements, to be folded into the current graph. A `jit` function is traced again when they
+  /// or the variable's trainable flag change.
+  static Tensor value_of(const Variable& variable);
+
  private:
   std::shared_ptr<Trace> trace_;
 };

@@ -322,7 +322,8 @@ LogicalResult DequantizeOp::verify() {
 LogicalResult WinogradOp::verify() {
   if (failed(expect_tiled_image(*this, getSide(), getResult()))) return failure();
   const WinogradSizes s(*this);
-  if (failed(expect(*this, "the filter", getFilter(), f32, {s.points(), s.inputs, s.outputs})))
+  if (failed(expect(*this, "the filter", getFilter(), f32, {s.points(), s.inputs, s.outputs})) ||
+      (getTaps() && failed(expect(*this, "the taps", getTaps(), f32, {9, s.inputs, s.outputs}))))
     return failure();
   return expect_result(*this, f32, shape_of(getResult()));
 }
@@ -330,8 +331,7 @@ LogicalResult WinogradOp::verify() {
 LogicalResult WinogradGradientOp::verify() {
   if (failed(expect_tiled_image(*this, getSide(), getFeatures()))) return failure();
   const WinogradSizes s(*this);
-  if (failed(expect(*this, "the features", getFeatures(), f32,
-                    {s.batch, s.tiles_down() * s.side, s.tiles_across() * s.side, s.outputs})))
+  if (failed(expect(*this, "the features", getFeatures(), f32, {s.batch, s.height, s.width, s.outputs})))
     return failure();
   return expect_result(*this, f32, {shape_of(getResult())[0], s.outputs, 9, s.inputs});
 }

@@ -1,5 +1,7 @@
 // A pool is a reduction over windows. With them an image is [leading..., outputs, taps, outputs, taps, ...].
 
+#include "library/pooling.h"
+
 #include <algorithm>
 #include <limits>
 
@@ -104,29 +106,13 @@ class Windows {
   Shape sizes_, strides_, padding_, dilations_, extents_, counts_, ends_;
 };
 
-/// The maximum over the taps, with a gradient for the first tap that has it, from `first_taps` on.
-Value first_maximum(const Value& taps, const Shape& axes, const std::optional<Value>& first_taps = {}) {
-  const Value best = max(taps, axes, true);
-  if (!is_float(taps.dtype())) return squeeze(best, axes);
-  Shape shape(taps.rank(), 1);
-  for (int64_t axis : axes) shape[axis] = taps.shape(axis);
-  const Value order = reshape(cast(arange(element_count(shape)), i32), shape);
-  Value chosen = min(where((taps == best) | isnan(taps), order, INT32_MAX), axes, true);
-  // Padding has the maximum only when every tap does.
-  if (first_taps) chosen = maximum(chosen, *first_taps);
-  return squeeze(custom_gradient(
-                     best, {taps},
-                     [&](const Value&, const Value& g) { return std::vector{where(order == chosen, g, 0)}; }),
-                 axes);
-}
-
 Value max_pool(std::string_view name, int64_t axes, const Operand& x, const Sizes& size,
                const MaxPoolOptions& options) {
   const Scope scope(name, x);
   const Windows pool(scope, x, axes, size, options);
   const DType dtype = x.type().dtype;
   const Scalar least = Scalar(dtype == f8e4m3fn ? -448 : -std::numeric_limits<double>::infinity()).to(dtype);
-  return first_maximum(pool.of(x.value(), least), pool.taps(), pool.first_taps());
+  return detail::first_maximum(pool.of(x.value(), least), pool.taps(), pool.first_taps());
 }
 
 Value avg_pool(std::string_view name, int64_t axes, const Operand& x, const Sizes& size,
@@ -164,7 +150,7 @@ Value adaptive_max_pool(std::string_view name, int64_t axes, const Operand& x, c
   const Shape sizes = output_size.resolve(scope, "the output size", axes, 1);
   Value taps = x.value();
   for (int64_t i = axes - 1; i >= 0; --i) taps = Areas{taps.shape(first + i), sizes[i]}.of(taps, first + i);
-  return first_maximum(taps, tap_axes(first, axes));
+  return detail::first_maximum(taps, tap_axes(first, axes));
 }
 
 Value adaptive_avg_pool(std::string_view name, int64_t axes, const Operand& x, const Sizes& output_size) {
@@ -175,6 +161,21 @@ Value adaptive_avg_pool(std::string_view name, int64_t axes, const Operand& x, c
 }
 
 }  // namespace
+
+Value detail::first_maximum(const Value& taps, const Shape& axes, const std::optional<Value>& first_taps) {
+  const Value best = max(taps, axes, true);
+  if (!is_float(taps.dtype())) return squeeze(best, axes);
+  Shape shape(taps.rank(), 1);
+  for (int64_t axis : axes) shape[axis] = taps.shape(axis);
+  const Value order = reshape(cast(arange(element_count(shape)), i32), shape);
+  Value chosen = min(where((taps == best) | isnan(taps), order, INT32_MAX), axes, true);
+  // Padding has the maximum only when every tap does.
+  if (first_taps) chosen = maximum(chosen, *first_taps);
+  return squeeze(custom_gradient(
+                     best, {taps},
+                     [&](const Value&, const Value& g) { return std::vector{where(order == chosen, g, 0)}; }),
+                 axes);
+}
 
 // Even axes share one reduction, and each other has its own.
 Value detail::average_areas(Value x, const Shape& sizes) {

@@ -27,6 +27,8 @@ struct Datum {
   std::set<std::string> sources;
   /// As in `ElementType`.
   int packed_bits = 0;
+  /// Of an initializer: whether its variable counts as known at import, unless it is trainable by then.
+  bool folds_while_frozen = false;
 
   bool is_absent() const { return content.index() == 0; }
   const Tensor* known() const { return std::get_if<Tensor>(&content); }
@@ -86,7 +88,7 @@ struct Definition {
 /// Every initializer is left a `Tensor`.
 Definition read_definition(const std::filesystem::path& path);
 
-/// Turns the initializers that are weights or statistics into variables.
+/// Turns the float initializers, and large ones of integers, into variables, and decides which of them train.
 void adopt_weights(Definition& definition);
 
 /// Calls `visit` for a graph, and for each that lies within its nodes.

@@ -151,6 +151,9 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
   if (inputs.size() != graph.inputs.size())
     fail("its graph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
   frame.data.insert(graph.initializers.begin(), graph.initializers.end());
+  for (auto& [name, datum] : frame.data)
+    if (datum.folds_while_frozen && !std::get<Variable>(datum.content).trainable())
+      datum.content = datum.constant(name);
   for (size_t i = 0; i < inputs.size(); ++i) frame.data[graph.inputs[i]] = inputs[i];
 
   Faults faults;
@@ -164,8 +167,12 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
       if (const auto* known = dynamic_cast<const ImportError*>(&error))
         faults.shape_inputs.insert(known->shape_inputs().begin(), known->shape_inputs().end());
     }
-    for (size_t i = 0; i < operation->outputs.size(); ++i)
-      if (!operation->outputs[i].empty()) frame.data[operation->outputs[i]] = std::move(results[i]);
+    for (size_t i = 0; i < operation->outputs.size(); ++i) {
+      const std::string& name = operation->outputs[i];
+      if (name.empty()) continue;
+      if (!is_replaced(*operation)) frame.producers[name] = operation;
+      frame.data[name] = std::move(results[i]);
+    }
   }
   if (!faults.text().empty())
     throw ImportError("cannot import:" + faults.text(),
@@ -180,10 +187,13 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
   return results;
 }
 
+bool Importer::is_replaced(const Operation& operation) const {
+  return definition_.lowerings.contains(operation.op) ||
+         definition_.functions.contains({operation.op, operation.overload});
+}
+
 std::optional<std::string> Importer::objection(const Operation& operation, const Opsets& opsets) const {
-  if (definition_.lowerings.contains(operation.op) ||
-      definition_.functions.contains({operation.op, operation.overload}))
-    return std::nullopt;
+  if (is_replaced(operation)) return std::nullopt;
   const Op* op = find_op(operation.op);
   if (op == nullptr) return why_missing(operation.op);
   const auto opset = opsets.find(operation.domain);

@@ -22,6 +22,8 @@ struct Frame {
   std::string path;                  ///< what its nodes' names start with
   int depth = 0;
   std::unordered_map<std::string, Datum> data;
+  /// The node that made each of those, unless the user or the model has replaced its op.
+  std::unordered_map<std::string, const Operation*> producers;
 
   const Datum* find(const std::string& name) const;
 };
@@ -45,6 +47,7 @@ class Importer {
   Data run(const Operation& operation, const Frame& frame) const;
   Data lower(const Lowering& lowering, const Invocation& invocation) const;
   Data call(const Function& function, const Invocation& invocation) const;
+  bool is_replaced(const Operation& operation) const;
   std::optional<std::string> objection(const Operation& operation, const Opsets& opsets) const;
 
   const Definition& definition_;
@@ -63,6 +66,8 @@ struct Invocation {
 
   /// An input that must be present.
   const Datum& input(size_t position) const;
+  /// The node that made an input, for what an exporter spells in several nodes.
+  std::optional<Invocation> producer(size_t position) const;
   /// Null if it is absent.
   const Attribute* attribute(const std::string& name) const;
   const Subgraph& subgraph(const std::string& attribute) const;

@@ -49,7 +49,7 @@ const Data& Datum::sequence() const {
 
 Tensor Datum::constant(std::string_view role) const {
   if (known() != nullptr) return *known();
-  if (const auto* variable = std::get_if<Variable>(&content)) return variable->value();
+  if (const auto* variable = std::get_if<Variable>(&content)) return detail::Folder::value_of(*variable);
   if (!std::holds_alternative<Value>(content)) reject(*this, "a tensor");
   throw ImportError(
       fmt::format("{} must be known at import, but {}", role,
@@ -61,6 +61,17 @@ Tensor Datum::constant(std::string_view role) const {
 const Datum& Invocation::input(size_t position) const {
   if (position >= inputs.size() || inputs[position].is_absent()) fail("its input {} is missing", position);
   return inputs[position];
+}
+
+std::optional<Invocation> Invocation::producer(size_t position) const {
+  const std::string& name = operation.inputs.at(position);
+  const Frame* home = &frame;
+  while (home != nullptr && !home->data.contains(name)) home = home->parent;
+  if (home == nullptr || !home->producers.contains(name)) return std::nullopt;
+  Invocation earlier{importer, *home, *home->producers.at(name)};
+  for (const std::string& each : earlier.operation.inputs)
+    earlier.inputs.push_back(each.empty() ? Datum() : *home->find(each));
+  return earlier;
 }
 
 const Attribute* Invocation::attribute(const std::string& name) const {

@@ -35,8 +35,22 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-// A model hub's cache links both the model and its data to one other folder, so that counts as the model's
-// too.
+/// The real folder that a link names, whether or not the file there is another link. Empty if it is no link.
+fs::path linked_folder(const fs::path& link) {
+  std::error_code error;
+  const fs::path target = read_symlink(link, error);
+  return error ? fs::path() : canonical((link.parent_path() / target).parent_path(), error);
+}
+
+// Hugging Face's cache links a model and its data to one other folder, CACHE/REPOSITORY/blobs. Each file
+// there may be a link again, to a folder below CACHE/blobs, which all repositories share.
+bool is_cached_with(const fs::path& link, const fs::path& file, const fs::path& holder) {
+  if (file.parent_path() == canonical(holder).parent_path()) return true;
+  const fs::path blobs = linked_folder(absolute(holder));
+  return blobs.filename() == "blobs" && linked_folder(link) == blobs &&
+         (file.parent_path() == blobs || is_within(file, blobs.parent_path().parent_path() / "blobs"));
+}
+
 fs::path external_file(const std::string& location, const fs::path& holder) {
   const fs::path relative(location), folder = absolute(holder).parent_path();
   if (location.empty() || location.find('\0') != std::string::npos || relative.is_absolute() ||
@@ -45,7 +59,7 @@ fs::path external_file(const std::string& location, const fs::path& holder) {
   std::error_code error;
   const fs::path file = canonical(folder / relative, error);
   if (error) fail("its data is in {}: {}", (folder / relative).string(), error.message());
-  if (!is_within(file, canonical(folder)) && file.parent_path() != canonical(holder).parent_path())
+  if (!is_within(file, canonical(folder)) && !is_cached_with(folder / relative, file, holder))
     fail("its data is at '{}', which links out of the model's folder", location);
   if (!is_regular_file(file)) fail("its data is at '{}', which is not a file", location);
   return file;

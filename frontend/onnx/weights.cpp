@@ -1,21 +1,20 @@
 // A model does not say which of its initializers were learned, and exporters put scales, masks and tables
-// among them. So that is told from their use, their names and their size.
+// among them. So that is told from their use, their names, their size and their values.
 
 #include <algorithm>
-#include <cmath>
+#include <ranges>
 
 #include "definition.h"
+#include "tables.h"
 
 namespace weft::onnx {
 namespace {
 
 /// In the order in which one use overrules another.
-enum class Use : uint8_t { other, addend, weight, statistic };
+enum class Use : uint8_t { other, bias, weight, statistic };
 
 // Up to this size, an initializer without another sign is taken for part of a formula.
 constexpr int64_t max_formula_size = 16;
-// No learned number is this large, but a mask's is.
-constexpr double mask_magnitude = 6e4;
 
 Use use_of(const Operation& operation, size_t position, bool follows_product) {
   static const std::set<std::string> products{"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum"};
@@ -32,14 +31,13 @@ Use use_of(const Operation& operation, size_t position, bool follows_product) {
   if ((op == "BatchNormalization" && position > 2) || op == "RotaryEmbedding" ||
       op.ends_with("uantizeLinear") || op.starts_with("QLinear"))
     return Use::statistic;
-  if (products.contains(op) || (layers.contains(op) && position < 4) || (op == "Add" && follows_product))
-    return Use::weight;
-  return op == "Add" || op == "Where" || op == "Attention" ? Use::addend : Use::other;
+  if (products.contains(op) || (layers.contains(op) && position < 4)) return Use::weight;
+  return op == "Add" && follows_product ? Use::bias : Use::other;
 }
 
 std::map<std::string, Use> uses_in(const Subgraph& root) {
   std::map<std::string, Use> uses;
-  std::map<std::string, std::string> originals;  // of the results of Identity
+  std::map<std::string, std::string> originals;  // of what only stands for another value
   std::set<std::string> products;
   for_each_graph(root, [&](const Subgraph& graph) {
     for (const Operation& operation : graph.operations) {
@@ -48,8 +46,11 @@ std::map<std::string, Use> uses_in(const Subgraph& root) {
       for (size_t i = 0; i < operation.inputs.size() && !operation.outputs.empty(); ++i) {
         const std::string& input = operation.inputs[i];
         const std::string name = originals.contains(input) ? originals[input] : input;
-        uses[name] = std::max(uses[name], use_of(operation, i, follows_product));
-        if (operation.op == "Identity") originals[operation.outputs[0]] = name;
+        if (i == 0 && (operation.op == "Identity" || operation.op == "QuantizeLinear" ||
+                       (operation.op == "DequantizeLinear" && originals.contains(input))))
+          originals[operation.outputs[0]] = name;
+        else
+          uses[name] = std::max(uses[name], use_of(operation, i, follows_product));
         if (operation.op == "MatMul" || operation.op == "Conv") products.insert(operation.outputs[0]);
       }
     }
@@ -57,38 +58,64 @@ std::map<std::string, Use> uses_in(const Subgraph& root) {
   return uses;
 }
 
-bool is_mask(const Tensor& data) {
-  for (int64_t i = 0; i < data.size(); ++i)
-    if (std::abs(data.get(i).as<double>()) >= mask_magnitude) return true;
-  return false;
+/// The values that an op may want to know at import, as for a shape, a bound or an exponent, and those that
+/// they are computed from. That is all but the operands of plain arithmetic on the inputs' data.
+std::set<std::string> wanted_at_import(const Subgraph& root) {
+  static const std::set<std::string> arithmetic{"Add", "Sub",     "Mul",  "Div",     "Neg",     "Identity",
+                                                "Exp", "Sigmoid", "Tanh", "Softmax", "Softplus"};
+  std::set<std::string> varying, wanted;
+  std::vector<const Operation*> operations;
+  const auto any_in = [](const std::set<std::string>& set, const std::vector<std::string>& names) {
+    return std::ranges::any_of(names, [&](const auto& name) { return !name.empty() && set.contains(name); });
+  };
+  varying.insert(root.inputs.begin(), root.inputs.end());
+  for_each_graph(root, [&](const Subgraph& graph) {
+    wanted.insert(graph.outputs.begin(), graph.outputs.end());
+    for (const Operation& operation : graph.operations) {
+      operations.push_back(&operation);
+      if (operation.op != "Shape" && operation.op != "Size" && any_in(varying, operation.inputs))
+        varying.insert(operation.outputs.begin(), operation.outputs.end());
+    }
+  });
+  for (const Operation* operation : operations | std::views::reverse)
+    if (!arithmetic.contains(operation->op) ||
+        (any_in(wanted, operation->outputs) && !any_in(varying, operation->outputs)))
+      wanted.insert(operation->inputs.begin(), operation->inputs.end());
+  return wanted;
 }
 
-/// Whether an initializer is a trainable variable, a frozen one, or with nothing a constant.
-std::optional<bool> is_trainable(const std::string& name, const Tensor& data, Use use) {
-  if (data.size() == 0) return std::nullopt;
-  // Integers as large as quantised weights are variables only to spare a copy.
-  if (!is_float(data.dtype())) return data.bytes() > 1 << 16 ? std::optional(false) : std::nullopt;
-  if (name.ends_with("running_mean") || name.ends_with("running_var")) return false;
-  if (use == Use::statistic) return data.size() > 1 ? std::optional(false) : std::nullopt;
-  // A causal mask starts with 0, which spares the weights a scan.
-  if (use != Use::other && data.rank() != 1 && data.get(0).as<double>() == 0 && is_mask(data))
-    return std::nullopt;
-  const bool is_named = name.ends_with("weight") || name.ends_with("bias");
-  if (is_named || (use == Use::weight && data.rank() > 0) || data.size() > max_formula_size) return true;
-  return std::nullopt;
+bool is_trainable(const std::string& name, const Tensor& data, Use use) {
+  const auto is_named = [&](std::initializer_list<std::string_view> endings) {
+    return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+  };
+  if (data.size() == 0 || !is_float(data.dtype()) || use == Use::statistic ||
+      is_named({"running_mean", "running_var", "mask", "inv_freq"}) || is_additive_mask(data))
+    return false;
+  if (use == Use::weight && data.rank() > 0) return true;
+  // A bias or a weight may start as zeros and ones, but PyTorch's causal masks are named "bias" too.
+  if (is_sinusoidal(data) || (use == Use::other && !is_named({"weight"}) && is_binary_mask(data)))
+    return false;
+  return is_named({"weight", "bias"}) || (use == Use::bias && data.rank() > 0) ||
+         data.size() > max_formula_size;
 }
 
 }  // namespace
 
 void adopt_weights(Definition& definition) {
   std::map<std::string, Use> uses = uses_in(definition.graph);
+  const std::set<std::string> wanted = wanted_at_import(definition.graph);
   for_each_graph(definition.graph, [&](Subgraph& graph) {
     for (auto& [name, datum] : graph.initializers) {
-      const auto trainable =
-          datum.known() != nullptr ? is_trainable(name, *datum.known(), uses[name]) : std::nullopt;
-      if (!trainable) continue;
-      definition.variables.push_back(Variable::adopt(name, *datum.known(), {.trainable = *trainable}));
+      // Integers as large as quantised weights are variables only to spare a copy.
+      if (datum.known() == nullptr ||
+          (!is_float(datum.known()->dtype()) && datum.known()->bytes() <= 1 << 16))
+        continue;
+      const Tensor data = *datum.known();
+      const bool trains = is_trainable(name, data, uses[name]);
+      const bool is_table = uses[name] == Use::statistic ? data.size() > 1 : data.size() > max_formula_size;
+      definition.variables.push_back(Variable::adopt(name, data, {.trainable = trains}));
       datum.content = definition.variables.back();
+      datum.folds_while_frozen = !trains && !is_table && wanted.contains(name);
     }
   });
 }

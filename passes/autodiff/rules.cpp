@@ -117,8 +117,6 @@ Expr left(DivOp, Expr g, Expr /*a*/, Expr b, Expr /*y*/) { return g / b; }
 Expr right(DivOp, Expr g, Expr /*a*/, Expr b, Expr y) { return -(g / b) * y; }
 Expr left(RemOp, Expr g, Expr /*a*/, Expr /*b*/, Expr /*y*/) { return g; }
 Expr right(RemOp, Expr g, Expr a, Expr b, Expr y) { return -g * apply<RoundOp>((a - y) / b); }
-Expr left(Atan2Op, Expr g, Expr a, Expr b, Expr /*y*/) { return g * b / (a * a + b * b); }
-Expr right(Atan2Op, Expr g, Expr a, Expr b, Expr /*y*/) { return -g * a / (a * a + b * b); }
 Expr left(MatmulOp, Expr g, Expr /*a*/, Expr b, Expr /*y*/) { return matmul(g, transpose(b)); }
 Expr right(MatmulOp, Expr g, Expr a, Expr /*b*/, Expr /*y*/) { return matmul(transpose(a), g); }
 
@@ -140,6 +138,14 @@ Expr left(FilterGradientOp op, Expr g, Expr /*image*/, Expr features, Expr /*y*/
 Expr right(FilterGradientOp op, Expr g, Expr image, Expr /*features*/, Expr /*y*/) {
   return Convolution::of(op).features_from(image, g);
 }
+
+/// `a * a + b * b`, but 1 at the origin, where the gradient of an angle is then 0.
+Expr squared_radius(Expr a, Expr b) {
+  const Expr squares = a * a + b * b;
+  return select(is_zero(squares), squares.like(1), squares);
+}
+Expr left(Atan2Op, Expr g, Expr a, Expr b, Expr /*y*/) { return g * b / squared_radius(a, b); }
+Expr right(Atan2Op, Expr g, Expr a, Expr b, Expr /*y*/) { return -g * a / squared_radius(a, b); }
 
 // Both avoid the singular point before they reach it, so that their own derivatives stay finite.
 Expr left(PowOp, Expr g, Expr a, Expr b, Expr /*y*/) {

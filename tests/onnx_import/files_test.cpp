@@ -79,6 +79,45 @@ TEST_CASE("external data elsewhere, or out of bounds, is refused") {
   }
 }
 
+TEST_CASE("external data is read from Hugging Face's cache, but not from what else its links may reach") {
+  // Where the repository's blobs of the model and of its data link to, if they are links.
+  struct Layout {
+    std::string model, data;
+    bool is_read;
+    std::string link = "../models--a--b/blobs/data";
+  };
+  for (const Layout& layout : {Layout{"", "", true},
+                               {"hub/blobs/1f/model", "hub/blobs/c4/data", true},
+                               {"", "hub/blobs/c4/data", true},
+                               {"hub/blobs/1f/model", "", true},
+                               {"hub/blobs/1f/model", "hub/token", false},
+                               {"", "secret", false},
+                               {"", "hub/models--c--d/blobs/data", false},
+                               {"", "hub/blobs/c4/data", false, "../blobs/c4/data"}}) {
+    INFO(layout.model, " and ", layout.data, " by ", layout.link);
+    const ExternalData data;
+    data.load("data.bin");
+    const fs::path repository = data.folder / "hub/models--a--b", snapshot = repository / "snapshots/0/onnx";
+    fs::create_directories(snapshot);
+    fs::create_directories(repository / "blobs");
+    const auto store = [&](const std::string& file, const fs::path& blob, const std::string& elsewhere) {
+      const fs::path real = elsewhere.empty() ? blob : data.folder / elsewhere;
+      fs::create_directories(real.parent_path());
+      fs::rename(data.folder / file, real);
+      if (real != blob) fs::create_symlink(real.lexically_relative(blob.parent_path()), blob);
+    };
+    store("model/model.onnx", repository / "blobs/model", layout.model);
+    store("model/data.bin", repository / "blobs/data", layout.data);
+    fs::create_symlink("../../../blobs/model", snapshot / "model.onnx");
+    fs::create_symlink("../../../" + layout.link, snapshot / "data.bin");
+    const auto load = [&] { return weft::onnx::Model::load(snapshot / "model.onnx"); };
+    if (layout.is_read)
+      CHECK(mismatch(run(load(), {floats({1, 2})})[0], floats({5, 14})) == "");
+    else
+      CHECK(error_of(load).find("links out of the model's folder") != std::string::npos);
+  }
+}
+
 TEST_CASE("a file that is no model says what it is") {
   const TemporaryFolder folder;
   const auto message = [&](const std::string& bytes) {

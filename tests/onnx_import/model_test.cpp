@@ -1,6 +1,7 @@
 // A model as a function: its sizes, its weights, its errors and ops of the caller's.
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "support/comparison.h"
 #include "text_model.h"
@@ -119,6 +120,92 @@ TEST_CASE("weights are variables that can be trained, and a formula's numbers ar
   CHECK(mismatch(model.variable("w").value(), floats({1 - 2, 2 - 3}, {2, 1})) == "");
   CHECK(mismatch(model.variable("b").value(), floats({0.5 - 1})) == "");
   CHECK(run(model, {floats({1, 1}, {1, 2})})[0].item<float>() == -5);
+}
+
+TEST_CASE("masks and tables that a formula made are frozen") {
+  constexpr int side = 8;
+  const auto trains = [](const char* name, const char* op, const std::function<double(int, int)>& element) {
+    std::vector<double> numbers(size_t{side} * side);
+    for (int i = 0; i < side * side; ++i) numbers[i] = element(i / side, i % side);
+    return TextModel{fmt::format("(float[8,8] x) => (float[8,8] y) <float[8,8] {0} = {{{1:.8f}}}> {{ "
+                                 "p = MatMul(x, x)  y = {2}(p, {0}) }}",
+                                 name, fmt::join(numbers, ", "), op)}
+        .load()
+        .variable(name)
+        .trainable();
+  };
+  const auto angle = [](int position, int frequency) { return position * std::pow(0.1, frequency); };
+  const auto learned = [](int i, int j) { return std::sin(7.3 * i * j + i + 2 * j); };
+  const auto diagonal = [](int i, int j) { return i == j ? 1 : 0; };
+
+  CHECK_FALSE(trains("t", "Add", [](int i, int j) { return j > i ? -1e4 : 0; }));
+  CHECK_FALSE(trains("t", "Add", [](int, int j) { return j < 2 ? -1e4 : 0; }));
+  CHECK_FALSE(trains("t", "Add", [](int i, int j) { return i / 4 != j / 4 ? -100 : 0; }));
+  CHECK_FALSE(trains("t", "Add", [](int i, int j) { return j > i ? -1e4 : (j - i) / 8.0; }));
+  CHECK_FALSE(trains("bias", "Mul", [](int i, int j) { return j > i ? 0 : 1; }));
+  CHECK_FALSE(trains("t", "Add", [&](int i, int j) {
+    return j % 2 == 0 ? std::sin(angle(i, j / 2)) : std::cos(angle(i, j / 2));
+  }));
+  CHECK_FALSE(trains("weight", "Add", [&](int i, int j) {
+    return i == 1 ? 0 : j < 4 ? std::cos(angle(i + 2, j)) : std::sin(angle(i + 2, j - 4));
+  }));
+  CHECK_FALSE(trains("t", "Mul", [&](int i, int j) { return std::cos(angle(i, j % 4)); }));
+
+  CHECK(trains("t", "Add", learned));
+  CHECK(trains("t", "Mul", learned));
+  CHECK(trains("t", "Add", [](int, int) { return 0; }));
+  CHECK(trains("t", "Mul", [](int, int) { return 1; }));
+  CHECK(trains("t", "MatMul", diagonal));
+  CHECK(trains("weight", "Mul", diagonal));
+}
+
+TEST_CASE("every float initializer is a variable, which can be set and thawed") {
+  const auto model = TextModel{R"((float[2] x) => (float[4] y)
+      <float gain = {3.0}, float p = {2.0}, float[1] root = {1.0}, int64[1] first = {0}> {
+    raised = Pow(x, p)
+    scaled = Mul(raised, gain)
+    unit = Sqrt(root)
+    scales = Add(unit, root)
+    y = Resize(scaled, , scales)
+  })"}
+                         .load();
+  REQUIRE(model.variables().size() == 3);
+  CHECK(model.parameters().empty());
+  const Variable gain = model.variable("gain"), p = model.variable("p");
+  const Tensor x = floats({1, 2});
+
+  Context compiled(compile(model.graph()));
+  gain.set(Tensor::scalar(5.0F));
+  CHECK(mismatch(compiled.run({x})[0], floats({5, 5, 20, 20})) == "");
+
+  const auto forward = jit([&](Value v) { return model({v})[0]; });
+  CHECK(mismatch(forward(x), floats({5, 5, 20, 20})) == "");
+  p.set(Tensor::scalar(3.0F));
+  CHECK(mismatch(forward(x), floats({5, 5, 40, 40})) == "");
+
+  gain.set_trainable(true);
+  p.set_trainable(true);
+  const optim::SGD sgd(model.parameters(), {.lr = 1.0 / 64});
+  jit([&](Value v) {
+    const Value loss = sum(model({v})[0]);
+    sgd.minimize(loss);
+    return loss;
+  })(x);
+  CHECK(gain.value().item<float>() == 5 - 18.0F / 64);
+  CHECK(p.value().item<float>() == doctest::Approx(3 - 80 * std::log(2) / 64));
+}
+
+TEST_CASE("a weight that is quantised on its way to a product trains, and its scale does not") {
+  const auto model =
+      TextModel{R"((float[1,2] x) => (float[1,1] y) <float[2,1] w = {1.1, 2.2}, float s = {0.5}> {
+    q = QuantizeLinear(w, s)
+    rounded = DequantizeLinear(q, s)
+    y = MatMul(x, rounded)
+  })"}
+          .load();
+  REQUIRE(model.parameters().size() == 1);
+  const auto slope = jit([&](Value x) { return grad(model({x})[0], model.variable("w")); });
+  CHECK(mismatch(slope(floats({3, 4}, {1, 2})), floats({3, 4}, {2, 1})) == "");
 }
 
 TEST_CASE("running statistics are variables, but no parameters") {

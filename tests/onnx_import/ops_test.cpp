@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "support/comparison.h"
 #include "text_model.h"
@@ -130,6 +131,152 @@ TEST_CASE("a loop stays a loop, and differentiates if its count is known") {
   const auto slope =
       jit([&](Value x) { return grad(sum(model({Tensor::scalar(int64_t{4}), x})[0]), {x})[0]; });
   CHECK(mismatch(slope(floats({1, 2})), floats({16, 16})) == "");
+}
+
+TEST_CASE("a loop that would unroll past the limit names it") {
+  const auto message = [](const std::string& outputs, const std::string& stacked, const std::string& body) {
+    const TextModel model{
+        fmt::format(R"((float[1] x) => (float[?] y) <int64 n = {{1025}}, bool yes = {{1}}> {{
+      {} = Loop<body = step (int64 i, bool go, float[?] a) => (bool again, float[?] b{}) {{ {} }}>(n, yes, x) }})",
+                    outputs, stacked, body)};
+    return doctest::String(error_of([&] { model.load().graph(); }).c_str());
+  };
+  CHECK(message("y", "", "again = Identity(go)  b = Concat<axis = 0>(a, x)") ==
+        doctest::Contains("the limit of 1024 trips"));
+  CHECK(message("last, y", ", float[1] c", "again = Less(i, n)  b = Neg(a)  c = Neg(a)") ==
+        doctest::Contains("the limit of 1024 trips"));
+}
+
+TEST_CASE("Resize with align_corners spreads the whole output between the corners") {
+  const auto model = [](const char* scale) {
+    return TextModel{fmt::format(R"((float[7] x) => (float[?] y) <float[1] s = {{{}}}> {{
+      y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , s) }})",
+                                 scale)};
+  };
+  const Tensor ramp = floats({0, 3, 6, 9, 12, 15, 18});
+  check_all({{"up", model("1.5"), {ramp}, {floats({0, 2, 4, 6, 8, 10, 12, 14, 16, 18})}},
+             {"down", model("0.5"), {ramp}, {floats({0, 9, 18})}}});
+}
+
+TEST_CASE("nearest resizing by a scale that an f32 cannot hold takes the elements of the fraction") {
+  for (const auto& [over, under] : {std::pair{1, 3}, {1, 6}, {2, 3}, {4, 3}}) {
+    const float scale = static_cast<float>(over) / static_cast<float>(under);
+    for (const bool is_centred : {false, true}) {
+      const auto model = TextModel{fmt::format(
+                                       R"((float[n] x) => (float[?] y) <float[1] s = {{{:.12f}}}> {{
+            y = Resize<nearest_mode = "{}", coordinate_transformation_mode = "{}">(x, , s) }})",
+                                       scale, is_centred ? "round_prefer_ceil" : "floor",
+                                       is_centred ? "half_pixel" : "asymmetric")}
+                             .load();
+      for (int64_t extent = 7; extent <= 224; extent += 7) {
+        INFO(extent, " by ", over, "/", under, is_centred ? ", centred" : "");
+        const Tensor expected(f32, {extent * over / under});
+        for (int64_t i = 0; i < expected.size(); ++i)
+          expected.set(i, (2 * i + (is_centred ? 1 : 0)) * under / (2 * int64_t{over}));
+        Graph graph;
+        const Value x = cast(arange(extent), f32);
+        graph.output("imported", model({x})[0]);
+        graph.output("built", flatten(interpolate(reshape(x, {1, 1, extent}),
+                                                  {.scale_factor = {static_cast<double>(over) / under},
+                                                   .mode = is_centred ? Interpolation::nearest_exact
+                                                                      : Interpolation::nearest})));
+        for (const Tensor& found : interpret(graph, std::vector<Tensor>()))
+          CHECK(mismatch(found, expected) == "");
+      }
+    }
+  }
+}
+
+TEST_CASE("the indices of MaxUnpool are into its output shape") {
+  check_all({{"an odd image, pooled and put back",
+              {R"((float[1,1,3,3] x) => (float[1,1,3,3] y) {
+                 best, places = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+                 shape = Shape(x)
+                 y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(best, places, shape) })"},
+              {floats({1, 2, 3, 4, 5, 6, 7, 8, 9}, {1, 1, 3, 3})},
+              {floats({0, 0, 0, 0, 5, 0, 0, 0, 0}, {1, 1, 3, 3})}}});
+}
+
+TEST_CASE("a NaN reaches the results that read it, and no others") {
+  const auto sampler = [](const char* mode) {
+    return TextModel{fmt::format(R"((float[1,1,2,2] x, float[1,1,2,2] grid) => (float[1,1,1,2] y) {{
+      y = GridSample<mode = "{}">(x, grid) }})",
+                                 mode)};
+  };
+  const Tensor image = floats({NAN, NAN, INFINITY, NAN}, {1, 1, 2, 2}),
+               grid = floats({-9, 9, 0, 0}, {1, 1, 2, 2}), sampled = floats({0, NAN}, {1, 1, 1, 2});
+  check_all({
+      {"Sign",
+       {"(float[4] x) => (float[4] y) { y = Sign(x) }"},
+       {floats({NAN, -3, 0, 2})},
+       {floats({NAN, -1, 0, 1})}},
+      {"bilinear GridSample", sampler("bilinear"), {image, grid}, {sampled}},
+      {"bicubic GridSample", sampler("bicubic"), {image, grid}, {sampled}},
+      {"nearest GridSample", sampler("nearest"), {image, grid}, {sampled}},
+      {"RoiAlign outside the image",
+       {"(float[1,1,2,2] x, float[1,4] r, int64[1] b) => (float[1,1,1,1] y) { y = RoiAlign<sampling_ratio = "
+        "1>(x, r, b) }"},
+       {image, floats({8, 8, 9, 9}, {1, 4}), integers({0})},
+       {floats({0}, {1, 1, 1, 1})}},
+      {"Resize with antialiasing",
+       {R"((float[6] x) => (float[4] y) <int64[1] n = {4}> { y = Resize<mode = "linear", antialias = 1>(x, , , n) })",
+        18},
+       {floats({1, 1, 1, 1, 1, NAN})},
+       {floats({1, 1, 1, NAN})}},
+  });
+}
+
+TEST_CASE("gradients at singular points are the builder's") {
+  struct Row {
+    std::string name, text;
+    Tensor x, slope;
+  };
+  const Tensor pairs = floats({0, 0, 3, 4}, {2, 2}), directions = floats({0, 0, 0.6, 0.8}, {2, 2});
+  const Row rows[] = {
+      {"ReduceL2", "(float[2,2] x) => (float[2,1] y) { y = ReduceL2<axes = [1]>(x) }", pairs, directions},
+      {"a norm by Pow",
+       R"((float[2,2] x) => (float[2,1] y) <float two = {2.0}, float half = {0.5}, int64[1] last = {1}> {
+          squares = Pow(x, two)  total = ReduceSum(squares, last)  y = Pow(total, half) })",
+       pairs, directions},
+      {"GlobalLpPool", "(float[1,2,2] x) => (float[1,2,1] y) { y = GlobalLpPool(x) }",
+       pairs.reshape({1, 2, 2}), directions.reshape({1, 2, 2})},
+      {"a standard deviation",
+       R"((float[2,2] x) => (float[2,1] y) { m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  s = Mul(d, d)
+          v = ReduceMean<axes = [1]>(s)  y = Sqrt(v) })",
+       floats({7, 7, 1, 3}, {2, 2}), floats({0, 0, -0.5, 0.5}, {2, 2})},
+      {"atan2",
+       R"((float[2,3] x) => (float[1,3] y) <float zero = {0.0}> { a, b = Split(x)  q = Div(a, b)  t = Atan(q)
+          n = IsNaN(t)  y = Where(n, zero, t) })",
+       floats({0, 2, 1, 0, 0, 1}, {2, 3}), floats({0, 0, 0.5, 0, -0.5, -0.5}, {2, 3})},
+      {"MaxPool in a tie, also with its padding",
+       "(float[1,1,4] x) => (float[1,1,2] y) { y = MaxPool<kernel_shape = [3], strides = [3], pads = [1, "
+       "1]>(x) }",
+       floats({-INFINITY, -INFINITY, 5, 5}, {1, 1, 4}), floats({1, 0, 1, 0}, {1, 1, 4})},
+      {"GlobalMaxPool in a tie", "(float[1,1,3] x) => (float[1,1,1] y) { y = GlobalMaxPool(x) }",
+       floats({1, 5, 5}, {1, 1, 3}), floats({0, 1, 0}, {1, 1, 3})},
+      {"ReLU6",
+       "(float[4] x) => (float[4] y) <float low = {0.0}, float high = {6.0}> { y = Clip(x, low, high) }",
+       floats({0, 3, 6, 7}), floats({0, 1, 0, 0})},
+      {"PRelu", "(float[2] x) => (float[2] y) <float[1] a = {0.25}> { y = PRelu(x, a) }", floats({0, 1}),
+       floats({0.25, 1})},
+      {"a quantise and dequantise pair",
+       R"((float[4] x) => (float[4] y) <float s = {0.5}, uint8 z = {10}> {
+          q = QuantizeLinear(x, s, z)  y = DequantizeLinear(q, s, z) })",
+       floats({-6, -4.9, 0.3, 200}), floats({0, 1, 1, 0})},
+      {"such a pair with fewer codes",
+       R"((float[2] x) => (float[2] y) <float s = {0.5}, uint8 z = {0}, uint8 most = {127}> {
+          q = QuantizeLinear(x, s, z)  c = Clip(q, z, most)  y = DequantizeLinear(c, s, z) })",
+       floats({63.4, 70}), floats({1, 0})},
+      {"a dynamic pair",
+       "(float[3] x) => (float[3] y) { q, s, z = DynamicQuantizeLinear(x)  y = DequantizeLinear(q, s, z) }",
+       floats({0, 100, 255}), floats({1, 1, 1})},
+  };
+  for (const Row& row : rows) {
+    CAPTURE(row.name);
+    const auto model = TextModel{row.text}.load();
+    const auto slope = jit([&](Value x) { return grad(sum(model({x})[0]), x); });
+    CHECK(mismatch(slope(row.x), row.slope, {4, 1}) == "");
+  }
 }
 
 TEST_CASE("the inverse Fourier transform") {

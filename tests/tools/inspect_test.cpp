@@ -49,6 +49,26 @@ TEST_CASE_FIXTURE(Inspecting, "a profile shows cuDNN if it can be loaded, and el
   }
 }
 
+TEST_CASE_FIXTURE(Inspecting, "the report lists what trains") {
+  write("tuned.mlir", R"(
+    weft.variable @gain : tensor<4xf32>
+    weft.variable @table : tensor<4xf32> {frozen}
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %gain = weft.read @gain : tensor<4xf32>
+      %table = weft.read @table : tensor<4xf32>
+      %scaled = weft.mul %x, %gain : tensor<4xf32>
+      %y = weft.add %scaled, %table : tensor<4xf32>
+      return %y : tensor<4xf32>
+    })");
+  save_safetensors(path() / "tuned.safetensors", {{"gain", Tensor(f32, {4})}, {"table", Tensor(f32, {4})}});
+  check_parts(output_of("inspect tuned.mlir"),
+              {"trainable: 4 in 1 tensor\n  gain\nfrozen: 4 in 1 tensor\n  table\n"});
+  check_parts(output_of("inspect tuned.mlir --format html"), {">trainable<", ">frozen<"});
+  const Json json = report("tuned.mlir");
+  CHECK(json["trainable"] == Json::array({"gain"}));
+  CHECK(json["frozen"] == Json::array({"table"}));
+}
+
 TEST_CASE_FIXTURE(Inspecting, "the text has a summary, details and single kernels") {
   const std::pair<std::string, std::vector<std::string>> cases[] = {
       {"layer.mlir",

@@ -79,6 +79,9 @@ std::string render(const Model& model, const RunOptions& run, const InspectOptio
     return stage_text(model, options, *options.stage, compile);
 
   Document document{.model = run.model.path.filename().string(), .kernel = options.kernel};
+  if (!model.is_artifact())
+    for (const Variable& variable : model.graph("a report").variables())
+      (variable.trainable() ? document.trainable : document.frozen).push_back(variable);
   const bool is_picture = options.format == Format::dot || options.format == Format::svg;
   if (options.stage) {
     const Graph& graph = model.graph("--stage");

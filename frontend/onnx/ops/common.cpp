@@ -99,4 +99,17 @@ Value table(DType dtype, const Shape& shape, const std::function<Scalar(int64_t)
   return constant(data);
 }
 
+Value with_gradient_of(const Value& value, const Value& surrogate) {
+  return custom_gradient(value, {surrogate}, [](const Value&, const Value& g) { return Values{g}; });
+}
+
+Value root_of(const Value& x, const std::function<Value(const Value&)>& root) {
+  const Value value = root(x);
+  return with_gradient_of(value, root(where(x == 0, 1, x)));
+}
+
+Value root_of(const Value& x) {
+  return root_of(x, [](const Value& v) { return sqrt(v); });
+}
+
 }  // namespace weft::onnx

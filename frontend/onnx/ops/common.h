@@ -58,6 +58,13 @@ size_t choice(const Node& node, const std::string& attribute, const std::vector<
 /// A constant with `element(row-major position)` in each place.
 Value table(DType dtype, const Shape& shape, const std::function<Scalar(int64_t)>& element);
 
+/// `value`, with the gradient of `surrogate`, which has its type and is computed only for that.
+Value with_gradient_of(const Value& value, const Value& surrogate);
+/// A root of `x` whose gradient at 0 is 0 and not infinity, as that of a norm or a standard deviation is.
+Value root_of(const Value& x, const std::function<Value(const Value&)>& root);
+/// The same for the square root.
+Value root_of(const Value& x);
+
 /// A handler's result that is known at import.
 inline Data known(const Tensor& tensor) { return {{tensor}}; }
 

@@ -88,12 +88,20 @@ class Loop {
     try {
       if (auto all = steps <= INT32_MAX ? as_scan(steps) : std::nullopt) return *all;
       if (!stacks_) return as_while();
-    } catch (const Error&) {
+    } catch (const Error& error) {
       if (auto all = unrolled(steps, false)) return *all;
+      if (is_past_limit_)
+        fail("it must be unrolled, but takes more than the limit of {} trips. As a loop: {}",
+             max_unrolled_steps, error.what());
       throw;
     }
     if (auto all = unrolled(steps, true)) return *all;
-    fail("the length of its stacked outputs is not known at import, or is above {}", max_unrolled_steps);
+    if (is_past_limit_)
+      fail(
+          "it must be unrolled to find the length of its stacked outputs, but takes more than the limit of "
+          "{} trips",
+          max_unrolled_steps);
+    fail("the length of its stacked outputs is not known at import");
   }
 
  private:
@@ -144,7 +152,8 @@ class Loop {
     Data state = initial_;
     std::vector<Values> stacked;
     for (int64_t number = 0; number < steps; ++number) {
-      if (number == max_unrolled_steps) return std::nullopt;
+      is_past_limit_ = number == max_unrolled_steps;
+      if (is_past_limit_) return std::nullopt;
       const Data results = step({Tensor::scalar(number)}, state);
       std::copy_n(results.begin() + 1, state.size(), state.begin());
       stacked.resize(results.size() - 1 - state.size());
@@ -158,7 +167,7 @@ class Loop {
 
   const Node& node_;
   Flow flow_;
-  bool has_condition_, stacks_ = false;
+  bool has_condition_, stacks_ = false, is_past_limit_ = false;
   Data initial_;
 };
 

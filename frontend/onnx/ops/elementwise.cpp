@@ -48,6 +48,31 @@ Value power(const Operand& base, const Operand& exponent) {
   return as(pow(as(base, wide), as(exponent, wide)), dtype);
 }
 
+Value raised(const Node& node) {
+  const double exponent =
+      node.is_constant(1) && node[1].size() == 1 ? constant_number(node, 1).as<double>() : 0;
+  if (exponent > 0 && exponent < 1 && is_float(node[0].dtype()))
+    return root_of(node[0], [&](const Value& x) { return power(x, node[1]); });
+  return binary("Pow", power).lowering(node)[0];
+}
+
+// ONNX has no atan2, so exporters divide first. The gradient of that is NaN wherever the divisor is 0.
+Value arctangent(const Node& node) {
+  const Value angle = as(atan(node[0]), node[0].dtype());
+  const std::optional<Invocation> quotient = Invocation::of(node).producer(0);
+  if (node.is_constant(0) || !is_float(angle.dtype()) || !quotient || quotient->operation.op != "Div" ||
+      quotient->node().has("axis"))
+    return angle;
+  const Value y = quotient->node()[0], x = quotient->node()[1];
+  return with_gradient_of(angle, atan2(y, x));
+}
+
+// The builder's `sign`, like PyTorch's, makes NaN 0.
+Value signum(const Node& node) {
+  const Value x = node[0];
+  return is_float(x.dtype()) ? where(isnan(x), stop_gradient(x), sign(x)) : sign(x);
+}
+
 Value convert(const Node& node, DType dtype) {
   const bool saturates = is_float(dtype) && size_of(dtype) == 1 && node.integer("saturate", 1) != 0;
   return saturates ? saturate_cast(node[0], dtype) : cast(node[0], dtype);
@@ -65,13 +90,21 @@ Value reinterpret(const Node& node) {
             dtype);
 }
 
+// Bounds that are known are numbers, so that the gradient at a bound is 0, as that of `relu6` is.
 Value clipped(const Node& node) {
   Value x = node[0];
-  const auto bound = [&](const std::string& name, size_t input) {
-    return node.has(name) ? scalar(node.number(name), x.dtype()) : node.optional(input);
+  const auto bound = [&](const std::string& name, size_t input) -> std::optional<Operand> {
+    if (node.has(name)) return Scalar(node.number(name)).to(x.dtype());
+    if (!node.has_input(input)) return std::nullopt;
+    if (node.is_constant(input) && node[input].size() == 1) return constant_number(node, input);
+    return node[input];
   };
-  if (const auto low = bound("min", 1)) x = maximum(x, *low);
-  if (const auto high = bound("max", 2)) x = minimum(x, *high);
+  const auto is_number = [](const Operand& each) {
+    return each.number() != nullptr && !std::isnan(each.number()->as<double>());
+  };
+  if (const auto low = bound("min", 1)) x = is_number(*low) ? where(x <= *low, *low, x) : maximum(x, *low);
+  if (const auto high = bound("max", 2))
+    x = is_number(*high) ? where(x >= *high, *high, x) : minimum(x, *high);
   return x;
 }
 
@@ -92,7 +125,7 @@ Value parametric_relu(const Node& node) {
   const Value x = node[0], slope = node.opset() < 7 && x.rank() > 1 && node[1].rank() == 1
                                        ? along(node[1], 1, x.rank())
                                        : node[1];
-  return where(x < 0, slope * x, x);
+  return where(x > 0, x, slope * x);
 }
 
 }  // namespace
@@ -106,7 +139,6 @@ Ops elementwise_ops() {
       unary("Acosh", acosh),
       unary("Asin", asin),
       unary("Asinh", asinh),
-      unary("Atan", atan),
       unary("Atanh", atanh),
       unary("Ceil", ceil),
       unary("Cos", cos),
@@ -121,11 +153,9 @@ Ops elementwise_ops() {
       unary("Relu", relu),
       unary("Round", round),
       unary("Sigmoid", sigmoid),
-      unary("Sign", sign),
       unary("Sin", sin),
       unary("Sinh", sinh),
       unary("Softsign", softsign),
-      unary("Sqrt", sqrt),
       unary("Tan", tan),
       unary("Tanh", tanh),
       unary("BitwiseNot", weft::operator~),
@@ -135,7 +165,6 @@ Ops elementwise_ops() {
       binary("Sub", weft::operator-),
       binary("Mul", weft::operator*),
       binary("Div", divide),
-      binary("Pow", power),
       binary("And", logical_and),
       binary("Or", logical_or),
       binary("Xor", logical_xor),
@@ -150,6 +179,11 @@ Ops elementwise_ops() {
       variadic("Max", maximum),
       variadic("Min", minimum),
       variadic("Sum", weft::operator+),
+      {"Atan", "", arctangent},
+      {"Pow", "axis broadcast", raised},
+      {"Sign", "", signum},
+      // Exporters spell norms and standard deviations with it.
+      {"Sqrt", "consumed_inputs", [](N n) { return as(root_of(n[0]), n[0].dtype()); }},
       {"Mean", "consumed_inputs", [](N n) { return combined(n, weft::operator+) / n.input_count(); }},
       {"Mod", "fmod",
        [](N n) { return n.integer("fmod", 0) != 0 ? fmod(n[0], n[1]) : remainder(n[0], n[1]); }},

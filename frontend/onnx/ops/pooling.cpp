@@ -1,3 +1,5 @@
+#include "library/pooling.h"
+
 #include "ops/geometry.h"
 
 namespace weft::onnx {
@@ -34,6 +36,22 @@ class Pool {
     return x;
   }
 
+  /// As `first_maximum` takes them.
+  std::optional<Value> first_taps() const {
+    std::optional<Value> numbers;
+    int64_t inner = 1;
+    for (int64_t i = std::ssize(slides_) - 1; i >= 0; inner *= slides_[i--].taps) {
+      const Slide& s = slides_[i];
+      if (s.before == 0) continue;
+      const auto skipped = [&](int64_t window) {
+        return (std::max<int64_t>(-s.source(window, 0), 0) + s.dilation - 1) / s.dilation * inner;
+      };
+      const Value each = along(table(i32, {counts_[i]}, skipped), 2 * i, 2 * std::ssize(slides_));
+      numbers = numbers ? *numbers + each : each;
+    }
+    return numbers;
+  }
+
   /// How many elements each window has, with or without those of the padding.
   Value populations(DType dtype, bool with_padding) const {
     Value product = scalar(1, dtype);
@@ -59,8 +77,10 @@ class Pool {
 Results max_pool(const Node& node) {
   const Value x = node[0];
   const Pool pool(node);
-  const Value taps = pool.of(x, extreme(x.dtype(), false)), best = max(taps, pool.taps(), true);
-  if (!node.has_output(1)) return squeeze(best, pool.taps());
+  const Value taps = pool.of(x, extreme(x.dtype(), false)),
+              y = detail::first_maximum(taps, pool.taps(), pool.first_taps());
+  if (!node.has_output(1)) return y;
+  const Value best = max(taps, pool.taps(), true);
   const Value places = pool.of(reshape(arange(x.size()), x.shape()), INT64_MAX);
   Value first = min(where((taps == best) | isnan(taps), places, INT64_MAX), pool.taps());
   if (node.integer("storage_order", 0) != 0) {
@@ -69,7 +89,7 @@ Results max_pool(const Node& node) {
     std::reverse(order.begin() + 2, order.end());
     first = index_select(flatten(permute(reshape(arange(x.size()), reversed), order)), 0, first);
   }
-  return {squeeze(best, pool.taps()), first};
+  return {y, first};
 }
 
 Value average_pool(const Node& node) {
@@ -82,7 +102,8 @@ Value average_pool(const Node& node) {
 
 Value norm(const Node& node, const Value& x, const Shape& axes, bool keepdim) {
   const double p = node.opset() < 2 ? node.number("p", 2) : positive(node, "p", 2);
-  return as(pow(sum(pow(abs(widened(x)), p), axes, keepdim), 1 / p), x.dtype());
+  const Value total = sum(pow(abs(widened(x)), p), axes, keepdim);
+  return as(root_of(total, [&](const Value& v) { return pow(v, 1 / p); }), x.dtype());
 }
 
 Value lp_pool(const Node& node) {
@@ -92,20 +113,22 @@ Value lp_pool(const Node& node) {
 
 Shape spatial(const Node& node) { return count_up(2, of_rank(node[0], 2, true).rank()); }
 
-// The indices are those of the shape that the pool implies, which `output_shape` then extends.
+Value global_max_pool(const Node& node) {
+  const Shape axes = spatial(node);
+  return reshape(detail::first_maximum(node[0], axes), part(node[0].shape(), 0, 2) + Shape(axes.size(), 1));
+}
+
+// The indices are into the result, whose shape is `output_shape` or else the one that the pool implies.
 Value max_unpool(const Node& node) {
   const Value x = of_rank(node[0], 3, true);
   const Slides slides = slides_of(node, part(x.shape(), 2), node.integers("kernel_shape"));
-  const Shape shape = part(x.shape(), 0, 2) + each(slides, [](const Slide& s) {
-                        return (s.extent - 1) * s.stride + s.taps - s.before - s.after;
-                      });
-  Value y =
-      reshape(scatter(zeros({element_count(shape)}, x.dtype()), 0, flatten(node[1]), flatten(x)), shape);
-  const Shape wanted = listed(node, "output_shape", 2).value_or(shape);
-  if (wanted.size() != shape.size() || !std::ranges::equal(wanted, shape, std::greater_equal()))
-    fail("the output shape {} does not hold {}", weft::to_string(wanted), weft::to_string(shape));
-  for (int64_t axis = 0; axis < y.rank(); ++axis) y = pad_axis(y, axis, 0, wanted[axis] - shape[axis]);
-  return y;
+  const Shape implied = part(x.shape(), 0, 2) + each(slides, [](const Slide& s) {
+                          return (s.extent - 1) * s.stride + s.taps - s.before - s.after;
+                        });
+  const Shape shape = listed(node, "output_shape", 2).value_or(implied);
+  if (shape.size() != implied.size() || part(shape, 0, 2) != part(implied, 0, 2))
+    fail("the output shape {} does not suit {}", weft::to_string(shape), weft::to_string(x.type()));
+  return reshape(scatter(flatten(zeros(shape, x.dtype())), 0, flatten(node[1]), flatten(x)), shape);
 }
 
 // A cell is the maximum over a range of rows and one of columns, which are masks.
@@ -137,7 +160,7 @@ Ops pooling_ops() {
        average_pool},
       {"LpPool", "auto_pad ceil_mode dilations kernel_shape p pads strides", lp_pool},
       {"GlobalAveragePool", "", [](N n) { return mean(n[0], spatial(n), true); }},
-      {"GlobalMaxPool", "", [](N n) { return max(n[0], spatial(n), true); }},
+      {"GlobalMaxPool", "", global_max_pool},
       {"GlobalLpPool", "p", [](N n) { return norm(n, n[0], spatial(n), true); }},
       {"MaxUnpool", "kernel_shape pads strides", max_unpool},
       {"MaxRoiPool", "pooled_shape spatial_scale", max_roi_pool},

@@ -22,31 +22,61 @@ Value rounded(const Value& steps, const Value& zero_point, DType dtype, int pack
   return cast(clip(level, least, least + (1 << packed_bits) - 1), dtype);
 }
 
-Value quantize(const Node& node) {
+/// What QuantizeLinear rounds: its input in units of the scale.
+Value steps_of(const Node& node) {
   const Value x = node[0], scale = node[1];
+  const DType precision = dtype_attribute(node, "precision", is_float(scale.dtype()) ? scale.dtype() : f32);
+  return widened(as(x, precision) / spread(node, as(scale, precision), x));
+}
+
+Value zero_point_of(const Node& node) {
+  return node.has_input(2) ? spread(node, widened(node[2]), node[0]) : scalar(0);
+}
+
+Value quantize(const Node& node) {
   ElementType type = element_type(node.integer("output_dtype", 0));
   if (node.has_input(2)) type = {"", node[2].dtype(), Invocation::of(node).input(2).packed_bits};
   if (!type.dtype && type.name != "undefined") fail("weft has no element type {}", type.name);
-  const DType dtype = type.dtype.value_or(u8),
-              precision = dtype_attribute(node, "precision", is_float(scale.dtype()) ? scale.dtype() : f32);
-  const Value steps = widened(as(x, precision) / spread(node, as(scale, precision), x));
-  const Value zero_point = node.has_input(2) ? spread(node, widened(node[2]), x) : scalar(0);
+  const DType dtype = type.dtype.value_or(u8);
+  const Value steps = steps_of(node), zero_point = zero_point_of(node);
   if (!is_float(dtype)) return rounded(steps, zero_point, dtype, type.packed_bits);
   const Value level = node.has_input(2) ? steps + zero_point : steps;
   return node.integer("saturate", 1) != 0 ? saturate_cast(level, dtype) : cast(level, dtype);
-}
-
-Value dequantize(const Node& node) {
-  const Value x = node[0];
-  const Value steps = node.has_input(2) ? widened(x) - spread(node, widened(node[2]), x) : widened(x);
-  return as(steps * spread(node, widened(node[1]), x),
-            dtype_attribute(node, "output_dtype", node[1].dtype()));
 }
 
 Results quantize_dynamically(const Node& node) {
   const Value x = node[0], least = minimum(min(x), 0), range = maximum(max(x), 0) - least;
   const Value scale = where(range == 0, 1, range / 255), zero_point = cast(round(-least / scale), u8);
   return {rounded(x / scale, zero_point, u8), scale, zero_point};
+}
+
+/// The codes as floats. If a node made them, the gradient passes straight through its rounding wherever it
+/// did not saturate, as in quantisation-aware training.
+Value levels_of(const Node& node) {
+  const Value levels = widened(node[0]);
+  if (node.is_constant(0) || is_float(node[0].dtype())) return levels;
+  const std::optional<Invocation> last = Invocation::of(node).producer(0);
+  // Exporters narrow the range of codes with a Clip.
+  const std::optional<Invocation> maker = last && last->operation.op == "Clip" ? last->producer(0) : last;
+  const auto passing = [&](const Value& steps, const Value& zero_point) -> Value {
+    if (steps.shape() != levels.shape()) return levels;
+    return with_gradient_of(levels, as(where(round(steps) + zero_point == levels, steps, 0), levels.dtype()));
+  };
+  if (!maker) return levels;
+  const Node earlier = maker->node();
+  if (maker->operation.op == "QuantizeLinear") {
+    const Value steps = steps_of(earlier);
+    return passing(steps, zero_point_of(earlier));
+  }
+  if (maker->operation.op != "DynamicQuantizeLinear") return levels;
+  const Results made = quantize_dynamically(earlier);
+  return passing(earlier[0] / made[1], made[2]);
+}
+
+Value dequantize(const Node& node) {
+  const Value levels = levels_of(node), steps = node.has_input(2) ? levels - zero_point_of(node) : levels;
+  return as(steps * spread(node, widened(node[1]), levels),
+            dtype_attribute(node, "output_dtype", node[1].dtype()));
 }
 
 /// A parameter that is one for all, or one for each position of an axis.

@@ -86,7 +86,7 @@ Ops reduction_ops() {
       reduction("ReduceMin", [](V x, A axes) { return min(never_empty(x, axes, true), axes, true); }),
       reduction("ReduceMean", average),
       reduction("ReduceL1", [](V x, A axes) { return sum(abs(x), axes, true); }),
-      reduction("ReduceL2", [](V x, A axes) { return sqrt(sum(square(real(x)), axes, true)); }),
+      reduction("ReduceL2", [](V x, A axes) { return root_of(sum(square(real(x)), axes, true)); }),
       reduction("ReduceSumSquare", [](V x, A axes) { return sum(square(x), axes, true); }),
       reduction("ReduceLogSum", [](V x, A axes) { return log(sum(real(x), axes, true)); }),
       reduction("ReduceLogSumExp",

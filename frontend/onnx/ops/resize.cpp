@@ -30,7 +30,7 @@ struct Stretch {
       case Mapping::asymmetric: return static_cast<double>(i) * extent / length;
       case Mapping::half_pixel_symmetric: return extent / 2.0 * (1 - count / length) + centre - 0.5;
       case Mapping::pytorch_half_pixel: return count > 1 ? centre - 0.5 : 0;
-      case Mapping::align_corners: return count > 1 ? i * last / (length - 1) : 0;
+      case Mapping::align_corners: return count > 1 ? i * last / (count - 1) : 0;
       case Mapping::tf_half_pixel_for_nn: return centre;
       case Mapping::crop:
         return last * (count > 1 ? begin + i * (end - begin) / (count - 1) : (begin + end) / 2);
@@ -94,12 +94,12 @@ class Resize {
     for (size_t i = 0; i < axes.size(); ++i) {
       Stretch s{axes[i], x.shape(axes[i])};
       if (!roi.empty()) std::tie(s.begin, s.end) = std::pair{roi[i], roi[axes.size() + i]};
-      // A scale is an f32, and so is its product: 10 times 0.7 is 7.
-      s.length = !scales.empty() ? static_cast<float>(s.extent * (s.end - s.begin) * scales[i])
+      s.length = !scales.empty() ? s.extent * (s.end - s.begin) * scales[i]
                  : policy == 0
                      ? sizes[i]
                      : s.extent * (policy == 1 ? std::ranges::min(ratios) : std::ranges::max(ratios));
-      const double count = std::floor(s.length + (scales.empty() ? 0.5 : 0));
+      // A scale is an f32, and so is its product: 10 times 0.7 is 7.
+      const double count = std::floor(scales.empty() ? s.length + 0.5 : static_cast<float>(s.length));
       if (std::isnan(count) || count < 0 || count > INT32_MAX || (s.extent == 0 && count > 0))
         fail("axis {} of {} would get {} elements", s.axis, weft::to_string(x.type()), count);
       s.count = static_cast<int64_t>(count);
@@ -108,9 +108,13 @@ class Resize {
     return stretches;
   }
 
-  /// To an f32, like the scales, so that a place that is meant to be whole is.
+  /// The quotient by the scale is rounded to an f32, like the scale, so that one that is meant to be whole
+  /// is: 3 over a third is 9.
   double rounded_source(const Stretch& s, int64_t i) const {
-    return static_cast<float>(s.source(mapping_, i));
+    const bool is_centred = mapping_ == Mapping::half_pixel || mapping_ == Mapping::half_pixel_symmetric ||
+                            mapping_ == Mapping::pytorch_half_pixel;
+    const double half = is_centred ? 0.5 : 0;
+    return static_cast<float>(s.source(mapping_, i) + half) - half;
   }
 
   static int64_t inside(const Stretch& s, double place) {
@@ -122,10 +126,12 @@ class Resize {
         !is_old_ ? choice(node_, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})
         : s.length < s.extent ? 3
                               : 2;
+    // As in ONNX Runtime, a place this near to a tie is one: 4.5 over 0.3 is 15.
+    constexpr double slack = 1e-6;
     const auto source = [&](int64_t i) {
       const double place = rounded_source(s, i);
-      return inside(s, std::array{std::ceil(place - 0.5), std::floor(place + 0.5), std::floor(place),
-                                  std::ceil(place)}[mode]);
+      return inside(s, std::array{std::ceil(place - 0.5 - slack), std::floor(place + 0.5 + slack),
+                                  std::floor(place), std::ceil(place)}[mode]);
     };
     bool only_repeats = s.count % s.extent == 0;
     for (int64_t i = 0; i < s.count && only_repeats; ++i)
@@ -163,10 +169,10 @@ class Resize {
           for (int64_t tap = 0; tap < taps && i % taps == 0; ++tap) total += weight(i + tap);
           return weight(i) / total;
         });
-    return sum(
-        index_select(x, s.axis, table(i64, {s.count, taps}, [&](int64_t i) { return inside(s, place(i)); })) *
-            weights,
-        s.axis + 1);
+    const Value picked =
+        index_select(x, s.axis, table(i64, {s.count, taps}, [&](int64_t i) { return inside(s, place(i)); }));
+    // A stretched filter has spare taps beyond its reach, which must not bring a NaN in.
+    return sum((width > 1 ? where(weights == 0, 0, picked) : picked) * weights, s.axis + 1);
   }
 
   const Node& node_;

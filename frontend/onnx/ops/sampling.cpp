@@ -5,9 +5,11 @@
 namespace weft::onnx {
 namespace {
 
-/// Along one spatial axis, the elements that each sample blends. Both are [samples..., taps].
+/// Along one spatial axis, the elements that each sample blends. All are [samples..., taps].
 struct Taps {
   Value places, weights;
+  /// False for a tap that reads 0, whatever the image holds. A weight of 0 would keep a NaN.
+  Value is_inside;
 };
 
 /// The two neighbours of each position.
@@ -24,21 +26,26 @@ Taps cubic_taps(const Value& position) {
   return {places, where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a)};
 }
 
+Taps zero_unless(const Taps& taps, const Value& is_inside) {
+  return {taps.places, where(is_inside, taps.weights, 0), expand(is_inside, taps.places.shape())};
+}
+
 Taps zero_outside(const Taps& taps, int64_t extent) {
-  return {taps.places, where((taps.places >= 0) & (taps.places < extent), taps.weights, 0)};
+  return zero_unless(taps, (taps.places >= 0) & (taps.places < extent));
 }
 
 /// The weighted elements of `x`, [batch, channels, spatial...], as [samples..., taps, channels]. `batch` is
 /// each sample's image, and a place outside that is moved to its edge.
 Value weighted_taps(const Value& x, const Value& batch, const std::vector<Taps>& axes) {
-  Value row = unsqueeze(batch, -1), weight = ones({1}, x.dtype());
-  for (int64_t axis = 2; const auto& [places, weights] : axes) {
+  Value row = unsqueeze(batch, -1), weight = ones({1}, x.dtype()), is_read = ones({1}, boolean);
+  for (int64_t axis = 2; const auto& [places, weights, is_inside] : axes) {
     const int64_t extent = x.shape(axis++);
     row = flatten(unsqueeze(row, -1) * extent + unsqueeze(clip(cast(places, i64), 0, extent - 1), -2), -2);
     weight = flatten(unsqueeze(weight, -1) * unsqueeze(weights, -2), -2);
+    is_read = flatten(unsqueeze(is_read, -1) & unsqueeze(is_inside, -2), -2);
   }
   const Value rows = flatten(permute(x, Shape{0} + count_up(2, x.rank()) + Shape{1}), 0, -2);
-  return index_select(rows, 0, row) * unsqueeze(weight, -1);
+  return where(unsqueeze(is_read, -1), index_select(rows, 0, row), 0) * unsqueeze(weight, -1);
 }
 
 Value channels_second(const Value& x) {
@@ -119,8 +126,7 @@ Value roi_align(const Node& node) {
                 sample = along(cast(arange(most), x.dtype()), 3 + i, 5);
     const Value position = start + cell * size + (sample + 0.5) * size / maximum(count, 1);
     const Taps taps = linear_taps(clip(position, 0, extent - 1));
-    axes.push_back(
-        {taps.places, where(unsqueeze((position >= -1) & (position <= extent), -1), taps.weights, 0)});
+    axes.push_back(zero_unless(taps, unsqueeze((position >= -1) & (position <= extent), -1)));
     population *= maximum(count, 1);
     is_sample = is_sample & (sample < count);
   }

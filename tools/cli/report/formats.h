@@ -8,6 +8,7 @@
 
 #include "report/diagram.h"
 #include "weft/report.h"
+#include "weft/variable.h"
 
 namespace weft::cli {
 
@@ -18,6 +19,8 @@ struct Document {
   std::string kernel;                    ///< if not empty, only the steps with this name are wanted
   std::optional<Report::Listing> stage;  ///< the text of the stage that was asked for
   std::vector<Outline> outlines;         ///< of that stage, if it is before fusion
+  /// The graph's variables that an optimiser would update, and its others. An artifact keeps no graph.
+  std::vector<Variable> trainable, frozen;
 };
 
 /// For a terminal. `has_details` adds all that is known of each step, and every variable.

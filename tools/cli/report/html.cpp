@@ -315,9 +315,15 @@ std::string appendix(const Document& document) {
   for (const std::string& remark : report.remarks) remarks += fmt::format("<li>{}</li>", markup(remark));
   if (!remarks.empty())
     text += card("Remarks", hint("Optimisations that nearly applied"), "<ul>" + remarks + "</ul>");
-  for (const auto& [name, type, role] : report.variables)
-    variables += fmt::format("<tr>{}{}{}{}</tr>\n", cell(name_of(role), "faint"), cell(name, "name"),
+  std::map<std::string, std::string_view> states;
+  for (const Variable& variable : document.trainable) states[variable.name()] = "trainable";
+  for (const Variable& variable : document.frozen) states[variable.name()] = "frozen";
+  for (const auto& [name, type, role] : report.variables) {
+    const std::string_view kind =
+        role == Role::variable && states.contains(name) ? states[name] : name_of(role);
+    variables += fmt::format("<tr>{}{}{}{}</tr>\n", cell(kind, "faint"), cell(name, "name"),
                              cell(to_string(type)), number_cell(type.bytes(), bytes_text(type.bytes())));
+  }
   if (!variables.empty()) text += card("Variables", "", table({"Role", "Name", "Type", ">Size"}, variables));
   for (const Report::Code& code : report.code)
     text += card("Code for " + markup(code.level), hint(bytes_text(code.bytes)),

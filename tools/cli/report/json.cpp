@@ -132,6 +132,9 @@ std::string to_json(const Document& document) {
   json["variables"] = list_of(report.variables, [](const Report::Data& data) {
     return Json{{"name", data.name}, {"role", name_of(data.role)}, {"type", json_of(data.type)}};
   });
+  const auto name = [](const Variable& variable) { return variable.name(); };
+  json["trainable"] = report.has_graph ? list_of(document.trainable, name) : Json();
+  json["frozen"] = report.has_graph ? list_of(document.frozen, name) : Json();
   json["code"] = list_of(report.code, [](const Report::Code& code) {
     return Json{{"level", code.level}, {"bytes", code.bytes}};
   });

@@ -193,6 +193,20 @@ std::string variables(const Report& report, bool lists_all) {
   return text;
 }
 
+std::string named_list(std::string_view label, const std::vector<Variable>& variables, bool lists_all) {
+  if (variables.empty()) return "";
+  int64_t elements = 0;
+  std::vector<std::string> names;
+  for (const Variable& variable : variables) {
+    elements += variable.size();
+    if (lists_all || names.size() < max_listed_variables) names.push_back(printable(variable.name()));
+  }
+  if (names.size() < variables.size())
+    names.push_back(fmt::format("and {} more, which --details lists", variables.size() - names.size()));
+  return fmt::format("{}: {} in {}\n  {}\n", label, count_text(elements), counted(variables.size(), "tensor"),
+                     fmt::join(names, "\n  "));
+}
+
 std::string one_kernel(const Report& report, const std::string& name) {
   std::string text;
   for (const Report::Program& entry : report.entries)
@@ -215,6 +229,8 @@ std::string to_text(const Document& document, bool has_details) {
             (has_details ? details(report, entry, "") : step_table(report, entry)) + "\n";
   if (has_details) text += prepare_details(report, "");
   text += variables(report, has_details);
+  text += named_list("trainable", document.trainable, has_details);
+  text += named_list("frozen", document.frozen, has_details);
   text += fmt::format("distinct kernels: {}\n", report.kernels.size());
   for (const Report::Code& code : report.code)
     text += fmt::format("code for {}: {}\n", printable(code.level), bytes_text(code.bytes));

@@ -86,7 +86,8 @@ class Model {
   /// The model's own file, and those of its external data.
   const std::vector<std::filesystem::path>& files() const;
 
-  /// The weights and the running statistics, under their initializers' names.
+  /// Every float initializer, and large ones of integers, under their names. Those that seem learned are
+  /// trainable, and `set_trainable` overrules that.
   const std::vector<Variable>& variables() const;
   /// One of them. Throws if there is none of that name.
   Variable variable(std::string_view name) const;

@@ -338,15 +338,17 @@ def Weft_WinogradOp : Weft_ValueOp<"winograd", [Composite, Contracts], Floats> {
   let description = [{
     `image` is [batch, rows, columns, inputs], with two more rows and columns than whole tiles take. `filter` is
     [points, inputs, outputs], transformed as winograd.h says. The result is [batch, height, width, outputs].
+    `taps` is the filter before that transform, [9, inputs, outputs]. A kernel needs it for the tiles that it
+    computes directly; the definition does not.
   }];
-  let arguments = (ins Floats:$image, Floats:$filter, Axis:$side);
+  let arguments = (ins Floats:$image, Floats:$filter, Optional<Floats>:$taps, Axis:$side);
 }
 
 def Weft_WinogradGradientOp : Weft_ValueOp<"winograd_gradient", [Composite, Contracts], Floats> {
   let summary = "The gradient of the 3x3 filter of a `weft.winograd`, as a sum for each of some parts of the tiles";
   let description = [{
-    `features` is [batch, height, width, outputs], in whole tiles. The result is [parts, outputs, 9, inputs]. Each
-    part in turn takes tiles / parts, rounded up.
+    `features` is [batch, height, width, outputs]. The result is [parts, outputs, 9, inputs]. Each part in
+    turn takes tiles / parts, rounded up.
   }];
   let arguments = (ins Floats:$image, Floats:$features, Axis:$side);
 }
