@@ -79,8 +79,8 @@ std::string deployment_costs(int rounds, int threads) {
   inference.save(path);
   lines += fmt::format("Load of resnet18 and first result, beyond a run, ms\t{:.1f}\t20\n",
                        load_ms(path, {}, rounds, threads));
-  lines += fmt::format("The same without the weights' checksums, ms\t{:.1f}\t20\n",
-                       load_ms(path, {.verify_weights = false}, rounds, threads));
+  lines += fmt::format("The same mapped, without the weights' checksums, ms\t{:.1f}\t20\n",
+                       load_ms(path, {.copy = false, .verify_weights = false}, rounds, threads));
   std::filesystem::remove(path);
 
   const std::pair<const char*, Executable> networks[] = {

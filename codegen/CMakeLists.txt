@@ -22,7 +22,7 @@ weft_library(codegen
     gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/language.cpp gpu/source/print.cpp
     gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp
     gpu/reduction.cpp gpu/sort.cpp gpu/target.cpp gpu/trees.cpp gpu/update.cpp
-    plan/exchange.cpp plan/library_calls.cpp
+    plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/library_calls.cpp
     plan/arena.cpp plan/kernel_set.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
     report/contents.cpp report/explain.cpp report/inspection.cpp report/origins.cpp report/outline.cpp report/times.cpp
   PUBLIC weft::ir

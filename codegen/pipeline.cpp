@@ -11,6 +11,7 @@
 #include "gpu/kernels.h"
 #include "gpu/megakernel.h"
 #include "object/object.h"
+#include "plan/index_checks.h"
 #include "plan/plan.h"
 #include "stages.h"
 #include "weft/codegen/phases.h"
@@ -172,10 +173,12 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, const Ker
 
 Executable compile(ir::Module module, const CompileOptions& options) {
   const Target target = Target::from(options);
+  const IndexChecks index_checks(module);
   transform(module, Stage::fused, target, options);
   KernelSet kernels(module.context());
   artifact::Artifact artifact = plan(module, kernels, target);
   fix_unsplittable_batches(artifact);
+  index_checks.add_to(artifact);
   std::string text = kernels.text();
   artifact.code = {target.is_gpu() ? gpu_code_for(artifact, kernels.module(), target, options)
                                    : code_for(text, kernels.module(),

@@ -5,7 +5,8 @@ set(library
   library/sizes.cpp primitives/tree_tables.cpp)
 
 weft_library(frontend
-  SOURCES ${library} call.cpp compile.cpp folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp value.cpp
+  SOURCES ${library} call.cpp compile.cpp folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp
+    turn.cpp value.cpp
     primitives/attention.cpp primitives/batch_norm.cpp primitives/collectives.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
     primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp primitives/quantize.cpp

@@ -45,6 +45,9 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
   if (weights_beside(path) == path)
     fail("{}: the graph's variables go to a file of this name; give the graph the extension .mlir",
          path.string());
+  for (ir::Function entry : module.entries())
+    if (const auto message = entry->getAttrOfType<mlir::StringAttr>(ir::save_error))
+      throw Error(message.str());
   module.op()->setAttr(version_name, version_attribute(module));
   // The text is written first and moved into place last, so a failure in either leaves both old files.
   const std::string printed = module.print(/*with_locations=*/true);
@@ -82,7 +85,7 @@ ir::Module load_module(const std::filesystem::path& path) {
   if (variables.empty()) return module;
 
   const std::filesystem::path weights = weights_beside(path);
-  const TensorMap tensors = load_safetensors(weights, {.copy = true});
+  const TensorMap tensors = load_safetensors(weights);
   for (ir::VariableOp variable : variables) {
     const std::string name = variable.getSymName().str();
     const TensorType type = ir::type_of(variable.getType());

@@ -1,7 +1,6 @@
 #include "weft/jit.h"
 
 #include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/SaveAndRestore.h>
 
 #include <chrono>
 #include <future>
@@ -9,6 +8,7 @@
 #include <thread>
 
 #include "trace.h"
+#include "turn.h"
 #include "weft/compile.h"
 #include "weft/host.h"
 #include "weft/io.h"
@@ -18,8 +18,6 @@
 namespace weft::detail {
 namespace {
 
-thread_local bool is_tracing = false;
-
 /// One compiled form, or one that a thread is making.
 struct Specialization {
   std::vector<TensorType> types;
@@ -27,19 +25,34 @@ struct Specialization {
   std::shared_future<void> made;
   std::optional<Executable> executable;
   std::vector<std::function<bool()>> guards;
+  std::shared_ptr<const Constants> constants;
+  std::vector<Variable> variables;
+  Footprint footprint;  ///< of those
   /// One for each thread that has been running it at once.
   std::list<Context> idle;
 
   bool has_types_of(const std::vector<Tensor>& inputs) const {
     return std::ranges::equal(types, inputs, {}, {}, &Tensor::type);
   }
+
+  void take_notes_of(const Trace& trace) {
+    guards = trace.guards();
+    constants = std::make_shared<const Constants>(trace.constants());
+    for (const VariableUse& use : trace.last_uses()) {
+      variables.push_back(use.variable);
+      footprint.used.push_back(use.variable.identity());
+      if (use.is_assigned()) footprint.assigned.push_back(use.variable.identity());
+    }
+    std::ranges::sort(footprint.used);
+    std::ranges::sort(footprint.assigned);
+  }
 };
 using Shared = std::shared_ptr<Specialization>;
 
 }  // namespace
 
-// A function is traced by one thread at a time, since it may have state. It is compiled and run under no
-// lock.
+// A function is traced by one thread at a time, since it may have state. It is compiled under no lock,
+// and run in its `Turn`.
 struct Specializations::State {
   /// The form that serves the inputs, or else one that may when it is made.
   Shared find(const std::vector<Tensor>& inputs);
@@ -49,6 +62,7 @@ struct Specializations::State {
 
   JitOptions options;
   Location where;
+  bool runs_once = false;
   std::recursive_mutex tracing;    // a function may call itself on tensors while it is traced
   std::mutex mutex;                // for `all` and their members
   std::list<Shared> all;           // last used first
@@ -104,8 +118,8 @@ Shared Specializations::State::make(const std::vector<Tensor>& inputs, llvm::fun
   const Executable executable = compile(graph, options.compile);
   {
     const Lock lock(mutex);
+    fresh->take_notes_of(Trace::of(graph));
     fresh->executable = executable;
-    fresh->guards = detail::Trace::of(graph).guards();
   }
   log(*fresh, reason, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return {fresh};  // a copy, since `announce` still needs it
@@ -118,18 +132,27 @@ void Specializations::State::log(const Specialization& fresh, const char* reason
                                           where.line(), fmt::join(types, ", "), 1000 * seconds, reason));
 }
 
-Specializations::Specializations(JitOptions options, Location where) : state_(std::make_shared<State>()) {
+Specializations::Specializations(JitOptions options, Location where, bool runs_once)
+    : state_(std::make_shared<State>()) {
   if (options.max_specializations == 0) Scope("jit", where).fail("max_specializations is 0");
   state_->options = std::move(options);
   state_->where = where;
+  state_->runs_once = runs_once;
 }
 
 Graph Specializations::trace(const Function& function, const std::vector<Tensor>& inputs) const {
   const NoFork no_fork;
   const std::scoped_lock traced_here(state_->tracing);
   const UserCode user_code;
-  const llvm::SaveAndRestore tracing(is_tracing, true);
+  std::optional<JitTracing> tracing;
+  if (!state_->runs_once) tracing.emplace(true);
   Graph graph("main", state_->where);
+  {
+    // Captured tensors are then held, and prepared, once for all forms.
+    const Lock lock(state_->mutex);
+    for (const Shared& form : state_->all)
+      if (form->constants) Trace::of(graph).share(form->constants);
+  }
   Values values;
   for (const Tensor& input : inputs)
     values.push_back(
@@ -161,6 +184,11 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
       form->made.wait();
     }
   }
+  if (JitTracing::current() != 0)
+    for (const Variable& variable : form->variables)
+      expect_outside_jit("a call on tensors that uses the variable", variable,
+                         "call it on Values, so that its ops join the graph");
+  const Turn turn(form->footprint);
   const JitOptions& options = state_->options;
   if (const std::optional<Executable>& executable = form->executable; executable && mine.empty())
     mine.emplace_back(*executable, ContextOptions{.threads = options.threads,
@@ -200,8 +228,3 @@ size_t Specializations::size() const {
 }
 
 }  // namespace weft::detail
-
-void weft::expect_outside_jit(std::string_view action) {
-  if (detail::is_tracing)
-    fail("{} within a jit function would happen only when that is traced; do it between the calls", action);
-}

@@ -14,6 +14,8 @@ namespace {
 struct ModuleCall {
   std::string path;
   Location where;
+  const void* module;
+  ModuleScope::OnRead on_read;
 };
 thread_local std::vector<ModuleCall> module_calls;
 thread_local const detail::ImportedNode* imported_node = nullptr;
@@ -27,6 +29,11 @@ std::optional<detail::OpenScope>& detail::open_scope() {
 
 std::string_view detail::module_path() {
   return module_calls.empty() ? std::string_view() : module_calls.back().path;
+}
+
+void detail::tell_module_of(const Scope& read, const Variable& variable) {
+  if (imported_node == nullptr && !module_calls.empty() && module_calls.back().on_read)
+    module_calls.back().on_read(read, variable);
 }
 
 detail::ImportedNode::ImportedNode(std::string_view file, std::string_view name)
@@ -74,10 +81,19 @@ std::vector<int64_t> Axes::resolve(const Scope& scope, const TensorType& type) c
   return axes;
 }
 
-ModuleScope::ModuleScope(std::string path, Location call) { module_calls.push_back({std::move(path), call}); }
+ModuleScope::ModuleScope(std::string path, Location call, const void* module, OnRead on_read) {
+  module_calls.push_back({std::move(path), call, module, std::move(on_read)});
+}
 
 ModuleScope::~ModuleScope() { module_calls.pop_back(); }
 
 Location ModuleScope::call(Location here) { return module_calls.empty() ? here : module_calls.back().where; }
+
+std::vector<const void*> ModuleScope::modules() {
+  std::vector<const void*> all;
+  for (const ModuleCall& each : module_calls)
+    if (each.module != nullptr) all.push_back(each.module);
+  return all;
+}
 
 }  // namespace weft

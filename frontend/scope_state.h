@@ -17,6 +17,8 @@ std::optional<OpenScope>& open_scope();
 
 /// The path of the innermost `ModuleScope`.
 std::string_view module_path();
+/// Calls that scope's `OnRead`.
+void tell_module_of(const Scope& read, const Variable& variable);
 
 /// While it lives, new ops come from a node of a model's file and not from a line of C++. The importer says
 /// which in its errors, so those of a `Scope` leave out the place and the name.

@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "weft/host.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/interpreter.h"
 #include "weft/runtime/artifact.h"
@@ -14,6 +15,25 @@ namespace {
 
 // A graph may be destroyed on another thread, so the stack does not own it.
 thread_local std::vector<std::weak_ptr<Trace>> stack;
+
+const Variable* find(const Constants& constants, uint64_t hash, const Tensor& data) {
+  for (const auto& [key, known] : llvm::make_range(constants.equal_range(hash)))
+    if (known.type() == data.type() && std::ranges::equal(known.storage().raw_span(), data.raw_span()))
+      return &known;
+  return nullptr;
+}
+
+/// Whether an entry takes gradients for variables: of those themselves, or of anything to assign them with.
+bool trains(ir::Function entry, const VariableUses& uses) {
+  const bool assigns = llvm::any_of(llvm::make_second_range(uses), [](const VariableUse& use) {
+    return use.is_assigned() && use.variable.trainable();
+  });
+  return entry
+      .walk([&](ir::GradOp grad) {
+        return assigns || grad.getOfVariables() ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
 
 }  // namespace
 
@@ -51,7 +71,13 @@ void Trace::begin_entry(const Scope& scope, std::string_view name) {
 }
 
 void Trace::end_entry() {
+  if (frames_.empty()) return;
   add_assigns();
+  mark_save_error();
+  save_error_.clear();
+  last_uses_.clear();
+  for (const auto& [identity, use] : frames_.front().variables)
+    if (!is_constant_.contains(identity)) last_uses_.push_back(use);
   frames_.clear();
 }
 
@@ -129,10 +155,11 @@ mlir::Value Trace::constant(const Tensor& data) {
 
   const uint64_t hash =
       llvm::xxh3_64bits(llvm::ArrayRef(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
-  for (const auto& [key, known] : llvm::make_range(constants_.equal_range(hash)))
-    if (known.type() == data.type() && std::ranges::equal(known.storage().raw_span(), bytes))
-      return read(known);
-  const Variable copy("constant", data, {.trainable = false});
+  const Variable* known = find(constants_, hash, data);
+  if (known != nullptr) return read(*known);
+  for (auto other = shared_constants_.begin(); known == nullptr && other != shared_constants_.end(); ++other)
+    known = find(**other, hash, data);
+  const Variable copy = known != nullptr ? *known : Variable("constant", data, {.trainable = false});
   constants_.emplace(hash, copy);
   is_constant_.insert(copy.identity());
   return read(copy);
@@ -215,6 +242,7 @@ std::optional<std::vector<Tensor>> Trace::fold(llvm::function_ref<std::vector<Va
   for (const auto& [identity, use] : frames_.front().variables)
     if (!is_constant_.contains(identity)) return std::nullopt;
   ir::decompose(entry_);
+  const JitTracing at_once(false);  // constants are the same on every call
   return ir::interpret(module_, entry_, {});
 }
 
@@ -229,9 +257,22 @@ llvm::SmallVector<ir::AssignOp> Trace::add_assigns() {
   return assigns;
 }
 
+void Trace::forbid_saving_unless_training(std::string_view reason) {
+  if (save_error_.empty()) save_error_ = ir::located(builder().getLoc(), reason);
+}
+
+void Trace::mark_save_error() {
+  if (save_error_.empty()) return;
+  if (trains(entry_, frames_.front().variables))
+    entry_->removeAttr(ir::save_error);
+  else
+    entry_->setAttr(ir::save_error, builder_.getStringAttr(save_error_));
+}
+
 // The entry may still grow, so its assigns stand there only for the copy.
 ir::Module Trace::snapshot() {
   const auto assigns = add_assigns();
+  mark_save_error();
   ir::Module copy = module_.clone();
   for (ir::AssignOp assign : assigns) assign.erase();
   return copy;

@@ -3,6 +3,7 @@
 #include <llvm/ADT/MapVector.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -33,6 +34,9 @@ struct Body {
   VariableUses variables;
 };
 
+/// A graph's tensor constants, by a hash of their bytes.
+using Constants = std::multimap<uint64_t, Variable>;
+
 /// A graph while it is built. Each thread has a stack of them, and ops go to the top one.
 class Trace : public std::enable_shared_from_this<Trace> {
  public:
@@ -61,6 +65,9 @@ class Trace : public std::enable_shared_from_this<Trace> {
   mlir::Value add_input(const Scope& scope, const Port& port);
   void add_output(const Scope& scope, const Port& port, mlir::Value value);
   mlir::Value constant(const Tensor& data);
+  const Constants& constants() const { return constants_; }
+  /// Lets `constant` use another graph's copy of the same data.
+  void share(std::shared_ptr<const Constants> other) { shared_constants_.push_back(std::move(other)); }
   mlir::Value read(const Variable& variable) { return use(variable, frames_.size() - 1).current; }
   void assign(const Variable& variable, mlir::Value value) {
     VariableUse& found = use(variable, frames_.size() - 1);
@@ -76,6 +83,11 @@ class Trace : public std::enable_shared_from_this<Trace> {
   /// Traces `build` as an entry, which it interprets and drops. Gives nothing if a variable is used, or a
   /// result has more than `most` elements.
   std::optional<std::vector<Tensor>> fold(llvm::function_ref<std::vector<Value>()> build, int64_t most);
+
+  /// The variables, other than constants, that the entry which ended last reads or assigns.
+  const std::vector<VariableUse>& last_uses() const { return last_uses_; }
+  /// As in `ModuleScope`. The first reason is kept.
+  void forbid_saving_unless_training(std::string_view reason);
 
   /// Notes a condition under which the graph is the right one for its function.
   void guard(std::function<bool()> holds) { guards_.push_back(std::move(holds)); }
@@ -101,6 +113,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   ir::VariableOp declare(const Variable& variable);
   void expect_new_port(const Scope& scope, const Port& port, mlir::ArrayAttr ports) const;
   llvm::SmallVector<ir::AssignOp> add_assigns();
+  void mark_save_error();
   ir::Module snapshot();
 
   const uint64_t id_ = next_id();
@@ -109,9 +122,12 @@ class Trace : public std::enable_shared_from_this<Trace> {
   ir::Function entry_;
   std::vector<Frame> frames_;
   llvm::DenseMap<const void*, ir::VariableOp> declarations_;
-  std::multimap<uint64_t, Variable> constants_;  // by a hash of their bytes
+  Constants constants_;
+  std::vector<std::shared_ptr<const Constants>> shared_constants_;
   llvm::DenseSet<const void*> is_constant_;
   std::vector<std::function<bool()>> guards_;
+  std::vector<VariableUse> last_uses_;
+  std::string save_error_;  // of the current entry, unless that trains
   std::shared_ptr<std::mutex> lock_ = std::make_shared<std::mutex>();
 };
 

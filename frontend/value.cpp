@@ -8,6 +8,7 @@ using detail::Call;
 
 Value::Value(const Variable& variable, Location where) {
   const Call call("read", where);
+  detail::tell_module_of(call, variable);
   *this = call.trace().wrap(call.trace().read(variable));
 }
 
@@ -50,6 +51,11 @@ void check(const Operand& condition, std::string_view message) {
   if (condition.type().dtype != boolean) call.reject("expected bools, found {}", to_string(condition.type()));
   const ir::Expr holds = call(condition);
   call.builder().check(holds, message);
+}
+
+void ModuleScope::forbid_saving_unless_training(std::string_view reason) {
+  const Scope scope("save", call());
+  if (detail::Trace* trace = detail::Trace::current()) trace->forbid_saving_unless_training(reason);
 }
 
 Mode::Mode(bool is_on) : state_(std::make_shared<std::atomic<bool>>(is_on)) {}

@@ -19,7 +19,8 @@ weft_library(runtime
     c/c_api.cpp c/dlpack.cpp
     collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/shards.cpp
     collective/verify.cpp
-    core/dtype.cpp core/fork.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp core/shape.cpp
+    core/dtype.cpp core/fork.cpp core/host.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp
+    core/shape.cpp
     core/tensor.cpp core/variable.cpp
     device/device.cpp device/devices.cpp device/driver.cpp device/replica.cpp
     device/cuda/api.cpp device/cuda/compiler.cpp device/cuda/convolution.cpp device/cuda/device.cpp
@@ -29,6 +30,7 @@ weft_library(runtime
     execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/parallel.cpp execute/plan.cpp
     execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
     execute/gpu_ports.cpp execute/gpu_timeline.cpp execute/steps.cpp execute/verify_libraries.cpp
+    execute/bad_index.cpp execute/preparation.cpp
     file/load.cpp file/save.cpp file/snapshot.cpp ${generated}/metadata_generated.h
     io/cache.cpp io/files.cpp io/npy.cpp io/safetensors.cpp io/safetensors_file.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -16,6 +16,7 @@ if(WEFT_COMPILER)
   weft_library(weft
     SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/layers.cpp nn/losses.cpp nn/module.cpp
       nn/key_value_cache.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
+      optim/gradient_sums.cpp optim/lbfgs_history.cpp
       optim/group.cpp optim/lbfgs.cpp optim/line_search.cpp optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp
       optim/schedulers.cpp state/checkpoint.cpp
     PUBLIC weft::frontend weft::onnx weft::data)

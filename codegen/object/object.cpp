@@ -54,6 +54,7 @@ std::string machine_code(const Interface& interface, const artifact::Bindings& b
 
 void write(const artifact::Snapshot& model, std::span<const Level> levels, const std::filesystem::path& path,
            const ObjectOptions& options) {
+  artifact::expect_savable(model.artifact);
   const std::filesystem::path header_path = std::filesystem::path(path).replace_extension(".h");
   if (header_path == path)
     fail("{}: the header gets this name; give the object the extension .o or .so", path.string());

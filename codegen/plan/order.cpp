@@ -14,6 +14,16 @@ mlir::Value storage_of(mlir::Value value) {
   return value;
 }
 
+mlir::Value passed_on(mlir::OpResult result) {
+  for (mlir::Region& side : result.getOwner()->getRegions()) {
+    mlir::Value storage = storage_of(yielded(side)[result.getResultNumber()]);
+    if (llvm::isa_and_nonnull<KernelOp, CondOp>(storage.getDefiningOp()) &&
+        storage.getParentBlock() == result.getParentBlock())
+      return storage;
+  }
+  return nullptr;
+}
+
 bool has_checks(mlir::Operation* op) {
   return op->walk([](CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
 }
@@ -25,6 +35,12 @@ bool has_collectives(mlir::Operation* op) {
          op->walk([](MembershipOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
 }
 
+/// Whether a run may fail or be cancelled within the op's bodies.
+bool may_stop(mlir::Operation* op) {
+  return has_checks(op) || has_collectives(op) ||
+         op->walk([](WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+}
+
 /// Among the ops that can run. A collective goes first, so that it overlaps with as much as possible.
 enum class Turn : uint8_t { collective, ordinary, wishing };
 
@@ -33,6 +49,7 @@ enum class Turn : uint8_t { collective, ordinary, wishing };
 BlockOrder::BlockOrder(mlir::Block& block, llvm::ArrayRef<Sink> sinks) : block_(&block), sinks_(sinks) {
   for (mlir::Operation& op : block) {
     if (!llvm::isa<KernelOp, LibraryOp, WhileOp, CondOp>(op) && !has<trait::Collective>(&op)) continue;
+    if (llvm::isa<CondOp>(op) && !may_stop(&op)) sure_branches_.insert(&op);
     // A loop is where a run may be cancelled, which is like a failed check. So is an exchange that fails.
     if (has_checks(&op) || llvm::isa<WhileOp>(op) || has_collectives(&op)) checks_.push_back(&op);
     for (mlir::Value value : dependencies(&op)) {
@@ -50,16 +67,20 @@ BlockOrder::BlockOrder(mlir::Block& block, llvm::ArrayRef<Sink> sinks) : block_(
 }
 
 mlir::OpResult BlockOrder::first_link(mlir::Value storage) const {
-  const auto producer = [&](mlir::Value value) {
-    auto kernel = value.getDefiningOp<KernelOp>();
-    return kernel && kernel->getBlock() == block_ ? kernel : nullptr;
+  const auto can_write = [&](mlir::Value value) {
+    mlir::Operation* op = value ? value.getDefiningOp() : nullptr;
+    return op != nullptr && op->getBlock() == block_ &&
+           (llvm::isa<KernelOp>(op) || sure_branches_.contains(op));
   };
-  if (!producer(storage)) return nullptr;
-  while (producer(storage).getKind() == KernelKind::update) {
-    const mlir::Value base = storage_of(producer(storage).getOperand(0));
-    if (!producer(base) || sunk_.contains(base) || readers_.at(base).size() > 1) break;
+  const auto base_of = [](mlir::Value link) -> mlir::Value {
+    auto kernel = link.getDefiningOp<KernelOp>();
+    if (!kernel) return passed_on(llvm::cast<mlir::OpResult>(link));
+    return kernel.getKind() == KernelKind::update ? storage_of(kernel.getOperand(0)) : nullptr;
+  };
+  if (!can_write(storage)) return nullptr;
+  for (mlir::Value base = base_of(storage);
+       can_write(base) && !sunk_.contains(base) && readers_.at(base).size() == 1; base = base_of(storage))
     storage = base;
-  }
   return llvm::cast<mlir::OpResult>(storage);
 }
 
@@ -130,7 +151,8 @@ mlir::OpResult BlockOrder::direct_writer(size_t number) const {
   const mlir::OpResult writer = writers_[number];
   if (!writer || !runs_last(writer.getOwner(), readers_.lookup(sinks_[number].previous))) return nullptr;
   const bool is_safe = !sinks_[number].is_variable ||
-                       (runs_last(writer.getOwner(), checks_) && !has_checks(writer.getOwner()));
+                       (runs_last(writer.getOwner(), checks_) &&
+                        (sure_branches_.contains(writer.getOwner()) || !has_checks(writer.getOwner())));
   return is_safe ? writer : nullptr;
 }
 

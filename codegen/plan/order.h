@@ -9,6 +9,10 @@ namespace weft::codegen {
 /// The value that owns the memory which `value` names: reshapes and barriers outside kernels only rename.
 mlir::Value storage_of(mlir::Value value);
 
+/// Of a branch's result: the storage that one side yields for it as it is, if a kernel or a branch beside
+/// this one computed that. Else null.
+mlir::Value passed_on(mlir::OpResult result);
+
 /// Whether the op, or one in its bodies, is a check.
 bool has_checks(mlir::Operation* op);
 
@@ -27,8 +31,9 @@ class BlockOrder {
 
   const std::vector<mlir::Operation*>& ops() const { return ops_; }
 
-  /// The kernel result that may be written to the place of sink `number`, or null. For a chain of updates it
-  /// is the first link. Whether the kernel can cope with reading the previous value is still to be asked.
+  /// The result of a kernel or a branch that may be written to the place of sink `number`, or null. For a
+  /// chain of updates, and of branches that pass a value on, it is the first link. Whether a kernel can cope
+  /// with reading the previous value is still to be asked.
   mlir::OpResult direct_writer(size_t number) const;
 
   /// Whether `op` is the last to need a value that an earlier op of this block computed, so it may reuse the
@@ -43,6 +48,7 @@ class BlockOrder {
   mlir::Block* block_;
   llvm::ArrayRef<Sink> sinks_;
   llvm::DenseSet<mlir::Value> sunk_;
+  llvm::DenseSet<mlir::Operation*> sure_branches_;  // those in which a run cannot stop
   std::vector<mlir::OpResult> writers_;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Operation*>> readers_;
   std::vector<mlir::Operation*> checks_, ops_;

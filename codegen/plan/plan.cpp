@@ -8,6 +8,7 @@
 
 #include "plan/arena.h"
 #include "plan/exchange.h"
+#include "plan/fingerprint.h"
 #include "plan/library_calls.h"
 #include "plan/order.h"
 #include "plan/work.h"
@@ -63,6 +64,10 @@ class ProgramPlanner {
     may_call_blas_ = target_.has_blas && !function->hasAttr(prepare_marker);
     for (mlir::BlockArgument input : function.getArguments())
       places_[input] = whole(Space::input, input.getArgNumber(), input);
+
+    if (function->hasAttr(prepare_marker)) program_.fingerprint = fingerprint_of(function, target_);
+    if (const auto message = function->getAttrOfType<mlir::StringAttr>(save_error))
+      program_.save_error = message.str();
 
     llvm::StringMap<mlir::Value> previous;
     for (ReadOp read : function.getOps<ReadOp>()) {
@@ -125,7 +130,7 @@ class ProgramPlanner {
 
   void copy(const Operand& from, const Operand& to, Steps& steps) {
     if (same_place(from, to) || from.bytes == 0) return;
-    if (to.space == Space::variable) note_write(steps);
+    if (to.space == Space::variable) note_write();
     recorded_.push_back({nullptr, now_, {from, to}});
     // Only a kernel sees a GPU's status without a wait.
     if (to.space == Space::variable && target_.is_gpu() && !program_.checks.empty())
@@ -135,21 +140,22 @@ class ProgramPlanner {
       steps.push_back({artifact::Copy{use(from), use(to)}});
   }
 
-  /// The next of these steps, which are the outermost, writes a variable.
-  void note_write(const Steps& steps) {
-    program_.first_write = std::min<size_t>(program_.first_write, steps.size());
-  }
+  /// The next of the outermost steps writes a variable, or has a step within it that does.
+  void note_write() { program_.first_write = std::min<size_t>(program_.first_write, outermost_->size()); }
 
   Steps plan_block(mlir::Block& block, llvm::ArrayRef<Sink> sinks, llvm::ArrayRef<Operand> destinations) {
     const BlockOrder order(block, sinks);
     for (auto [number, sink] : llvm::enumerate(sinks)) {
       const mlir::OpResult writer = order.direct_writer(number);
-      if (writer && can_overwrite(KernelView(llvm::cast<KernelOp>(writer.getOwner())),
-                                  writer.getResultNumber(), sink.previous))
-        places_[writer] = destinations[number];
+      if (!writer) continue;
+      auto kernel = llvm::dyn_cast<KernelOp>(writer.getOwner());
+      if (kernel && !can_overwrite(KernelView(kernel), writer.getResultNumber(), sink.previous)) continue;
+      places_[writer] = destinations[number];
+      if (!kernel) replaced_[writer] = sink.previous;
     }
     reserve_slots(order);
     Steps steps;
+    if (outermost_ == nullptr) outermost_ = &steps;
     UnderWay under_way;
     for (mlir::Operation* op : order.ops()) {
       ++now_;
@@ -157,7 +163,7 @@ class ProgramPlanner {
       if (has<trait::Collective>(op)) under_way.insert({op, plan_exchange(op, steps)});
       if (auto kernel = llvm::dyn_cast<KernelOp>(op)) plan_kernel(kernel, order, steps);
       if (auto loop = llvm::dyn_cast<WhileOp>(op)) plan_loop(loop, order, steps);
-      if (auto branch = llvm::dyn_cast<CondOp>(op)) plan_branch(branch, steps);
+      if (auto branch = llvm::dyn_cast<CondOp>(op)) plan_branch(branch, order, steps);
       if (auto call = llvm::dyn_cast<LibraryOp>(op)) plan_library(call, steps);
     }
 
@@ -213,7 +219,7 @@ class ProgramPlanner {
     describe_work(view, launch);
     recorded_.push_back({kernel, now_, launch.operands});
     if (is_update) recorded_.back().operands.front() = launch.operands.back();  // it works on that copy
-    if (writes_variables) note_write(steps);
+    if (writes_variables) note_write();
     const bool is_guarded = writes_variables && !program_.checks.empty();
     std::optional<artifact::Gemm> gemm =
         may_call_blas_ && !is_guarded ? as_gemm(view, launch, target_) : std::nullopt;
@@ -324,15 +330,26 @@ class ProgramPlanner {
       use(value);  // the next round reads it too
   }
 
-  void plan_branch(CondOp branch, Steps& steps) {
+  /// A side that passes on what a result's place already holds then copies nothing.
+  void plan_branch(CondOp branch, const BlockOrder& order, Steps& steps) {
     const Operand condition = use(branch.getCondition());
     std::vector<Operand> results;
-    for (mlir::Value result : branch.getResults())
-      results.push_back(places_[result] = allocate(type_of(result).bytes()));
+    llvm::SmallDenseSet<mlir::Value> reused;
+    for (mlir::OpResult result : branch.getResults()) {
+      if (!places_.contains(result)) {
+        const mlir::Value base = passed_on(result);
+        const bool takes_over = base && order.dies_at(base, branch) && reused.insert(base).second;
+        if (takes_over) replaced_[result] = base;
+        const Operand place = takes_over ? use(base) : allocate(type_of(result).bytes());
+        places_[result] = place;
+      }
+      results.push_back(use(result));
+    }
     const auto plan_side = [&](mlir::Region& body) {
-      return plan_block(body.front(),
-                        llvm::map_to_vector(yielded(body), [](mlir::Value value) { return Sink{value}; }),
-                        results);
+      std::vector<Sink> sinks;
+      for (auto [value, result] : llvm::zip(yielded(body), branch.getResults()))
+        sinks.push_back({value, replaced_.lookup(result)});
+      return plan_block(body.front(), sinks, results);
     };
     recorded_.push_back({branch, now_, {condition}});
     Steps if_true = plan_side(branch.getIfTrue());
@@ -347,6 +364,8 @@ class ProgramPlanner {
   llvm::DenseMap<mlir::Value, Operand> places_;
   llvm::DenseMap<mlir::Operation*, Operand> messages_;
   llvm::DenseMap<mlir::Value, mlir::OpResult> slots_;  // the collective's result whose place a value has
+  llvm::DenseMap<mlir::Value, mlir::Value> replaced_;  // what is in the place of a branch's result before it
+  const Steps* outermost_ = nullptr;
   uint32_t exchanges_ = 0;
   std::vector<Allocation> allocations_;
   std::vector<ProgramRecord::Step> recorded_;

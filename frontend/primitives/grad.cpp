@@ -48,6 +48,36 @@ void expect_present_values(const Call& call, mlir::Value output, const Operands&
   }
 }
 
+/// The values that the cotangent of `output` flows back to. An op with a body may send it to all that it
+/// uses.
+llvm::DenseSet<mlir::Value> reached_from(mlir::Value output) {
+  llvm::DenseSet<mlir::Value> reached;
+  ir::dependency_order(output, [&](mlir::Value value) {
+    reached.insert(value);
+    return is_float(ir::dtype_of(value)) && !value.getDefiningOp<ir::StopGradientOp>();
+  });
+  return reached;
+}
+
+bool is_number(mlir::Value value) {
+  while (llvm::isa_and_nonnull<ir::BroadcastOp, ir::ReshapeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return ir::splat_of(value).has_value();
+}
+
+/// Whether an op passes on the zeros of an unconnected input, given which values are such zeros.
+bool keeps_unconnected(mlir::Operation* op, llvm::function_ref<bool(mlir::Value)> is_unconnected) {
+  using namespace ir;
+  const mlir::ValueRange operands = op->getOperands().drop_front(llvm::isa<SelectOp>(op) ? 1 : 0);
+  const auto is_limit = [&](mlir::Value value) { return is_unconnected(value) || is_number(value); };
+  if (llvm::isa<MulOp>(op)) return llvm::any_of(operands, is_unconnected);
+  if (llvm::isa<DivOp>(op)) return is_unconnected(operands[0]);
+  if (llvm::isa<SelectOp, MaxOp, MinOp>(op))
+    return llvm::any_of(operands, is_unconnected) && llvm::all_of(operands, is_limit);
+  return (llvm::isa<AddOp, SubOp, NegOp, CastOp, AllReduceOp>(op) || has<trait::Movement>(op)) &&
+         llvm::all_of(operands, is_unconnected);
+}
+
 ir::Expr float_output(const Call& call, const Operand& output) {
   if (!is_float(output.type().dtype))
     call.reject("the output is {}, but only floats have gradients", to_string(output.type()));
@@ -81,6 +111,29 @@ bool depends_on(const Operand& output, const Operands& inputs) {
   const Call call("depends_on", output);
   const llvm::DenseSet<mlir::Value> sources = sources_of(call(output));
   return llvm::any_of(inputs, [&](const Operand& input) { return sources.contains(call(input)); });
+}
+
+std::vector<bool> is_connected(const std::vector<Value>& gradients, Location where) {
+  const Call call("is_connected", where);
+  const ir::Values values =
+      llvm::map_to_vector(gradients, [&](const Value& each) { return call.trace().unwrap(call, each); });
+  llvm::DenseSet<mlir::Operation*> grads;
+  llvm::DenseSet<mlir::Value> unconnected;
+  const auto follow = [&](mlir::Value value) {
+    auto grad = value.getDefiningOp<ir::GradOp>();
+    if (grad && grads.insert(grad).second) {
+      const llvm::DenseSet<mlir::Value> reached = reached_from(grad.getOutput());
+      for (auto [input, result] : llvm::zip(grad.getInputs(), grad.getResults()))
+        if (!reached.contains(input)) unconnected.insert(result);
+    }
+    return !grad;
+  };
+  for (mlir::Operation* op : ir::dependency_order(values, follow))
+    if (keeps_unconnected(op, [&](mlir::Value value) { return unconnected.contains(value); }))
+      unconnected.insert_range(op->getResults());
+  std::vector<bool> flags(values.size());
+  for (auto [position, value] : llvm::enumerate(values)) flags[position] = !unconnected.contains(value);
+  return flags;
 }
 
 Value stop_gradient(const Operand& x) {

@@ -53,8 +53,9 @@ std::pair<bool, bool> read_load_flags(unsigned flags, unsigned choice) {
 }
 
 LoadOptions load_options(unsigned flags) {
-  const auto [copy, verify_weights] = read_load_flags(flags, WEFT_LOAD_COPY);
-  return {copy, verify_weights};
+  const auto [map, verify_weights] = read_load_flags(flags & ~unsigned{WEFT_LOAD_COPY}, WEFT_LOAD_MAP);
+  if (map && (flags & WEFT_LOAD_COPY) != 0) fail("WEFT_LOAD_COPY and WEFT_LOAD_MAP exclude each other");
+  return {!map, verify_weights};
 }
 
 ContextOptions context_options(const weft_context_options* given) {

@@ -1,8 +1,10 @@
 #include "weft/dlpack.h"
 
 #include <algorithm>
+#include <set>
 
 #include "c/boundary.h"
+#include "weft/runtime/fork.h"
 
 namespace weft {
 namespace {
@@ -40,13 +42,28 @@ weft_tensor view_of(const DLTensor& tensor) {
   return view;
 }
 
-DLTensor dlpack_of(const TensorView& view) {
+/// Since DLPack 1.2, only a tensor of rank 0 may leave its strides null.
+Shape strides_of(std::span<const int64_t> shape) {
+  Shape strides(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] = element_count(shape.subspan(axis + 1));
+  return strides;
+}
+
+/// An equal list that is never freed.
+const Shape& interned(Shape strides) {
+  static std::mutex mutex;
+  static auto* const all = new std::set<Shape>;
+  const Lock lock(mutex);
+  return *all->insert(std::move(strides)).first;
+}
+
+DLTensor dlpack_of(const TensorView& view, const Shape& strides) {
   return {view.data,
           {kDLCPU, 0},
           static_cast<int>(view.shape.size()),
           {code_of(view.dtype), static_cast<uint8_t>(8 * size_of(view.dtype)), 1},
           const_cast<int64_t*>(view.shape.data()),
-          nullptr,
+          const_cast<int64_t*>(strides.data()),
           0};
 }
 
@@ -63,7 +80,8 @@ Tensor from_dlpack(DLManagedTensor* tensor) {
 DLManagedTensor* to_dlpack(const Tensor& tensor) {
   struct Shared {
     Tensor tensor;
-    DLManagedTensor managed{dlpack_of({tensor.dtype(), tensor.shape(), tensor.raw()}), this,
+    Shape strides = strides_of(tensor.shape());
+    DLManagedTensor managed{dlpack_of({tensor.dtype(), tensor.shape(), tensor.raw()}, strides), this,
                             [](DLManagedTensor* self) { delete static_cast<Shared*>(self->manager_ctx); }};
   };
   auto* shared = new Shared{tensor};
@@ -81,6 +99,7 @@ weft_status weft_tensor_from_dlpack(const DLTensor* tensor, weft_tensor* view) {
 
 weft_status weft_tensor_to_dlpack(const weft_tensor* view, DLTensor* tensor) {
   return c::guarded([&] {
-    *c::required(tensor, "the place for the tensor") = dlpack_of(c::view_of(*c::required(view, "the view")));
+    const TensorView source = c::view_of(*c::required(view, "the view"));
+    *c::required(tensor, "the place for the tensor") = dlpack_of(source, interned(strides_of(source.shape)));
   });
 }

@@ -26,9 +26,14 @@ bool Variable::trainable() const { return state_->options.trainable; }
 void Variable::set_trainable(bool trainable) const { state_->options.trainable = trainable; }
 bool Variable::writable() const { return state_->options.writable; }
 
-Tensor Variable::value() const { return storage().clone(); }
+Tensor Variable::value() const {
+  expect_outside_jit("value() of the variable", *this, "use the variable itself as an operand");
+  return storage().clone();
+}
 
 void Variable::set(const Tensor& value) const {
+  expect_outside_jit("set() of the variable", *this,
+                     "write assign(variable, value), or set it between the calls");
   if (value.type() != type())
     fail("cannot set variable '{}': expected {}, found {}", name(), to_string(type()),
          to_string(value.type()));

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "device/replica.h"
+#include "weft/host.h"
 #include "weft/variable.h"
 
 namespace weft {
@@ -20,6 +21,7 @@ struct detail::VariableState {
   std::string name;
   const Tensor storage;  ///< stale while a replica is ahead
   VariableOptions options;
+  const uint64_t made_in_trace = JitTracing::current();
   std::atomic<uint64_t> version = 0;
   /// How a data-parallel run last left it.
   struct Replicated {

@@ -8,6 +8,7 @@
 #include "collective/exchanger.h"
 #include "collective/shards.h"
 #include "core/variable_state.h"
+#include "execute/bad_index.h"
 #include "execute/engine.h"
 #include "execute/executable_state.h"
 #include "execute/profiler.h"
@@ -76,7 +77,7 @@ struct Context::State {
   void check_call(size_t entry, Views inputs, Views outputs) const;
   void run(const Selection& selection, Views inputs, Views outputs);
   void run_piece(size_t entry, Views inputs, Views outputs, int64_t first_row, int64_t rows);
-  void run_entry(size_t entry);
+  void run_entry(size_t entry, Views inputs);
   size_t find_variable(std::string_view name) const;
   void reset(size_t variable) const;
 
@@ -168,14 +169,14 @@ void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_
     own.outputs[i] =
         piece.is_in_place() ? piece.data() : room_for(signature.outputs[i], own.padded_outputs[i]).raw();
   }
-  run_entry(entry);
+  run_entry(entry, inputs);
   for (size_t i = 0; i < outputs.size(); ++i)
     if (!signature.outputs[i].axes.empty())
       if (const Piece piece(signature.outputs[i], outputs[i], first_row, rows); !piece.is_in_place())
         piece.trim_from(own.padded_outputs[i]);
 }
 
-void Context::State::run_entry(size_t entry) {
+void Context::State::run_entry(size_t entry, Views inputs) {
   const Program& program = artifact.entries[entry];
   const auto steps = [&] {
     return engine->run(entry, entries[entry].inputs, entries[entry].outputs, observer);
@@ -184,7 +185,7 @@ void Context::State::run_entry(size_t entry) {
   if (status == Engine::cancelled) throw Cancelled(program.signature.name + ": the run was cancelled");
   if (status > program.checks.size())
     fail("{}: a kernel reported the unknown check {}", program.signature.name, status - 1);
-  if (status != 0) throw Error(program.checks[status - 1]);
+  if (status != 0) throw Error(message_of_check(program, status - 1, inputs));
 }
 
 size_t Context::State::find_variable(std::string_view name) const {

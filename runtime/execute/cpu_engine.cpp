@@ -27,7 +27,7 @@ class CpuEngine : public Engine {
       const Program& prepare = artifact_.prepares[i];
       const bool shared = executable.shares(prepare);
       if (!shared) allocate_results(artifact_, prepare, variables_);
-      preparations_.push_back(shared ? &executable.shared().preparations[i] : &own_preparations_[i]);
+      preparations_.push_back(shared ? &executable.shared().prepared[i]->preparation : &own_preparations_[i]);
       prepares_.emplace_back(prepare, variables_, workspace_);
     }
     for (const Program& program : artifact_.entries)

@@ -29,23 +29,6 @@ std::string to_string(const Signature& entry) {
   return fmt::format("{}({})", entry.name, fmt::join(ports, ", "));
 }
 
-void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
-                      std::span<Variable> variables) {
-  for (uint32_t index : prepare.writes) {
-    const artifact::VariableInfo& info = artifact.variables[index];
-    variables[index] =
-        Variable::adopt(info.name, Tensor(info.type.dtype, info.type.shape), {.trainable = false});
-  }
-}
-
-void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
-                      gpu::Device& device, std::span<std::unique_ptr<gpu::Buffer>> buffers) {
-  for (uint32_t index : prepare.writes) {
-    const artifact::VariableInfo& info = artifact.variables[index];
-    buffers[index] = device.allocate(info.type.bytes(), fmt::format("the prepared value '{}'", info.name));
-  }
-}
-
 ExecutableState::ExecutableState(artifact::Artifact contents, Bindings bindings, Assigned policy,
                                  artifact::CodeSource source)
     : artifact(std::move(contents)),
@@ -63,13 +46,16 @@ bool ExecutableState::shares(const artifact::Program& prepare) const {
   return std::ranges::none_of(prepare.reads, [&](uint32_t index) { return assigned[index]; });
 }
 
-ExecutableState::Shared::Shared(const ExecutableState& state)
-    : library(state.artifact.code), preparations(state.artifact.prepares.size()) {
+ExecutableState::Shared::Shared(const ExecutableState& state) : library(state.artifact.code) {
   const Variable placeholder = Variable::adopt("", Tensor());
   for (const std::optional<Variable>& binding : state.bindings)
     variables.push_back(binding.value_or(placeholder));
-  for (const artifact::Program& prepare : state.artifact.prepares)
-    if (state.shares(prepare)) allocate_results(state.artifact, prepare, variables);
+  for (const artifact::Program& prepare : state.artifact.prepares) {
+    std::shared_ptr<Prepared>& copy = prepared.emplace_back();
+    if (!state.shares(prepare)) continue;
+    copy = Prepared::of(state.artifact, prepare, state.bindings, nullptr);
+    for (size_t i = 0; i < prepare.writes.size(); ++i) variables[prepare.writes[i]] = copy->on_host[i];
+  }
 }
 
 ExecutableState::Shared& ExecutableState::shared() {
@@ -79,11 +65,13 @@ ExecutableState::Shared& ExecutableState::shared() {
 }
 
 ExecutableState::SharedOnDevice::SharedOnDevice(const ExecutableState& state, gpu::Device& device)
-    : module(device.load(state.artifact)),
-      results(state.artifact.variables.size()),
-      preparations(state.artifact.prepares.size()) {
-  for (const artifact::Program& prepare : state.artifact.prepares)
-    if (state.shares(prepare)) allocate_results(state.artifact, prepare, device, results);
+    : module(device.load(state.artifact)), results(state.artifact.variables.size()) {
+  for (const artifact::Program& prepare : state.artifact.prepares) {
+    std::shared_ptr<Prepared>& copy = prepared.emplace_back();
+    if (!state.shares(prepare)) continue;
+    copy = Prepared::of(state.artifact, prepare, state.bindings, &device);
+    for (size_t i = 0; i < prepare.writes.size(); ++i) results[prepare.writes[i]] = copy->on_device[i].get();
+  }
 }
 
 ExecutableState::SharedOnDevice& ExecutableState::shared(gpu::Device& device) {

@@ -27,7 +27,7 @@ struct detail::ExecutableState {
     Library library;
     /// The bindings and the results of the shared prepare programs. Other results are placeholders.
     std::vector<Variable> variables;
-    std::vector<Preparation> preparations;  ///< by prepare program; only those of the shared ones are used
+    std::vector<std::shared_ptr<Prepared>> prepared;  ///< by prepare program; null unless it is shared
   };
 
   /// The same for those on one GPU. The other variables have their own replicas there.
@@ -35,8 +35,8 @@ struct detail::ExecutableState {
     SharedOnDevice(const ExecutableState& state, gpu::Device& device);
 
     std::unique_ptr<gpu::Module> module;
-    std::vector<std::unique_ptr<gpu::Buffer>> results;  ///< by variable, of the shared prepare programs
-    std::vector<Preparation> preparations;
+    std::vector<gpu::Buffer*> results;  ///< by variable, of the shared prepare programs
+    std::vector<std::shared_ptr<Prepared>> prepared;
   };
 
   static ExecutableState& of(const Executable& executable) { return *executable.state_; }
@@ -65,13 +65,5 @@ struct detail::ExecutableState {
   std::map<gpu::Device*, SharedOnDevice> on_devices_;
 };
 using detail::ExecutableState;
-
-/// Gives each result of a prepare program new storage. It is zeroed, so that padding is saved the same
-/// always.
-void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
-                      std::span<Variable> variables);
-/// The same on a GPU, uninitialised.
-void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
-                      gpu::Device& device, std::span<std::unique_ptr<gpu::Buffer>> buffers);
 
 }  // namespace weft

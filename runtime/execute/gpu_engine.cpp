@@ -100,7 +100,8 @@ class GpuEngine : public Engine {
       replicas_[index] = &gpu::Replica::of(*variable, device);
       workspace_.variables[index] = replicas_[index]->address();
     } else {
-      workspace_.variables[index] = (own_results_[index] ? own_results_ : shared_.results)[index]->address();
+      workspace_.variables[index] =
+          (own_results_[index] ? own_results_[index].get() : shared_.results[index])->address();
     }
   }
 
@@ -114,7 +115,7 @@ class GpuEngine : public Engine {
   void prepare(uint32_t number) {
     const Program& program = artifact_.prepares[number];
     const bool is_shared = is_shared_[number];
-    Preparation& preparation = (is_shared ? shared_.preparations : own_preparations_)[number];
+    Preparation& preparation = is_shared ? shared_.prepared[number]->preparation : own_preparations_[number];
     const auto enqueue = [&] {
       refresh_variables(program);
       // Their padding is zero, as on the host.

@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "execute/processor.h"
 #include "io/descriptors.h"
@@ -16,6 +18,23 @@ namespace {
 
 bool is_runnable(const artifact::Code& code) {
   return code.kernels.empty() || processor::supports(code.level);
+}
+
+/// Loads a shared object from memory, and keeps no descriptor.
+void* open_image(std::span<const std::byte> image) {
+  const int descriptor = memfd_create("weft-kernels", MFD_CLOEXEC);
+  const auto release = [](const int* number) { close(*number); };
+  const std::unique_ptr<const int, decltype(release)> held(descriptor >= 0 ? &descriptor : nullptr);
+  struct stat file{};
+  if (!held || !write_all(descriptor, image) || fstat(descriptor, &file) != 0)
+    fail("cannot load the executable's code: {}", system_reason());
+  // The loader knows a library by its path, and the descriptor's number will be used again. So the path also
+  // spells the bits of the inode's number, which no other library that is loaded has.
+  std::string path = "/proc/self/fd/";
+  for (ino_t bits = file.st_ino; bits != 0; bits /= 2) path += bits % 2 != 0 ? "./" : "/";
+  void* handle = dlopen((path + std::to_string(descriptor)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) fail("cannot load the executable's code: {}", dlerror());
+  return handle;
 }
 
 }  // namespace
@@ -37,12 +56,7 @@ Library::Library(std::span<const artifact::Code> alternatives) : Library() {
 }
 
 void Library::load(const artifact::Code& code) {
-  descriptor_ = memfd_create("weft-kernels", MFD_CLOEXEC);
-  if (descriptor_ < 0 || !write_all(descriptor_, code.image))
-    fail("cannot load the executable's code: {}", system_reason());
-  // The loader knows a library by its path, so the descriptor stays open to keep that path from being reused.
-  handle_ = dlopen(fmt::format("/proc/self/fd/{}", descriptor_).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle_ == nullptr) fail("cannot load the executable's code: {}", dlerror());
+  handle_ = open_image(code.image);
   for (const artifact::Kernel& kernel : code.kernels) {
     void* address = dlsym(handle_, kernel.symbol.c_str());
     if (address == nullptr)
@@ -54,7 +68,6 @@ void Library::load(const artifact::Code& code) {
 
 Library::~Library() {
   if (handle_ != nullptr) dlclose(handle_);
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 }  // namespace weft

@@ -33,7 +33,6 @@ class Library {
   Library() = default;
   void load(const artifact::Code& code);
 
-  int descriptor_ = -1;
   void* handle_ = nullptr;
   std::vector<Kernel> kernels_;
 };

@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
+#include "device/device.h"
 #include "weft/runtime/artifact.h"
 
 namespace weft {
@@ -36,5 +39,26 @@ class Preparation {
   std::atomic<uint64_t> stamp_ = 0;
   std::mutex mutex_;
 };
+
+/// One copy of a prepare program's results, for all contexts on a device.
+struct Prepared {
+  /// Allocates them on `device`, or on the host if that is null. Executables whose programs compute the same
+  /// from the same variables, as the forms of a `jit` function do, get the same copy.
+  static std::shared_ptr<Prepared> of(const artifact::Artifact& artifact, const artifact::Program& prepare,
+                                      const artifact::Bindings& variables, gpu::Device* device);
+
+  Preparation preparation;
+  /// In the order of the program's `writes`. One of the two is empty.
+  std::vector<Variable> on_host;
+  std::vector<std::unique_ptr<gpu::Buffer>> on_device;
+};
+
+/// Gives each result of a prepare program new storage. It is zeroed, so that padding is saved the same
+/// always.
+void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
+                      std::span<Variable> variables);
+/// The same on a GPU, uninitialised.
+void allocate_results(const artifact::Artifact& artifact, const artifact::Program& prepare,
+                      gpu::Device& device, std::span<std::unique_ptr<gpu::Buffer>> buffers);
 
 }  // namespace weft

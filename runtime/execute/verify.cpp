@@ -141,6 +141,10 @@ void verify_prepare(const Artifact& artifact, const Program& prepare) {
 
 void verify_entry(const Artifact& artifact, const Program& entry) {
   verify_program(artifact, entry, Role::state);
+  for (const IndexCheck& each : entry.index_checks) {
+    at(entry.checks, each.check, "check");
+    at(entry.signature.inputs, each.input, "input");
+  }
   std::set<uint32_t> fresh;
   for (uint32_t index : entry.prepares) {
     const Program& prepare = at(artifact.prepares, index, "prepare program");

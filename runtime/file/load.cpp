@@ -37,6 +37,11 @@ Operand decode(const metadata::Operand* operand) {
   return {static_cast<Space>(operand->space()), operand->index(), operand->offset(), operand->bytes()};
 }
 
+IndexCheck decode(const metadata::IndexCheck* each) {
+  return {each->check(), each->input(), each->bound(),
+          each->has_ignored() ? std::optional(each->ignored()) : std::nullopt};
+}
+
 Gemm::Layout decode(const metadata::Layout* layout) {
   return {layout->is_transposed(), layout->first(), layout->pitch(), layout->batch_stride()};
 }
@@ -158,7 +163,9 @@ Program decode(const metadata::Program* program) {
       .graph_hash = program->graph_hash(),
       .update_hash = program->update_hash(),
       .trains_alone = program->trains_alone(),
-      .split_refusal = flatbuffers::GetString(program->split_refusal())};
+      .split_refusal = flatbuffers::GetString(program->split_refusal()),
+      .index_checks = program->index_checks() != nullptr ? decode_list(program->index_checks())
+                                                         : std::vector<IndexCheck>()};
 }
 
 Artifact decode(const metadata::Artifact* root) {

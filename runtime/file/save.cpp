@@ -168,6 +168,11 @@ class Encoder {
     return std::visit([&](const auto& action) { return wrap(encode(action)); }, step.action);
   }
 
+  Offset<metadata::IndexCheck> encode(const IndexCheck& each) {
+    return metadata::CreateIndexCheck(builder_, each.check, each.input, each.bound, each.ignored.has_value(),
+                                      each.ignored.value_or(0));
+  }
+
   Offset<metadata::Program> encode(const Program& program) {
     const auto name = encode(program.signature.name);
     const auto inputs = list(program.signature.inputs);
@@ -179,9 +184,11 @@ class Encoder {
     const auto prepares = builder_.CreateVector(program.prepares);
     const auto refusal =
         program.split_refusal.empty() ? Offset<flatbuffers::String>() : encode(program.split_refusal);
+    const auto index_checks = list(program.index_checks);
     return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
                                    writes, prepares, program.first_write, program.live_bytes,
-                                   program.graph_hash, program.update_hash, program.trains_alone, refusal);
+                                   program.graph_hash, program.update_hash, program.trains_alone, refusal,
+                                   index_checks);
   }
 
   template <class T>
@@ -200,7 +207,13 @@ class Encoder {
 
 }  // namespace
 
+void artifact::expect_savable(const Artifact& artifact) {
+  for (const Program& entry : artifact.entries)
+    if (!entry.save_error.empty()) throw Error(entry.save_error);
+}
+
 void save_artifact(ExecutableState& state, Bindings bindings, const std::filesystem::path& path) {
+  expect_savable(state.artifact);
   Snapshot snapshot = take_snapshot(state, std::move(bindings));
   std::vector<Code> code;
   for (const std::string& level : state.source.levels) {

@@ -65,8 +65,8 @@ void fold_prepares(ExecutableState& state, Snapshot& snapshot) {
     ExecutableState::Shared& shared = state.shared();
     Workspace workspace(shared.library, prepare.arena_bytes, thread_pool::default_threads());
     Plan plan(prepare, shared.variables, workspace);
-    shared.preparations[i].refresh<Lock>(prepare, state.bindings, /*is_shared=*/true,
-                                         [&] { plan.run({}, {}); });
+    shared.prepared[i]->preparation.refresh<Lock>(prepare, state.bindings, /*is_shared=*/true,
+                                                  [&] { plan.run({}, {}); });
     for (uint32_t index : prepare.writes) {
       snapshot.bindings[index] = shared.variables[index];
       make_constant(artifact, index);

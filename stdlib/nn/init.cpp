@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "weft/data/random.h"
+#include "weft/host.h"
 #include "weft/ops/random.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/parallel.h"
@@ -15,6 +16,7 @@ namespace {
 /// One draw from the global generator, made on the host: compiling a graph for each parameter would be slow.
 data::Random next_stream() {
   const Generator& generator = Generator::global();
+  const weft::detail::JitTracing at_once(false);  // a layer may be made while a function is traced
   const auto draw = generator.draws().value().item<uint64_t>();
   generator.draws().set(Tensor::scalar(draw + 1));
   return data::Random(generator.seed().value().item<uint64_t>()).fork(draw);
@@ -25,6 +27,7 @@ data::Random next_stream() {
 void fill(const Variable& variable, const auto& from) {
   if (!is_float(variable.dtype()))
     fail("init: '{}' is {}, but must be floats", variable.name(), to_string(variable.type()));
+  expect_outside_jit("initialising", variable, "do it between the calls");
   constexpr int64_t block = 1 << 20;
   const Tensor all = variable.storage().reshape({variable.size()});
   const auto fill_block = [&](int64_t index, int /*thread*/) {

@@ -28,6 +28,10 @@ std::string class_name(const std::type_info& type) {
   return name.substr(name.rfind(':') + 1);
 }
 
+std::string title_of(const std::string& kind, const Module& module) {
+  return kind.empty() ? class_name(typeid(module)) : kind;
+}
+
 std::string with_commas(int64_t number) {
   std::string text = std::to_string(number);
   for (int64_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
@@ -62,8 +66,69 @@ struct Module::Node {
   std::string kind, path;
   std::weak_ptr<Node> parent;
   Mode training{true}, synchronized{false}, is_current{true};
+  bool is_mode_set = false;
   std::vector<Member> members;
   std::vector<Child> children;
+  std::vector<std::weak_ptr<Node>> borrowed;  // weak, since one may be an ancestor
+  std::vector<Variable> borrowed_variables;
+
+  /// Whether `accepts` holds for this module, or for one that it owns or borrows at any depth.
+  bool reaches(const std::function<bool(const Node&)>& accepts) const {
+    std::set<const Node*> seen{this};
+    for (std::vector<const Node*> pending{this}; !pending.empty();) {
+      const Node* node = pending.back();
+      pending.pop_back();
+      if (accepts(*node)) return true;
+      const auto add = [&](const Node* next) {
+        if (next != nullptr && seen.insert(next).second) pending.push_back(next);
+      };
+      for (const Child& child : node->children) add(child.node.get());
+      for (const std::weak_ptr<Node>& other : node->borrowed) add(other.lock().get());
+    }
+    return false;
+  }
+
+  bool holds(const Node& other) const {
+    for (auto above = other.parent.lock(); above; above = above->parent.lock())
+      if (above.get() == this) return true;
+    return reaches([&](const Node& node) { return &node == &other; });
+  }
+
+  bool holds(const Variable& variable) const {
+    const auto is_it = [&](const Variable& other) { return other.is(variable); };
+    return reaches([&](const Node& node) {
+      return std::ranges::any_of(node.members, is_it, &Member::variable) ||
+             std::ranges::any_of(node.borrowed_variables, is_it);
+    });
+  }
+
+  bool has_variables() const {
+    return !members.empty() ||
+           std::ranges::any_of(children, [](const Child& child) { return child.node->has_variables(); });
+  }
+
+  /// Whether a module or a variable may be used here: no module is being called, or it belongs to one that
+  /// is. One that is being called but belongs to none of its own callers, as a function may, counts for
+  /// nothing.
+  static bool is_accounted_for(const auto& part) {
+    std::vector<const Node*> owners;
+    const auto is_held = [&](const auto& each) {
+      return owners.empty() || std::any_of(owners.rbegin(), owners.rend(),
+                                           [&](const Node* owner) { return owner->holds(each); });
+    };
+    for (const void* module : ModuleScope::modules())
+      if (const auto* caller = static_cast<const Node*>(module); is_held(*caller)) owners.push_back(caller);
+    return is_held(part);
+  }
+
+  void expect_accounted_for(const std::string& title, Location call) const {
+    if (is_accounted_for(*this)) return;
+    Scope(title, call)
+        .fail(
+            "the module that calls this one does not own it, so it would be neither trained nor saved, and "
+            "eval() would not reach it; add it with child(\"name\", module) or to a ModuleList, or say "
+            "borrow(module) if it belongs elsewhere");
+  }
 
   /// Calls `action` with this module and each below it, and their paths from here.
   void visit(const std::function<void(const std::string&, Node&)>& action, const std::string& prefix = {}) {
@@ -152,10 +217,23 @@ void Module::freeze(bool is_frozen) const {
 }
 
 void Module::train(bool is_training) const {
-  node_->visit([&](const std::string&, const Node& node) { node.training.set(is_training); });
+  node_->visit([&](const std::string&, Node& node) {
+    node.training.set(is_training);
+    node.is_mode_set = true;
+  });
 }
 
-bool Module::is_training() const { return node_->training.get(); }
+bool Module::is_training() const {
+  if (ModuleScope::modules().empty()) return node_->training.get();
+  const std::string title = title_of(kind(), *this);
+  node_->expect_accounted_for(title, ModuleScope::call());
+  if (!node_->is_mode_set)
+    ModuleScope::forbid_saving_unless_training(
+        title +
+        " is in training mode, as a new module is, but the graph trains nothing, so it is not saved; call "
+        "eval() on the model before you build the graph, or train() if that mode is meant");
+  return node_->training.get();
+}
 
 void Module::synchronize_batch_norms(bool is_on) const {
   node_->visit([&](const std::string&, const Node& node) { node.synchronized.set(is_on); });
@@ -177,7 +255,7 @@ State Module::state() const {
 
 std::string Module::summary() const {
   Node::Rows rows;
-  node_->describe(kind().empty() ? class_name(typeid(*this)) : kind(), 0, rows);
+  node_->describe(title_of(kind(), *this), 0, rows);
   size_t title_width = 0;
   for (const auto& row : rows) title_width = std::max(title_width, row[0].size());
   std::string text;
@@ -214,9 +292,23 @@ Variable Module::buffer(const std::string& name, const Tensor& initial, Saved sa
       {name, Variable(joined(path(), name), initial, {.trainable = false}), false, true, saved});
 }
 
-ModuleScope Module::enter(const Operand& input) const {
+Variable Module::borrow(const Variable& variable) const {
+  if (!node_->holds(variable)) node_->borrowed_variables.push_back(variable);
+  return variable;
+}
+
+void Module::note_borrowed(const Module& module) const {
+  if (node_->holds(*module.node_)) return;
+  std::erase_if(node_->borrowed, [](const std::weak_ptr<Node>& other) { return other.expired(); });
+  node_->borrowed.push_back(module.node_);
+}
+
+ModuleScope Module::enter(const Operand& input) const { return enter(input, {}); }
+
+ModuleScope Module::enter(const Operand& input, ModuleScope::OnRead on_read) const {
   watch_children();
-  return {path(), input.location()};
+  if (node_->has_variables()) node_->expect_accounted_for(title_of(kind(), *this), input.location());
+  return {path(), input.location(), node_.get(), std::move(on_read)};
 }
 
 void Module::watch_children() const { node_->is_current.get(); }
@@ -231,8 +323,7 @@ void Module::adopt(const std::string& name, const Module& module, bool replaces)
   module.node_->visit([&](const std::string&, const Node& node) {
     if (&node == node_.get()) fail("a module cannot contain itself, as '{}' would", name);
   });
-  const Node::Child child{name, module.kind().empty() ? class_name(typeid(module)) : module.kind(),
-                          module.node_};
+  const Node::Child child{name, title_of(module.kind(), module), module.node_};
   if (replaces) {
     const auto old = std::exchange(node_->children[position_of(name)], child).node;
     if (old->parent.lock() == node_) old->parent.reset();
@@ -248,7 +339,15 @@ void Module::adopt(const std::string& name, const Module& module, bool replaces)
 
 Value Layer::operator()(const Operand& x) const {
   const Value input = x.value();
-  const ModuleScope scope = enter(x);
+  // Its only argument has been read, so any other variable is a member or a capture.
+  const ModuleScope scope = enter(x, [](const Scope& read, const Variable& variable) {
+    if (variable.trainable() && is_float(variable.dtype()) && !Node::is_accounted_for(variable))
+      read.fail(fmt::format(
+          "the layer reads the trainable variable '{}' and does not own it, so it would be neither trained "
+          "nor "
+          "saved; make it with parameter(\"name\", ...), or say borrow(variable) if it belongs elsewhere",
+          variable.name()));
+  });
   return forward(input);
 }
 

@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <mutex>
 #include <set>
 
 #include "checks.h"
+#include "master.h"
+#include "weft/control_flow.h"
+#include "weft/grad.h"
 #include "weft/host.h"
 #include "weft/optim/optimizer.h"
 
@@ -28,6 +32,8 @@ struct Control {
 }  // namespace
 
 struct Group::Shared {
+  using Slots = std::map<std::string, Variable>;
+
   Shared(std::vector<Variable> given, Rule given_rule, const std::string& label)
       : parameters(std::move(given)),
         rule(std::move(given_rule)),
@@ -43,22 +49,58 @@ struct Group::Shared {
         scalars.emplace(slot.name,
                         Variable(label + "." + slot.name, Tensor::full({dtype, steps.shape()}, slot.initial),
                                  {.trainable = false}));
-    add_slots();
   }
 
-  void add_slots() {
-    for (const Rule::Slot& slot : rule.slots) {
-      if (slot.is_scalar || (slot.needs_momentum && !has_momentum.get())) continue;
-      for (size_t i = 0; i < parameters.size(); ++i) {
-        if (slots[i].contains(slot.name)) continue;
-        const TensorType type{working_type(parameters[i]), parameters[i].shape()};
-        const Tensor initial =
-            slot.initial == 0 ? Tensor(type.dtype, type.shape) : Tensor::full(type, slot.initial);
-        slots[i].emplace(slot.name, Variable::adopt(parameters[i].name() + "." + slot.name, initial,
-                                                    {.trainable = false}));
+  /// The slots that have the shape of a parameter.
+  std::vector<Rule::Slot> kinds_of_slot(size_t position) const {
+    std::vector<Rule::Slot> kinds;
+    for (const Rule::Slot& slot : rule.slots)
+      if (!slot.is_scalar && (!slot.needs_momentum || has_momentum.get())) kinds.push_back(slot);
+    if (is_narrow_float(parameters[position].dtype())) kinds.push_back({master_slot});
+    return kinds;
+  }
+
+  Tensor initial(size_t position, const Rule::Slot& slot) const {
+    const TensorType type{working_type(parameters[position]), parameters[position].shape()};
+    return slot.initial == 0 ? Tensor(type.dtype, type.shape) : Tensor::full(type, slot.initial);
+  }
+
+  bool needs_slots(size_t position) {
+    const std::scoped_lock lock(mutex);
+    return slots[position] || parameters[position].trainable();
+  }
+
+  /// Makes those that the parameter does not have yet.
+  Slots slots_of(size_t position) {
+    const std::scoped_lock lock(mutex);
+    std::optional<Slots>& made = slots[position];
+    Slots& own = made ? *made : made.emplace();
+    for (const Rule::Slot& slot : kinds_of_slot(position))
+      if (!own.contains(slot.name))
+        own.emplace(slot.name, Variable::adopt(parameters[position].name() + "." + slot.name,
+                                               initial(position, slot), {.trainable = false}));
+    return own;
+  }
+
+  /// Other parameters may have been frozen when a state was saved. The slots of one that had made no step
+  /// are as they start, so they may be there or not. So may the copy of a narrow one.
+  void adapt(TensorMap& offered) {
+    const auto counts = offered.find("steps");
+    if (counts == offered.end() || counts->second.type() != steps.type()) return;
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      const bool has_trained = counts->second.span<int64_t>()[i] != 0;
+      if (has_trained) slots_of(i);
+      for (const Rule::Slot& slot : kinds_of_slot(i)) {
+        const std::string name = fmt::format("{}.{}", i, slot.name);
+        if (!needs_slots(i))
+          offered.erase(name);
+        else if (!offered.contains(name) && (!has_trained || slot.name == master_slot))
+          offered.emplace(name, initial(i, slot));
       }
     }
   }
+
+  State state(const Group& self);
 
   std::vector<Variable> parameters;
   Rule rule;
@@ -67,8 +109,9 @@ struct Group::Shared {
   std::optional<double> initial_lr;
   Variable steps;
   Mode has_momentum;
-  std::map<std::string, Variable> scalars;
-  std::vector<std::map<std::string, Variable>> slots;
+  Slots scalars;
+  std::mutex mutex;  // of the slots, which several functions may be tracing with
+  std::vector<std::optional<Slots>> slots;
 };
 
 Group::Group(std::vector<Variable> parameters, Rule rule, const std::string& label) {
@@ -82,7 +125,10 @@ Group::Group(std::vector<Variable> parameters, Rule rule, const std::string& lab
 
 const std::vector<Variable>& Group::parameters() const { return shared_->parameters; }
 
-double Group::lr() const { return shared_->lr.number; }
+double Group::lr() const {
+  expect_outside_jit("lr()", "use lr_value(), which is the rate at each call");
+  return shared_->lr.number;
+}
 
 void Group::set_lr(double lr) const {
   expect_within("the learning rate", lr);
@@ -100,6 +146,7 @@ void Group::set_initial_lr(double lr) const {
 }
 
 std::optional<double> Group::momentum() const {
+  expect_outside_jit("momentum()", "pass it as an argument");
   return shared_->rule.momentum ? std::optional(shared_->momentum.number) : std::nullopt;
 }
 
@@ -107,59 +154,87 @@ void Group::set_momentum(double momentum) const {
   if (!shared_->rule.momentum) fail("this optimiser has no momentum");
   expect_within("the momentum", momentum);
   shared_->momentum.set(momentum);
-  if (momentum == 0 || shared_->has_momentum.get()) return;
-  shared_->has_momentum.set(true);
-  shared_->add_slots();
+  if (momentum != 0) shared_->has_momentum.set(true);
 }
 
 Value Group::lr_value() const { return shared_->lr.variable; }
 
 void Group::update(const std::vector<Value>& gradients) const {
-  const Shared& group = *shared_;
-  std::vector<bool> flags;
-  flags.reserve(group.parameters.size());
-  for (const Variable& parameter : group.parameters) flags.push_back(parameter.trainable());
-  const Value is_active = constant(Tensor::from(flags));
+  if (gradients.size() != parameters().size())
+    fail("update: expected {} gradients, one for each parameter, found {}", parameters().size(),
+         gradients.size());
+  std::vector<Operand> is_used;
+  is_used.reserve(gradients.size());
+  for (const bool flag : is_connected(gradients)) is_used.emplace_back(flag);
+  update(gradients, is_used);
+}
+
+void Group::update(const std::vector<Value>& gradients, std::span<const Operand> is_used) const {
+  Shared& group = *shared_;
+  const int64_t count = std::ssize(group.parameters);
+  std::vector<bool> may_move(count);
+  for (int64_t i = 0; i < count; ++i)
+    may_move[i] = group.parameters[i].trainable() &&
+                  (is_used[i].number() == nullptr || is_used[i].number()->as<bool>());
+  Value is_active = constant(Tensor::from(may_move));
+  for (int64_t i = 0; i < count; ++i)
+    if (is_used[i].number() == nullptr) is_active = is_active && (arange(count) != i || is_used[i]);
   assign(group.steps, group.steps + cast(is_active, i64));
 
   Progress progress{lr_value(), {}, cast(maximum(group.steps, 1), group.dtype), is_active, group.scalars};
   if (group.rule.momentum && group.has_momentum.get()) progress.momentum = group.momentum.variable;
   const Rule::Update next = group.rule.start(progress);
-  for (int64_t i = 0; i < std::ssize(group.parameters); ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     const Variable& parameter = group.parameters[i];
     const Value value = parameter;  // also for a frozen one: reading it makes `jit` watch its flag
-    if (!parameter.trainable()) continue;
-    const DType dtype = working_type(parameter);
-    assign(parameter, cast(next({cast(value, dtype), cast(gradients.at(i), dtype), group.slots[i], i}),
-                           parameter.dtype()));
+    const auto move = [&] {
+      const DType dtype = working_type(parameter);
+      Shared::Slots slots = group.slots_of(i);
+      const auto master =
+          is_narrow_float(parameter.dtype()) ? slots.extract(master_slot) : Shared::Slots::node_type();
+      const Value moved =
+          next({master ? with_master(value, master.mapped()) : value, cast(gradients[i], dtype), slots, i});
+      if (master) assign(master.mapped(), cast(moved, dtype));
+      assign(parameter, cast(moved, parameter.dtype()));
+    };
+    if (!may_move[i]) continue;
+    if (is_used[i].number() != nullptr)
+      move();
+    else
+      cond(is_used[i], move, [] {});
   }
 }
 
-State Group::state() const {
-  const Group self = *this;
-  State state;
+State Group::Shared::state(const Group& self) {
+  State all;
   const auto add = [&](const char* name, const std::function<double()>& get,
                        void (Group::*set)(double) const) {
-    state.add(
+    all.add(
         name, [get] { return Tensor::scalar(get()); },
         [self, set](const Tensor& number) { (self.*set)(number.item<double>()); });
   };
   add("lr", [self] { return self.lr(); }, &Group::set_lr);
   // Until something fixes it, it follows `lr`, and so it must in a resumed run.
   static constexpr double unfixed = -1;
-  state.add(
+  all.add(
       "initial_lr", [self] { return Tensor::scalar(self.shared_->initial_lr.value_or(unfixed)); },
       [self](const Tensor& number) {
         if (number.item<double>() == unfixed) return self.shared_->initial_lr.reset();
         self.set_initial_lr(number.item<double>());
       });
-  if (shared_->rule.momentum && shared_->has_momentum.get())
+  if (rule.momentum && has_momentum.get())
     add("momentum", [self] { return self.shared_->momentum.number; }, &Group::set_momentum);
-  state.add("steps", shared_->steps);
-  for (const auto& [name, variable] : shared_->scalars) state.add(name, variable);
-  for (size_t i = 0; i < shared_->slots.size(); ++i)
-    for (const auto& [name, variable] : shared_->slots[i]) state.add(fmt::format("{}.{}", i, name), variable);
-  return state;
+  all.add("steps", steps);
+  for (const auto& [name, variable] : scalars) all.add(name, variable);
+  for (size_t i = 0; i < parameters.size(); ++i)
+    if (needs_slots(i))
+      for (const auto& [name, variable] : slots_of(i)) all.add(fmt::format("{}.{}", i, name), variable);
+  return all;
+}
+
+State Group::state() const {
+  return State::live([self = *this] { return self.shared_->state(self); },
+                     [shared = shared_](TensorMap& offered) { shared->adapt(offered); });
 }
 
 void Groups::set_lr(double lr) const {

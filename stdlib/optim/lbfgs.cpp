@@ -1,37 +1,39 @@
 #include "weft/optim/lbfgs.h"
 
+#include <mutex>
+
 #include "checks.h"
+#include "lbfgs_history.h"
 #include "line_search.h"
+#include "master.h"
 #include "weft/control_flow.h"
 #include "weft/grad.h"
 
 namespace weft::optim {
 namespace {
 
-Value dot(const Value& a, const Value& b) { return sum(a * b); }
-
-Value row(const Variable& table, const Value& position) {
-  return squeeze(dynamic_slice(table, 0, position, 1), 0);
-}
-
-void set_row(const Variable& table, const Value& position, const Value& next) {
-  assign(table, dynamic_update(table, 0, position, unsqueeze(next, 0)));
-}
-
 /// The parameters as one vector. A frozen one has no gradient, and so never moves.
 struct Problem {
-  const std::vector<Variable>& parameters;
+  std::vector<Variable> parameters;
+  std::optional<Variable> master;
   const std::function<Value()>& closure;
   DType dtype;
 
   Value position() const {
     std::vector<Value> parts;
     parts.reserve(parameters.size());
-    for (const Variable& parameter : parameters) parts.push_back(cast(flatten(parameter), dtype));
+    for (int64_t start = 0; const Variable& parameter : parameters) {
+      const int64_t end = start + parameter.size();
+      parts.push_back(master && is_narrow_float(parameter.dtype())
+                          ? with_master(flatten(parameter), slice(*master, 0, start, end))
+                          : cast(flatten(parameter), dtype));
+      start = end;
+    }
     return concat(parts);
   }
 
   void move_to(const Value& position) const {
+    if (master) assign(*master, position);
     for (int64_t start = 0; const Variable& parameter : parameters) {
       const int64_t end = start + parameter.type().size();
       if (parameter.trainable())
@@ -52,80 +54,39 @@ struct Problem {
 
 }  // namespace
 
-/// The last pairs of a move and the change of the gradient over it, in a ring.
+/// The history, which grows to cover each parameter that trains.
 struct LBFGS::Memory {
-  Memory(DType dtype, int64_t size, int64_t capacity)
-      : moves(make("moves", dtype, {capacity, size})),
-        changes(make("changes", dtype, {capacity, size})),
-        curvatures(make("curvatures", dtype, {capacity})),
-        scale(make("scale", dtype, {})),
-        pairs(make("pairs", i64, {})),
-        iterations(make("iterations", i64, {})),
-        last_move(make("last_move", dtype, {size})),
-        last_gradient(make("last_gradient", dtype, {size})) {
-    scale.set(Tensor::full(scale.type(), 1));
+  std::shared_ptr<const History> covering(const std::vector<bool>& wanted) {
+    const std::scoped_lock lock(mutex);
+    if (!history->covers(wanted)) {
+      history = std::make_shared<History>(history->widened(wanted));
+      std::exchange(is_current, Mode(true)).set(false);
+    }
+    is_current.get();  // which makes `jit` watch it
+    return history;
   }
 
-  Variable make(const std::string& name, DType dtype, const Shape& shape) {
-    const Variable variable =
-        Variable::adopt("optimizer." + name, Tensor(dtype, shape), {.trainable = false});
-    state.add(name, variable);
-    return variable;
+  std::shared_ptr<const History> covering_trainable() {
+    std::vector<bool> wanted(parameters.size());
+    for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = parameters[i].trainable();
+    return covering(wanted);
   }
 
-  /// Keeps the last move if the loss curved upward along it.
-  void learn(const Value& gradient) const {
-    const Value change = gradient - last_gradient, curvature = dot(change, last_move);
-    const auto keep = [&] {
-      const Value position = pairs % curvatures.shape()[0];
-      set_row(moves, position, last_move);
-      set_row(changes, position, change);
-      set_row(curvatures, position, curvature);
-      assign(scale, curvature / dot(change, change));
-      assign(pairs, pairs + 1);
-    };
-    cond(curvature > 1e-10, keep, [] {});
-    assign(last_gradient, gradient);
-    assign(iterations, iterations + 1);
-  }
-
-  /// Minus the gradient times the estimate of the inverse Hessian, by the two-loop recursion.
-  Value direction(const Value& gradient) const {
-    using Loop = std::array<Value, 3>;  // a count of pairs, the vector, and a weight for each pair
-    const int64_t capacity = curvatures.shape()[0];
-    const Value newest = pairs, oldest = maximum(pairs - capacity, 0);
-    Loop loop = while_loop([&](const Loop& now) { return now[0] > oldest; },
-                           [&](const Loop& now) {
-                             const Value at = (now[0] - 1) % capacity,
-                                         weight = dot(row(moves, at), now[1]) / row(curvatures, at);
-                             return Loop{now[0] - 1, now[1] - weight * row(changes, at),
-                                         dynamic_update(now[2], 0, at, unsqueeze(weight, 0))};
-                           },
-                           Loop{newest, -gradient, zeros_like(curvatures)});
-    loop[1] *= scale;
-    return while_loop(
-        [&](const Loop& now) { return now[0] < newest; },
-        [&](const Loop& now) {
-          const Value at = now[0] % capacity, weight = dot(row(changes, at), now[1]) / row(curvatures, at);
-          return Loop{now[0] + 1, now[1] + (dynamic_slice(now[2], 0, at, 1) - weight) * row(moves, at),
-                      now[2]};
-        },
-        loop)[1];
-  }
-
-  State state;
-  Variable moves, changes, curvatures, scale, pairs, iterations, last_move, last_gradient;
+  std::vector<Variable> parameters;
+  std::shared_ptr<const History> history;
+  Mode is_current{true};
+  std::mutex mutex;
 };
 
 LBFGS::LBFGS(std::vector<Variable> parameters, const LBFGSOptions& options) : options_(options) {
   expect_positive("LBFGS: max_iter", options.max_iter);
   expect_positive("LBFGS: max_eval", options.max_eval.value_or(1));
   expect_positive("LBFGS: history_size", options.history_size);
-  int64_t size = 0;
-  for (const Variable& parameter : parameters) size += parameter.type().size();
-  const DType dtype = std::ranges::count(parameters, f64, &Variable::dtype) > 0 ? f64 : f32;
-  add(std::move(parameters), {.lr = options.lr});
-  memory_ = std::make_shared<Memory>(dtype, size, options.history_size);
+  add(parameters, {.lr = options.lr});
+  memory_ = std::make_shared<Memory>();
+  memory_->history =
+      std::make_shared<History>(parameters, std::vector<bool>(parameters.size()), options.history_size);
+  memory_->parameters = std::move(parameters);
 }
 
 Value LBFGS::minimize(const std::function<Value()>& closure, Location where) const {
@@ -137,8 +98,12 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
           .fail(fmt::format("the closure must return one number, found {}", to_string(loss.type())));
     return loss;
   };
-  const Memory& memory = *memory_;
-  const Problem problem{groups()[0].parameters(), loss_of, memory.scale.dtype()};
+  // Reading a frozen parameter makes `jit` watch its flag.
+  for (const Variable& parameter : memory_->parameters) static_cast<void>(Value(parameter));
+  const std::shared_ptr<const History> history = memory_->covering_trainable();
+  const History& memory = *history;
+  const Problem problem{memory.parameters(), memory.master, loss_of, memory.scale.dtype()};
+  if (problem.parameters.empty()) return cast(reshape(loss_of(), {}), problem.dtype);
   const int64_t max_eval = options_.max_eval.value_or(options_.max_iter * 5 / 4);
   const auto is_optimal = [&](const Value& gradient) {
     return max(abs(gradient)) <= options_.tolerance_grad;
@@ -195,6 +160,13 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
   return loss;
 }
 
-State LBFGS::state() const { return {{"", state_of_groups()}, {"", memory_->state}}; }
+State LBFGS::state() const {
+  const auto adapt = [memory = memory_](TensorMap& offered) {
+    if (offered.contains("pairs"))
+      memory->covering(memory->covering_trainable()->covered_by(offered))->fit(offered);
+  };
+  return {{"", state_of_groups()},
+          {"", State::live([memory = memory_] { return memory->covering_trainable()->state(); }, adapt)}};
+}
 
 }  // namespace weft::optim

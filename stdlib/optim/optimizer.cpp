@@ -3,9 +3,11 @@
 #include <cmath>
 
 #include "checks.h"
+#include "gradient_sums.h"
 #include "loss_scaler.h"
 #include "weft/control_flow.h"
 #include "weft/grad.h"
+#include "weft/host.h"
 
 namespace weft::optim {
 namespace {
@@ -42,9 +44,7 @@ void clip_grad_value(std::vector<Value>& gradients, double limit, Location where
 struct Optimizer::Shared {
   GradientOptions options;
   std::optional<LossScaler> scaler;
-  /// With accumulation: a sum for each parameter, and the calls since the last update.
-  std::vector<Variable> sums;
-  Variable calls{"optimizer.calls", Tensor(i64, {}), {.trainable = false}};
+  GradientSums sums;
   Mode is_current{true};
 };
 
@@ -61,11 +61,6 @@ Optimizer::Optimizer(std::vector<Variable> parameters, Rule rule, const Gradient
 void Optimizer::add_group(std::vector<Variable> parameters, Rule rule) const {
   add(std::move(parameters), std::move(rule));
   std::exchange(shared_->is_current, Mode(true)).set(false);
-  if (shared_->options.accumulate == 1) return;
-  for (const Variable& parameter : groups().back().parameters())
-    shared_->sums.push_back(Variable::adopt(parameter.name() + ".grad",
-                                            Tensor(working_type(parameter.dtype()), parameter.shape()),
-                                            {.trainable = false}));
 }
 
 void Optimizer::minimize(const Operand& loss) const {
@@ -82,7 +77,7 @@ std::vector<Value> Optimizer::gradients(const Operand& loss) const {
   const std::optional<LossScaler>& scaler = shared_->scaler;
   const std::vector<Value> found =
       scaler ? scaler->gradients(loss.value(), trainable) : grad(loss, trainable);
-  if (!trainable.empty() && !depends_on(loss, trainable))
+  if (!trainable.empty() && std::ranges::count(is_connected(found), true) == 0)
     scope.fail("the loss is computed from none of this optimiser's trainable parameters");
   std::vector<Value> result;
   result.reserve(all.size());
@@ -99,60 +94,83 @@ void Optimizer::apply(std::vector<Value> gradients, Location where) const {
   if (gradients.size() != all.size())
     scope.fail(
         fmt::format("expected {} gradients, one for each parameter, found {}", all.size(), gradients.size()));
+  const std::vector<bool> connected = is_connected(gradients);
+  std::vector<Operand> is_used;
+  is_used.reserve(all.size());
   for (size_t i = 0; i < all.size(); ++i) {
+    is_used.emplace_back(all[i].trainable() && connected[i]);
     if (gradients[i].type() != all[i].type() &&
         gradients[i].type() != TensorType{working_type(all[i].dtype()), all[i].shape()})
       scope.fail(fmt::format("'{}' is {}, but its gradient is {}", all[i].name(), to_string(all[i].type()),
                              to_string(gradients[i].type())));
     gradients[i] = cast(all[i].trainable() ? gradients[i] : zeros_like(all[i]), working_type(all[i].dtype()));
   }
-  const int64_t period = shared_->options.accumulate;
-  if (period == 1) return update_if_finite(gradients);
-
-  const std::vector<Variable>& sums = shared_->sums;
-  for (size_t i = 0; i < sums.size(); ++i) assign(sums[i], sums[i] + gradients[i]);
-  assign(shared_->calls, (shared_->calls + 1) % period);
-  const auto update = [&] {
-    for (size_t i = 0; i < sums.size(); ++i) {
-      gradients[i] = sums[i] / period;
-      assign(sums[i], zeros_like(sums[i]));
-    }
-    update_if_finite(gradients);
-  };
-  cond(shared_->calls == 0, update, [] {});
+  if (shared_->options.accumulate == 1) return update_if_finite(gradients, is_used);
+  accumulate(gradients, is_used);
 }
 
-void Optimizer::update_if_finite(const std::vector<Value>& gradients) const {
+void Optimizer::accumulate(const std::vector<Value>& gradients, const std::vector<Operand>& is_used) const {
+  const int64_t period = shared_->options.accumulate;
+  const std::vector<Variable> all = parameters();
+  GradientSums& sums = shared_->sums;
+  for (size_t i = 0; i < all.size(); ++i)
+    if (const auto sum = sums.of(i, all[i]); sum && is_used[i].number()->as<bool>())
+      assign(*sum, *sum + gradients[i]);
+  assign(sums.calls, (sums.calls + 1) % period);
+  const Value is_due = sums.calls == 0;
+
+  const auto update = [&] {
+    std::vector<Value> means = gradients;
+    std::vector<Operand> was_used = is_used;
+    for (size_t i = 0; i < all.size(); ++i) {
+      const std::optional<Variable> sum = sums.of(i, all[i]);
+      if (!sum) continue;
+      if (all[i].trainable()) {
+        means[i] = *sum / period;
+        // An earlier call may have come from another function, whose loss does use the parameter.
+        if (!is_used[i].number()->as<bool>()) was_used[i] = any(*sum != 0);
+      }
+      // Plain zeros could be merged with a constant outside the branch, which every call would then store.
+      assign(*sum, where(is_due, 0, *sum));
+    }
+    update_if_finite(means, was_used);
+  };
+  cond(is_due, update, [] {});
+}
+
+void Optimizer::update_if_finite(const std::vector<Value>& gradients,
+                                 const std::vector<Operand>& is_used) const {
   const std::optional<LossScaler>& scaler = shared_->scaler;
-  if (!scaler) return clip_and_update(gradients);
-  cond(scaler->observe(gradients), [&] { clip_and_update(gradients); }, [] {});
+  if (!scaler) return clip_and_update(gradients, is_used);
+  cond(scaler->observe(gradients), [&] { clip_and_update(gradients, is_used); }, [] {});
 }
 
 double Optimizer::loss_scale() const {
+  expect_outside_jit("loss_scale()");
   const std::optional<LossScaler>& scaler = shared_->scaler;
   return scaler ? scaler->scale() : 1;
 }
 
-void Optimizer::clip_and_update(std::vector<Value> gradients) const {
+void Optimizer::clip_and_update(std::vector<Value> gradients, std::span<const Operand> is_used) const {
   if (const auto limit = shared_->options.clip_value) clip_grad_value(gradients, *limit);
   if (const auto limit = shared_->options.clip_norm) clip_grad_norm(gradients, *limit);
-  for (auto first = gradients.begin(); const Group& group : groups()) {
-    const auto last = first + std::ssize(group.parameters());
-    group.update({first, last});
-    first = last;
+  for (int64_t first = 0; const Group& group : groups()) {
+    const int64_t count = std::ssize(group.parameters());
+    group.update({gradients.begin() + first, gradients.begin() + first + count},
+                 is_used.subspan(first, count));
+    first += count;
   }
 }
 
 State Optimizer::state() const {
-  const auto accumulated = [shared = shared_] {
-    State state;
-    if (!shared->sums.empty()) state.add("calls", shared->calls);
-    for (size_t i = 0; i < shared->sums.size(); ++i) state.add(std::to_string(i), shared->sums[i]);
-    return state;
-  };
+  State accumulated;
+  if (shared_->options.accumulate > 1)
+    accumulated = State::live(
+        [self = *this] { return self.shared_->sums.state(self.parameters()); },
+        [self = *this](TensorMap& offered) { self.shared_->sums.adapt(offered, self.parameters()); });
   const std::optional<LossScaler>& scaler = shared_->scaler;
   return {{"", state_of_groups()},
-          {"accumulated", State::live(accumulated)},
+          {"accumulated", accumulated},
           {"loss_scaling", scaler ? scaler->state() : State()}};
 }
 

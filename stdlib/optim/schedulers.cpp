@@ -144,6 +144,11 @@ void Scheduler::step() const {
   enter(*epoch_ + 1);
 }
 
+int64_t Scheduler::last_epoch() const {
+  expect_outside_jit("last_epoch()", "pass it as an argument");
+  return *epoch_;
+}
+
 State Scheduler::state() const {
   State state;
   state.add(
@@ -225,6 +230,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(const Groups& optimizer, const PlateauOptio
 }
 
 void ReduceLROnPlateau::step(double metric) const {
+  expect_outside_jit("a scheduler's step");
   const std::vector<double> floors = options_.min_lr.resolve(optimizer_, "min_lr");
   const double margin = options_.mode == Goal::min ? -options_.threshold : options_.threshold;
   const double bar = options_.relative_threshold ? *best_ * (1 + margin) : *best_ + margin;

@@ -1,5 +1,6 @@
 #include "weft/checkpoint.h"
 
+#include "weft/host.h"
 #include "weft/io.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/meeting.h"
@@ -27,6 +28,24 @@ void broadcast(Meeting& meeting, std::vector<std::string>& names) {
   for (std::string& name : names) name = meeting.broadcast(name, 0);
 }
 
+/// Gives every rank the tensors of rank 0, whose optimisers may have grown state while it loaded.
+void broadcast(Meeting& meeting, TensorMap& tensors) {
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) names.push_back(name);
+  broadcast(meeting, names);
+  for (const std::string& name : names) {
+    Tensor& tensor = tensors[name];
+    Shape shape = tensor.shape();
+    std::array<int64_t, 2> dtype_and_rank{static_cast<int64_t>(tensor.dtype()), std::ssize(shape)};
+    meeting.broadcast(std::as_writable_bytes(std::span(dtype_and_rank)), 0);
+    shape.resize(dtype_and_rank[1]);
+    meeting.broadcast(std::as_writable_bytes(std::span(shape)), 0);
+    if (meeting.rank() != 0) tensor = Tensor::uninitialized({static_cast<DType>(dtype_and_rank[0]), shape});
+    meeting.broadcast(tensor.raw_span(), 0);
+  }
+}
+
 /// Only rank 0 need see the file. The others get what it then holds.
 LoadResult read_for_all(Communicator& ranks, const std::filesystem::path& path, const State& state,
                         const LoadStateOptions& options) {
@@ -38,8 +57,8 @@ LoadResult read_for_all(Communicator& ranks, const std::filesystem::path& path, 
   meeting.on_first_rank([&] { result = read(path, state, options); });
   broadcast(meeting, result.missing);
   broadcast(meeting, result.extra);
-  const TensorMap tensors = state.read();
-  for (const auto& [name, tensor] : tensors) meeting.broadcast(tensor.raw_span(), 0);
+  TensorMap tensors = ranks.rank() == 0 ? state.read() : TensorMap();
+  broadcast(meeting, tensors);
   meeting.end();
   if (ranks.rank() != 0) state.load(tensors);
   return result;
@@ -60,6 +79,7 @@ Checkpoint::Checkpoint(std::filesystem::path path, State parts)
 }
 
 void Checkpoint::save() const {
+  expect_outside_jit("saving a checkpoint");
   if (Communicator::world()->rank() == 0)
     save_safetensors(path_, state_.view(), {.metadata = {{version_key, version}}});
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "weft/host.h"
 #include "weft/io.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/printable.h"
@@ -17,6 +18,10 @@ bool converts(const TensorType& from, const TensorType& to) {
 
 Tensor converted(const Tensor& tensor, DType dtype) {
   return tensor.dtype() == dtype ? tensor : tensor.to(dtype);
+}
+
+std::string joined(const std::string& prefix, const std::string& name) {
+  return prefix + (prefix.empty() || name.empty() ? "" : ".") + name;
 }
 
 std::string listed(std::string_view heading, const std::vector<std::string>& items) {
@@ -44,9 +49,9 @@ State::State(std::initializer_list<std::pair<std::string, State>> parts) {
   for (const auto& [prefix, part] : parts) add(prefix, part);
 }
 
-State State::live(std::function<State()> current) {
+State State::live(std::function<State()> current, Adapter adapter) {
   State state;
-  state.slots_.push_back({.part = std::move(current)});
+  state.slots_.push_back({.part = std::move(current), .adapter = std::move(adapter)});
   return state;
 }
 
@@ -64,11 +69,27 @@ void State::add(const std::string& prefix, const State& part) {
 
 void State::collect(const std::string& prefix, std::vector<Slot>& all) const {
   for (const Slot& slot : slots_) {
-    const std::string name = prefix + (prefix.empty() || slot.name.empty() ? "" : ".") + slot.name;
+    const std::string name = joined(prefix, slot.name);
     if (slot.part)
       slot.part().collect(name, all);
     else
       all.emplace_back(slot).name = name;
+  }
+}
+
+void State::adapt(const std::string& prefix, TensorMap& tensors) const {
+  for (const Slot& slot : slots_) {
+    if (!slot.part) continue;
+    const std::string name = joined(prefix, slot.name), start = name.empty() ? name : name + ".";
+    if (slot.adapter) {
+      TensorMap own;
+      for (auto each = tensors.lower_bound(start); each != tensors.end() && each->first.starts_with(start);
+           each = tensors.erase(each))
+        own.emplace(each->first.substr(start.size()), each->second);
+      slot.adapter(own);
+      for (const auto& [key, tensor] : own) tensors.emplace(start + key, tensor);
+    }
+    slot.part().adapt(name, tensors);
   }
 }
 
@@ -87,16 +108,18 @@ TensorMap State::view() const {
 }
 
 TensorMap State::read() const {
-  TensorMap tensors = view();
-  for (auto& [name, tensor] : tensors) tensor = tensor.clone();
+  TensorMap tensors;
+  for (const Slot& slot : slots())
+    tensors[slot.name] = slot.variable ? slot.variable->value() : slot.get().clone();
   return tensors;
 }
 
-LoadResult State::load(const TensorMap& tensors, const LoadStateOptions& options) const {
+LoadResult State::load(TensorMap tensors, const LoadStateOptions& options) const {
   struct Change {
     const Slot* slot;
     Tensor next, before;
   };
+  adapt("", tensors);
   const std::vector<Slot> all = slots();
   std::vector<Change> on_host;
   std::map<const void*, Change> of_variables;
@@ -156,12 +179,15 @@ LoadResult State::load(const TensorMap& tensors, const LoadStateOptions& options
   return result;
 }
 
-void State::save_file(const std::filesystem::path& path) const { save_safetensors(path, view()); }
+void State::save_file(const std::filesystem::path& path) const {
+  expect_outside_jit("saving a state");
+  save_safetensors(path, view());
+}
 
 LoadResult State::load_file(const std::filesystem::path& path, const LoadStateOptions& options) const {
-  const TensorMap tensors = load_safetensors(path);
+  TensorMap tensors = load_safetensors(path);
   try {
-    return load(tensors, options);
+    return load(std::move(tensors), options);
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }

@@ -128,11 +128,25 @@ TEST_CASE("specialisations are bounded, and those dropped give back their code a
 }
 
 TEST_CASE("the child of a fork compiles and runs, whatever other threads were doing") {
-  const auto total = jit([](Value x) { return sum(x + 1); }, {.max_specializations = 1});
+  const Variable calls("calls", Tensor::scalar(0));
+  const auto total =
+      jit([&](Value x) { return assign(calls, calls + 1), sum(x + 1); }, {.max_specializations = 1});
   const auto is_right = [&](int64_t size) { return total(Tensor(f32, {size})).item<float>() == size; };
   const std::jthread busy([&](const std::stop_token& stop) {
     for (int64_t size = 100'000; !stop.stop_requested(); ++size)
       for (int i = 0; i < 50; ++i) is_right(size);
   });
   for (int64_t size = 200'000; size < 200'008; ++size) CHECK(holds_in_child([&] { return is_right(size); }));
+}
+
+TEST_CASE("a compiled form holds no descriptor, and runs its own code") {
+  const auto descriptors = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto function = jit([](Value x) { return sum(x + x.size()); });
+  function(Tensor(i32, {1}));
+  const auto before = descriptors();
+  for (int round = 0; round < 2; ++round)
+    for (int size = 1; size <= 20; ++size) CHECK(function(Tensor(i32, {size})).item<int>() == size * size);
+  CHECK(descriptors() == before);
 }

@@ -165,5 +165,24 @@ TEST_CASE("weights are held once while a model is built or read, and compiled") 
   CHECK(copies_held([&] { compile(Graph::load(folder / "a.mlir")).save(folder / "a.weft"); }) < 2.3);
 }
 
+TEST_CASE("the forms of a jit function share one prepared copy of variables and of captured tensors") {
+  evaluate([] { return matmul(noise({8, 8}, 1), noise({8, 8}, 2)); });
+  std::vector<Tensor> weights;
+  std::vector<Variable> variables;
+  for (int i = 0; i < layers / 2; ++i) {
+    weights.push_back(Tensor::full({f32, {width, width}}, 0x1p-11));
+    weights.back().set(i, 0);
+    variables.emplace_back("weight", weights.back());
+  }
+  const auto model = jit([&](Value x) {
+    for (size_t i = 0; i < weights.size(); ++i) x = matmul(matmul(x, variables[i]), weights[i]);
+    return x;
+  });
+  // Half a copy is the graphs' own of the tensors.
+  CHECK(copies_held([&] {
+          for (const int64_t rows : {1, 2, 5, 8}) model(Tensor(f32, {rows, width}));
+        }) < 1.8);
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -185,3 +185,50 @@ TEST_CASE("cond differentiates, and the other branch cannot spoil the gradient")
       jit([](Value x) { return grad(cond(x > 0, [&] { return sqrt(x); }, [&] { return -x; }), x); });
   CHECK(slope(0.0).item<double>() == -1);
 }
+
+TEST_CASE("a branch assigns in place, and a side that assigns nothing copies nothing") {
+  const Variable total("total", Tensor(f32, {1000})), kept("kept", Tensor(f32, {1000}));
+  Graph graph;
+  const Value x = graph.input("x", f32, {}), flushes = graph.input("flushes", boolean, {});
+  check(x >= 0, "x is negative");
+  assign(total, total + x);
+  cond(flushes, [&] { assign(kept, kept + total), assign(total, total / 3); }, [] {});
+  const Executable executable = compile(graph);
+  CHECK(executable.statistics().copies == 0);
+  CHECK(executable.statistics().arena_bytes < 1000);
+
+  Context context(executable);
+  const auto run = [&](float step, bool flush) {
+    context.run({Tensor::scalar(step), Tensor::scalar(flush)});
+    return std::pair{total.value().get(999).as<int>(), kept.value().get(999).as<int>()};
+  };
+  CHECK(run(1, false) == std::pair{1, 0});
+  CHECK(run(2, true) == std::pair{1, 3});
+  check_error("x is negative", [&] { run(-1, true); });
+  CHECK(run(4, false) == std::pair{5, 3});
+}
+
+TEST_CASE("branches that move values between variables assign as if at once") {
+  for (int choice = 0; choice < 4; ++choice) {
+    const auto results = [&](bool is_compiled) {
+      const Variable a("a", noise({9, 9}, 1)), b("b", noise({9, 9}, 2)), c("c", noise({9, 9}, 3));
+      Graph graph;
+      const Value outer = graph.input("outer", boolean, {}), inner = graph.input("inner", boolean, {});
+      const Value old_a = a;
+      assign(c, matmul(c, b));
+      const Value product = c;
+      const auto swap = [&] { assign(a, b), assign(b, old_a); };
+      const auto turn = [&] { assign(a, transpose(a) + c), assign(c, transpose(c)); };
+      const auto nested = [&] {
+        cond(inner, swap, turn);
+        return product;
+      };
+      graph.output("y", cond(outer, nested, [&] { return assign(b, product), old_a * 2; }));
+      const std::vector inputs{Tensor::scalar(choice / 2 == 1), Tensor::scalar(choice % 2 == 1)};
+      const Tensor y = (is_compiled ? Context(compile(graph)).run(inputs) : interpret(graph, inputs))[0];
+      return std::array{y, a.value(), b.value(), c.value()};
+    };
+    const auto found = results(true), expected = results(false);
+    for (size_t i = 0; i < found.size(); ++i) check_values(found[i], expected[i], 1e-5);
+  }
+}

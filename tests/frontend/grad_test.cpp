@@ -85,3 +85,14 @@ TEST_CASE("index_add has a gradient for both operands, along any axis") {
       evaluate([&] { return index_add(zeros({1, 3}), -1, columns, Tensor::from<float>({1, 2, 4}, {1, 3})); }),
       {2, 0, 5});
 }
+
+TEST_CASE("the zeros for an input that the output does not depend on are known as such") {
+  Graph graph;
+  const Value x = graph.input("x", f32, {2}), y = graph.input("y", f32, {2}), z = graph.input("z", f32, {2}),
+              w = graph.input("w", f32, {2});
+  const std::vector<Value> g = grad(sum(0 * x + stop_gradient(y) + cast(z > 0, f32)), {x, y, z, w});
+  CHECK(is_connected(g) == std::vector{true, false, false, false});
+  CHECK(is_connected({g[1] * sum(g[0]), clip(g[1], -1, 1), cast(g[1] + g[2], f64) / 2}) ==
+        std::vector(3, false));
+  CHECK(is_connected({g[1] + g[0], g[1] + y, zeros_like(x), g[0] / (1 + sum(g[1]))}) == std::vector(4, true));
+}

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <thread>
 
 #include "frontend/expect.h"
@@ -127,4 +128,64 @@ TEST_CASE("subnormals are flushed on every thread if that is asked for, and only
   };
   CHECK(identical(doubled(true), Tensor(f32, tiny.shape())));
   CHECK(identical(doubled(false), Tensor::full(tiny.type(), 0x1p-139)));
+}
+
+TEST_CASE("a variable cannot be read or set on the host while a function is traced") {
+  const Variable scale("scale", Tensor::scalar(2.0F));
+  check_error(
+      "value() of the variable 'scale' within a jit function would happen only when that is traced; use the "
+      "variable itself",
+      [&] { jit([&](Value x) { return x * scale.value(); })(1.0F); });
+  check_error("write assign(variable, value)", [&] { jit([&] { scale.set(Tensor::scalar(3.0F)); })(); });
+  check_error("a call on tensors that uses the variable 'scale'",
+              [&] { jit([&](Value x) { return x * evaluate([&] { return exp(scale); }); })(1.0F); });
+  check_error("'scale' within a jit function", [&] {
+    jit([&](Value x) { return x * evaluate([&] { return constant(scale.value()); }); })(1.0F);
+  });
+  CHECK(scale.value().item<float>() == 2);
+
+  // None of these can go stale.
+  CHECK(evaluate([&] { return constant(scale.value()); }).item<float>() == 2);
+  const auto own = jit([](Value x) {
+    const Variable local("local", Tensor(f32, {}));
+    local.set(evaluate([] { return scalar(5.0F); }));
+    return x * local.value();
+  });
+  CHECK(own(1.0F).item<float>() == 5);
+}
+
+TEST_CASE("threads take turns in functions that assign, and others see whole updates") {
+  const Variable counts("counts", Tensor(i32, {20'000}));
+  const auto add = jit([&](Value ones) { assign(counts, counts + cast(sum(ones), i32)); }, {.threads = 1});
+  const auto add_two = jit([&] { assign(counts, counts + 2); }, {.threads = 1});
+  const auto spread = jit([&] { return max(counts) - min(counts); }, {.threads = 1});
+  std::atomic<int> torn = 0;
+  {
+    const auto often = [](auto call) {
+      return std::jthread([=] {
+        for (int i = 0; i < 3000; ++i) call();
+      });
+    };
+    const std::jthread threads[] = {often([&] { add(1); }), often([&] { add(1); }),
+                                    often([&] { add(Tensor::from<int>({1, 1, 1})); }),
+                                    often([&] { add_two(); }), often([&] { torn += spread().item<int>(); })};
+  }
+  CHECK(identical(counts.value(), Tensor::full(counts.type(), 7 * 3000)));
+  CHECK(torn == 0);
+}
+
+TEST_CASE("forms that share prepared weights all see a change, and no other variable's") {
+  const Variable first("w", noise({64, 48}, 1)), second("w", noise({64, 48}, 2));
+  const auto product = [](const Variable& weight) {
+    return jit([=](Value x) { return matmul(x, weight); }, {.max_specializations = 2});
+  };
+  const auto by_first = product(first), by_second = product(second);
+  const auto by_double = jit([&](Value x) { return matmul(x, 2 * first); });
+  for (const int64_t rows : {3, 9, 3, 17, 9}) {
+    const Tensor x = noise({rows, 64}, rows);
+    first.set(noise({64, 48}, rows));
+    check_values(by_first(x), evaluate([&] { return matmul(x, first); }), 1e-5);
+    check_values(by_second(x), evaluate([&] { return matmul(x, second); }), 1e-5);
+    check_values(by_double(x), evaluate([&] { return 2 * matmul(x, first); }), 1e-5);
+  }
 }

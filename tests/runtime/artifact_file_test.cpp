@@ -6,6 +6,7 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "runtime/fixture.h"
 #include "support/temporary.h"
@@ -176,8 +177,8 @@ TEST_CASE("a file loads mapped, copied or from memory, and is never changed") {
     CHECK(prepared(context) == Ints{0, 0, 0, 2});
     return is_mapped();
   };
-  CHECK(use(Executable::load(path)));
-  CHECK(!use(Executable::load(path, {.copy = true})));
+  CHECK(use(Executable::load(path, {.copy = false})));
+  CHECK(!use(Executable::load(path)));
   use(Executable::from_memory(aligned.raw_span(), {.borrow = true}));
   const std::string shifted = " " + bytes;
   use(Executable::from_memory(std::as_bytes(std::span(shifted).subspan(1))));
@@ -187,10 +188,22 @@ TEST_CASE("a file loads mapped, copied or from memory, and is never changed") {
               [&] { Executable::from_memory(std::span(aligned.raw_span()).subspan(1), {.borrow = true}); });
 }
 
+TEST_CASE("writing into a loaded file, as cp does, changes nothing") {
+  const TemporaryFolder folder;
+  const std::string bytes = saved(Model().bind());
+  for (const std::string& other : {std::string(bytes.size(), 7), std::string()}) {
+    const std::filesystem::path path = folder.write("model.weft", bytes);
+    const Executable executable = Executable::load(path);
+    std::ofstream(path) << other;
+    Context context(executable);
+    CHECK(prepared(context) == Ints{2, 4, 6, 8});
+  }
+}
+
 TEST_CASE("a mapped file may be saved over and removed") {
   const TemporaryFolder folder;
   Model().bind().save(folder / "model.weft");
-  Context context(Executable::load(folder / "model.weft"));
+  Context context(Executable::load(folder / "model.weft", {.copy = false}));
   context.run("train", {ints({1, 2, 3, 4})});
   context.save(folder / "model.weft");
   CHECK(ints(Context(Executable::load(folder / "model.weft")).variable("total").value()) == Ints{1, 2, 3, 4});

@@ -102,6 +102,19 @@ TEST_CASE_FIXTURE(Loaded, "C trains, writes, saves and resets") {
   CHECK(jobs == 3);
 }
 
+TEST_CASE_FIXTURE(Loaded, "C maps a file only on request") {
+  const auto is_mapped = [&] { return files::read("/proc/self/maps").find(file) != std::string::npos; };
+  for (const unsigned flags : {0U, unsigned{WEFT_LOAD_COPY}, unsigned{WEFT_LOAD_MAP}}) {
+    weft_executable* other = nullptr;
+    REQUIRE(weft_executable_load(file.c_str(), flags, &other) == WEFT_OK);
+    CHECK(is_mapped() == (flags == WEFT_LOAD_MAP));
+    weft_executable_free(other);
+  }
+  weft_executable* none = nullptr;
+  check_refused("exclude each other",
+                weft_executable_load(file.c_str(), WEFT_LOAD_COPY | WEFT_LOAD_MAP, &none));
+}
+
 TEST_CASE_FIXTURE(Loaded, "C gets a status and a message for each mistake") {
   weft_executable* other = nullptr;
   weft_context* another = nullptr;
@@ -157,4 +170,26 @@ TEST_CASE("DLPack shares the memory of every type, and keeps it alive") {
   CHECK(deleted == 1);
   managed.dl_tensor.device.device_type = kDLCUDA;
   check_refused("on the CPU", weft_tensor_from_dlpack(&managed.dl_tensor, &as_view));
+}
+
+TEST_CASE("DLPack exports have strides") {
+  const auto strides_of = [](const DLTensor& tensor) {
+    REQUIRE(tensor.strides != nullptr);
+    return Shape(tensor.strides, tensor.strides + tensor.ndim);
+  };
+  const Tensor tensor(f32, {2, 3, 4});
+  DLManagedTensor* managed = to_dlpack(tensor);
+  CHECK(strides_of(managed->dl_tensor) == Shape{12, 4, 1});
+  managed->deleter(managed);
+
+  const int64_t other_shape[] = {4, 6};
+  const weft_tensor first{tensor.raw(), WEFT_F32, 3, tensor.shape().data()},
+      second{tensor.raw(), WEFT_F32, 2, other_shape};
+  DLTensor cube, matrix, again;
+  REQUIRE(weft_tensor_to_dlpack(&first, &cube) == WEFT_OK);
+  REQUIRE(weft_tensor_to_dlpack(&second, &matrix) == WEFT_OK);
+  REQUIRE(weft_tensor_to_dlpack(&first, &again) == WEFT_OK);
+  CHECK(strides_of(cube) == Shape{12, 4, 1});
+  CHECK(strides_of(matrix) == Shape{6, 1});
+  CHECK(again.strides == cube.strides);
 }

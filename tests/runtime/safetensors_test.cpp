@@ -103,17 +103,17 @@ TEST_CASE("safetensors keeps metadata") {
               [&] { load_safetensors_metadata(folder.write("b", file(R"({"__metadata__":{"a":1}})"))); });
 }
 
-TEST_CASE("safetensors are mapped unless a copy is asked for") {
+TEST_CASE("safetensors are copied unless mapping is asked for") {
   const TemporaryFolder folder;
   const auto path = folder / "a.safetensors";
   const auto is_mapped = [&] {
     return files::read("/proc/self/maps").find(path.string()) != std::string::npos;
   };
   save_safetensors(path, three);
-  const TensorMap copies = load_safetensors(path, {.copy = true});
+  const TensorMap copies = load_safetensors(path);
   CHECK_FALSE(is_mapped());
   {
-    const Tensor mapped = load_safetensors(path).at("a");
+    const Tensor mapped = load_safetensors(path, {.copy = false}).at("a");
     CHECK(is_mapped());
     mapped.set(0, 9);
     CHECK(same(load_safetensors(path), three));

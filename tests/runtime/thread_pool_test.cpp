@@ -172,24 +172,37 @@ TEST_CASE("idle workers sleep") {
 
 TEST_CASE("the tightest cgroup on the process's path limits it") {
   using Files = std::vector<std::pair<std::string, std::string>>;
-  const std::tuple<std::string, Files, int> cases[] = {
-      {"", {}, INT_MAX},
-      {"0::/\n", {{"cpu.max", "max 100000"}}, INT_MAX},
-      {"0::/\n", {{"cpu.max", "150000 100000"}}, 2},
-      {"0::/a/b\n", {{"a/cpu.max", "300000 100000"}, {"a/b/cpu.max", "800000 100000"}}, 3},
-      {"0::/hidden\n", {{"cpu.max", "1000 100000"}}, 1},
-      {"3:cpuset:/b\n2:cpu,cpuacct:/a\n",
-       {{"cpu,cpuacct/a/cpu.cfs_quota_us", "400000"}, {"cpu,cpuacct/a/cpu.cfs_period_us", "100000"}},
-       4},
-      {"2:cpu:/\n", {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "100000"}}, INT_MAX},
+  const std::string unified = "30 24 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n";
+  const auto separate = [](const std::string& group, const std::string& name) {
+    return fmt::format(
+        "31 25 0:27 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
+        "32 25 0:28 {} /sys/fs/cgroup/{} rw shared:9 master:2 - cgroup cgroup rw,cpuacct,cpu\n",
+        group, name);
   };
-  for (const auto& [list, limits, expected] : cases) {
+  const auto quota = [](const std::string& group, const std::string& microseconds) {
+    return Files{{group + "/cpu.cfs_quota_us", microseconds}, {group + "/cpu.cfs_period_us", "100000"}};
+  };
+  const std::tuple<std::string, std::string, Files, int> cases[] = {
+      {"", "", {}, INT_MAX},
+      {"0::/\n", unified, {{"cpu.max", "max 100000"}}, INT_MAX},
+      {"0::/\n", unified, {{"cpu.max", "150000 100000"}}, 2},
+      {"0::/a/b\n", unified, {{"a/cpu.max", "300000 100000"}, {"a/b/cpu.max", "800000 100000"}}, 3},
+      {"0::/hidden\n", unified, {{"cpu.max", "1000 100000"}}, 1},
+      {"3:cpuset:/b\n2:cpu,cpuacct:/a\n", separate("/", "cpu,cpuacct"), quota("cpu,cpuacct/a", "400000"), 4},
+      // The kernel lists the controllers in an order of its own, whatever the mount is called.
+      {"2:cpuacct,cpu:/a\n", separate("/", "cpu,cpuacct"), quota("cpu,cpuacct/a", "500000"), 5},
+      {"2:cpuacct,cpu:/docker/1/job\n", separate("/docker/1", "cpu"), quota("cpu/job", "600000"), 6},
+      {"2:cpuacct,cpu:/elsewhere\n", separate("/docker/1", "cpu"), quota("cpu", "700000"), 7},
+      {"2:cpuacct,cpu:/\n", separate("/", "cpu"), quota("cpu", "-1"), INT_MAX},
+  };
+  for (const auto& [list, mounts, limits, expected] : cases) {
     const testing::TemporaryFolder root;
     const auto write = [&](const std::filesystem::path& name, const std::string& text) {
       std::filesystem::create_directories(root / name.parent_path());
       root.write(name, text);
     };
     write("proc/self/cgroup", list);
+    write("proc/self/mountinfo", mounts);
     for (const auto& [name, text] : limits) write("sys/fs/cgroup/" + name, text);
     CHECK(cgroup_processors(root.path()) == expected);
   }

@@ -4,8 +4,10 @@ weft_test(data SOURCES csv_test.cpp data_loader_test.cpp datasets_test.cpp idx_t
   LIBRARIES weft::data ZLIB::ZLIB)
 if(WEFT_COMPILER)
   weft_test(layers SOURCES key_value_cache_test.cpp layers_test.cpp losses_test.cpp module_test.cpp nn_fixtures.cpp
+    ownership_test.cpp
     LIBRARIES weft::weft)
-  weft_test(training SOURCES checkpoint_test.cpp optim_test.cpp schedulers_test.cpp training_test.cpp
+  weft_test(training SOURCES checkpoint_test.cpp optim_test.cpp optimizer_state_test.cpp schedulers_test.cpp
+    training_test.cpp
     LIBRARIES weft::weft weft_test_support)
   foreach(name layers training)
     target_compile_definitions(test-${name} PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")

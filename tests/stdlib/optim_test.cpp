@@ -35,7 +35,7 @@ struct Descent : TwoParameters {
 
   AdamW two_groups() const {
     const AdamW adam({a}, {0.05, 0.8, 0.9, 0.01, 0.1});
-    adam.add_group({b}, {.lr = 0.01});
+    adam.add_group({b}, {0.01, 0.9, 0.999, 1e-8, 1e-2});
     return adam;
   }
 };
@@ -145,6 +145,85 @@ TEST_CASE("a group that is added later is updated, from its own first step") {
   check_values(descent.a.value(), {0.8, -2.2, 0.3});
   check_values(descent.b.value(), {0.29, -0.71, 1.49, 0.09});
   CHECK(state.read().contains("1.0.exp_avg"));
+}
+
+TEST_CASE("the options that a group leaves out are the optimiser's") {
+  // So two groups follow the path of one.
+  const auto check_split = []<class Options>(const std::string& name, const Options& options) {
+    const Descent descent;
+    const OptimizerOf<Options> optimizer({descent.a}, options);
+    optimizer.add_group({descent.b}, {});
+    descent.follow(name, optimizer);
+  };
+  check_split("SGD momentum", SGDOptions{.lr = 0.05, .momentum = 0.9, .dampening = 0.2, .weight_decay = 0.1});
+  check_split("NAdam options", NAdamOptions{0.05, 0.8, 0.9, 0.01, 0.1, 0.5});
+  check_split("Adadelta options", AdadeltaOptions{0.5, 0.8, 0.01, 0.1});
+
+  const Descent descent;
+  AdamWOptions options{.lr = 2e-5, .beta1 = 0.5, .weight_decay = 1000};
+  const AdamW adam({descent.a}, options);
+  check_error("it may have been left out",
+              [&] { adam.add_group({descent.b}, AdamWOptions{.weight_decay = 0}); });
+  adam.add_group({descent.b}, {.weight_decay = 0});
+  CHECK(adam.groups()[1].lr() == 2e-5);
+  CHECK(adam.groups()[1].momentum() == 0.5);
+  evaluate([&] { adam.minimize(sum(descent.b)); });
+  check_values(descent.b.value(), {0.3 - 2e-5, -0.7 - 2e-5, 1.5 - 2e-5, 0.1 - 2e-5}, 1e-10);
+  options.lr = 0.5;
+  adam.add_group({Variable("c", Tensor(f32, {}))}, options);
+  CHECK(adam.groups()[2].lr() == 0.5);
+}
+
+TEST_CASE("a parameter that the loss does not use is skipped, with its momentum, decay and count") {
+  const GradientOptions every_kind{.loss_scaling = LossScaling{}, .clip_value = 9, .clip_norm = 9};
+  for (const GradientOptions& options : {GradientOptions{}, every_kind}) {
+    const Descent descent;
+    const SGD sgd({descent.a, descent.b}, {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.1}, options);
+    evaluate([&] { sgd.minimize(sum(descent.both())); });
+    const Tensor a = descent.a.value(), b = descent.b.value();
+    evaluate([&] { sgd.minimize(sum(descent.a) * sum(stop_gradient(descent.b))); });
+    evaluate([&] {
+      std::vector<Value> gradients = grad(sum(descent.a), sgd.parameters());
+      clip_grad_value(gradients, 1);
+      clip_grad_norm(gradients, 1);
+      sgd.apply(gradients);
+    });
+    CHECK_FALSE(identical(descent.a.value(), a));
+    CHECK(identical(descent.b.value(), b));
+    CHECK(sgd.state().read().at("0.steps").to_vector<int>() == std::vector{3, 1});
+
+    // A gradient that happens to be zero is one all the same.
+    evaluate([&] { sgd.minimize(sum(0 * descent.b)); });
+    CHECK_FALSE(identical(descent.b.value(), b));
+  }
+}
+
+TEST_CASE("an accumulated update has the parameters that any of its calls used") {
+  const Variable a("a", Tensor::scalar(1.0)), b("b", Tensor::scalar(1.0)), idle("idle", Tensor::scalar(1.0));
+  const SGD sgd({a, b, idle}, {.lr = 0.1, .weight_decay = 1}, {.accumulate = 2});
+  const auto of_a = jit([&] { sgd.minimize(2 * a); });
+  const auto of_b = jit([&] { sgd.minimize(4 * b); });
+  const auto all = [&] { return evaluate([&] { return stack({a, b, idle}); }); };
+  of_a();
+  of_b();
+  check_values(all(), {0.8, 0.7, 1}, 1e-12);
+  of_b();
+  of_b();
+  check_values(all(), {0.8, 0.23, 1}, 1e-12);
+  CHECK(sgd.state().read().at("0.steps").to_vector<int>() == std::vector{1, 2, 0});
+}
+
+TEST_CASE("a rate cannot be read on the host while a step is traced") {
+  const Variable w("w", Tensor(f32, {}));
+  const Adam adam({w}, {.lr = 0.5});
+  check_error("lr() within a jit function would happen only when that is traced; use lr_value()",
+              [&] { jit([&] { return w * adam.lr(); })(); });
+  check_error("momentum() within a jit", [&] { jit([&] { adam.groups()[0].momentum(); })(); });
+  check_error("loss_scale() within a jit", [&] { jit([&] { adam.loss_scale(); })(); });
+  const auto rate = jit([&] { return adam.lr_value(); });
+  CHECK(rate().item<float>() == 0.5);
+  adam.set_lr(2);
+  CHECK(rate().item<float>() == 2);
 }
 
 TEST_CASE("a step without f64 parameters needs no f64, and keeps the state of narrow ones in f32") {

@@ -82,7 +82,8 @@ TEST_CASE("schedulers refuse bad options") {
   check_error("a scheduler has another optimiser", [&] { SequentialLR(sgd, parts(other), {1, 2}); });
   check_error("found 1 for 3", [&] { SequentialLR(sgd, parts(sgd), {1}); });
   const OneCycleLR cycle(sgd, 1, 2);
-  check_error("a scheduler's step within a jit function", [&] { evaluate([&] { cycle.step(); }); });
+  check_error("a scheduler's step within a jit function", [&] { jit([&] { cycle.step(); })(); });
+  check_error("last_epoch() within a jit function", [&] { jit([&] { cycle.last_epoch(); })(); });
   cycle.step();
   cycle.step();
   check_error("this is step 3, but total_steps is 2", [&] { cycle.step(); });

@@ -1,5 +1,6 @@
 #include "frontend/expect.h"
 #include "support/devices.h"
+#include "support/temporary.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
 
@@ -61,9 +62,44 @@ TEST_CASE_FIXTURE(Training, "a bad label changes no weight, moment or count") {
   const std::vector<Tensor> before = snapshot(graph);
   for (const int label : {10, -1}) {
     labels.set(127, label);
-    check_error("cross_entropy: an index is outside [0, 10)", [&] { train(images, labels); });
+    check_error(
+        fmt::format("cross_entropy: an index is outside [0, 10); input 'input1' has {} at [127]", label),
+        [&] { train(images, labels); });
     CHECK(std::ranges::equal(snapshot(graph), before, identical));
   }
+}
+
+TEST_CASE("an artifact's error shows a bad label or token, and passes over an ignored one") {
+  const nn::Embedding scores(5, 3);
+  Graph graph;
+  const Value tokens = graph.input("tokens", u8, {2, 2}), labels = graph.input("labels", i32, {4});
+  graph.output("loss", nn::cross_entropy(reshape(scores(tokens), {4, 3}), labels));
+  const TemporaryFolder folder;
+  compile(graph).save(folder / "loss.weft");
+  Context context(Executable::load(folder / "loss.weft"));
+  const Tensor good = Tensor::from<uint8_t>({0, 1, 4, 3}, {2, 2}),
+               bad = Tensor::from<uint8_t>({0, 1, 200, 3}, {2, 2});
+  check_error("[0, 3); input 'labels' has 7 at [2]",
+              [&] { context.run({good, Tensor::from<int>({-100, 2, 7, 9})}); });
+  check_error("[0, 5); input 'tokens' has 200 at [1,0]", [&] { context.run({bad, Tensor(i32, {4})}); });
+}
+
+TEST_CASE_FIXTURE(Training, "a call that only accumulates touches no weight and no moment") {
+  const optim::Adam patient(model.parameters(), {}, {.accumulate = 2});
+  const auto step = jit([&](Value x, Value y) { patient.minimize(nn::cross_entropy(model(x), y)); });
+  const Executable executable = compile(step.graph(images, labels));
+  CHECK(executable.statistics().arena_bytes < 784 * 256 * sizeof(float) / 2);  // so nothing is set aside
+
+  Context context(executable);
+  const auto bytes_of_next_call = [&] {
+    double bytes = 0;
+    for (const Profile::Kernel& kernel : context.profile("", {images, labels}).kernels)
+      bytes += kernel.bytes * kernel.calls;
+    context.run({images, labels});
+    return bytes;
+  };
+  const double accumulating = bytes_of_next_call(), updating = bytes_of_next_call();
+  CHECK(updating - accumulating > 6 * 784 * 256 * sizeof(float));
 }
 
 TEST_CASE_FIXTURE(Training, "a frozen parameter stays, and a new learning rate compiles nothing") {
@@ -123,6 +159,20 @@ TEST_CASE("a model of many kinds of layer trains alike on every device") {
   }
 }
 
+TEST_CASE("on every device, the forms of a function see what training wrote to the weights they share") {
+  for (const Device& device : devices()) {
+    if (device.name != "host" && device.name != "opencl" && device.name != "cuda") continue;
+    INFO(device.name);
+    const Variable w("w", Tensor(f32, {4, 4}));
+    const optim::SGD sgd({w}, {.lr = 1});
+    const auto step = jit([&] { sgd.minimize(-sum(w)); }, {device.options});
+    const auto total = jit([&](Value x) { return sum(matmul(x, exp(w))); }, {device.options});
+    for (int steps = 0; steps < 3; ++steps, step())
+      for (const int64_t rows : {2 + steps % 2, 3 - steps % 2})
+        check_values(total(Tensor::full({f32, {rows, 4}}, 1)), {16 * rows * std::exp(steps)}, 1e-5);
+  }
+}
+
 TEST_CASE("a loss that reaches no parameter of its optimiser is an error") {
   const nn::Linear model(2, 1), other(2, 1);
   const optim::SGD sgd(other.parameters());
@@ -130,6 +180,7 @@ TEST_CASE("a loss that reaches no parameter of its optimiser is an error") {
   const Value loss = sum(model(graph.input("x", f32, {3, 2})));
   CHECK(depends_on(loss, {other.weight, model.weight}));
   check_error(here("minimize: the loss is computed from none of"), [&] { sgd.minimize(loss); });
+  check_error("is computed from none of", [&] { sgd.minimize(loss * sum(stop_gradient(other.weight))); });
 }
 
 TEST_CASE("index_add trains the rows of a batch as SGD does the table, in place") {

@@ -26,6 +26,11 @@ inline Value grad(const Operand& output, const Operand& input, const std::option
 /// Whether `output` is computed from any of `inputs`, by whatever ops.
 bool depends_on(const Operand& output, const Operands& inputs);
 
+/// For each gradient: false if it is the zeros that `grad` gave for an input which its output does not depend
+/// on, where PyTorch gives `None`. Such zeros stay so when they are scaled, clipped, cast, reshaped or added
+/// to their like. Optimisers skip their parameters.
+std::vector<bool> is_connected(const std::vector<Value>& gradients, Location where = Location::current());
+
 /// `x`, as a constant for every gradient.
 Value stop_gradient(const Operand& x);
 

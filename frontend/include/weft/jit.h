@@ -31,7 +31,8 @@ class Specializations {
  public:
   using Function = std::function<Values(const Values&)>;
 
-  Specializations(JitOptions options, Location where);
+  /// `runs_once` is for `evaluate`, whose function may use the host's state like any other code.
+  Specializations(JitOptions options, Location where, bool runs_once = false);
   std::vector<Tensor> run(const Function& function, const std::vector<Tensor>& inputs) const;
   void prefetch(std::vector<Tensor> inputs) const;
   Graph trace(const Function& function, const std::vector<Tensor>& inputs) const;
@@ -72,8 +73,8 @@ std::vector<Tensor> as_tensors(const Arguments&... arguments) {
 
 }  // namespace detail
 
-/// What `jit` returns. Copies share their compiled code. Any threads may call it at once, unless it assigns
-/// variables.
+/// What `jit` returns. Copies share their compiled code. Any threads may call it at once. A call that assigns
+/// variables takes turns with the other calls, of any `jit` function, that use them.
 template <class Function>
 class Jit {
  public:
@@ -161,7 +162,9 @@ Jit<Function> jit(Function function, JitOptions options = {}, Location where = L
 template <class Function>
 auto evaluate(Function function, JitOptions options = {}, Location where = Location::current()) {
   options.compile.prepare_weights = false;  // there is no second run to prepare for
-  return jit(std::move(function), std::move(options), where)();
+  const detail::Specializations once(std::move(options), where, /*runs_once=*/true);
+  return detail::unflatten<detail::Result<Function&>>(
+      once.run([&](const detail::Values&) { return detail::call_flat(function); }, {}));
 }
 
 }  // namespace weft

@@ -3,9 +3,11 @@
 // For writing ops and layers whose errors point at their caller, as the built-in ones do.
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weft/value.h"
 
@@ -40,14 +42,22 @@ class Scope {
 /// While it lives, new ops carry the path of a module, such as "encoder.0".
 class ModuleScope {
  public:
-  /// `path` is the whole path, since the innermost scope wins. `call` is where the module was called.
-  ModuleScope(std::string path, Location call);
+  /// Hears of each variable that is read while the scope is the innermost, except by an imported model.
+  using OnRead = std::function<void(const Scope& read, const Variable& variable)>;
+
+  /// `path` is the whole path, since the innermost scope wins. `call` is where the module was called, and
+  /// `module` is what `modules` gives for it.
+  ModuleScope(std::string path, Location call, const void* module = nullptr, OnRead on_read = {});
   ModuleScope(const ModuleScope&) = delete;
   ModuleScope& operator=(const ModuleScope&) = delete;
   ~ModuleScope();
 
   /// Where the innermost module was called, or else `here`.
   static Location call(Location here = Location::current());
+  /// The modules that are being called on this thread, outermost first.
+  static std::vector<const void*> modules();
+  /// Makes saving the current entry an error with this reason, unless the entry trains variables.
+  static void forbid_saving_unless_training(std::string_view reason);
 };
 
 /// A switch that graphs may depend on, such as a module's training mode. A `jit` function that reads one

@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WEFT_API_VERSION 1
+#define WEFT_API_VERSION 2
 #define WEFT_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
@@ -41,9 +41,10 @@ enum weft_dtype {
 
 /// The bits of a loader's `flags`; 0 for the defaults.
 enum weft_load_flags {
-  WEFT_LOAD_COPY = 1,                ///< copy a file's weights, instead of mapping it
+  WEFT_LOAD_COPY = 1,                ///< copy a file's weights, which is the default
   WEFT_LOAD_SKIP_WEIGHT_CHECKS = 2,  ///< do not read the weights to verify their checksums
   WEFT_LOAD_BORROW = 4,              ///< use weights in memory where they lie, instead of copying them
+  WEFT_LOAD_MAP = 8,                 ///< map a file, which nobody may then write into; since version 2
 };
 
 /// The `level` that a log callback gets.

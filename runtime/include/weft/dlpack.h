@@ -12,7 +12,8 @@ extern "C" {
 
 /// A view of a tensor on the CPU that is dense and row-major. It points into `tensor`, at its shape too.
 WEFT_API weft_status weft_tensor_from_dlpack(const DLTensor* tensor, weft_tensor* view);
-/// The reverse.
+/// The reverse. A `DLTensor` has no room for its strides, so the library keeps one list for all tensors with
+/// those strides, until the process ends. Do not write to it.
 WEFT_API weft_status weft_tensor_to_dlpack(const weft_tensor* view, DLTensor* tensor);
 
 #ifdef __cplusplus

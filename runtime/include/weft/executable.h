@@ -55,9 +55,10 @@ struct EntryStatistics {
 
 /// How `Executable::load` treats the weights.
 struct LoadOptions {
-  /// Whether the weights are copied. Otherwise the file is mapped, so processes share it, and it may be
-  /// replaced or removed but not overwritten.
-  bool copy = false;
+  /// Whether the weights are copied, so that nothing that later happens to the file matters. With `false` the
+  /// file is mapped: processes share it, and it may be renamed over or removed, but writing into it, as `cp`
+  /// does, changes the results or kills the process.
+  bool copy = true;
   /// Whether the weights' checksums are verified, which reads them all. Those of the code and the metadata
   /// always are.
   bool verify_weights = true;

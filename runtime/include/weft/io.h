@@ -22,9 +22,9 @@ using SafetensorsMetadata = std::map<std::string, std::string>;
 
 /// Whether `load_safetensors` maps or copies.
 struct LoadSafetensorsOptions {
-  /// Whether the tensors are copied. Otherwise the file is mapped: it is read as it is used, and may be
-  /// replaced or removed but not overwritten while they live. Writes to a tensor never reach the file.
-  bool copy = false;
+  /// Whether the tensors are copied. With `false` the file is mapped: it is read as it is used, and may be
+  /// renamed over or removed, but not written into, while they live. Writes to a tensor never reach the file.
+  bool copy = true;
 };
 
 /// What `save_safetensors` writes beside the tensors, and how it shards them.

@@ -54,9 +54,10 @@ class Variable {
   /// As in `VariableOptions`.
   bool writable() const;
 
-  /// A copy of the current elements.
+  /// A copy of the current elements. Within a `jit` function it throws: use the variable as an operand.
   Tensor value() const;
-  /// Overwrites the elements. Throws, and changes nothing, unless the type and shape match.
+  /// Overwrites the elements. Throws, and changes nothing, unless the type and shape match. Within a `jit`
+  /// function it throws too: use `assign`.
   void set(const Tensor& value) const;
 
   /// Grows with every `set` and every run that assigns the variable.

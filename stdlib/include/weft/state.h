@@ -38,6 +38,10 @@ class State {
   /// It may throw an `Error` to refuse a value, before it has changed anything.
   using Setter = std::function<void(const Tensor&)>;
 
+  /// Is shown the tensors of a load that lie under a part's prefix, without that prefix. It may add to them,
+  /// take from them, and make its owner grow the slots that they need, but it changes no value of the owner.
+  using Adapter = std::function<void(TensorMap& offered)>;
+
   State() = default;
   /// The state of anything that has one.
   template <class Owner>
@@ -49,7 +53,7 @@ class State {
   State(std::initializer_list<std::pair<std::string, State>> parts);
 
   /// The slots that `current` returns at each use, for an owner that may still grow.
-  static State live(std::function<State()> current);
+  static State live(std::function<State()> current, Adapter adapter = {});
 
   /// Adds a variable, which may have several names, as tied weights do. A load does not miss one that is not
   /// `required`.
@@ -73,7 +77,7 @@ class State {
 
   /// Sets every slot, or none: the error lists each name that is missing, extra or misshapen. Floats are
   /// converted to the slot's float type. A variable of several names needs only one, and they must agree.
-  LoadResult load(const TensorMap& tensors, const LoadStateOptions& options = {}) const;
+  LoadResult load(TensorMap tensors, const LoadStateOptions& options = {}) const;
 
   /// Writes a safetensors file, which appears whole or not at all.
   void save_file(const std::filesystem::path& path) const;
@@ -89,7 +93,9 @@ class State {
     bool required = true;
     /// If it is set, the slot stands for these under its name.
     std::function<State()> part;
+    Adapter adapter;
   };
+  void adapt(const std::string& prefix, TensorMap& tensors) const;
   void collect(const std::string& prefix, std::vector<Slot>& all) const;
   /// Throws if two have one name.
   std::vector<Slot> slots() const;

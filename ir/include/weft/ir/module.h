@@ -19,6 +19,8 @@ inline constexpr llvm::StringLiteral port_name = "weft.name", port_axes = "weft.
 inline constexpr llvm::StringLiteral entry_name = "weft.entry";
 /// The attribute that marks a function as a prepare program.
 inline constexpr llvm::StringLiteral prepare_marker = "weft.prepare";
+/// The attribute of an entry that may run but not be saved, with the error's message.
+inline constexpr llvm::StringLiteral save_error = "weft.save_error";
 
 /// The unit of compilation: named entries over one set of variables. The data of variables and large
 /// constants stays in a table beside the IR.

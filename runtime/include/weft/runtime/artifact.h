@@ -181,6 +181,14 @@ struct Step {
   std::variant<Launch, Gemm, Convolution, Choice, Copy, Loop, Branch, Exchange, Wait> action;
 };
 
+/// Says that a check fails for the elements of an input that lie outside `[0, bound)`, so that its error can
+/// show one. A kernel reports only the check's number.
+struct IndexCheck {
+  uint32_t check = 0, input = 0;
+  int64_t bound = 0;
+  std::optional<int64_t> ignored;  ///< an index that may lie outside, as a loss's `ignore_index` does
+};
+
 struct Program {
   Signature signature;
   uint64_t arena_bytes = 0;
@@ -200,6 +208,15 @@ struct Program {
   /// Why its batch is of a fixed size, if the graph gave it a batch axis whose rows are not proved
   /// independent.
   std::string split_refusal;
+  std::vector<IndexCheck> index_checks;
+
+  // A file keeps none of the rest.
+
+  /// Of a prepare program: equal for those that compute the same `writes` from the same `reads`, which then
+  /// share their results, even across executables. 0 if it is not known.
+  uint64_t fingerprint = 0;
+  /// Of an entry that must not be saved: the error's message.
+  std::string save_error;
 };
 
 enum class Role : uint8_t {
@@ -270,6 +287,9 @@ struct Snapshot {
 /// Replaces each prepare program whose sources cannot change after loading by its results, if there is code
 /// for this processor to compute them, and leaves out the variables that are then unused.
 Snapshot take_snapshot(const Executable& executable);
+
+/// Throws the first `save_error` among its entries.
+void expect_savable(const Artifact& artifact);
 
 /// The bytes of its file.
 std::string serialize(const Snapshot& snapshot);

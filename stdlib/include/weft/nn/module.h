@@ -35,7 +35,8 @@ class DefaultDType {
 enum class Saved : uint8_t { always, if_present, never };
 
 /// A tree of named parameters and buffers. A module is a handle: copies share their variables, children and
-/// mode. Derive from it for a module of several inputs or results, and from `Layer` otherwise.
+/// mode. Derive from it for a module of several inputs or results, and from `Layer` otherwise. A module that
+/// it calls must be a `child` or be borrowed, unless that has no variables and does not depend on its mode.
 class Module {
  public:
   /// Variables with their paths, in the order of `parameters`.
@@ -64,7 +65,8 @@ class Module {
   void train(bool is_training = true) const;
   /// `train(false)`: dropout is off, and norms use their running statistics.
   void eval() const { train(false); }
-  /// Whether it is in training mode, as a new module is.
+  /// Whether it is in training mode, as a new module is. An entry that depends on this and trains nothing can
+  /// be saved only once `train` or `eval` has been called.
   bool is_training() const;
   /// Makes the batch norms in this module take their statistics over the examples of all ranks of a job, or
   /// again over this rank's. A `jit` function that depends on it is traced again.
@@ -90,6 +92,18 @@ class Module {
     return module;
   }
 
+  /// Lets this module call one that belongs to someone else, and returns it. This module's `parameters`,
+  /// `state`, `freeze` and modes leave it out.
+  ///
+  ///     nn::Sequential teacher = borrow(trained);
+  template <std::derived_from<Module> Other>
+  Other borrow(Other module) const {
+    note_borrowed(module);
+    return module;
+  }
+  /// The same for a trainable variable that a layer reads.
+  Variable borrow(const Variable& variable) const;
+
   /// A table of the modules in this one, with the types and numbers of their parameters.
   std::string summary() const;
 
@@ -111,6 +125,7 @@ class Module {
   }
 
   /// While the result lives, new ops carry this module's path, and the line that `input` was passed on.
+  /// Throws if this module has variables, and the modules that are calling it neither own nor borrow it.
   ModuleScope enter(const Operand& input) const;
   /// Makes a `jit` function that is being traced stale once a child is added or replaced. `enter` does so
   /// too.
@@ -121,7 +136,10 @@ class Module {
   const std::string& kind() const;
 
  private:
+  friend class Layer;
   struct Node;
+  ModuleScope enter(const Operand& input, ModuleScope::OnRead on_read) const;
+  void note_borrowed(const Module& module) const;
   void adopt(const std::string& name, const Module& module, bool replaces = false) const;
   std::shared_ptr<Node> node_;
 };
@@ -138,7 +156,8 @@ class Layer : public Module {
   /// `kind` is its name in summaries and errors.
   explicit Layer(std::string kind) : Module(std::move(kind)) {}
 
-  /// Calls `forward`, whose ops then carry this layer's path.
+  /// Calls `forward`, whose ops then carry this layer's path. Throws if that reads a trainable variable which
+  /// is neither a parameter nor borrowed.
   Value operator()(const Operand& x) const;
   /// Adds the layer's ops to the current graph. Override this, but call the layer itself.
   virtual Value forward(Value x) const = 0;
@@ -151,7 +170,7 @@ class Lambda : public Layer {
  public:
   /// What `forward` calls, each time that it is traced.
   using Function = std::function<Value(Value)>;
-  /// Modules that the function captures do not become children, so their parameters are not among this one's.
+  /// A module that the function calls must be a child of one that calls this, or be borrowed.
   explicit Lambda(Function function) : Lambda("Lambda", std::move(function)) {}
   /// `kind` is its name in summaries and errors.
   Lambda(std::string kind, Function function) : Layer(std::move(kind)), function_(std::move(function)) {}

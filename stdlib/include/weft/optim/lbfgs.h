@@ -16,7 +16,7 @@ struct LBFGSOptions {
   /// It stops when no element of the gradient is larger than the first, or when a step changes the parameters
   /// or the loss by less than the second.
   double tolerance_grad = 1e-7, tolerance_change = 1e-9;
-  int64_t history_size = 100;                 ///< It holds twice this many copies of the parameters.
+  int64_t history_size = 100;  ///< It holds twice this many copies of the parameters that train.
   LineSearch line_search = LineSearch::none;  ///< How the length of a step is chosen.
 };
 
@@ -41,7 +41,7 @@ class LBFGS : public Groups {
 
  private:
   struct Memory;
-  std::shared_ptr<const Memory> memory_;
+  std::shared_ptr<Memory> memory_;
   LBFGSOptions options_;
 };
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -73,7 +74,7 @@ struct Rule {
 
   double lr = 0;                   ///< The learning rate that the group starts with.
   std::optional<double> momentum;  ///< What cyclic schedules vary: the momentum, or `beta1`.
-  std::vector<Slot> slots;         ///< The group makes a variable for each.
+  std::vector<Slot> slots;         ///< The group makes a variable for each, once a parameter trains.
   /// Computes what all parameters share, once.
   std::function<Update(const Progress&)> start;
 };
@@ -87,7 +88,7 @@ class Group {
   /// In the order given, frozen ones included.
   const std::vector<Variable>& parameters() const;
 
-  /// The present learning rate.
+  /// The present learning rate. Within a `jit` function it throws: use `lr_value`.
   double lr() const;
   /// It compiles nothing. Throws if `lr` is negative or not finite, or while `jit` is tracing.
   void set_lr(double lr) const;
@@ -95,20 +96,25 @@ class Group {
   double initial_lr() const;
   /// Sets the rate that schedules start from, and leaves the present one alone.
   void set_initial_lr(double lr) const;
-  /// The momentum or `beta1`, if the rule has one.
+  /// The momentum or `beta1`, if the rule has one. Within a `jit` function it throws.
   std::optional<double> momentum() const;
   /// Changing a momentum that has always been 0 adds its buffers, and so traces the step again.
   void set_momentum(double momentum) const;
 
   /// The learning rate in the current graph.
   Value lr_value() const;
-  /// Adds an update to the current graph. A frozen parameter's gradient is not used.
+  /// Adds an update to the current graph. It skips a parameter that is frozen, or whose gradient is not
+  /// `is_connected`.
   void update(const std::vector<Value>& gradients) const;
-  /// The rates, the momentum, the counts of steps and the slots: "lr", "POSITION.exp_avg", ...
+  /// The rates, the momentum, the counts of steps and the slots: "lr", "POSITION.exp_avg", ... A parameter
+  /// has slots only if it is trainable or has been trained.
   State state() const;
 
  private:
+  friend class Optimizer;
   struct Shared;
+  /// `is_used` has a C++ bool for each parameter, or a bool of the graph.
+  void update(const std::vector<Value>& gradients, std::span<const Operand> is_used) const;
   std::shared_ptr<Shared> shared_;
 };
 
@@ -119,6 +125,8 @@ class Groups {
   const std::vector<Group>& groups() const { return *groups_; }
   /// That of the first group.
   double lr() const { return groups().front().lr(); }
+  /// The same in the current graph.
+  Value lr_value() const { return groups().front().lr_value(); }
   /// Sets that of every group.
   void set_lr(double lr) const;
   /// Those of all groups, in order.
@@ -141,9 +149,10 @@ class Optimizer : public Groups {
   /// The parameters are the first group. `gradient_options` apply to all groups.
   Optimizer(std::vector<Variable> parameters, Rule rule, const GradientOptions& gradient_options = {});
 
-  /// Adds the gradient of `loss` and one update of the trainable parameters to the current graph.
+  /// Adds the gradient of `loss` and one update to the current graph. A parameter that is frozen, or that
+  /// the loss does not depend on, is skipped.
   void minimize(const Operand& loss) const;
-  /// The first half of that: a gradient for each of `parameters()`, which is zeros for a frozen one.
+  /// The first half of that: a gradient for each of `parameters()`, which is zeros for one that is skipped.
   std::vector<Value> gradients(const Operand& loss) const;
   /// The second half.
   void apply(std::vector<Value> gradients, Location where = Location::current()) const;
@@ -159,8 +168,9 @@ class Optimizer : public Groups {
 
  private:
   struct Shared;
-  void update_if_finite(const std::vector<Value>& gradients) const;
-  void clip_and_update(std::vector<Value> gradients) const;
+  void accumulate(const std::vector<Value>& gradients, const std::vector<Operand>& is_used) const;
+  void update_if_finite(const std::vector<Value>& gradients, const std::vector<Operand>& is_used) const;
+  void clip_and_update(std::vector<Value> gradients, std::span<const Operand> is_used) const;
   std::shared_ptr<Shared> shared_;
 };
 

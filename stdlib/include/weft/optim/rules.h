@@ -4,6 +4,7 @@
 // as an L2 penalty, unless it is called decoupled.
 
 #include "weft/optim/optimizer.h"
+#include "weft/optim/overrides.h"
 
 namespace weft::optim {
 
@@ -17,11 +18,23 @@ class OptimizerOf : public Optimizer {
   /// `options` are for the first group, and `gradient_options` for all. Throws if one is out of range.
   explicit OptimizerOf(std::vector<Variable> parameters, const Options& options = {},
                        const GradientOptions& gradient_options = {})
-      : Optimizer(std::move(parameters), rule(options), gradient_options) {}
-  /// An option that is left out has its default, not the first group's value.
-  void add_group(std::vector<Variable> parameters, const Options& options) const {
+      : Optimizer(std::move(parameters), rule(options), gradient_options), options_(options) {}
+
+  /// Adds parameters with options of their own, written in braces. One that is left out is what the
+  /// constructor was given.
+  void add_group(std::vector<Variable> parameters, const detail::Overrides<Options>& options = {}) const {
+    Optimizer::add_group(std::move(parameters), rule(detail::overridden(options_, options)));
+  }
+  /// The same with a whole struct of options. That cannot tell which were left out, so it throws if one has
+  /// its default where the optimiser's has not.
+  template <std::same_as<Options> Whole>
+  void add_group(std::vector<Variable> parameters, const Whole& options) const {
+    detail::expect_none_left_out(options_, options);
     Optimizer::add_group(std::move(parameters), rule(options));
   }
+
+ private:
+  Options options_;
 };
 
 /// The options of `SGD`.

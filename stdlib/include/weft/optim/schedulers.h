@@ -37,8 +37,8 @@ class Scheduler {
 
   /// Moves on to the next epoch.
   void step() const;
-  /// How often `step` has been called.
-  int64_t last_epoch() const { return *epoch_; }
+  /// How often `step` has been called. Within a `jit` function it throws.
+  int64_t last_epoch() const;
   /// The position. The rates themselves are in the optimiser's state.
   State state() const;
 
