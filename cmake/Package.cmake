@@ -5,8 +5,9 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 set(WEFT_HAS_DATA OFF)
 if(TARGET weft_data)
   set(WEFT_HAS_DATA ON)
-  install(FILES stdlib/include/weft/data.h stdlib/include/weft/progress.h
+  install(FILES stdlib/include/weft/data.h stdlib/include/weft/progress.h stdlib/include/weft/state.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
+  install(DIRECTORY stdlib/include/weft/data DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
 endif()
 configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -24,7 +25,7 @@ endif()
 
 if(WEFT_COMPILER)
   install(DIRECTORY frontend/include/weft stdlib/include/weft TYPE INCLUDE COMPONENT compiler
-    REGEX "include/weft/(data|progress).h$" EXCLUDE)
+    REGEX "include/weft/(data|(data|progress|state).h)$" EXCLUDE)
   install(FILES codegen/include/weft/compile_options.h codegen/include/weft/report.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT compiler)
   foreach(component IN ITEMS compiler tools)

@@ -1,5 +1,7 @@
 #include "graph_file.h"
 
+#include <set>
+
 #include "weft/io.h"
 #include "weft/runtime/files.h"
 
@@ -85,7 +87,10 @@ ir::Module load_module(const std::filesystem::path& path) {
   if (variables.empty()) return module;
 
   const std::filesystem::path weights = weights_beside(path);
-  const TensorMap tensors = load_safetensors(weights);
+  std::set<std::string> names;
+  for (ir::VariableOp variable : variables) names.insert(variable.getSymName().str());
+  const TensorMap tensors =
+      load_safetensors_if(weights, [&](const std::string& name) { return names.contains(name); });
   for (ir::VariableOp variable : variables) {
     const std::string name = variable.getSymName().str();
     const TensorType type = ir::type_of(variable.getType());

@@ -1,14 +1,18 @@
-# The runtime alone does without the data readers where there is no zlib.
-find_package(ZLIB)
-if(ZLIB_FOUND OR WEFT_COMPILER OR WEFT_DEVELOPER)
+# The runtime alone does without the data readers where there is no zlib or no ICU.
+if(WEFT_COMPILER OR WEFT_DEVELOPER)
+  set(necessity REQUIRED)
+endif()
+find_package(ZLIB ${necessity})
+find_package(ICU ${necessity} COMPONENTS i18n uc data)
+if(ZLIB_FOUND AND ICU_FOUND)
   weft_library(data
     COMPONENT runtime
-    SOURCES data/cifar.cpp data/dataset.cpp data/idx.cpp data/loader.cpp data/mnist.cpp data/progress.cpp
-      data/stream.cpp data/synthetic.cpp data/transforms.cpp state/state.cpp
-      data/csv/encoding.cpp data/csv/layout.cpp data/csv/numbers.cpp data/csv/reader.cpp data/csv/records.cpp
-      data/csv/table.cpp
+    SOURCES data/cifar.cpp data/dataset.cpp data/idx.cpp data/loader.cpp data/mnist.cpp data/names.cpp
+      data/progress.cpp data/stream.cpp data/synthetic.cpp data/transforms.cpp state/state.cpp
+      data/csv/columns.cpp data/csv/encoding.cpp data/csv/layout.cpp data/csv/numbers.cpp data/csv/reader.cpp
+      data/csv/records.cpp data/csv/table.cpp
     PUBLIC weft::runtime
-    PRIVATE ZLIB::ZLIB)
+    PRIVATE ZLIB::ZLIB ICU::i18n ICU::uc ICU::data)
   weft_share_header(weft_runtime weft_data)
 endif()
 

@@ -14,10 +14,10 @@ Tensor tensor_of(std::span<const int64_t> tokens) {
   return Tensor::from(std::vector(tokens.begin(), tokens.end()));
 }
 
-/// Throws unless there is such an entry, with so many outputs.
+/// Throws unless there is such an entry, with at least so many outputs.
 const Signature& entry_of(const Executable& executable, std::string_view name, size_t outputs) {
   for (const Signature& entry : executable.entries())
-    if (entry.name == name && entry.outputs.size() == outputs) return entry;
+    if (entry.name == name && entry.outputs.size() >= outputs) return entry;
   fail("the artifact is not a language model that generate saved: it lacks the entry '{}'", name);
 }
 
@@ -30,6 +30,7 @@ Decoder::Decoder(const Executable& executable, const ContextOptions& options)
   const std::vector<Tensor> facts = context_.run(entry_of(executable, "describe", 4).name, {});
   facts_ = {facts[0].item<int64_t>(), facts[1].to_vector<int64_t>(), facts[2].to_vector<int64_t>(),
             std::string(reinterpret_cast<const char*>(facts[3].raw()), facts[3].bytes())};
+  if (facts.size() > 4) facts_.repetition_penalty = facts[4].item<double>();  // earlier artifacts lack it
   for (const Signature& entry : executable.entries())
     if (entry.name == "prefill") chunks_.push_back(entry.inputs.at(0).type.size());
   std::ranges::sort(chunks_);

@@ -17,6 +17,7 @@ struct ModelFacts {
   std::vector<int64_t> start_tokens, end_tokens;
   /// The text of tokenizer.json, or nothing.
   std::string tokenizer;
+  double repetition_penalty = 1;
 };
 
 /// One sequence of tokens, run through the entries that `language_model_graph` makes. It needs only the

@@ -51,6 +51,8 @@ Json Json::operator[](const std::string& key) const {
 
 Json::operator bool() const { return !value_->is_null(); }
 bool Json::is_array() const { return value_->is_array(); }
+bool Json::is_object() const { return value_->is_object(); }
+bool Json::is_text() const { return value_->is_string(); }
 bool Json::contains(const std::string& key) const { return value_->contains(key); }
 
 const std::string& Json::text() const {
@@ -73,6 +75,12 @@ int64_t Json::integer(int64_t least) const {
 
 int64_t Json::index() const { return integer(0); }
 int64_t Json::size() const { return integer(1); }
+
+double Json::number(double otherwise) const {
+  if (!*this) return otherwise;
+  expect(value_->is_number(), "a number");
+  return value_->get<double>();
+}
 
 double Json::positive() const {
   expect(value_->is_number() && value_->get<double>() > 0, "a positive number");

@@ -23,6 +23,8 @@ class Json {
   /// Whether it is anything but null.
   explicit operator bool() const;
   bool is_array() const;
+  bool is_object() const;
+  bool is_text() const;
   /// Whether an object has this member, even as null.
   bool contains(const std::string& key) const;
 
@@ -35,6 +37,7 @@ class Json {
   /// An integer from 1 to 2^24.
   int64_t size() const;
   int64_t size(int64_t otherwise) const { return *this ? size() : otherwise; }
+  double number(double otherwise) const;
   /// A number above 0.
   double positive() const;
   double positive(double otherwise) const { return *this ? positive() : otherwise; }

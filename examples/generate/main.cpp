@@ -12,6 +12,7 @@
 #include "generate/decoder.h"
 #include "generate/models/entries.h"
 #include "generate/sampler.h"
+#include "generate/tokenizer/folder.h"
 #include "generate/tokenizer/tokenizer.h"
 
 using namespace weft;
@@ -25,6 +26,7 @@ struct Request {
   std::string model, prompt, prompt_file, perplexity, save, print = "text", device;
   uint64_t tokens = 128, threads = 0;
   SamplerOptions sampling;
+  double repetition_penalty = 0;  // the model's
   // These shape the compiled code. They are empty or 0 unless given.
   std::string weights, cache;
   uint64_t context = 0, chunk = 0;
@@ -76,8 +78,16 @@ std::vector<int64_t> encode_file(const Tokenizer& tokenizer, const std::string& 
   });
 }
 
-void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& tokenizer, Sampler& sample) {
+Sampler sampler_for(const Request& request, const ModelFacts& facts) {
+  SamplerOptions options = request.sampling;
+  options.repetition_penalty =
+      request.repetition_penalty != 0 ? request.repetition_penalty : facts.repetition_penalty;
+  return Sampler(options);
+}
+
+void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& tokenizer) {
   const ModelFacts& facts = decoder.facts();
+  Sampler sample = sampler_for(request, facts);
   std::vector<int64_t> prompt = request.prompt_file.empty() ? tokenizer.encode(request.prompt)
                                                             : encode_file(tokenizer, request.prompt_file);
   if (prompt.empty()) prompt = facts.start_tokens;
@@ -85,7 +95,10 @@ void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& 
   if (std::ssize(prompt) > facts.capacity)
     fail("the prompt has {} tokens, but the context holds {}; see --context", prompt.size(), facts.capacity);
   TextStream stream(tokenizer);
-  for (const int64_t token : prompt) stream.push(token);
+  for (const int64_t token : prompt) {
+    stream.push(token);
+    sample.note(token);
+  }
 
   using Clock = std::chrono::steady_clock;
   const auto start = Clock::now();
@@ -113,21 +126,31 @@ void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& 
              prompt.size(), std::ssize(prompt) / prefill.count(), steps, steps / decode.count());
 }
 
+/// The files that a request reads.
+std::vector<std::filesystem::path> inputs_of(const Request& request) {
+  std::vector<std::filesystem::path> inputs{request.model, request.prompt_file, request.perplexity};
+  if (is_directory(inputs[0]))
+    for (const std::filesystem::path& file : std::filesystem::directory_iterator(request.model))
+      if (file.extension() == ".json" || file.extension() == ".safetensors") inputs.push_back(file);
+  return inputs;
+}
+
 void serve(const Request& request) {
   if (request.print != "text" && request.print != "ids")
     fail("--print is '{}', but must be text or ids", request.print);
   if (!request.prompt.empty() + !request.prompt_file.empty() + !request.perplexity.empty() > 1)
     fail("give only one of --prompt, --prompt-file and --perplexity");
   if (request.sampling.top_k > 0 && request.sampling.temperature == 0) fail("--top-k needs a --temperature");
-  Sampler sample(request.sampling);
+  sampler_for(request, {});  // refuses wrong options at once
   const ContextOptions place{.threads = static_cast<int>(bounded(request.threads, "--threads", 1024)),
                              .device = request.device};
 
   // A tokenizer that is refused should be so before the wait for the compiler.
   const std::filesystem::path model = request.model;
   if (!exists(model)) fail("{}: there is no such folder or file; generate downloads nothing", request.model);
+  if (!request.save.empty()) files::expect_not_an_input(request.save, inputs_of(request));
   std::optional<Tokenizer> tokenizer;
-  if (is_directory(model)) tokenizer.emplace(Json::read(model / "tokenizer.json"));
+  if (is_directory(model)) tokenizer.emplace(Json::parse(tokenizer_text(model), model / "tokenizer.json"));
   const Executable executable = tokenizer ? compile_folder(request) : load_artifact(request);
   if (!request.save.empty()) {
     executable.save(request.save);
@@ -136,7 +159,7 @@ void serve(const Request& request) {
 
   Decoder decoder(executable, place);
   if (!tokenizer) tokenizer.emplace(Json::parse(decoder.facts().tokenizer, request.model + ": tokenizer"));
-  if (request.perplexity.empty()) return continue_prompt(request, decoder, *tokenizer, sample);
+  if (request.perplexity.empty()) return continue_prompt(request, decoder, *tokenizer);
   const std::vector<int64_t> text = encode_file(*tokenizer, request.perplexity);
   show(fmt::format("perplexity {:.4f} on {} tokens\n", perplexity(decoder, text), text.size()));
 }
@@ -152,6 +175,8 @@ int main(int argc, char** argv) {
       {"--tokens", &request.tokens, "The most tokens to generate; 0 is no limit"},
       {"--temperature", &request.sampling.temperature, "0 is greedy"},
       {"--top-k", &request.sampling.top_k, "Draw from so many of the likeliest tokens; 0 is all"},
+      {"--repetition-penalty", &request.repetition_penalty,
+       "For tokens that came before: 1 is none, 0 the model's"},
       {"--seed", &request.sampling.seed, "For the draws"},
       {"--print", &request.print, "text or ids"},
       {"--perplexity", &request.perplexity, "Score this file instead of generating"},

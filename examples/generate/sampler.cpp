@@ -11,9 +11,22 @@ namespace example {
 Sampler::Sampler(const SamplerOptions& options) : options_(options), random_(options.seed) {
   if (!std::isfinite(options.temperature) || options.temperature < 0)
     weft::fail("the temperature is {}, but must be 0 or more", options.temperature);
+  if (!std::isfinite(options.repetition_penalty) || options.repetition_penalty <= 0)
+    weft::fail("the repetition penalty is {}, but must be above 0", options.repetition_penalty);
 }
 
 int64_t Sampler::operator()(std::span<const float> logits) {
+  if (options_.repetition_penalty == 1) return choose(logits);
+  const auto penalty = static_cast<float>(options_.repetition_penalty);
+  penalized_.assign(logits.begin(), logits.end());
+  for (const int64_t token : seen_) {
+    float& logit = penalized_.at(token);
+    logit = logit < 0 ? logit * penalty : logit / penalty;
+  }
+  return *seen_.insert(choose(penalized_)).first;
+}
+
+int64_t Sampler::choose(std::span<const float> logits) {
   if (logits.empty()) weft::fail("there is no token to choose");
   if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }))
     weft::fail("the model's logits are not finite");

@@ -2,6 +2,7 @@
 
 #include <weft/data/random.h>
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,8 @@ struct SamplerOptions {
   /// Only so many of the likeliest tokens are drawn from; 0 means all.
   uint64_t top_k = 0;
   uint64_t seed = 0;
+  /// Divides the positive logits of the tokens that are in the sequence, and multiplies their negative ones.
+  double repetition_penalty = 1;
 };
 
 /// Chooses the next token. Among equal logits the first counts as the likelier.
@@ -20,12 +23,18 @@ class Sampler {
  public:
   explicit Sampler(const SamplerOptions& options);
 
+  /// Makes a token of the prompt count as in the sequence. Those that it chooses do anyway.
+  void note(int64_t token) { seen_.insert(token); }
   /// Throws unless all logits are finite.
   int64_t operator()(std::span<const float> logits);
 
  private:
+  int64_t choose(std::span<const float> logits);
+
   SamplerOptions options_;
   weft::data::Random random_;
+  std::set<int64_t> seen_;
+  std::vector<float> penalized_;
   std::vector<int32_t> candidates_;
   std::vector<double> cumulative_;
 };

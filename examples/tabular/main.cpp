@@ -7,6 +7,9 @@
 #include <fmt/format.h>
 #include <weft/data.h>
 #include <weft/ml.h>
+#include <weft/runtime/fail.h>
+#include <weft/runtime/files.h>
+#include <weft/runtime/printable.h>
 #include <weft/weft.h>
 
 #include <numeric>
@@ -24,23 +27,44 @@ ml::Step last_step(const std::string& name, bool has_classes) {
   throw Error("the model must be linear or forest, not " + name);
 }
 
-ml::ColumnTransformer preparation() {
+ml::ColumnTransformer preparation(ml::HandleUnknown unseen) {
   const ml::Pipeline numbers(
       {ml::SimpleImputer({.strategy = ml::ImputeStrategy::median}), ml::StandardScaler()});
-  const ml::OneHotEncoder texts({.handle_unknown = ml::HandleUnknown::ignore});
+  const ml::OneHotEncoder texts({.handle_unknown = unseen});
   return ml::ColumnTransformer({{"numbers", numbers, ml::ColumnSelection::numeric()},
                                 {"texts", texts, ml::ColumnSelection::categorical()}});
+}
+
+/// The names in a list such as `id,"Name, first"`.
+std::vector<std::string> names_in(const std::string& list) {
+  std::vector<std::string> names;
+  if (list.empty()) return names;
+  const data::Table header = data::parse_csv(list, {.delimiter = ',', .header = true, .skip_lines = 0});
+  for (const data::Column& column : header.columns) names.push_back(column.name);
+  return names;
+}
+
+/// Each text becomes a feature or a class, so a column of identifiers costs the square of the rows and
+/// teaches nothing.
+void expect_few_texts(const ml::Table& table, std::string_view remedy) {
+  constexpr int64_t always_few = 20, never_few = 1000;
+  for (const auto& [name, categories] : table.columns)
+    if (std::ssize(categories) > std::clamp(table.rows() / 2, always_few, never_few))
+      fail("the column '{}' has {} different texts in {} rows, too many for categories; {}", printable(name),
+           categories.size(), table.rows(), remedy);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::string file, target, task = "auto", kind = "forest", output = "model.weft";
+  std::string file, target, drop, task = "auto", unseen = "error", kind = "forest", output = "model.weft";
   int64_t folds = 5;
   const std::vector<example::Flag> flags{
       {"csv", &file, "A table of numbers and texts, which may have gaps"},
       {"--target", &target, "The column to predict, if not the last"},
-      {"--task", &task, "classification, regression, or auto, where texts are classes and numbers are not"},
+      {"--drop", &drop, "Columns to leave out, such as identifiers, with commas between them"},
+      {"--task", &task, "classification, regression, or auto, where texts and True/False are classes"},
+      {"--unseen", &unseen, "What the saved model makes of a category that the table lacks: error or ignore"},
       {"--model", &kind, "linear or forest"},
       {"--folds", &folds, "For cross-validation"},
       {"--output", &output, "An artifact, or with the extension .mlir a graph for `weft compile`"}};
@@ -48,22 +72,36 @@ int main(int argc, char** argv) {
     set_log_callback([](LogLevel level, std::string_view message) {
       if (level == LogLevel::warning) fmt::print(stderr, "warning: {}\n", message);
     });
-    const ml::Table table(data::read_csv(file));
-    if (target.empty()) target = table.columns.back().name;
-    const ml::Table x = table.drop({target}), y = table.column(target);
     if (task != "auto" && task != "classification" && task != "regression")
       throw Error("the task must be auto, classification or regression, not " + task);
-    const bool has_classes = task == "auto" ? !y.columns[0].categories.empty() : task == "classification";
-    ml::Pipeline model({preparation(), last_step(kind, has_classes)});
+    if (unseen != "error" && unseen != "ignore")
+      throw Error("--unseen must be error or ignore, not " + unseen);
+    files::expect_not_an_input(output, {file});
 
-    // Files are often sorted, so the folds are shuffled.
+    const std::vector<std::string> dropped = names_in(drop);
+    const data::Table csv = data::read_csv(file, {.text_columns = dropped});
+    const ml::Table table = ml::Table(csv).drop(dropped);
+    if (table.columns.size() < 2) throw Error(file + ": expected a target and another column");
+    if (target.empty()) target = table.columns.back().name;
+    const ml::Table x = table.drop({target});
+    ml::Table y = table.column(target);
+    if (csv[target].is_boolean && task != "regression") y.columns[0].categories = {"False", "True"};
+    expect_few_texts(x, "leave it out with --drop");
+    expect_few_texts(y, "choose another --target");
+    const bool has_classes = task == "auto" ? !y.columns[0].categories.empty() : task == "classification";
+    const auto pipeline = [&](ml::HandleUnknown handling) {
+      return ml::Pipeline({preparation(handling), last_step(kind, has_classes)});
+    };
+
+    // Files are often sorted, so the folds are shuffled. A rare category may be in one fold only.
     const ml::KFoldOptions splits{.n_splits = folds, .shuffle = true};
     const std::vector<double> scores = ml::cross_val_score(
-        model, x, y,
+        pipeline(ml::HandleUnknown::ignore), x, y,
         {.folds = has_classes ? ml::StratifiedKFold(splits).split(y) : ml::KFold(splits).split(x)});
-    fmt::print("{} for {}: {:.3f} (folds: {:.3f})\n", has_classes ? "accuracy" : "R2", target,
+    fmt::print("{} for {}: {:.3f} (folds: {:.3f})\n", has_classes ? "accuracy" : "R2", printable(target),
                std::reduce(scores.begin(), scores.end()) / folds, fmt::join(scores, ", "));
 
+    ml::Pipeline model = pipeline(unseen == "error" ? ml::HandleUnknown::error : ml::HandleUnknown::ignore);
     const Graph graph = model.fit(x, y).graph();
     output.ends_with(".mlir") ? graph.save(output) : compile(graph).save(output);
     fmt::print("saved {}\n", output);

@@ -18,6 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::atomic<unsigned> hidden_names = 0;
+
 [[noreturn]] void fail_to(std::string_view action, const fs::path& path) {
   const std::string reason = system_reason();
   fail("cannot {} {}: {}", action, path.string(), reason);
@@ -42,6 +44,27 @@ void sync_folder(const fs::path& folder) {
   if (descriptor < 0) return;
   fsync(descriptor);
   close(descriptor);
+}
+
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+/// A new file in the folder that the system removes with its last descriptor, or -1 where there is no such
+/// thing.
+int open_unnamed(const fs::path& folder) {
+  const int descriptor = open((folder / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0 || access(link_to(descriptor).c_str(), F_OK) == 0) return descriptor;
+  close(descriptor);  // without /proc it could never get a name
+  return -1;
+}
+
+/// The first hidden name beside `destination` for which `create` succeeds. On failure it is empty, with
+/// `errno` set.
+fs::path hidden_name(const fs::path& destination, const auto& create) {
+  do {
+    fs::path name = destination.parent_path() / fmt::format(".weft-{}-{}.tmp", getpid(), hidden_names++);
+    if (create(name)) return name;
+  } while (errno == EEXIST);
+  return {};
 }
 
 }  // namespace
@@ -113,12 +136,11 @@ std::shared_ptr<std::byte> Reader::map() const {
 AtomicWriter::AtomicWriter(fs::path path) : path_(std::move(path)), destination_(replaceable_name(path_)) {
   if (destination_.empty()) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  } else {
-    static std::atomic<unsigned> count = 0;
-    do {
-      temporary_ = destination_.parent_path() / fmt::format(".weft-{}-{}.tmp", getpid(), count++);
-      descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (descriptor_ < 0 && errno == EEXIST);
+  } else if (descriptor_ = open_unnamed(destination_.parent_path()); descriptor_ < 0) {
+    temporary_ = hidden_name(destination_, [&](const fs::path& name) {
+      descriptor_ = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      return descriptor_ >= 0;
+    });
   }
   if (descriptor_ < 0) fail_to("write", path_);
   if (struct stat old; stat(destination_.c_str(), &old) == 0) fchmod(descriptor_, old.st_mode & 0777);
@@ -133,20 +155,44 @@ void AtomicWriter::write(std::span<const std::byte> bytes) {
   if (!write_all(descriptor_, bytes)) fail_to("write", path_);
 }
 
+void AtomicWriter::flush() {
+  if (!destination_.empty() && fsync(descriptor_) != 0) fail_to("write", path_);
+}
+
+// A link cannot replace a file, so then it takes a hidden name for the moment until the rename.
+void AtomicWriter::give_name() {
+  const std::string source = link_to(descriptor_);
+  const auto link_as = [&](const fs::path& name) {
+    return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  };
+  if (link_as(destination_)) return;
+  if (errno == EEXIST) temporary_ = hidden_name(destination_, link_as);
+  if (temporary_.empty()) fail_to("write", path_);
+}
+
 void AtomicWriter::commit() {
-  const bool direct = destination_.empty();
-  if ((!direct && fsync(descriptor_) != 0) || close(std::exchange(descriptor_, -1)) != 0)
-    fail_to("write", path_);
-  if (direct) return;
-  if (::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to("write", path_);
+  flush();
+  if (!destination_.empty() && temporary_.empty()) give_name();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to("write", path_);
+  if (!temporary_.empty() && ::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to("write", path_);
   temporary_.clear();
-  sync_folder(destination_.parent_path());
+  if (!destination_.empty()) sync_folder(destination_.parent_path());
 }
 
 void write(const fs::path& path, std::string_view text) {
   AtomicWriter file(path);
   file.write(text);
   file.commit();
+}
+
+void expect_not_an_input(const fs::path& output, const std::vector<fs::path>& inputs) {
+  std::error_code absent;
+  // A folder on the way may be made before the write, as in "new/../input".
+  const fs::path target = fs::exists(output, absent) ? output : fs::weakly_canonical(output, absent);
+  if (!fs::is_regular_file(target, absent)) return;
+  for (const fs::path& input : inputs)
+    if (fs::equivalent(target, input, absent))
+      fail("{}: an output would replace this input; write the output elsewhere", input.string());
 }
 
 }  // namespace weft::files

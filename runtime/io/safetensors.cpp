@@ -1,6 +1,7 @@
 // Safetensors in one file, or in shards behind an index: {"weight_map": {tensor: shard, ...}}.
 
 #include <algorithm>
+#include <list>
 #include <set>
 
 #include "io/safetensors_file.h"
@@ -14,6 +15,8 @@ namespace fs = std::filesystem;
 using safetensors::Json;
 
 constexpr uint64_t default_shard_bytes = 5'000'000'000;
+/// Each takes a descriptor.
+constexpr size_t max_unnamed_shards = 256;
 
 /// The shard of each tensor.
 using Index = std::map<std::string, std::string>;
@@ -43,17 +46,24 @@ std::set<std::string> shards_of(const Index& index) {
   return shards;
 }
 
-TensorMap read_shards(const fs::path& folder, const Index& index, const LoadSafetensorsOptions& options) {
+TensorMap read_shards(const fs::path& folder, const Index& index, const safetensors::Selection& is_wanted,
+                      const LoadSafetensorsOptions& options) {
   TensorMap tensors;
+  Index unfound = index;
   for (const std::string& shard : shards_of(index)) {
-    for (auto& [name, tensor] : safetensors::load_file(folder / shard, options)) {
+    std::vector<std::string> unlisted;
+    const auto is_taken_from_here = [&](const std::string& name) {
       const auto listed = index.find(name);
-      if (listed == index.end()) fail("{} has a tensor '{}' that the index does not list", shard, name);
-      if (listed->second == shard) tensors.emplace(name, std::move(tensor));
-    }
+      if (listed == index.end()) unlisted.push_back(name);
+      if (listed == index.end() || listed->second != shard) return false;
+      unfound.erase(name);
+      return is_wanted(name);
+    };
+    tensors.merge(safetensors::load_file(folder / shard, is_taken_from_here, options));
+    if (!unlisted.empty()) fail("{} has a tensor '{}' that the index does not list", shard, unlisted[0]);
   }
-  for (const auto& [name, shard] : index)
-    if (!tensors.contains(name)) fail("expected the tensor '{}' in {}, which lacks it", name, shard);
+  if (!unfound.empty())
+    fail("expected the tensor '{}' in {}, which lacks it", unfound.begin()->first, unfound.begin()->second);
   return tensors;
 }
 
@@ -122,6 +132,7 @@ std::string index_text(const std::vector<TensorMap>& shards, const std::vector<s
 }
 
 // No shard is overwritten, so the earlier set is whole until the index is replaced, and the new one after.
+// The shards get their names last, so that an interrupted save leaves none of them.
 void save_shards(const fs::path& path, const TensorMap& tensors, const SaveSafetensorsOptions& options) {
   if (tensors.empty()) fail("cannot write {}: an index needs at least one tensor", path.string());
   const std::vector<TensorMap> shards = split(tensors, options.max_shard_bytes.value_or(default_shard_bytes));
@@ -129,9 +140,16 @@ void save_shards(const fs::path& path, const TensorMap& tensors, const SaveSafet
   std::set<std::string> stale = own_shards(path);
   std::error_code ignored;
   try {
-    for (size_t i = 0; i < shards.size(); ++i)
-      safetensors::save_file(path.parent_path() / names[i], shards[i], options.metadata);
-    files::write(path, index_text(shards, names));
+    std::list<files::AtomicWriter> unnamed;
+    for (size_t i = 0; i < shards.size(); ++i) {
+      const fs::path shard = path.parent_path() / names[i];
+      safetensors::write_file(unnamed.emplace_back(shard), shard, shards[i], options.metadata);
+      unnamed.back().flush();
+      for (; unnamed.size() > max_unnamed_shards; unnamed.pop_front()) unnamed.front().commit();
+    }
+    unnamed.emplace_back(path).write(index_text(shards, names));
+    unnamed.back().flush();
+    for (files::AtomicWriter& file : unnamed) file.commit();
   } catch (...) {
     for (const std::string& name : names) remove(path.parent_path() / name, ignored);
     throw;
@@ -143,9 +161,15 @@ void save_shards(const fs::path& path, const TensorMap& tensors, const SaveSafet
 }  // namespace
 
 TensorMap load_safetensors(const fs::path& path, const LoadSafetensorsOptions& options) {
-  if (!is_index(path)) return safetensors::load_file(path, options);
+  return load_safetensors_if(path, [](const std::string&) { return true; }, options);
+}
+
+TensorMap load_safetensors_if(const fs::path& path,
+                              const std::function<bool(const std::string& name)>& is_wanted,
+                              const LoadSafetensorsOptions& options) {
+  if (!is_index(path)) return safetensors::load_file(path, is_wanted, options);
   return files::parse(path, [&](const files::Reader& file) {
-    return read_shards(path.parent_path(), read_index(file), options);
+    return read_shards(path.parent_path(), read_index(file), is_wanted, options);
   });
 }
 
@@ -160,7 +184,9 @@ void save_safetensors(const fs::path& path, const TensorMap& tensors, const Save
   if (is_index(path)) return save_shards(path, tensors, options);
   if (options.max_shard_bytes)
     fail("cannot write {0} in shards: name their index instead, as {0}.index.json", path.string());
-  safetensors::save_file(path, tensors, options.metadata);
+  files::AtomicWriter file(path);
+  safetensors::write_file(file, path, tensors, options.metadata);
+  file.commit();
 }
 
 }  // namespace weft

@@ -9,7 +9,6 @@
 #include "core/memory.h"
 #include "weft/runtime/elements.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/files.h"
 
 namespace weft::safetensors {
 namespace {
@@ -25,8 +24,50 @@ constexpr uint64_t max_header_bytes = 100'000'000;
 
 struct Record {
   std::string name;
-  TensorType type;
+  /// None for a tensor that is not wanted, of which only the place matters.
+  std::optional<TensorType> type;
   uint64_t begin, end;
+};
+
+/// Refuses deep nesting, and two equal keys, of which a parsed object would quietly keep one. The parser's
+/// own callback could do so, but it takes quadratic time in the members of an object.
+class StructureCheck : public nlohmann::json_sax<Json> {
+ public:
+  explicit StructureCheck(std::string_view what) : what_(what) {}
+
+  bool start_object(size_t) override { return enter(); }
+  bool start_array(size_t) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool key(std::string& name) override {
+    if (!keys_.back().insert(name).second) fail("the {} has the key '{}' twice", what_, name);
+    return true;
+  }
+  bool parse_error(size_t, const std::string&, const Json::exception& error) override {
+    fail("the {} is not valid JSON: {}", what_, error.what());
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(Json::binary_t&) override { return true; }
+
+ private:
+  bool enter() {
+    if (keys_.size() > 16) fail("the {} nests too deeply", what_);
+    keys_.emplace_back();
+    return true;
+  }
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::string_view what_;
+  std::vector<std::set<std::string>> keys_;
 };
 
 std::vector<int64_t> sizes(const Json& description, const char* key) {
@@ -39,16 +80,22 @@ std::vector<int64_t> sizes(const Json& description, const char* key) {
   return list.get<std::vector<int64_t>>();
 }
 
-Record parse_record(const std::string& name, const Json& description) try {
-  if (!description.is_object()) fail("expected an object, found {}", description.type_name());
+TensorType parse_type(const Json& description) {
   const Json dtype = description.value("dtype", Json());
   const auto* known = std::ranges::find(type_names, dtype.is_string() ? dtype.get<std::string>() : "");
   if (known == std::end(type_names)) fail("the element type {} is not supported", dtype.dump());
-  const TensorType type{all_dtypes[known - type_names], sizes(description, "shape")};
+  return {all_dtypes[known - type_names], sizes(description, "shape")};
+}
+
+Record parse_record(const std::string& name, const Json& description, bool is_wanted) try {
+  if (!description.is_object()) fail("expected an object, found {}", description.type_name());
+  const auto type = is_wanted ? std::optional(parse_type(description)) : std::nullopt;
   const std::vector<int64_t> offsets = sizes(description, "data_offsets");
-  if (offsets.size() != 2 || std::cmp_not_equal(offsets[1] - offsets[0], type.bytes()))
-    fail("{} takes {} bytes, but its data_offsets are {}", to_string(type), type.bytes(),
+  if (type && (offsets.size() != 2 || std::cmp_not_equal(offsets[1] - offsets[0], type->bytes())))
+    fail("{} takes {} bytes, but its data_offsets are {}", to_string(*type), type->bytes(),
          description["data_offsets"].dump());
+  if (offsets.size() != 2 || offsets[1] < offsets[0])
+    fail("expected a start and an end as 'data_offsets', found {}", description["data_offsets"].dump());
   return {name, type, static_cast<uint64_t>(offsets[0]), static_cast<uint64_t>(offsets[1])};
 } catch (const Error& error) {
   fail("tensor '{}': {}", name, error.what());
@@ -71,11 +118,13 @@ Header read_header(const files::Reader& file) {
   return {parse_object(file.read(sizeof length, length), "header"), sizeof length + length};
 }
 
-TensorMap read_tensors(const files::Reader& file, const LoadSafetensorsOptions& options) {
+TensorMap read_tensors(const files::Reader& file, const Selection& is_wanted,
+                       const LoadSafetensorsOptions& options) {
   const auto [header, data] = read_header(file);
   std::vector<Record> records;
   for (const auto& item : header.items())
-    if (item.key() != metadata_key) records.push_back(parse_record(item.key(), item.value()));
+    if (item.key() != metadata_key)
+      records.push_back(parse_record(item.key(), item.value(), is_wanted(item.key())));
   std::ranges::sort(records, {}, [](const Record& record) { return std::tie(record.begin, record.end); });
   uint64_t end = 0;
   for (const Record& record : records) {
@@ -89,13 +138,14 @@ TensorMap read_tensors(const files::Reader& file, const LoadSafetensorsOptions& 
   const std::shared_ptr<std::byte> mapped = options.copy ? nullptr : file.map();
   TensorMap tensors;
   for (const Record& record : records) {
+    if (!record.type) continue;
+    const TensorType& type = *record.type;
     // Bools are rewritten, so nothing would be saved by mapping them.
-    const DType dtype = record.type.dtype;
-    if (mapped && dtype != boolean && (data + record.begin) % size_of(dtype) == 0) {
-      tensors.emplace(record.name, Tensor::borrow(record.type, mapped.get() + data + record.begin, mapped));
+    if (mapped && type.dtype != boolean && (data + record.begin) % size_of(type.dtype) == 0) {
+      tensors.emplace(record.name, Tensor::borrow(type, mapped.get() + data + record.begin, mapped));
       continue;
     }
-    const Tensor tensor = Tensor::uninitialized(record.type);
+    const Tensor tensor = Tensor::uninitialized(type);
     file.read(data + record.begin, tensor.raw_span());
     normalize_booleans(tensor);
     tensors.emplace(record.name, tensor);
@@ -113,33 +163,26 @@ SafetensorsMetadata read_metadata(const files::Reader& file) {
 
 }  // namespace
 
-Json parse_object(const std::string& text, std::string_view what) try {
-  // A JSON object would quietly keep one of two equal keys.
-  std::vector<std::set<std::string>> keys;
-  Json parsed = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > 16) fail("the {} nests too deeply", what);
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
-      fail("the {} has the key '{}' twice", what, value.get<std::string>());
-    return true;
-  });
+Json parse_object(const std::string& text, std::string_view what) {
+  StructureCheck check(what);
+  Json::sax_parse(text, &check);
+  Json parsed = Json::parse(text);
   if (!parsed.is_object()) fail("expected a JSON object as the {}, found {}", what, parsed.type_name());
   return parsed;
-} catch (const Json::exception& error) {
-  fail("the {} is not valid JSON: {}", what, error.what());
 }
 
-TensorMap load_file(const std::filesystem::path& path, const LoadSafetensorsOptions& options) {
-  return files::parse(path, [&](const files::Reader& file) { return read_tensors(file, options); });
+TensorMap load_file(const std::filesystem::path& path, const Selection& is_wanted,
+                    const LoadSafetensorsOptions& options) {
+  return files::parse(path,
+                      [&](const files::Reader& file) { return read_tensors(file, is_wanted, options); });
 }
 
 SafetensorsMetadata load_metadata(const std::filesystem::path& path) {
   return files::parse(path, read_metadata);
 }
 
-void save_file(const std::filesystem::path& path, const TensorMap& tensors,
-               const SafetensorsMetadata& metadata) {
+void write_file(files::AtomicWriter& file, const std::filesystem::path& path, const TensorMap& tensors,
+                const SafetensorsMetadata& metadata) {
   // Wide elements go first, which aligns every tensor for readers that map the file.
   std::vector<std::pair<std::string, Tensor>> ordered;
   for (size_t width : {8, 4, 2, 1})
@@ -167,11 +210,9 @@ void save_file(const std::filesystem::path& path, const TensorMap& tensors,
          max_header_bytes);
   text.resize(length, ' ');
 
-  files::AtomicWriter file(path);
   file.write(std::as_bytes(std::span(&length, 1)));
   file.write(text);
   for (const auto& [name, tensor] : ordered) file.write(tensor.raw_span());
-  file.commit();
 }
 
 }  // namespace weft::safetensors

@@ -69,6 +69,34 @@ TEST_CASE("generating from a folder stops at any of its end tokens") {
         line_of({greedy.begin(), std::ranges::find(greedy, greedy[5]) + 1}));
 }
 
+TEST_CASE("an artifact keeps its folder's repetition penalty and added tokens") {
+  const nlohmann::json penalty = read_json(fixture("folders.json"))["penalty"];
+  const std::string penalized = line_of(penalty["tokens"].get<std::vector<int64_t>>()),
+                    plain = line_of(expected("greedy").to_vector<int64_t>());
+  REQUIRE(penalized != plain);
+  const FolderCopy folder("gpt2");
+  folder.patch("generation_config.json", nlohmann::json{{"repetition_penalty", penalty["value"]}}.dump());
+  folder.write("tokenizer_config.json", R"({"pad_token": "<a token that would not fit into the context>"})");
+  printed(generate(folder, ". --save model.bin"));
+  const std::string command = "model.bin --prompt 'Köln is' --tokens 12 --print ids";
+  CHECK(printed(generate(folder, command)) == penalized);
+  CHECK(printed(generate(folder, command + " --repetition-penalty 1")) == plain);
+  check_failure(generate(folder, command + " --repetition-penalty -1"), "the repetition penalty is -1");
+  CHECK(generate(folder, "model.bin --tokens 1 --prompt '<a token that would not fit into the context>'")
+            .err.starts_with("1 tokens of prompt"));
+}
+
+TEST_CASE("--save replaces no input") {
+  const FolderCopy folder("gpt2");
+  folder.write("prompt.txt", "Köln is");
+  for (const std::string name : {"model.safetensors", "config.json", "prompt.txt"}) {
+    const std::string before = files::read(folder / name);
+    check_failure(generate(folder, ". --prompt-file prompt.txt --save " + name), "would replace this input");
+    CHECK((files::read(folder / name) == before));
+  }
+  check_failure(run_saved("--save ./saved.weft"), "would replace this input");
+}
+
 TEST_CASE("draws depend on the seed, and not on the threads") {
   const std::string flags = "--tokens 12 --print ids --temperature 0.9 --top-k 40 ";
   const std::string first = printed(run_saved(flags + "--seed 1 --threads 1"));

@@ -6,12 +6,15 @@ Run it with a Python that has torch and transformers, and with tools/ on PYTHONP
     expected.safetensors    FAMILY/tokens and FAMILY/logits; for gpt2 also `greedy` and `perplexity`
     rotary.json             configurations with their frequencies and amplitude
     tokenizers.json         texts, and tokenizers with the tokens of each and their decoding
+    folders.json            what other files of a folder change, and how patterns split a text
 """
 
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
+import tokenizers
 import torch
 import transformers
 from safetensors.torch import save_file
@@ -60,6 +63,47 @@ SCALINGS = [
     {"rope_type": "yarn", "truncate": False, "mscale": 2.0, "mscale_all_dim": 1.0, **ORIGINAL},
 ]
 
+PENALTY = 1.7
+PATTERNS = [r"\p{N}{1,3}+", "[a-z&&[^aeiou]]+", r"\h+", r"(?m:b.+c)", r"[\s\d]+|\w+$", r"\d{,2}"]
+SPLIT = "bead 1234567\tface\nco&ins\u180e x"
+ADDED = "a<s>[PAD] a <tool> b<tool>c</s> loom<sep>looms <|im_end|> <x>"
+LLAMA_CLASS = {"tokenizer_class": "LlamaTokenizerFast"}
+# A model type, a tokenizer in tokenizers.json, and the files beside it. GPT-2's is that of gpt2/.
+FOLDERS = [
+    (
+        "gpt2",
+        "GPT-2",
+        {
+            "tokenizer_config.json": {
+                "added_tokens_decoder": {
+                    "0": {"content": "<|endoftext|>", "special": True},
+                    "2": {"content": "<|im_end|>", "special": True, "lstrip": True},
+                    "3": {"content": "<s>", "special": True},
+                    "4": {"content": "</s>", "special": True},
+                    "302": {"content": "<tool>", "rstrip": True},
+                    "303": {"content": "loom", "single_word": True},
+                },
+                "pad_token": "[PAD]",
+                "additional_special_tokens": ["<sep>"],
+            }
+        },
+    ),
+    (
+        "gpt2",
+        "GPT-2",
+        {
+            "added_tokens.json": {"<tool>": 302},
+            "special_tokens_map.json": {"sep_token": {"content": "<sep>"}, "pad_token": "[PAD]"},
+        },
+    ),
+    ("gpt2", "GPT-2", {"tokenizer_config.json": {"add_prefix_space": True, "image_token": "<x>"}}),
+    ("llama", "Llama 2", {"tokenizer_config.json": LLAMA_CLASS}),
+    ("llama", "Llama 2", {"tokenizer_config.json": LLAMA_CLASS | {"legacy": True}}),
+    ("llama", "Llama 2", {"tokenizer_config.json": LLAMA_CLASS | {"add_prefix_space": False}}),
+    ("mistral", "Llama 2", {"tokenizer_config.json": LLAMA_CLASS}),
+    ("llama", "Llama 3", {"tokenizer_config.json": LLAMA_CLASS}),
+]
+
 
 def write_json(name, value):
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
@@ -103,6 +147,37 @@ def tokenizer_case(tokenizer):
     return {"tokenizer": json.loads(tokenizer.to_str()), "tokens": tokens, "decoded": decoded}
 
 
+def folder_case(family, kind, files):
+    known = json.loads((FOLDER / "tokenizers.json").read_text(encoding="utf-8"))["cases"]
+    files = files | {"config.json": {"model_type": family}}
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(FOLDER / "gpt2/tokenizer.json", folder)
+        own = {"tokenizer.json": known[kind]["tokenizer"]} if kind in known else {}
+        for name, value in (files | own).items():
+            Path(folder, name).write_text(json.dumps(value), encoding="utf-8")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokens = tokenizer.encode(ADDED)
+    decoded = tokenizer.decode(tokens, skip_special_tokens=True)
+    return {"tokenizer": kind, "files": files, "tokens": tokens, "decoded": decoded}
+
+
+def pieces(pattern):
+    split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
+    return [piece for piece, _ in split.pre_tokenize_str(SPLIT)]
+
+
+def write_folders():
+    model = transformers.AutoModelForCausalLM.from_pretrained(FOLDER / "gpt2")
+    prompt = tokenizers.Tokenizer.from_file(str(FOLDER / "gpt2/tokenizer.json")).encode(PROMPT).ids
+    tokens = model.generate(torch.tensor([prompt]), max_new_tokens=12, repetition_penalty=PENALTY)
+    cases = {
+        "penalty": {"value": PENALTY, "tokens": tokens[0, len(prompt) :].tolist()},
+        "patterns": {"text": SPLIT, "pieces": {pattern: pieces(pattern) for pattern in PATTERNS}},
+        "tokenizers": {"text": ADDED, "cases": [folder_case(*each) for each in FOLDERS]},
+    }
+    write_json("folders.json", cases)
+
+
 @torch.no_grad()
 def main():
     shutil.rmtree(FOLDER, ignore_errors=True)
@@ -123,6 +198,7 @@ def main():
     write_json("rotary.json", [rotary_case(scaling) for scaling in SCALINGS])
     cases = {kind: tokenizer_case(made[kind]) for kind in TOKENIZERS}
     write_json("tokenizers.json", {"texts": texts.SAMPLES, "cases": cases})
+    write_folders()
 
 
 if __name__ == "__main__":

@@ -52,6 +52,18 @@ TEST_CASE("residuals, rotations and SwiGLU have no kernel of their own in a step
   CHECK(compiled("llama").statistics("decode").kernels <= 2 * 10 + 5);
 }
 
+TEST_CASE("tied weights may lie under the head's name, and a family has only the biases that it knows") {
+  const FolderCopy llama("llama"), qwen("qwen2");
+  TensorMap weights = load_safetensors(llama / "model.safetensors");
+  weights["lm_head.weight"] = weights.extract("model.embed_tokens.weight").mapped();
+  save_safetensors(llama / "model.safetensors", weights);
+  qwen.patch("config.json", R"({"attention_bias": true, "mlp_bias": true})");
+  for (const auto& [family, folder] : {std::pair{"llama", &llama}, {"qwen2", &qwen}}) {
+    Decoder decoder(compile(language_model_graph(folder->path(), {.chunk = 1})));
+    check_logits(decoder, family, {1, 23});
+  }
+}
+
 TEST_CASE("a cache in f16 stays close") {
   Decoder decoder(compiled("llama", f16));
   check_logits(decoder, "llama", {11, 1, 1, 11}, 1e-2);

@@ -1,6 +1,8 @@
 #include "generate/tokenizer/tokenizer.h"
 
 #include "fixtures.h"
+#include "generate/tokenizer/folder.h"
+#include "generate/tokenizer/regex.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -29,6 +31,54 @@ TEST_CASE("tokens and their text are those of the tokenizers package") {
       CHECK(tokenizer.decode(tokens) == each.value()["decoded"][i].get<std::string>());
     }
   }
+}
+
+TEST_CASE("patterns split a text as in the tokenizers package") {
+  const nlohmann::json all = read_json(fixture("folders.json"))["patterns"];
+  const auto text = all["text"].get<std::string>();
+  REQUIRE(all["pieces"].size() == 6);
+  for (const auto& each : all["pieces"].items()) {
+    INFO(each.key());
+    std::vector<std::string> pieces;
+    for (const Regex::Stretch& stretch : Regex(each.key()).split(text)) pieces.emplace_back(stretch.text);
+    CHECK(pieces == each.value().get<std::vector<std::string>>());
+  }
+}
+
+TEST_CASE("the files beside tokenizer.json change its tokens as in transformers") {
+  const nlohmann::json all = read_json(fixture("folders.json"))["tokenizers"],
+                       known = read_json(fixture("tokenizers.json"))["cases"];
+  REQUIRE(all["cases"].size() == 8);
+  for (const nlohmann::json& each : all["cases"]) {
+    INFO(each["files"].dump());
+    const FolderCopy folder("gpt2");
+    if (const auto kind = each["tokenizer"].get<std::string>(); known.contains(kind))
+      folder.write("tokenizer.json", known[kind]["tokenizer"].dump());
+    for (const auto& file : each["files"].items()) folder.write(file.key(), file.value().dump());
+    const Tokenizer tokenizer(Json::parse(tokenizer_text(folder.path()), "tokenizer.json"));
+    const auto tokens = each["tokens"].get<std::vector<int64_t>>();
+    CHECK(tokenizer.encode(all["text"].get<std::string>()) == tokens);
+    CHECK(tokenizer.decode(tokens) == each["decoded"].get<std::string>());
+  }
+}
+
+TEST_CASE("a setting of tokenizer_config.json that cannot be kept is named") {
+  for (const auto& [config, message] : std::vector<std::pair<std::string, std::string>>{
+           {R"({"split_special_tokens": true})", "tokenizer_config.json: split_special_tokens: "},
+           {R"({"added_tokens_decoder": {"7": {"content": "<new>"}}})",
+            "'<new>' has the id 7 here, but with tokenizer.json it gets 302"},
+           {R"({"added_tokens_decoder": {"x": {"content": "<new>"}}})",
+            "added_tokens_decoder.x: expected an id"},
+           {R"({"eos_token": 5})", "eos_token: expected an object"}}) {
+    const FolderCopy folder("gpt2");
+    folder.write("tokenizer_config.json", config);
+    check_error(message, [&] { tokenizer_text(folder.path()); });
+  }
+}
+
+TEST_CASE("a dropout of 0 drops no merge") {
+  CHECK(patched(R"({"model": {"dropout": 0.0}})").encode("the loom") == patched().encode("the loom"));
+  check_error("model.dropout: ", [] { patched(R"({"model": {"dropout": 0.1}})"); });
 }
 
 TEST_CASE("a stream holds back a character until it is whole") {

@@ -17,10 +17,11 @@ set(library_headers
   "Eigen=^Eigen/"
   "FlatBuffers=^flatbuffers/"
   "fmt=^fmt/"
+  "ICU=^unicode/"
   "nlohmann-json=^nlohmann/"
   "xxHash=^xxhash\\.h$"
   "zlib=^zlib\\.h$")
-set(system_headers "^([a-z_]+|sys/[a-z_]+\\.h|(cxxabi|dlfcn|fcntl|iconv|pthread|sched|stddef|stdint|unistd)\\.h)$")
+set(system_headers "^([a-z_]+|sys/[a-z_]+\\.h|(cxxabi|dlfcn|fcntl|pthread|sched|stddef|stdint|unistd)\\.h)$")
 
 # The headers that the build writes, by the folder that they belong to.
 set(generated_in_runtime "^metadata_generated\\.h$")

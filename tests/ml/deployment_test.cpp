@@ -47,9 +47,20 @@ TEST_CASE("weft run takes the columns of a CSV file by name, and writes labels")
   CHECK(probabilities.columns == Columns{{"leaves"}, {"stays"}, {"upgrades"}});
   check_close(probabilities.values, model.predict_proba(Table(data::read_csv(shuffled))));
 
+  const auto shouted =
+      folder.write("shouted.csv", "PLAN,Tickets,HOURS,Payment,Months\nTEAM,0,39,,50\nBasic,6,,Card,1\n");
+  const std::string expected = files::read(folder / "out/predict_proba.csv");
+  output_of(folder, run_on(shouted));
+  CHECK(files::read(folder / "out/predict_proba.csv") == expected);
+  check_close(probabilities.values, model.predict_proba(Table(data::read_csv(shouted))));
+
   const std::string names = "months,hours,tickets,plan,payment\n";
   for (const auto& [contents, message] :
        {std::pair{names + "1,2,3,gold,card\n", "column 'plan' has a category that fit did not see"},
+        {names + "1,2,3,team,card\n1,2,3,gold,card\n",
+         "bad.csv: line 3: the column 'plan' has 'gold', which is not"},
+        {names + "1,2,3,,card\n", "bad.csv: line 2: the column 'plan' has a missing value"},
+        {names + "1,inf,3,team,\n", "bad.csv: line 2: the column 'hours' has an infinity"},
         {names + "1,2,3,7,card\n", "column 'plan' has a category that fit did not see"},
         {names + "1,many,3,team,card\n", "line 2: the column 'hours' has the text 'many'"},
         {"month,hours,tickets,plan,payment\n1,2,3,team,card\n", "there is no column 'months'"}}) {
@@ -86,7 +97,9 @@ TEST_CASE("a C program with a run-time row count reproduces predict") {
             "'" CC "' -std=c11 -Wall -Wextra -Werror -I. '" WEFT_ML_FIXTURES "/predict.c' m.o -o predict");
   CHECK(output_of(folder, "'" WEFT "' inspect m.mlir --stage graph")
             .find(R"(["outcome", "leaves", "stays", "upgrades"])") != std::string::npos);
-  for (const std::string& file : {customers, new_customers})
+  const std::string unseen =
+      folder.write("unseen.csv", "plan,payment,hours,tickets,months\ntrial,card,22.4,2,24\n");
+  for (const std::string& file : {customers, new_customers, unseen})
     CHECK(output_of(folder, "sed 's/$/,/' '" + file + "' | ./predict") == predictions(model, file));
   CHECK(output_of(folder, "echo months, | ./predict") == "outcome\n");
 }
@@ -101,6 +114,41 @@ TEST_CASE("the example's artifact applies to another file") {
   const data::Table results = data::read_csv(folder / "out/predict.csv", {.header = true});
   CHECK(results.rows() == 21);
   CHECK(results["outcome"].categories == std::vector<std::string>{"leaves", "stays", "upgrades"});
+
+  const std::string unseen =
+      folder.write("unseen.csv", "plan,payment,hours,tickets,months\ntrial,card,22.4,2,24\n");
+  CHECK(run_in(folder, run_on(unseen)).err.find("line 2: the column 'plan' has 'trial'") !=
+        std::string::npos);
+  output_of(folder,
+            "'" TABULAR "' '" + customers + "' --model linear --folds 2 --unseen ignore --output m.weft");
+  CHECK(run_in(folder, run_on(unseen)).status == 0);
+}
+
+TEST_CASE("the example takes True and False as classes, and names what it cannot learn from") {
+  const TemporaryFolder folder;
+  std::string text = "\"id, old\",size,sold\n";
+  for (int i = 0; i < 40; ++i)
+    text += fmt::format("c{},{},{}\n", i, i + i / 20 * 50, i < 20 ? "False" : "True");
+  folder.write("sales.csv", text);
+  folder.write("gap.csv", "size,region\n1,EU\n2,EU\n3,NA\n4,AS\n5,AS\n");
+  const std::string command = "'" TABULAR "' --model linear --folds 2 ",
+                    dropping = R"(sales.csv --drop '"id, old"')";
+  for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
+           {"sales.csv",
+            "the column 'id, old' has 40 different texts in 40 rows, too many for categories; leave it out "
+            "with --drop"},
+           {"sales.csv --target 'id, old'", "choose another --target"},
+           {"sales.csv --drop di", "there is no column 'di'"},
+           {"gap.csv", "missing value (NaN) in line 4 of gap.csv"},
+           {dropping + " --output sales.csv", "sales.csv: an output would replace this input"}}) {
+    const Outcome outcome = run_in(folder, command + arguments);
+    INFO(outcome.err);
+    CHECK(outcome.status == 1);
+    CHECK(outcome.err.find(message) != std::string::npos);
+  }
+  CHECK(output_of(folder, command + dropping + " --output m.weft").starts_with("accuracy for sold: 1.000"));
+  output_of(folder, run_on(folder.write("new.csv", "size\n3\n80\n")));
+  CHECK(files::read(folder / "out/predict.csv") == "sold\nFalse\nTrue\n");
 }
 
 TEST_CASE("the example takes numbers as classes if it is told to") {

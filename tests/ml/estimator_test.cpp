@@ -4,6 +4,7 @@
 
 #include "ml/fixtures.h"
 #include "support/temporary.h"
+#include "weft/data/csv.h"
 #include "weft/nn.h"
 #include "weft/weft.h"
 
@@ -252,6 +253,25 @@ TEST_CASE("columns and categories are matched by name") {
   check_error("'colour' has categories, so the strategy must be", [&] { SimpleImputer().fit(train); });
   CHECK(PolynomialFeatures().fit(whole).columns_out() ==
         Columns{{"1"}, {"size"}, {"colour"}, {"size^2"}, {"size colour"}, {"colour^2"}});
+}
+
+TEST_CASE("a table from a file may have another letter case, and its errors give the line") {
+  const Table train(data::parse_csv("size,colour,answer\n1,red,no\n2,blue,yes\n3,red,no\n"));
+  const Table x = train.drop({"Answer"}), y = train.column("ANSWER");
+  Pipeline model(
+      {ColumnTransformer({{"c", OneHotEncoder(), {"COLOUR"}}}), KNeighborsClassifier({.n_neighbors = 1})});
+  model.fit(x, y);
+  const Table test(data::parse_csv("Colour,Size,Answer\nBLUE,1,Yes\n\nRed,2,NO\npink,3,NA\n"));
+  CHECK(model.score(test.take({0, 1}), test.column("answer").take({0, 1})) == 1);
+  check_error("an unseen category in line 5, column 'colour'", [&] { model.predict(test.take({2, 0})); });
+  check_error("a category that fit did not see in line 5, column 'colour'",
+              [&] { Ridge().fit(x, x.column("size")).predict(test); });
+  check_error("FunctionTransformer takes no category that fit did not see", [&] {
+    FunctionTransformer([](const Value& rows) { return 2 * rows; }).fit(x).transform(test);
+  });
+  check_error("y: there is a missing value (NaN) in line 5",
+              [&] { GaussianNB().fit(x, test.column("answer")); });
+  check_error("there is no column 'SIZE'", [&] { x.select({"size", "SIZE"}); });
 }
 
 TEST_CASE("encoders map there and back") {

@@ -1,13 +1,18 @@
 #include "weft/runtime/files.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
+#include <functional>
 #include <thread>
 
 #include "runtime/expect.h"
 #include "support/temporary.h"
+#include "weft/io.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -23,6 +28,48 @@ TEST_CASE("a file is replaced only on commit, and keeps its permissions") {
   CHECK(files::read(path) == "new");
   CHECK(fs::status(path).permissions() == fs::perms::owner_all);
   CHECK(std::distance(fs::directory_iterator(folder.path()), {}) == 1);
+}
+
+TEST_CASE("a process that is killed while it saves leaves no file") {
+  const TemporaryFolder folder;
+  const int probe = open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (probe < 0) return fmt::print("skipped: the file system has no unnamed files\n");
+  close(probe);
+  folder.write("old.npy", "old");
+  const Tensor small(u8, {16}), large(u8, {1 << 16});
+  for (const std::function<void()>& save : std::vector<std::function<void()>>{
+           [&] { save_npy(folder / "old.npy", large); }, [&] { save_npy(folder / "new.npy", large); },
+           [&] {
+             save_safetensors(folder / "m.index.json", {{"a", small}, {"b", large}}, {.max_shard_bytes = 16});
+           }}) {
+    const pid_t child = fork();
+    if (child == 0) {
+      // The system signals a write past this size.
+      const rlimit limit{4096, 4096};
+      setrlimit(RLIMIT_FSIZE, &limit);
+      std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+      save();
+      _exit(0);
+    }
+    int status = 0;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
+    CHECK(std::distance(fs::directory_iterator(folder.path()), {}) == 1);
+    CHECK(files::read(folder / "old.npy") == "old");
+  }
+}
+
+TEST_CASE("an output may not be an input under any name") {
+  const TemporaryFolder folder;
+  const std::vector<fs::path> inputs{folder / "absent", folder.write("input", "data"), "/dev/null"};
+  fs::create_symlink("input", folder / "soft");
+  fs::create_hard_link(folder / "input", folder / "hard");
+  for (const char* name : {"input", "./input", "soft", "hard", "new/../input"})
+    check_error("input: an output would replace this input",
+                [&] { files::expect_not_an_input(folder / name, inputs); });
+  for (const fs::path& other :
+       {folder / "new", folder.write("copy", "data"), fs::path("/dev/null"), fs::path()})
+    CHECK_NOTHROW(files::expect_not_an_input(other, inputs));
 }
 
 TEST_CASE("a link is followed, whether or not its target exists") {

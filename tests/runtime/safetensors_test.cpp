@@ -60,6 +60,31 @@ TEST_CASE("safetensors may have metadata, any order and unaligned data") {
   CHECK(identical(tensors.at("b"), Tensor::scalar(true)));
 }
 
+TEST_CASE("a tensor that is not wanted may have any type") {
+  const TemporaryFolder folder;
+  const auto with_offsets = [&](std::string_view offsets) {
+    return folder.write(
+        "s", file("{" + record("odd", "F4", "[4]", offsets) + "," + record("a", "U8", "[]", "[2,3]") + "}",
+                  "xx\7"));
+  };
+  const auto is_a = [](const std::string& name) { return name == "a"; };
+  const auto index = folder.write("i.json", R"({"weight_map":{"a":"s","odd":"s"}})");
+  for (const auto& path : {with_offsets("[0,2]"), index}) {
+    CHECK(same(load_safetensors_if(path, is_a), {{"a", Tensor::scalar<uint8_t>(7)}}));
+    check_error("tensor 'odd': the element type \"F4\" is not supported", [&] { load_safetensors(path); });
+  }
+  check_error("a start and an end", [&] { load_safetensors_if(with_offsets("[2,0]"), is_a); });
+  check_error("may not overlap or leave gaps", [&] { load_safetensors_if(with_offsets("[0,1]"), is_a); });
+}
+
+TEST_CASE("there may be more shards than stay open at once") {
+  const TemporaryFolder folder;
+  TensorMap tensors;
+  for (int i = 0; i < 260; ++i) tensors[std::to_string(i)] = Tensor::scalar(i);
+  save_safetensors(folder / "m.index.json", tensors, {.max_shard_bytes = 1});
+  CHECK(same(load_safetensors(folder / "m.index.json"), tensors));
+}
+
 TEST_CASE("a bad safetensors file is an error") {
   const std::string a = "{" + record("a", "U8", "[2]", "[0,2]");
   const auto only = [](auto... fields) { return file("{" + record("a", fields...) + "}"); };

@@ -34,6 +34,14 @@ std::string utf16(std::u16string_view text, bool is_big_endian) {
   return bytes;
 }
 
+std::string utf32(std::u32string_view text, bool is_big_endian) {
+  std::string bytes;
+  for (const char32_t letter : text)
+    for (int byte = 0; byte < 4; ++byte)
+      bytes += static_cast<char>(letter >> 8 * (is_big_endian ? 3 - byte : byte));
+  return bytes;
+}
+
 struct Sample {
   std::string contents, expected;
   CsvOptions options;
@@ -57,6 +65,11 @@ TEST_CASE("one table, saved in many ways") {
            utf16(u"\uFEFFa\té\r\n1.5\tx\r\n-2\ty\r\n", false),
            utf16(u"\uFEFFa,é\n1.5,x\n-2,y\n", true),
            utf16(u"a,é\n1.5,x\n-2,y\n", false),
+           utf16(u"a,é\n1.5,x\n-2,y\n", true),
+           utf32(U"\uFEFFa,é\n1.5,x\n-2,y\n", false),
+           utf32(U"\uFEFFa,é\n1.5,x\n-2,y\n", true),
+           "A title that is longer than what is looked at first\na,é\n1.5,x\n-2,y\n"s,
+           "A title that is longer than what is looked at first\na,\xE9\n1.5,x\n-2,y\n"s,
            "\n\na,é\n\n1.5,x\n  \n-2,y\n\n,\n"s,
            "a,é,\n1.5,x,\n-2,y,\n"s,
            "a,é\n1.5,x,\n-2,y,\n"s,
@@ -106,6 +119,11 @@ TEST_CASE("cells, headers and single columns") {
       {"x\n1,5\n2\n3,5\n4,5\n", "x: 1.5 2 3.5 4.5"},
       {"city\nNew York\nSan Jose\n", "city: New York San Jose"},
       {utf16(u"\uFEFFa,b\n1,\U0001F600\n", false), "a: 1; b: \U0001F600"},
+      {utf16(u"1\n2\n3\n", false), "0: 1 2 3"},
+      {"a,b\n1,caf\xE9", "a: 1; b: café"},
+      {"a,\x80\n1,2\n", "a: 1; €: 2"},
+      {"a,\x93\xFA\n1,2\n", "a: 1; 日: 2", {.encoding = "SHIFT_JIS"}},
+      {"a,b\n-0,-0\n1.5,1\n", "a: -0 1.5; b: 0 1"},
       {"\xE0,b\n1,2\n", "\u0430: 1; b: 2", {.encoding = "WINDOWS-1251"}},
       {"x\n1,5\n2,5\n", "x: 1.5 2.5", {.decimal = ','}},
       {"x\n1,5\n2,5\n", "0: 1 2; 1: 5 5", {.delimiter = ','}},
@@ -149,6 +167,11 @@ TEST_CASE("what is ambiguous or broken is named with its line") {
       {"a,é\n1,\xE9\n", "line 2: the text is not valid UTF-8"},
       {"first,second\n1,\0\n"s, "line 2: there is a zero byte"},
       {utf16(u"\uFEFFa\n1", false) + "x", "line 2: the text is not valid UTF-16"},
+      {"a\n1\n", "there is no encoding named 'runes'", {.encoding = "runes"}},
+      {"a\n" + std::string(50'000, '\n') + "\x93\n",
+       "line 50002: the text is not valid",
+       {.encoding = "SHIFT_JIS"}},
+      {"é\n" + std::string(50'000, '\n') + "\xE9\n", "line 50002: the text is not valid UTF-8"},
       {"PK\3\4", "this is a workbook"},
       {"price\n1\n", "there is no column 'prise'; did you mean 'price'?", {.text_columns = {"prise"}}},
   };
@@ -168,6 +191,47 @@ TEST_CASE("a table becomes tensors without losing a value") {
   check_error("line 2: the column 'x' has 0.5, which i64 cannot hold", [&] { table.tensor({"x"}, i64); });
   check_error("which i32 cannot hold", [&] { table.tensor({"id"}, i32); });
   check_error("which f16 cannot hold", [&] { table.tensor({"id"}, f16); });
+}
+
+TEST_CASE("a large table keeps every cell in its place") {
+  constexpr int rows = 150, columns = 70;
+  std::string text = "kind";
+  for (int column = 0; column < columns; ++column) text += fmt::format(";ç{}", column);
+  std::vector<double> expected;
+  for (int row = 0; row < rows; ++row) {
+    text += fmt::format("\nk{}", 9 - row % 10);
+    expected.push_back(9 - row % 10);
+    for (int column = 0; column < columns; ++column) {
+      const bool has_half = row == 2 * column + 20;
+      text += fmt::format(";{}{}", row * columns + column, has_half ? ",5" : "");
+      expected.push_back(row * columns + column + (has_half ? 0.5 : 0));
+    }
+  }
+  const Table table = parse_csv(text);
+  std::vector<std::string> names = table.numeric_names({"kind"});
+  names.insert(names.begin(), "kind");
+  CHECK((table.tensor(names).to_vector<double>() == expected));
+  CHECK(table["ç64"].values.dtype() == f64);
+  CHECK(table["ç65"].values.dtype() == i64);
+}
+
+TEST_CASE("names and categories may have another letter case, where only one fits") {
+  const std::vector<ColumnInfo> wanted{{"größe"}, {"Ort", {"Köln", "mW", "MW", "NA"}}};
+  const Table table = parse_csv("ORT,GRÖSSE\nKÖLN,1\nmW,2\nMW,3\nmw,4\nNA,5\nBonn,6\n", options_for(wanted));
+  CHECK(table.matched(wanted).to_vector<int>() == std::vector{1, 0, 2, 1, 3, 2, 4, -1, 5, 3, 6, -1});
+  CHECK(table.dataset("ort").inputs.shape() == Shape{6, 1});
+
+  const Table twins = parse_csv("ab,AB,c\n1,2,3\n");
+  CHECK(twins.tensor({"AB", "ab", "C"}).to_vector<int>() == std::vector{2, 1, 3});
+  check_error("there is no column 'Ab'", [&] { twins["Ab"]; });
+  check_error("there is no column 'C'", [&] { twins.matched({{"c"}, {"C"}}); });
+}
+
+TEST_CASE("a column knows whether it was written as true and false") {
+  const Table table = parse_csv("a,b,c\nTrue,1,true\nNA,0,0\nFALSE,1,false\n");
+  CHECK(table["a"].is_boolean);
+  CHECK_FALSE(table["b"].is_boolean);
+  CHECK_FALSE(table["c"].is_boolean);
 }
 
 TEST_CASE("a file may be compressed, within a limit") {

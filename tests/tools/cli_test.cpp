@@ -82,6 +82,45 @@ TEST_CASE_FIXTURE(Sandbox, "run gives the same numbers from graph text and from 
   }
 }
 
+TEST_CASE_FIXTURE(Sandbox, "a file is told by its content, and an input takes its port's type") {
+  output_of("compile layer.mlir -o model.bin");
+  output_of("compile layer.mlir --emit onnx -o M.ONNX");
+  output_of("run model.bin --input x=x.npy --output-dir plain");
+  const Tensor x = load_npy(path() / "x.npy");
+  save_npy(path() / "wide.csv", x.to(f64));
+  save_npy(path() / "whole.NPY", x.to(i32));
+  save_safetensors(path() / "X.SAFETENSORS", {{"any", x.to(bf16)}});
+  save_safetensors(path() / "odd", {{"x", x}, {"other", x.to(i64)}});
+  std::string odd = files::read(path() / "odd");
+  write("odd", odd.replace(odd.find("I64"), 3, "C64"));
+  write("table", "1,4\n9,-1\n");
+  testing::output_of(*this, "gzip <table >X.CSV.GZ && cp M.ONNX exported");
+  for (const std::string arguments :
+       {"M.ONNX --input x=wide.csv", "exported --input x=table", "model.bin --input x=whole.NPY",
+        "model.bin --input x=X.SAFETENSORS", "model.bin --input x=odd", "model.bin --input x=X.CSV.GZ"}) {
+    CAPTURE(arguments);
+    output_of("run " + arguments + " --output-dir out");
+    CHECK((files::read(path() / "out/y.npy") == files::read(path() / "plain/y.npy")));
+    std::filesystem::remove(path() / "out/y.npy");
+  }
+  testing::output_of(*this, "cat x.npy | '" WEFT "' run model.bin --input x=/dev/stdin --output-dir out");
+  CHECK((files::read(path() / "out/y.npy") == files::read(path() / "plain/y.npy")));
+  check_parts(output_of("check layer.mlir --input x=wide.csv"), {"1 passed"});
+}
+
+TEST_CASE_FIXTURE(Sandbox, "an entry that needs no conversion is preferred") {
+  std::string text;
+  for (const char* type : {"f16", "f32"})
+    text += fmt::format(R"(func.func @{0}(%x: tensor<2x2x{0}> {{weft.name = "x"}}) -> tensor<2x2x{0}>
+        attributes {{weft.entry = "main"}} {{ return %x : tensor<2x2x{0}> }}
+)",
+                        type);
+  write("types.mlir", text);
+  check_parts(output_of("run types.mlir --input x=x.npy --output-dir out"), {"f32[2,2]"});
+  save_npy(path() / "wide.npy", Tensor(f64, {2, 2}));
+  check_parts(run("run types.mlir --input x=wide.npy --output-dir out").err, {"choose an entry"});
+}
+
 TEST_CASE_FIXTURE(Sandbox, "run splits and pads along declared axes") {
   output_of("compile buckets.mlir -o buckets.weft");
   for (const std::string model : {"buckets.mlir", "buckets.weft"}) {

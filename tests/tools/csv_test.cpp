@@ -22,6 +22,18 @@ TEST_CASE_FIXTURE(Sandbox, "a CSV file takes the type and the shape of its input
   check_parts(output_of("run step.mlir --input labels=labels.txt --output-dir out"), {"before: i64[3]"});
 }
 
+TEST_CASE_FIXTURE(Sandbox, "names and labels that look like formulas stay text") {
+  write("labels.mlir",
+        R"mlir(func.func @main(%x: tensor<8xi64> {weft.name = "x"}) -> (tensor<8xi64> {weft.name = "y",
+      weft.columns = [["@SUM(A1)", "=1+1", "+A1", "-2+3", " =A1", "=F(\22a\22,1)", "a;=1", "-1", "+"]]}) {
+    return %x : tensor<8xi64>
+  })mlir");
+  save_npy(path() / "all.npy", Tensor::from<int64_t>({0, 1, 2, 3, 4, 5, 6, 7}));
+  output_of("run labels.mlir --input x=all.npy --output-dir out");
+  CHECK(files::read(path() / "out/y.csv") ==
+        "'@SUM(A1)\n'=1+1\n'+A1\n'-2+3\n' =A1\n\"'=F(\"\"a\"\",1)\"\n\"a;=1\"\n-1\n+\n");
+}
+
 TEST_CASE_FIXTURE(Sandbox, "a CSV file that does not fit is refused with its line") {
   const struct {
     const char *arguments, *contents, *message;

@@ -58,10 +58,14 @@ TEST_CASE_FIXTURE(Sandbox, "wrong usage gives status 2") {
 TEST_CASE_FIXTURE(Sandbox, "bad input gives status 1 and writes nothing") {
   output_of("compile layer.mlir -o layer.weft");
   write("cut.weft", files::read(path() / "layer.weft").substr(0, 500));
-  save_npy(path() / "f64.npy", Tensor(f64, {2, 2}));
+  save_npy(path() / "f64.npy", Tensor::full({f64, {2, 2}}, 1e300));
+  save_npy(path() / "halves.npy", Tensor::full({f32, {64}}, 0.5));
+  save_npy(path() / "huge.npy", Tensor::full({u64, {64}}, UINT64_MAX));
   save_npy(path() / "labels.npy", Tensor::full({i64, {64}}, 3));
   save_safetensors(path() / "two.safetensors", {{"a", Tensor()}, {"b", Tensor()}});
-  const std::string weights = files::read(path() / "layer.safetensors");
+  const std::string weights = files::read(path() / "layer.safetensors"),
+                    input = files::read(path() / "x.npy");
+  write("y.npy", input);
   const Cases cases{
       {"inspect absent.mlir", "absent.mlir"},
       {"inspect .", "directory"},
@@ -72,8 +76,12 @@ TEST_CASE_FIXTURE(Sandbox, "bad input gives status 1 and writes nothing") {
       {"inspect step.mlir --grad", "nothing to differentiate"},
       {"inspect layer.mlir -o out/text", "out/text"},
       {"inspect layer.mlir >/dev/full", "cannot write to standard output"},
-      {"inspect layer.mlir -o ./layer.mlir", "part of the model"},
-      {"compile layer.mlir -o layer.safetensors", "part of the model"},
+      {"inspect layer.mlir -o ./layer.mlir", "layer.mlir: an output would replace this input"},
+      {"compile layer.mlir -o layer.safetensors", "would replace this input"},
+      {"inspect layer.mlir --input x=y.npy -o y.npy", "y.npy: an output would replace this input"},
+      {"run layer.mlir --input x=y.npy --output-dir .", "would replace this input"},
+      {"run layer.mlir --input x=y.npy --output-dir out/..", "would replace this input"},
+      {"bench layer.mlir --input x=y.npy --trace y.npy", "would replace this input"},
       {"compile layer.weft -o out", "compile needs graph text"},
       {"compile layer.mlir -o out --cpu z80", "'z80' is not an x86-64 processor"},
       {"compile layer.mlir -o out --target abacus", "no target named 'abacus'"},
@@ -99,13 +107,17 @@ TEST_CASE_FIXTURE(Sandbox, "bad input gives status 1 and writes nothing") {
       {"bench last_bits.mlir --input x=x.npy", "has no input 'x'"},
       {"run layer.mlir --output-dir out", "needs the input 'x', f32[2,2]"},
       {"run layer.mlir --output-dir out --input x=absent.npy", "absent.npy"},
-      {"run layer.mlir --output-dir out --input x=f64.npy", "does not take 'x' as f64[2,2]"},
+      {"run layer.mlir --output-dir out --input x=f64.npy",
+       "'x' is f32, which cannot hold the 1e+300 at position 0"},
+      {"run step.mlir --output-dir out --input labels=halves.npy", "is i64, which cannot hold the 0.5"},
+      {"run step.mlir --output-dir out --input labels=huge.npy", "cannot hold the 18446744073709551615"},
       {"run layer.mlir --output-dir out --input x=two.safetensors", "one named 'x'"},
       {"run layer.mlir --output-dir x.npy --input x=x.npy", "cannot create the folder"},
       {"run step.mlir --output-dir out --input labels=labels.npy", "step.mlir:8: a label is out of range"},
   };
   check_failures(*this, 1, cases);
   CHECK(files::read(path() / "layer.safetensors") == weights);
+  CHECK(files::read(path() / "y.npy") == input);
 }
 
 TEST_CASE_FIXTURE(Sandbox, "a graph file is checked against its version and its weights") {

@@ -22,6 +22,8 @@ struct ModelOptions {
   std::map<std::string, Shape> shapes;  ///< by input
   std::map<std::string, Shape> dims;    ///< the sizes of each named axis
   CompileOptions compile;
+  /// The other files that the command reads. No output may replace them, or the model's own.
+  std::vector<std::filesystem::path> other_files;
   // Of an ONNX model.
   std::map<std::string, std::filesystem::path> constants;
   std::vector<std::string> padded;

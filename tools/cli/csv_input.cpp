@@ -1,7 +1,13 @@
 #include "csv_input.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "escape.h"
+#include "file_kind.h"
 #include "model.h"
 #include "weft/data/csv.h"
 #include "weft/onnx.h"
@@ -67,19 +73,45 @@ data::Table read_table(const std::filesystem::path& path, const Port& port,
   }
 }
 
-}  // namespace
-
-bool is_csv(std::filesystem::path path) {
-  if (path.extension() == ".gz") path = path.stem();
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return extension == ".csv" || extension == ".tsv" || extension == ".txt";
+/// The first cell in each column for which `complaint(row, position)` has something to say.
+std::string list_cells(const data::Table& table, const Port& port, const auto& complaint) {
+  constexpr size_t most_listed = 10;
+  std::string list;
+  std::set<size_t> listed;
+  for (int64_t row = 0; row < table.rows(); ++row)
+    for (size_t position = 0; position < port.columns.size() && listed.size() < most_listed; ++position)
+      if (const std::string what = listed.contains(position) ? "" : complaint(row, position); !what.empty()) {
+        listed.insert(position);
+        list += fmt::format("\n{}: line {}: the column '{}' has {}", table.source, table.lines[row],
+                            printable(port.columns[position].name), what);
+      }
+  return list;
 }
+
+/// Unseen categories and infinities, or if there are none, missing values, which many models take.
+std::string remarks_on(const data::Table& table, const Port& port, const Tensor& matrix) {
+  const Tensor wide = matrix.to(f64);
+  const auto cell = [cells = wide.data<double>(), width = port.columns.size()](int64_t row, size_t position) {
+    return cells[row * width + position];
+  };
+  const std::string faults = list_cells(table, port, [&](int64_t row, size_t position) -> std::string {
+    const ColumnInfo& wanted = port.columns[position];
+    if (std::isinf(cell(row, position))) return "an infinity";
+    if (wanted.categories.empty() || cell(row, position) != unseen_category) return {};
+    const data::Column& column = table[wanted.name];
+    return fmt::format("'{}', which is not among its categories",
+                       fitted(column.categories[column.values.data<int64_t>()[row]], 40));
+  });
+  return !faults.empty() ? faults : list_cells(table, port, [&](int64_t row, size_t position) {
+    return std::isnan(cell(row, position)) ? "a missing value" : "";
+  });
+}
+
+}  // namespace
 
 Port declared_input(const ModelOptions& options, const std::string& name) {
   const std::vector<Port> ports =
-      options.path.extension() == ".onnx" ? onnx_inputs(options.path) : graph_inputs(options);
+      model_kind(options.path) == ModelKind::onnx ? onnx_inputs(options.path) : graph_inputs(options);
   if (const auto found = std::ranges::find(ports, name, &Port::name); found != ports.end()) {
     Port port = *found;
     if (const auto given = options.shapes.find(name); given != options.shapes.end())
@@ -92,10 +124,11 @@ Port declared_input(const ModelOptions& options, const std::string& name) {
 }
 
 Tensor read_csv_input(const std::filesystem::path& path, const Port& port,
-                      const std::map<std::string, std::string>& settings) {
+                      const std::map<std::string, std::string>& settings, std::string& remarks) {
   const data::Table table = read_table(path, port, settings);
   Tensor matrix = port.columns.empty() ? table.tensor(table.numeric_names(), port.type.dtype)
                                        : table.matched(port.columns, port.type.dtype);
+  if (!port.columns.empty()) remarks += remarks_on(table, port, matrix);
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
   if (rows == 0) fail("{}: the file has names, but no rows", path.string());
   const Shape& declared = port.type.shape;

@@ -8,15 +8,13 @@
 
 namespace weft::cli {
 
-/// Whether the name ends in .csv, .tsv or .txt, perhaps with .gz after it.
-bool is_csv(std::filesystem::path path);
-
 /// An input of the model. An extent that a symbol leaves open is -1.
 Port declared_input(const ModelOptions& options, const std::string& name);
 
 /// A row of the file is a position of the first axis, and its cells fill the other axes. If the port names
-/// its columns, those are taken from the file by name.
+/// its columns, those are taken from the file by name, and `remarks` gains a line for each cell that a model
+/// may refuse.
 Tensor read_csv_input(const std::filesystem::path& path, const Port& port,
-                      const std::map<std::string, std::string>& settings);
+                      const std::map<std::string, std::string>& settings, std::string& remarks);
 
 }  // namespace weft::cli

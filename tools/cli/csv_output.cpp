@@ -7,9 +7,20 @@
 namespace weft::cli {
 namespace {
 
+/// Whether a spreadsheet would evaluate it. A sign alone, or before a number, does no harm.
+bool is_formula(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  if (text.starts_with('=') || text.starts_with('@')) return true;
+  return (text.starts_with('+') || text.starts_with('-')) &&
+         text.find_first_not_of("0123456789.", 1) != std::string_view::npos;
+}
+
+// Spreadsheets also cut at semicolons and tabs, and take what follows an apostrophe as text.
 std::string cell_of(std::string_view text) {
-  if (!text.empty() && text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  std::string cell = "\"";
+  const std::string mark = is_formula(text) ? "'" : "";
+  if (!text.empty() && text.find_first_of(",;\t\"\r\n") == std::string_view::npos)
+    return mark + std::string(text);
+  std::string cell = '"' + mark;
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + '"';
 }

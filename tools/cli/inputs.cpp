@@ -7,8 +7,11 @@
 #include <random>
 
 #include "csv_input.h"
+#include "file_kind.h"
 #include "weft/io.h"
+#include "weft/runtime/elements.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/files.h"  //TEMP
 
 namespace weft::cli {
 namespace {
@@ -16,13 +19,27 @@ namespace {
 // The widest range that every integer type holds.
 constexpr uint64_t first_integer_bound = 128;
 
-Tensor read_input(const RunOptions& options, const std::string& name, const std::filesystem::path& path) {
-  if (is_csv(path)) return read_csv_input(path, declared_input(options.model, name), options.csv);
-  if (path.extension() != ".safetensors") return load_npy(path);
-  const TensorMap tensors = load_safetensors(path);
+Tensor read_safetensors_input(const std::string& name, const std::filesystem::path& path) {
+  // The others may have types that weft lacks. A pipe cannot be read again, so all of it is wanted.
+  const bool is_pipe = !is_regular_file(path);
+  size_t count = 0;
+  TensorMap tensors = load_safetensors_if(path, [&](const std::string& each) {
+    ++count;
+    return is_pipe || each == name;
+  });
+  if (count == 1 && tensors.empty()) tensors = load_safetensors(path);
   if (tensors.size() == 1) return tensors.begin()->second;
-  if (const auto found = tensors.find(name); found != tensors.end()) return found->second;
-  fail("{}: expected one tensor, or one named '{}'; found {} others", path.string(), name, tensors.size());
+  if (tensors.contains(name)) return tensors.at(name);
+  fail("{}: expected one tensor, or one named '{}'; found {} others", path.string(), name, count);
+}
+
+Tensor read_input(const RunOptions& options, const std::string& name, const std::filesystem::path& path,
+                  std::string& remarks) {
+  switch (input_kind(path)) {
+    case InputKind::npy: return load_npy(path);
+    case InputKind::safetensors: return read_safetensors_input(name, path);
+    default: return read_csv_input(path, declared_input(options.model, name), options.csv, remarks);
+  }
 }
 
 // The standard fixes the generator's bits but not what a distribution makes of them.
@@ -45,9 +62,23 @@ Tensor random_tensor(const Port& port, uint64_t integer_bound, std::mt19937_64& 
 }  // namespace
 
 TensorMap read_inputs(const RunOptions& options) {
+  std::string unused;
+  return read_inputs(options, unused);
+}
+
+TensorMap read_inputs(const RunOptions& options, std::string& remarks) {
   TensorMap tensors;
-  for (const auto& [name, path] : options.inputs) tensors[name] = read_input(options, name, path);
+  for (const auto& [name, path] : options.inputs) tensors[name] = read_input(options, name, path, remarks);
   return tensors;
+}
+
+Tensor converted(const std::string& name, const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype) return tensor;
+  Tensor result = tensor.to(dtype);
+  if (const std::optional<int64_t> position = first_misfit(tensor, result))
+    fail("the input '{}' is {}, which cannot hold the {} at position {} of its file", name, name_of(dtype),
+         to_string(tensor.get(*position)), *position);
+  return result;
 }
 
 std::vector<Tensor> order_inputs(const Signature& entry, const TensorMap& given) {
@@ -56,7 +87,7 @@ std::vector<Tensor> order_inputs(const Signature& entry, const TensorMap& given)
     if (!given.contains(port.name))
       fail("{0} needs the input '{1}', {2}: pass --input {1}=FILE.npy", entry.name, port.name,
            to_string(port.type));
-    inputs.push_back(given.at(port.name));
+    inputs.push_back(converted(port.name, given.at(port.name), port.type.dtype));
   }
   return inputs;
 }

@@ -11,8 +11,14 @@ namespace weft::cli {
 
 /// The tensor of each `--input`.
 TensorMap read_inputs(const RunOptions& options);
+/// The same, and lines for the message of a run that fails: a check in a graph cannot name a line of a CSV
+/// file.
+TensorMap read_inputs(const RunOptions& options, std::string& remarks);
 
-/// `given` in the entry's order. Throws if one is missing.
+/// The tensor for the input `name` in its type. Floats round. Throws for a value that the type cannot hold.
+Tensor converted(const std::string& name, const Tensor& tensor, DType dtype);
+
+/// `given` in the entry's order and types. Throws if one is missing.
 std::vector<Tensor> order_inputs(const Signature& entry, const TensorMap& given);
 
 /// `given` in the entry's order, with the missing ones made up, the same on every call: floats in [-1, 1) and

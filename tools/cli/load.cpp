@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "file_kind.h"
 #include "progress.h"
 #include "weft/onnx.h"
 #include "weft/runtime/fail.h"
@@ -12,7 +13,7 @@ namespace {
 
 struct Names {
   explicit Names(const std::filesystem::path& path) {
-    if (path.extension() == ".onnx") {
+    if (model_kind(path) == ModelKind::onnx) {
       const auto model = onnx::Model::load(path);
       for (const onnx::Declaration& input : model.inputs()) inputs.push_back(input.name);
       return;

@@ -10,6 +10,7 @@
 
 #include "commands.h"
 #include "escape.h"
+#include "file_kind.h"
 #include "gpu_options.h"
 #include "help.h"
 #include "report/words.h"
@@ -255,7 +256,7 @@ void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
 /// Chooses the format if none was given, and refuses what it cannot show.
 void settle_format(const CLI::App& command, InspectOptions& inspect) {
   for (const auto& [name, format] : format_names)
-    if (command.count("--format") == 0 && inspect.output.extension() == fmt::format(".{}", name))
+    if (command.count("--format") == 0 && extension_of(inspect.output) == fmt::format(".{}", name))
       inspect.format = format;
   if (!inspect.kernel.empty() && inspect.format != Format::text && inspect.format != Format::json)
     throw CLI::ValidationError("--kernel", "it needs the format text or json");
@@ -314,6 +315,8 @@ ExitStatus dispatch(int argc, char** argv) {
   std::filesystem::path output;
 
   app.parse_complete_callback([&] {
+    for (const auto* named : {&options.inputs, &options.model.constants})
+      for (const auto& [name, path] : *named) options.model.other_files.push_back(path);
     const CompileOptions& compile = options.model.compile;
     if (!has_defaults(compile.gpu) && compile.target == "cpu" && inspect.stage != Stage::cuda &&
         inspect.stage != Stage::opencl)
@@ -344,7 +347,7 @@ ExitStatus dispatch(int argc, char** argv) {
     const bool is_object = emit.form == "object" || emit.form == "shared";
     if (!is_object && !emit.name.empty())
       throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");
-    const std::filesystem::path extension = emit.path.extension();
+    const std::string extension = extension_of(emit.path);
     if ((!is_object && (extension == ".o" || extension == ".so")) ||
         (emit.form != "artifact" && extension == ".weft") || (emit.form != "onnx" && extension == ".onnx"))
       throw CLI::ValidationError(

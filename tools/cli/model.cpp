@@ -9,6 +9,7 @@
 #include "weft/compile.h"
 #include "weft/onnx.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/files.h"
 
 namespace weft::cli {
 namespace {
@@ -18,6 +19,13 @@ bool is_near(const Port& port, TensorType type) {
   for (size_t axis = 0; axis < std::min(port.axes.size(), type.shape.size()); ++axis)
     if (!port.axes[axis].empty()) type.shape[axis] = port.type.shape[axis];
   return type == port.type;
+}
+
+/// Whether it takes the inputs without a conversion.
+bool has_their_types(const Signature& entry, const TensorMap& inputs) {
+  return std::ranges::all_of(entry.inputs, [&](const Port& port) {
+    return !inputs.contains(port.name) || inputs.at(port.name).dtype() == port.type.dtype;
+  });
 }
 
 /// Why the options and the inputs rule an entry out, if they do.
@@ -44,7 +52,8 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
   for (const auto& [name, tensor] : inputs) {
     const auto port = find(name);
     if (port == entry.inputs.end()) return fmt::format("has no input '{}'", name);
-    if (may_pad ? !is_near(*port, tensor.type()) : port->type != tensor.type())
+    const TensorType type{port->type.dtype, tensor.shape()};
+    if (may_pad ? !is_near(*port, type) : port->type != type)
       return fmt::format("does not take '{}' as {}", name, to_string(tensor.type()));
   }
   return std::nullopt;
@@ -53,22 +62,24 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
 }  // namespace
 
 Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
-    : options_(std::move(options)), contents_(load(inputs)), may_pad_(may_pad) {
+    : options_(std::move(options)),
+      kind_(model_kind(options_.path)),
+      contents_(load(inputs)),
+      may_pad_(may_pad) {
   std::string objections;
   const std::vector<Signature> all = std::visit([](const auto& each) { return each.entries(); }, contents_);
   for (size_t position = 0; position < all.size(); ++position) {
-    if (const auto reason = objection(all[position], options_, inputs, may_pad)) {
+    if (const auto reason = objection(all[position], options_, inputs, may_pad))
       objections += fmt::format("\n  {} {}", to_string(all[position]), *reason);
-    } else {
-      entries_.push_back(all[position]);
+    else
       positions_.push_back(position);
-    }
   }
-  if (entries_.empty()) fail("{}: no entry fits:{}", options_.path.string(), objections);
+  if (positions_.empty()) fail("{}: no entry fits:{}", options_.path.string(), objections);
+  const auto converts = [&](size_t position) { return !has_their_types(all[position], inputs); };
+  if (!std::ranges::all_of(positions_, converts)) std::erase_if(positions_, converts);
+  for (const size_t position : positions_) entries_.push_back(all[position]);
   if (auto* graph = std::get_if<Graph>(&contents_)) *graph = graph->with_entries(positions_);
 }
-
-bool Model::is_onnx() const { return options_.path.extension() == ".onnx"; }
 
 std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
   if (is_onnx()) return import(inputs);
@@ -76,7 +87,7 @@ std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
   if (!options_.constants.empty() || !options_.padded.empty())
     fail("{}: --constant and --pad are for ONNX models", path.string());
   files_ = {path};
-  if (path.extension() != ".weft") {
+  if (kind_ == ModelKind::graph_text) {
     files_.push_back(std::filesystem::path(path).replace_extension(".safetensors"));
     return Graph::load(path);
   }
@@ -101,6 +112,10 @@ Graph Model::import(const TensorMap& inputs) {
       .shapes = std::exchange(options_.shapes, {}),
       .constants = read_inputs({.model = {.path = options_.path}, .inputs = options_.constants}),
       .padded = options_.padded};
+  for (const onnx::Declaration& input : model.inputs())
+    if (const auto constant = binding.constants.find(input.name); constant != binding.constants.end())
+      constant->second =
+          converted(input.name, constant->second, input.dtype.value_or(constant->second.dtype()));
   for (const auto& [name, tensor] : inputs) binding.shapes.emplace(name, tensor.shape());
   for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);
   binding.outputs.insert(binding.outputs.end(), options_.values.begin(), options_.values.end());
@@ -108,7 +123,11 @@ Graph Model::import(const TensorMap& inputs) {
 }
 
 const Signature& Model::entry() const {
-  const auto namesakes = std::ranges::count(entries_, entries_.front().name, &Signature::name);
+  const auto dtype_of_port = [](const Port& port) { return port.type.dtype; };
+  const auto namesakes = std::ranges::count_if(entries_, [&](const Signature& entry) {
+    return entry.name == entries_.front().name &&
+           std::ranges::equal(entry.inputs, entries_.front().inputs, {}, dtype_of_port, dtype_of_port);
+  });
   if (std::ssize(entries_) == (may_pad_ ? namesakes : 1)) return entries_.front();
   std::string list;
   for (const Signature& entry : entries_) list += "\n  " + to_string(entry);
@@ -139,9 +158,8 @@ Executable Model::executable() const {
 }
 
 void Model::protect_from(const std::filesystem::path& output) const {
-  std::error_code absent;
-  if (std::ranges::any_of(files_, [&](const auto& file) { return equivalent(output, file, absent); }))
-    fail("{}: this file is part of the model; write the output elsewhere", output.string());
+  files::expect_not_an_input(output, files_);
+  files::expect_not_an_input(output, options_.other_files);
 }
 
 }  // namespace weft::cli

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "commands.h"
+#include "file_kind.h"
 #include "weft/graph.h"
 
 namespace weft::cli {
@@ -14,18 +15,19 @@ namespace weft::cli {
 class Model {
  public:
   /// With `inputs`, it also narrows to the entries that take them: as they are, or if it `may_pad`, as a call
-  /// would.
+  /// would. Their element types count only if some entry has exactly those.
   explicit Model(ModelOptions options, const TensorMap& inputs = {}, bool may_pad = false);
 
   /// The selected entries: at least one.
   const std::vector<Signature>& entries() const { return entries_; }
-  /// The selected entry. Throws if there are several, unless it may pad and they share a name.
+  /// The selected entry. Throws if there are several, unless it may pad and they share a name and their
+  /// types.
   const Signature& entry() const;
 
   /// The cost of one of `entries()`, in `executable()`.
   EntryStatistics statistics(const Executable& executable, const Signature& entry) const;
 
-  bool is_onnx() const;
+  bool is_onnx() const { return kind_ == ModelKind::onnx; }
   bool is_artifact() const { return std::holds_alternative<Executable>(contents_); }
   /// The graph of the selected entries. For an artifact it throws, saying that `purpose` needs one.
   const Graph& graph(std::string_view purpose) const;
@@ -34,7 +36,7 @@ class Model {
   /// Compiles the graph, or returns the artifact.
   Executable executable() const;
 
-  /// Throws if writing to `output` would replace one of the model's own files.
+  /// Throws if writing to `output` would replace a file that the command reads.
   void protect_from(const std::filesystem::path& output) const;
 
  private:
@@ -42,6 +44,7 @@ class Model {
   Graph import(const TensorMap& inputs);
 
   ModelOptions options_;
+  ModelKind kind_;
   std::vector<std::filesystem::path> files_;
   std::variant<Graph, Executable> contents_;
   std::vector<Signature> entries_;

@@ -52,7 +52,8 @@ Executable executable_with_values(const Model& model, const ModelOptions& option
 }  // namespace
 
 void run_command(const RunOptions& options, const std::filesystem::path& folder) {
-  const TensorMap given = read_inputs(options);
+  std::string remarks;
+  const TensorMap given = read_inputs(options, remarks);
   const bool may_pad = options.model.values.empty();
   const Model model = load_model(options.model, given, may_pad);
   const std::vector<Tensor> inputs = order_inputs(model.entry(), given);
@@ -64,13 +65,14 @@ void run_command(const RunOptions& options, const std::filesystem::path& folder)
   for (const Port& port : entry.outputs) {
     paths.push_back(folder / file_name(port, paths.size()));
     model.protect_from(paths.back());
-    if (port.columns.empty()) continue;
-    const std::filesystem::path table = csv_beside(paths.back());
-    for (const auto& [name, input] : options.inputs)
-      if (std::error_code absent; std::filesystem::equivalent(input, table, absent))
-        fail("{}: an output would replace this input; choose another --output-dir", input.string());
+    if (!port.columns.empty()) model.protect_from(csv_beside(paths.back()));
   }
-  const std::vector<Tensor> outputs = context.run(entry.name, inputs);
+  std::vector<Tensor> outputs;
+  try {
+    outputs = context.run(entry.name, inputs);
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), remarks);
+  }
 
   std::error_code error;
   create_directories(folder, error);

@@ -11,6 +11,8 @@ using namespace weft;
 
 namespace {
 
+constexpr const char* head_name = "lm_head.weight";
+
 /// The f32 for each pattern of 16 bits.
 Tensor widening_table(DType dtype) {
   std::vector<uint16_t> patterns(1 << 16);
@@ -83,10 +85,14 @@ nn::Linear Checkpoint::linear(const std::vector<Part>& parts, int64_t inputs, bo
   return layer;
 }
 
+Variable Checkpoint::embedding(const std::string& name, const Shape& shape, bool is_tied) {
+  const bool is_under_head = is_tied && !tensors_.contains(name) && tensors_.contains(head_name);
+  return Variable::adopt(name, take(is_under_head ? head_name : name, shape));
+}
+
 nn::Linear Checkpoint::head(const Variable& embedding, bool is_tied) {
-  const std::string name = "lm_head.weight";
-  if (is_tied && !tensors_.contains(name)) return nn::Linear(embedding);
-  const Variable own = variable(name, embedding.shape());
+  if (is_tied && !tensors_.contains(head_name)) return nn::Linear(embedding);
+  const Variable own = variable(head_name, embedding.shape());
   const bool is_copy =
       is_tied && std::ranges::equal(own.storage().raw_span(), embedding.storage().raw_span());
   return nn::Linear(is_copy ? embedding : own);

@@ -33,6 +33,8 @@ class Checkpoint {
   /// One layer that gives the results of several side by side, in one pass over their input.
   weft::nn::Linear linear(const std::vector<Part>& parts, int64_t inputs, bool has_bias);
 
+  /// As `variable`, except that a file may keep an embedding that `is_tied` under the name of the head.
+  weft::Variable embedding(const std::string& name, const weft::Shape& shape, bool is_tied);
   /// The layer that gives the logits. If it `is_tied` and the file has no other weight for it, it shares that
   /// of the embedding.
   weft::nn::Linear head(const weft::Variable& embedding, bool is_tied);

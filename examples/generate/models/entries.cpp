@@ -2,11 +2,12 @@
 
 #include <weft/nn/losses.h>
 #include <weft/runtime/fail.h>
-#include <weft/runtime/files.h>
 
 #include <set>
 
+#include "generate/models/generation.h"
 #include "generate/models/language_model.h"
+#include "generate/tokenizer/folder.h"
 
 namespace example {
 using namespace weft;
@@ -18,6 +19,9 @@ std::unique_ptr<LanguageModel> load(const std::filesystem::path& folder, const J
   if (const Json quantization = config["quantization_config"])
     quantization.fail(
         "quantised checkpoints are not read; give the original, and let weft store its weights");
+  if (!config["is_causal"].flag(true)) config["is_causal"].fail("attention to later tokens is not supported");
+  for (const char* key : {"per_layer_config", "kv_sharing_modes", "attention_chunk_size"})
+    if (config[key]) config[key].fail("this setting is not supported");
   const std::string family = config["model_type"].text();
   if (family == "gpt2") return load_gpt2(folder, config, options);
   if (family == "llama" || family == "mistral" || family == "qwen2" || family == "qwen3")
@@ -25,20 +29,8 @@ std::unique_ptr<LanguageModel> load(const std::filesystem::path& folder, const J
   config["model_type"].refuse("gpt2, llama, mistral, qwen2 or qwen3");
 }
 
-/// The tokens that generation_config.json lists under `key`, or else config.json.
-Tensor special_tokens(const std::filesystem::path& folder, const Json& config, const std::string& key) {
-  const std::filesystem::path path = folder / "generation_config.json";
-  const Json preferred = (exists(path) ? Json::read(path) : config)[key];
-  const Json listed = preferred ? preferred : config[key];
-  std::vector<int64_t> tokens;
-  if (listed)
-    for (const Json& token : listed.is_array() ? listed.items() : std::vector{listed})
-      tokens.push_back(token.index());
-  return Tensor::from(tokens);
-}
-
-Tensor bytes_of(const std::filesystem::path& path) {
-  const std::string text = exists(path) ? files::read(path) : "";
+Tensor tokenizer_bytes(const std::filesystem::path& folder) {
+  const std::string text = exists(folder / "tokenizer.json") ? tokenizer_text(folder) : "";
   return Tensor::from(std::vector<uint8_t>(text.begin(), text.end()));
 }
 
@@ -47,6 +39,7 @@ Tensor bytes_of(const std::filesystem::path& path) {
 Graph language_model_graph(const std::filesystem::path& folder, const ModelOptions& options) {
   if (options.chunk < 1) fail("a chunk must have a token or more, not {}", options.chunk);
   const Json config = Json::read(folder / "config.json");
+  const Generation generation = read_generation(folder, config);
   const std::unique_ptr<LanguageModel> model = load(folder, config, options);
 
   Graph graph("decode");
@@ -76,9 +69,10 @@ Graph language_model_graph(const std::filesystem::path& folder, const ModelOptio
 
   graph.add_entry("describe");
   graph.output("capacity", scalar(model->capacity));
-  graph.output("start_tokens", special_tokens(folder, config, "bos_token_id"));
-  graph.output("end_tokens", special_tokens(folder, config, "eos_token_id"));
-  graph.output("tokenizer", bytes_of(folder / "tokenizer.json"));
+  graph.output("start_tokens", Tensor::from(generation.start_tokens));
+  graph.output("end_tokens", Tensor::from(generation.end_tokens));
+  graph.output("tokenizer", tokenizer_bytes(folder));
+  graph.output("repetition_penalty", Tensor::scalar(static_cast<float>(generation.repetition_penalty)));
   return graph;
 }
 

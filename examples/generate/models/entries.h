@@ -23,10 +23,11 @@ struct ModelOptions {
 ///     head(state: f32[1,width]) -> logits: f32[1,vocabulary]
 ///     decode(id: i64[1], position: i64[]) -> logits: f32[1,vocabulary]
 ///     score(states: f32[tokens,width], next: i64[tokens]) -> log_probabilities: f32[tokens]
-///     describe() -> capacity: i64[], start_tokens: i64[?], end_tokens: i64[?], tokenizer: u8[?]
+///     describe() -> capacity: i64[], start_tokens: i64[?], end_tokens: i64[?], tokenizer: u8[?],
+///                   repetition_penalty: f32[]
 ///
-/// The last makes a saved artifact complete: `tokenizer` is the text of tokenizer.json, if the folder has
-/// one.
+/// The last makes a saved artifact complete: `tokenizer` is the `tokenizer_text` of the folder, if it has a
+/// tokenizer.
 weft::Graph language_model_graph(const std::filesystem::path& folder, const ModelOptions& options = {});
 
 }  // namespace example

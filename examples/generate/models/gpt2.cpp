@@ -20,7 +20,7 @@ struct Config {
         inner(json["n_inner"].size(4 * width)),
         heads(json["n_head"].size()),
         depth(width / heads),
-        capacity(capacity_for(options, positions)),
+        capacity(capacity_for(options, json, positions, layers)),
         cache(options.cache),
         eps(json["layer_norm_epsilon"].positive(1e-5)),
         scale(json["scale_attn_weights"].flag(true) ? 1 / std::sqrt(depth) : 1),
@@ -84,7 +84,8 @@ struct Block : nn::Module {
 
 struct Gpt2 : LanguageModel {
   Gpt2(Checkpoint& file, const Config& config)
-      : tokens(child("wte", nn::Embedding(file.variable("wte.weight", {config.vocabulary, config.width})))),
+      : tokens(child("wte", nn::Embedding(file.embedding("wte.weight", {config.vocabulary, config.width},
+                                                         config.is_tied)))),
         positions(child("wpe", nn::Embedding(file.variable("wpe.weight", {config.positions, config.width})))),
         norm(child("ln_f", layer_norm(file, "ln_f", config))),
         head(child("lm_head", file.head(tokens.weight, config.is_tied))) {

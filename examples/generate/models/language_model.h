@@ -29,8 +29,9 @@ std::unique_ptr<LanguageModel> load_llama(const std::filesystem::path& folder, c
 
 // What the families share.
 
-/// The capacity that `options` asks of a model that can take so many `positions`.
-int64_t capacity_for(const ModelOptions& options, int64_t positions);
+/// The capacity that `options` asks of a model with so many `positions` and `layers`. It stays within a
+/// sliding window, which therefore never slides.
+int64_t capacity_for(const ModelOptions& options, const Json& config, int64_t positions, int64_t layers);
 
 /// The activation of this name in `transformers`.
 weft::nn::Lambda activation(const Json& name, const std::string& otherwise);

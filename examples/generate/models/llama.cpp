@@ -10,14 +10,6 @@ using namespace weft;
 
 namespace {
 
-/// How far the model attends to every earlier token: a sliding window is never let slide.
-int64_t reach_of(const Json& json, int64_t positions) {
-  const std::string family = json["model_type"].text();
-  const bool slides = family == "mistral" || (family != "llama" && json["use_sliding_window"].flag(false));
-  if (!slides) return positions;
-  return std::min(positions, json.contains("sliding_window") ? json["sliding_window"].size(positions) : 4096);
-}
-
 struct Config {
   Config(const Json& json, const ModelOptions& options)
       : family(json["model_type"].text()),
@@ -29,15 +21,15 @@ struct Config {
         heads(json["num_attention_heads"].size()),
         shared_heads(json["num_key_value_heads"].size(heads)),
         depth(json["head_dim"].size(family == "qwen3" ? 128 : width / heads)),
-        capacity(capacity_for(options, reach_of(json, positions))),
         cache(options.cache),
         eps(json["rms_norm_eps"].positive(1e-6)),
-        out_bias(json["attention_bias"].flag(false)),
+        out_bias((family == "llama" || family == "qwen3") && json["attention_bias"].flag(false)),
         qkv_bias(out_bias || family == "qwen2"),
-        mlp_bias(json["mlp_bias"].flag(false)),
+        mlp_bias(family == "llama" && json["mlp_bias"].flag(false)),
         is_tied(json["tie_word_embeddings"].flag(false)),
         act(activation(json["hidden_act"], "silu")),
-        rotary(read_rotary(json, depth, positions)) {
+        rotary(read_rotary(json, depth, positions)),
+        capacity(capacity_for(options, json, rotary.positions, layers)) {
     if (heads % shared_heads != 0)
       json["num_key_value_heads"].fail(fmt::format("{} does not divide the {} heads", shared_heads, heads));
     if (depth == 0 || depth % 2 != 0)
@@ -45,12 +37,13 @@ struct Config {
   }
 
   std::string family;
-  int64_t vocabulary, positions, layers, width, inner, heads, shared_heads, depth, capacity;
+  int64_t vocabulary, positions, layers, width, inner, heads, shared_heads, depth;
   DType cache;
   double eps;
   bool out_bias, qkv_bias, mlp_bias, is_tied;
   nn::Lambda act;
   Rotary rotary;
+  int64_t capacity;
 };
 
 /// Where the tokens of a run lie: the first one's position, and how each turns, as [tokens, depth / 2].
@@ -139,7 +132,8 @@ struct Block : nn::Module {
 struct Llama : LanguageModel {
   Llama(Checkpoint& file, const Config& config)
       : tokens(child("embed_tokens",
-                     nn::Embedding(file.variable("embed_tokens.weight", {config.vocabulary, config.width})))),
+                     nn::Embedding(file.embedding("embed_tokens.weight", {config.vocabulary, config.width},
+                                                  config.is_tied)))),
         norm(child("norm", rms_norm(file, "norm", config.width, config))),
         head(child("lm_head", file.head(tokens.weight, config.is_tied))),
         rotary(config.rotary) {

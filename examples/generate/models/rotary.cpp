@@ -75,6 +75,8 @@ Rotary read_rotary(const Json& config, int64_t depth, int64_t positions) {
     type.refuse("default, linear, dynamic, llama3 or yarn");
   }
 
+  rotary.positions =
+      factor > 1 ? std::max(positions, static_cast<int64_t>(std::min(trained * factor, 0x1p24))) : positions;
   rotary.frequencies.reserve(depth / 2);
   for (int64_t pair = 0; pair < depth / 2; ++pair) {
     const double frequency = std::pow(base, -2.0 * pair / depth);

@@ -10,10 +10,13 @@ namespace example {
 struct Rotary {
   std::vector<float> frequencies;
   double amplitude = 1;
+  /// How many positions the model takes. Scaling stretches those of its training, which the file may still
+  /// state.
+  int64_t positions = 0;
 };
 
 /// What a config.json says of rotary positions, in the spelling of `transformers` 4 or 5, for heads of this
-/// depth and a model that takes so many positions.
+/// depth and a model that states so many positions.
 Rotary read_rotary(const Json& config, int64_t depth, int64_t positions);
 
 }  // namespace example

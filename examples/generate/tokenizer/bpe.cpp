@@ -39,7 +39,7 @@ BytePairEncoding::BytePairEncoding(const Json& model)
   if (!model["merges"]) model.fail("there are no merges, and only BPE is supported");
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"})
     if (!model[key].text("").empty()) model[key].refuse("none");
-  if (model["dropout"]) model["dropout"].fail("dropping merges is not supported");
+  if (model["dropout"].number(0) != 0) model["dropout"].fail("dropping merges is not supported");
 
   for (const auto& [token, id] : model["vocab"].members()) vocabulary_.emplace(token, id.index());
   const auto known = [&](const Json& place, const std::string& token) {

@@ -1,63 +1,54 @@
 #include "generate/tokenizer/regex.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
+#include <oniguruma.h>
 #include <weft/runtime/fail.h>
 
 #include <array>
-#include <cctype>
 
 #include "generate/tokenizer/unicode.h"
 
 namespace example {
 namespace {
 
-PCRE2_SPTR data_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+const OnigUChar* data_of(std::string_view text) { return reinterpret_cast<const OnigUChar*>(text.data()); }
 
-std::string message_of(int error) {
-  std::array<PCRE2_UCHAR, 256> message{};
-  pcre2_get_error_message(error, message.data(), message.size());
+std::string message_of(int error, OnigErrorInfo details = {}) {
+  std::array<OnigUChar, ONIG_MAX_ERROR_MESSAGE_LEN> message{};
+  onig_error_code_to_str(message.data(), error, &details);
   return reinterpret_cast<const char*>(message.data());
-}
-
-/// The patterns are written for Oniguruma, whose `\s` is Unicode's white space. PCRE2's also takes U+180E.
-std::string translated(std::string_view pattern) {
-  std::string result;
-  while (!pattern.empty()) {
-    const std::string_view unit = pattern.substr(0, pattern[0] == '\\' ? 2 : 1);
-    result += unit == "\\s" ? "\\p{White_Space}" : unit == "\\S" ? "\\P{White_Space}" : unit;
-    pattern.remove_prefix(unit.size());
-  }
-  return result;
 }
 
 }  // namespace
 
 Regex::Regex(std::string_view pattern) {
-  const std::string own = translated(pattern);
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  // Oniguruma's ^ and $ match at every line.
-  pcre2_code* code = pcre2_compile(data_of(own), own.size(),
-                                   PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error,
-                                   &offset, nullptr);
-  if (code == nullptr) weft::fail("cannot read the pattern: {}", message_of(error));
-  code_.reset(code, pcre2_code_free);
+  static OnigEncoding encoding = ONIG_ENCODING_UTF8;
+  static const int initialized = onig_initialize(&encoding, 1);
+  OnigRegex code = nullptr;
+  OnigErrorInfo details{};
+  const int status = initialized != ONIG_NORMAL
+                         ? initialized
+                         : onig_new(&code, data_of(pattern), data_of(pattern) + pattern.size(),
+                                    ONIG_OPTION_NONE, encoding, ONIG_SYNTAX_ONIGURUMA, &details);
+  if (status != ONIG_NORMAL) weft::fail("cannot read the pattern: {}", message_of(status, details));
+  code_.reset(code, onig_free);
 }
 
 std::string Regex::escaped(std::string_view text) {
   std::string pattern;
   for (const char byte : text) {
-    if (byte > 0 && std::ispunct(byte) != 0) pattern += '\\';
+    if (std::string_view(R"(\^$.|?*+()[]{})").find(byte) != std::string_view::npos) pattern += '\\';
     pattern += byte;
   }
   return pattern;
 }
 
 std::vector<Regex::Stretch> Regex::split(std::string_view text) const {
-  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
-      pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  const std::unique_ptr<OnigRegion, void (*)(OnigRegion*)> match(
+      onig_region_new(), [](OnigRegion* region) { onig_region_free(region, /*free_self=*/1); });
   if (!match) throw std::bad_alloc();
+  if (text.size() > INT32_MAX)
+    weft::fail("the text has {} bytes, but the limit is {}", text.size(), INT32_MAX);
+  const OnigUChar *start = data_of(text), *stop = start + text.size();
   std::vector<Stretch> stretches;
   size_t done = 0;
   const auto add = [&](size_t end, bool is_match) {
@@ -65,15 +56,15 @@ std::vector<Regex::Stretch> Regex::split(std::string_view text) const {
     done = end;
   };
   for (size_t from = 0; from < text.size();) {
-    const int status = pcre2_match(static_cast<const pcre2_code*>(code_.get()), data_of(text), text.size(),
-                                   from, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
-    if (status == PCRE2_ERROR_NOMATCH) break;
+    const int status = onig_search(static_cast<OnigRegex>(code_.get()), start, stop, start + from, stop,
+                                   match.get(), ONIG_OPTION_NONE);
+    if (status == ONIG_MISMATCH) break;
     if (status < 0) weft::fail("the tokenizer's pattern cannot split the text: {}", message_of(status));
-    const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
-    add(bounds[0], false);
-    add(bounds[1], true);
+    add(match->beg[0], false);
+    add(match->end[0], true);
     from = done;
-    if (bounds[0] == bounds[1] && from < text.size()) from += first_character(text.substr(from)).size();
+    if (match->beg[0] == match->end[0] && from < text.size())
+      from += first_character(text.substr(from)).size();
   }
   add(text.size(), false);
   return stretches;

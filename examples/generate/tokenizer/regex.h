@@ -7,7 +7,8 @@
 
 namespace example {
 
-/// A pattern over Unicode text, as tokenizer.json writes them. Copies and threads share it.
+/// A pattern over Unicode text, in the syntax of Oniguruma, which the `tokenizers` package uses too. Copies
+/// and threads share it.
 class Regex {
  public:
   /// Throws if the pattern is malformed.

@@ -1,10 +1,14 @@
 #include "encoding.h"
 
-#include <iconv.h>
+#include <unicode/ucnv.h>
+#include <unicode/ucsdet.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <cstdint>
+#include <iterator>
+#include <memory>
+#include <span>
 #include <string_view>
 
 #include "weft/runtime/fail.h"
@@ -12,55 +16,74 @@
 namespace weft::data::csv {
 namespace {
 
-using namespace std::string_view_literals;
-
 int64_t line_at_end(std::string_view text) {
   return 1 + std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
 }
 
-/// Converts up to the end, or up to what is not valid in the encoding. Returns whether it reached the end.
-bool convert(std::string& bytes, const std::string& encoding, std::string& text) {
-  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
-  if (reinterpret_cast<intptr_t>(converter) == -1)
-    fail("this system cannot read the encoding '{}'", encoding);
-  text.clear();
-  char* next = bytes.data();
-  size_t left = bytes.size();
-  for (bool has_more = true; has_more;) {
-    char chunk[1 << 14], *end = chunk;
-    size_t room = sizeof chunk;
-    has_more = iconv(converter, &next, &left, &end, &room) == SIZE_MAX && errno == E2BIG;
-    text.append(chunk, end);
-  }
-  iconv_close(converter);
-  return left == 0;
-}
-
+/// The form of Unicode that ICU finds, or else what Excel saves in western Europe and the Americas.
 std::string encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
-    fail("this is a workbook or a zip archive; save the sheet as CSV");
-  if (bytes.starts_with("\x1F\x8B")) fail("the file is compressed twice: run gunzip on it once");
-  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
-  const size_t zero = bytes.substr(0, 2).find('\0');
-  return zero == 0 ? "UTF-16BE" : zero == 1 ? "UTF-16LE" : "UTF-8";
+  // ICU gets the start and the first character beyond ASCII. In a whole file of UTF-8, it would take a few
+  // damaged bytes for a sign of another encoding.
+  const size_t ascii = std::ranges::find_if(bytes, [](uint8_t byte) { return byte >= 0x80; }) - bytes.begin();
+  const std::string sample =
+      std::string(bytes.substr(0, std::min<size_t>(ascii, 32))).append(bytes.substr(ascii, 4));
+  const auto size = static_cast<int32_t>(sample.size());
+  UErrorCode status = U_ZERO_ERROR;
+  if (const char* marked = ucnv_detectUnicodeSignature(sample.data(), size, nullptr, &status)) return marked;
+
+  constexpr int32_t least_confidence = 25;  // of 100; plain ASCII gets up to 15 for these
+  const std::unique_ptr<UCharsetDetector, void (*)(UCharsetDetector*)> detector(ucsdet_open(&status),
+                                                                                ucsdet_close);
+  ucsdet_setText(detector.get(), sample.data(), size, &status);
+  int32_t count = 0;
+  const UCharsetMatch** matches = ucsdet_detectAll(detector.get(), &count, &status);
+  for (const UCharsetMatch* match : std::span(matches, count))
+    if (std::string name = ucsdet_getName(match, &status);
+        (name == "UTF-8" || name.starts_with("UTF-16")) &&
+        ucsdet_getConfidence(match, &status) >= least_confidence)
+      return name;
+  return "windows-1252";
 }
 
-std::string to_utf8(std::string bytes, const std::string& given) {
-  const std::string encoding = given.empty() ? encoding_of(bytes) : given;
+std::string to_utf8(std::string bytes, const std::string& encoding) {
+  using Converter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
+  UErrorCode status = U_ZERO_ERROR;
+  const Converter from(ucnv_open(encoding.c_str(), &status), ucnv_close),
+      to(ucnv_open("UTF-8", &status), ucnv_close);
+  ucnv_setToUCallBack(from.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  if (U_FAILURE(status)) fail("there is no encoding named '{}'", encoding);
+
   std::string text;
-  if (convert(bytes, encoding, text)) return text;
-  const int64_t line = line_at_end(text);
-  // What Excel saves as plain "CSV" in western Europe and the Americas.
-  const bool was_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
-  if (given.empty() && encoding == "UTF-8" && was_ascii && convert(bytes, "WINDOWS-1252", text)) return text;
-  fail("line {}: the text is not valid {}; save the file as UTF-8, or set `encoding`", line, encoding);
+  text.reserve(bytes.size());
+  std::array<char, 1 << 14> chunk;
+  std::array<UChar, 1 << 12> pivot;
+  UChar *pivot_next = pivot.data(), *pivot_end = pivot.data();
+  const char *next = bytes.data(), *const end = next + bytes.size();
+  do {  // ICU takes less than 2 GiB in a call
+    const char* stop = next + std::min<ptrdiff_t>(end - next, 1 << 30);
+    char* written = chunk.data();
+    status = U_ZERO_ERROR;
+    ucnv_convertEx(to.get(), from.get(), &written, chunk.data() + chunk.size(), &next, stop, pivot.data(),
+                   &pivot_next, &pivot_end, pivot.data() + pivot.size(), /*reset=*/false,
+                   /*flush=*/stop == end, &status);
+    text.append(chunk.data(), written);
+  } while (status == U_BUFFER_OVERFLOW_ERROR || (U_SUCCESS(status) && next != end));
+  if (U_SUCCESS(status)) return text;
+  // The last lines before the fault may still be on their way.
+  std::copy_if(pivot_next, pivot_end, std::back_inserter(text),
+               [](UChar unit) { return unit == '\n' || unit == '\r'; });
+  fail("line {}: the text is not valid {}; save the file as UTF-8, or set `encoding`", line_at_end(text),
+       encoding);
 }
 
 }  // namespace
 
 std::string decode(std::string bytes, const std::string& encoding) {
-  std::string text = to_utf8(std::move(bytes), encoding);
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
+    fail("this is a workbook or a zip archive; save the sheet as CSV");
+  if (bytes.starts_with("\x1F\x8B")) fail("the file is compressed twice: run gunzip on it once");
+  const std::string name = encoding.empty() ? encoding_of(bytes) : encoding;
+  std::string text = to_utf8(std::move(bytes), name);
   if (text.ends_with('\x1A')) text.pop_back();  // the end mark of DOS
   size_t at = 0, end = 0;
   while (text.compare(at, 3, "\xEF\xBB\xBF") == 0) at += 3;

@@ -39,7 +39,8 @@ std::optional<std::string> plain_form(std::string_view text, char decimal) {
     plain = "-";
   else
     remove_prefix(text, "+");
-  if (text.starts_with('-')) return std::nullopt;
+  // After the sign come digits, a mark, "inf" or "nan".
+  if (text.substr(0, 1).find_first_of("0123456789.,iInN") != 0) return std::nullopt;
   const size_t first = leading_digits(text);
   const bool may_group = first >= 1 && first <= 3 && text[0] != '0';
   plain += text.substr(0, first);
@@ -66,8 +67,8 @@ std::optional<Number> parse_number(std::string_view text, char decimal) {
   if (text.empty()) return std::nullopt;
   if (decimal == '.' || text.find('.') == std::string_view::npos)
     if (const auto number = parse_plain(text)) return number;
-  if (text == "true" || text == "True" || text == "TRUE") return Number{1, 1};
-  if (text == "false" || text == "False" || text == "FALSE") return Number{0, 0};
+  if (text == "true" || text == "True" || text == "TRUE") return Number{1, 1, true};
+  if (text == "false" || text == "False" || text == "FALSE") return Number{0, 0, true};
   const auto plain = plain_form(text, decimal);
   return plain ? parse_plain(*plain) : std::nullopt;
 }

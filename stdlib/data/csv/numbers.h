@@ -11,6 +11,8 @@ struct Number {
   double value;
   /// If it is written as one, and fits.
   std::optional<int64_t> integer;
+  /// Whether it is written as true or false.
+  bool is_boolean = false;
 };
 
 inline size_t leading_digits(std::string_view text) {

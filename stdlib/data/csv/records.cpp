@@ -63,32 +63,46 @@ struct Scanner {
 
 std::string Cell::text() const {
   const std::string_view view = inner();
+  if (!is_quoted()) return std::string(view);
   std::string result;
-  for (size_t at = 0; at < view.size(); at += is_quoted() && view[at] == '"' ? 2 : 1) result += view[at];
+  for (size_t at = 0; at < view.size(); at += view[at] == '"' ? 2 : 1) result += view[at];
   return result;
 }
 
-size_t Record::filled() const {
-  return std::ranges::count_if(cells, [](const Cell& cell) { return !cell.inner().empty(); });
+void Record::split(std::span<Cell> cells) const {
+  Scanner scanner{text, delimiter, line};
+  for (Cell& cell : cells) {
+    cell = scanner.cell();
+    scanner.has_next();
+  }
 }
 
+std::vector<Cell> Record::cells() const {
+  std::vector<Cell> all(width);
+  split(all);
+  return all;
+}
+
+Cell Record::first() const { return Scanner{text, delimiter, line}.cell(); }
+
 Records::Records(std::string_view text, int64_t first_line, char delimiter, size_t limit) {
-  std::vector<size_t> ends;
   try {
     for (Scanner scanner{text, delimiter, first_line}; scanner.at < text.size() && limit > 0;) {
-      const int64_t line = scanner.line;
-      const size_t start = cells_.size();
-      do cells_.push_back(scanner.cell());
-      while (scanner.has_next());
-      limit -= cells_.size() > start + 1 || !cells_.back().raw.empty();
-      records_.push_back({line, {}});
-      ends.push_back(cells_.size());
+      const size_t start = scanner.at;
+      Record record{.line = scanner.line, .delimiter = delimiter};
+      do {
+        const Cell cell = scanner.cell();
+        ++record.width;
+        record.filled += !cell.inner().empty();
+        if (!cell.raw.empty()) record.used = record.width;
+      } while (scanner.has_next());
+      record.text = text.substr(start, scanner.at - start);
+      limit -= !record.is_blank_line();
+      all.push_back(record);
     }
   } catch (const Error& error) {
-    fault_ = error.what();
+    fault = error.what();
   }
-  for (size_t i = 0, start = 0; i < ends.size(); start = ends[i++])
-    records_[i].cells = std::span(cells_).subspan(start, ends[i] - start);
 }
 
 std::string shown(std::string_view text) {

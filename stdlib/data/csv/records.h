@@ -18,31 +18,31 @@ struct Cell {
   std::string text() const;
 };
 
+/// A row of cells. It keeps only its text, since a list of all cells would take many times the file's size.
 struct Record {
-  int64_t line;
-  std::span<const Cell> cells;
+  int64_t line = 0;
+  std::string_view text;
+  char delimiter = ',';
+  /// The number of cells. Lowering it drops the last ones.
+  size_t width = 0;
+  /// The number of cells that are not empty, and of those up to the last that has anything, even quotes.
+  size_t filled = 0, used = 0;
 
-  /// The number of cells that are not empty.
-  size_t filled() const;
-  bool is_blank_line() const { return cells.size() == 1 && cells[0].raw.empty(); }
+  /// Writes as many of its first cells as there is room for, which may be at most `width`.
+  void split(std::span<Cell> cells) const;
+  std::vector<Cell> cells() const;
+  Cell first() const;
+  bool is_blank_line() const { return width == 1 && used == 0; }
 };
 
-/// Text cut into records and cells, as RFC 4180 has it. A delimiter of ' ' is any run of spaces.
-class Records {
- public:
+/// Text cut into records, as RFC 4180 has it. A delimiter of ' ' is any run of spaces.
+struct Records {
   /// Stops after `limit` records that are not blank, or at a fault. The text must outlive it.
   Records(std::string_view text, int64_t first_line, char delimiter, size_t limit = SIZE_MAX);
-  Records(const Records&) = delete;
-  Records& operator=(const Records&) = delete;
 
-  const std::vector<Record>& all() const { return records_; }
+  std::vector<Record> all;
   /// What is wrong with the quotes of the record after the last, if anything.
-  const std::string& fault() const { return fault_; }
-
- private:
-  std::vector<Cell> cells_;
-  std::vector<Record> records_;
-  std::string fault_;
+  std::string fault;
 };
 
 /// A cell for a message: short and printable.

@@ -1,8 +1,10 @@
 #include <cmath>
-#include <map>
+#include <functional>
 
 #include "records.h"
 #include "weft/data/csv.h"
+#include "weft/data/names.h"
+#include "weft/runtime/elements.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/suggest.h"
 
@@ -17,70 +19,107 @@ namespace {
   reject(table, fmt::format("line {}: the column {} {}", table.lines[row], csv::shown(column.name), message));
 }
 
-Scalar cell_of(const Column& column, int64_t row) {
-  const Scalar value = column.values.get(row);
-  return column.is_text() && value.as<int64_t>() < 0 ? Scalar(NAN) : value;
+/// With NaN for a missing text.
+Tensor numbers_of(const Column& column) {
+  if (!column.is_text()) return column.values;
+  Tensor positions = column.values.to(f64);
+  std::ranges::replace(positions.span<double>(), -1.0, NAN);
+  return positions;
 }
 
-bool holds(DType dtype, Scalar value) {
-  const auto exact = value.as<double>(), kept = value.to(dtype).as<double>();
-  if (is_float(dtype)) return std::isfinite(kept) || !std::isfinite(exact);
-  // A double of 2^63 or 2^64 would saturate to an integer that rounds back to it.
-  return kept == exact && (value.kind() != f64 || exact < (dtype == u64 ? 0x1p64 : 0x1p63));
+void expect_numbers(const Table& table, const Column& column) {
+  for (int64_t row = 0; column.is_text() && row < table.rows(); ++row)
+    if (const auto label = column.values.get(row).as<int64_t>(); label >= 0)
+      reject(table, column, row,
+             fmt::format("has the text {} where numbers are needed", csv::shown(column.categories[label])));
 }
 
-}  // namespace
-
-const Column& Table::operator[](std::string_view name) const {
+[[noreturn]] void reject_name(const Table& table, std::string_view name) {
   std::vector<std::string> names;
-  if (const auto found = std::ranges::find(columns, name, &Column::name); found != columns.end())
-    return *found;
-  std::ranges::transform(columns, std::back_inserter(names), &Column::name);
-  reject(*this, fmt::format("there is no column {}{}", csv::shown(name),
-                            has_header ? did_you_mean(name, names) : ": the file has no header"));
+  std::ranges::transform(table.columns, std::back_inserter(names), &Column::name);
+  reject(table, fmt::format("there is no column {}{}", csv::shown(name),
+                            table.has_header ? did_you_mean(name, names) : ": the file has no header"));
 }
 
-Tensor Table::tensor(const std::vector<std::string>& names, DType dtype) const {
-  const int64_t width = std::ssize(names);
-  Tensor result = Tensor::uninitialized({dtype, {rows(), width}});
-  for (int64_t position = 0; position < width; ++position) {
-    const Column& column = (*this)[names[position]];
-    for (int64_t row = 0; row < rows(); ++row) {
-      const Scalar value = cell_of(column, row);
-      if (!holds(dtype, value))
-        reject(*this, column, row,
-               fmt::format("has {}, which {} cannot hold",
-                           std::isnan(value.as<double>()) ? "a missing value" : to_string(value),
-                           name_of(dtype)));
-      result.set(row * width + position, value);
+const Column& column_named(const Table& table, const NameIndex& index, std::string_view name) {
+  const std::optional<size_t> position = index.find(name);
+  if (!position) reject_name(table, name);
+  return table.columns[*position];
+}
+
+Tensor converted(const Table& table, const Column& column, DType dtype) {
+  const Tensor numbers = numbers_of(column);
+  Tensor result = numbers.to(dtype);
+  if (const std::optional<int64_t> row = first_misfit(numbers, result)) {
+    const Scalar value = numbers.get(*row);
+    reject(
+        table, column, *row,
+        fmt::format("has {}, which {} cannot hold",
+                    std::isnan(value.as<double>()) ? "a missing value" : to_string(value), name_of(dtype)));
+  }
+  return result;
+}
+
+/// The matrix of `width` columns that `column_at` gives. It takes enough of them at a time to fill a cache
+/// line.
+Tensor matrix_of(const Table& table, size_t width, DType dtype,
+                 const std::function<Column(size_t)>& column_at) {
+  constexpr size_t group_size = 16;
+  const size_t rows = table.rows(), size = size_of(dtype);
+  Tensor result = Tensor::uninitialized({dtype, {table.rows(), static_cast<int64_t>(width)}});
+  for (size_t first = 0; first < width; first += group_size) {
+    std::vector<Tensor> group;
+    for (size_t position = first; position < std::min(first + group_size, width); ++position)
+      group.push_back(converted(table, column_at(position), dtype));
+    for (size_t row = 0; row < rows; ++row) {
+      std::byte* next = result.raw() + (row * width + first) * size;
+      for (const Tensor& column : group) next = std::copy_n(column.raw() + row * size, size, next);
     }
   }
   return result;
 }
 
-Tensor Table::matched(const std::vector<ColumnInfo>& wanted, DType dtype) const {
-  Table recoded{.has_header = has_header, .source = source, .lines = lines};
-  std::vector<std::string> names;
-  for (const auto& [name, categories] : wanted) {
-    const Column& column = recoded.columns.emplace_back((*this)[names.emplace_back(name)]);
-    if (categories.empty()) continue;
-    std::vector<double> codes, values(rows(), NAN);
-    std::map<std::string_view, double> positions;
-    for (size_t i = 0; i < categories.size(); ++i) positions.emplace(categories[i], i);
-    for (const std::string& label : column.categories) {
-      const auto found = positions.find(label);
-      codes.push_back(found == positions.end() ? unseen_category : found->second);
-    }
-    for (int64_t row = 0; row < rows(); ++row) {
-      const auto cell = cell_of(column, row).as<double>();
-      if (std::isnan(cell)) continue;
-      if (!column.is_text()) reject(*this, column, row, "has categories, so list it in `text_columns`");
-      values[row] = codes[static_cast<size_t>(cell)];
-    }
-    recoded.columns.back() = {name, Tensor::from(values)};
+/// A column of text as positions among other categories.
+Column recoded(const Table& table, const Column& column, const std::vector<std::string>& categories) {
+  const NameIndex index(categories);
+  std::vector<double> codes;
+  for (const std::string& label : column.categories) {
+    const std::optional<size_t> position = index.find(label);
+    codes.push_back(position ? static_cast<double>(*position) : unseen_category);
   }
-  recoded.numeric_names();  // refuses text in the others
-  return recoded.tensor(names, dtype);
+  const Tensor values = numbers_of(column).to(f64);
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    double& cell = values.data<double>()[row];
+    if (std::isnan(cell)) continue;
+    if (!column.is_text()) reject(table, column, row, "has categories, so list it in `text_columns`");
+    cell = codes[static_cast<size_t>(cell)];
+  }
+  return {column.name, values};
+}
+
+}  // namespace
+
+const Column& Table::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(columns, name, &Column::name);
+  return found != columns.end() ? *found : column_named(*this, NameIndex(columns, &Column::name), name);
+}
+
+Tensor Table::tensor(const std::vector<std::string>& names, DType dtype) const {
+  const NameIndex index(columns, &Column::name);
+  return matrix_of(*this, names.size(), dtype,
+                   [&](size_t position) { return column_named(*this, index, names[position]); });
+}
+
+Tensor Table::matched(const std::vector<ColumnInfo>& wanted, DType dtype) const {
+  const NameIndex index(columns, &Column::name), wanted_index(wanted, &ColumnInfo::name);
+  return matrix_of(*this, wanted.size(), dtype, [&](size_t position) {
+    const auto& [name, categories] = wanted[position];
+    const Column& column = column_named(*this, index, name);
+    // A column "a" does not stand for "A" if both are wanted.
+    if (column.name != name && wanted_index.find(column.name) != position) reject_name(*this, name);
+    if (categories.empty()) expect_numbers(*this, column);
+    return categories.empty() ? column : recoded(*this, column, categories);
+  });
 }
 
 CsvOptions options_for(const std::vector<ColumnInfo>& wanted) {
@@ -88,18 +127,21 @@ CsvOptions options_for(const std::vector<ColumnInfo>& wanted) {
   for (const auto& [name, categories] : wanted) {
     if (name.find_first_not_of("0123456789") != std::string::npos) options.header = true;
     if (!categories.empty()) options.text_columns.push_back(name);
+    for (const std::string& category : categories) std::erase(options.missing, category);
   }
   return options;
 }
 
 std::vector<std::string> Table::numeric_names(const std::vector<std::string>& excluded) const {
+  const NameIndex index(columns, &Column::name);
+  std::vector<bool> is_excluded(columns.size());
+  for (const std::string& name : excluded)
+    if (const std::optional<size_t> position = index.find(name)) is_excluded[*position] = true;
   std::vector<std::string> names;
-  for (const Column& column : columns) {
-    if (column.name.empty() || std::ranges::count(excluded, column.name) > 0) continue;
-    for (int64_t row = 0; column.is_text() && row < rows(); ++row)
-      if (const auto label = column.values.get(row).as<int64_t>(); label >= 0)
-        reject(*this, column, row,
-               fmt::format("has the text {} where numbers are needed", csv::shown(column.categories[label])));
+  for (size_t position = 0; position < columns.size(); ++position) {
+    const Column& column = columns[position];
+    if (column.name.empty() || is_excluded[position]) continue;
+    expect_numbers(*this, column);
     names.push_back(column.name);
   }
   return names;
@@ -107,8 +149,9 @@ std::vector<std::string> Table::numeric_names(const std::vector<std::string>& ex
 
 Dataset Table::dataset(const std::string& target, DType dtype) const {
   const Column& column = (*this)[target];
+  const Tensor targets = numbers_of(column);
   for (int64_t row = 0; row < rows(); ++row)
-    if (std::isnan(cell_of(column, row).as<double>()))
+    if (std::isnan(targets.get(row).as<double>()))
       reject(*this, column, row, "is the target, but has a missing value");
   return {tensor(numeric_names({target}), dtype),
           tensor({target}, column.values.dtype() == i64 ? i64 : dtype).reshape({rows()})};

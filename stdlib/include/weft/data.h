@@ -5,6 +5,7 @@
 #include "weft/data/csv.h"
 #include "weft/data/dataset.h"
 #include "weft/data/loader.h"
+#include "weft/data/names.h"
 #include "weft/data/readers.h"
 #include "weft/data/synthetic.h"
 #include "weft/data/transforms.h"

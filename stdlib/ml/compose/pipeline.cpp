@@ -102,7 +102,7 @@ std::vector<int64_t> ColumnTransformer::resolve(const ColumnSelection& selection
     positions.push_back(position < 0 ? position + width : position);
   }
   try {
-    for (const std::string& name : selection.names) positions.push_back(x.find(name));
+    std::ranges::copy(x.find_all(selection.names), std::back_inserter(positions));
   } catch (const Error& error) {
     refuse(error.what());
   }
@@ -115,11 +115,13 @@ std::vector<int64_t> ColumnTransformer::resolve(const ColumnSelection& selection
 
 void ColumnTransformer::learn(const Samples& samples) {
   positions_.clear();
-  std::vector<int64_t> remainder(samples.features());
-  std::iota(remainder.begin(), remainder.end(), 0);
+  std::vector<bool> is_selected(samples.features());
   for (const ColumnSelection& selection : selections_)
     for (const int64_t position : positions_.emplace_back(resolve(selection, samples.inputs)))
-      std::erase(remainder, position);
+      is_selected[position] = true;
+  std::vector<int64_t> remainder;
+  for (int64_t j = 0; j < samples.features(); ++j)
+    if (!is_selected[j]) remainder.push_back(j);
   if (steps_.size() > selections_.size()) positions_.push_back(remainder);
   require(!std::ranges::all_of(positions_, &std::vector<int64_t>::empty), "no transformer has a column");
 

@@ -2,6 +2,7 @@
 
 #include "core/catalogue.h"
 #include "core/loaded_weights.h"
+#include "core/validation.h"
 #include "weft/ml/pipeline.h"
 #include "weft/runtime/fail.h"
 
@@ -41,6 +42,8 @@ Traits FunctionTransformer::traits() const {
 }
 
 Value FunctionTransformer::apply(Method, const Value& x) const {
+  // Later steps could not tell an unseen category from a number any more.
+  if (function_) check_categories(name(), x, columns_in());
   Value y = function_ ? function_(x) : x;
   if (y.rank() == 0 || y.shape(0) != x.shape(0))
     refuse(fmt::format("the function must keep the rows, but maps {} to {}", to_string(x.type()),

@@ -5,6 +5,7 @@
 #include "core/host.h"
 #include "core/row_function.h"
 #include "core/validation.h"
+#include "weft/data/names.h"
 #include "weft/log.h"
 #include "weft/ml/metrics.h"
 #include "weft/ops.h"
@@ -102,14 +103,14 @@ std::vector<Tensor> Estimator::run_rows(
   try {
     return fit_->programs_for(key).run([&](const Value& rows) { return function(checked(rows)); }, input,
                                        block_rows(), jit_options_);
-  } catch (const Error&) {
+  } catch (const Error& failure) {
     // A check in a graph cannot say which element failed it.
     try {
-      expect_usable(input, columns_in(), traits(), jit_options_);
+      expect_usable(input, columns_in(), x, traits(), jit_options_);
     } catch (const Error& error) {
       refuse(error.what());
     }
-    throw;
+    fail("{}{}", failure.what(), list_unseen_categories(input, columns_in(), x));
   }
 }
 
@@ -146,7 +147,13 @@ double Estimator::score(const Table& x, const Table& y) const {
   if (task == Task::unsupervised) refuse("it has no score");
   const Tensor predictions = predict(x);
   if (task == Task::regression) return r2_score(y.values, predictions);
-  return accuracy_score(y, Table(predictions, {target()}));
+  Table truth = y;
+  const data::NameIndex labels(target().categories);
+  for (ColumnInfo& column : truth.columns)
+    for (std::string& category : column.categories)
+      if (const std::optional<size_t> position = labels.find(category))
+        category = target().categories[*position];
+  return accuracy_score(truth, Table(predictions, {target()}));
 }
 
 Graph Estimator::graph(const GraphOptions& options, Location where) const {

@@ -5,6 +5,7 @@
 
 #include "core/host.h"
 #include "weft/data/csv.h"
+#include "weft/data/names.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::ml {
@@ -15,6 +16,15 @@ bool try_convert(const Tensor& from, const Tensor& to) {
   if (from.dtype() != dtype_of<From>() || to.dtype() != dtype_of<To>()) return false;
   std::copy_n(from.data<From>(), from.size(), to.data<To>());
   return true;
+}
+
+[[noreturn]] void reject_name(const std::string& name, const Columns& columns) {
+  constexpr size_t most_listed = 50;
+  if (columns.empty()) fail("there is no column '{}': the columns have no names", name);
+  std::string names;
+  for (size_t j = 0; j < std::min(columns.size(), most_listed); ++j)
+    names += (j == 0 ? "" : ", ") + columns[j].name;
+  fail("there is no column '{}'; there are: {}{}", name, names, columns.size() > most_listed ? ", ..." : "");
 }
 
 }  // namespace
@@ -66,6 +76,11 @@ Tensor take_columns(const Tensor& matrix, std::span<const int64_t> positions) {
   return result;
 }
 
+struct Table::Origin {
+  std::string source;
+  std::vector<int64_t> lines;
+};
+
 Table::Table(Tensor values, Columns columns) : values(std::move(values)), columns(std::move(columns)) {
   if (this->columns.empty()) return;
   const Shape& shape = this->values.shape();
@@ -76,7 +91,8 @@ Table::Table(Tensor values, Columns columns) : values(std::move(values)), column
     if (!names.insert(column.name).second) fail("Table: two columns are named '{}'", column.name);
 }
 
-Table::Table(const data::Table& csv, DType dtype) {
+Table::Table(const data::Table& csv, DType dtype)
+    : origin_(std::make_shared<Origin>(Origin{csv.source, csv.lines})) {
   std::vector<std::string> names;
   for (const data::Column& column : csv.columns)
     if (!column.name.empty()) columns.push_back({names.emplace_back(column.name), column.categories});
@@ -95,11 +111,19 @@ Table Table::of_texts(std::string name, const std::vector<std::string>& texts) {
 
 int64_t Table::find(std::string_view name) const {
   const auto found = std::ranges::find(columns, name, &ColumnInfo::name);
-  if (found != columns.end()) return found - columns.begin();
-  if (columns.empty()) fail("there is no column '{}': the columns have no names", name);
-  std::string names;
-  for (const ColumnInfo& column : columns) names += (names.empty() ? "" : ", ") + column.name;
-  fail("there is no column '{}'; there are: {}", name, names);
+  return found != columns.end() ? found - columns.begin() : find_all({std::string(name)})[0];
+}
+
+std::vector<int64_t> Table::find_all(const std::vector<std::string>& names) const {
+  const data::NameIndex index(columns, &ColumnInfo::name);
+  std::vector<int64_t> positions;
+  positions.reserve(names.size());
+  for (const std::string& name : names) {
+    const std::optional<size_t> position = index.find(name);
+    if (!position) reject_name(name, columns);
+    positions.push_back(static_cast<int64_t>(*position));
+  }
+  return positions;
 }
 
 Table Table::column(std::string_view name) const {
@@ -109,24 +133,44 @@ Table Table::column(std::string_view name) const {
 }
 
 Table Table::select(const std::vector<std::string>& names) const {
-  std::vector<int64_t> positions;
+  const std::vector<int64_t> positions = find_all(names);
+  // A column "a" does not stand for "A" if both are wanted.
+  const data::NameIndex wanted(names);
   Columns chosen;
-  for (const std::string& name : names) chosen.push_back(columns[positions.emplace_back(find(name))]);
-  return {take_columns(values.rank() == 1 ? values.reshape({rows(), 1}) : values, positions),
-          std::move(chosen)};
+  for (size_t j = 0; j < names.size(); ++j) {
+    const std::string& own = chosen.emplace_back(columns[positions[j]]).name;
+    if (own != names[j] && wanted.find(own) != j) reject_name(names[j], columns);
+  }
+  Table result(take_columns(values.rank() == 1 ? values.reshape({rows(), 1}) : values, positions),
+               std::move(chosen));
+  result.origin_ = origin_;
+  return result;
 }
 
 Table Table::drop(const std::vector<std::string>& names) const {
-  for (const std::string& name : names) find(name);
   if (names.empty()) return *this;
+  std::vector<bool> is_dropped(columns.size());
+  for (const int64_t position : find_all(names)) is_dropped[position] = true;
   std::vector<std::string> others;
-  for (const ColumnInfo& column : columns)
-    if (std::ranges::find(names, column.name) == names.end()) others.push_back(column.name);
+  for (size_t j = 0; j < columns.size(); ++j)
+    if (!is_dropped[j]) others.push_back(columns[j].name);
   return select(others);
 }
 
 Table Table::take(const std::vector<int64_t>& positions) const {
-  return {take_rows(values, positions), columns};
+  Table result(take_rows(values, positions), columns);
+  if (origin_ == nullptr || std::ssize(origin_->lines) != rows()) return result;
+  Origin origin{origin_->source};
+  for (const int64_t position : positions) origin.lines.push_back(origin_->lines[position]);
+  result.origin_ = std::make_shared<Origin>(std::move(origin));
+  return result;
+}
+
+std::string Table::place_of(int64_t row) const {
+  // The values may have been replaced since.
+  if (origin_ == nullptr || std::ssize(origin_->lines) != rows()) return fmt::format("row {}", row);
+  return fmt::format("line {}{}{}", origin_->lines.at(row), origin_->source.empty() ? "" : " of ",
+                     origin_->source);
 }
 
 }  // namespace weft::ml

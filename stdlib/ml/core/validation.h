@@ -6,8 +6,16 @@
 
 namespace weft::ml {
 
-/// Throws, naming the place, if a matrix of floats has an element that the traits do not allow.
-void expect_usable(const Tensor& x, const Columns& columns, const Traits& traits, const JitOptions& options);
+/// Throws, naming the place, if a matrix of floats has an element that the traits do not allow. It was made
+/// from `given`, and has these `columns`.
+void expect_usable(const Tensor& x, const Columns& columns, const Table& given, const Traits& traits,
+                   const JitOptions& options);
+
+/// For the same arguments, a line of text on the first unseen category in each column.
+std::string list_unseen_categories(const Tensor& x, const Columns& columns, const Table& given);
+
+/// Adds a check to the graph that `x`, which has these columns, holds no unseen category.
+void check_categories(std::string_view estimator, const Value& x, const Columns& columns);
 
 /// `rows` in the type of a fitted estimator, with checks of its elements in the graph. Errors name the
 /// estimator.

@@ -2,12 +2,15 @@
 
 #include <string_view>
 
-#include "weft/tensor.h"
+#include "weft/ml/table.h"
 
 namespace weft::ml {
 
-/// Throws, naming the caller, unless the tensor is one column of whole numbers.
-std::vector<int64_t> whole_labels(std::string_view caller, const Tensor& labels);
+/// Throws, naming the caller and the row, if a target is missing.
+void expect_no_gap(std::string_view caller, const Table& targets);
+
+/// Throws, naming the caller, unless the table is one column of whole numbers.
+std::vector<int64_t> whole_labels(std::string_view caller, const Table& table);
 
 struct Labels {
   explicit Labels(const std::vector<int64_t>& labels);

@@ -36,8 +36,7 @@ std::vector<double> weights_of(std::string_view metric, const Tensor& sample_wei
 
 /// The true labels and then the predicted ones, in one numbering.
 Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y_pred) {
-  std::vector<int64_t> all = whole_labels(metric, y_true.values),
-                       predicted = whole_labels(metric, y_pred.values);
+  std::vector<int64_t> all = whole_labels(metric, y_true), predicted = whole_labels(metric, y_pred);
   expect_rows(metric, std::ssize(all), std::ssize(predicted));
   const auto *known = categories_of(y_true), *own = categories_of(y_pred);
   if (known != nullptr && own != nullptr && *known != *own) {
@@ -182,13 +181,27 @@ double mean_square(const std::vector<double>& numbers, const std::vector<double>
 
 }  // namespace
 
-std::vector<int64_t> whole_labels(std::string_view caller, const Tensor& labels) {
+void expect_no_gap(std::string_view caller, const Table& targets) {
+  if (!is_float(targets.values.dtype())) return;
+  const std::vector<double> all = to_doubles(targets.values);
+  const auto gap = std::ranges::find_if(all, [](double target) { return std::isnan(target); });
+  if (gap == all.end()) return;
+  const int64_t row = (gap - all.begin()) / (std::ssize(all) / targets.rows());
+  fail("{}: there is a missing value (NaN) in {}", caller, targets.place_of(row));
+}
+
+std::vector<int64_t> whole_labels(std::string_view caller, const Table& table) {
+  const Tensor& labels = table.values;
   if (labels.rank() == 0 || labels.size() != labels.shape()[0])
     fail("{}: expected a vector of labels, found {}", caller, to_string(labels.type()));
-  if (is_float(labels.dtype()))
-    for (const double label : to_doubles(labels))
-      if (!(std::abs(label) < 0x1p63) || label != std::floor(label))
-        fail("{}: {} is not a label; labels are whole numbers or categories", caller, label);
+  expect_no_gap(caller, table);
+  if (is_float(labels.dtype())) {
+    const std::vector<double> all = to_doubles(labels);
+    for (int64_t row = 0; row < std::ssize(all); ++row)
+      if (!(std::abs(all[row]) < 0x1p63) || all[row] != std::floor(all[row]))
+        fail("{}: {} is not a label; labels are whole numbers or categories ({})", caller, all[row],
+             table.place_of(row));
+  }
   const Tensor whole = as_type(labels, i64);
   return {whole.data<int64_t>(), whole.data<int64_t>() + whole.size()};
 }
@@ -240,7 +253,7 @@ ClassScores precision_recall_fscore_support(const Table& y_true, const Table& y_
 
 double roc_auc_score(const Table& y_true, const Tensor& y_score, const RocAucOptions& options) {
   constexpr std::string_view metric = "roc_auc_score";
-  const Labels labels(whole_labels(metric, y_true.values));
+  const Labels labels(whole_labels(metric, y_true));
   const std::vector<double> scores = finite_numbers(metric, y_score);
   expect_rows(metric, y_true.rows(), y_score.shape()[0]);
   const int64_t rows = y_true.rows(), width = y_score.size() / rows, classes = std::ssize(labels.distinct);

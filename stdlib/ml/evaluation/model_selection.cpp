@@ -67,7 +67,7 @@ TrainTestSplit train_test_split(const Table& x, const Table& y, const SplitOptio
   if (options.shuffle) random.shuffle(order);
   Positions train(order.begin(), order.end() - tests), test(order.end() - tests, order.end());
   if (options.stratify) {
-    const Labels labels(whole_labels("train_test_split", y.values));
+    const Labels labels(whole_labels("train_test_split", y));
     Positions quotas = test_quotas(labels, tests, random);
     train = test = {};
     for (const int64_t row : order) (quotas[labels.positions[row]]-- > 0 ? test : train).push_back(row);
@@ -88,7 +88,7 @@ std::vector<Fold> KFold::split(const Table& x) const {
 // The rows of all classes, in the order in which the classes first occur, are dealt to the folds like cards.
 // That says how many of a class each fold gets, and it gets consecutive ones.
 std::vector<Fold> StratifiedKFold::split(const Table& y) const {
-  const Labels labels(whole_labels("StratifiedKFold", y.values));
+  const Labels labels(whole_labels("StratifiedKFold", y));
   const int64_t splits = options_.n_splits;
   expect_splits("StratifiedKFold", splits, y.rows());
   if (std::ranges::max(labels.counts) < splits)

@@ -17,7 +17,7 @@ constexpr int64_t queries_per_tile = 128;
 
 Tensor silhouette_samples(const Table& x, const Table& labels, const JitOptions& options) {
   const Tensor points = finite_matrix("silhouette", x, options);
-  const Labels clusters(whole_labels("silhouette", labels.values));
+  const Labels clusters(whole_labels("silhouette", labels));
   const int64_t rows = x.rows(), count = std::ssize(clusters.distinct),
                 tile = std::min(queries_per_tile, rows);
   if (labels.rows() != rows) fail("silhouette: x has {} rows, but there are {} labels", rows, labels.rows());

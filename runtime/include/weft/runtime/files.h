@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weft/error.h"
 
@@ -55,8 +56,9 @@ auto parse(const std::filesystem::path& path, Parser parser) {
   }
 }
 
-/// Writes beside `path` and moves the result there on `commit`. Without a commit, `path` stays as it was.
-/// A symbolic link is followed. A pipe or a device, such as /dev/stdout, is written directly.
+/// Writes a file without a name, and puts it at `path` on `commit`. Without a commit, `path` stays as it was
+/// and nothing is left, even if the process is killed. Where the file system has no such files, a hidden one
+/// stands in. A symbolic link is followed. A pipe or a device, such as /dev/stdout, is written directly.
 class AtomicWriter {
  public:
   explicit AtomicWriter(std::filesystem::path path);
@@ -66,9 +68,13 @@ class AtomicWriter {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  /// Waits until what was written is on the disk, which leaves a `commit` only the naming.
+  void flush();
   void commit();
 
  private:
+  void give_name();
+
   std::filesystem::path path_, destination_, temporary_;
   int descriptor_ = -1;
 };
@@ -76,4 +82,15 @@ class AtomicWriter {
 /// Replaces the file with `text`, atomically.
 void write(const std::filesystem::path& path, std::string_view text);
 
+/// Throws if writing to `output` would replace one of a command's `inputs`, under whatever name or link.
+void expect_not_an_input(const std::filesystem::path& output,
+                         const std::vector<std::filesystem::path>& inputs);
+
 }  // namespace weft::files
+// TEMP
+#include "weft/io.h"
+namespace weft {
+TensorMap load_safetensors_if(const std::filesystem::path& path,
+                              const std::function<bool(const std::string& name)>& is_wanted,
+                              const LoadSafetensorsOptions& options = {});
+}

@@ -26,7 +26,7 @@ struct CsvOptions {
   std::vector<std::string> missing{"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"};
   /// Columns that are text even where they look like numbers.
   std::vector<std::string> text_columns;
-  /// A name that iconv knows, such as "SHIFT_JIS". Otherwise UTF-8, UTF-16, UTF-32 or Windows-1252.
+  /// A name that ICU knows, such as "SHIFT_JIS". Otherwise UTF-8, UTF-16, UTF-32 or Windows-1252.
   std::string encoding;
   /// The most bytes that the file may hold, after gzip.
   uint64_t max_bytes = uint64_t{1} << 32;
@@ -41,12 +41,14 @@ struct Column {
   Tensor values;
   /// The different texts in UTF-8, sorted. It is empty for numbers.
   std::vector<std::string> categories;
+  /// Whether its numbers were all written as true or false.
+  bool is_boolean = false;
 
   /// Whether `values` are positions in `categories`.
   bool is_text() const { return !categories.empty(); }
 };
 
-/// The columns of a CSV file.
+/// The columns of a CSV file. Names and categories are found as a `NameIndex` finds them.
 struct Table {
   std::vector<Column> columns;  ///< in the file's order
   /// Whether the names came from the file.
@@ -74,8 +76,8 @@ struct Table {
   Dataset dataset(const std::string& target, DType dtype = f32) const;
 };
 
-/// Options under which a file has a header, unless the names are positions, and columns with categories are
-/// text.
+/// Options under which a file has a header, unless the names are positions, columns with categories are
+/// text, and no category counts as missing.
 CsvOptions options_for(const std::vector<ColumnInfo>& wanted);
 
 /// Reads a CSV file as spreadsheets and scripts save it, plain or compressed with gzip. docs/data.md has the

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,8 +34,11 @@ struct Table {
 
   /// The length of the first axis; 0 for a scalar.
   int64_t rows() const { return values.rank() == 0 ? 0 : values.shape()[0]; }
-  /// The position of a column. Throws if there is none of this name.
+  /// The position of the column of this name, or else of the only one that has it in another letter case.
+  /// Throws if there is none.
   int64_t find(std::string_view name) const;
+  /// The same for each of several names.
+  std::vector<int64_t> find_all(const std::vector<std::string>& names) const;
   /// One column, as a vector.
   Table column(std::string_view name) const;
   /// These columns, in this order.
@@ -43,9 +47,16 @@ struct Table {
   Table drop(const std::vector<std::string>& names) const;
   /// The rows at these positions.
   Table take(const std::vector<int64_t>& positions) const;
+  /// Where a row is, for a message: "line 5 of iris.csv" if it came from a file, and else "row 3".
+  std::string place_of(int64_t row) const;
 
   Tensor values;    ///< [rows, columns] or [rows]; a category is stored as its position
   Columns columns;  ///< empty, or one for each column of `values`
+
+ private:
+  /// The file, and the line of each row. It is shared, since tables are copied freely.
+  struct Origin;
+  std::shared_ptr<const Origin> origin_;
 };
 
 }  // namespace weft::ml
