@@ -41,16 +41,9 @@ void add_gradients(const ir::Module& module, ir::Function entry) {
   operands[0] = total;
   operands[1] = total.like(1);
   auto grad = b.add<ir::GradOp>(mlir::ValueRange(operands).drop_front(2).getTypes(), operands);
-
-  // All at once, because the context keeps each type and each list of ports that the entry has ever had.
-  const unsigned outputs = entry.getNumResults();
-  const auto ports = llvm::map_to_vector(names, [&](const std::string& name) {
-    return b.getDictionaryAttr(b.getNamedAttr(ir::port_name, b.getStringAttr("grad." + name)));
-  });
-  entry.front().getTerminator()->insertOperands(outputs, grad.getResults());
-  if (failed(entry.insertResults(llvm::SmallVector<unsigned>(names.size(), outputs), grad.getResultTypes(),
-                                 ports)))
-    ir::internal_error("the gradients could not be added");
+  ir::add_outputs(entry,
+                  llvm::map_to_vector(names, [](const std::string& name) { return Port{"grad." + name}; }),
+                  grad.getResults());
 }
 
 }  // namespace

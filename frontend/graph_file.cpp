@@ -58,6 +58,7 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
          max_text_bytes);
   files::AtomicWriter text(path);
   text.write(printed);
+  text.flush();
   TensorMap tensors;
   for (ir::VariableOp variable : module.op().getOps<ir::VariableOp>())
     tensors[variable.getSymName().str()] = module.data(variable.getSymName()).storage();
@@ -90,7 +91,7 @@ ir::Module load_module(const std::filesystem::path& path) {
   std::set<std::string> names;
   for (ir::VariableOp variable : variables) names.insert(variable.getSymName().str());
   const TensorMap tensors =
-      load_safetensors_if(weights, [&](const std::string& name) { return names.contains(name); });
+      load_safetensors_if(weights, [&](const std::string& name, bool) { return names.contains(name); });
   for (ir::VariableOp variable : variables) {
     const std::string name = variable.getSymName().str();
     const TensorType type = ir::type_of(variable.getType());

@@ -26,8 +26,7 @@ struct Specialization {
   std::optional<Executable> executable;
   std::vector<std::function<bool()>> guards;
   std::shared_ptr<const Constants> constants;
-  std::vector<Variable> variables;
-  Footprint footprint;  ///< of those
+  Footprint footprint;
   /// One for each thread that has been running it at once.
   std::list<Context> idle;
 
@@ -39,7 +38,6 @@ struct Specialization {
     guards = trace.guards();
     constants = std::make_shared<const Constants>(trace.constants());
     for (const VariableUse& use : trace.last_uses()) {
-      variables.push_back(use.variable);
       footprint.used.push_back(use.variable.identity());
       if (use.is_assigned()) footprint.assigned.push_back(use.variable.identity());
     }
@@ -157,8 +155,8 @@ Graph Specializations::trace(const Function& function, const std::vector<Tensor>
   for (const Tensor& input : inputs)
     values.push_back(
         graph.input(fmt::format("input{}", values.size()), input.dtype(), input.shape(), {}, state_->where));
-  for (auto [position, output] : llvm::enumerate(function(values)))
-    graph.output(fmt::format("output{}", position), Operand(output, state_->where));
+  const Values results = function(values);
+  Trace::of(graph).add_results(Scope("output", state_->where), results);
   detail::Trace::of(graph).end_entry();
   return graph;
 }
@@ -184,10 +182,6 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
       form->made.wait();
     }
   }
-  if (JitTracing::current() != 0)
-    for (const Variable& variable : form->variables)
-      expect_outside_jit("a call on tensors that uses the variable", variable,
-                         "call it on Values, so that its ops join the graph");
   const Turn turn(form->footprint);
   const JitOptions& options = state_->options;
   if (const std::optional<Executable>& executable = form->executable; executable && mine.empty())

@@ -145,6 +145,17 @@ void Trace::add_output(const Scope& scope, const Port& port, mlir::Value value) 
   ir::add_output(entry_, port, value);
 }
 
+void Trace::add_results(const Scope& scope, const std::vector<Value>& values) {
+  activate(scope);
+  std::vector<Port> ports;
+  ir::Values results;
+  for (const Value& value : values) {
+    results.push_back(unwrap(scope, value));
+    ports.push_back({fmt::format("output{}", ports.size()), value.type()});
+  }
+  ir::add_outputs(entry_, ports, results);
+}
+
 mlir::Value Trace::constant(const Tensor& data) {
   const std::span<const std::byte> bytes = data.raw_span();
   if (data.size() == 0) return builder().constant(data.dtype(), data.shape(), 0);
@@ -181,7 +192,7 @@ ir::VariableOp Trace::declare(const Variable& variable) {
   return op;
 }
 
-// Whether a body assigns a variable is known only at its end, so until then an argument stands in for it.
+// Whether a loop assigns a variable is known only at its end, so until then an argument stands in for it.
 VariableUse& Trace::use(const Variable& variable, size_t depth) {
   Frame& frame = frames_[depth];
   if (auto* found = frame.variables.find(variable.identity()); found != frame.variables.end())
@@ -189,7 +200,7 @@ VariableUse& Trace::use(const Variable& variable, size_t depth) {
   mlir::Value outer, initial;
   if (depth > 0) {
     outer = use(variable, depth - 1).current;
-    initial = frame.block->addArgument(outer.getType(), outer.getLoc());
+    initial = frame.is_loop ? frame.block->addArgument(outer.getType(), outer.getLoc()) : outer;
   } else {
     ir::Builder at_entry(frame.block->getTerminator());
     at_entry.setLoc(builder().getLoc());
@@ -210,11 +221,11 @@ ir::Values Trace::replaced(const Variable& variable) {
 
 Body Trace::trace_body(mlir::TypeRange arguments,
                        llvm::function_ref<std::vector<Value>(const std::vector<Value>&)> fill,
-                       const Scope& scope) {
-  Body body{std::make_unique<mlir::Region>()};
+                       const Scope& scope, bool is_loop) {
+  Body body{.region = std::make_unique<mlir::Region>(), .is_loop = is_loop};
   mlir::Block& block = body.region->emplaceBlock();
   const mlir::Location location = builder().getLoc();
-  frames_.push_back({next_id(), &block});
+  frames_.push_back({next_id(), &block, {}, is_loop});
   const llvm::scope_exit leave([&] { frames_.pop_back(); });
 
   std::vector<Value> values;

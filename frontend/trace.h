@@ -19,7 +19,7 @@ namespace weft::detail {
 struct VariableUse {
   Variable variable;
   mlir::Value outer;    ///< of a body: the variable's value just outside
-  mlir::Value initial;  ///< a read, or in a body a placeholder argument
+  mlir::Value initial;  ///< a read, in a loop a placeholder argument, and in another body `outer`
   mlir::Value current;
   ir::Values replaced;  ///< what `current` was before each assignment
 
@@ -32,6 +32,7 @@ struct Body {
   std::unique_ptr<mlir::Region> region;
   ir::Values results;
   VariableUses variables;
+  bool is_loop;
 };
 
 /// A graph's tensor constants, by a hash of their bytes.
@@ -64,6 +65,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   mlir::Value add_input(const Scope& scope, const Port& port);
   void add_output(const Scope& scope, const Port& port, mlir::Value value);
+  /// Adds the results of a `jit` function, as "output0" and so on.
+  void add_results(const Scope& scope, const std::vector<Value>& values);
   mlir::Value constant(const Tensor& data);
   const Constants& constants() const { return constants_; }
   /// Lets `constant` use another graph's copy of the same data.
@@ -78,7 +81,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   /// Calls `fill` to build a body with these arguments.
   Body trace_body(mlir::TypeRange arguments,
-                  llvm::function_ref<std::vector<Value>(const std::vector<Value>&)> fill, const Scope& scope);
+                  llvm::function_ref<std::vector<Value>(const std::vector<Value>&)> fill, const Scope& scope,
+                  bool is_loop);
 
   /// Traces `build` as an entry, which it interprets and drops. Gives nothing if a variable is used, or a
   /// result has more than `most` elements.
@@ -106,6 +110,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
     uint64_t id;
     mlir::Block* block;
     VariableUses variables;
+    bool is_loop = false;
   };
 
   static uint64_t next_id();

@@ -313,9 +313,12 @@ mlir::Value add_input(Function entry, const Port& port, mlir::Location location)
   return entry.getArguments().back();
 }
 
-void add_output(Function entry, const Port& port, mlir::Value value) {
-  entry.front().getTerminator()->insertOperands(entry.getNumResults(), value);
-  if (failed(entry.insertResult(entry.getNumResults(), value.getType(), port_attributes(entry, port))))
+void add_outputs(Function entry, llvm::ArrayRef<Port> ports, mlir::ValueRange values) {
+  const llvm::SmallVector<unsigned> places(ports.size(), entry.getNumResults());
+  const auto attributes =
+      llvm::map_to_vector(ports, [&](const Port& port) { return port_attributes(entry, port); });
+  entry.front().getTerminator()->insertOperands(entry.getNumResults(), values);
+  if (failed(entry.insertResults(places, values.getTypes(), attributes)))
     internal_error("an output could not be added");
 }
 

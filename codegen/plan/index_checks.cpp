@@ -11,7 +11,7 @@ CompareOp comparison_in(mlir::Value value, Comparison kind) {
 }
 
 mlir::Value before_movement(mlir::Value value) {
-  while (llvm::isa_and_nonnull<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, CastOp>(value.getDefiningOp()))
+  while (llvm::isa_and_nonnull<ReshapeOp, BroadcastOp, TransposeOp, CastOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }

@@ -57,6 +57,9 @@ class ProgramPlanner {
       program_.graph_hash = hash.getValue().getLimitedValue();
     if (const auto hash = function->getAttrOfType<mlir::IntegerAttr>(passes::update_marker))
       program_.update_hash = hash.getValue().getLimitedValue();
+    if (const auto reads = function->getAttrOfType<mlir::ArrayAttr>(passes::update_reads_marker))
+      for (const llvm::StringRef name : reads.getAsValueRange<mlir::StringAttr>())
+        program_.update_reads.emplace_back(name);
     program_.trains_alone = function->hasAttr(passes::alone_marker);
     if (const auto refusal = function->getAttrOfType<mlir::StringAttr>(passes::unsplittable_marker))
       program_.split_refusal = refusal.str();

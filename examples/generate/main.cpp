@@ -40,7 +40,8 @@ int64_t bounded(uint64_t value, std::string_view flag, uint64_t most) {
 }
 
 Executable compile_folder(const Request& request) {
-  ModelOptions model{.context = bounded(request.context, "--context", 1 << 24)};
+  ModelOptions model{.context = bounded(request.context, "--context", 1 << 24),
+                     .generates = request.perplexity.empty() || !request.save.empty()};
   if (request.chunk > 0) model.chunk = bounded(request.chunk, "--chunk", 1 << 24);
   if (!request.cache.empty()) {
     model.cache = parse_dtype(request.cache).value_or(boolean);
@@ -130,7 +131,7 @@ void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& 
 std::vector<std::filesystem::path> inputs_of(const Request& request) {
   std::vector<std::filesystem::path> inputs{request.model, request.prompt_file, request.perplexity};
   if (is_directory(inputs[0]))
-    for (const std::filesystem::path& file : std::filesystem::directory_iterator(request.model))
+    for (const std::filesystem::path& file : std::filesystem::recursive_directory_iterator(request.model))
       if (file.extension() == ".json" || file.extension() == ".safetensors") inputs.push_back(file);
   return inputs;
 }

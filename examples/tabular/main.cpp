@@ -46,23 +46,27 @@ std::vector<std::string> names_in(const std::string& list) {
 
 /// Each text becomes a feature or a class, so a column of identifiers costs the square of the rows and
 /// teaches nothing.
-void expect_few_texts(const ml::Table& table, std::string_view remedy) {
+void expect_few_texts(const ml::Table& table, int64_t most, std::string_view remedy) {
   constexpr int64_t always_few = 20, never_few = 1000;
+  if (most == 0) most = std::clamp(table.rows() / 2, always_few, never_few);
   for (const auto& [name, categories] : table.columns)
-    if (std::ssize(categories) > std::clamp(table.rows() / 2, always_few, never_few))
-      fail("the column '{}' has {} different texts in {} rows, too many for categories; {}", printable(name),
-           categories.size(), table.rows(), remedy);
+    if (std::ssize(categories) > most)
+      fail(
+          "the column '{}' has {} different texts in {} rows, too many for categories; {}, or raise "
+          "--max-categories",
+          printable(name), categories.size(), table.rows(), remedy);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   std::string file, target, drop, task = "auto", unseen = "error", kind = "forest", output = "model.weft";
-  int64_t folds = 5;
+  int64_t folds = 5, max_categories = 0;
   const std::vector<example::Flag> flags{
       {"csv", &file, "A table of numbers and texts, which may have gaps"},
       {"--target", &target, "The column to predict, if not the last"},
       {"--drop", &drop, "Columns to leave out, such as identifiers, with commas between them"},
+      {"--max-categories", &max_categories, "The most texts in a column; 0 is half the rows, up to 1000"},
       {"--task", &task, "classification, regression, or auto, where texts and True/False are classes"},
       {"--unseen", &unseen, "What the saved model makes of a category that the table lacks: error or ignore"},
       {"--model", &kind, "linear or forest"},
@@ -86,8 +90,8 @@ int main(int argc, char** argv) {
     const ml::Table x = table.drop({target});
     ml::Table y = table.column(target);
     if (csv[target].is_boolean && task != "regression") y.columns[0].categories = {"False", "True"};
-    expect_few_texts(x, "leave it out with --drop");
-    expect_few_texts(y, "choose another --target");
+    expect_few_texts(x, max_categories, "leave it out with --drop");
+    expect_few_texts(y, max_categories, "choose another --target");
     const bool has_classes = task == "auto" ? !y.columns[0].categories.empty() : task == "classification";
     const auto pipeline = [&](ml::HandleUnknown handling) {
       return ml::Pipeline({preparation(handling), last_step(kind, has_classes)});

@@ -36,6 +36,18 @@ std::string refusal_of(const Definition& definition, const std::function<Graph()
 
 }  // namespace
 
+void expect_no_threshold(std::span<const std::pair<Tensor, Tensor>> decisions) {
+  const auto is_same = [](const Tensor& a, const Tensor& b) {
+    return std::ranges::equal(a.raw_span(), b.raw_span());
+  };
+  const auto is_positive = [](const Tensor& x) { return x.size() > 0 && x.get(0).as<double>() > 0; };
+  for (const auto& [few, more] : llvm::zip(decisions, decisions.subspan(decisions.size() / 2)))
+    if (const bool is_left_fixed = is_same(few.first, more.first);
+        is_left_fixed != is_same(few.second, more.second) &&
+        is_positive(is_left_fixed ? few.first : few.second))
+      throw Error("an If chooses its branch by that size");
+}
+
 Graph with_batch_proved(const Graph& graph, const Definition& definition,
                         const std::function<Graph()>& import_samples) {
   const std::string refusal = refusal_of(definition, import_samples);

@@ -42,6 +42,8 @@ class Importer {
   std::string unknown_ops() const;
 
   const detail::Folder fold;
+  /// The operands of each comparison that has chosen a branch of an If at import, in order.
+  mutable std::vector<std::pair<Tensor, Tensor>> decisions;
 
  private:
   Data run(const Operation& operation, const Frame& frame) const;

@@ -124,7 +124,10 @@ Graph Model::graph(const GraphOptions& options) const {
     GraphOptions samples = options;
     for (auto& [symbol, sizes] : samples.dims) sizes = {std::ranges::max(sizes)};
     samples.dims[binding.batch()].assign(std::begin(sample_batches), std::end(sample_batches));
-    return import_entries(*definition_, importer, Binding(*definition_, samples), samples);
+    importer.decisions.clear();
+    Graph both = import_entries(*definition_, importer, Binding(*definition_, samples), samples);
+    expect_no_threshold(importer.decisions);
+    return both;
   });
 }
 

@@ -2,7 +2,6 @@
 // among them. So that is told from their use, their names, their size and their values.
 
 #include <algorithm>
-#include <ranges>
 
 #include "definition.h"
 #include "tables.h"
@@ -58,32 +57,6 @@ std::map<std::string, Use> uses_in(const Subgraph& root) {
   return uses;
 }
 
-/// The values that an op may want to know at import, as for a shape, a bound or an exponent, and those that
-/// they are computed from. That is all but the operands of plain arithmetic on the inputs' data.
-std::set<std::string> wanted_at_import(const Subgraph& root) {
-  static const std::set<std::string> arithmetic{"Add", "Sub",     "Mul",  "Div",     "Neg",     "Identity",
-                                                "Exp", "Sigmoid", "Tanh", "Softmax", "Softplus"};
-  std::set<std::string> varying, wanted;
-  std::vector<const Operation*> operations;
-  const auto any_in = [](const std::set<std::string>& set, const std::vector<std::string>& names) {
-    return std::ranges::any_of(names, [&](const auto& name) { return !name.empty() && set.contains(name); });
-  };
-  varying.insert(root.inputs.begin(), root.inputs.end());
-  for_each_graph(root, [&](const Subgraph& graph) {
-    wanted.insert(graph.outputs.begin(), graph.outputs.end());
-    for (const Operation& operation : graph.operations) {
-      operations.push_back(&operation);
-      if (operation.op != "Shape" && operation.op != "Size" && any_in(varying, operation.inputs))
-        varying.insert(operation.outputs.begin(), operation.outputs.end());
-    }
-  });
-  for (const Operation* operation : operations | std::views::reverse)
-    if (!arithmetic.contains(operation->op) ||
-        (any_in(wanted, operation->outputs) && !any_in(varying, operation->outputs)))
-      wanted.insert(operation->inputs.begin(), operation->inputs.end());
-  return wanted;
-}
-
 bool is_trainable(const std::string& name, const Tensor& data, Use use) {
   const auto is_named = [&](std::initializer_list<std::string_view> endings) {
     return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
@@ -103,7 +76,6 @@ bool is_trainable(const std::string& name, const Tensor& data, Use use) {
 
 void adopt_weights(Definition& definition) {
   std::map<std::string, Use> uses = uses_in(definition.graph);
-  const std::set<std::string> wanted = wanted_at_import(definition.graph);
   for_each_graph(definition.graph, [&](Subgraph& graph) {
     for (auto& [name, datum] : graph.initializers) {
       // Integers as large as quantised weights are variables only to spare a copy.
@@ -115,7 +87,7 @@ void adopt_weights(Definition& definition) {
       const bool is_table = uses[name] == Use::statistic ? data.size() > 1 : data.size() > max_formula_size;
       definition.variables.push_back(Variable::adopt(name, data, {.trainable = trains}));
       datum.content = definition.variables.back();
-      datum.folds_while_frozen = !trains && !is_table && wanted.contains(name);
+      datum.folds_while_frozen = !trains && !is_table;
     }
   });
 }

@@ -55,9 +55,11 @@ void blend_into(const Scope& scope, const std::optional<Operand>& running, const
   if (!running) return;
   const Variable* variable = running->variable();
   if (variable == nullptr) scope.fail("training updates the running statistics, so they must be variables");
-  assign(*variable,
-         cast(stop_gradient(cast(*variable, batch.dtype()) * (1 - momentum) + flatten(batch) * momentum),
-              variable->dtype()));
+  const Value next =
+      cast(stop_gradient(cast(*variable, batch.dtype()) * (1 - momentum) + flatten(batch) * momentum),
+           variable->dtype());
+  // One batch that overflows, whose update loss scaling skips, would otherwise spoil them for good.
+  assign(*variable, where(isfinite(next), next, stop_gradient(*variable)));
 }
 
 /// Its gradient makes two passes: one for both sums, and one for the result.

@@ -12,7 +12,7 @@ std::vector<VariableUse> assigned_by(llvm::ArrayRef<const Body*> bodies) {
 }
 
 void close_body(const Call& call, Body body, mlir::Region& region, llvm::ArrayRef<VariableUse> assigned,
-                size_t position, bool is_loop) {
+                size_t position) {
   region.takeBody(*body.region);
   mlir::Block& block = region.front();
   for (auto [offset, use] : llvm::enumerate(assigned)) {
@@ -24,11 +24,11 @@ void close_body(const Call& call, Body body, mlir::Region& region, llvm::ArrayRe
   builder.setInsertionPointToEnd(&block);
   builder.add<ir::YieldOp>({}, body.results);
 
-  for (auto& [identity, use] : body.variables) {
-    const bool is_state = is_loop && use.is_assigned();
+  if (!body.is_loop) return;
+  for (auto& [identity, use] : body.variables)
     use.initial.replaceAllUsesWith(
-        is_state ? block.insertArgument(position++, use.outer.getType(), use.outer.getLoc()) : use.outer);
-  }
+        use.is_assigned() ? block.insertArgument(position++, use.outer.getType(), use.outer.getLoc())
+                          : use.outer);
   block.eraseArguments(block.getNumArguments() - body.variables.size(), body.variables.size());
 }
 

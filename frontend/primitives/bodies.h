@@ -13,7 +13,7 @@ std::vector<VariableUse> assigned_by(llvm::ArrayRef<const Body*> bodies);
 /// Finishes a body as `region`. It yields the final values of `assigned` at `position` among its results and,
 /// if it is a loop's, takes their first values at the same position among its arguments.
 void close_body(const Call& call, Body body, mlir::Region& region, llvm::ArrayRef<VariableUse> assigned,
-                size_t position, bool is_loop);
+                size_t position);
 
 /// Gives `assigned` the op's results from `position` on, and returns the other results.
 std::vector<Value> take_results(const Call& call, mlir::Operation* op, llvm::ArrayRef<VariableUse> assigned,

@@ -40,6 +40,16 @@ Value all_mean(const Operand& x) {
   return call.result(ir::cast(total / ir::broadcast(ranks, total.shape()), own.dtype()));
 }
 
+Value batch_mean(const Operand& total, const Operand& count) {
+  const Call call("batch_mean", total);
+  if (!total.type().shape.empty() || !count.type().shape.empty())
+    call.reject("expected two scalars, found {} and {}", to_string(total.type()), to_string(count.type()));
+  const ir::Expr own = call.as_float(total), wide = ir::widen(own),
+                 mean = wide / call.as(count, wide.dtype());
+  mean.getDefiningOp()->setAttr(ir::batch_mean_marker, call.builder().getUnitAttr());
+  return call.result(ir::cast(mean, own.dtype()));
+}
+
 Value all_gather(const Operand& x, std::optional<int64_t> ranks) {
   const Call call("all_gather", x);
   Shape stacked = x.type().shape;

@@ -51,7 +51,7 @@ std::pair<Values, Values> scan(const ScanBody& body, const Values& carry, const 
         llvm::append_range(next, outputs);
         return next;
       },
-      call);
+      call, /*is_loop=*/true);
   expect_same_types(call, llvm::ArrayRef(inputs).take_front(carries), "the carry starts as",
                     llvm::ArrayRef(traced.results).take_front(returned), "the body returns");
 
@@ -69,7 +69,7 @@ std::pair<Values, Values> scan(const ScanBody& body, const Values& carry, const 
   auto op = b.add<ir::ScanOp>(types, inputs,
                               {b.integer("carries", carries + assigned.size()), b.integer("length", length)});
   op.setReverse(options.reverse);
-  close_body(call, std::move(traced), op.getBody(), assigned, carries, /*is_loop=*/true);
+  close_body(call, std::move(traced), op.getBody(), assigned, carries);
   const Values results = take_results(call, op, assigned, carries);
   return {{results.begin(), results.begin() + carries}, {results.begin() + carries, results.end()}};
 }
@@ -99,12 +99,12 @@ Values while_loop(const std::function<Value(const Values&)>& condition,
         next.insert(next.begin(), test(next));
         return next;
       },
-      call);
+      call, /*is_loop=*/true);
 
   const auto assigned = assigned_by(&traced);
   const ir::Values all = with_variables(inputs, assigned, inputs.size());
   auto op = call.builder().add<ir::WhileOp>(mlir::ValueRange(all).getTypes(), all);
-  close_body(call, std::move(traced), op.getBody(), assigned, inputs.size(), /*is_loop=*/true);
+  close_body(call, std::move(traced), op.getBody(), assigned, inputs.size());
   const Values results = take_results(call, op, assigned, inputs.size());
   return {results.begin() + 1, results.end()};
 }
@@ -113,15 +113,16 @@ Values cond(const Operand& condition, const std::function<Values()>& if_true,
             const std::function<Values()>& if_false) {
   const Call call("cond", condition);
   const mlir::Value choice = as_condition(call, condition);
-  Body first = call.trace().trace_body({}, [&](const Values&) { return if_true(); }, call);
-  Body second = call.trace().trace_body({}, [&](const Values&) { return if_false(); }, call);
+  Body first = call.trace().trace_body({}, [&](const Values&) { return if_true(); }, call, /*is_loop=*/false);
+  Body second =
+      call.trace().trace_body({}, [&](const Values&) { return if_false(); }, call, /*is_loop=*/false);
   expect_same_types(call, first.results, "the first branch returns", second.results, "the second");
 
   const auto assigned = assigned_by({&first, &second});
   const ir::Values models = with_variables(first.results, assigned, 0);
   auto op = call.builder().add<ir::CondOp>(mlir::ValueRange(models).getTypes(), choice);
-  close_body(call, std::move(first), op.getIfTrue(), assigned, 0, /*is_loop=*/false);
-  close_body(call, std::move(second), op.getIfFalse(), assigned, 0, /*is_loop=*/false);
+  close_body(call, std::move(first), op.getIfTrue(), assigned, 0);
+  close_body(call, std::move(second), op.getIfFalse(), assigned, 0);
   return take_results(call, op, assigned, 0);
 }
 

@@ -154,24 +154,25 @@ Value custom_gradient(const Operand& output, const Operands& inputs,
         if (!is_outermost) detail::open_scope() = outer;  // a library function's own derivative
         return backward(arguments[0], arguments[1]);
       },
-      call);
+      call, /*is_loop=*/false);
   detail::expect_same_types(call, llvm::ArrayRef(operands).drop_front(), "the inputs are", body.results,
                             "the backward function returns");
   if (const auto assigned = detail::assigned_by(&body); !assigned.empty())
     call.reject("the backward function cannot assign variables or draw random numbers, but it assigns '{}'",
                 assigned[0].variable.name());
   auto op = call.builder().add<ir::CustomGradientOp>(type, operands);
-  close_body(call, std::move(body), op.getBody(), {}, 0, /*is_loop=*/false);
+  close_body(call, std::move(body), op.getBody(), {}, 0);
   return call.trace().wrap(op.getResult(0));
 }
 
 std::vector<Value> detail::checkpoint(const std::function<std::vector<Value>()>& body, Location where) {
   const Call call("checkpoint", where);
-  Body traced = call.trace().trace_body({}, [&](const std::vector<Value>&) { return body(); }, call);
+  Body traced =
+      call.trace().trace_body({}, [&](const std::vector<Value>&) { return body(); }, call, /*is_loop=*/false);
   const auto assigned = assigned_by(&traced);
   const ir::Values models = with_variables(traced.results, assigned, 0);
   auto op = call.builder().add<ir::CheckpointOp>(mlir::ValueRange(models).getTypes(), {});
-  close_body(call, std::move(traced), op.getBody(), assigned, 0, /*is_loop=*/false);
+  close_body(call, std::move(traced), op.getBody(), assigned, 0);
   return take_results(call, op, assigned, 0);
 }
 

@@ -8,6 +8,8 @@ namespace {
 
 using namespace ir;
 
+constexpr const char* depends_on_size = "depends on the size of the batch";
+
 /// Where the ports of an entry have their rows.
 struct Batch {
   int64_t rows = 0;
@@ -42,6 +44,16 @@ std::optional<Obstacle> obstacle_in(Function entry, const Batch& batch, Constant
   return RowAnalysis(entry.getBody(), batch.rows, batch.inputs, constants).obstacle(batch.outputs);
 }
 
+/// The shapes of an entry's inputs for a single row.
+std::vector<Shape> row_shapes(Function entry, const Batch& batch) {
+  std::vector<Shape> shapes;
+  for (auto [input, place] : llvm::zip_equal(entry.getArguments(), batch.inputs)) {
+    shapes.push_back(type_of(input).shape);
+    if (place) shapes.back()[place->axis] = 1;
+  }
+  return shapes;
+}
+
 /// Why calls cannot be split among these entries, or nothing.
 std::string refusal_of(const Module& module, llvm::ArrayRef<Function> namesakes) {
   std::vector<std::pair<Function, Batch>> batched;
@@ -52,13 +64,18 @@ std::string refusal_of(const Module& module, llvm::ArrayRef<Function> namesakes)
     if (const std::optional<Batch> batch = batch_of(entry)) batched.emplace_back(entry, *batch);
   }
   // An entry for one row shows little that one for several does not.
-  const auto has_one_row = [](const auto& each) { return each.second.rows == 1; };
-  if (!llvm::all_of(batched, has_one_row)) std::erase_if(batched, has_one_row);
+  const bool has_several = llvm::any_of(batched, [](const auto& each) { return each.second.rows > 1; });
   for (const auto& [entry, batch] : batched) {
+    if (has_several && batch.rows == 1) continue;
     Constants constants(module);
     if (const std::optional<Obstacle> found = obstacle_in(entry, batch, constants))
       return located(found->op->getLoc(), found->text());
   }
+  std::map<std::vector<Shape>, Function> models;
+  for (const auto& [entry, batch] : batched)
+    if (const auto [model, is_first] = models.try_emplace(row_shapes(entry, batch), entry); !is_first)
+      if (mlir::Operation* op = dependence_by_constant(model->second, entry))
+        return located(op->getLoc(), Obstacle{op, depends_on_size}.text());
   return "";
 }
 
@@ -89,7 +106,7 @@ std::optional<Obstacle> obstacle_at_any_size(const Module& module, Function smal
   if (const std::optional<Obstacle> found = obstacle_in(larger, *more, constants)) return found;
   if (const std::optional<Obstacle> found = obstacle_in(smaller, *few, constants)) return found;
   mlir::Operation* op = dependence_on_size({smaller, few->rows}, {larger, more->rows}, constants);
-  return op != nullptr ? std::optional(Obstacle{op, "depends on the size of the batch"}) : std::nullopt;
+  return op != nullptr ? std::optional(Obstacle{op, depends_on_size}) : std::nullopt;
 }
 
 }  // namespace weft::passes

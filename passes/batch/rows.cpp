@@ -315,9 +315,11 @@ std::optional<Obstacle> RowAnalysis::obstacle(llvm::ArrayRef<Place> results) {
         return blame(known);
     auto custom = llvm::dyn_cast<CustomGradientOp>(op);
     if (!custom || !has_gradients) continue;
-    for (auto [input, cotangent] : llvm::zip_equal(custom.getInputs(), yielded(custom.getBody())))
+    for (auto [input, cotangent] : llvm::zip_equal(custom.getInputs(), yielded(custom.getBody()))) {
+      if (fact(input).kind == Fact::mixed) return blame(fact(input));
       if (fact(input).kind == Fact::rows)
         if (const std::optional<Obstacle> found = misfit(cotangent, fact(input).place)) return found;
+    }
   }
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include "batch/sizes.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/SetVector.h>
 
 #include "batch/axis_rules.h"
 
@@ -98,6 +99,34 @@ mlir::Operation* dependence_on_size(Sized smaller, Sized larger, Constants& cons
     mlir::Operation* own = b.getDefiningOp();
     if (user != nullptr && (large || own == nullptr)) return user;
     return own != nullptr ? own : larger.entry;
+  }
+  return nullptr;
+}
+
+mlir::Operation* dependence_by_constant(Function first, Function second) {
+  // An entry for one row lacks some of these.
+  const auto source_of = [](mlir::Value value) {
+    while (llvm::isa_and_nonnull<ReshapeOp, BroadcastOp, CastOp>(value.getDefiningOp()))
+      value = value.getDefiningOp()->getOperand(0);
+    return value.getDefiningOp();
+  };
+  llvm::SmallSetVector<std::pair<mlir::Operation*, mlir::Operation*>, 16> pairs;
+  pairs.insert({first.front().getTerminator(), second.front().getTerminator()});
+  for (size_t next = 0; next < pairs.size(); ++next) {
+    const auto [a, b] = pairs[next];
+    for (auto [own, other] : llvm::zip(a->getRegions(), b->getRegions()))
+      pairs.insert({own.front().getTerminator(), other.front().getTerminator()});
+    for (auto [own, other] : llvm::zip(a->getOperands(), b->getOperands())) {
+      mlir::Operation *x = source_of(own), *y = source_of(other);
+      if (x == nullptr || y == nullptr || x->getName() != y->getName()) continue;
+      auto constant = llvm::dyn_cast<ConstantOp>(x);
+      if (!constant)
+        pairs.insert({x, y});
+      else if (const DType dtype = dtype_of(other);
+               is_float(dtype) && constant.scalar().to(dtype).bits(dtype) !=
+                                      llvm::cast<ConstantOp>(y).scalar().to(dtype).bits(dtype))
+        return b->getNumResults() > 0 ? b : y;
+    }
   }
   return nullptr;
 }

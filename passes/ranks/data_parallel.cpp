@@ -113,12 +113,22 @@ class Averager {
     Builder at_start(grads.front()->getLoc(), entry_.getBody());
     const Expr all_examples = all_reduce(Reduction::sum, at_start.constant(i64, {}, examples));
     for (GradOp grad : grads) {
+      for (mlir::Operation* op : dependency_order(grad.getOutput(), [](mlir::Value) { return true; }))
+        if (op->removeAttr(batch_mean_marker)) share_count(llvm::cast<DivOp>(op), examples, all_examples);
       Builder b(grad);
       const Expr cotangent = widen(b(grad.getCotangent()));
       const Expr share = Scalar(examples) / cast(b(all_examples), cotangent.dtype());
       grad.getCotangentMutable().set(
           cast(cotangent * broadcast(share, cotangent.shape()), dtype_of(grad.getCotangent())));
     }
+  }
+
+  /// Divides by this rank's share of all ranks' counts, so that the shares of the quotients add up to the
+  /// mean.
+  static void share_count(DivOp mean, int64_t examples, mlir::Value all_examples) {
+    Builder b(mean);
+    const Expr all = all_reduce(Reduction::sum, b(mean->getOperand(1)));
+    mean->setOperand(1, all * Scalar(examples) / cast(b(all_examples), all.dtype()));
   }
 
   /// The place of the first op that uses a value, which the backward pass reaches last.
@@ -199,6 +209,12 @@ void differentiate_over_ranks(Module& module, const Averaging& averaging, std::s
     check_shared_conditions(entry, sources);
     const auto hash = static_cast<int64_t>(check_own_values(module, entry, sources));
     entry->setAttr(update_marker, mlir::Builder(entry).getI64IntegerAttr(hash));
+    llvm::SmallVector<llvm::StringRef> reads;
+    for (ReadOp read : entry.getOps<ReadOp>())
+      if (module.variable(read.getVariable()).getFrozen() && sources.values.contains(read))
+        reads.push_back(read.getVariable());
+    llvm::sort(reads);
+    entry->setAttr(update_reads_marker, mlir::Builder(entry).getStrArrayAttr(reads));
   }
 }
 

@@ -64,8 +64,11 @@ Exchanger::Exchanger(const artifact::Artifact& artifact, const artifact::Binding
                      std::shared_ptr<Communicator> communicator)
     : artifact_(artifact), communicator_(std::move(communicator)) {
   for (size_t i = 0; i < variables.size(); ++i)
-    if (const auto& variable = variables[i]; variable && artifact.variables[i].role == artifact::Role::state)
+    if (const auto& variable = variables[i];
+        variable && artifact.variables[i].role == artifact::Role::state) {
       state_.push_back(*variable);
+      names_.push_back(artifact.variables[i].name);
+    }
   for (const Program& program : artifact.entries) {
     Entry& entry = entries_.emplace_back();
     if (involves_others(program.steps)) entry.purpose.emplace(describe(artifact, program));
@@ -111,10 +114,12 @@ void Exchanger::expect_enough_ranks() {
   });
 }
 
-bool Exchanger::is_replicated(const Variable& variable) const {
+bool Exchanger::is_replicated(size_t position) const {
+  const Variable& variable = state_[position];
   const VariableState::Replicated& last = VariableState::of(variable).replicated;
   return last.communicator == communicator_.get() && last.version == variable.version() &&
-         (last.update_hash == 0 || last.update_hash == program_->update_hash);
+         (last.update_hash == 0 || last.update_hash == program_->update_hash ||
+          !std::ranges::binary_search(program_->update_reads, names_[position]));
 }
 
 // A run has made sure only of the variables that reach its own updates. Any other that it wrote may be a
@@ -130,10 +135,11 @@ void Exchanger::replicate(const Entry& entry) {
   struct Note {
     uint64_t input_types, graph, update, has_changes;
   };
-  const auto has_changed = [&](const Variable& variable) { return !is_replicated(variable); };
+  const auto has_changed = [&](size_t position) { return !is_replicated(position); };
+  const auto positions = std::views::iota(size_t{0}, state_.size());
   const std::vector<Note> notes =
       meeting().gather(Note{entry.input_types, program_->graph_hash, program_->update_hash,
-                            std::ranges::any_of(state_, has_changed)});
+                            std::ranges::any_of(positions, has_changed)});
   // Another number of examples makes another graph, so only ranks with equal inputs can be compared.
   for (auto note = notes.begin(); note != notes.end(); ++note)
     if (const auto peer = std::ranges::find(notes, note->input_types, &Note::input_types);
@@ -146,13 +152,12 @@ void Exchanger::replicate(const Entry& entry) {
     if (note->update != notes[0].update)
       end_with(
           Error(fmt::format("the ranks differ: in '{}', rank 0 and rank {} update their weights with other "
-                            "constants, such as the "
-                            "number of their own examples",
+                            "constants, such as the number of their own examples",
                             program_->signature.name, note - notes.begin())));
   if (std::ranges::none_of(notes, &Note::has_changes)) return;
 
   std::vector<int32_t> changed(state_.size());
-  std::ranges::transform(state_, changed.begin(), has_changed);
+  std::ranges::transform(positions, changed.begin(), has_changed);
   meeting().complete(
       {Transfer::Kind::all_reduce, std::as_writable_bytes(std::span(changed)), i32, Combine::max});
   for (size_t i = 0; i < state_.size(); ++i) {

@@ -45,7 +45,7 @@ class Exchanger {
   Meeting& meeting();
   void expect_enough_ranks();
   void replicate(const Entry& entry);
-  bool is_replicated(const Variable& variable) const;
+  bool is_replicated(size_t position) const;
   void note_as_replicated(const Variable& variable) const;
   /// Throws `error` after a clean end, which the other ranks make too.
   template <class Failure>
@@ -54,6 +54,7 @@ class Exchanger {
   const artifact::Artifact& artifact_;
   std::shared_ptr<Communicator> communicator_;
   std::vector<Variable> state_;
+  std::vector<std::string_view> names_;  // of those, in the artifact
   std::vector<Entry> entries_;
 
   const artifact::Program* program_ = nullptr;

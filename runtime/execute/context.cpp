@@ -69,6 +69,34 @@ std::optional<std::string> refusal_of(const Executable& executable, size_t first
   return error.what();
 }
 
+/// Claims the variables that a run assigns, since two runs at once would lose updates. It refuses and does
+/// not wait, so that a run takes no lock.
+class Claims {
+ public:
+  Claims(const Program& program, const Bindings& variables) : program_(program), variables_(variables) {
+    for (; count_ < program.writes.size(); ++count_) {
+      if (!state(count_).is_being_assigned.exchange(true)) continue;
+      const std::string& name = state(count_).name;
+      release();
+      fail("{}: another thread's run is assigning the variable '{}'; take turns, or use jit, which does",
+           program.signature.name, name);
+    }
+  }
+  Claims(const Claims&) = delete;
+  Claims& operator=(const Claims&) = delete;
+  ~Claims() { release(); }
+
+ private:
+  VariableState& state(size_t i) const { return VariableState::of(bound(variables_, program_.writes[i])); }
+  void release() {
+    while (count_ > 0) state(--count_).is_being_assigned.store(false, std::memory_order_release);
+  }
+
+  const Program& program_;
+  const Bindings& variables_;
+  size_t count_ = 0;
+};
+
 }  // namespace
 
 struct Context::State {
@@ -117,7 +145,12 @@ Context::State::State(Executable source, ContextOptions options)
 void Context::State::check_call(size_t entry, Views inputs, Views outputs) const {
   const Program& program = artifact.entries[entry];
   const Signature& signature = program.signature;
-  expect_no_shards(program, inputs);
+  expect_no_shards(program);
+  if (detail::JitTracing::current() != 0)
+    for (size_t i = 0; i < variables.size(); ++i)
+      if (artifact.variables[i].role == Role::state)
+        expect_outside_jit("a call on tensors that uses the variable", bound(variables, i),
+                           "call it on Values, so that its ops join the graph");
   for (size_t i = 0; i < outputs.size(); ++i) {
     check_memory(signature, "output", signature.outputs[i], outputs[i]);
     const Extent output(outputs[i]);
@@ -178,6 +211,7 @@ void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_
 
 void Context::State::run_entry(size_t entry, Views inputs) {
   const Program& program = artifact.entries[entry];
+  const Claims claims(program, variables);
   const auto steps = [&] {
     return engine->run(entry, entries[entry].inputs, entries[entry].outputs, observer);
   };

@@ -162,6 +162,8 @@ Program decode(const metadata::Program* program) {
       .live_bytes = program->live_bytes(),
       .graph_hash = program->graph_hash(),
       .update_hash = program->update_hash(),
+      .update_reads = program->update_reads() != nullptr ? decode_list(program->update_reads())
+                                                         : std::vector<std::string>(),
       .trains_alone = program->trains_alone(),
       .split_refusal = flatbuffers::GetString(program->split_refusal()),
       .index_checks = program->index_checks() != nullptr ? decode_list(program->index_checks())

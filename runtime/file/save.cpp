@@ -184,11 +184,12 @@ class Encoder {
     const auto prepares = builder_.CreateVector(program.prepares);
     const auto refusal =
         program.split_refusal.empty() ? Offset<flatbuffers::String>() : encode(program.split_refusal);
+    const auto update_reads = list(program.update_reads);
     const auto index_checks = list(program.index_checks);
     return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
                                    writes, prepares, program.first_write, program.live_bytes,
-                                   program.graph_hash, program.update_hash, program.trains_alone, refusal,
-                                   index_checks);
+                                   program.graph_hash, program.update_hash, update_reads,
+                                   program.trains_alone, refusal, index_checks);
   }
 
   template <class T>

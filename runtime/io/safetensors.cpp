@@ -46,18 +46,18 @@ std::set<std::string> shards_of(const Index& index) {
   return shards;
 }
 
-TensorMap read_shards(const fs::path& folder, const Index& index, const safetensors::Selection& is_wanted,
+TensorMap read_shards(const fs::path& folder, const Index& index, const TensorFilter& is_wanted,
                       const LoadSafetensorsOptions& options) {
   TensorMap tensors;
   Index unfound = index;
   for (const std::string& shard : shards_of(index)) {
     std::vector<std::string> unlisted;
-    const auto is_taken_from_here = [&](const std::string& name) {
+    const auto is_taken_from_here = [&](const std::string& name, bool is_readable) {
       const auto listed = index.find(name);
       if (listed == index.end()) unlisted.push_back(name);
       if (listed == index.end() || listed->second != shard) return false;
       unfound.erase(name);
-      return is_wanted(name);
+      return is_wanted(name, is_readable);
     };
     tensors.merge(safetensors::load_file(folder / shard, is_taken_from_here, options));
     if (!unlisted.empty()) fail("{} has a tensor '{}' that the index does not list", shard, unlisted[0]);
@@ -161,11 +161,10 @@ void save_shards(const fs::path& path, const TensorMap& tensors, const SaveSafet
 }  // namespace
 
 TensorMap load_safetensors(const fs::path& path, const LoadSafetensorsOptions& options) {
-  return load_safetensors_if(path, [](const std::string&) { return true; }, options);
+  return load_safetensors_if(path, [](const std::string&, bool) { return true; }, options);
 }
 
-TensorMap load_safetensors_if(const fs::path& path,
-                              const std::function<bool(const std::string& name)>& is_wanted,
+TensorMap load_safetensors_if(const fs::path& path, const TensorFilter& is_wanted,
                               const LoadSafetensorsOptions& options) {
   if (!is_index(path)) return safetensors::load_file(path, is_wanted, options);
   return files::parse(path, [&](const files::Reader& file) {

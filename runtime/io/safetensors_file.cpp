@@ -80,16 +80,20 @@ std::vector<int64_t> sizes(const Json& description, const char* key) {
   return list.get<std::vector<int64_t>>();
 }
 
-TensorType parse_type(const Json& description) {
-  const Json dtype = description.value("dtype", Json());
-  const auto* known = std::ranges::find(type_names, dtype.is_string() ? dtype.get<std::string>() : "");
-  if (known == std::end(type_names)) fail("the element type {} is not supported", dtype.dump());
-  return {all_dtypes[known - type_names], sizes(description, "shape")};
+std::optional<DType> element_type(const Json& name) {
+  const auto* known = std::ranges::find(type_names, name.is_string() ? name.get<std::string>() : "");
+  return known == std::end(type_names) ? std::nullopt : std::optional(all_dtypes[known - type_names]);
 }
 
-Record parse_record(const std::string& name, const Json& description, bool is_wanted) try {
+Record parse_record(const std::string& name, const Json& description, const TensorFilter& is_wanted) try {
   if (!description.is_object()) fail("expected an object, found {}", description.type_name());
-  const auto type = is_wanted ? std::optional(parse_type(description)) : std::nullopt;
+  const Json type_name = description.value("dtype", Json());
+  const std::optional<DType> dtype = element_type(type_name);
+  std::optional<TensorType> type;
+  if (is_wanted(name, dtype.has_value())) {
+    if (!dtype) fail("the element type {} is not supported", type_name.dump());
+    type = TensorType{*dtype, sizes(description, "shape")};
+  }
   const std::vector<int64_t> offsets = sizes(description, "data_offsets");
   if (type && (offsets.size() != 2 || std::cmp_not_equal(offsets[1] - offsets[0], type->bytes())))
     fail("{} takes {} bytes, but its data_offsets are {}", to_string(*type), type->bytes(),
@@ -118,13 +122,12 @@ Header read_header(const files::Reader& file) {
   return {parse_object(file.read(sizeof length, length), "header"), sizeof length + length};
 }
 
-TensorMap read_tensors(const files::Reader& file, const Selection& is_wanted,
+TensorMap read_tensors(const files::Reader& file, const TensorFilter& is_wanted,
                        const LoadSafetensorsOptions& options) {
   const auto [header, data] = read_header(file);
   std::vector<Record> records;
   for (const auto& item : header.items())
-    if (item.key() != metadata_key)
-      records.push_back(parse_record(item.key(), item.value(), is_wanted(item.key())));
+    if (item.key() != metadata_key) records.push_back(parse_record(item.key(), item.value(), is_wanted));
   std::ranges::sort(records, {}, [](const Record& record) { return std::tie(record.begin, record.end); });
   uint64_t end = 0;
   for (const Record& record : records) {
@@ -171,7 +174,7 @@ Json parse_object(const std::string& text, std::string_view what) {
   return parsed;
 }
 
-TensorMap load_file(const std::filesystem::path& path, const Selection& is_wanted,
+TensorMap load_file(const std::filesystem::path& path, const TensorFilter& is_wanted,
                     const LoadSafetensorsOptions& options) {
   return files::parse(path,
                       [&](const files::Reader& file) { return read_tensors(file, is_wanted, options); });

@@ -15,10 +15,8 @@ using Json = nlohmann::json;
 /// Parses an object in which no key stands twice. Messages call it "the `what`".
 Json parse_object(const std::string& text, std::string_view what);
 
-/// Is asked once about each tensor's name.
-using Selection = std::function<bool(const std::string&)>;
-
-TensorMap load_file(const std::filesystem::path& path, const Selection& is_wanted,
+/// `is_wanted` is asked once about each tensor.
+TensorMap load_file(const std::filesystem::path& path, const TensorFilter& is_wanted,
                     const LoadSafetensorsOptions& options);
 SafetensorsMetadata load_metadata(const std::filesystem::path& path);
 /// Leaves the commit to the caller. `path` is for messages.

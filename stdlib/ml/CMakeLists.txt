@@ -19,3 +19,5 @@ weft_library(ml
 target_include_directories(weft_ml PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/../include>)
 # Only its headers are used, so the installed package does not ask for Eigen.
 target_include_directories(weft_ml SYSTEM PRIVATE $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
+# Without optimisation, g++ cannot compile Eigen's prefetches after the pragmas in fmt's header.
+set_source_files_properties(numeric/factorizations.cpp TARGET_DIRECTORY weft_ml PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -1,6 +1,7 @@
 #include "weft/nn/losses.h"
 
 #include <numbers>
+#include "weft/collectives.h"
 
 #include "common.h"
 #include "weft/grad.h"
@@ -57,7 +58,7 @@ class Call : public Scope {
       case Reduction::none: return cast(losses, dtype_);
       case Reduction::sum: return cast(sum(losses), dtype_);
       case Reduction::batchmean: return cast(sum(losses) / (losses.rank() > 0 ? losses.shape(0) : 1), dtype_);
-      default: return cast(count ? sum(losses) / *count : mean(losses), dtype_);
+      default: return cast(count ? batch_mean(sum(losses), *count) : mean(losses), dtype_);
     }
   }
 

@@ -103,7 +103,7 @@ struct Module::Node {
   }
 
   bool has_variables() const {
-    return !members.empty() ||
+    return std::ranges::any_of(members, [](const Member& each) { return each.saved != Saved::never; }) ||
            std::ranges::any_of(children, [](const Child& child) { return child.node->has_variables(); });
   }
 
@@ -224,7 +224,6 @@ void Module::train(bool is_training) const {
 }
 
 bool Module::is_training() const {
-  if (ModuleScope::modules().empty()) return node_->training.get();
   const std::string title = title_of(kind(), *this);
   node_->expect_accounted_for(title, ModuleScope::call());
   if (!node_->is_mode_set)
@@ -344,8 +343,7 @@ Value Layer::operator()(const Operand& x) const {
     if (variable.trainable() && is_float(variable.dtype()) && !Node::is_accounted_for(variable))
       read.fail(fmt::format(
           "the layer reads the trainable variable '{}' and does not own it, so it would be neither trained "
-          "nor "
-          "saved; make it with parameter(\"name\", ...), or say borrow(variable) if it belongs elsewhere",
+          "nor saved; make it with parameter(\"name\", ...), or say borrow(variable) if it belongs elsewhere",
           variable.name()));
   });
   return forward(input);

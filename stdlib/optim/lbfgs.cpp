@@ -155,6 +155,8 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
   };
 
   const auto [loss, gradient] = problem.loss_and_gradient();
+  if (!depends_on(loss, problem.parameters))
+    Scope("LBFGS", where).fail("the loss is computed from none of this optimiser's trainable parameters");
   while_loop([](const Loop& now) { return now[0]; }, iterate,
              Loop{!is_optimal(gradient), scalar(int64_t{0}), scalar(int64_t{1}), loss, gradient}, where);
   return loss;
@@ -163,7 +165,7 @@ Value LBFGS::minimize(const std::function<Value()>& closure, Location where) con
 State LBFGS::state() const {
   const auto adapt = [memory = memory_](TensorMap& offered) {
     if (offered.contains("pairs"))
-      memory->covering(memory->covering_trainable()->covered_by(offered))->fit(offered);
+      memory->covering(memory->covering_trainable()->moved_in(offered))->fit(offered);
   };
   return {{"", state_of_groups()},
           {"", State::live([memory = memory_] { return memory->covering_trainable()->state(); }, adapt)}};

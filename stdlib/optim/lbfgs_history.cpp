@@ -82,6 +82,22 @@ std::vector<bool> History::covered_by(const TensorMap& saved) const {
   return flags;
 }
 
+std::vector<bool> History::moved_in(const TensorMap& saved) const {
+  const std::vector<bool> covered = covered_by(saved);
+  std::vector<bool> moved(all_.size());
+  for (const char* name : {"moves", "changes", "last_move", "last_gradient"}) {
+    const auto found = saved.find(name);
+    if (found == saved.end() || found->second.rank() == 0 || found->second.shape().back() != size_of(covered))
+      continue;
+    const Tensor& rows = found->second;
+    for (int64_t at = 0; at < rows.size();)
+      for (size_t i = 0; i < all_.size(); ++i)
+        for (const int64_t end = at + (covered[i] ? all_[i].size() : 0); at < end; ++at)
+          moved[i] = moved[i] || rows.get(at).as<double>() != 0;
+  }
+  return moved;
+}
+
 void History::fit(TensorMap& saved) const {
   const std::vector<bool> covered = covered_by(saved);
   for (const char* name : {"moves", "changes", "last_move", "last_gradient", master_slot}) {
@@ -95,7 +111,8 @@ void History::fit(TensorMap& saved) const {
     for (std::byte* to = wide.raw(); to != wide.raw() + wide.bytes();)
       for (size_t i = 0; i < all_.size(); ++i) {
         const size_t bytes = all_[i].size() * weft::size_of(wide.dtype());
-        if (covered[i]) from = std::ranges::copy_n(from, bytes, to).in;
+        if (covered[i] && covers_[i]) std::copy_n(from, bytes, to);
+        if (covered[i]) from += bytes;
         if (covers_[i]) to += bytes;
       }
     found->second = wide;

@@ -29,13 +29,14 @@ class History {
   Value direction(const Value& gradient) const;
 
   const State& state() const { return state_; }
-  /// What a saved state covers.
-  std::vector<bool> covered_by(const TensorMap& saved) const;
-  /// Makes a saved state that covers no more than this history into one that it loads.
+  /// The parameters for which a saved state holds anything but zeros.
+  std::vector<bool> moved_in(const TensorMap& saved) const;
+  /// Makes a saved state that has moved only what this history covers into one that it loads.
   void fit(TensorMap& saved) const;
 
  private:
   Variable make(const std::string& name, DType dtype, const Shape& shape);
+  std::vector<bool> covered_by(const TensorMap& saved) const;
   int64_t size_of(const std::vector<bool>& covered) const;
 
   std::vector<Variable> all_;

@@ -1,6 +1,7 @@
 #include "weft/state.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -18,6 +19,14 @@ bool converts(const TensorType& from, const TensorType& to) {
 
 Tensor converted(const Tensor& tensor, DType dtype) {
   return tensor.dtype() == dtype ? tensor : tensor.to(dtype);
+}
+
+/// Whether a conversion has taken a finite number out of range.
+bool has_overflowed(const Tensor& from, const Tensor& to) {
+  if (from.dtype() == to.dtype() || size_of(to.dtype()) > size_of(from.dtype())) return false;
+  for (int64_t i = 0; i < to.size(); ++i)
+    if (!std::isfinite(to.get(i).as<double>()) && std::isfinite(from.get(i).as<double>())) return true;
+  return false;
 }
 
 std::string joined(const std::string& prefix, const std::string& name) {
@@ -131,7 +140,7 @@ LoadResult State::load(TensorMap tensors, const LoadStateOptions& options) const
   }
 
   LoadResult result;
-  std::vector<std::string> misshapen, conflicting;
+  std::vector<std::string> misshapen, too_large, conflicting;
   for (const Slot& slot : all) {
     const auto given = tensors.find(slot.name);
     if (given == tensors.end()) {
@@ -147,6 +156,8 @@ LoadResult State::load(TensorMap tensors, const LoadStateOptions& options) const
       continue;
     }
     const Change change{&slot, converted(given->second, type.dtype), before};
+    if (has_overflowed(given->second, change.next))
+      too_large.push_back(fmt::format("{} has a number that {} cannot hold", slot.name, name_of(type.dtype)));
     if (!slot.variable) {
       on_host.push_back(change);
     } else if (const auto [first, is_new] = of_variables.emplace(slot.variable->identity(), change);
@@ -160,7 +171,8 @@ LoadResult State::load(TensorMap tensors, const LoadStateOptions& options) const
 
   std::string faults =
       options.strict ? listed("missing", result.missing) + listed("extra", result.extra) : "";
-  faults += listed("misshapen", misshapen) + listed("conflicting", conflicting);
+  faults +=
+      listed("misshapen", misshapen) + listed("too large", too_large) + listed("conflicting", conflicting);
   if (!faults.empty())
     fail("the state does not match, so nothing was loaded:{}{}", faults, hint_at_prefix(result));
 
@@ -185,9 +197,18 @@ void State::save_file(const std::filesystem::path& path) const {
 }
 
 LoadResult State::load_file(const std::filesystem::path& path, const LoadStateOptions& options) const {
-  TensorMap tensors = load_safetensors(path);
+  std::set<std::string> known;
+  for (const Slot& slot : slots()) known.insert(slot.name);
+  std::vector<std::string> unread;
+  TensorMap tensors = load_safetensors_if(path, [&](const std::string& name, bool is_readable) {
+    const bool is_wanted = is_readable || options.strict || known.contains(name);
+    if (!is_wanted) unread.push_back(name);
+    return is_wanted;
+  });
   try {
-    return load(std::move(tensors), options);
+    LoadResult result = load(std::move(tensors), options);
+    result.extra.insert(result.extra.end(), unread.begin(), unread.end());
+    return result;
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }

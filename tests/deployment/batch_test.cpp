@@ -180,6 +180,19 @@ TEST_CASE("an entry for one row is no proof of an op along the batch") {
   CHECK(is_proved([](Value x) { return x - mean(x, 1, true); }, {1}));
 }
 
+TEST_CASE("a factor that follows the size of the batch keeps it from being split") {
+  Context context(compile(graph_of([](Value x) { return tanh(x / x.shape(0)); }, {1, 16})));
+  check_error("div depends on the size of the batch", [&] { context.run({Tensor(f32, {17, width})}); });
+}
+
+TEST_CASE("so does a custom gradient that leads into other rows") {
+  const auto slope = [](Value x) {
+    return grad(sum(custom_gradient(x, {softmax(x, 0)}, [](Value, Value g) { return std::vector{g}; })), x);
+  };
+  Context context(compile(graph_of(slope, {1, 4})));
+  check_error("softmax combines the rows", [&] { context.run({Tensor(f32, {5, width})}); });
+}
+
 TEST_CASE("the refusal is kept in a file, and an object has it too") {
   const TemporaryFolder folder;
   const Function function = [](Value x) { return softmax(x, 0); };

@@ -12,7 +12,8 @@ namespace {
 weft::onnx::Model model_of(const std::string& nodes) {
   return TextModel{R"((float[batch,3] x) => (float[batch,3] y)
       <int64 zero = {0}, int64 one = {1}, int64 three = {3}, int64[1] second = {1}, int64[3] order = {2, 0, 1},
-       float[1,3] row = {1.0, 2.0, 3.0}, int64[2] single = {1, 3}> {
+       float[1,3] row = {1.0, 2.0, 3.0}, int64[2] single = {1, 3}, int64 eight = {8},
+       int64[4] as_image = {-1, 1, 1, 3}, int64[4] as_grid = {-1, 1, 3, 2}> {
     shape = Shape(x)
     rows = Gather(shape, zero)
     )" + nodes + "}"}
@@ -34,6 +35,15 @@ doctest::String refusal_of(Context& context) {
 TEST_CASE("an ONNX model whose rows are independent is split, though it computes with its shape") {
   for (const char* nodes : {
            "y = Softmax<axis = 1>(x)",
+           R"(image = Reshape(x, as_image)
+              pairs = Concat<axis = 1>(x, x)
+              grid = Reshape(pairs, as_grid)
+              sampled = GridSample(image, grid)
+              y = Flatten(sampled))",
+           R"(best = ArgMax<axis = 1>(x)
+              picked = GatherND<batch_dims = 1>(x, best)
+              column = Unsqueeze(picked, second)
+              y = Add(x, column))",
            "all = Expand(row, shape)  y = Add(x, all)",
            // As exporters write mask[arange(batch)[:, None], columns].
            R"(numbers = Range(zero, rows, one)
@@ -62,6 +72,10 @@ TEST_CASE("any other ONNX model runs at its compiled sizes, and names the node a
        "node 'q' (DynamicQuantizeLinear)"},
       {"count = Cast<to = 1>(rows)  y = Div(x, count)",
        "node 'y' (Div), div depends on the size of the batch"},
+      {R"(is_large = Greater(rows, eight)
+          y = If(is_large) <then_branch = a () => (float[?,3] r) { r = Neg(x) },
+                            else_branch = b () => (float[?,3] s) { s = Abs(x) }>)",
+       "an If chooses its branch by that size"},
       {R"(numbers = Range(zero, rows, one)
           column = Unsqueeze(numbers, second)
           offsets = Cast<to = 1>(column)

@@ -199,19 +199,46 @@ TEST_CASE("a step that trains alone refuses a shard") {
   const nn::Sequential model = small_mlp(0, f32);
   const optim::Adam adam(model.parameters());
   const data::Dataset all = examples({8, 5}, f32);
-  const auto [x, y] = *data::DataLoader(all, {.batch_size = 8, .sharding = data::Sharding::uneven}).begin();
   const Tensor before = model.parameters()[0].value();
   const auto step = training_step(model, adam, {.threads = 1});
-  check_error("is this rank's part of a batch", [&] { step(x, y); });
-  check_error("compile it with data_parallel", [&] { step(x.clone(), y.rows(0, y.size())); });
+  for (const auto& [x, y] : data::DataLoader(all, {.batch_size = 8, .sharding = data::Sharding::uneven})) {
+    check_error("has given this rank its part of a batch", [&] { step(x, y); });
+    check_error("compile it with data_parallel", [&] { step(x.clone(), y.clone()); });
+    const Variable w("w", one_example(1));
+    jit([&](Value v) {
+      assign(w, w - all_mean(grad(sum(v * 0 + 1) * sum(w), w)) / all_mean(sum(v * 0 + 1)));
+    })(x);
+    check_values(w.value(), {0}, 1e-6);
+  }
   CHECK(identical(model.parameters()[0].value(), before));
-
   step(all.inputs, all.targets);
   CHECK(!identical(model.parameters()[0].value(), before));
-  const Variable w("w", one_example(1));
-  jit([&](Value v) { assign(w, w - all_mean(grad(sum(v * 0 + 1) * sum(w), w)) / all_mean(sum(v * 0 + 1))); })(
-      x);
-  check_values(w.value(), {0}, 1e-6);
+}
+
+TEST_CASE("a rank's own total stays its own through several steps") {
+  const Variable v("v", one_example(1)), w("w", one_example(1)),
+      total("total", one_example(0), {.trainable = false});
+  const auto step_of = [&](const Variable& weight) {
+    return jit(
+        [=](Value x) {
+          assign(weight, weight - grad(mean(x * weight), weight));
+          assign(total, total + x);
+        },
+        in_parallel());
+  };
+  const auto first = step_of(v), second = step_of(w);
+  for (int i = 0; i < 2; ++i) first(one_example(rank())), second(one_example(rank()));
+  check_values(total.value(), {4.0 * rank()}, 0);
+}
+
+TEST_CASE("a cross-entropy that ignores labels has the gradient of the whole batch's") {
+  const Variable w("w", noise({3}, 1));
+  const auto slope = [&](Value x, Value y) { return grad(nn::cross_entropy(x * w, y), w); };
+  const Tensor x = noise({4 * ranks(), 3}, 2), y(i64, {4 * ranks()});
+  for (int64_t i = 0; i < y.size(); ++i) y.set(i, i < 3 || (i >= 4 && i < 8) ? -100 : i % 3);
+  const int64_t first = 4 * rank();
+  check_values(jit(slope, in_parallel())(x.rows(first, first + 4), y.rows(first, first + 4)),
+               jit(slope)(x, y), 1e-6);
 }
 
 TEST_CASE("sharded loaders must make the same batches") {

@@ -142,6 +142,9 @@ TEST_CASE("a variable cannot be read or set on the host while a function is trac
   check_error("'scale' within a jit function", [&] {
     jit([&](Value x) { return x * evaluate([&] { return constant(scale.value()); }); })(1.0F);
   });
+  Context compiled(compile(jit([&] { return exp(scale); }).graph()));
+  check_error("a call on tensors that uses the variable 'scale'",
+              [&] { jit([&](Value x) { return x * compiled.run({})[0]; })(1.0F); });
   CHECK(scale.value().item<float>() == 2);
 
   // None of these can go stale.
@@ -172,6 +175,19 @@ TEST_CASE("threads take turns in functions that assign, and others see whole upd
   }
   CHECK(identical(counts.value(), Tensor::full(counts.type(), 7 * 3000)));
   CHECK(torn == 0);
+}
+
+TEST_CASE("a context refuses to assign what another's run is assigning") {
+  const Variable counts("counts", Tensor(i32, {1 << 20}));
+  const Executable add = compile(jit([&] { assign(counts, counts + 1); }).graph());
+  Context second(add, {.threads = 1});
+  const auto interrupted = [&](int64_t count, const auto& job) {
+    check_error("another thread's run is assigning the variable 'counts'", [&] { second.run({}); });
+    for (int64_t i = 0; i < count; ++i) job(i);
+  };
+  Context(add, {.threads = 2, .parallel_for = interrupted}).run({});
+  second.run({});
+  CHECK(identical(counts.value(), Tensor::full(counts.type(), 2)));
 }
 
 TEST_CASE("forms that share prepared weights all see a change, and no other variable's") {

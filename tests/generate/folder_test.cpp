@@ -122,6 +122,7 @@ TEST_CASE("a setting that would change greedy decoding is named, unless it is of
   for (const std::string key : {"num_beams", "no_repeat_ngram_size", "forced_eos_token_id"}) {
     folder.write("generation_config.json", R"({")" + key + R"(": 2})");
     check_refusal(folder, "generation_config.json: " + key + ": this setting is not supported");
+    CHECK_NOTHROW(example::language_model_graph(folder.path(), {.generates = false}));
   }
   std::filesystem::remove(folder / "generation_config.json");
   folder.patch("config.json", R"({"bad_words_ids": [[5]]})");

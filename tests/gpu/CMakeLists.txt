@@ -9,4 +9,6 @@ target_include_directories(test-gpu-machine-code PRIVATE ${PROJECT_SOURCE_DIR}/r
 
 add_test(NAME gpu-oclgrind
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind $<TARGET_FILE:weft-cli> $<TARGET_FILE:test-gpu-schedules>)
-set_tests_properties(gpu-oclgrind PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME gpu-vendors COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vendors $<TARGET_FILE:weft-cli> ${CMAKE_C_COMPILER})
+set_tests_properties(gpu-oclgrind gpu-vendors PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(gpu-vendors PROPERTIES LABELS unsanitized)

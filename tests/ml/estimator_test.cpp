@@ -272,6 +272,27 @@ TEST_CASE("a table from a file may have another letter case, and its errors give
   check_error("y: there is a missing value (NaN) in line 5",
               [&] { GaussianNB().fit(x, test.column("answer")); });
   check_error("there is no column 'SIZE'", [&] { x.select({"size", "SIZE"}); });
+  const Table gap(data::parse_csv("a,b\n1,2\n\n,3\n"));
+  check_error("line 4", [&] { Pipeline({StandardScaler(), Ridge()}).fit(gap, gap.column("b")); });
+}
+
+TEST_CASE("metrics compare labels by their texts, also where the true ones lack a class") {
+  const Table train(data::parse_csv("x,y\n1,leaves\n2,stays\n3,upgrades\n"));
+  const Table test(data::parse_csv("x,y\n2,Stays\n3,upgrades\n")),
+      numbered(data::parse_csv("x,y\n2,1\n3,2\n"));
+  KNeighborsClassifier model({.n_neighbors = 1});
+  model.fit(train.drop({"y"}), train.column("y"));
+  CHECK(accuracy_score(test.column("y"), model.predict(test)) == 1);
+  CHECK(f1_score(test.column("y"), model.predict(test), {.average = Average::macro}) == 1);
+  check_error("y had categories in fit, and has numbers now",
+              [&] { model.score(numbered, numbered.column("y")); });
+  check_error("y_true has categories", [&] { r2_score(test.column("y"), numbered.column("y")); });
+}
+
+TEST_CASE("a step whose rows affect each other is refused") {
+  const Tensor x = Tensor::from<float>({1, 2, 3, 4, 5}, {5, 1});
+  FunctionTransformer centre([](const Value& rows) { return rows - mean(rows, 0); });
+  check_error("combines the rows of the batch", [&] { centre.fit(x).transform(x); });
 }
 
 TEST_CASE("encoders map there and back") {

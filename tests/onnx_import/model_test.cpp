@@ -174,8 +174,8 @@ TEST_CASE("every float initializer is a variable, which can be set and thawed") 
   const Variable gain = model.variable("gain"), p = model.variable("p");
   const Tensor x = floats({1, 2});
 
-  Context compiled(compile(model.graph()));
   gain.set(Tensor::scalar(5.0F));
+  Context compiled(compile(model.graph()));
   CHECK(mismatch(compiled.run({x})[0], floats({5, 5, 20, 20})) == "");
 
   const auto forward = jit([&](Value v) { return model({v})[0]; });

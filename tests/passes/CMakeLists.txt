@@ -4,5 +4,5 @@ weft_text_tests(autodiff.mlir check_finite.mlir convolution.mlir dead_code.mlir 
 weft_test(acyclic-graph SOURCES acyclic_graph_test.cpp LIBRARIES weft::passes)
 target_include_directories(test-acyclic-graph PRIVATE ${PROJECT_SOURCE_DIR}/passes)
 
-weft_test(growth SOURCES growth_test.cpp LIBRARIES weft::weft)
+weft_test(growth SOURCES growth_test.cpp LIBRARIES weft_test_support)
 set_tests_properties(growth PROPERTIES LABELS unsanitized)

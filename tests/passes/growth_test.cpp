@@ -61,7 +61,7 @@ TEST_CASE("topk of bytes sorts only a few of them, on every device") {
       return std::pair{slice(argsort(v, 0, true), 0, 0, 3), slice(argsort(v, 0, false), 0, 0, 3)};
     })(x);
     for (const Device& device : devices()) {
-      if (device.period > 1 && dtype != u8 && dtype != f8e4m3fn) continue;
+      if (device.share == 1 && dtype != u8 && dtype != f8e4m3fn) continue;
       INFO(name_of(dtype), " on ", device.name);
       const std::vector<Tensor> found = Context(compile(graph, device.options)).run({x});
       check_values(found[0], largest, 0);

@@ -89,7 +89,7 @@ TEST_CASE("matmuls and gathers see the rounded weights, on every device") {
         return interpret(exact, inputs);
       }();
       for (const Device& device : devices()) {
-        if (device.period > 1 && ++turn % 3 != 0) continue;
+        if (device.share == 1 && ++turn % 3 != 0) continue;
         INFO(name_of(format.type), " of depth ", depth, " on ", device.name);
         CompileOptions options = device.options;
         options.weights = format.type;

@@ -67,7 +67,10 @@ TEST_CASE("a tensor that is not wanted may have any type") {
         "s", file("{" + record("odd", "F4", "[4]", offsets) + "," + record("a", "U8", "[]", "[2,3]") + "}",
                   "xx\7"));
   };
-  const auto is_a = [](const std::string& name) { return name == "a"; };
+  const auto is_a = [](const std::string& name, bool is_readable) {
+    CHECK(is_readable == (name == "a"));
+    return is_readable;
+  };
   const auto index = folder.write("i.json", R"({"weight_map":{"a":"s","odd":"s"}})");
   for (const auto& path : {with_offsets("[0,2]"), index}) {
     CHECK(same(load_safetensors_if(path, is_a), {{"a", Tensor::scalar<uint8_t>(7)}}));

@@ -120,6 +120,8 @@ TEST_CASE("cells, headers and single columns") {
       {"city\nNew York\nSan Jose\n", "city: New York San Jose"},
       {utf16(u"\uFEFFa,b\n1,\U0001F600\n", false), "a: 1; b: \U0001F600"},
       {utf16(u"1\n2\n3\n", false), "0: 1 2 3"},
+      {utf16(u"é\tb\r\n1\t2\r\n", false), "é: 1; b: 2"},
+      {utf16(u"à\r\n1\r\n", true), "à: 1"},
       {"a,b\n1,caf\xE9", "a: 1; b: café"},
       {"a,\x80\n1,2\n", "a: 1; €: 2"},
       {"a,\x93\xFA\n1,2\n", "a: 1; 日: 2", {.encoding = "SHIFT_JIS"}},
@@ -246,4 +248,11 @@ TEST_CASE("a file may be compressed, within a limit") {
   resize_file(path, file_size(path) - 5);
   check_error("the gzip data is truncated", [&] { read_csv(path); });
   check_error("absent.csv: cannot read the file", [&] { read_csv(folder / "absent.csv"); });
+}
+
+TEST_CASE("a category that is spelled like a gap is one only in its own column") {
+  const std::vector<ColumnInfo> wanted{{"region", {"EU", "NA"}}, {"plan", {"a", "b"}}, {"age"}};
+  const Tensor rows =
+      parse_csv("region,plan,age\nNA,NA,NA\nEU,b,3\n", options_for(wanted)).matched(wanted, f64);
+  CHECK(fmt::to_string(fmt::join(rows.to_vector<double>(), " ")) == "1 nan nan 0 1 3");
 }

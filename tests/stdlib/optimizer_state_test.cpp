@@ -115,3 +115,46 @@ TEST_CASE("a state with slots for frozen parameters and no copies of narrow ones
   saved.erase("0.0.exp_avg");
   check_error("missing: 0.0.exp_avg", [&] { adam.state().load(saved); });
 }
+
+TEST_CASE("a compiled LBFGS step goes on from a state that has zeros for frozen parameters") {
+  const FineTuning model;
+  const LBFGS lbfgs(model.parameters(), {.lr = 0.1, .max_iter = 2, .history_size = 3});
+  Graph graph;
+  graph.output("loss", lbfgs.minimize([&] { return model.loss(); }));
+  Context context(compile(graph));
+  context.run({});
+  TensorMap saved = lbfgs.state().read();
+  const Tensor head = model.head.value();
+  context.run({});
+  const Tensor expected = model.head.value();
+
+  saved.erase("covered");
+  for (const char* name : {"moves", "changes", "last_move", "last_gradient"})
+    saved[name] = evaluate([&] { return pad(saved[name], {1000, 1000}); });
+  lbfgs.state().load(saved);
+  model.head.set(head);
+  context.run({});
+  CHECK(identical(model.head.value(), expected));
+  check_error("computed from none",
+              [&] { evaluate([&] { return lbfgs.minimize([] { return scalar(1.0F); }); }); });
+}
+
+TEST_CASE("an update within a branch trains what was used before the branch") {
+  const Variable outer("outer", Tensor::scalar(2.0F)), inner("inner", Tensor::scalar(3.0F));
+  const SGD sgd({outer, inner}, {.lr = 0.125});
+  jit([&](Value flag) {
+    const Value hidden = 2 * outer;
+    cond(flag, [&] { sgd.minimize(hidden * inner); }, [] {});
+  })(Tensor::scalar(true));
+  check_values(outer.value(), {1.25});
+  check_values(inner.value(), {2.5});
+}
+
+TEST_CASE("a number that a narrow variable cannot hold is not loaded") {
+  const Variable narrow("narrow", Tensor(f16, {2}));
+  State state;
+  state.add("narrow", narrow);
+  check_error("too large: narrow has a number that f16 cannot hold",
+              [&] { state.load({{"narrow", Tensor::from({1.0F, 1e5F})}}); });
+  check_values(narrow.value(), {0, 0});
+}

@@ -67,6 +67,15 @@ TEST_CASE("a module with nothing to train, save or switch needs no owner") {
   check_values(run(model), evaluate([&] { return model.own(gelu(ones({3, 2}))); }));
 }
 
+TEST_CASE("nor does one whose buffers are never saved, such as a cache") {
+  struct Scratch : Layer {
+    Value forward(Value x) const override { return x + room; }
+    Variable room = buffer("room", Tensor(f32, {2}), Saved::never);
+  };
+  const Scratch scratch;
+  CHECK(run(Parent([&](const Parent&, Value x) { return scratch(x); })).size() == 6);
+}
+
 TEST_CASE("a borrowed module runs, and stays its owner's") {
   const Sequential teacher(Linear(2, 2), Dropout());
   teacher.eval();
@@ -106,6 +115,10 @@ TEST_CASE("a graph that trains nothing is not saved in a training mode that nobo
     check_error("eval()", [&] { graph.save(folder / "a.mlir"); });
     CHECK(std::filesystem::is_empty(folder.path()));
   }
+
+  Graph by_hand;
+  by_hand.output("y", dropout(by_hand.input("x", f32, {3, 2}), 0.5, Linear(2, 2).is_training()));
+  check_error("eval()", [&] { by_hand.save(folder / "a.mlir"); });
 
   for (const bool is_training : {false, true}) {
     const Dropout model;

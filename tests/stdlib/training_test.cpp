@@ -201,3 +201,11 @@ TEST_CASE("index_add trains the rows of a batch as SGD does the table, in place"
   check_values(sparse.value(), dense.value());
   CHECK(!identical(sparse.value(), start));
 }
+
+TEST_CASE("a batch that overflows leaves the running statistics of its channel as they were") {
+  const nn::BatchNorm1d norm(2);
+  jit([&](Value x) { return norm(x); })(Tensor::from<float>({INFINITY, 1, 0, 3}, {2, 2}));
+  const TensorMap state = norm.state().read();
+  check_values(state.at("running_mean"), {0, 0.2}, 1e-6);
+  check_values(state.at("running_var"), {1, 1.1}, 1e-6);
+}

@@ -11,7 +11,6 @@
 #include "weft/io.h"
 #include "weft/runtime/elements.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/files.h"  //TEMP
 
 namespace weft::cli {
 namespace {
@@ -23,7 +22,7 @@ Tensor read_safetensors_input(const std::string& name, const std::filesystem::pa
   // The others may have types that weft lacks. A pipe cannot be read again, so all of it is wanted.
   const bool is_pipe = !is_regular_file(path);
   size_t count = 0;
-  TensorMap tensors = load_safetensors_if(path, [&](const std::string& each) {
+  TensorMap tensors = load_safetensors_if(path, [&](const std::string& each, bool) {
     ++count;
     return is_pipe || each == name;
   });

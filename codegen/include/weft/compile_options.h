@@ -102,7 +102,7 @@ struct CompileOptions {
   /// `loss_scaling`.
   std::optional<DType> mixed_precision;
   /// Whether a CPU computes 3x3 convolutions of many f32 channels by Winograd's algorithm. That is faster,
-  /// but rounds more, takes more memory, and spreads a NaN or an infinity over a tile of up to 4x4 results.
+  /// but rounds more and takes more memory.
   bool winograd = true;
   /// Without it nothing is simplified or fused and each op is a kernel, which helps to find a fault.
   bool optimize = true;

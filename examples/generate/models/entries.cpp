@@ -39,7 +39,7 @@ Tensor tokenizer_bytes(const std::filesystem::path& folder) {
 Graph language_model_graph(const std::filesystem::path& folder, const ModelOptions& options) {
   if (options.chunk < 1) fail("a chunk must have a token or more, not {}", options.chunk);
   const Json config = Json::read(folder / "config.json");
-  const Generation generation = read_generation(folder, config);
+  const Generation generation = read_generation(folder, config, options.generates);
   const std::unique_ptr<LanguageModel> model = load(folder, config, options);
 
   Graph graph("decode");

@@ -15,6 +15,9 @@ struct ModelOptions {
   int64_t chunk = 128;
   /// How keys and values are stored.
   weft::DType cache = weft::f32;
+  /// Whether tokens will be chosen, and not only scored. Settings for that which are not applied are then
+  /// refused.
+  bool generates = true;
 };
 
 /// The model in a Hugging Face folder, as entries over one set of weights and caches, for a `Decoder`.

@@ -41,10 +41,10 @@ std::vector<int64_t> tokens_of(const Json& listed) {
 
 }  // namespace
 
-Generation read_generation(const std::filesystem::path& folder, const Json& config) {
+Generation read_generation(const std::filesystem::path& folder, const Json& config, bool generates) {
   const std::filesystem::path path = folder / "generation_config.json";
   const Json settings = exists(path) ? Json::read(path) : config;
-  expect_plain_decoding(settings);
+  if (generates) expect_plain_decoding(settings);
   const auto tokens = [&](const std::string& key) {
     return tokens_of(settings[key] ? settings[key] : config[key]);
   };

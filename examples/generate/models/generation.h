@@ -13,8 +13,8 @@ struct Generation {
   double repetition_penalty = 1;
 };
 
-/// From generation_config.json, or else from `config`. Throws for any other setting that would change the
-/// tokens of greedy decoding in `transformers`.
-Generation read_generation(const std::filesystem::path& folder, const Json& config);
+/// From generation_config.json, or else from `config`. If the model `generates`, throws for any other setting
+/// that would change the tokens of greedy decoding in `transformers`.
+Generation read_generation(const std::filesystem::path& folder, const Json& config, bool generates);
 
 }  // namespace example

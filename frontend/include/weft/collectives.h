@@ -21,6 +21,10 @@ std::vector<Value> all_reduce(const Operands& values, Combine combine = Combine:
 /// The mean of each element over the ranks.
 Value all_mean(const Operand& x);
 
+/// `total / count`, for a loss that is a mean over something other than the examples, such as the tokens that
+/// are not padding. Under `data_parallel` its gradient is that of the mean over those of all ranks.
+Value batch_mean(const Operand& total, const Operand& count);
+
 /// The `x` of all ranks, stacked along a new first axis. Since shapes are static, the graph then serves only
 /// jobs of so many `ranks`, by default those of `Communicator::world()`.
 Value all_gather(const Operand& x, std::optional<int64_t> ranks = {});

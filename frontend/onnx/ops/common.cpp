@@ -99,6 +99,13 @@ Value table(DType dtype, const Shape& shape, const std::function<Scalar(int64_t)
   return constant(data);
 }
 
+Value rows_of_each(const Value& matrices, const Value& rows) {
+  const int64_t count = matrices.shape(0), width = matrices.shape(2),
+                picks = element_count(part(rows.shape(), 1));
+  return reshape(gather(matrices, 1, expand(reshape(rows, {count, picks, 1}), {count, picks, width})),
+                 rows.shape() + Shape{width});
+}
+
 Value with_gradient_of(const Value& value, const Value& surrogate) {
   return custom_gradient(value, {surrogate}, [](const Value&, const Value& g) { return Values{g}; });
 }

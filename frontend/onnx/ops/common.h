@@ -58,6 +58,10 @@ size_t choice(const Node& node, const std::string& attribute, const std::vector<
 /// A constant with `element(row-major position)` in each place.
 Value table(DType dtype, const Shape& shape, const std::function<Scalar(int64_t)>& element);
 
+/// Picks rows from each matrix of a stack, by the numbers at the same position of the first axis of `rows`.
+/// Unlike one lookup in all the rows, it is seen to keep a batch's examples apart.
+Value rows_of_each(const Value& matrices, const Value& rows);
+
 /// `value`, with the gradient of `surrogate`, which has its type and is computed only for that.
 Value with_gradient_of(const Value& value, const Value& surrogate);
 /// A root of `x` whose gradient at 0 is 0 and not infinity, as that of a norm or a standard deviation is.

@@ -50,10 +50,23 @@ std::vector<TensorType> types_of(const Values& values) {
   return types;
 }
 
+/// Notes the comparisons that a known condition is made of, within a few nodes.
+void note_decisions(const Invocation& user, size_t position, int depth = 6) {
+  static const std::set<std::string> comparisons{"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"};
+  const std::optional<Invocation> maker = user.producer(position);
+  if (!maker || depth == 0 || std::ranges::count(maker->inputs, nullptr, &Datum::known) > 0) return;
+  if (comparisons.contains(maker->operation.op))
+    user.importer.decisions.emplace_back(*maker->inputs[0].known(), *maker->inputs[1].known());
+  else
+    for (size_t i = 0; i < maker->inputs.size(); ++i) note_decisions(*maker, i, depth - 1);
+}
+
 Data branch(const Node& node) {
   Flow flow(node);
-  if (node.is_constant(0))
+  if (node.is_constant(0)) {
+    note_decisions(Invocation::of(node), 0);
     return flow.run(constant_number(node, 0).as<bool>() ? "then_branch" : "else_branch", {}, 0);
+  }
   std::vector<TensorType> types;
   const auto arm = [&](const std::string& name) {
     return [&, name] {

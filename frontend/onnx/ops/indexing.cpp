@@ -23,7 +23,9 @@ Value gathered(const Node& node) {
     pick += pick < 0 ? extent : 0;
   }
   const int64_t step = picks.size() > 1 ? picks[1] - picks[0] : 1;
-  if (step <= 0 ||
+  // A table of indices stays one, so that a model has the same ops at each size of its batch.
+  const bool is_list = std::ranges::max(node[1].shape() + Shape{1}) == node[1].size();
+  if (!is_list || step <= 0 ||
       std::ranges::adjacent_find(picks, [&](int64_t a, int64_t b) { return b - a != step; }) != picks.end())
     return index_select(x, axis, Tensor::from(picks, node[1].shape()));
   return reshape(slice(x, axis, picks.front(), picks.back() + 1, step),
@@ -35,8 +37,8 @@ Value gathered_elements(const Node& node) {
   return gather(node[0], axis, wrapped(node[1], node[0].shape(axis)));
 }
 
-/// `x` as a matrix whose rows are what the tuples in the last axis of `indices` address, and the row of each
-/// tuple.
+/// `x` as a matrix, for each position of the batch axes, whose rows are what the tuples in the last axis of
+/// `indices` address; and the row of each tuple.
 std::pair<Value, Value> addressed_rows(const Value& x, const Value& indices, int64_t batch_axes) {
   const int64_t end = batch_axes + of_rank(indices, batch_axes + 1, true).shape(-1);
   const Shape batch = part(of_rank(x, end, true).shape(), 0, batch_axes),
@@ -44,21 +46,22 @@ std::pair<Value, Value> addressed_rows(const Value& x, const Value& indices, int
   if (batch_axes < 0 || batch != part(tuples, 0, batch_axes))
     fail("{} and {} do not share {} batch axes", weft::to_string(x.type()), weft::to_string(indices.type()),
          batch_axes);
-  Value row =
-      expand(reshape(arange(element_count(batch)), batch + Shape(tuples.size() - batch_axes, 1)), tuples);
+  Value row = zeros(tuples, i64);
   for (int64_t axis = batch_axes; axis < end; ++axis) {
     const Value index = wrapped(select(indices, -1, axis - batch_axes), x.shape(axis));
     // One that is out of range must not reach another row.
     row = where((index >= 0) & (index < x.shape(axis)) & (row >= 0), row * x.shape(axis) + index, -1);
   }
-  return {reshape(x, {element_count(part(x.shape(), 0, end)), element_count(part(x.shape(), end))}), row};
+  const Shape matrix{element_count(part(x.shape(), batch_axes, end)), element_count(part(x.shape(), end))};
+  return {reshape(x, batch_axes > 0 ? Shape{element_count(batch)} + matrix : matrix), row};
 }
 
 Value gathered_rows(const Node& node) {
   const int64_t batch_axes = std::clamp<int64_t>(node.integer("batch_dims", 0), -1, max_rank);
   const auto [matrix, rows] = addressed_rows(node[0], node[1], batch_axes);
-  return reshape(index_select(matrix, 0, rows),
-                 rows.shape() + part(node[0].shape(), batch_axes + node[1].shape(-1)));
+  return reshape(
+      batch_axes > 0 ? rows_of_each(matrix, flatten(rows, 0, batch_axes - 1)) : index_select(matrix, 0, rows),
+      rows.shape() + part(node[0].shape(), batch_axes + node[1].shape(-1)));
 }
 
 Value scatter_reducing(const Node& node, const Value& x, int64_t axis, const Value& indices,

@@ -29,7 +29,7 @@ Value normalized(const Node& node) {
   const size_t kind = choice(node, "norm", {"MAX", "L1", "L2"});
   const Value norm = kind == 0   ? max(x, -1, true)
                      : kind == 1 ? sum(abs(x), -1, true)
-                                 : sqrt(sum(square(x), -1, true));
+                                 : root_of(sum(square(x), -1, true));
   return as(x / where(norm == 0, 1, norm), f32);
 }
 

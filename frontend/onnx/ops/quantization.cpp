@@ -50,14 +50,23 @@ Results quantize_dynamically(const Node& node) {
   return {rounded(x / scale, zero_point, u8), scale, zero_point};
 }
 
+/// Exporters narrow the range of codes with a Clip, and change their type with a Cast.
+std::optional<Invocation> maker_of_codes(const Invocation& user) {
+  std::optional<Invocation> maker = user.producer(0);
+  while (maker && std::set<std::string_view>{"Cast", "Clip", "Identity"}.contains(maker->operation.op)) {
+    const std::optional<Invocation> next = maker->producer(0);
+    if (!next) return std::nullopt;
+    maker.emplace(*next);
+  }
+  return maker;
+}
+
 /// The codes as floats. If a node made them, the gradient passes straight through its rounding wherever it
 /// did not saturate, as in quantisation-aware training.
 Value levels_of(const Node& node) {
   const Value levels = widened(node[0]);
   if (node.is_constant(0) || is_float(node[0].dtype())) return levels;
-  const std::optional<Invocation> last = Invocation::of(node).producer(0);
-  // Exporters narrow the range of codes with a Clip.
-  const std::optional<Invocation> maker = last && last->operation.op == "Clip" ? last->producer(0) : last;
+  const std::optional<Invocation> maker = maker_of_codes(Invocation::of(node));
   const auto passing = [&](const Value& steps, const Value& zero_point) -> Value {
     if (steps.shape() != levels.shape()) return levels;
     return with_gradient_of(levels, as(where(round(steps) + zero_point == levels, steps, 0), levels.dtype()));

@@ -35,17 +35,21 @@ Taps zero_outside(const Taps& taps, int64_t extent) {
 }
 
 /// The weighted elements of `x`, [batch, channels, spatial...], as [samples..., taps, channels]. `batch` is
-/// each sample's image, and a place outside that is moved to its edge.
-Value weighted_taps(const Value& x, const Value& batch, const std::vector<Taps>& axes) {
-  Value row = unsqueeze(batch, -1), weight = ones({1}, x.dtype()), is_read = ones({1}, boolean);
+/// each sample's image, which is otherwise its position on the first axis. A place outside is moved to the
+/// edge.
+Value weighted_taps(const Value& x, const std::vector<Taps>& axes, const std::optional<Value>& batch = {}) {
+  Value row = batch ? unsqueeze(*batch, -1) : zeros({1}, i64), weight = ones({1}, x.dtype()),
+        is_read = ones({1}, boolean);
   for (int64_t axis = 2; const auto& [places, weights, is_inside] : axes) {
     const int64_t extent = x.shape(axis++);
     row = flatten(unsqueeze(row, -1) * extent + unsqueeze(clip(cast(places, i64), 0, extent - 1), -2), -2);
     weight = flatten(unsqueeze(weight, -1) * unsqueeze(weights, -2), -2);
     is_read = flatten(unsqueeze(is_read, -1) & unsqueeze(is_inside, -2), -2);
   }
-  const Value rows = flatten(permute(x, Shape{0} + count_up(2, x.rank()) + Shape{1}), 0, -2);
-  return where(unsqueeze(is_read, -1), index_select(rows, 0, row), 0) * unsqueeze(weight, -1);
+  const Value pixels = permute(x, Shape{0} + count_up(2, x.rank()) + Shape{1});
+  const Value picked =
+      batch ? index_select(flatten(pixels, 0, -2), 0, row) : rows_of_each(flatten(pixels, 1, -2), row);
+  return where(unsqueeze(is_read, -1), picked, 0) * unsqueeze(weight, -1);
 }
 
 Value channels_second(const Value& x) {
@@ -82,8 +86,7 @@ Value grid_sample(const Node& node) {
     if (filter == cubic) taps.places = moved_in(taps.places);
     axes.push_back(zero_outside(taps, x.shape(axis)));
   }
-  return as(channels_second(sum(weighted_taps(x, along(arange(x.shape(0)), 0, x.rank() - 1), axes), -2)),
-            node[0].dtype());
+  return as(channels_second(sum(weighted_taps(x, axes), -2)), node[0].dtype());
 }
 
 Value affine_grid(const Node& node) {
@@ -130,7 +133,7 @@ Value roi_align(const Node& node) {
     population *= maximum(count, 1);
     is_sample = is_sample & (sample < count);
   }
-  const Value terms = weighted_taps(x, along(node[2], 0, 5), axes),
+  const Value terms = weighted_taps(x, axes, along(node[2], 0, 5)),
               counts = unsqueeze(unsqueeze(is_sample, -1), -1);
   const Value y = choice(node, "mode", {"avg", "max"}) == 0
                       ? sum(where(counts, terms, 0), {3, 4, 5}) / squeeze(population, 4)
@@ -153,8 +156,7 @@ Value deformable_convolution(const Node& node) {
     axes.push_back(zero_outside(linear_taps(place + select(offsets, 1 + rank, i++)), s.extent));
   }
   const Value pieces = reshape(x, Shape{images, -1} + part(x.shape(), 2));
-  Value columns =
-      channels_second(sum(weighted_taps(pieces, along(arange(images), 0, 1 + 2 * rank), axes), -2));
+  Value columns = channels_second(sum(weighted_taps(pieces, axes), -2));
   if (node.has_input(4)) columns *= reshape(node[4], Shape{images, 1} + taps + counts);
   const Value products = matmul(reshape(weight, {groups, weight.shape(0) / groups, -1}),
                                 reshape(columns, {batch, groups, -1, element_count(counts)}));

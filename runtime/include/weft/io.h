@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -39,6 +40,11 @@ struct SaveSafetensorsOptions {
 
 /// Reads every tensor of a safetensors file, or of an index.
 TensorMap load_safetensors(const std::filesystem::path& path, const LoadSafetensorsOptions& options = {});
+/// Whether to read the tensor of this name. `is_readable` is false if weft lacks its element type.
+using TensorFilter = std::function<bool(const std::string& name, bool is_readable)>;
+/// Reads the tensors that `is_wanted` accepts. The others may have element types that weft lacks.
+TensorMap load_safetensors_if(const std::filesystem::path& path, const TensorFilter& is_wanted,
+                              const LoadSafetensorsOptions& options = {});
 /// Reads the metadata of a safetensors file, or of an index's first shard.
 SafetensorsMetadata load_safetensors_metadata(const std::filesystem::path& path);
 /// Writes a safetensors file, or an index and its shards. They replace an earlier set at once.

@@ -168,16 +168,22 @@ class NumberColumn {
 };
 
 /// Reads the columns of text at these positions.
-void read_texts(const Layout& layout, const std::vector<size_t>& positions, const MissingTest& is_missing,
+void read_texts(const Layout& layout, const std::vector<size_t>& positions, const CsvOptions& options,
                 std::vector<Column>& columns) {
   const int64_t rows = std::ssize(layout.rows);
+  const MissingTest is_marker(options);
+  std::vector<std::span<const std::string>> exempt(columns.size());
+  const NameIndex index(columns, &Column::name);
+  for (const auto& [name, markers] : options.not_missing)
+    if (const std::optional<size_t> position = index.find(name)) exempt[*position] = markers;
   // The texts are first numbered as they come.
   std::vector<std::unordered_map<std::string, int64_t>> arrivals(columns.size());
   for (const size_t position : positions) columns[position].values = Tensor::uninitialized({i64, {rows}});
   for_each_cell(layout, positions, [&](size_t position, size_t row, const Cell& cell) {
     auto& seen = arrivals[position];
+    const bool is_missing = is_marker(cell) && std::ranges::count(exempt[position], cell.inner()) == 0;
     columns[position].values.data<int64_t>()[row] =
-        is_missing(cell) ? -1 : seen.try_emplace(cell.text(), std::ssize(seen)).first->second;
+        is_missing ? -1 : seen.try_emplace(cell.text(), std::ssize(seen)).first->second;
   });
   for (const size_t position : positions) {
     Column& column = columns[position];
@@ -266,7 +272,7 @@ std::vector<Column> columns_of(const Layout& layout, char delimiter, const CsvOp
   std::vector<size_t> texts;
   for (size_t position = 0; position < columns.size(); ++position)
     if (is_text[position]) texts.push_back(position);
-  read_texts(layout, texts, MissingTest(options), columns);
+  read_texts(layout, texts, options, columns);
   return columns;
 }
 

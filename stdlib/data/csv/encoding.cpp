@@ -26,7 +26,7 @@ std::string encoding_of(std::string_view bytes) {
   // damaged bytes for a sign of another encoding.
   const size_t ascii = std::ranges::find_if(bytes, [](uint8_t byte) { return byte >= 0x80; }) - bytes.begin();
   const std::string sample =
-      std::string(bytes.substr(0, std::min<size_t>(ascii, 32))).append(bytes.substr(ascii, 4));
+      std::string(bytes.substr(0, std::min<size_t>(ascii, 32))).append(bytes.substr(ascii, 6));
   const auto size = static_cast<int32_t>(sample.size());
   UErrorCode status = U_ZERO_ERROR;
   if (const char* marked = ucnv_detectUnicodeSignature(sample.data(), size, nullptr, &status)) return marked;

@@ -127,7 +127,8 @@ CsvOptions options_for(const std::vector<ColumnInfo>& wanted) {
   for (const auto& [name, categories] : wanted) {
     if (name.find_first_not_of("0123456789") != std::string::npos) options.header = true;
     if (!categories.empty()) options.text_columns.push_back(name);
-    for (const std::string& category : categories) std::erase(options.missing, category);
+    for (const std::string& marker : options.missing)
+      if (std::ranges::count(categories, marker) > 0) options.not_missing[name].push_back(marker);
   }
   return options;
 }

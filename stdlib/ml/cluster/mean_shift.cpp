@@ -40,7 +40,6 @@ class Climb {
         moving(places.rows),
         bandwidth_(bandwidth),
         tile_(std::min(seeds_per_tile, places.rows)),
-        geometry_(x),
         pass_(
             {x}, {}, BlockPass::rows_in_cache(x.shape()[1] + tile_, f64),
             [this](const BlockPass::Block& block) { return trace(block); }, options) {
@@ -49,7 +48,6 @@ class Climb {
 
   void step() {
     const Tensor from = take_rows(places.tensor(f64), moving);
-    const Vector origin = to_doubles(geometry_.center);
     std::vector<int64_t> still_moving;
     for (int64_t first = 0; first < std::ssize(moving); first += tile_) {
       const std::vector<Tensor> sums = pass_.run({tile_of_rows(from, first, tile_)}).sums;
@@ -59,7 +57,6 @@ class Climb {
         counts[seed] = sums[1].data<double>()[i];
         if (counts[seed] == 0) continue;
         scale(means.row(i), 1 / counts[seed]);
-        if (!origin.empty()) add_scaled(means.row(i), 1, origin);
         if (std::sqrt(squared_distance(means.row(i), places.row(seed))) > arrival * bandwidth_)
           still_moving.push_back(seed);
         std::ranges::copy(means.row(i), places.row(seed).begin());
@@ -93,14 +90,13 @@ class Climb {
 
  private:
   BlockPass::Results<Value> trace(const BlockPass::Block& block) const {
-    const Value distances = geometry_.squared_distances(block.parameters[0], block.data[0]);
+    const Value distances = Geometry().squared_distances(block.parameters[0], block.data[0]);
     const Value is_inside = where(distances <= bandwidth_ * bandwidth_, block.weights, 0);
-    return {{matmul(is_inside, geometry_.shift(block.data[0])), sum(is_inside, 1)}};
+    return {{matmul(is_inside, block.data[0]), sum(is_inside, 1)}};
   }
 
   double bandwidth_;
   int64_t tile_;
-  Geometry geometry_;
   BlockPass pass_;
 };
 
@@ -112,10 +108,9 @@ double estimate_bandwidth(const Table& x, double quantile, const JitOptions& opt
   const Tensor points = finite_matrix("estimate_bandwidth", x, options);
   const int64_t rows = x.rows(), rank = std::max<int64_t>(static_cast<int64_t>(rows * quantile), 1) - 1;
   if (rank == 0) return 0;
-  const Geometry geometry(points);
   const Variable all = Variable::adopt("points", points, {.trainable = false});
   const auto distances_of =
-      jit([&](Value queries) { return geometry.squared_distances(queries, all); }, options);
+      jit([&](Value queries) { return Geometry().squared_distances(queries, all); }, options);
   Vector radii(rows);
   for (int64_t first = 0; first < rows; first += queries_per_tile) {
     const Tensor distances = distances_of(tile_of_rows(points, first, queries_per_tile));

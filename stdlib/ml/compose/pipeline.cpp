@@ -55,10 +55,13 @@ void Pipeline::learn(const Samples& samples) {
   for (size_t i = 0; i + 1 < steps_.size(); ++i)
     require(steps_[i].estimator().has(Method::transform),
             fmt::format("the step '{}' has no transform, so it can only be the last", steps_[i].name()));
-  Table x(samples.x, columns_in());
+  // A copy of the table keeps the lines of its rows, for errors.
+  Table x = samples.inputs;
+  x.values = samples.x;
   for (size_t i = 0; i + 1 < steps_.size(); ++i) {
     const Estimator& transformer = fit_step(i, x, samples);
-    x = Table(as_matrix(transformer.transform(x)), transformer.columns_out());
+    x.values = as_matrix(transformer.transform(x));
+    x.columns = transformer.columns_out();
   }
   fit_step(steps_.size() - 1, x, samples, samples.weights);
 }
@@ -136,8 +139,10 @@ void ColumnTransformer::learn(const Samples& samples) {
     Columns columns;
     for (size_t j = 0; j < positions_[i].size() && !columns_in().empty(); ++j)
       columns.push_back(columns_in()[positions_[i][j]]);
-    const Estimator& transformer =
-        fit_step(i, Table(take_columns(samples.x, positions_[i]), columns), samples);
+    Table own = samples.inputs;
+    own.values = take_columns(samples.x, positions_[i]);
+    own.columns = columns;
+    const Estimator& transformer = fit_step(i, own, samples);
     if (columns.empty()) continue;
     for (const ColumnInfo& column : named_columns(transformer))
       columns_out_.push_back({name + "__" + column.name, column.categories});

@@ -5,7 +5,6 @@
 #include "core/host.h"
 #include "core/row_function.h"
 #include "core/validation.h"
-#include "weft/data/names.h"
 #include "weft/log.h"
 #include "weft/ml/metrics.h"
 #include "weft/ops.h"
@@ -142,18 +141,21 @@ Value Estimator::apply(Method method, const Value&) const {
 
 Value Estimator::checked(const Value& x) const { return checked_input(*this, x); }
 
+Prediction Estimator::predict(const Table& x) const {
+  return {call(Method::predict, x), traits().task == Task::classification ? target() : ColumnInfo()};
+}
+
 double Estimator::score(const Table& x, const Table& y) const {
   const Task task = traits().task;
   if (task == Task::unsupervised) refuse("it has no score");
-  const Tensor predictions = predict(x);
-  if (task == Task::regression) return r2_score(y.values, predictions);
-  Table truth = y;
-  const data::NameIndex labels(target().categories);
-  for (ColumnInfo& column : truth.columns)
-    for (std::string& category : column.categories)
-      if (const std::optional<size_t> position = labels.find(category))
-        category = target().categories[*position];
-  return accuracy_score(truth, Table(predictions, {target()}));
+  const Prediction predictions = predict(x);
+  const auto kind = [](const ColumnInfo& column) {
+    return column.categories.empty() ? "numbers" : "categories";
+  };
+  if (y.columns.size() == 1 && !target().name.empty() &&
+      y.columns[0].categories.empty() != target().categories.empty())
+    refuse(fmt::format("y had {} in fit, and has {} now", kind(target()), kind(y.columns[0])));
+  return task == Task::regression ? r2_score(y, predictions) : accuracy_score(y, predictions);
 }
 
 Graph Estimator::graph(const GraphOptions& options, Location where) const {

@@ -90,7 +90,7 @@ Value KernelPCA::kernel(const Value& a, const Tensor& rows) const {
   };
   switch (options_.kernel) {
     case Kernel::poly: return pow(gamma * products(a, b) + options_.coef0, options_.degree);
-    case Kernel::rbf: return exp(-gamma * geometry.squared_distances(a, b));
+    case Kernel::rbf: return exp(-gamma * Geometry().squared_distances(a, b));
     case Kernel::sigmoid: return tanh(gamma * products(a, b) + options_.coef0);
     case Kernel::cosine: return products(unit(a), unit(b));
     default: return products(geometry.shift(a), geometry.shift(b));  // centering the kernel cancels the shift

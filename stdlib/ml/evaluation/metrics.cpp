@@ -5,6 +5,7 @@
 
 #include "core/host.h"
 #include "evaluation/labels.h"
+#include "weft/data/names.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::ml {
@@ -40,7 +41,11 @@ Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y
   expect_rows(metric, std::ssize(all), std::ssize(predicted));
   const auto *known = categories_of(y_true), *own = categories_of(y_pred);
   if (known != nullptr && own != nullptr && *known != *own) {
-    std::vector<std::string> texts = *known;
+    std::vector<std::string> truths = *known;
+    const data::NameIndex index(*own);
+    for (std::string& text : truths)
+      if (const std::optional<size_t> position = index.find(text)) text = (*own)[*position];
+    std::vector<std::string> texts = truths;
     texts.insert(texts.end(), own->begin(), own->end());
     std::ranges::sort(texts);
     texts.erase(std::ranges::unique(texts).begin(), texts.end());
@@ -49,7 +54,7 @@ Labels joint_labels(std::string_view metric, const Table& y_true, const Table& y
         if (label >= 0 && label < std::ssize(categories))
           label = std::ranges::lower_bound(texts, categories[label]) - texts.begin();
     };
-    renumber(all, *known);
+    renumber(all, truths);
     renumber(predicted, *own);
   }
   all.insert(all.end(), predicted.begin(), predicted.end());
@@ -149,6 +154,7 @@ std::vector<double> finite_numbers(std::string_view metric, const Tensor& tensor
 template <class Score>
 double mean_over_outputs(std::string_view metric, const Table& y_true, const Table& y_pred,
                          const Tensor& sample_weight, Score score) {
+  if (categories_of(y_true) != nullptr) fail("{}: y_true has categories, not numbers", metric);
   const std::vector<double> truths = finite_numbers(metric, y_true.values),
                             predictions = finite_numbers(metric, y_pred.values);
   expect_rows(metric, y_true.rows(), y_pred.rows());

@@ -24,10 +24,9 @@ Tensor silhouette_samples(const Table& x, const Table& labels, const JitOptions&
   if (count < 2 || count >= rows)
     fail("silhouette: there are {} clusters, but it needs from 2 to {}", count, rows - 1);
 
-  const Geometry geometry(points);
   const auto sum_by_cluster = [&](const BlockPass::Block& block) -> BlockPass::Results<Value> {
     const Value distances =
-        sqrt(geometry.squared_distances(block.data[0], block.parameters[0])) * unsqueeze(block.weights, 1);
+        sqrt(Geometry().squared_distances(block.data[0], block.parameters[0])) * unsqueeze(block.weights, 1);
     return {{scatter_add(zeros({count, tile}, f64), 0, expand(unsqueeze(block.data[1], 1), distances.shape()),
                          distances)}};
   };

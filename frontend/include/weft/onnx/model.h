@@ -58,7 +58,7 @@ struct GraphOptions {
   TensorMap constants;
   /// The names of the values to return, from anywhere in the main graph. Empty means the model's outputs.
   std::vector<std::string> outputs;
-  /// The symbol along which rows are independent, so that a call may have any number. By default it is
+  /// The symbol along which a call is split, if its rows are proved independent. By default it is
   /// "batch" or "batch_size", if every output starts with that.
   std::optional<std::string> batch;
   /// The symbols along which a shorter input is padded. The model must ignore the padding, as by a mask.

@@ -7,6 +7,9 @@ namespace weft::ir {
 /// The attribute of a data-parallel entry: a hash of its graph, which is not 0.
 inline constexpr llvm::StringLiteral data_parallel_marker = "weft.data_parallel";
 
+/// The attribute of a division of a rank's total by its count of terms, which may differ between ranks.
+inline constexpr llvm::StringLiteral batch_mean_marker = "weft.batch_mean";
+
 /// Whether the op is a collective that the other ranks take part in.
 inline bool sends(mlir::Operation* op) { return has<trait::Collective>(op) && !llvm::isa<MembershipOp>(op); }
 

@@ -71,6 +71,10 @@ class Module {
 
 Signature signature_of(Function entry);
 mlir::Value add_input(Function entry, const Port& port, mlir::Location location);
-void add_output(Function entry, const Port& port, mlir::Value value);
+/// Add many at once: the context keeps each type and each list of ports that an entry has ever had.
+void add_outputs(Function entry, llvm::ArrayRef<Port> ports, mlir::ValueRange values);
+inline void add_output(Function entry, const Port& port, mlir::Value value) {
+  add_outputs(entry, port, value);
+}
 
 }  // namespace weft::ir

@@ -4,8 +4,10 @@
 
 namespace weft::passes {
 
-/// The attributes that become the `update_hash` and the `trains_alone` of an entry's program.
-inline constexpr llvm::StringLiteral update_marker = "weft.update", alone_marker = "weft.trains_alone";
+/// The attributes that become the `update_hash`, the `update_reads` and the `trains_alone` of an entry's
+/// program.
+inline constexpr llvm::StringLiteral update_marker = "weft.update", update_reads_marker = "weft.update_reads",
+                                     alone_marker = "weft.trains_alone";
 
 /// As `AveragingOptions` describes them.
 struct Averaging {

@@ -203,6 +203,8 @@ struct Program {
   uint64_t graph_hash = 0;
   /// Of a data-parallel entry: a hash of what its updates are made of, whatever the number of examples.
   uint64_t update_hash = 0;
+  /// The names of the variables that are not trainable and that those updates read, sorted.
+  std::vector<std::string> update_reads;
   /// Whether it trains weights on its inputs without the other ranks.
   bool trains_alone = false;
   /// Why its batch is of a fixed size, if the graph gave it a batch axis whose rows are not proved

@@ -87,10 +87,3 @@ void expect_not_an_input(const std::filesystem::path& output,
                          const std::vector<std::filesystem::path>& inputs);
 
 }  // namespace weft::files
-// TEMP
-#include "weft/io.h"
-namespace weft {
-TensorMap load_safetensors_if(const std::filesystem::path& path,
-                              const std::function<bool(const std::string& name)>& is_wanted,
-                              const LoadSafetensorsOptions& options = {});
-}

@@ -19,8 +19,8 @@ struct Launched {
 };
 Launched launched();
 
-/// The same elements, noted as this rank's part of a batch for as long as they live. An entry that trains
-/// without the other ranks refuses them.
+/// The same elements, noted as this rank's part of a batch for as long as they live. Meanwhile an entry that
+/// trains without the other ranks is refused.
 Tensor as_shard(const Tensor& part);
 
 /// `given`, or else the world. Throws if a launcher started several processes and this one has joined no job,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ struct CsvOptions {
   std::string encoding;
   /// The most bytes that the file may hold, after gzip.
   uint64_t max_bytes = uint64_t{1} << 32;
+  /// For some of `text_columns`, cells that are text there although they are listed in `missing`.
+  std::map<std::string, std::vector<std::string>> not_missing;
 };
 
 /// The cells of one column: numbers, or texts by their positions in a list.
@@ -77,7 +80,7 @@ struct Table {
 };
 
 /// Options under which a file has a header, unless the names are positions, columns with categories are
-/// text, and no category counts as missing.
+/// text, and a category does not count as missing in its column.
 CsvOptions options_for(const std::vector<ColumnInfo>& wanted);
 
 /// Reads a CSV file as spreadsheets and scripts save it, plain or compressed with gzip. docs/data.md has the

@@ -103,7 +103,7 @@ class Estimator {
   /// and categories are matched by them.
   Tensor call(Method method, const Table& x) const;
   /// A label or a number for each row; [rows, targets] for a regressor of several targets.
-  Tensor predict(const Table& x) const { return call(Method::predict, x); }
+  Prediction predict(const Table& x) const;
   /// [rows, classes], in the order of `classes()`; for a mixture, [rows, components].
   Tensor predict_proba(const Table& x) const { return call(Method::predict_proba, x); }
   /// A classifier's scores, as [rows, classes]. For two classes, a vector that is positive for the second.

@@ -31,9 +31,9 @@ void register_function(const std::string& name, Function function) {
   register_function(name, detail::value_function(std::move(function)));
 }
 
-/// A function on `Value`s, such as an `nn::Layer`, as a transformer that learns nothing. It must treat each
-/// row on its own, so put a network in `eval` mode. Its variables stay live. Without a function it passes `x`
-/// through.
+/// A function on `Value`s, such as an `nn::Layer`, as a transformer that learns nothing. One whose rows
+/// affect each other is refused, so put a network in `eval` mode. Its variables stay live. Without a function
+/// it passes `x` through.
 class FunctionTransformer : public Model<FunctionTransformer> {
  public:
   static constexpr std::string_view type_name = "FunctionTransformer";

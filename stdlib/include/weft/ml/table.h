@@ -17,12 +17,26 @@ namespace weft::ml {
 /// The name and the categories of each column, in order.
 using Columns = std::vector<ColumnInfo>;
 
+/// What `predict` gives. As a `Table` it keeps the texts of its labels, so a metric compares the right
+/// classes even if the true labels lack one.
+struct Prediction : Tensor {
+  /// Shares the elements of `values`.
+  Prediction(Tensor values = {}, ColumnInfo target = {})
+      : Tensor(std::move(values)), target(std::move(target)) {}
+
+  ColumnInfo target;  ///< with categories if the labels are their positions
+};
+
 /// Samples in rows, and optionally what their columns mean. A vector is one column. A `Tensor` converts to a
 /// table without names.
 struct Table {
   Table() = default;
   /// Shares the elements of `values`.
   Table(Tensor values) : values(std::move(values)) {}
+  /// A column of labels, with their categories if they have any.
+  Table(const Prediction& labels) : values(labels) {
+    if (!labels.target.categories.empty()) columns = {labels.target};
+  }
   /// Throws unless there are no `columns`, or one with a name of its own for each of `values`.
   Table(Tensor values, Columns columns);
 
