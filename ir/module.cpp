@@ -6,6 +6,7 @@
 #include <mlir/AsmParser/AsmParser.h>
 #include <mlir/IR/AsmState.h>
 #include <mlir/IR/Verifier.h>
+#include "weft/ir/collectives.h"
 
 #include "screen.h"
 #include "weft/ir/builder.h"
@@ -92,7 +93,9 @@ bool is_port_attribute(mlir::NamedAttribute attribute) {
 /// MLIR lets an op carry any attribute, so a misspelt flag would be ignored.
 void verify_attributes(mlir::Operation* op) {
   for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs())
-    if (attribute.getName() != decoding_marker)
+    if (attribute.getName() != decoding_marker &&
+        !(attribute.getName() == batch_mean_marker && llvm::isa<DivOp>(op) &&
+          shape_of(op->getResult(0)).empty()))
       fail_at(op->getLoc(), "{} has no attribute '{}'", mnemonic(op), attribute.getName().str());
 }
 

@@ -26,7 +26,7 @@ weft_library(runtime
     device/cuda/api.cpp device/cuda/compiler.cpp device/cuda/convolution.cpp device/cuda/device.cpp
     device/cuda/gemm.cpp device/cuda/graph.cpp device/cuda/libraries.cpp device/cuda/primary.cpp device/cuda/stream.cpp
     device/opencl/api.cpp device/opencl/device.cpp
-    execute/cgroup.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
+    execute/cgroup.cpp execute/claims.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
     execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/parallel.cpp execute/plan.cpp
     execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
     execute/gpu_ports.cpp execute/gpu_timeline.cpp execute/steps.cpp execute/verify_libraries.cpp

@@ -23,14 +23,22 @@ if(WEFT_REAL_NVRTC)
   set(WEFT_NVRTC_ARCHITECTURES 75,80,90)
 endif()
 
-# weft_test(<name> SOURCES ... LIBRARIES ...): a doctest program, build/bin/test-<name>.
+# weft_test(<name> [APART <cases>] SOURCES ... LIBRARIES ...): a doctest program, build/bin/test-<name>.
 function(weft_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "APART" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(test-${name} ${ARG_SOURCES})
   target_link_libraries(test-${name} PRIVATE weft_test_main ${ARG_LIBRARIES})
   weft_share_header(${test_headers} test-${name})
-  add_test(NAME ${name} COMMAND test-${name})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
+  set(tests ${name})
+  # Cases that often cannot run are a test of their own, so that their skip does not hide the others' pass.
+  if(ARG_APART)
+    add_test(NAME ${name} COMMAND test-${name} --test-case-exclude=${ARG_APART})
+    add_test(NAME ${name}-apart COMMAND test-${name} --test-case=${ARG_APART})
+    list(APPEND tests ${name}-apart)
+  else()
+    add_test(NAME ${name} COMMAND test-${name})
+  endif()
+  set_tests_properties(${tests} PROPERTIES SKIP_RETURN_CODE 77
     ENVIRONMENT "WEFT_CACHE_DIR=;WEFT_TEST_NVRTC=${WEFT_NVRTC_ARCHITECTURES}")
 endfunction()
 

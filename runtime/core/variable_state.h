@@ -23,7 +23,7 @@ struct detail::VariableState {
   VariableOptions options;
   const uint64_t made_in_trace = JitTracing::current();
   std::atomic<uint64_t> version = 0;
-  std::atomic<bool> is_being_assigned = false;  ///< by a run
+  std::atomic<uint32_t> claim = 0;  ///< see `Claims`
   /// How a data-parallel run last left it.
   struct Replicated {
     const void* communicator = nullptr;

@@ -9,6 +9,7 @@
 #include "collective/shards.h"
 #include "core/variable_state.h"
 #include "execute/bad_index.h"
+#include "execute/claims.h"
 #include "execute/engine.h"
 #include "execute/executable_state.h"
 #include "execute/profiler.h"
@@ -68,34 +69,6 @@ std::optional<std::string> refusal_of(const Executable& executable, size_t first
 } catch (const Error& error) {
   return error.what();
 }
-
-/// Claims the variables that a run assigns, since two runs at once would lose updates. It refuses and does
-/// not wait, so that a run takes no lock.
-class Claims {
- public:
-  Claims(const Program& program, const Bindings& variables) : program_(program), variables_(variables) {
-    for (; count_ < program.writes.size(); ++count_) {
-      if (!state(count_).is_being_assigned.exchange(true)) continue;
-      const std::string& name = state(count_).name;
-      release();
-      fail("{}: another thread's run is assigning the variable '{}'; take turns, or use jit, which does",
-           program.signature.name, name);
-    }
-  }
-  Claims(const Claims&) = delete;
-  Claims& operator=(const Claims&) = delete;
-  ~Claims() { release(); }
-
- private:
-  VariableState& state(size_t i) const { return VariableState::of(bound(variables_, program_.writes[i])); }
-  void release() {
-    while (count_ > 0) state(--count_).is_being_assigned.store(false, std::memory_order_release);
-  }
-
-  const Program& program_;
-  const Bindings& variables_;
-  size_t count_ = 0;
-};
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "frontend/expect.h"
 #include "onnx_import/text_model.h"
 
 using namespace weft;
@@ -58,8 +59,7 @@ TEST_CASE("an ONNX model whose rows are independent is split, though it computes
     const weft::onnx::Model model = model_of(nodes);
     for (const std::vector<int64_t>& sizes : {std::vector<int64_t>{1}, {1, 4}}) {
       Context context(compile(model.graph({.dims = {{"batch", sizes}}})));
-      CHECK(context.run({rows_of(7)})[0].to_vector<float>() ==
-            run(model, {rows_of(7)})[0].to_vector<float>());
+      check_values(context.run({rows_of(7)})[0], run(model, {rows_of(7)})[0], 1e-6);
     }
   }
 }

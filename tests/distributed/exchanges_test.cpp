@@ -102,7 +102,7 @@ TEST_CASE("buckets do not wait for the exchanges of earlier layers' batch norms"
   model.synchronize_batch_norms();
   const std::string outline = outline_of(training_graph(model, {8, width}), one_bucket_a_layer());
   INFO(outline);
-  CHECK(count_in(outline, "s") == 4);  // the examples, the means, the variances and their gradients
+  CHECK(count_in(outline, "s") == 5);  // the examples, the means, the variances, the labels and the gradients
   CHECK(outline.find('S') < outline.rfind('s'));
 }
 
@@ -110,16 +110,18 @@ TEST_CASE("a saved step polls between its kernels, and a transport that fails ch
   const TemporaryFolder folder;
   compile(training_graph(three_layers(), {8, width}), one_bucket_a_layer()).save(folder / "step.weft");
   const Executable executable = Executable::load(folder / "step.weft");
-  CHECK(executable.statistics().collectives == 4);
-  CHECK(executable.statistics().exchanged_bytes == 3 * layer_bytes + sizeof(int64_t));
+  CHECK(executable.statistics().collectives == 5);
+  CHECK(executable.statistics().exchanged_bytes == 3 * layer_bytes + sizeof(int64_t) + sizeof(float));
 
   const auto mirror = std::make_shared<Mirror>(0, 2);
   Context context(executable, {.communicator = mirror});
   const auto [x, y] = examples({8, width}, f32);
   context.run({x, y});
   INFO(mirror->events);
-  CHECK(count_in(mirror->events, "S..") == 2);
-  CHECK(mirror->events.rfind('S') < mirror->events.find('W'));
+  // The counts of examples and labels have arrived by the first wait.
+  const std::string backward = mirror->events.substr(mirror->events.find('W') + 1);
+  CHECK(count_in(backward, "S..") == 2);
+  CHECK(backward.rfind('S') < backward.find('W'));
 
   const Tensor before = context.variable("4.weight").value();
   mirror->fails = true;

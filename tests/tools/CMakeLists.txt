@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 weft_test(cli
+  APART "a browser*"
   SOURCES cli_test.cpp csv_test.cpp errors_test.cpp inspect_test.cpp layout_test.cpp names_test.cpp progress_test.cpp
     values_test.cpp
   LIBRARIES weft_cli_output weft_cuda_stand_in nlohmann_json::nlohmann_json)

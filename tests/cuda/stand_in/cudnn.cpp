@@ -132,18 +132,19 @@ class Problem {
 
   size_t count(Role role) const { return weft::element_count(shapes_[role]); }
 
-  /// Calls `visit` with each pixel of the image, tap of the filter and pixel of the features that meet.
-  void for_each_meeting(size_t axis, Places at, const auto& visit) const {
-    if (axis == axes_.size()) return visit(at);
+  /// Calls `visit` with each pixel of the image, tap of the filter and pixel of the features that meet, and
+  /// whether that pixel is padding.
+  void for_each_meeting(size_t axis, Places at, bool is_padding, const auto& visit) const {
+    if (axis == axes_.size()) return visit(at, is_padding);
     const Axis& a = axes_[axis];
     for (int64_t position = 0; position < a.features; ++position)
-      for (int64_t tap = 0; tap < a.taps; ++tap)
-        if (const int64_t pixel = position * a.stride + tap * a.dilation - a.padding;
-            pixel >= 0 && pixel < a.image)
-          for_each_meeting(
-              axis + 1,
-              {at[image] * a.image + pixel, at[filter] * a.taps + tap, at[features] * a.features + position},
-              visit);
+      for (int64_t tap = 0; tap < a.taps; ++tap) {
+        const int64_t pixel = position * a.stride + tap * a.dilation - a.padding;
+        for_each_meeting(
+            axis + 1,
+            {at[image] * a.image + pixel, at[filter] * a.taps + tap, at[features] * a.features + position},
+            is_padding || pixel < 0 || pixel >= a.image, visit);
+      }
   }
 
   void compute(Role result, const std::array<std::byte*, 3>& data, double scale) const {
@@ -158,9 +159,12 @@ class Problem {
     }
     const int64_t outputs = shapes_[filter][0], channels = shapes_[filter][1];
     const int64_t per_output = std::ssize(values[filter]) / outputs;
-    const auto accumulate = [&](const Places& at) {
+    std::vector<double> zeros(channels);  // an implicit matmul multiplies them
+    const auto accumulate = [&](const Places& at, bool is_padding) {
+      if (is_padding && result == image) return;
       for (int64_t k = 0; k < outputs; ++k) {
-        double* x = &values[image][(at[image] * groups_ + k / (outputs / groups_)) * channels];
+        double* x = is_padding ? zeros.data()
+                               : &values[image][(at[image] * groups_ + k / (outputs / groups_)) * channels];
         double* w = &values[filter][k * per_output + at[filter] * channels];
         double& y = values[features][at[features] * outputs + k];
         for (int64_t c = 0; c < channels; ++c) {
@@ -171,7 +175,7 @@ class Problem {
       }
     };
     for (int64_t example = 0; example < shapes_[image][0]; ++example)
-      for_each_meeting(0, {example, 0, example}, accumulate);
+      for_each_meeting(0, {example, 0, example}, false, accumulate);
     for (size_t i = 0; i < values[result].size(); ++i)
       store(dtype_, data[result] + i * width, scale * values[result][i]);
   }
