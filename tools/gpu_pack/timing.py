@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from textwrap import indent
 
 from gpu import table
@@ -15,6 +15,8 @@ from gpu_pack.journal import Journal
 TURN_SECONDS = {"kernels": 0.04, "models": 0.3}
 ROUNDS = 5
 PRINTED_KERNELS = 8
+# The other options concern CUDA alone.
+OPENCL_SETTINGS = ("split_keys=off",)
 
 
 def time_rows(
@@ -30,6 +32,8 @@ def time_rows(
     rows = [row for row in list_rows(program, part) if only.search(row.name)]
     if not rows:
         return Counter()
+    if device == "opencl":
+        rows = [replace(r, settings=[s for s in r.settings if s in OPENCL_SETTINGS]) for r in rows]
     peer = subprocess.check_output([sys.executable, "-m", "gpu.peer"], text=True)
     peer_device, gigabytes, description = peer.strip().split(maxsplit=2)
     journal.say(description)
