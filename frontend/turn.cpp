@@ -22,7 +22,8 @@ Line& line() {
 }
 
 // The threads of those turns do not exist in a child.
-[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { line().turns.clear(); });
+void forget_turns() { line().turns.clear(); }
+[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, forget_turns);
 
 bool overlap(const std::vector<const void*>& some, const std::vector<const void*>& sorted) {
   return std::ranges::any_of(some,

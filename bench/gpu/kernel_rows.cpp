@@ -170,6 +170,11 @@ Variable random_variable(DType dtype, const Shape& shape, double bound) {
 
 std::vector<Row> kernel_rows(Scale scale) {
   Rows rows(scale);
+  rows.add_training("mlp_train", 0.11, {128, 784}, 128, mlp);
+  rows.add_training("cnn_train", 2.9, {128, 1, 28, 28}, 128, small_cnn);
+  rows.add_training("resnet18_train", 107, {32, 3, 32, 32}, 32, [] { return resnet18(true); });
+  rows.add_training("encoder_train", 21, {8, 128, 256}, 8, encoder);
+  rows.add_training("lstm_train", 4.3, {64, 32, 128}, 32, lstm);
   add_memory_bound(rows);
   for (const DType dtype : {bf16, f64, f32})
     for (const int64_t tokens : {512, 1024, 2048})
@@ -181,11 +186,6 @@ std::vector<Row> kernel_rows(Scale scale) {
   for (const DType dtype : {f32, bf16})
     for (const int64_t keys : {1024, 16384}) add_decoding(rows, dtype, keys);
   add_matmuls(rows);
-  rows.add_training("mlp_train", 0.11, {128, 784}, 128, mlp);
-  rows.add_training("cnn_train", 2.9, {128, 1, 28, 28}, 128, small_cnn);
-  rows.add_training("resnet18_train", 107, {32, 3, 32, 32}, 32, [] { return resnet18(true); });
-  rows.add_training("encoder_train", 21, {8, 128, 256}, 8, encoder);
-  rows.add_training("lstm_train", 4.3, {64, 32, 128}, 32, lstm);
   return rows.all;
 }
 

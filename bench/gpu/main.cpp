@@ -84,7 +84,7 @@ std::vector<Tensor> first_results(const Workload& workload, Context& context) {
     std::ranges::transform(results, results.begin(), sample_of);
     return results;
   };
-  const std::vector<Tensor> first = step(), second = step(), third = step();
+  std::vector<Tensor> first = step(), second = step(), third = step();
   // The third is from a replayed graph, as the timed steps are.
   if (!workload.trains) return third;
   const auto fall = [&](const Tensor& loss) { return first[0].item<double>() - loss.item<double>(); };
@@ -123,7 +123,7 @@ double median_ms(double seconds, const std::function<double()>& measure) {
 
 void take_turns(const Row& row, const fs::path& folder, const std::string& device, const std::string& label,
                 const std::string& setting) {
-  GpuOptions gpu;
+  GpuOptions gpu = timed_options;
   if (!setting.empty()) {
     const auto found = std::ranges::find(row.switches, setting, &Switch::setting);
     if (found == row.switches.end()) fail("{} has no form with {}", row.name, setting);
@@ -131,7 +131,7 @@ void take_turns(const Row& row, const fs::path& folder, const std::string& devic
   }
   const Workload workload = filled(row);
   Context context(compile(workload.graph, workload.options(device, gpu)));
-  std::cout << "ready" << std::endl;
+  std::cout << "ready\n";  // reading flushes
 
   bool is_first = true;
   for (double seconds = 0; std::cin >> seconds;) {
@@ -147,7 +147,7 @@ void take_turns(const Row& row, const fs::path& folder, const std::string& devic
       context.run(workload.inputs);
       return seconds_since(start);
     });
-    std::cout << on_device << ' ' << whole << std::endl;
+    std::cout << on_device << ' ' << whole << '\n';
   }
 }
 

@@ -99,7 +99,11 @@ std::vector<Row> model_rows(Scale scale) {
   return {
       {"gpt2_train", [=] { return gpt2_train(scale); }, tolerance, 18},
       {"resnet50_train", [=] { return resnet50_train(scale); }, tolerance, 10},
-      {"resnet50_infer", [=] { return resnet50_infer(64, scale); }, tolerance, 2, {pinned_staging}},
+      {"resnet50_infer",
+       [=] { return resnet50_infer(64, scale); },
+       tolerance,
+       2,
+       {capture_libraries, pinned_staging}},
       {"resnet50_infer-b1", [=] { return resnet50_infer(1, scale); }, tolerance, 1, {capture_libraries}},
       {"bert_infer", [=] { return bert_infer(64, scale); }, tolerance, 1.2, {capture_libraries}},
       {"bert_infer-b1", [=] { return bert_infer(1, scale); }, tolerance, 1, {capture_libraries}},

@@ -27,6 +27,7 @@ from gpu import torch_kernels, torch_models
 from gpu.step import Call, Step, Tensors
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BUSY_CYCLES = 200_000
 FUSED_ATTENTIONS = (
     SDPBackend.FLASH_ATTENTION,
     SDPBackend.CUDNN_ATTENTION,
@@ -71,6 +72,8 @@ def device_ms(call: Call) -> float:
     stream = torch.cuda.current_stream()
     # An event is created when it is first recorded, which must not count.
     end.record(stream)
+    # The device is kept busy while Python launches the step.
+    torch.cuda._sleep(BUSY_CYCLES)
     begin.record(stream)
     call()
     end.record(stream)
@@ -101,7 +104,9 @@ def fastest_attention(sample: Call) -> SDPBackend:
 def whole_step(step: Step, is_compiled: bool) -> Call:
     forward: Call = step.forward
     if is_compiled:
-        forward = torch.compile(forward, fullgraph=True, dynamic=False, options=step.compile_options)
+        forward = torch.compile(
+            forward, fullgraph=True, dynamic=False, options=step.compile_options
+        )
     if (optimizer := step.optimizer) is None:
         return forward
 
@@ -134,7 +139,6 @@ def take_turns(row: str, folder: Path, form: str, scope: ExitStack) -> None:
         # The default stream cannot be captured, and gradients must stay on one stream.
         scope.enter_context(torch.cuda.stream(torch.cuda.Stream()))
     torch.backends.cudnn.allow_tf32 = False  # weft's f32 is not TF32
-    torch.backends.cudnn.benchmark = True
 
     tensors = load(folder)
     inputs = [tensor for name, tensor in tensors.items() if name.startswith("input")]
@@ -149,13 +153,19 @@ def take_turns(row: str, folder: Path, form: str, scope: ExitStack) -> None:
         for number, result in enumerate(first_results(call, step.optimizer is not None)):
             np.save(folder / f"{form}.result{number}.npy", result.numpy())
 
-    # Compiling takes a first call. Eager PyTorch waits until it is alone, as cuDNN times its choices.
+    # Compiling takes a first call. cuDNN times its choices only when this process is alone, and
+    # keeps them apart from those that it made for deterministic results.
+    cudnn = torch.backends.cudnn
     if form == "compiled":
+        cudnn.deterministic = True
         save_results()
     print("ready", file=replies)
     seconds = sys.stdin.readline()
+    cudnn.benchmark, cudnn.deterministic = True, False
     if form == "eager":
         save_results()
+    else:
+        call()
     replay = captured(call)
 
     def from_host() -> list[Tensor]:

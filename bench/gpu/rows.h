@@ -32,12 +32,15 @@ struct Workload {
   }
 };
 
-/// An option that a row is also timed with, switched from its default.
+/// Like the peer's, a step is one graph, so that no gap between launches counts.
+inline constexpr GpuOptions timed_options{.capture_libraries = true};
+
+/// An option that a row is also timed with, switched from those.
 struct Switch {
   std::string_view name;
   bool GpuOptions::* member;
 
-  std::string setting() const { return std::string(name) + (GpuOptions().*member ? "=off" : "=on"); }
+  std::string setting() const { return std::string(name) + (timed_options.*member ? "=off" : "=on"); }
 };
 
 inline constexpr Switch cublas{"cublas", &GpuOptions::cublas}, cublas_lt{"cublas_lt", &GpuOptions::cublas_lt},

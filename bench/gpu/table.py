@@ -8,8 +8,8 @@ from gpu.measure import PEERS, WEFT, Measurement
 LINE = "{:<40} {:>9} {:>9} {:>9} {:>18} {:>9} {:>9} {:>8}"
 HEADER = "\n".join(
     [
-        "Times are milliseconds between events on the device; a call also moves inputs and outputs.",
-        "The speed-up is over the faster peer or, for a changed option, over weft's default.",
+        "Times are milliseconds between device events; a call also moves inputs and outputs.",
+        "The speed-up is over the faster peer or, for a changed option, over the line of the row.",
         LINE.format("Row", "weft", *PEERS, "Speed-up (range)", "Call", "Peer's", "Error"),
     ]
 )
@@ -29,6 +29,8 @@ def middle(times: list[float] | None) -> str:
 def lines_of(result: Measurement) -> list[str]:
     times, calls = result.device_ms, result.call_ms
     peer = min((p for p in PEERS if p in times), key=lambda p: median(times[p]), default="")
+    if set(PEERS) & {*result.late, *result.failed}:
+        peer = ""  # the missing one may be the faster
     lines = [] if WEFT in times else [result.row]
     for label in sorted(set(times) - set(PEERS), key=lambda each: (each != WEFT, each)):
         is_default = label == WEFT

@@ -20,7 +20,9 @@ class OutOfTimeError(BenchError):
 
 
 class Contender:
-    def __init__(self, name: str, process: subprocess.Popen[bytes], log: IO[bytes], deadline: float | None) -> None:
+    def __init__(
+        self, name: str, process: subprocess.Popen[bytes], log: IO[bytes], deadline: float | None
+    ) -> None:
         self.name = name
         self.deadline = deadline
         """The `time.monotonic` after which waiting for it is an error."""
@@ -77,7 +79,10 @@ class Contender:
 
 @contextmanager
 def start(
-    name: str, command: Sequence[str], environment: Mapping[str, str] | None = None, deadline: float | None = None
+    name: str,
+    command: Sequence[str],
+    environment: Mapping[str, str] | None = None,
+    deadline: float | None = None,
 ) -> Iterator[Contender]:
     """Starts a contender and waits until it is ready. Leaving the block ends it."""
     # In a group of its own, its helper processes stop with it, and the kernel hangs up on it

@@ -57,16 +57,37 @@ void expect_few_texts(const ml::Table& table, int64_t most, std::string_view rem
           printable(name), categories.size(), table.rows(), remedy);
 }
 
+/// "Plus" and "plus" are most often one category, but "mW" and "MW" are two.
+void expect_one_spelling(const ml::Table& table) {
+  for (const auto& [name, categories] : table.columns)
+    for (const data::NameIndex index(categories); const std::string& text : categories)
+      if (index.is_ambiguous(text))
+        fail("the column '{}' has '{}' in more than one letter case; make them alike, or rename one",
+             printable(name), printable(text));
+}
+
+data::CsvOptions csv_options(const std::string& settings, const std::vector<std::string>& dropped) {
+  data::CsvOptions options{.text_columns = dropped};
+  for (const std::string& setting : names_in(settings)) {
+    const size_t sign = setting.find('=');
+    if (sign == std::string::npos) fail("--csv: expected OPTION=VALUE, found '{}'", printable(setting));
+    options.set(setting.substr(0, sign), setting.substr(sign + 1));
+  }
+  return options;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::string file, target, drop, task = "auto", unseen = "error", kind = "forest", output = "model.weft";
+  std::string file, target, drop, settings, task = "auto", unseen = "error", kind = "forest",
+                                            output = "model.weft";
   int64_t folds = 5, max_categories = 0;
   const std::vector<example::Flag> flags{
       {"csv", &file, "A table of numbers and texts, which may have gaps"},
       {"--target", &target, "The column to predict, if not the last"},
       {"--drop", &drop, "Columns to leave out, such as identifiers, with commas between them"},
       {"--max-categories", &max_categories, "The most texts in a column; 0 is half the rows, up to 1000"},
+      {"--csv", &settings, "How to read the file, as in skip_footer=1,missing=-"},
       {"--task", &task, "classification, regression, or auto, where texts and True/False are classes"},
       {"--unseen", &unseen, "What the saved model makes of a category that the table lacks: error or ignore"},
       {"--model", &kind, "linear or forest"},
@@ -83,7 +104,7 @@ int main(int argc, char** argv) {
     files::expect_not_an_input(output, {file});
 
     const std::vector<std::string> dropped = names_in(drop);
-    const data::Table csv = data::read_csv(file, {.text_columns = dropped});
+    const data::Table csv = data::read_csv(file, csv_options(settings, dropped));
     const ml::Table table = ml::Table(csv).drop(dropped);
     if (table.columns.size() < 2) throw Error(file + ": expected a target and another column");
     if (target.empty()) target = table.columns.back().name;
@@ -92,6 +113,7 @@ int main(int argc, char** argv) {
     if (csv[target].is_boolean && task != "regression") y.columns[0].categories = {"False", "True"};
     expect_few_texts(x, max_categories, "leave it out with --drop");
     expect_few_texts(y, max_categories, "choose another --target");
+    expect_one_spelling(table);
     const bool has_classes = task == "auto" ? !y.columns[0].categories.empty() : task == "classification";
     const auto pipeline = [&](ml::HandleUnknown handling) {
       return ml::Pipeline({preparation(handling), last_step(kind, has_classes)});
@@ -99,9 +121,14 @@ int main(int argc, char** argv) {
 
     // Files are often sorted, so the folds are shuffled. A rare category may be in one fold only.
     const ml::KFoldOptions splits{.n_splits = folds, .shuffle = true};
-    const std::vector<double> scores = ml::cross_val_score(
-        pipeline(ml::HandleUnknown::ignore), x, y,
-        {.folds = has_classes ? ml::StratifiedKFold(splits).split(y) : ml::KFold(splits).split(x)});
+    std::vector<double> scores;
+    try {
+      scores = ml::cross_val_score(
+          pipeline(ml::HandleUnknown::ignore), x, y,
+          {.folds = has_classes ? ml::StratifiedKFold(splits).split(y) : ml::KFold(splits).split(x)});
+    } catch (const Error& error) {
+      fail("{}\nThe target is the column '{}'; --target chooses another.", error.what(), printable(target));
+    }
     fmt::print("{} for {}: {:.3f} (folds: {:.3f})\n", has_classes ? "accuracy" : "R2", printable(target),
                std::reduce(scores.begin(), scores.end()) / folds, fmt::join(scores, ", "));
 

@@ -52,6 +52,12 @@ bool are_alike(mlir::Operation* a, mlir::Operation* b, int64_t rows_of_a, int64_
   if (auto x = llvm::dyn_cast<SliceOp>(a), y = llvm::dyn_cast<SliceOp>(b);
       x && x.getAxis() == y.getAxis() && shape_of(x)[x.getAxis()] != shape_of(y)[y.getAxis()])
     return x.getStep() == y.getStep() && x.getStart() * rows_of_b == y.getStart() * rows_of_a;
+  // A table that is folded at one size may be computed at the other. Then only the results can be compared.
+  if (llvm::isa<ReshapeOp>(a)) {
+    const mlir::Value x = a->getOperand(0), y = b->getOperand(0);
+    if (shape_of(x).size() != shape_of(y).size() || !x.getDefiningOp<ReadOp>() != !y.getDefiningOp<ReadOp>())
+      return false;
+  }
   if (llvm::isa<IotaOp>(a))
     return shape_of(a->getResult(0)).size() <= 1 ||
            shape_of(a->getResult(0)).drop_front() == shape_of(b->getResult(0)).drop_front();

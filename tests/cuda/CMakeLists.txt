@@ -43,12 +43,15 @@ set(WEFT_CUDA_STAND_IN_FOLDER "${folder}" CACHE INTERNAL "")
 target_compile_definitions(weft_cuda_stand_in PRIVATE
   WEFT_STAND_IN_FOLDER="${folder}" WEFT_REAL_NVRTC="${real_nvrtc}")
 
-weft_test(cuda SOURCES ../runtime/gpu_test.cpp api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
+weft_test(runtime-cuda SOURCES ../runtime/gpu_test.cpp runtime_kind.cpp LIBRARIES weft_cuda_stand_in)
+weft_test(cuda SOURCES api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
   cooperative_test.cpp refusals_test.cpp replay_test.cpp
   LIBRARIES weft_cuda_stand_in)
-add_dependencies(test-cuda weft_test_kernels)
-target_compile_definitions(test-cuda PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
-target_include_directories(test-cuda PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+foreach(test test-runtime-cuda test-cuda)
+  add_dependencies(${test} weft_test_kernels)
+  target_compile_definitions(${test} PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
+  target_include_directories(${test} PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+endforeach()
 find_path(WEFT_CUDA_INCLUDE cuda.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
 if(WEFT_CUDA_INCLUDE)
   target_include_directories(test-cuda SYSTEM PRIVATE ${WEFT_CUDA_INCLUDE})

@@ -87,8 +87,8 @@ TEST_CASE("layers and movement that keep rows apart are split") {
          const auto step = [&](const std::vector<Value>& state) {
            return std::vector{state[0] + 1, tanh(matmul(state[1] + x, w))};
          };
-         const Value y = while_loop([](const std::vector<Value>& state) { return state[0] < 3; }, step,
-                                    std::vector{scalar(0), zeros_like(x)})[1];
+         Value y = while_loop([](const std::vector<Value>& state) { return state[0] < 3; }, step,
+                              std::vector{scalar(0), zeros_like(x)})[1];
          return cond(sum(w) > 0, [&] { return y; }, [&] { return ones_like(y); });
        }},
       {"a branch that only saves work",

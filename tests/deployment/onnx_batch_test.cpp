@@ -98,3 +98,21 @@ TEST_CASE("any other ONNX model runs at its compiled sizes, and names the node a
   Context context(compile(model_of("y = Reshape(x, single)").graph({.dims = {{"batch", {1}}}})));
   CHECK(refusal_of(context) == doctest::Contains("the model does not take a batch of every size"));
 }
+
+TEST_CASE("a table that is repeated for each row is proved, whether or not it is small enough to fold") {
+  for (const int64_t width : {512, 1024, 4096}) {
+    const auto model = TextModel{fmt::format(R"((float[batch,{0}] x) => (float[batch,{0}] y)
+        <float zero = {{0.0}}, float one = {{1.0}}, float end = {{{0}.0}}, int64[1] first = {{0}}, int64[1] once = {{1}}> {{
+      numbers = Range(zero, end, one)
+      row = Unsqueeze(numbers, first)
+      rows = Shape<end = 1>(x)
+      repeats = Concat<axis = 0>(rows, once)
+      table = Tile(row, repeats)
+      y = Add(x, table)
+    }})",
+                                             width)}
+                           .load();
+    const Tensor x = noise({7, width}, 1);
+    check_values(Context(compile(model.graph({.dims = {{"batch", {4}}}}))).run({x})[0], run(model, {x})[0]);
+  }
+}

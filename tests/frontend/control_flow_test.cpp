@@ -216,7 +216,7 @@ TEST_CASE("branches that move values between variables assign as if at once") {
       const Value outer = graph.input("outer", boolean, {}), inner = graph.input("inner", boolean, {});
       const Value old_a = a;
       assign(c, matmul(c, b));
-      const Value product = c;
+      Value product = c;
       const auto swap = [&] { assign(a, b), assign(b, old_a); };
       const auto turn = [&] { assign(a, transpose(a) + c), assign(c, transpose(c)); };
       const auto nested = [&] {

@@ -176,7 +176,13 @@ TEST_CASE("each library call agrees with the interpreter, and so does what runs 
   const Warnings warnings;
   for (const auto& [name, gpu] : settings) check_compiled(all_cases(gpu.tf32), {name, cuda(gpu)});
   // A real library may have no algorithm for a case.
-  if (is_on_stand_in()) CHECK(warnings.text == "");
+  INFO(warnings.text);
+  const size_t excused = count_in(warnings.text, "cannot find an algorithm") +
+                         count_in(warnings.text, "cannot do a convolution");
+  CHECK(count_in(warnings.text, "\n") == (is_on_stand_in() ? 0 : excused));
+  const Call& call = *std::ranges::find(calls, std::string_view("convolution"), &Call::name);
+  Context context(compile(graph_of(call.name), cuda()));
+  CHECK(count_in(names_in(context.profile("", operands_of(call))), "cudnn_") == 3);
 }
 
 TEST_CASE("the options choose the calls") {
@@ -210,17 +216,18 @@ TEST_CASE("a NaN passes through a matmul's bias and activation") {
 }
 
 TEST_CASE("f32 is rounded to TF32 only on request") {
-  if (lacks_stand_in()) return;
-  const Tensor x = Tensor::full({f32, {2, 2}}, 1 + 0x1p-12), ones = Tensor::full({f32, {2, 2}}, 1);
-  const auto both = OF(matmul(x[0], x[1]), conv1d(reshape(x[0], {2, 2, 1}), reshape(x[1], {2, 2, 1})));
+  if (!cuda_device()) return;
+  const Tensor x = Tensor::full({f32, {64, 64}}, 1 + 0x1p-12), ones = Tensor::full({f32, {64, 64}}, 1);
+  const auto both = OF(matmul(x[0], x[1]), conv1d(unsqueeze(x[0], 2), unsqueeze(x[1], 2)));
   for (const bool cublas_lt : {true, false})
     for (const bool tf32 : {false, true})
       for (const Tensor& result : jit(both, {cuda({.cublas_lt = cublas_lt, .tf32 = tf32})})(Tensors{x, ones}))
-        CHECK(result.get(0).as<double>() == (tf32 ? 2 : 2 + 0x1p-11));
+        // A real library may round, but need not.
+        if (!tf32 || is_on_stand_in()) CHECK(result.get(0).as<double>() == (tf32 ? 64 : 64 + 0x1p-6));
 }
 
 TEST_CASE("mixed precision reaches tensor cores through both libraries, with a CPU's roundings") {
-  if (lacks_stand_in()) return;
+  if (!cuda_device()) return;
   const Call call{"",
                   OF(conv1d(x[0], x[1]), relu(nn::linear(x[2], x[3], x[4]))),
                   {{2, 3, 9}, {4, 3, 3}, {9, 21}, {13, 21}, {13}}};
@@ -336,7 +343,7 @@ TEST_CASE("a device before sm_80 multiplies and convolves bf16 with generated ke
 }
 
 TEST_CASE("a training step is captured once, while its batches and its learning rate change") {
-  if (lacks_stand_in()) return;
+  if (!cuda_device()) return;
   std::vector<Tensor> batches;
   batches.reserve(5);
   for (int i = 0; i < 5; ++i) batches.push_back(noise({4, 2, 6, 6}, i));
@@ -362,6 +369,13 @@ TEST_CASE("a training step is captured once, while its batches and its learning 
     }
     return Tensor::from(all);
   };
+  if (!is_on_stand_in()) {
+    const Tensor found = losses(cuda());
+    check_values(found, losses({}), 1e-5);
+    CHECK(identical(losses(cuda({.capture_libraries = true})), found));
+    CHECK(identical(losses(cuda({.graph_capture = false, .pinned_staging = false})), found));
+    return;
+  }
   const Spending fast;
   const Tensor replayed = losses(cuda({.capture_libraries = true}));
   CHECK(fast(&C::captures) == 1);
@@ -383,7 +397,7 @@ TEST_CASE("a training step is captured once, while its batches and its learning 
 }
 
 TEST_CASE("one graph decodes at every position") {
-  if (lacks_stand_in()) return;
+  if (!cuda_device()) return;
   const auto outputs = [](const CompileOptions& options) {
     const Variable cache("cache", Tensor(f32, {2, 8, 16}));
     const auto step = jit(
@@ -399,6 +413,7 @@ TEST_CASE("one graph decodes at every position") {
                         std::back_inserter(all));
     return Tensor::from(all);
   };
+  if (!is_on_stand_in()) return check_values(outputs(cuda()), outputs({}), 1e-5);
   const Spending spent;
   check_values(outputs(cuda()), outputs({}), 1e-5);
   CHECK(spent(&C::graphs) == 1);

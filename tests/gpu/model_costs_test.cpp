@@ -30,10 +30,11 @@ TEST_CASE("no whole model takes more kernels, moves more bytes or needs a larger
     const bench::Workload workload = row.make();
     const Report::Program step = report(workload.graph, workload.options("cuda")).entries.at(0);
     const Cost& bound = bounds.at(row.name);
-    CHECK(step.kernels <= bound.kernels);
+    CHECK(step.kernels == bound.kernels);
     CHECK(step.bytes <= 1e6 * bound.moved_megabytes);
     CHECK(step.arena_bytes <= 1e6 * bound.arena_megabytes);
     // A bound that is left slack would let a gain be lost again.
     CHECK(step.bytes > 0.98e6 * bound.moved_megabytes);
+    CHECK(step.arena_bytes > 0.98e6 * bound.arena_megabytes);
   }
 }

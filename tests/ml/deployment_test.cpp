@@ -131,6 +131,7 @@ TEST_CASE("the example takes True and False as classes, and names what it cannot
     text += fmt::format("c{},{},{}\n", i, i + i / 20 * 50, i < 20 ? "False" : "True");
   folder.write("sales.csv", text);
   folder.write("gap.csv", "size,region\n1,EU\n2,EU\n3,NA\n4,AS\n5,AS\n");
+  folder.write("cases.csv", "size,plan\n1,plus\n2,Plus\n3,free\n4,free\nTotal,\n");
   const std::string command = "'" TABULAR "' --model linear --folds 2 ",
                     dropping = R"(sales.csv --drop '"id, old"')";
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
@@ -138,6 +139,8 @@ TEST_CASE("the example takes True and False as classes, and names what it cannot
             "the column 'id, old' has 40 different texts in 40 rows, too many for categories; leave it out "
             "with --drop"},
            {"sales.csv --target 'id, old'", "choose another --target"},
+           {"cases.csv --csv header=yes,skip_footer=1",
+            "the column 'plan' has 'Plus' in more than one letter case"},
            {"sales.csv --drop di", "there is no column 'di'"},
            {"gap.csv", "missing value (NaN) in line 4 of gap.csv"},
            {dropping + " --output sales.csv", "sales.csv: an output would replace this input"}}) {

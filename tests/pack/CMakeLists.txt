@@ -17,7 +17,7 @@ set_target_properties(weft_pack PROPERTIES OUTPUT_NAME weft LINKER_LANGUAGE CXX 
 target_link_options(weft_pack PRIVATE LINKER:--whole-archive,${archives},--no-whole-archive,--as-needed,--gc-sections)
 target_link_libraries(weft_pack PRIVATE ${layers} PUBLIC fmt::fmt)
 
-add_custom_target(pack-programs)
+add_custom_target(pack-programs DEPENDS weft_test_kernels)
 # pack_program(<name> <target>...): the program of these targets' objects.
 function(pack_program name)
   list(TRANSFORM ARGN REPLACE .+ "$<TARGET_OBJECTS:\\0>")
@@ -33,7 +33,7 @@ foreach(family IN LISTS WEFT_OP_FAMILIES)
   pack_program(test-ops-${family} test-ops-${family} weft_test_table)
 endforeach()
 foreach(test IN ITEMS ops-math ops-rules ops-trees random-graphs precision
-    gpu-fast-paths gpu-gpt gpu-libraries gpu-programs gpu-schedules)
+    gpu-fast-paths gpu-gpt gpu-libraries gpu-programs gpu-schedules runtime-cuda runtime-opencl)
   pack_program(test-${test} test-${test})
 endforeach()
 

@@ -27,7 +27,8 @@ inline Step launch(KernelNumber kernel, std::vector<Operand> operands) {
 inline Step copy(Operand from, Operand to) { return {Copy{from, to}}; }
 
 inline Code test_code() {
-  const std::string image = files::read(WEFT_TEST_KERNELS);
+  const char* packed = std::getenv("WEFT_TEST_KERNELS");  // the GPU pack has its own copy
+  const std::string image = files::read(packed != nullptr ? packed : WEFT_TEST_KERNELS);
   const auto bytes = std::as_bytes(std::span(image));
   return {"x86-64", {{"add", 4, 4}, {"pack"}, {"check"}, {"count_down"}}, {bytes.begin(), bytes.end()}};
 }

@@ -250,6 +250,10 @@ TEST_CASE("a file may be compressed, within a limit") {
   check_error("absent.csv: cannot read the file", [&] { read_csv(folder / "absent.csv"); });
 }
 
+TEST_CASE("a name is found however its accents are stored") {
+  CHECK(NameIndex(std::vector<std::string>{"tea", "caf\u00E9"}).find("cafe\u0301") == 1);
+}
+
 TEST_CASE("a category that is spelled like a gap is one only in its own column") {
   const std::vector<ColumnInfo> wanted{{"region", {"EU", "NA"}}, {"plan", {"a", "b"}}, {"age"}};
   const Tensor rows =

@@ -82,6 +82,19 @@ TEST_CASE_FIXTURE(Sandbox, "run gives the same numbers from graph text and from 
   }
 }
 
+TEST_CASE_FIXTURE(Sandbox, "an artifact names the op that keeps its batch from being split") {
+  write("rows.mlir", R"(func.func @main(%x: tensor<4xf32> {weft.name = "x", weft.axes = ["batch"]})
+      -> (tensor<4xf32> {weft.name = "y", weft.axes = ["batch"]}) {
+    %y = weft.softmax %x {axis = 0} : tensor<4xf32>
+    return %y : tensor<4xf32>
+  })");
+  output_of("compile rows.mlir -o rows.weft");
+  save_npy(path() / "five.npy", Tensor(f32, {5}));
+  const Outcome outcome = run_in(*this, "'" WEFT "' run rows.weft --input x=five.npy --output-dir out");
+  CHECK(outcome.status == 1);
+  CHECK(outcome.err.find("softmax combines the rows of the batch") != std::string::npos);
+}
+
 TEST_CASE_FIXTURE(Sandbox, "a file is told by its content, and an input takes its port's type") {
   output_of("compile layer.mlir -o model.bin");
   output_of("compile layer.mlir --emit onnx -o M.ONNX");

@@ -37,34 +37,10 @@ std::vector<Port> graph_inputs(const ModelOptions& options) {
   return ports;
 }
 
-void set_option(const std::string& name, const std::string& value, data::CsvOptions& options) {
-  const auto expect = [&](bool holds, std::string_view form) {
-    if (!holds) fail("--csv {}: expected {}, found '{}'", name, form, value);
-  };
-  if (name == "delimiter" || name == "decimal") {
-    expect(value.size() == 1 || value == "tab" || value == "none", "one character, tab or none");
-    (name == "decimal" ? options.decimal : options.delimiter) = value == "tab"    ? '\t'
-                                                                : value == "none" ? '\n'
-                                                                                  : value[0];
-  } else if (name == "header") {
-    expect(value == "yes" || value == "no", "yes or no");
-    options.header = value == "yes";
-  } else if (name == "skip_lines" || name == "skip_footer") {
-    expect(value.size() < 10 && value.find_first_not_of("0123456789") == std::string::npos, "a count");
-    (name == "skip_lines" ? options.skip_lines : options.skip_footer) = std::stoi(value);
-  } else if (name == "missing") {
-    options.missing.push_back(value);
-  } else if (name == "encoding") {
-    options.encoding = value;
-  } else {
-    fail("--csv: there is no option '{}'; --help lists them", name);
-  }
-}
-
 data::Table read_table(const std::filesystem::path& path, const Port& port,
                        const std::map<std::string, std::string>& settings) {
   data::CsvOptions options = data::options_for(port.columns);
-  for (const auto& [name, value] : settings) set_option(name, value, options);
+  for (const auto& [name, value] : settings) options.set(name, value);
   try {
     return data::read_csv(path, options);
   } catch (const Error& error) {

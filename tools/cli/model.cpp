@@ -8,8 +8,10 @@
 #include "inputs.h"
 #include "weft/compile.h"
 #include "weft/onnx.h"
+#include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
+#include "weft/runtime/printable.h"
 
 namespace weft::cli {
 namespace {
@@ -59,6 +61,15 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
   return std::nullopt;
 }
 
+/// A line that says why calls of an entry cannot be split, or nothing.
+std::string split_refusal(const Executable& executable, const std::string& name) {
+  for (const artifact::Program& entry : artifact::contents(executable).entries)
+    if (!entry.split_refusal.empty() && (name.empty() || entry.signature.name == name))
+      return "\nCompile for each size of the batch, because calls cannot be split: " +
+             printable(entry.split_refusal);
+  return "";
+}
+
 }  // namespace
 
 Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
@@ -74,6 +85,8 @@ Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
     else
       positions_.push_back(position);
   }
+  if (const auto* executable = std::get_if<Executable>(&contents_); executable != nullptr && may_pad)
+    objections += split_refusal(*executable, options_.entry);
   if (positions_.empty()) fail("{}: no entry fits:{}", options_.path.string(), objections);
   const auto converts = [&](size_t position) { return !has_their_types(all[position], inputs); };
   if (!std::ranges::all_of(positions_, converts)) std::erase_if(positions_, converts);

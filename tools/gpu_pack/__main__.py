@@ -69,8 +69,9 @@ def sanitizer_command(tool: str | None) -> list[str]:
     program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
     if program is None:
         sys.exit(f"run: compute-sanitizer is neither on the PATH nor in {toolkit}")
-    # weft itself checks what the driver returns, and some tests make it refuse.
-    return [program, "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    # Some tests make the driver refuse, some never call it, and some interpret for long first.
+    flags = ["--report-api-errors", "no", "--require-cuda-init", "no", "--launch-timeout", "0"]
+    return [program, "--tool", tool, "--error-exitcode", "1", *flags]
 
 
 def unpack(tree: Path) -> dict[str, str]:
@@ -83,7 +84,7 @@ def unpack(tree: Path) -> dict[str, str]:
 def describe_device(tree: Path, kind: str, environment: dict[str, str]) -> str:
     listing = subprocess.check_output([tree / "bin/weft", "devices"], env=environment, text=True)
     lines = [line for line in listing.splitlines() if line.startswith(kind)]
-    if not lines[0].startswith(f"{kind}:0"):
+    if not lines[0].startswith(f"{kind}:0") or "not available" in lines[0]:
         sys.exit(f"run: {lines[0]}")
     return lines[0]
 

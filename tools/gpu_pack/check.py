@@ -18,6 +18,8 @@ SKIPPED_STATUS = 77
 GRAPHS, GRAPHS_IN_JOB = 300, 10
 # Each process takes about half a gigabyte on the device.
 MOST_PROCESSES = 24
+# What doctest and compute-sanitizer print before they end.
+FINDING = re.compile(rb"ERROR|^=+ (?!COMPUTE-SANITIZER)\S", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,9 @@ def all_jobs(programs: Path, kind: str) -> list[Job]:
     """The default configuration comes first, in case the time runs out."""
     tests = sorted(programs.glob("test-*"))
     dealt = [each for each in tests if each.name.startswith(("test-ops-", "test-random-"))]
-    runs = [(each, kind) for each in dealt]
-    runs += [(each, f"{kind},{kind}-small") for each in tests if each not in dealt]
+    others = [each for each in tests if each not in dealt and "-runtime-" not in each.name]
+    runs = [(each, kind) for each in (programs / f"test-runtime-{kind}", *dealt)]
+    runs += [(each, f"{kind},{kind}-small") for each in others]
     runs += [(each, f"{kind}-small") for each in dealt]
     return [job for program, devices in runs for job in jobs_of(program, devices)]
 
@@ -80,7 +83,7 @@ def run_job(
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             output = process.communicate()[0]
-            verdict = "failed" if b"ERROR" in output else "out of time"
+            verdict = "failed" if FINDING.search(output) else "out of time"
     return Outcome(job.name, verdict, time.monotonic() - start, output.decode(errors="replace"))
 
 
@@ -98,6 +101,7 @@ def check(
         **environment,
         "WEFT_TEST_REAL_CUDA": "1",
         "WEFT_TEST_SOURCE": str(tree / "source"),
+        "WEFT_TEST_KERNELS": str(tree / "lib/libweft_test_kernels.so"),
         "WEFT_CACHE_DIR": "",
     }
     jobs = [job for job in all_jobs(tree / "bin", kind) if only.search(job.name)]

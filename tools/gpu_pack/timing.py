@@ -44,7 +44,9 @@ def time_rows(
         journal.say(subprocess.check_output([*program, "report", *names], text=True))
     journal.say(table.HEADER)
 
-    plan = Plan(program, environment, device, float(gigabytes), ROUNDS, TURN_SECONDS[part], deadline)
+    plan = Plan(
+        program, environment, device, float(gigabytes), ROUNDS, TURN_SECONDS[part], deadline
+    )
     verdicts = dict.fromkeys((row.name for row in rows), "out of time")
     for result in measure(rows, plan):
         if result.failed or not result.late:

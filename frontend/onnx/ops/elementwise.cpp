@@ -58,7 +58,7 @@ Value raised(const Node& node) {
 
 // ONNX has no atan2, so exporters divide first. The gradient of that is NaN wherever the divisor is 0.
 Value arctangent(const Node& node) {
-  const Value angle = as(atan(node[0]), node[0].dtype());
+  Value angle = as(atan(node[0]), node[0].dtype());
   const std::optional<Invocation> quotient = Invocation::of(node).producer(0);
   if (node.is_constant(0) || !is_float(angle.dtype()) || !quotient || quotient->operation.op != "Div" ||
       quotient->node().has("axis"))

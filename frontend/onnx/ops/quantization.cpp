@@ -64,7 +64,7 @@ std::optional<Invocation> maker_of_codes(const Invocation& user) {
 /// The codes as floats. If a node made them, the gradient passes straight through its rounding wherever it
 /// did not saturate, as in quantisation-aware training.
 Value levels_of(const Node& node) {
-  const Value levels = widened(node[0]);
+  Value levels = widened(node[0]);
   if (node.is_constant(0) || is_float(node[0].dtype())) return levels;
   const std::optional<Invocation> maker = maker_of_codes(Invocation::of(node));
   const auto passing = [&](const Value& steps, const Value& zero_point) -> Value {

@@ -21,7 +21,7 @@ std::string variable(const char* name) {
 /// Where the loader looks for .icd files unless it is told otherwise: in /etc, or in that of its own prefix,
 /// as conda's does.
 fs::path vendor_folder(const SharedLibrary& loader) {
-  if (const std::string chosen = variable("OPENCL_VENDOR_PATH"); !chosen.empty()) return chosen;
+  if (std::string chosen = variable("OPENCL_VENDOR_PATH"); !chosen.empty()) return chosen;
   Dl_info found{};
   dladdr(reinterpret_cast<void*>(loader.function<void()>("clGetPlatformIDs")), &found);
   std::error_code absent;

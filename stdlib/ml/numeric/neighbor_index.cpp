@@ -137,7 +137,7 @@ Ranked NeighborIndex::search(const Value& queries, int64_t k) const {
   const Value outside = 2 * transpose(gather(minima, 0, transpose(next_group))) + norms - rounding;
   // A query that is certain keeps its result either way, so that it does not depend on the others.
   const Value is_certain = last * (1 - epsilon * width) <= maximum(outside, 0);
-  const std::tuple ranked{best.values, best.indices};
+  std::tuple ranked{best.values, best.indices};
   const auto corrected = [&] {
     const Ranked direct = from_differences();
     return std::tuple{where(is_certain, std::get<0>(ranked), direct.values),

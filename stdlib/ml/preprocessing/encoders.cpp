@@ -96,7 +96,8 @@ Value OneHotEncoder::apply(Method method, const Value& x) const {
   };
   const auto complaint = [](std::string_view place) {
     return fmt::format(
-        "OneHotEncoder: {} has a category that fit did not see; handle_unknown = ignore would allow it",
+        "OneHotEncoder: {} has a category that fit did not see; to allow it, fit again with unseen "
+        "categories ignored (handle_unknown)",
         place);
   };
   if (options_.handle_unknown == HandleUnknown::error && categories_.size() > max_named_checks) {

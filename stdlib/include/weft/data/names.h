@@ -21,6 +21,8 @@ class NameIndex {
 
   /// The position of the item that this name stands for.
   std::optional<size_t> find(std::string_view name) const;
+  /// Whether several items have this name but for its letter case.
+  bool is_ambiguous(std::string_view name) const;
 
  private:
   void add(std::string_view name, size_t position);
