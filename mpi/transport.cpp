@@ -186,8 +186,7 @@ void expect_thread_may_call() {
   if (is_main == 0)
     fail(
         "MPI has granted less than MPI_THREAD_SERIALIZED, so only the thread that initialised it may "
-        "exchange "
-        "with other ranks; ask MPI_Init_thread for that level");
+        "exchange with other ranks; ask MPI_Init_thread for that level");
 }
 
 bool are_done(std::span<MPI_Request> messages) {

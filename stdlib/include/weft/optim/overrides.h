@@ -115,8 +115,7 @@ void expect_none_left_out(const Options& of_optimizer, const Options& of_group) 
     if (groups == usual && optimizers != usual)
       throw Error(
           "add_group: an option in this struct has its default and the optimiser's has not, so it may have "
-          "been "
-          "left out; write the options in braces, as in add_group(parameters, {.weight_decay = 0})");
+          "been left out; write the options in braces, as in add_group(parameters, {.weight_decay = 0})");
   };
   for_each_member(expect, of_optimizer, of_group, defaults);
 }
