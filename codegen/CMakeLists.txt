@@ -7,7 +7,8 @@ add_custom_command(OUTPUT ${build_id} DEPENDS ${compiler_sources} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${compiler_sources}" -DOUTPUT=${build_id} -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
 
 weft_library(codegen
-  SOURCES ${math_sources} ${build_id} cache.cpp pipeline.cpp target.cpp weight_types.cpp
+  SOURCES ${math_sources} ${build_id} 
+    driver/cache.cpp driver/passes.cpp driver/pipeline.cpp driver/planned.cpp driver/target.cpp driver/weight_types.cpp
     object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
@@ -18,6 +19,8 @@ weft_library(codegen
     emit/pointwise.cpp
     gpu/attention/backward.cpp gpu/attention/decoding.cpp gpu/attention/forward.cpp gpu/attention/slabs.cpp
     gpu/attention/tensor_cores.cpp gpu/attention/tiles.cpp gpu/intrinsics.cpp gpu/megakernel.cpp
+    gpu/attention/fragments.cpp gpu/attention/warpgroups.cpp gpu/call.cpp
+    gpu/mma/hopper.cpp gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/tiling.cpp
     gpu/source/intrinsics.cpp gpu/source/megakernel.cpp
     gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/language.cpp gpu/source/print.cpp
     gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp

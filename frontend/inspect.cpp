@@ -89,6 +89,11 @@ std::string inspect_kernel(const Graph& graph, std::string_view kernel, Stage st
       [&](ir::Module module) { return codegen::print_stage(std::move(module), stage, options, kernel); });
 }
 
+std::string inspect_after(const Graph& graph, std::string_view pass, const CompileOptions& options) {
+  return Trace::of(graph).with_module(
+      [&](ir::Module module) { return codegen::print_after(std::move(module), pass, options); });
+}
+
 Graph with_values(const Graph& graph, const std::vector<std::string>& names) {
   return Trace::of(graph).with_module([&](ir::Module module) {
     for (const ir::Function entry : module.entries()) {

@@ -13,7 +13,7 @@ endforeach()
 weft_library(ir
   SOURCES ${outputs}
     attention.cpp convolution.cpp interpreter/convolution.cpp
-    builder.cpp decompose.cpp diagnostics.cpp dialect.cpp epilogue.cpp index.cpp index_map.cpp module.cpp ops.cpp types.cpp
+    builder.cpp decompose.cpp diagnostics.cpp dialect.cpp epilogue.cpp index.cpp index_map.cpp module.cpp narrow.cpp ops.cpp types.cpp
     quantize.cpp screen.cpp strided.cpp traversal.cpp trees.cpp verify.cpp winograd.cpp
     interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
   PUBLIC weft::runtime weft_mlir)

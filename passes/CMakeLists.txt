@@ -8,10 +8,10 @@ weft_library(passes
     autodiff/collectives.cpp
     batch/axis_rules.cpp batch/constants.cpp batch/prove.cpp batch/rows.cpp batch/sizes.cpp
     fusion/acyclic_graph.cpp fusion/fuse.cpp fusion/groups.cpp fusion/roots.cpp
-    precision/lower_dequantize.cpp precision/mix.cpp precision/overflow.cpp precision/quantize_weights.cpp
-    precision/views.cpp
+    precision/activations.cpp precision/lower_dequantize.cpp precision/mix.cpp precision/overflow.cpp precision/quantize_weights.cpp
+    precision/quick_math.cpp precision/views.cpp
     ranks/data_parallel.cpp ranks/own_values.cpp ranks/shared_conditions.cpp ranks/weight_sources.cpp
-    blas.cpp check_finite.cpp dead_code.cpp decoded.cpp empty_tensors.cpp flows.cpp
+    blas.cpp check_finite.cpp dead_code.cpp decoded.cpp empty_tensors.cpp epilogue_work.cpp flows.cpp
     hoist_invariants.cpp invariants.cpp legalize.cpp matmul_layout.cpp
     packing.cpp rewrites.cpp simplify.cpp split_concats.cpp split_for_gpu.cpp split_reductions.cpp
     sum_after_scans.cpp

@@ -1,9 +1,10 @@
 #include "decoded.h"
+#include "epilogue_work.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/epilogue.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/strided.h"
 #include "weft/ir/traversal.h"
-#include "weft/passes/libraries.h"
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -25,9 +26,10 @@ bool is_of_convolution(mlir::Value operand) {
 }
 
 /// The same elements, as strides over memory.
-mlir::Value in_memory(Builder& b, mlir::Value operand, bool may_be_narrow) {
-  const std::optional<StridedMatrices> strided = StridedMatrices::of(operand, may_be_narrow);
-  if (!strided) return stored(b(operand));
+mlir::Value in_memory(Builder& b, mlir::Value operand, DType dtype) {
+  const std::optional<StridedMatrices> strided = StridedMatrices::of(operand, is_half(dtype));
+  if (!strided || dtype_of(strided->source) != dtype)
+    return widen(stored(is_half(dtype) ? narrowed(b(operand), dtype) : b(operand)));
   mlir::Operation* source = strided->source.getDefiningOp();
   if (!is_inlinable(source)) return operand;
   mlir::IRMapping mapping;
@@ -36,56 +38,69 @@ mlir::Value in_memory(Builder& b, mlir::Value operand, bool may_be_narrow) {
   return mapping.lookup(operand);
 }
 
+/// Whether a generated kernel on tensor cores saves one that a library would need, before it or after it.
+bool is_better_fused(MatmulOp op, DType half, const Target& target) {
+  const auto [batches, rows, depth] = split_at(shape_of(op.getLhs()), std::ssize(shape_of(op)) - 2);
+  const bool needs_copy =
+      llvm::any_of(op.getOperands(), [](mlir::Value factor) { return !StridedMatrices::of(factor, true); });
+  // A deep product with few tiles needs the library's way of cutting its depth.
+  if (depth > 4 * std::max(rows, shape_of(op).back())) return false;
+  const mlir::Value last =
+      target.has_blas_lt ? Epilogue::of(op, half, target.allows_tf32).result : op.getResult();
+  return needs_copy || has_epilogue_work(op, last);
+}
+
 /// The type in which the library reads both factors, unless the matmul is not for a library.
-std::optional<DType> factor_type(MatmulOp op, bool has_lt, const Invariants& invariants) {
+std::optional<DType> factor_type(MatmulOp op, const Target& target, const Invariants& invariants) {
   if (!is_float(dtype_of(op)) || op->getParentOfType<LibraryOp>() ||
       llvm::any_of(op.getOperands(), is_of_convolution))
     return std::nullopt;
-  std::array<mlir::Value, 2> factors{op.getLhs(), op.getRhs()};
-  const auto lhs = StridedMatrices::of(op.getLhs(), true), rhs = StridedMatrices::of(op.getRhs(), true);
-  if (lhs && rhs && dtype_of(lhs->source) == dtype_of(rhs->source) &&
-      (dtype_of(lhs->source) != bf16 || (has_lt && suits_blas_lt(op))))
-    factors = {lhs->source, rhs->source};
-  if (llvm::any_of(factors, [&](mlir::Value factor) { return is_decoded_weight(factor, invariants); }))
+  const std::optional<DType> half = half_type_of(op.getLhs(), op.getRhs());
+  if (half && target.fuses_epilogues && is_better_fused(op, *half, target)) return std::nullopt;
+  const auto is_stored_so = [&](mlir::Value factor) {
+    const std::optional<StridedMatrices> strided = StridedMatrices::of(factor, true);
+    return half && is_widened(factor, *half) && !(strided && is_decoded_weight(strided->source, invariants));
+  };
+  if (llvm::all_of(op.getOperands(), is_stored_so) &&
+      (half != bf16 || (target.has_blas_lt && suits_blas_lt(op))))
+    return half;
+  if (llvm::any_of(op.getOperands(),
+                   [&](mlir::Value factor) { return is_decoded_weight(factor, invariants); }))
     return std::nullopt;
-  return dtype_of(factors[0]);
+  return dtype_of(op);
 }
 
-void isolate(MatmulOp op, DType factors, bool has_lt, bool allows_tf32) {
-  const Epilogue epilogue =
-      has_lt && suits_blas_lt(op) ? Epilogue::of(op, factors, allows_tf32) : Epilogue{op.getResult()};
+void isolate(MatmulOp op, DType factors, const Target& target) {
+  const Epilogue epilogue = target.has_blas_lt && suits_blas_lt(op)
+                                ? Epilogue::of(op, factors, target.allows_tf32)
+                                : Epilogue{op.getResult()};
   mlir::Value last = epilogue.result;
   Builder b(last.getDefiningOp());
   mlir::Value bias = epilogue.bias;
   if (bias && is_inlinable(bias.getDefiningOp())) bias = stored(b(bias));
 
   b.setLoc(op.getLoc());
-  const Expr left = b(in_memory(b, op.getLhs(), is_narrow_float(factors)));
-  Expr y = matmul(left, b(in_memory(b, op.getRhs(), is_narrow_float(factors))));
+  const Expr left = b(in_memory(b, op.getLhs(), factors));
+  Expr y = matmul(left, b(in_memory(b, op.getRhs(), factors)));
   if (epilogue.is_narrow) y = cast(y, factors);
   if (bias) y = y + broadcast(reshape(b(bias), y.shape().back()), y.shape());
   b.setLoc(last.getLoc());
   last.replaceAllUsesWith(reshape(stored(epilogue.has_gelu ? spelled_gelu(y) : y), shape_of(last)));
 }
 
-void isolate_all(Module& module, bool has_lt, bool allows_tf32) {
+}  // namespace
+
+void isolate_matmuls(Module& module, const Target& target) {
   for (Function entry : module.entries()) {
     const Invariants invariants(entry);
     std::vector<std::pair<MatmulOp, DType>> chosen;
     entry.walk([&](MatmulOp op) {
-      if (const std::optional<DType> factors = factor_type(op, has_lt, invariants))
+      if (const std::optional<DType> factors = factor_type(op, target, invariants))
         chosen.emplace_back(op, *factors);
     });
-    for (auto [op, factors] : chosen) isolate(op, factors, has_lt, allows_tf32);
+    for (auto [op, factors] : chosen) isolate(op, factors, target);
   }
   remove_dead_code(module);
-}
-
-}  // namespace
-
-void isolate_matmuls(Module& module) { isolate_all(module, /*has_lt=*/false, /*allows_tf32=*/false); }
-void isolate_matmuls_with_epilogues(Module& module, bool allows_tf32) {
-  isolate_all(module, /*has_lt=*/true, allows_tf32);
 }
 
 }  // namespace weft::passes

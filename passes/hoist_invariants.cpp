@@ -3,6 +3,7 @@
 
 #include "invariants.h"
 #include "weft/ir/builder.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
 
@@ -12,7 +13,7 @@ namespace {
 using namespace ir;
 
 /// The last invariant values worth keeping on the way to the ops that must run on every call.
-Values values_to_keep(Function entry, const Invariants& invariants) {
+Values values_to_keep(Function entry, const Invariants& invariants, const Target& target) {
   Values frontier;
   for (mlir::Operation* op : ops_within(entry))
     if (op->getNumResults() != 1 || !invariants.contains(op->getResult(0)))
@@ -20,7 +21,9 @@ Values values_to_keep(Function entry, const Invariants& invariants) {
   llvm::SetVector<mlir::Value> kept;
   dependency_order(frontier, [&](mlir::Value value) {
     if (!invariants.contains(value)) return false;
-    if (!invariants.is_worth_keeping(value)) return true;
+    // Tensor cores read a narrow weight as it is.
+    const bool is_narrow = target.is_gpu() && (is_widened(value, f16) || is_widened(value, bf16));
+    if (is_narrow || !invariants.is_worth_keeping(value)) return true;
     kept.insert(value);
     return false;
   });
@@ -95,10 +98,10 @@ class Hoister {
 
 }  // namespace
 
-void hoist_invariants(Module& module) {
+void hoist_invariants(Module& module, const Target& target) {
   Hoister hoister(module);
   for (Function entry : module.entries())
-    for (const Values& group : group_by_shared_work(values_to_keep(entry, Invariants(entry))))
+    for (const Values& group : group_by_shared_work(values_to_keep(entry, Invariants(entry), target)))
       hoister.hoist(group);
   hoister.finish();
   remove_dead_code(module);

@@ -1,6 +1,7 @@
 #include "weft/communicator.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/decompose.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/passes/passes.h"
 
@@ -91,7 +92,10 @@ void legalize(Module& module) {
   // Only passes may promise these; graph text may claim anything.
   module.op().walk([](WhileOp loop) { loop.setTrips(0); });
   module.op().walk([](ScatterOp op) { op.setGrouped(false); });
-  module.op().walk([](mlir::Operation* op) { op->removeAttr(decoding_marker); });
+  module.op().walk([](mlir::Operation* op) {
+    op->removeAttr(decoding_marker);
+    op->removeAttr(quick_marker);
+  });
   module.op().walk(number_checks);
   module.op().walk(dissolve);
   module.op().walk(withdraw);

@@ -102,8 +102,8 @@ void replace_by_dots(MatmulOp op, Expr matrix, Expr vector) {
 
 }  // namespace
 
-void lay_out_matmuls(Module& module, bool pack_weights, Processor processor) {
-  const bool is_gpu = processor == Processor::gpu;
+void lay_out_matmuls(Module& module, const Target& target, bool pack_weights) {
+  const bool is_gpu = target.is_gpu();
   if (pack_weights && !is_gpu) share_panels(module);
   for (Function entry : module.entries()) {
     const Invariants invariants(entry);

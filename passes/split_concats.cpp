@@ -8,7 +8,7 @@ using namespace ir;
 // A kernel tests each part in turn for each element, and LLVM's time grows with the square of their number.
 // A GPU's kernel could not take many more operands either.
 void split_concats(Module& module) {
-  constexpr size_t most = max_gpu_operands / 2;
+  constexpr size_t most = 31;
   module.op().walk([](ConcatOp op) {
     Builder b(op);
     while (op.getNumOperands() > most) {

@@ -33,6 +33,16 @@ void group_scatter(ScatterOp op) {
   op.setGrouped(true);
 }
 
+/// A sum of two terms, as in the gradient of a pool whose windows overlap, is no kernel but an addition.
+void unroll_pair(ReduceOp op) {
+  if (op.getKind() != Reduction::sum || op.getAxes().size() != 1 ||
+      shape_of(op.getInput())[op.getAxes()[0]] != 2)
+    return;
+  Builder b(op);
+  const Expr x = b(op.getInput()), first = slice(x, op.getAxes()[0], 0, 1);
+  ir::replace(op, first + slice(x, op.getAxes()[0], 1, 1));
+}
+
 /// Sums within pieces, and adds to each the totals of those before it.
 void split_sum(RecurrenceOp op, bool has_f64) {
   const auto [before, length, after] = split_at(shape_of(op), op.getAxis());
@@ -51,9 +61,10 @@ void split_sum(RecurrenceOp op, bool has_f64) {
 
 }  // namespace
 
-void split_for_gpu(Module& module, bool has_f64) {
+void split_for_gpu(Module& module, const Target& target) {
+  module.op().walk(unroll_pair);
   module.op().walk(group_scatter);
-  module.op().walk([&](RecurrenceOp op) { split_sum(op, has_f64); });
+  module.op().walk([&](RecurrenceOp op) { split_sum(op, target.has_f64); });
   module.op().walk(split_gradient);
 }
 

@@ -15,6 +15,8 @@ struct Limits {
   /// The parts of a matmul are deep enough, and their results small enough, that adding those up costs next
   /// to nothing.
   int64_t matmul_parts, min_matmul_depth, partial_sums;
+  /// With no more elements than this, rows of four times the length take less time than a second kernel.
+  int64_t small_size = 0;
 };
 
 // A CPU reduces a row on one thread. Along the last axis it keeps some tens of partial results, and along the
@@ -22,7 +24,7 @@ struct Limits {
 // large vocabulary in one kernel.
 constexpr Limits cpu_limits{1 << 16, 1 << 12, 32, 2048, 1 << 19};
 // A GPU reduces a row in one block, and needs hundreds of those.
-constexpr Limits gpu_limits{1 << 16, 1 << 10, 256, 256, 1 << 21};
+constexpr Limits gpu_limits{1 << 16, 1 << 10, 256, 256, 1 << 21, 1 << 20};
 
 // A matmul that is not this much deeper than it is wide has enough tiles to share out.
 constexpr int64_t min_depth_ratio = 16;
@@ -38,7 +40,9 @@ Expr reduce_in_steps(Reduction kind, Expr x, Extents axes, const Limits& limits)
   const auto innermost = llvm::find_if(llvm::reverse(x.shape()), [](int64_t extent) { return extent > 1; });
   const bool is_contiguous = llvm::is_contained(axes, x.shape().rend() - innermost - 1);
   const int64_t limit = is_contiguous ? limits.contiguous_row : limits.strided_row;
-  if (reduced_size(x.shape(), axes) <= limit) return reduce(kind, x, axes);
+  const int64_t length = reduced_size(x.shape(), axes);
+  if (length <= limit || (!is_contiguous && length <= 4 * limit && size_of(x) <= limits.small_size))
+    return reduce(kind, x, axes);
 
   // The first step takes the inner axes that fit in a quarter of the limit, and a piece of the next.
   int64_t room = limit / 4;
@@ -82,10 +86,10 @@ bool is_isolated(MatmulOp op) {
 
 }  // namespace
 
-void split_reductions(Module& module, Processor processor) {
-  const Limits& limits = processor == Processor::gpu ? gpu_limits : cpu_limits;
+void split_reductions(Module& module, const Target& target) {
+  const Limits& limits = target.is_gpu() ? gpu_limits : cpu_limits;
   module.op().walk([&](MatmulOp op) {
-    if (processor == Processor::cpu || !is_isolated(op)) split_depth(op, limits);
+    if (!target.is_gpu() || !is_isolated(op)) split_depth(op, limits);
   });
   module.op().walk([&](ReduceOp op) {
     if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= limits.strided_row) return;

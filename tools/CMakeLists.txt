@@ -30,5 +30,5 @@ set_source_files_properties(cli/main.cpp PROPERTIES
 weft_share_header(weft_ml weft_cli_output weft-cli)
 
 add_executable(weft-opt opt/main.cpp)
-target_link_libraries(weft-opt PRIVATE weft::passes)
+target_link_libraries(weft-opt PRIVATE weft::codegen)
 weft_share_header(weft_ir weft-opt)

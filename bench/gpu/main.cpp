@@ -2,6 +2,8 @@
 //
 //   list kernels|models    a line for each row: its name, tolerance, gigabytes and settings
 //   report [ROW...]        the kernels, the bytes moved and the arena of each whole model, for CUDA
+//   steps ROW              the same for each step of one row
+//   source ROW             its CUDA C
 //   write ROW FOLDER       the row's data, for the peer
 //   time ROW FOLDER DEVICE LABEL [SETTING]    a contender, as peer.py describes it
 //
@@ -43,7 +45,7 @@ Workload filled(const Row& row) {
 void list(const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     fmt::print("{} {} {}", row.name, row.tolerance, row.gigabytes);
-    for (const Switch& each : row.switches) fmt::print(" {}", each.setting());
+    for (const Switch& each : row.switches) fmt::print(" {}", each.setting);
     fmt::print("\n");
   }
 }
@@ -57,6 +59,22 @@ void print_report(Words names, Scale scale) {
     fmt::print("{:<20} {:8} {:10.4g} {:10.4g}\n", name, step.kernels, step.bytes / 1e9,
                step.arena_bytes / 1e9);
   }
+}
+
+void print_steps(const Workload& workload) {
+  const Report whole = report(workload.graph, workload.options("cuda", timed_options));
+  for (const Report::Step& step : whole.entries.at(0).steps) {
+    if (step.is_else || step.action == Report::Step::Action::branch) continue;
+    Words ops;
+    for (const Report::Op& op : step.ops)
+      if (!op.is_indexing) ops.push_back(op.name + (op.is_backward ? "'" : ""));
+    fmt::print("{:<24} {:9.3f} MB  {}  {}\n", step.name, step.bytes / 1e6, fmt::join(ops, " "),
+               step.kernel ? whole.kernels[*step.kernel].schedule : "");
+  }
+}
+
+void print_source(const Workload& workload) {
+  fmt::print("{}", inspect(workload.graph, Stage::cuda, workload.options("cuda", timed_options)));
 }
 
 /// NumPy has no bf16, so that is written as i16.
@@ -127,7 +145,7 @@ void take_turns(const Row& row, const fs::path& folder, const std::string& devic
   if (!setting.empty()) {
     const auto found = std::ranges::find(row.switches, setting, &Switch::setting);
     if (found == row.switches.end()) fail("{} has no form with {}", row.name, setting);
-    gpu.*found->member = !(gpu.*found->member);
+    found->apply(gpu);
   }
   const Workload workload = filled(row);
   Context context(compile(workload.graph, workload.options(device, gpu)));
@@ -166,6 +184,10 @@ int main(int argc, char** argv) try {
     list(words[1] == "kernels" ? kernel_rows(scale) : model_rows(scale));
   else if (is("report", 0))
     print_report({words.begin() + 1, words.end()}, scale);
+  else if (is("steps", 1))
+    print_steps(find_row(words[1], scale).make());
+  else if (is("source", 1))
+    print_source(find_row(words[1], scale).make());
   else if (is("write", 2))
     write(filled(find_row(words[1], scale)), words[2]);
   else if (is("time", 4))

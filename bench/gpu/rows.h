@@ -35,22 +35,30 @@ struct Workload {
 /// Like the peer's, a step is one graph, so that no gap between launches counts.
 inline constexpr GpuOptions timed_options{.capture_libraries = true};
 
-/// An option that a row is also timed with, switched from those.
+/// A setting that a row is also timed with, in place of that in those.
 struct Switch {
-  std::string_view name;
-  bool GpuOptions::* member;
-
-  std::string setting() const { return std::string(name) + (timed_options.*member ? "=off" : "=on"); }
+  std::string_view setting;
+  void (*apply)(GpuOptions&);
 };
 
-inline constexpr Switch cublas{"cublas", &GpuOptions::cublas}, cublas_lt{"cublas_lt", &GpuOptions::cublas_lt},
-    cudnn{"cudnn", &GpuOptions::cudnn}, tf32{"tf32", &GpuOptions::tf32},
-    graph_capture{"graph_capture", &GpuOptions::graph_capture},
-    capture_libraries{"capture_libraries", &GpuOptions::capture_libraries},
-    pinned_staging{"pinned_staging", &GpuOptions::pinned_staging},
-    tensor_cores{"tensor_cores", &GpuOptions::tensor_cores},
-    f64_attention{"f64_attention", &GpuOptions::f64_attention},
-    split_keys{"split_keys", &GpuOptions::split_keys}, megakernel{"megakernel", &GpuOptions::megakernel};
+template <auto member, auto value>
+void set_option(GpuOptions& options) {
+  options.*member = value;
+}
+
+inline constexpr Switch cublas{"cublas=off", set_option<&GpuOptions::cublas, false>},
+    cublas_lt{"cublas_lt=off", set_option<&GpuOptions::cublas_lt, false>},
+    cudnn{"cudnn=off", set_option<&GpuOptions::cudnn, false>},
+    tf32{"tf32=on", set_option<&GpuOptions::tf32, true>},
+    graph_capture{"graph_capture=off", set_option<&GpuOptions::graph_capture, false>},
+    capture_libraries{"capture_libraries=off", set_option<&GpuOptions::capture_libraries, false>},
+
+    f64_attention{"f64_attention=off", set_option<&GpuOptions::f64_attention, false>},
+    split_keys{"split_keys=off", set_option<&GpuOptions::split_keys, false>},
+    megakernel{"megakernel=on", set_option<&GpuOptions::megakernel, true>},
+    older_architecture{"architecture=80", set_option<&GpuOptions::architecture, 80>},
+    fuse_epilogues{"fuse_epilogues=off", set_option<&GpuOptions::fuse_epilogues, false>},
+    dependent_launch{"dependent_launch=off", set_option<&GpuOptions::dependent_launch, false>};
 
 struct Row {
   std::string name;

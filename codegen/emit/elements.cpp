@@ -7,6 +7,21 @@ namespace weft::codegen {
 
 using namespace ir;
 
+namespace {
+
+/// The elements of operands that these are computed from, or none if finding them takes a load.
+std::vector<Access> loads_for(llvm::ArrayRef<Access> elements) {
+  AccessWalker walker;
+  for (const Access& element : elements) walker.walk(element);
+  for (const Access& access : walker.computed())
+    if (llvm::isa<GatherOp, DynamicSliceOp>(access.value.getDefiningOp())) return {};
+  std::vector<Access> loads = walker.leaves();
+  std::erase_if(loads, [](const Access& load) { return load.value.getDefiningOp() != nullptr; });
+  return loads;
+}
+
+}  // namespace
+
 Number Elements::get(mlir::Value value, const Index& position) {
   if (const auto found = provided_.find(value); found != provided_.end()) return found->second;
   const Access access{value, value.getDefiningOp<ConstantOp>() ? 0 : position};
@@ -33,11 +48,18 @@ Number Elements::find_bits(mlir::Value value, const Index& position) {
     return select(condition, if_true, bits(op->getOperand(2), position));
   }
   if (llvm::isa<BitcastOp>(op)) return bitcast(bits(op->getOperand(0), position), storage_type(dtype));
-  return encode(get(value, position), dtype);
+  const Number element = get(value, position);
+  // It has been rounded already. LLVM sees that for a CPU, but NVRTC cannot see into the instruction.
+  if (dtype == bf16 && kernel_.target().is_gpu()) return convert(bitcast(element, u32) >> 16, u16);
+  return encode(element, dtype);
 }
 
 Index Elements::read_index(const Access& access, int64_t extent) {
   return kernel_.bind(clamp(get(access.value, access.position), 0, extent - 1), extent);
+}
+
+void Elements::preload(llvm::ArrayRef<Access> elements) {
+  for (const auto& [value, position] : loads_for(elements)) bits(value, position);
 }
 
 Number Elements::compute(mlir::Value value, const Index& position) {
@@ -98,17 +120,11 @@ Number Elements::move(mlir::Operation* op, const Index& position, bool as_bits) 
 Buffer as_stored(const Buffer& buffer) { return {buffer.memref, storage_type(buffer.dtype), buffer.size}; }
 
 void prefetch(KernelBuilder& kernel, llvm::ArrayRef<Access> elements, Cache cache) {
-  AccessWalker walker;
-  for (const Access& element : elements) walker.walk(element);
-  for (const Access& access : walker.computed())
-    if (llvm::isa<GatherOp, DynamicSliceOp>(access.value.getDefiningOp())) return;
-  for (const auto& [value, position] : walker.leaves()) {
-    // What is small, such as a bias, stays in the cache.
-    constexpr size_t repeated_bytes = 64 << 10;
-    auto argument = llvm::dyn_cast<mlir::BlockArgument>(value);
-    if (argument && type_of(value).bytes() > repeated_bytes)
-      kernel.prefetch(kernel.input(argument.getArgNumber()), position, cache);
-  }
+  // What is small, such as a bias, stays in the cache.
+  constexpr size_t repeated_bytes = 64 << 10;
+  for (const auto& [value, position] : loads_for(elements))
+    if (type_of(value).bytes() > repeated_bytes)
+      kernel.prefetch(kernel.input(llvm::cast<mlir::BlockArgument>(value).getArgNumber()), position, cache);
 }
 
 }  // namespace weft::codegen

@@ -23,6 +23,10 @@ class Elements {
   /// they are, which a conversion to f32 and back does not do for a NaN.
   Number bits(mlir::Value value, const Index& position);
 
+  /// Loads now what these elements will need. A GPU's compiler moves no load above a store, so a thread that
+  /// is to have several under way must ask for them first.
+  void preload(llvm::ArrayRef<ir::Access> elements);
+
   /// Gives the element of a reduction or a matmul. Fusion has made sure that no other is asked for.
   void provide(mlir::Value value, Number element) { provided_[value] = element; }
   /// Gives one element of a value that could also be computed.

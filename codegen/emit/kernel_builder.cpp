@@ -50,14 +50,22 @@ KernelBuilder::KernelBuilder(mlir::ModuleOp module, llvm::StringRef name, ir::Ke
   for (auto [buffer, argument] : llvm::zip(buffers_, function_.getArguments())) buffer.memref = argument;
 }
 
-Buffer KernelBuilder::allocate(DType dtype, int64_t size) {
+Buffer KernelBuilder::allocate(DType dtype, int64_t size) { return scratch_at(scratch_bytes_, dtype, size); }
+
+Buffer KernelBuilder::reuse(const Buffer& first, DType dtype, int64_t size) {
+  auto shift =
+      first.memref.getDefiningOp<memref::ViewOp>().getByteShift().getDefiningOp<mlir::arith::IndexCastOp>();
+  return scratch_at(shift.getIn().getDefiningOp<mlir::arith::ConstantIntOp>().value(), dtype, size);
+}
+
+Buffer KernelBuilder::scratch_at(int64_t offset, DType dtype, int64_t size) {
   mlir::BlockArgument scratch = function_.getArgument(buffers_.size() + 1);
   const mlir::OpBuilder::InsertionGuard guard(builder_);
   builder_.setInsertionPointToStart(&function_.front());
-  const mlir::Value view =
-      memref::ViewOp::create(builder_, memref_type(builder_.getContext(), dtype, size), scratch,
-                             address(integer(scratch_bytes_)), mlir::ValueRange());
-  scratch_bytes_ += llvm::alignTo(size * size_of(dtype), cache_line);
+  const mlir::Value view = memref::ViewOp::create(builder_, memref_type(builder_.getContext(), dtype, size),
+                                                  scratch, address(integer(offset)), mlir::ValueRange());
+  scratch_bytes_ =
+      std::max<int64_t>(scratch_bytes_, offset + llvm::alignTo(size * size_of(dtype), cache_line));
   scratch.setType(memref_type(builder_.getContext(), u8, scratch_bytes_));
   function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), {}));
   return {view, dtype, size};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "emit/control.h"
+
 #include "weft/codegen/target.h"
 #include "weft/ir/index.h"
 #include "weft/ir/ops.h"
@@ -47,6 +48,8 @@ class KernelBuilder {
 
   /// Sets aside a part of the scratch, aligned to a cache line.
   Buffer allocate(DType dtype, int64_t size);
+  /// Another buffer in the place of the parts from `first` on, which are no longer needed.
+  Buffer reuse(const Buffer& first, DType dtype, int64_t size);
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
   /// Says that the kernel reads its task as `artifact::Kernel::cuts` describes.
@@ -77,6 +80,7 @@ class KernelBuilder {
   void report(int64_t check);
 
  private:
+  Buffer scratch_at(int64_t offset, DType dtype, int64_t size);
   mlir::Value address(Number offset);
   Number load_one(const Buffer& buffer, Number offset);
   Number load_run(const Buffer& buffer, Number offset, int lanes);
@@ -94,6 +98,7 @@ class KernelBuilder {
   mlir::func::FuncOp function_;
   std::vector<Buffer> buffers_;
   unsigned inputs_;
+
   int64_t scratch_bytes_ = 0;
   uint8_t cuts_ = 0;
   std::vector<Number> variables_;

@@ -4,6 +4,7 @@
 
 #include "emit/conversion.h"
 #include "math/functions.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::codegen {
 namespace {
@@ -114,6 +115,16 @@ Number call_library(std::string_view function, llvm::ArrayRef<Number> operands) 
   return add_op(fmt::format("math.{}", function == "pow" ? "powf" : function), operands);
 }
 
+Number round_to(Number x, DType dtype, Math math) {
+  if (math == Math::inlined || dtype != bf16 || x.dtype() != f32) return cast(x, dtype);
+  auto& b = x.builder();
+  const mlir::Type wide = x.value().getType();
+  const mlir::Type narrow =
+      x.lanes() > 0 ? mlir::Type(mlir::VectorType::get(x.lanes(), b.getBF16Type())) : b.getBF16Type();
+  return x.with(
+      mlir::arith::ExtFOp::create(b, wide, mlir::arith::TruncFOp::create(b, narrow, x.value()).getResult()));
+}
+
 Number order_key(Number x) {
   if (!is_float(x.dtype())) return x.dtype() == u64 ? bitcast(x, i64) ^ INT64_MIN : convert(x, i64);
   const Number magnitude = convert(bitcast(abs(x), x.dtype() == f32 ? i32 : i64), i64);
@@ -121,6 +132,8 @@ Number order_key(Number x) {
 }
 
 Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math math) {
+  const DType dtype = dtype_of(op->getResult(0));
+  if (llvm::isa<CastOp>(op)) return round_to(operands[0], dtype, math);
   Number result = math == Math::library ? library_rule(op, operands) : Number();
   if (!result)
     visit(op, [&]<class Op>(Op typed) {
@@ -133,10 +146,11 @@ Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math
       else
         result = rule(typed, operands[0], operands[1], operands[2]);
     });
+  if (math == Math::library && op->hasAttr(quick_marker))
+    result.value().getDefiningOp()->setAttr(quick_marker, result.builder().getUnitAttr());
   // A narrow float is rounded after every op, so no result depends on what was fused or stored.
-  const DType dtype = dtype_of(op->getResult(0));
-  const bool is_exact = llvm::isa<CastOp, BitcastOp, SelectOp, NegOp, AbsOp, MaxOp, MinOp>(op);
-  return is_narrow_float(dtype) && !is_exact ? cast(result, dtype) : result;
+  const bool is_exact = llvm::isa<BitcastOp, SelectOp, NegOp, AbsOp, MaxOp, MinOp>(op);
+  return is_narrow_float(dtype) && !is_exact ? round_to(result, dtype, math) : result;
 }
 
 Number combine(Reduction kind, Number total, Number next, Math math) {

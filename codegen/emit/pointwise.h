@@ -8,6 +8,9 @@ namespace weft::codegen {
 /// Whether functions such as `exp` are written out, or are single ops that a printer turns into calls.
 enum class Math : uint8_t { inlined, library };
 
+/// `cast`, with a GPU's instruction for bf16.
+Number round_to(Number x, DType dtype, Math math);
+
 /// Elements of a pointwise op's result, from those of its operands.
 Number emit_pointwise(mlir::Operation* op, llvm::ArrayRef<Number> operands, Math math);
 

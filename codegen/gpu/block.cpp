@@ -15,6 +15,8 @@ constexpr int exchange_radix = 16;
 Index thread_of(KernelBuilder& kernel, int threads) {
   auto& b = kernel.builder();
   b.getContext()->loadDialect<mlir::gpu::GPUDialect>();
+  const mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&kernel.function().front());
   const mlir::Value id = mlir::gpu::ThreadIdOp::create(b, mlir::gpu::Dimension::x);
   return kernel.bind({b, mlir::arith::IndexCastOp::create(b, b.getI32Type(), id), i32}, threads);
 }
@@ -57,6 +59,10 @@ Buffer Block::shared(llvm::StringRef name, DType dtype, int64_t size) const {
   return named(kernel.allocate(dtype, size), name);
 }
 
+Buffer Block::reuse(const Buffer& first, llvm::StringRef name, DType dtype, int64_t size) const {
+  return named(kernel.reuse(first, dtype, size), name);
+}
+
 Buffer Block::registers(llvm::StringRef name, DType dtype, int64_t size) const {
   auto& b = kernel.builder();
   const mlir::OpBuilder::InsertionGuard guard(b);
@@ -68,6 +74,15 @@ Buffer Block::registers(llvm::StringRef name, DType dtype, int64_t size) const {
 void Block::barrier(Memory memory) const {
   mlir::Operation* op = mlir::gpu::BarrierOp::create(kernel.builder());
   if (memory == Memory::all) op->setAttr(global_marker, kernel.builder().getUnitAttr());
+}
+
+void Block::while_waiting(llvm::function_ref<void()> body) const {
+  mlir::Block& ops = kernel.function().front();
+  const auto wait = llvm::find_if(ops, [](mlir::Operation& op) { return op.hasAttr(await_marker); });
+  if (wait == ops.end()) return;
+  const mlir::OpBuilder::InsertionGuard guard(kernel.builder());
+  kernel.builder().setInsertionPoint(&*wait);
+  body();
 }
 
 Numbers Block::fold(int64_t count, const Numbers& state, Step step) const {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "emit/kernel_view.h"
+#include "weft/runtime/artifact.h"
 
 namespace weft::codegen::gpu {
 
@@ -12,6 +13,10 @@ namespace weft::codegen::gpu {
 /// for all memory, and that of a buffer whose loads must happen where they stand.
 inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll",
                                      global_marker = "weft.global", volatile_marker = "weft.volatile";
+
+/// The attribute of a function that says how many of its blocks a multiprocessor must have registers for, and
+/// that of the op at which a kernel waits for the one before it.
+inline constexpr llvm::StringLiteral resident_marker = "weft.resident", await_marker = "weft.awaits";
 
 /// The accesses that a barrier puts in order. Global memory matters where a result overwrites an input, and
 /// waiting for it would stall loads that run ahead.
@@ -24,6 +29,10 @@ struct Grid {
   int64_t blocks;
   int threads;
   int phases = 1;
+  int resident_blocks = 1;  ///< that a multiprocessor must have registers for
+  /// As in `artifact::Kernel`.
+  bool has_dynamic_scratch = false;
+  std::vector<artifact::TmaMap> tensor_maps;
 
   /// For a thread to each of `count` things.
   static Grid covering(int64_t count, const Target& target);
@@ -57,9 +66,14 @@ class Block {
   Number phase() const;
 
   Buffer shared(llvm::StringRef name, DType dtype, int64_t size) const;
+  /// In the place of the shared memory from `first` on.
+  Buffer reuse(const Buffer& first, llvm::StringRef name, DType dtype, int64_t size) const;
   /// An array of the thread's own. It is in registers if only unrolled loops index it.
   Buffer registers(llvm::StringRef name, DType dtype, int64_t size) const;
   void barrier(Memory memory = Memory::shared) const;
+  /// Runs `body` before the kernel waits for the one before it, or not at all if it is not started early. The
+  /// body may only prefetch.
+  void while_waiting(llvm::function_ref<void()> body) const;
 
   Numbers fold(int64_t count, const Numbers& state, Step step) const;
   void repeat(int64_t count, Body body) const;
@@ -75,7 +89,7 @@ class Block {
   Numbers all_reduce(Numbers values, Teams teams, Combine combine);
 
   KernelBuilder& kernel;
-  const Grid grid;
+  Grid grid;
   const Index number, thread;
 
  private:

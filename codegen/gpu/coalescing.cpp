@@ -71,7 +71,21 @@ int Plane::lanes_in_memory(DType otherwise) const {
 
 int most_lanes(const KernelView& view) {
   const auto is_f64 = [](mlir::Value value) { return dtype_of(value) == f64; };
-  return llvm::any_of(view.op->getOperands(), is_f64) || llvm::any_of(view.outputs, is_f64) ? 2 : 4;
+  if (llvm::any_of(view.op->getOperands(), is_f64) || llvm::any_of(view.outputs, is_f64)) return 2;
+  // What is repeated stays in the cache.
+  const auto is_stream = [&](mlir::Value value) { return 4 * size_of(value) > view.domain.size(); };
+  const auto is_wide = [&](mlir::Value value) { return is_stream(value) && size_of(dtype_of(value)) > 2; };
+  const auto operands = view.op->getOperands();
+  const bool is_narrow = llvm::any_of(operands, is_stream) && llvm::none_of(operands, is_wide) &&
+                         llvm::none_of(view.outputs, is_wide);
+  return is_narrow ? 8 : 4;
+}
+
+RowLayout::RowLayout(bool is_along, int64_t rows, int team, int most_threads) : is_along(is_along) {
+  const int threads =
+      std::clamp<int64_t>(power_of_two(rows * team), min_threads, std::max(team, most_threads));
+  grid = {llvm::divideCeilSigned(rows * team, threads), threads};
+  teams = {team, is_along ? 1 : threads / team};
 }
 
 RowLayout::RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target)
@@ -80,7 +94,7 @@ RowLayout::RowLayout(const Plane& plane, int elements_each, int most_threads, co
   const int64_t along = std::max(power_of_two(llvm::divideCeil(plane.columns, elements_each)),
                                  std::min<int64_t>(power_of_two(plane.columns / 4), 8));
   const int64_t across =
-      std::min({power_of_two(target.resident_threads / plane.rows), power_of_two(plane.columns / 8),
+      std::min({power_of_two(target.resident_threads() / plane.rows), power_of_two(plane.columns / 8),
                 target.block_threads / std::min<int64_t>(power_of_two(plane.rows), min_threads)});
   teams.size = std::min<int64_t>({is_along ? along : across, most_threads, target.block_threads});
   grid = Grid::covering(plane.rows * teams.size, target);

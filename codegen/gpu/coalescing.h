@@ -20,7 +20,7 @@ struct Plane {
   int lanes_in_memory(DType otherwise) const;
 };
 
-/// The lanes of 16 bytes of a kernel's widest float, and at most 4.
+/// The lanes in 16 bytes of the widest floats that a kernel streams: from 2 for f64 to 8 for f16 and bf16.
 int most_lanes(const KernelView& view);
 
 /// How threads share rows: in teams that each take one.
@@ -28,6 +28,8 @@ struct RowLayout {
   /// A team has about a thread for `elements_each` along a row in memory. Across rows it is only as large as
   /// it takes to fill the device.
   RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target);
+
+  RowLayout(bool is_along, int64_t rows, int team, int most_threads);
 
   /// Past the last for some threads.
   Index row(const Block& block) const {

@@ -32,7 +32,7 @@ Tiling choose_tiling(int64_t batches, int64_t rows, int64_t columns, DType dtype
                           llvm::divideCeil(columns, t.columns());
     const double work = t.rows_each * t.columns_each + shared_cost * (t.rows_each + t.columns_each) +
                         global_cost * (t.rows() + t.columns()) / t.threads();
-    const double time = work * std::max(1.0, blocks * t.threads() / target.resident_threads);
+    const double time = work * std::max(1.0, blocks * t.threads() / target.resident_threads());
     if (time < least) std::tie(least, best) = std::pair(time, t);
   };
   for (int down = 1; down <= target.block_threads; down *= 2)
@@ -46,6 +46,7 @@ Tiling choose_tiling(int64_t batches, int64_t rows, int64_t columns, DType dtype
 }  // namespace
 
 Grid schedule_contraction(const KernelView& view, KernelBuilder& kernel) {
+  if (const std::optional<Grid> grid = schedule_on_tensor_cores(view, kernel)) return *grid;
   auto op = llvm::cast<MatmulOp>(view.dominant.front());
   const auto [batches, rows, depth] = split_at(shape_of(op.getLhs()), std::ssize(shape_of(op)) - 2);
   const int64_t columns = shape_of(op).back();

@@ -1,53 +1,37 @@
 #include "gpu/intrinsics.h"
 
-#include <fmt/core.h>
-#include <mlir/Dialect/EmitC/IR/EmitC.h>
-
 namespace weft::codegen::gpu {
-namespace {
 
-class Call {
- public:
-  explicit Call(KernelBuilder& kernel) : kernel_(kernel) {}
-
-  Call& with(const Numbers& numbers) {
-    for (const Number& number : numbers) operands_.push_back(number.value());
-    return *this;
-  }
-
-  /// The printer makes one pointer of a buffer's address and the operand after it.
-  Call& with(const Place& place) {
-    operands_.push_back(
-        mlir::memref::ExtractAlignedPointerAsIndexOp::create(kernel_.builder(), place.buffer.memref));
-    return with({kernel_.evaluate(place.position)});
-  }
-
-  Numbers to(const std::string& name, size_t results = 0, DType dtype = u32) {
-    auto& b = kernel_.builder();
-    b.getContext()->loadDialect<mlir::emitc::EmitCDialect>();
-    const llvm::SmallVector<mlir::Type> types(results, number_type(b.getContext(), dtype, 0));
-    Numbers numbers;
-    for (const mlir::Value result : mlir::emitc::CallOpaqueOp::create(b, types, name, operands_).getResults())
-      numbers.emplace_back(b, result, dtype);
-    return numbers;
-  }
-
- private:
-  KernelBuilder& kernel_;
-  llvm::SmallVector<mlir::Value> operands_;
-};
-
-}  // namespace
-
-void copy_ahead(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside) {
+void cp_async(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside) {
   Call(kernel)
       .with(to)
       .with(from)
       .with({is_inside ? is_inside : kernel.constant(boolean, true)})
-      .to("copy_ahead");
+      .to("cp_async");
 }
 
 void wait_for_copies(KernelBuilder& kernel) { Call(kernel).to("wait_for_copies"); }
+
+void commit_copies(KernelBuilder& kernel) {
+  Call(kernel)
+      .defined_as(R"cuda(() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" : : : "memory");
+#endif
+})cuda")
+      .to("cp_async_commit");
+}
+
+void wait_for_groups(KernelBuilder& kernel, int pending) {
+  Call(kernel)
+      .defined_as(fmt::format(R"cuda(() {{
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group {};" : : : "memory");
+#endif
+}})cuda",
+                              pending))
+      .to(fmt::format("cp_async_wait_{}", pending));
+}
 
 Numbers load_matrices(KernelBuilder& kernel, const Place& row, bool by_columns) {
   return Call(kernel).with(row).to(by_columns ? "load_columns" : "load_rows", 4);

@@ -2,22 +2,21 @@
 
 // Instructions that only CUDA has. Each is a call of a small function that the source defines, with a
 // replacement for the GPUs that lack it. All 32 threads of a warp must reach those that work on matrices.
+// Each place is at a multiple of 16 bytes.
 
-#include "emit/kernel_builder.h"
+#include "gpu/call.h"
 
 namespace weft::codegen::gpu {
 
-/// An element of a buffer, at a multiple of 16 bytes.
-struct Place {
-  const Buffer& buffer;
-  Index position;
-};
-
 /// Starts to copy 16 bytes from global to shared memory, or unless `is_inside` to write zeros there. No
 /// number means that it is.
-void copy_ahead(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside);
+void cp_async(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside);
 /// Until the thread's own copies have arrived.
 void wait_for_copies(KernelBuilder& kernel);
+/// Makes a group of the thread's copies since the last group.
+void commit_copies(KernelBuilder& kernel);
+/// Until all but the thread's last `pending` groups have arrived.
+void wait_for_groups(KernelBuilder& kernel, int pending);
 
 /// Four 8x8 matrices of 16-bit elements from shared memory. Lane `8 * m + r` names row `r` of matrix `m`.
 /// Lane `4 * g + t` gets a word of each: the elements `2 * t` and `2 * t + 1` of its row `g`, or of that

@@ -7,6 +7,7 @@
 #include <mlir/IR/Verifier.h>
 #include <mlir/Transforms/CSE.h>
 
+#include "gpu/mma/hopper.h"
 #include "gpu/schedules.h"
 #include "plan/kernel_set.h"
 
@@ -48,17 +49,24 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
+    if (target.has_dependent_launch) await_earlier_kernel(kernel);
+
     // Not a branch around it all, since PoCL miscompiles barriers within one.
     if (holder->hasAttr(guard_marker)) kernel.guard_results(kernel.all_is_well());
     const Grid grid = schedule(view, kernel);
     if (grid.blocks > INT32_MAX)
       ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);
-    if (kernel.scratch_bytes() > target.shared_bytes)
+    if (kernel.scratch_bytes() >
+        (grid.has_dynamic_scratch ? target.dynamic_shared_bytes : target.shared_bytes))
       ir::internal_error(
           fmt::format("{} takes {} bytes of shared memory", holder.getName().str(), kernel.scratch_bytes()));
     table.push_back({holder.getName().str(), static_cast<uint32_t>(grid.blocks),
                      static_cast<uint64_t>(kernel.scratch_bytes()), static_cast<uint32_t>(grid.threads),
                      static_cast<uint32_t>(grid.phases)});
+    table.back().has_dynamic_scratch = grid.has_dynamic_scratch;
+    table.back().tensor_maps = grid.tensor_maps;
+    if (grid.resident_blocks > 1)
+      kernel.function()->setAttr(resident_marker, kernel.builder().getI32IntegerAttr(grid.resident_blocks));
   }
   if (verify)
     if (auto error = ir::first_error(kernels.getContext(), [&] { return mlir::verify(*functions); }))

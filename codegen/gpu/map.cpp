@@ -1,5 +1,5 @@
-// Maps. A thread takes one vector of the results. An input that is transposed goes through a tile of shared
-// memory, so that it too is read along its rows.
+// Maps. A thread takes one vector of the results, or a few of many. An input that is transposed goes through
+// a tile of shared memory, so that it too is read along its rows.
 
 #include "emit/conversion.h"
 #include "gpu/coalescing.h"
@@ -40,6 +40,17 @@ std::optional<Transposition> find_transposition(const KernelView& view) {
         return Transposition{digit.extent, digit.divisor};
   }
   return std::nullopt;
+}
+
+/// The vectors for each thread. Several put more loads under way, and share what is repeated, such as a bias.
+int turns_for(const KernelView& view, int64_t vectors, const Target& target) {
+  constexpr int most_ops = 100, waves = 8;
+  if (std::ssize(view.op->getRegion(0).front().getOperations()) > most_ops) return 1;
+  int turns = 4;
+  while (turns > 1 && (vectors % (int64_t{turns} * target.block_threads) != 0 ||
+                       vectors / turns < waves * target.resident_threads()))
+    turns /= 2;
+  return turns;
 }
 
 Grid transpose(const KernelView& view, KernelBuilder& kernel, const Transposition& t) {
@@ -98,11 +109,22 @@ Grid schedule_map(const KernelView& view, KernelBuilder& kernel) {
   const int64_t size = view.domain.size();
   const Plane plane{1, size, [&](const Index&, const Index& position) { return reads_at(view, position); }};
   const int lanes = size > kernel.target().block_threads ? plane.lanes(most_lanes(view)) : 1;
-  const Block block(kernel, Grid::covering(size / lanes, kernel.target()));
-  block.within(block.everywhere(), size / lanes, [&](const Index& vector) {
-    Elements elements(kernel, lanes);
-    view.emit_outputs(kernel, elements, vector * lanes + Index::lane(lanes), 0, lanes);
-  });
+  const int turns = turns_for(view, size / lanes, kernel.target());
+  const Block block(kernel, Grid::covering(size / lanes / turns, kernel.target()));
+  const auto position = [&](const Index& vector) { return vector * lanes + Index::lane(lanes); };
+  Elements elements(kernel, lanes);
+  if (turns == 1) {
+    block.within(block.everywhere(), size / lanes, [&](const Index& vector) {
+      view.emit_outputs(kernel, elements, position(vector), 0, lanes);
+    });
+    return block.grid;
+  }
+  const auto own = [&](int turn) {
+    return position((block.number * turns + turn) * block.grid.threads + block.thread);
+  };
+  for (int turn = 0; turn < turns; ++turn)
+    for (const mlir::Value output : view.outputs) elements.preload(Access{output, own(turn)});
+  for (int turn = 0; turn < turns; ++turn) view.emit_outputs(kernel, elements, own(turn), 0, lanes);
   return block.grid;
 }
 

@@ -10,6 +10,8 @@ namespace weft::codegen::gpu {
 Grid schedule_map(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_reduction(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_contraction(const KernelView& view, KernelBuilder& kernel);
+/// The same on tensor cores, if the target and the factors allow. Otherwise it writes nothing.
+std::optional<Grid> schedule_on_tensor_cores(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_attention(const KernelView& view, KernelBuilder& kernel);
 Grid schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel);
 /// The result already holds the elements that the update starts from.

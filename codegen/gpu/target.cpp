@@ -11,7 +11,19 @@
 
 namespace weft::codegen::gpu {
 
-Target target_for(const CompileOptions& options) {
+namespace {
+
+/// What NVIDIA's GPUs have from one compute capability on.
+struct Architecture {
+  int number;
+  int shared_kibibytes;  ///< for a block that asks for it: the least of any GPU that gets this code
+  bool is_hopper;
+};
+
+constexpr Architecture architectures[] = {{90, 227, true}, {80, 99, false}, {75, 64, false}, {0, 48, false}};
+
+/// All that does not depend on the architecture.
+Target common_target(const CompileOptions& options) {
   const std::string kind = options.target.substr(0, options.target.find(':'));
   const llvm::StringRef number = llvm::StringRef(options.target).substr(kind.size());
   if (unsigned ignored = 0;
@@ -39,21 +51,54 @@ Target target_for(const CompileOptions& options) {
   if (bytes < 16 << 10 || bytes > 48 << 10)
     fail("{}: shared_bytes is {}, but must be from 16 to 48 KiB", options.target, bytes);
   if (multiprocessors < 1) fail("multiprocessors is {}, but must be at least 1", multiprocessors);
-  return {.level = kind,
-          .vector_bytes = 16,
-          .block_threads = threads,
-          .shared_bytes = bytes,
-          .warp_threads = is_cuda ? 32 : 0,
-          .resident_threads = int64_t{256} * multiprocessors,
-          .has_blas = is_cuda && options.gpu.cublas,
-          .has_f64 = has_f64,
-          .has_blas_lt = is_cuda && options.gpu.cublas && options.gpu.cublas_lt,
-          .has_dnn = is_cuda && options.gpu.cudnn,
-          .allows_tf32 = is_cuda && options.gpu.tf32,
-          .has_tensor_cores = is_cuda && options.gpu.tensor_cores,
-          .has_f64_attention = is_cuda && options.gpu.f64_attention,
-          .splits_keys = options.gpu.split_keys,
-          .has_megakernel = is_cuda && options.gpu.megakernel};
+  return {
+      .level = kind,
+      .vector_bytes = 16,
+      .block_threads = threads,
+      .shared_bytes = bytes,
+      .warp_threads = is_cuda ? 32 : 0,
+      .multiprocessors = multiprocessors,
+      // OpenCL promises 1,024 bytes of parameters, and an operand takes 16. CUDA has 4,096 and takes 8, which
+      // leaves half for tensor maps and for the other parts of a megakernel.
+      .kernel_operands = is_cuda ? size_t{254} : 62,
+      .has_blas = is_cuda && options.gpu.cublas,
+      .has_f64 = has_f64,
+      .has_blas_lt = is_cuda && options.gpu.cublas && options.gpu.cublas_lt,
+      // Weights are quantised in matmuls, which cuDNN would go round.
+      .has_dnn = is_cuda && options.gpu.cudnn && options.optimize && options.weights == WeightType::unchanged,
+      .allows_tf32 = is_cuda && options.gpu.tf32,
+      .has_tensor_cores = is_cuda && options.gpu.tensor_cores,
+      .has_f64_attention = is_cuda && options.gpu.f64_attention,
+      .splits_keys = options.gpu.split_keys,
+      .has_megakernel = is_cuda && options.gpu.megakernel,
+      .fuses_epilogues = is_cuda && options.gpu.tensor_cores && options.gpu.fuse_epilogues,
+
+      .large_block_threads =
+          is_cuda && options.gpu.block_threads == 0 && options.gpu.shared_bytes == 0 ? 1024 : threads};
+}
+
+}  // namespace
+
+std::vector<Target> targets_for(const CompileOptions& options) {
+  const Target common = common_target(options);
+  if (common.level != "cuda") return {common};
+  const GpuOptions& gpu = options.gpu;
+  if (llvm::none_of(architectures, [&](const Architecture& each) {
+        return each.number > 0 && each.number == gpu.architecture;
+      }))
+    fail("{}: architecture is {}, but must be 75, 80 or 90", options.target, gpu.architecture);
+  std::vector<Target> targets;
+  for (const auto& [number, shared_kibibytes, is_hopper] : architectures) {
+    // Megakernels are steps, which all of an artifact's code has in common.
+    if (number > gpu.architecture || (gpu.megakernel && number > 0)) continue;
+    Target& target = targets.emplace_back(common);
+    target.architecture = number;
+    target.dynamic_shared_bytes = gpu.shared_bytes > 0 ? gpu.shared_bytes : shared_kibibytes << 10;
+    target.has_wgmma = is_hopper && gpu.tensor_cores && target.block_threads >= 128;
+    target.has_tma = target.has_wgmma;
+    target.has_dependent_launch = is_hopper && gpu.dependent_launch;
+  }
+  return targets;
 }
 
 }  // namespace weft::codegen::gpu

@@ -4,7 +4,8 @@
 
 namespace weft::codegen::gpu {
 
-/// The GPU that the options name, within the limits of the device if that is here.
-Target target_for(const CompileOptions& options);
+/// The GPU that the options name, within the limits of the device if that is here: for CUDA one for each
+/// architecture, the newest first.
+std::vector<Target> targets_for(const CompileOptions& options);
 
 }  // namespace weft::codegen::gpu

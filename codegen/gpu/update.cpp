@@ -61,7 +61,7 @@ Grid schedule_update(const KernelView& view, KernelBuilder& kernel) {
   if (scatter && scatter.getGrouped()) return by_groups(scatter, domain, kernel);
   const int64_t rows = domain.rows(), extent = scatter ? shape_of(scatter)[scatter.getAxis()] : 1;
   const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(
-      std::min({kernel.target().resident_threads / rows, domain.columns() / 2, extent}), 1, max_shares));
+      std::min({kernel.target().resident_threads() / rows, domain.columns() / 2, extent}), 1, max_shares));
 
   const Block block(kernel, Grid::covering(rows * shares, kernel.target()));
   block.within(block.everywhere(), rows * shares, [&](const Index& thread) {

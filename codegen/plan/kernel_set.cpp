@@ -27,15 +27,15 @@ uint32_t KernelSet::add(ir::KernelOp kernel, bool is_guarded) {
   return entry->second;
 }
 
-uint32_t KernelSet::add_guarded_copy(uint64_t bytes) {
+uint32_t KernelSet::add_guarded_copy(uint64_t bytes, size_t count) {
   ir::Builder b(module_->getLoc(), module_->getContext());
   const DType word = bytes % 4 == 0 ? u32 : u8;
-  const mlir::Type type = b.type(word, static_cast<int64_t>(bytes / size_of(word)));
+  const llvm::SmallVector<mlir::Type> types(count, b.type(word, static_cast<int64_t>(bytes / size_of(word))));
   mlir::Block holder;
-  const mlir::Value source = holder.addArgument(type, b.getLoc());
+  holder.addArguments(types, llvm::SmallVector<mlir::Location>(count, b.getLoc()));
   b.setInsertionPointToEnd(&holder);
-  auto kernel = b.add<ir::KernelOp>(type, source, b.choice("kind", ir::KernelKind::map));
-  b.fill(kernel.getBody(), type, [](mlir::ValueRange arguments) { return ir::Values(arguments); });
+  auto kernel = b.add<ir::KernelOp>(types, holder.getArguments(), b.choice("kind", ir::KernelKind::map));
+  b.fill(kernel.getBody(), types, [](mlir::ValueRange arguments) { return ir::Values(arguments); });
   return add(kernel, /*is_guarded=*/true);
 }
 

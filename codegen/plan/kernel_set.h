@@ -14,7 +14,7 @@ class KernelSet {
 
   /// The number of a kernel like this one. A guarded one does nothing once a check has failed.
   uint32_t add(ir::KernelOp kernel, bool is_guarded);
-  uint32_t add_guarded_copy(uint64_t bytes);
+  uint32_t add_guarded_copy(uint64_t bytes, size_t count);
 
   mlir::ModuleOp module() const { return *module_; }
   /// The module, for `ir::Module::parse`.

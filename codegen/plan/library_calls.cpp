@@ -66,25 +66,22 @@ artifact::Convolution as_convolution(LibraryOp op, llvm::ArrayRef<artifact::Oper
   };
   const llvm::StringRef name = call.getAs<mlir::StringAttr>("op");
   const DType dtype = dtype_of(op.getResult(0));
-  artifact::Convolution c{
-      .computes = name == ConvolutionOp::getOperationName()      ? features
-                  : name == FilterGradientOp::getOperationName() ? filter
-                                                                 : image,
-      .dtype = dtype,
-      .image = numbers("image"),
-      .filter = numbers("filter"),
-      .features = numbers("features"),
-      .strides = numbers("strides"),
-      .padding = numbers("padding"),
-      .dilations = numbers("dilations"),
-      .groups = static_cast<uint32_t>(call.getAs<mlir::IntegerAttr>("groups").getInt()),
-      .lhs = operands[0],
-      .rhs = operands[1],
-      .result = operands[2],
-      .source = describe(op.getLoc()) + (is_backward(op.getLoc()) ? ", backward" : ""),
-      // TF32 holds every f16 and bf16 exactly.
-      .allows_tf32 =
-          dtype == f32 && (target.allows_tf32 || call.getAs<mlir::BoolAttr>("is_rounded").getValue())};
+  artifact::Convolution c{.computes = name == ConvolutionOp::getOperationName()      ? features
+                                      : name == FilterGradientOp::getOperationName() ? filter
+                                                                                     : image,
+                          .dtype = dtype,
+                          .image = numbers("image"),
+                          .filter = numbers("filter"),
+                          .features = numbers("features"),
+                          .strides = numbers("strides"),
+                          .padding = numbers("padding"),
+                          .dilations = numbers("dilations"),
+                          .groups = static_cast<uint32_t>(call.getAs<mlir::IntegerAttr>("groups").getInt()),
+                          .lhs = operands[0],
+                          .rhs = operands[1],
+                          .result = operands[2],
+                          .source = describe(op.getLoc()) + (is_backward(op.getLoc()) ? ", backward" : ""),
+                          .allows_tf32 = dtype == f32 && target.allows_tf32};
   if (c.strides.size() > 1) return c;
   // cuDNN has at least two spatial axes.
   for (Shape* shape : {&c.image, &c.filter, &c.features}) shape->insert(shape->begin() + 2, 1);

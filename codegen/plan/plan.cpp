@@ -134,13 +134,41 @@ class ProgramPlanner {
   void copy(const Operand& from, const Operand& to, Steps& steps) {
     if (same_place(from, to) || from.bytes == 0) return;
     if (to.space == Space::variable) note_write();
+    if (is_guarded(to)) return copy_guarded(std::pair(from, to), steps);
     recorded_.push_back({nullptr, now_, {from, to}});
-    // Only a kernel sees a GPU's status without a wait.
-    if (to.space == Space::variable && target_.is_gpu() && !program_.checks.empty())
-      steps.push_back({artifact::Launch{
-          kernels_.add_guarded_copy(from.bytes), {use(from), use(to)}, "copy", 0, 2.0 * from.bytes}});
-    else
-      steps.push_back({artifact::Copy{use(from), use(to)}});
+    steps.push_back({artifact::Copy{use(from), use(to)}});
+  }
+
+  /// Whether a copy there must be a kernel, since only that sees a GPU's status without a wait.
+  bool is_guarded(const Operand& to) const {
+    return to.space == Space::variable && target_.is_gpu() && !program_.checks.empty();
+  }
+
+  /// Copies of one size, from the first of each pair to the second, in one launch.
+  void copy_guarded(llvm::ArrayRef<std::pair<Operand, Operand>> copies, Steps& steps) {
+    note_write();
+    const uint64_t bytes = copies.front().first.bytes;
+    artifact::Launch launch{
+        kernels_.add_guarded_copy(bytes, copies.size()), {}, "copy", 0, 2.0 * bytes * copies.size()};
+    for (const auto& [from, to] : copies) launch.operands.push_back(use(from));
+    for (const auto& [from, to] : copies) launch.operands.push_back(use(to));
+    recorded_.push_back({nullptr, now_, launch.operands});
+    steps.push_back({std::move(launch)});
+  }
+
+  /// No source may be a destination too.
+  void copy_all(llvm::ArrayRef<Operand> sources, llvm::ArrayRef<Operand> destinations, Steps& steps) {
+    // A thread holds an element of each.
+    constexpr size_t most_at_once = 24;
+    std::map<uint64_t, std::vector<std::pair<Operand, Operand>>> guarded;
+    for (auto [from, to] : llvm::zip(sources, destinations))
+      if (is_guarded(to) && !same_place(from, to) && from.bytes > 0)
+        guarded[from.bytes].emplace_back(from, to);
+      else
+        copy(from, to, steps);
+    for (const auto& [bytes, copies] : guarded)
+      for (size_t first = 0; first < copies.size(); first += most_at_once)
+        copy_guarded(llvm::ArrayRef(copies).drop_front(first).take_front(most_at_once), steps);
   }
 
   /// The next of the outermost steps writes a variable, or has a step within it that does.
@@ -185,7 +213,7 @@ class ProgramPlanner {
       const Operand aside = allocate(source.bytes);
       copy(std::exchange(source, aside), aside, steps);
     }
-    for (auto [source, destination] : llvm::zip(sources, destinations)) copy(source, destination, steps);
+    copy_all(sources, destinations, steps);
     return steps;
   }
 
@@ -223,11 +251,11 @@ class ProgramPlanner {
     recorded_.push_back({kernel, now_, launch.operands});
     if (is_update) recorded_.back().operands.front() = launch.operands.back();  // it works on that copy
     if (writes_variables) note_write();
-    const bool is_guarded = writes_variables && !program_.checks.empty();
+    const bool has_guard = writes_variables && !program_.checks.empty();
     std::optional<artifact::Gemm> gemm =
-        may_call_blas_ && !is_guarded ? as_gemm(view, launch, target_) : std::nullopt;
+        may_call_blas_ && !has_guard ? as_gemm(view, launch, target_) : std::nullopt;
     if (gemm && !needs_alternative(*gemm)) return steps.push_back({std::move(*gemm)});
-    launch.kernel = kernels_.add(kernel, is_guarded);
+    launch.kernel = kernels_.add(kernel, has_guard);
     if (!gemm) return steps.push_back({std::move(launch)});
     const ProgramRecord::Step either = recorded_.back();
     recorded_.insert(recorded_.end() - 1, {{nullptr, now_, {}}, either});

@@ -26,12 +26,20 @@ double flops_of(mlir::Operation* op) {
   return 2.0 * size_of(a.bias) * (llvm::isa<AttentionOp>(op) ? depth + width : 3 * depth + 2 * width);
 }
 
+/// Of an operand: what a movement op passes on, or what the users of a cast read.
+double elements_read(mlir::Operation* user, mlir::Value operand) {
+  if (has<trait::Movement>(user)) return size_of(user->getResult(0));
+  if (!llvm::isa<CastOp>(user)) return size_of(operand);
+  double elements = 0;
+  for (mlir::Operation* next : user->getUsers()) elements += elements_read(next, operand);
+  return elements;
+}
+
 /// An input that is only picked from or updated is not read whole.
 double bytes_read(mlir::Value input) {
   double elements = 0;
   for (mlir::Operation* user : input.getUsers())
-    if (!has<trait::Update>(user) || user->getOperand(0) != input)
-      elements += size_of(has<trait::Movement>(user) ? user->getResult(0) : input);
+    if (!has<trait::Update>(user) || user->getOperand(0) != input) elements += elements_read(user, input);
   return std::min<double>(elements, size_of(input)) * size_of(dtype_of(input));
 }
 

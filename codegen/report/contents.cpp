@@ -141,10 +141,10 @@ Report report_contents(const artifact::Artifact& artifact) {
     report.variables.push_back({name, type, role_of(role)});
   if (!artifact.code.empty()) {
     report.target = artifact.code[0].level;
-    for (const auto& [symbol, tasks, scratch_bytes, threads, phases, is_cooperative, cuts] :
-         artifact.code[0].kernels)
-      report.kernels.push_back({symbol, symbol.substr(0, symbol.rfind('_')), tasks,
-                                is_for_gpu(artifact) ? threads : 0, phases, scratch_bytes});
+    for (const artifact::Kernel& kernel : artifact.code[0].kernels)
+      report.kernels.push_back({kernel.symbol, kernel.symbol.substr(0, kernel.symbol.rfind('_')),
+                                kernel.tasks, is_for_gpu(artifact) ? kernel.threads : 0, kernel.phases,
+                                kernel.scratch_bytes});
   }
   for (const artifact::Program& entry : artifact.entries)
     report.entries.push_back(StepLister(report, entry).result());
@@ -165,7 +165,9 @@ Report report(const Executable& executable) {
   const artifact::Artifact& contents = artifact::contents(executable);
   Report result = codegen::report_contents(contents);
   for (const artifact::Code& code : contents.code) {
-    Report::Code& added = result.code.emplace_back(Report::Code{code.level, code.image.size()});
+    Report::Code& added = result.code.emplace_back(Report::Code{
+        code.architecture > 0 ? fmt::format("{} sm_{}", code.level, code.architecture) : code.level,
+        code.image.size()});
     if (artifact::is_gpu_level(code.level))
       added.source = {code.level == "cuda" ? Stage::cuda : Stage::opencl,
                       {reinterpret_cast<const char*>(code.image.data()), code.image.size()}};

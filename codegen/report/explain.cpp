@@ -135,15 +135,16 @@ class ProgramExplainer {
 
     step.operands.clear();
     const bool computes = kernel || call || has<trait::Collective>(recorded.op);
-    const size_t reads = computes ? recorded.op->getNumOperands() : 1;
+    const size_t reads =
+        computes ? recorded.op->getNumOperands() : std::max<size_t>(recorded.operands.size() / 2, 1);
     for (auto [position, place] : llvm::enumerate(recorded.operands)) {
       Report::Operand operand = report_operand(place, program_.signature, report_.variables);
       const std::tuple key(place.space, place.index, place.offset);
       if (position >= reads) {
         operand.access = Access::write;
         if (!operand.type)
-          operand.type =
-              computes ? type_of(recorded.op->getResult(position - reads)) : step.operands.front().type;
+          operand.type = computes ? type_of(recorded.op->getResult(position - reads))
+                                  : step.operands[position - reads].type;
         writes_[key] = {number, operand.type};
       } else {
         operand.access = Access::read;

@@ -12,7 +12,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t enough_cpu_tasks = 8, enough_gpu_blocks = 128, queries_per_task = 64;
+constexpr int64_t enough_cpu_tasks = 8, queries_per_task = 64;
 // Parts of these lengths are much more work than putting their results together.
 constexpr int64_t min_cpu_keys = 1024, min_gpu_keys = 256, min_queries = 256;
 
@@ -53,12 +53,13 @@ void replace_reshaped(mlir::Operation* op, llvm::ArrayRef<Expr> values) {
   op->erase();
 }
 
-void split_keys(AttentionOp op, bool is_gpu) {
+void split_keys(AttentionOp op, const Target& target) {
+  const bool is_gpu = target.is_gpu();
   const auto [heads, queries, keys] =
       split_at(shape_of(op.getBias()), std::ssize(shape_of(op.getBias())) - 2);
   const int64_t parts =
       parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task),
-               is_gpu ? enough_gpu_blocks : enough_cpu_tasks, is_gpu ? min_gpu_keys : min_cpu_keys);
+               is_gpu ? target.multiprocessors : enough_cpu_tasks, is_gpu ? min_gpu_keys : min_cpu_keys);
   if (parts <= 1) return;
   Builder b(op);
   const Cutter cutter(b, parts);
@@ -113,11 +114,11 @@ void split_queries(AttentionGradientOp op) {
 
 }  // namespace
 
-void split_attention(Module& module, Processor processor) {
+void split_attention(Module& module, const Target& target) {
   for (mlir::Operation* op : ops_within(module.op())) {
     if (auto forward = llvm::dyn_cast<AttentionOp>(op))
-      split_keys(forward, processor == Processor::gpu);
-    else if (auto backward = llvm::dyn_cast<AttentionGradientOp>(op); backward && processor == Processor::cpu)
+      split_keys(forward, target);
+    else if (auto backward = llvm::dyn_cast<AttentionGradientOp>(op); backward && !target.is_gpu())
       split_queries(backward);
   }
 }

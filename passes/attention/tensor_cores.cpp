@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "weft/ir/narrow.h"
 #include "weft/ir/traversal.h"
 
 namespace weft::passes {
@@ -11,8 +12,6 @@ using namespace ir;
 namespace {
 
 constexpr int64_t row_unit = 8, max_row = 128;
-
-bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
 
 /// Takes a constant factor or divisor off, if that is a normal f32 and so changes only the rounding.
 bool take_factor(Unscaled& x) {

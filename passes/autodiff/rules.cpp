@@ -14,7 +14,15 @@ namespace {
 using namespace ir;
 
 Expr exp(Expr x) { return apply<ExpOp>(x); }
-Expr sum(Expr x, int64_t axis) { return spread(Reduction::sum, x, axis); }
+/// Along an axis, in every element. The cotangent of picked labels is mostly zeros, which need no pass.
+Expr sum(Expr x, int64_t axis) {
+  auto picked = x.getDefiningOp<ScatterOp>();
+  // A scatter of the user's may be what a later gradient is taken with respect to.
+  if (!picked || !is_backward(picked.getLoc()) || !picked.getAdd() || picked.getAxis() != axis ||
+      splat_of(picked.getInput()).value_or(1).as<double>() != 0)
+    return spread(Reduction::sum, x, axis);
+  return broadcast(reduce(Reduction::sum, x.builder()(picked.getUpdates()), axis), x.shape());
+}
 Expr is_zero(Expr x) { return equal(x, x.like(0)); }
 
 // y = op(x): the cotangent of x.

@@ -7,8 +7,8 @@
 #include "packing.h"
 #include "precision/views.h"
 #include "weft/ir/convolution.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/traversal.h"
-#include "weft/passes/libraries.h"
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -32,6 +32,9 @@ struct Image {
   int64_t groups;
   /// Whether it lies in memory in this order already.
   bool is_arranged;
+  /// Its type in memory, if that is f16 or bf16 and a GPU reads it. Copies and filters then stay in that
+  /// type, and plain.
+  std::optional<DType> half;
 
   int64_t channels() const { return value.shape().back() / groups; }
   bool is_depthwise(int64_t results) const {
@@ -50,7 +53,7 @@ Expr windows_of(const Image& image, llvm::ArrayRef<Taps> axes, bool is_depthwise
     x = reframe(x, i + 1, taps.padding, span);
   }
   if (!image.is_arranged || (is_padded && !is_depthwise && image.channels() % channel_block != 0))
-    x = stored(x);
+    x = image.half ? widen(stored(narrowed(x, *image.half))) : stored(x);
 
   int64_t pixels = x.shape()[0], size = 1;
   for (auto [i, taps] : llvm::enumerate(axes)) {
@@ -85,7 +88,10 @@ Expr correlate(const Image& image, llvm::ArrayRef<Taps> axes, Expr filter) {
     return reshape(reduce(Reduction::sum, inputs * broadcast(weights, all), 1), shape);
   }
   const Expr lhs = as_matrices(windows);
-  if (!is_encoded) filter = results > 1 ? packed(filter) : stored(filter);
+  if (!is_encoded && image.half)
+    filter = transpose(stored(transpose(filter)));
+  else if (!is_encoded)
+    filter = results > 1 ? packed(filter) : stored(filter);
   return reshape(move_axis(matmul(lhs, cast(filter, dtype)), 0, 1), shape);
 }
 
@@ -212,13 +218,15 @@ class TransposedConvolution {
   std::vector<Taps> chosen_;
 };
 
-void lower(mlir::Operation* op, Layouts& layouts) {
+void lower(mlir::Operation* op, Layouts& layouts, const Target& target) {
   Builder b(op);
   const Convolution c = Convolution::of(op);
   const Expr first = b(op->getOperand(0)), second = b(op->getOperand(1));
   const bool has_one_order = first.shape()[1] == 1 || element_count(first.shape().drop_front(2)) == 1;
-  const Image image{layouts.arranged(first, channels_last), c.groups,
-                    has_one_order || layouts.has(first, channels_last)};
+  Image image{layouts.arranged(first, channels_last), c.groups,
+              has_one_order || layouts.has(first, channels_last)};
+  for (const DType half : {f16, bf16})
+    if (target.is_gpu() && is_widened(image.value, half)) image.half = half;
   if (llvm::isa<ConvolutionOp>(op))
     return layouts.replace(op, features_from(c, image, second), channels_last);
   if (llvm::isa<TransposedConvolutionOp>(op))
@@ -227,35 +235,28 @@ void lower(mlir::Operation* op, Layouts& layouts) {
   ir::replace(op, filter_from(c, image, layouts.arranged(second, channels_last)));
 }
 
-bool lower_all(Module& module, bool carry_layouts, const Offers& offers, Winograd* winograd = nullptr) {
+}  // namespace
+
+bool lower_convolutions(Module& module, const Target& target, bool carry_layouts, bool use_winograd) {
+  const Offers offers = target.has_dnn ? find_offers(module, target) : Offers();
+  std::optional<Winograd> winograd;
+  if (use_winograd) winograd.emplace(module);
   Layouts layouts;
   bool found = false;
   for (mlir::Operation* op : ops_within(module.op())) {
-    if (winograd != nullptr && winograd->lower(op, layouts)) {
+    if (winograd && winograd->lower(op, layouts)) {
       found = true;
     } else if (has<trait::Convolves>(op)) {
       Layouts inside;
       const auto offered = offers.find(op);
-      offered == offers.end() ? lower(op, layouts)
-                              : lower(offer(op, offered->second, layouts, inside), inside);
+      offered == offers.end() ? lower(op, layouts, target)
+                              : lower(offer(op, offered->second, layouts, inside), inside, target);
       found = true;
     } else if (carry_layouts) {
       layouts.carry_through(op);
     }
   }
   return found;
-}
-
-}  // namespace
-
-bool lower_convolutions(Module& module, bool carry_layouts, bool use_winograd) {
-  if (!use_winograd) return lower_all(module, carry_layouts, Offers());
-  Winograd winograd(module);
-  return lower_all(module, carry_layouts, Offers(), &winograd);
-}
-
-bool offer_convolutions(Module& module, std::optional<DType> rounding) {
-  return lower_all(module, /*carry_layouts=*/true, find_offers(module, rounding));
 }
 
 }  // namespace weft::passes

@@ -1,8 +1,10 @@
 #include "convolution/offer.h"
 
 #include "decoded.h"
+#include "epilogue_work.h"
 #include "packing.h"
 #include "weft/ir/convolution.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::passes {
 
@@ -43,51 +45,58 @@ std::optional<DType> library_type(mlir::Operation* op, const Invariants& invaria
   return dtype_of(operands[0]);
 }
 
+/// Whether a generated kernel on tensor cores saves a second one, or gives the wide result that cuDNN would
+/// need wide operands for. Groups are too narrow for its tiles.
+bool is_better_generated(mlir::Operation* op, DType library_type, const Target& target) {
+  if (!target.has_tensor_cores || Convolution::of(op).groups > 1 ||
+      !half_type_of(op->getOperand(0), op->getOperand(1)))
+    return false;
+  return !is_half(library_type) ||
+         (target.fuses_epilogues && llvm::isa<ConvolutionOp>(op) && has_epilogue_work(op, op->getResult(0)));
+}
+
 /// In memory with the channels last. A widening cast may be before or after the change of layout.
-Expr library_operand(Expr x, const Offer& terms, const Layouts& layouts) {
-  const DType dtype = terms.dtype;
+Expr library_operand(Expr x, DType dtype, const Layouts& layouts) {
   const Expr wide = layouts.arranged(x, channels_last), narrow = narrow_source(wide);
-  if (x.dtype() == dtype) return stored(cast(cast(wide, terms.rounding.value_or(dtype)), dtype));
+  if (x.dtype() == dtype) return stored(wide);
   return stored(narrow.dtype() == dtype ? narrow
                                         : cast(layouts.arranged(narrow_source(x), channels_last), dtype));
 }
 
 }  // namespace
 
-Offers find_offers(Module& module, std::optional<DType> rounding) {
+Offers find_offers(Module& module, const Target& target) {
   Offers offers;
   for (Function entry : module.entries()) {
     const Invariants invariants(entry);
     entry.walk([&](mlir::Operation* op) {
       if (!has<trait::Convolves>(op) || !suits_library(Convolution::of(op))) return;
-      if (const std::optional<DType> dtype = library_type(op, invariants))
-        offers[op] = {*dtype, dtype == f32 ? rounding : std::nullopt};
+      const std::optional<DType> dtype = library_type(op, invariants);
+      if (dtype && !is_better_generated(op, *dtype, target)) offers[op] = *dtype;
     });
   }
   return offers;
 }
 
-mlir::Operation* offer(mlir::Operation* op, const Offer& terms, Layouts& layouts, Layouts& inside) {
-  const DType dtype = terms.dtype;
+mlir::Operation* offer(mlir::Operation* op, DType dtype, Layouts& layouts, Layouts& inside) {
   Builder b(op);
   const Convolution c = Convolution::of(op);
-  const Expr first = library_operand(b(op->getOperand(0)), terms, layouts);
-  const Expr second = library_operand(b(op->getOperand(1)), terms, layouts);
+  const Expr first = library_operand(b(op->getOperand(0)), dtype, layouts);
+  const Expr second = library_operand(b(op->getOperand(1)), dtype, layouts);
   const Expr original = b(op->getResult(0));
   const Shape order = channels_last.order(original.rank());
   Shape shape;
   for (const int64_t axis : order) shape.push_back(original.shape()[axis]);
 
-  const mlir::NamedAttribute call(
-      "call", b.getDictionaryAttr({{"op", b.getStringAttr(op->getName().getStringRef())},
-                                   b.integers("image", c.image),
-                                   b.integers("filter", c.filter),
-                                   b.integers("features", c.features),
-                                   b.integers("strides", c.strides),
-                                   b.integers("padding", c.padding),
-                                   b.integers("dilations", c.dilations),
-                                   b.integer("groups", c.groups),
-                                   {"is_rounded", b.getBoolAttr(terms.rounding.has_value())}}));
+  const mlir::NamedAttribute call("call",
+                                  b.getDictionaryAttr({{"op", b.getStringAttr(op->getName().getStringRef())},
+                                                       b.integers("image", c.image),
+                                                       b.integers("filter", c.filter),
+                                                       b.integers("features", c.features),
+                                                       b.integers("strides", c.strides),
+                                                       b.integers("padding", c.padding),
+                                                       b.integers("dilations", c.dilations),
+                                                       b.integer("groups", c.groups)}));
   auto library = b.add<LibraryOp>(b.type(dtype, shape), {first, second}, call);
   mlir::Operation* copy = nullptr;
   b.fill(library.getBody(), {}, [&](mlir::ValueRange) {

@@ -87,13 +87,13 @@ class Outliner {
 
 }  // namespace
 
-void fuse(Module& module, bool merge, Processor processor) {
+void fuse(Module& module, const Target& target, bool merge) {
   remove_dead_code(module);
-  const size_t max_operands = processor == Processor::gpu ? max_gpu_operands : SIZE_MAX;
+  const size_t max_operands = target.kernel_operands;
 
   for (Function function : module.op().getOps<Function>()) {
-    Roots roots(function, merge);
-    if (processor == Processor::gpu) roots.limit_reads(function, max_operands - 4);  // for its results
+    Roots roots(function, merge, target);
+    if (target.is_gpu()) roots.limit_reads(function, max_operands - 4);  // for its results
     Outliner(roots, merge, max_operands).fuse(function.front());
   }
 }

@@ -21,6 +21,8 @@ namespace {
 constexpr int max_kernel_ops = 256;
 // Below this many elements a kernel takes about as long to start as to run.
 constexpr int64_t tiny_size = 4096;
+// From this many on, a second pass over them costs a GPU more than a launch.
+constexpr int64_t large_size = 1 << 20;
 
 KernelKind kind_of(mlir::Operation* root) {
   if (has<trait::Update>(root)) return KernelKind::update;
@@ -43,6 +45,11 @@ mlir::Value visited_by(mlir::Operation* root) {
 /// Whether a kernel of this kind is built around one op, and takes only what follows that element by element.
 bool has_epilogue(std::optional<KernelKind> kind) {
   return kind == KernelKind::contraction || kind == KernelKind::attention;
+}
+
+bool only_assigns(mlir::Operation* op) {
+  return llvm::isa<AssignOp>(op) ||
+         (llvm::isa<ReshapeOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<AssignOp>));
 }
 
 struct Member {
@@ -93,10 +100,12 @@ class Grouper {
     ids_[op] = id;
     members_.push_back(std::move(member));
     clusters_.push_back(std::move(cluster));
-    if (merge_ && roots_.contains(op)) grow(id);
+    if (merge_ && roots_.contains(op)) grow(id, /*is_last_turn=*/false);
   }
 
-  std::vector<Group> finish() const {
+  std::vector<Group> finish() {
+    for (const int id : postponed_) grow(id, /*is_last_turn=*/true);
+    if (merge_) join_last_kernels();
     llvm::DenseSet<mlir::Value> stored;
     for (const Member& member : members_)
       for (mlir::Value value : member.reads)
@@ -131,11 +140,21 @@ class Grouper {
     return found == ids_.end() ? nullptr : &members_[found->second];
   }
 
-  void grow(int id) {
+  /// On a GPU, small kernels merge with each other last. Otherwise one may come to lie between two large
+  /// ones, as a loss does between its softmax and the gradient of that.
+  bool is_small(int cluster) const {
+    return roots_.is_for_gpu() && clusters_[cluster].domain.size() < large_size;
+  }
+
+  void grow(int id, bool is_last_turn) {
     const Member& member = members_[id];
+    const bool waits = !is_last_turn && is_small(member.cluster);
+    if (waits) postponed_.push_back(id);
     for (mlir::Value value : member.reads)
-      if (const Member* source = producer(value); source && roots_.contains(source->op))
+      if (const Member* source = producer(value);
+          source && roots_.contains(source->op) && !(waits && is_small(source->cluster)))
         refusals_[{id, value}] = try_merge(source->cluster, member.cluster);
+    if (waits) return;
 
     // Siblings save a pass over a value that both read, and scalars a launch.
     const int64_t size = size_of(visited_by(member.op));
@@ -151,15 +170,39 @@ class Grouper {
     if (size == 1) join(last_readers_.try_emplace(mlir::Value(), id).first->second);
   }
 
+  /// Small kernels of one size that only give variables their new values, as an optimiser's do, share a
+  /// launch.
+  void join_last_kernels() {
+    llvm::DenseSet<int> awaited;
+    for (const Member& member : members_)
+      for (const mlir::Value value : member.reads)
+        if (const Member* source = producer(value);
+            source && source->cluster != member.cluster && !only_assigns(member.op))
+          awaited.insert(source->cluster);
+    std::map<std::tuple<KernelKind, int64_t, int64_t>, int> latest;  // member
+    for (int id = 0; id < std::ssize(clusters_); ++id) {
+      const auto& [members, kind, domain, ops, has_check, waits_for] = clusters_[id];
+      if (members.empty() || !is_small(id) || has_check || awaited.contains(id) ||
+          (kind != KernelKind::map && kind != KernelKind::reduction))
+        continue;
+      const int member = members.front();
+      const auto [entry, is_first] =
+          latest.try_emplace({kind.value_or(KernelKind::map), domain.rows(), domain.columns()}, member);
+      if (!is_first && try_merge(members_[entry->second].cluster, id) != nullptr) entry->second = member;
+    }
+  }
+
   /// Merges two clusters, or says why not.
   const char* try_merge(int a, int b) {
     if (a == b) return nullptr;
     if (clusters_[a].kind == KernelKind::map) std::swap(a, b);
     Cluster &dominant = clusters_[a], &other = clusters_[b];
-    if (const char* reason = conflict(dominant, other)) return reason;
+    const bool rounds = rounds_gradient(other, a);
+    if (const char* reason = rounds ? nullptr : conflict(dominant, other)) return reason;
     if (max_operands_ != SIZE_MAX && operands_of(dominant, other) > max_operands_)
       return "the kernel would have too many operands";
-    if (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain))
+    if (!rounds &&
+        (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain)))
       return has_epilogue(dominant.kind) ? "a matmul takes only what follows it element by element"
                                          : "its elements are needed in another order, or more than once";
     if (!graph_.try_merge(a, b)) return "another kernel has to run between the two";
@@ -169,6 +212,16 @@ class Grouper {
     dominant.ops += other.ops;
     dominant.has_check |= other.has_check;
     return nullptr;
+  }
+
+  /// Whether a cluster only rounds a result of attention's gradient, which a GPU's kernel can do as it stores
+  /// that.
+  bool rounds_gradient(const Cluster& cluster, int source) const {
+    if (!roots_.is_for_gpu() || clusters_[source].kind != KernelKind::attention_gradient ||
+        cluster.members.size() != 1)
+      return false;
+    const Member& member = members_[cluster.members[0]];
+    return rounded_product(member.op) == members_[clusters_[source].members[0]].op;
   }
 
   /// At most, if the two were one.
@@ -226,6 +279,7 @@ class Grouper {
   int last_collective_ = -1;
   AcyclicGraph graph_;  // of clusters; each starts with the member of the same number
   std::vector<Member> members_;
+  std::vector<int> postponed_;
   std::vector<Cluster> clusters_;
   llvm::DenseMap<mlir::Operation*, int> ids_;
   llvm::DenseMap<mlir::Value, int> last_readers_;  // the null value stands for any scalar

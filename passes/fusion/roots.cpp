@@ -1,6 +1,7 @@
 #include "fusion/roots.h"
 
 #include "weft/ir/attention.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/traversal.h"
 
@@ -16,7 +17,8 @@ constexpr int max_trivial_ops = 2;
 constexpr int max_ops_to_save_memory = 6;
 constexpr size_t cached_bytes = 2 << 20;
 // Bounds the emitter's recursion and, with the size of a group, the size of a kernel.
-constexpr int max_inlined_ops = 64;
+// A GPU has more time for arithmetic while it waits for memory.
+constexpr int max_inlined_ops = 64, max_inlined_gpu_ops = 128;
 
 /// What computing one element of a value would take, if it were inlined.
 struct Cone {
@@ -35,6 +37,7 @@ struct Cone {
 struct Demand {
   bool shared = false;    ///< by several ops
   bool repeated = false;  ///< some are needed more than once by one op
+  bool shared_once_widened = false;
   bool by_matmul = false;
   /// Whether it is only a query of attention, which loads that once for all the keys of a task.
   bool as_query = false;
@@ -75,6 +78,8 @@ Demand demand_on(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Dem
     demand.as_query =
         value.hasOneUse() && (attention ? attention.getQuery() == value : moves && onward.as_query);
     demand.shared |= user != *value.user_begin() || (moves && onward.shared);
+    demand.shared_once_widened |=
+        is_widening_cast(user) || moves ? onward.shared || onward.shared_once_widened : false;
     demand.repeated |= user->getBlock() != op->getBlock() || expands || (moves && onward.repeated);
     demand.by_matmul |=
         reads_by_blocks(user, value) || ((moves || is_widening_cast(user)) && onward.by_matmul);
@@ -116,9 +121,33 @@ bool fits_into(mlir::Operation* update, mlir::Operation* op, const Roots& roots)
   return fits;
 }
 
+/// Whether a value takes less traffic to compute again than to load, and a GPU has the time for that while it
+/// waits for memory. Otherwise it is worth storing.
+bool is_cheaper_to_recompute(mlir::Operation* op, const Roots& roots) {
+  constexpr int costly_op = 10, most_instructions = 48;
+  const mlir::Value result = op->getResult(0);
+  llvm::SmallDenseSet<mlir::Value> read;
+  std::vector<mlir::Operation*> ops = dependency_order(op->getOperands(), [&](mlir::Value value) {
+    return roots.is_inlined(value) || (read.insert(value), false);
+  });
+  ops.push_back(op);
+  int instructions = 0;
+  for (mlir::Operation* each : ops)
+    instructions += llvm::isa<RandomBitsOp>(each) ? most_instructions + 1
+                    : has<trait::Costly>(each)    ? costly_op
+                                                  : has<trait::Pointwise>(each);
+  size_t bytes = 0;
+  for (const mlir::Value value : read)
+    bytes += 4 * size_of(value) > size_of(result)
+                 ? std::min(size_of(value), size_of(result)) * size_of(dtype_of(value))
+                 : 0;
+  return instructions <= most_instructions && bytes <= type_of(result).bytes();
+}
+
 bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand, const Roots& roots) {
   if (is_decoding(op)) return false;
-  if (cone.ops > max_inlined_ops) return true;
+  const bool is_gpu = roots.is_for_gpu();
+  if (cone.ops > (is_gpu ? max_inlined_gpu_ops : max_inlined_ops)) return true;
   // A matmul that reads across the parts of a concat finds each element on its own.
   if (llvm::isa<ConcatOp>(op) && demand.shared && demand.by_matmul && cone.reads_kernels && cone.streams > 1)
     return true;
@@ -127,15 +156,31 @@ bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand,
   if (demand.scores > 0 && size_of(op->getResult(0)) >= demand.scores) return false;
   if (demand.update != nullptr && (demand.shared || cone.is_costly || !fits_into(demand.update, op, roots)))
     return true;
+  // Tensor cores copy their factors as they are, and a product is smaller once it is rounded.
+  if (is_gpu && llvm::isa<CastOp>(op) && is_half(dtype_of(op->getResult(0))) &&
+      (demand.by_matmul || rounded_product(op)))
+    return true;
   // A matmul reads its operands once for each block, so their arithmetic is better off in the kernel before.
   if (demand.by_matmul) return !cone.is_trivial() || (cone.reads_kernels && !is_widening_cast(op));
   if (demand.as_query && !cone.is_costly) return false;
   if (demand.repeated) return !cone.is_trivial();
+  if (is_gpu && type_of(op->getResult(0)).bytes() > cached_bytes / 2)
+    return (demand.shared || demand.shared_once_widened) && !is_cheaper_to_recompute(op, roots);
   const bool is_large = type_of(op->getResult(0)).bytes() > cached_bytes;
   return demand.shared && !cone.is_trivial(is_large ? max_ops_to_save_memory : max_trivial_ops);
 }
 
 }  // namespace
+
+mlir::Operation* rounded_product(mlir::Operation* op) {
+  if (!llvm::isa<CastOp>(op) || !is_half(dtype_of(op->getResult(0))) || dtype_of(op->getOperand(0)) != f32)
+    return nullptr;
+  mlir::Value source = op->getOperand(0);
+  if (auto scaled = source.getDefiningOp<MulOp>(); scaled && splat_of(scaled.getRhs()))
+    source = scaled.getLhs();
+  mlir::Operation* product = source.getDefiningOp();
+  return has<trait::Contracts>(product) || has<trait::Attends>(product) ? product : nullptr;
+}
 
 void Roots::put_in_memory(mlir::Value value) {
   while (auto reshape = value.getDefiningOp<ReshapeOp>()) {
@@ -159,7 +204,7 @@ void Roots::limit_reads(Function function, size_t most) {
   }
 }
 
-Roots::Roots(Function function, bool inline_ops) {
+Roots::Roots(Function function, bool inline_ops, const Target& target) : is_for_gpu_(target.is_gpu()) {
   const std::vector<mlir::Operation*> ops = ops_within(function);
   llvm::DenseMap<mlir::Operation*, Demand> demands;
   for (mlir::Operation* op : llvm::reverse(ops)) {

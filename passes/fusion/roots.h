@@ -2,16 +2,21 @@
 
 #include <llvm/ADT/DenseSet.h>
 
-#include "weft/ir/ops.h"
+#include "weft/passes/passes.h"
 
 namespace weft::passes {
+
+/// The matmul or attention whose result the op rounds to f16 or bf16, with at most a constant factor between.
+mlir::Operation* rounded_product(mlir::Operation* op);
 
 /// The first decision of fusion: which values are computed once, in one place. These are the *roots*. Every
 /// other inlinable op is computed again, element by element, inside each root that uses it.
 class Roots {
  public:
   /// Without `inline_ops`, every op but a constant is a root.
-  Roots(ir::Function function, bool inline_ops);
+  Roots(ir::Function function, bool inline_ops, const ir::Target& target);
+
+  bool is_for_gpu() const { return is_for_gpu_; }
   /// Adds roots until no op reads more than `most` values from memory.
   void limit_reads(ir::Function function, size_t most);
 
@@ -26,6 +31,7 @@ class Roots {
  private:
   void put_in_memory(mlir::Value value);
 
+  bool is_for_gpu_;
   llvm::DenseSet<mlir::Operation*> roots_, views_;
 };
 

@@ -68,7 +68,7 @@ void Device::check_built(const artifact::Kernel& kernel, uint64_t most_threads, 
 }
 
 void Device::check_launch(const artifact::Kernel& kernel, size_t operands) const {
-  check_built(kernel, info_.block_threads, kernel.scratch_bytes);
+  check_built(kernel, info_.block_threads, kernel.has_dynamic_scratch ? 0 : kernel.scratch_bytes);
   const uint64_t blocks = std::min(limits_.blocks, limits_.grid_threads / kernel.threads);
   if (kernel.tasks > blocks)
     fail("{}: kernel '{}' needs {} blocks, but the device runs at most {}", info_.name, kernel.symbol,
@@ -81,7 +81,11 @@ void Device::check_launch(const artifact::Kernel& kernel, size_t operands) const
 }
 
 std::unique_ptr<Module> Device::load(const artifact::Artifact& artifact) {
-  const artifact::Code& code = artifact.code[0];
+  const auto best =
+      std::ranges::find_if(artifact.code, [&](const artifact::Code& each) { return can_run(each); });
+  if (best == artifact.code.end())
+    fail("{}: the executable has no code for {}", info_.name, info_.description);
+  const artifact::Code& code = *best;
   if (code.needs_f64 && !info_.has_f64)
     fail(
         "{}: the executable computes in f64, which {} lacks. Optimisers, arange, linspace and casts of i32 "
@@ -93,7 +97,9 @@ std::unique_ptr<Module> Device::load(const artifact::Artifact& artifact) {
         if (const auto* launch = std::get_if<artifact::Launch>(&step.action))
           check_launch(code.kernels[launch->kernel], launch->operands.size());
       });
-  return code.kernels.empty() ? std::make_unique<Module>() : build(code);
+  std::unique_ptr<Module> module = code.kernels.empty() ? std::make_unique<Module>() : build(code);
+  module->code = &code;
+  return module;
 }
 
 Stream& Device::transfers() {

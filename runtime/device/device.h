@@ -36,6 +36,8 @@ class Buffer {
 class Module {
  public:
   virtual ~Module() = default;
+
+  const artifact::Code* code = nullptr;  ///< that it is of
 };
 
 /// A moment in a stream's work.
@@ -67,6 +69,8 @@ class Stream {
   /// Unless the device has a clock, recording an event waits for the stream and reads the host's.
   virtual std::unique_ptr<Event> new_event();
   virtual void record(Event& event);
+  /// Holds later work back for a moment, in which the host can get ahead of the device.
+  virtual void pause() {}
   /// Holds later work back until another stream has reached an event that it has recorded.
   virtual void await(const Event& /*event*/) {}
 
@@ -107,7 +111,8 @@ class Device {
   std::unique_ptr<Buffer> allocate(uint64_t bytes, std::string_view what);
   /// Host memory that transfers reach without a copy, and without holding up the caller, if there is such.
   virtual std::shared_ptr<std::byte> allocate_pinned(uint64_t bytes);
-  /// Builds an artifact's code, which must outlive the result. Throws if it is beyond the device's limits.
+  /// Builds the best of an artifact's code that the device can run, which must outlive the result. Throws if
+  /// it is beyond the device's limits.
   std::unique_ptr<Module> load(const artifact::Artifact& artifact);
   virtual std::unique_ptr<Stream> open_stream() = 0;
 
@@ -117,6 +122,7 @@ class Device {
 
  protected:
   virtual std::unique_ptr<Buffer> new_buffer(uint64_t bytes) = 0;
+  virtual bool can_run(const artifact::Code& /*code*/) const { return true; }
   virtual std::unique_ptr<Module> build(const artifact::Code& code) = 0;
 
   /// Throws unless a kernel fits what the driver says of it once it is built.

@@ -179,6 +179,8 @@ class GpuEngine : public Engine {
     refresh_variables(program);
     for (uint32_t number : program.prepares) prepare(number);
     workspace_.ports.upload(program.signature, inputs);
+    // Otherwise the clock would run while the host launches the first step.
+    if (stopwatch != nullptr) workspace_.stream->pause();
     mark(begin_);
     if (!enqueue_steps(program, replay.graph, observer)) return false;
     mark(end_);

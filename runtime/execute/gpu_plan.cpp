@@ -11,7 +11,7 @@ namespace weft::gpu {
 using namespace artifact;
 
 Workspace::Workspace(const Artifact& artifact, Device& device, const Module& module)
-    : code(artifact.code[0]),
+    : code(*module.code),
       module(module),
       stream(device.open_stream()),
       arena(device.allocate(largest_arena(artifact), "the arena")),

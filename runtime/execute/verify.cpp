@@ -82,7 +82,9 @@ void verify_step(const Artifact& artifact, const Program& program, const Step& s
   });
   const auto launch = [&](const Launch& launch) {
     if (artifact.code.empty()) fail("a step launches a kernel, but there is no code");
-    at(artifact.code[0].kernels, launch.kernel, "kernel");
+    for (const Code& code : artifact.code)
+      for (const TmaMap& map : at(code.kernels, launch.kernel, "kernel").tensor_maps)
+        verify_tensor_map(map, at(launch.operands, map.operand, "operand"));
     for (const Operand& operand : launch.operands)
       if (is_for_gpu(artifact) && operand.bytes > 0 && operand.offset % gpu_alignment != 0)
         fail("an operand of a GPU's kernel is at offset {}, which is no multiple of {}", operand.offset,
@@ -160,7 +162,14 @@ void verify_code(const Artifact& artifact, const Code& code) {
   if (code.kernels.size() != artifact.code[0].kernels.size())
     fail("the code for {} and for {} differ in their number of kernels", artifact.code[0].level, code.level);
   const bool is_gpu = is_gpu_level(code.level);
-  if (is_gpu && artifact.code.size() > 1) fail("the code for {} has alternatives", code.level);
+  if (is_gpu && artifact.code.size() > 1 &&
+      (code.level != "cuda" ||
+       std::ranges::any_of(artifact.code, [](const Code& other) { return other.level != "cuda"; })))
+    fail("the code for {} has alternatives", code.level);
+  if (code.has_dependent_launch && code.architecture != 90)
+    fail("only code for sm_90 has dependent launches");
+  if (!std::ranges::is_sorted(code.kernels, {}, &Kernel::source_offset))
+    fail("the kernels for {} are not in the order of their source", code.level);
   for (const Kernel& kernel : code.kernels) {
     if (kernel.scratch_bytes > max_scratch_bytes)
       fail("kernel '{}' asks for {} bytes of scratch", kernel.symbol, kernel.scratch_bytes);
@@ -170,6 +179,9 @@ void verify_code(const Artifact& artifact, const Code& code) {
            kernel.phases);
     if (kernel.is_cooperative && code.level != "cuda")
       fail("kernel '{}' for {} is cooperative, which only one for cuda can be", kernel.symbol, code.level);
+    if ((kernel.has_dynamic_scratch && code.level != "cuda") ||
+        (!kernel.tensor_maps.empty() && code.architecture != 90))
+      fail("kernel '{}' for {} needs a launch that it cannot have there", kernel.symbol, code.level);
   }
 }
 

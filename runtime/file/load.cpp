@@ -24,13 +24,18 @@ void expect_aligned(const flatbuffers::Vector<T>* items) {
 
 Step decode(const metadata::Step* step);
 Program decode(const metadata::Program* program);
+Kernel decode(const metadata::Kernel* kernel);
 Code decode(const metadata::Code* code);  // without its image
 
 std::string decode(const flatbuffers::String* text) { return text->str(); }
 
-Kernel decode(const metadata::Kernel* kernel) {
-  return {kernel->symbol()->str(), kernel->tasks(),          kernel->scratch_bytes(), kernel->threads(),
-          kernel->phases(),        kernel->is_cooperative(), kernel->cuts()};
+TmaMap decode(const metadata::TmaMap* map) {
+  const auto numbers = [](const auto* list) {
+    expect_aligned<int64_t>(list);
+    return Shape(list->begin(), list->end());
+  };
+  return {map->operand(), map->first(), numbers(map->extents()), numbers(map->strides()),
+          numbers(map->box())};
 }
 
 Operand decode(const metadata::Operand* operand) {
@@ -80,8 +85,22 @@ auto decode_list(const flatbuffers::Vector<T>* items) {
   return list;
 }
 
+Kernel decode(const metadata::Kernel* kernel) {
+  return {kernel->symbol()->str(),
+          kernel->tasks(),
+          kernel->scratch_bytes(),
+          kernel->threads(),
+          kernel->phases(),
+          kernel->is_cooperative(),
+          kernel->cuts(),
+          kernel->has_dynamic_scratch(),
+          kernel->tensor_maps() ? decode_list(kernel->tensor_maps()) : std::vector<TmaMap>(),
+          kernel->source_offset()};
+}
+
 Code decode(const metadata::Code* code) {
-  return {code->level()->str(), decode_list(code->kernels()), {}, code->needs_f64()};
+  return {code->level()->str(), decode_list(code->kernels()), {},
+          code->needs_f64(),    code->architecture(),         code->has_dependent_launch()};
 }
 
 Gemm decode(const metadata::Gemm* gemm) {
@@ -199,8 +218,9 @@ layout::Header read_header(const Image& image) {
               reinterpret_cast<std::byte*>(&header));
   if (header.magic != layout::magic) fail("not a weft artifact: it does not start as one");
   if (image.size < layout::padded(sizeof header)) fail("the file is truncated: it ends within the header");
-  if (header.version != layout::version)
-    fail("the format version is {}, and this runtime reads version {}: {}", header.version, layout::version,
+  if (header.version < layout::oldest_version || header.version > layout::version)
+    fail("the format version is {}, and this runtime reads versions {} to {}: {}", header.version,
+         layout::oldest_version, layout::version,
          header.version > layout::version ? "update weft" : "compile the model again");
   expect_padding(image, sizeof header);
   const uint64_t offset = header.metadata.offset(), bytes = header.metadata.bytes();

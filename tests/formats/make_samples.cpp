@@ -39,6 +39,8 @@ Graph program() {
   graph.output("sorted", cumsum(sort(x).values, 1));
   graph.output("counts", scatter_add(zeros({3}, i32), 0, y, 1));
   graph.output("pooled", max_pool1d(tokens, 2));
+  const Value halves = cast(cast(tile(x / 8, {4, 8}), f16), f32);
+  graph.output("narrow", relu(nn::linear(halves, halves) - 1));
   graph.output("votes", tree_ensemble(x, stump));
   graph.output("doubled",
                while_loop([](Value v) { return v < 100; }, [](Value v) { return 2 * v; }, sum(x) / 50));

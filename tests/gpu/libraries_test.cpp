@@ -22,7 +22,11 @@ namespace {
 
 using C = CudaCounters;
 
-CompileOptions cuda(GpuOptions gpu = {}) { return {.target = "cuda", .gpu = gpu, .verify_passes = true}; }
+/// With every call that a library can make.
+CompileOptions cuda(GpuOptions gpu = {}) {
+  gpu.fuse_epilogues = false;
+  return {.target = "cuda", .gpu = gpu, .verify_passes = true};
+}
 
 /// The library calls among the steps, in the order of the alphabet.
 std::string calls_in(const Graph& graph, const CompileOptions& options = cuda()) {
@@ -226,16 +230,44 @@ TEST_CASE("f32 is rounded to TF32 only on request") {
         if (!tf32 || is_on_stand_in()) CHECK(result.get(0).as<double>() == (tf32 ? 64 : 64 + 0x1p-6));
 }
 
-TEST_CASE("mixed precision reaches tensor cores through both libraries, with a CPU's roundings") {
+TEST_CASE("a product of bf16 is generated where that saves a kernel, and else is a library's") {
+  const std::vector<Shape> dense{{64, 32}, {48, 32}, {48}}, image{{2, 16, 6, 6}, {16, 16, 3, 3}};
+  const Call choices[] = {
+      {"bias", OF(nn::linear(x[0], x[1], x[2])), dense, "cublaslt_matmul_bias"},
+      {"the library's GELU", OF(gelu(nn::linear(x[0], x[1], x[2]), Gelu::tanh)), dense,
+       "cublaslt_matmul_bias_gelu"},
+      {"another activation", OF(gelu(nn::linear(x[0], x[1], x[2]))), dense, ""},
+      {"a norm's kernel does the rest", OF(layer_norm(relu(nn::linear(x[0], x[1])), x[2], x[2])), dense,
+       "cublaslt_matmul"},
+      {"heads that BLAS would need a copy of",
+       OF(nn::linear(flatten(transpose(x[0], 0, 1), 1), x[1])),
+       {{2, 64, 16}, {48, 32}},
+       ""},
+      {"deep", OF(relu(nn::linear(x[0], x[1]))), {{16, 512}, {16, 512}}, "cublaslt_matmul"},
+      {"convolution", OF(conv2d(x[0], x[1])), image, "cudnn_convolution"},
+      {"convolution and activation", OF(relu(conv2d(x[0], x[1]))), image, ""},
+      {"groups",
+       OF(relu(conv2d(x[0], x[1], {.groups = 2}))),
+       {{2, 16, 6, 6}, {16, 8, 3, 3}},
+       "cudnn_convolution"},
+  };
+  for (Call call : choices) {
+    INFO(std::string(call.name));
+    call.dtype = bf16;
+    CHECK(calls_in(jit(call.function).graph(operands_of(call)), {.target = "cuda"}) ==
+          std::string(call.calls));
+  }
+}
+
+TEST_CASE("under mixed precision a product that is returned has a CPU's roundings") {
   if (!cuda_device()) return;
   const Call call{"",
-                  OF(conv1d(x[0], x[1]), relu(nn::linear(x[2], x[3], x[4]))),
+                  OF(conv1d(x[0], x[1]), nn::linear(x[2], x[3], x[4])),
                   {{2, 3, 9}, {4, 3, 3}, {9, 21}, {13, 21}, {13}}};
   const Tensors operands = operands_of(call);
-  CompileOptions options = cuda();
-  options.mixed_precision = bf16;
+  const CompileOptions options{.target = "cuda", .mixed_precision = bf16};
   const auto mixed = jit(call.function, {options});
-  CHECK(calls_in(mixed.graph(operands), options) == "cublaslt_matmul_bias cudnn_convolution_tf32");
+  CHECK(calls_in(mixed.graph(operands), options) == "cublaslt_matmul_bias");
   const Tensors found = mixed(operands), expected = jit(call.function, {{.mixed_precision = bf16}})(operands);
   for (size_t i = 0; i < expected.size(); ++i) check_values(found.at(i), expected[i], 1e-5);
 }
@@ -262,6 +294,10 @@ TEST_CASE("a weight that is decoded from narrower storage goes to no library") {
   CompileOptions quantizing = cuda();
   quantizing.weights = WeightType::int8;
   CHECK(calls_in(both.graph(noise({1, 128, 4}, 3)), quantizing) == "");
+
+  const Variable halves("halves", noise({64, 1}, 1, f16));
+  const auto in_halves = jit([&](Value x) { return nn::linear(x, cast(codes, f16) * halves); });
+  CHECK(calls_in(in_halves.graph(noise({3, 256}, 3, f16))) == "");
 
   // With a narrow operand the library reads the weight where it lies.
   const Variable narrow("narrow", noise({64, 256}, 2, f16));

@@ -1,6 +1,6 @@
 // What NVIDIA's compiler makes of the kernels of the benchmarks. Nothing runs. By default it takes a few of
-// the rows, for sm_80. With WEFT_TEST_ALL_ROWS=80,90 it takes all, for those architectures, and prints each
-// kernel's registers.
+// the rows, for sm_80 and sm_90. With WEFT_TEST_ALL_ROWS=80,90 it takes all, for those architectures, and
+// prints each kernel's registers.
 
 #include <regex>
 #include <set>
@@ -35,7 +35,7 @@ struct Compiled {
 Compiled compile_for(const std::string& source, const std::string& architecture) {
   use_cuda_stand_in();  // which must be loaded first
   static const auto* const api = new gpu::cuda::NvrtcApi{{"the real NVRTC", {real_nvrtc_file()}}};
-  const std::string target = "--gpu-architecture=sm_" + architecture;
+  const std::string target = "--gpu-architecture=sm_" + architecture + (architecture == "90" ? "a" : "");
   std::vector options{target.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=-v"};
   if (int major = 0, minor = 0;
       api->version(&major, &minor) == 0 && std::pair(major, minor) >= std::pair(12, 9))
@@ -57,6 +57,8 @@ Compiled compile_for(const std::string& source, const std::string& architecture)
   return compiled;
 }
 
+const std::vector<std::string> warpgroup_patterns{"wgmma.mma_async", "cp.async.bulk.tensor"};
+
 /// Checks each kernel of these kinds: it spills nothing, and its PTX matches each pattern.
 void check_row(const std::string& name, const std::vector<TensorType>& types, const Function& function,
                const std::set<std::string>& kinds, const std::vector<std::string>& patterns = {}) {
@@ -68,15 +70,18 @@ void check_row(const std::string& name, const std::vector<TensorType>& types, co
   for (int i = 0; const Value& result : function(inputs)) graph.output(std::to_string(i++), result);
 
   int checked = 0;
-  for (const Report::Kernel& kernel :
-       report(graph, {.target = "cuda", .gpu = {.cublas = false, .cudnn = false}}).kernels) {
-    if (!kinds.contains(kernel.kind)) continue;
-    std::istringstream architectures(all_rows == nullptr ? "80" : all_rows);
-    for (std::string architecture; std::getline(architectures, architecture, ','); ++checked) {
+  std::istringstream architectures(all_rows == nullptr ? "80,90" : all_rows);
+  for (std::string architecture; std::getline(architectures, architecture, ',');) {
+    const GpuOptions gpu{.cublas = false, .cudnn = false, .architecture = std::stoi(architecture)};
+    for (const Report::Kernel& kernel : report(graph, {.target = "cuda", .gpu = gpu}).kernels) {
+      if (!kinds.contains(kernel.kind)) continue;
+      ++checked;
       const Compiled compiled = compile_for(kernel.listings.back().text, architecture);
       INFO(name, ", ", kernel.name, ": ", kernel.schedule, "\n", compiled.log);
       CHECK(count_in(compiled.log, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") == 1);
-      for (const std::string& pattern : patterns) {
+      CHECK(count_in(compiled.log, "Performance Loss") == 0);
+      for (const std::string& pattern :
+           count_in(kernel.schedule, "wgmma") > 0 ? warpgroup_patterns : patterns) {
         INFO(pattern);
         CHECK(std::regex_search(compiled.ptx, std::regex(pattern)));
       }
@@ -146,8 +151,11 @@ TEST_CASE("matmuls and reductions spill nothing, and load 16 bytes at once") {
   for (const DType dtype : {f64, f32, f16})
     for (const int64_t n : {256, 512, 1024, 2048, 8192}) {
       if (all_rows == nullptr && n != 8192) continue;
-      check_row(fmt::format("matmul {} {}", name_of(dtype), n), {2, {dtype, {n, n}}},
-                [](const Values& x) { return Values{matmul(x[0], x[1])}; }, {"contraction"}, {wide_load});
+      check_row(
+          fmt::format("matmul {} {}", name_of(dtype), n), {2, {dtype, {n, n}}},
+          [](const Values& x) { return Values{matmul(x[0], x[1])}; }, {"contraction"},
+          dtype == f16 ? std::vector<std::string>{wide_copy, "mma.sync.aligned.m16n8k16"}
+                       : std::vector{wide_load});
     }
   const std::vector<TensorType> types{{f32, {4096, 1024}}, {f32, {4096, 1024}}, {f32, {1024}}, {f32, {1024}}};
   check_row("chain", types,

@@ -1,6 +1,6 @@
 # What any test of compiled code may use: devices, random tensors, comparison and guarded runs.
 add_library(weft_test_support STATIC
-  ../support/cases.cpp ../support/comparison.cpp ../support/devices.cpp ../support/expectation.cpp
+  ../support/cases.cpp ../support/code_listing.cpp ../support/comparison.cpp ../support/devices.cpp ../support/expectation.cpp
   ../support/guarded.cpp ../support/random_tensors.cpp ../support/source_file.cpp)
 target_compile_definitions(weft_test_support PRIVATE WEFT_SOURCE="${PROJECT_SOURCE_DIR}"
   WEFT_AARCH64_CHECKER="${PROJECT_BINARY_DIR}/tests/package/aarch64/check-pack")

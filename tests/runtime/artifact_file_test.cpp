@@ -136,7 +136,7 @@ TEST_CASE("the error says what is wrong with a file") {
       {bytes.substr(0, 20), "truncated"},
       {bytes.substr(0, 500), "truncated"},
       {bytes + "more", "damaged"},
-      {with(8, 2), "format version is 2, and this runtime reads version 1: update weft"},
+      {with(8, 3), "format version is 3, and this runtime reads versions 1 to 2: update weft"},
       {with(64, 0), "checksum of the code for future"},
       {with(192, 9), "checksum of variable 'weight'"},
       {with(320, 1), "checksum of the metadata"},

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include "support/code_listing.h"
 #include "support/shell.h"
 #include "support/temporary.h"
 
@@ -42,13 +43,13 @@ Expectation expectation_of(const Case& each, const Device& device = {}) {
 
 std::string entry_name(size_t position) { return fmt::format("case{}", position); }
 
-Executable compile_together(std::span<const Case> cases, const Device& device) {
+Graph graph_of(std::span<const Case> cases) {
   Graph graph(entry_name(0));
   for (size_t i = 0; i < cases.size(); ++i) {
     if (i > 0) graph.add_entry(entry_name(i));
     trace(graph, cases[i]);
   }
-  return compile(graph, device.options);
+  return graph;
 }
 
 std::vector<Expectation> expectations_of(std::span<const Case> cases, const Device& device) {
@@ -70,7 +71,7 @@ void check_together(std::span<const Case> cases, const Device& device) {
   std::optional<Context> context;
   try {
     INFO("compiling ", cases.front().name, " to ", cases.back().name, " for ", device.name);
-    const Executable executable = compile_together(cases, device);
+    const Executable executable = compile(graph_of(cases), device.options);
     if (!device.checker.empty()) return check_elsewhere(cases, executable, device);
     context.emplace(executable);
   } catch (const Error& error) {
@@ -108,8 +109,10 @@ void check_interpreted(const Case& each) {
 }
 
 void check_compiled(std::span<const Case> cases, const Device& device) {
-  for (size_t first = 0; first < cases.size(); first += cases_per_graph)
-    check_together(cases.subspan(first, std::min(cases_per_graph, cases.size() - first)), device);
+  for (size_t first = 0; first < cases.size(); first += cases_per_graph) {
+    const std::span some = cases.subspan(first, std::min(cases_per_graph, cases.size() - first));
+    lists_code() ? list_code(program_invocation_short_name, graph_of(some)) : check_together(some, device);
+  }
 }
 
 void check_dealt(std::span<const Case> cases) {

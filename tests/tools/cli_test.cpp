@@ -190,6 +190,14 @@ TEST_CASE_FIXTURE(Sandbox, "check fails on a mismatch") {
                             "1 passed, 2 failed"});
 }
 
+TEST_CASE_FIXTURE(Sandbox, "inspect shows the graph after any pass") {
+  check_parts(run("inspect layer.mlir --after simplify").out, {"weft.matmul", "!weft.kernel"});
+  check_parts(run("inspect layer.mlir --after isolate-matmuls --target cuda").out, {"weft.barrier"});
+  CHECK(run("inspect layer.mlir --after fuse").out == run("inspect layer.mlir --stage fused").out);
+  check_parts(run("inspect layer.mlir --after simplfy").err, {"no pass named 'simplfy'", "simplify"});
+  CHECK(run("inspect layer.mlir --after fuse --format svg").status == 2);
+}
+
 TEST_CASE_FIXTURE(Sandbox, "weft-opt runs passes in the order given") {
   check_parts(run("--legalize --fuse layer.mlir", WEFT_OPT).out, {"weft.kernel"});
   check_parts(run("--legalize --fuse --legalize <layer.mlir", WEFT_OPT).out, {"weft.matmul", "!weft.kernel"});

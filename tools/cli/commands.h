@@ -43,6 +43,7 @@ enum class Format : uint8_t { text, json, dot, svg, html };
 
 struct InspectOptions {
   std::optional<Stage> stage;  ///< none for the summary
+  std::string pass;            ///< after which to show the graph, if any
   Format format = Format::text;
   std::string kernel;  ///< empty for all
   bool details = false;

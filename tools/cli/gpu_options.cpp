@@ -33,6 +33,9 @@ constexpr Member members[] = {
     {"f64_attention", &GpuOptions::f64_attention},
     {"split_keys", &GpuOptions::split_keys},
     {"megakernel", &GpuOptions::megakernel},
+    {"architecture", &GpuOptions::architecture},
+    {"fuse_epilogues", &GpuOptions::fuse_epilogues},
+    {"dependent_launch", &GpuOptions::dependent_launch},
 };
 
 void parse(const std::string& name, const std::string& text, bool& value) {

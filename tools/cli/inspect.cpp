@@ -75,6 +75,8 @@ std::vector<Diagram> diagrams_of(const Document& document) {
 std::string render(const Model& model, const RunOptions& run, const InspectOptions& options,
                    const TensorMap& given) {
   const CompileOptions& compile = run.model.compile;
+  if (!options.pass.empty())
+    return during("compiling", [&] { return inspect_after(model.graph("--after"), options.pass, compile); });
   if (options.stage && options.format == Format::text)
     return stage_text(model, options, *options.stage, compile);
 

@@ -249,6 +249,9 @@ void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
   command.add_flag("--grad", inspect.gradients, "Add the gradients of the sum of the float outputs");
   command.add_flag("--profile", inspect.profile, "Run each entry as bench does, and show each kernel's time");
   add_seconds(command, inspect.seconds)->needs("--profile");
+  command.add_option("--after", inspect.pass, "Show the graph after one pass")
+      ->type_name("PASS")
+      ->excludes("--stage", "--kernel", "--details", "--profile");
   command.get_option("--threads")->needs("--profile");
   command.get_option("--device")->excludes("--target");
 }
@@ -260,6 +263,8 @@ void settle_format(const CLI::App& command, InspectOptions& inspect) {
       inspect.format = format;
   if (!inspect.kernel.empty() && inspect.format != Format::text && inspect.format != Format::json)
     throw CLI::ValidationError("--kernel", "it needs the format text or json");
+  if (!inspect.pass.empty() && inspect.format != Format::text)
+    throw CLI::ValidationError("--after", "it needs the format text");
   const bool is_picture = inspect.format == Format::dot || inspect.format == Format::svg;
   if (inspect.profile && inspect.stage &&
       (inspect.format == Format::text || (is_picture && inspect.stage < Stage::fused)))

@@ -29,6 +29,10 @@ struct AttentionTiling {
   int sum_lanes = 4;  ///< at most
   /// How deep the slabs in shared memory are, or 0 where each warp multiplies on tensor cores.
   int slab = 0;
+
+  // Of warpgroups.
+  int stages = 0;
+  int resident_blocks = 1;  ///< that share a multiprocessor
 };
 
 /// The others that a block goes through.
@@ -46,9 +50,11 @@ class Products {
 
   /// Runs `body` for the first row of each tile. The calls below are for that body, and of that tile.
   virtual void for_tiles(const Sweep& sweep, Block::Body body) = 0;
-  /// Sets a tile to the dot products of the matrices at a position, short of `dots_factor`.
+  /// Starts to set a tile to the dot products of the matrices at a position, short of `dots_factor`.
   virtual void dots(const Fragment& tile, int position) const = 0;
-  /// Adds to the sums `weights` times a chunk of the others at a position, short of `sums_factor`.
+  /// Goes once after the `dots`, with every tile and sum that a product may still be writing.
+  virtual void settle(llvm::ArrayRef<const Fragment*> /*fragments*/) const {}
+  /// Starts to add to the sums `weights` times a chunk of the others at a position, short of `sums_factor`.
   virtual void add_weighted(const Fragment& sums, const Fragment& weights, int position,
                             const Index& chunk) const = 0;
   /// The sweep's for a row of the tile.
@@ -58,6 +64,8 @@ class Products {
   virtual double sums_factor(int /*position*/) const { return 1; }
   /// `exp(x * factor)`, as closely as the weights need.
   virtual Number exp(Number x, double factor) const;
+  /// `exp(x - offset)`, likewise.
+  virtual Number exp_less(Number x, Number offset) const { return exp(x - offset, 1); }
 };
 
 /// What the products of a block start from. `first_row` is the first that it owns.
@@ -65,7 +73,7 @@ struct Setting {
   const AttentionHead& head;
   const Sides& sides;
   const AttentionTiling& tiling;
-  const Block& block;
+  Block& block;
   const Fragment& scores;
   Index first_row;
 };
@@ -78,6 +86,10 @@ std::unique_ptr<Products> products_of_slabs(const Setting& setting);
 /// On tensor cores, if the target, the types and the sizes allow.
 std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head, const Sides& sides);
 std::unique_ptr<Products> products_on_tensor_cores(const Setting& setting);
+
+/// The same by wgmma.
+std::optional<AttentionTiling> tiling_for_warpgroups(const AttentionHead& head, const Sides& sides);
+std::unique_ptr<Products> products_of_warpgroups(const Setting& setting);
 
 inline Number scaled(Number x, double factor) { return factor == 1 ? x : x * factor; }
 

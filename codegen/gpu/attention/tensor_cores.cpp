@@ -1,16 +1,14 @@
 // Each warp multiplies its own rows on tensor cores. Those rows, the scores and the sums never leave its
 // registers. The others pass through two buffers of shared memory, and one is filled while the other is read.
 //
-// Four threads share each row. Of 8 scores, thread t of them has the columns t and t + 4, where an
-// instruction gives it 2t and 2t + 1, so the others are read in that order. The weights are then the left
-// factor of the next product as they stand.
+// Of 8 scores, thread t of a row's four has the columns t and t + 4, where an instruction gives it 2t and
+// 2t + 1, so the others are read in that order.
 
 #include <bit>
-#include <numbers>
 
 #include "emit/conversion.h"
 #include "emit/schedule_note.h"
-#include "gpu/attention/products.h"
+#include "gpu/attention/fragments.h"
 #include "gpu/intrinsics.h"
 #include "weft/passes/tensor_cores.h"
 
@@ -20,7 +18,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int warp = 32, quad = 4, most_warps = 4, stages = 2, note_lanes = 4;
+constexpr int warp = 32, most_warps = 4, stages = 2;
 // Of a thread's 255 registers, its tiles should take no more than this. The smallest tiles may go further.
 constexpr int roomy_words = 168, most_words = 208;
 
@@ -56,14 +54,9 @@ std::optional<Access> run_in_memory(Elements& elements, Access access, int lanes
   return is_run ? std::optional(access) : std::nullopt;
 }
 
-class TensorCores : public Products, Setting {
+class TensorCores : public FragmentProducts {
  public:
-  explicit TensorCores(const Setting& setting)
-      : Setting(setting),
-        kernel_(head.kernel),
-        format_(dtype_of(passes::unscaled(sides.owned[0]).value)),
-        tile_(tiling.scores.columns()),
-        rows_(tiling.scores.rows_each) {
+  explicit TensorCores(const Setting& setting) : FragmentProducts(setting), format_(dtype_) {
     note_schedule(kernel_, "{} heads of {} queries and {} keys; tiles of {}x{} scores, on tensor cores in {}",
                   head.heads, head.queries, head.keys, tiling.scores.rows(), tile_, name_of(format_.dtype));
     for (const mlir::Value matrix : sides.others)
@@ -74,11 +67,7 @@ class TensorCores : public Products, Setting {
 
   void for_tiles(const Sweep& sweep, Block::Body body) override {
     const Number begin = sweep.begin / tile_, end = (sweep.end + (tile_ - 1)) / tile_;
-    if (sweep.notes) {
-      notes_ = block.shared("notes", head.dtype, int64_t{stages} * tile_ * note_lanes);
-      next_notes_ =
-          block.registers("next_notes", head.dtype, llvm::divideCeil(tile_, block.grid.threads) * note_lanes);
-    }
+    if (sweep.notes) make_room_for_notes();
     const auto request = [&](Number step) {
       when(step < end, [&] {
         for (size_t position = 0; position < buffers_.size(); ++position) fetch(position, step, sweep.limit);
@@ -96,6 +85,7 @@ class TensorCores : public Products, Setting {
       block.barrier();
       request(step + 1);
       stage_ = stage_of(step);
+      read_notes_of(step);
       body(first_of(step));
       deliver(step + 1);
     });
@@ -136,35 +126,9 @@ class TensorCores : public Products, Setting {
     });
   }
 
-  Numbers notes(const Index& row) const override {
-    const Number all =
-        kernel_.load(notes_, (stage_ * tile_ + row) * note_lanes + Index::lane(note_lanes), note_lanes);
-    Numbers numbers;
-    for (auto [i, dtype] : llvm::enumerate(note_types_)) numbers.push_back(disguised(all.lane(i), dtype));
-    return numbers;
-  }
-
-  double dots_factor(int position) const override {
-    return passes::unscaled(sides.owned[position]).factor * sums_factor(position);
-  }
-  double sums_factor(int position) const override { return passes::unscaled(sides.others[position]).factor; }
-
-  Number exp(Number x, double factor) const override {
-    return format_.dtype == f64 ? Products::exp(x, factor)
-                                : quick_exp2(kernel_, x * (factor * std::numbers::log2e));
-  }
-
  private:
   Index lane() const { return block.thread % warp; }
   Index stage_of(Number step) const { return kernel_.bind(step & (stages - 1), stages); }
-  Index first_of(Number step) const {
-    return kernel_.bind(step, llvm::divideCeil(sides.other_rows(), tile_)) * tile_;
-  }
-
-  /// An i32 as a float, or back, without loss.
-  static Number disguised(Number x, DType dtype) {
-    return size_of(x.dtype()) == size_of(dtype) ? bitcast(x, dtype) : convert(x, dtype);
-  }
 
   // In f64 the rows r and r + 4 are read together, so every other group of four is turned by two.
   Index place_of(size_t position, const Index& stage, const Index& row, const Index& column) const {
@@ -182,12 +146,12 @@ class TensorCores : public Products, Setting {
   /// The thread's part of the block's own rows: of every 8 columns two, which are one word unless they are
   /// f64.
   Buffer hold(mlir::Value matrix) const {
-    const int words = format_.dtype == f64 ? 2 : 1;
     const int64_t groups = format_.padded(matrix) / 8;
-    const Buffer held = block.registers("own", format_.dtype == f64 ? f64 : u32, rows_ * groups * words);
+    const int words = dtype_ == f64 ? 2 : 1;
+    const Buffer held = block.registers("own", dtype_ == f64 ? f64 : u32, rows_ * groups * words);
     block.unrolled(rows_, [&](const Index& i) {
       block.unrolled(groups, [&](const Index& group) {
-        const Index vector = group * quad + lane() % quad;
+        const Index vector = group * quad + block.thread % quad;
         Number pair =
             Elements(kernel_, 2).bits(matrix, confined(matrix, first_row + scores.row(i), vector, 2));
         if (words == 1) pair = convert(pair.lane(0), u32) | (convert(pair.lane(1), u32) << 16);
@@ -216,38 +180,12 @@ class TensorCores : public Products, Setting {
         Elements elements(kernel_, lanes);
         if (const auto run = run_in_memory(elements, {matrix, from}, lanes)) {
           const Buffer& input = kernel_.input(llvm::cast<mlir::BlockArgument>(run->value).getArgNumber());
-          return copy_ahead(kernel_, {input, run->position.first_lane()}, {buffers_[position], to},
-                            is_inside);
+          return cp_async(kernel_, {input, run->position.first_lane()}, {buffers_[position], to}, is_inside);
         }
         const Number bits = elements.bits(matrix, from);
         kernel_.store(buffers_[position], to + Index::lane(lanes), lanes,
                       is_inside ? select(is_inside, bits, 0) : bits);
       });
-    });
-  }
-
-  void for_notes(llvm::function_ref<void(const Index& slot, const Index& row)> body) const {
-    block.unrolled(next_notes_.size / note_lanes, [&](const Index& turn) {
-      block.within(turn * block.grid.threads + block.thread, tile_,
-                   [&](const Index& row) { body(turn * note_lanes, row); });
-    });
-  }
-
-  void load_notes(const Sweep& sweep, Number step) {
-    for_notes([&](const Index& slot, const Index& row) {
-      const Numbers numbers = sweep.notes(first_of(step) + row);
-      note_types_ = llvm::map_to_vector(numbers, [](const Number& number) { return number.dtype(); });
-      for (int i = 0; i < note_lanes; ++i)
-        kernel_.store(next_notes_, slot + i, 1,
-                      i < std::ssize(numbers) ? disguised(numbers[i], head.dtype) : head.constant(0));
-    });
-  }
-
-  void publish_notes(Number step) const {
-    for_notes([&](const Index& slot, const Index& row) {
-      const Index lanes = Index::lane(note_lanes);
-      kernel_.store(notes_, (stage_of(step) * tile_ + row) * note_lanes + lanes, note_lanes,
-                    kernel_.load(next_notes_, slot + lanes, note_lanes));
     });
   }
 
@@ -266,17 +204,6 @@ class TensorCores : public Products, Setting {
         kernel_,
         {buffers_[position], place_of(position, stage_, own_row, column + (by_columns ? further : deeper))},
         by_columns);
-  }
-
-  /// Two weights to a word.
-  Buffer rounded(const Fragment& weights) const {
-    const Buffer pairs = block.registers("pairs", u32, weights.sums.size / 2);
-    block.unrolled(pairs.size, [&](const Index& i) {
-      kernel_.store(pairs, i, 1,
-                    round_pair(kernel_, format_.dtype, kernel_.load(weights.sums, i * 2, 1),
-                               kernel_.load(weights.sums, i * 2 + 1, 1)));
-    });
-    return pairs;
   }
 
   /// Adds a step of the depth to the `n`th step of columns, in all of the warp's rows. The depth comes in two
@@ -299,31 +226,17 @@ class TensorCores : public Products, Setting {
       });
   }
 
-  KernelBuilder& kernel_;
   const Format format_;
-  const int tile_, rows_;  // of the others, and of a thread
   llvm::SmallVector<Buffer, 2> held_, buffers_;
-  Buffer notes_, next_notes_;
-  llvm::SmallVector<DType> note_types_;
+
   Index stage_;
 };
-
-/// The type that all the matrices have in memory, if the target multiplies it on tensor cores.
-std::optional<DType> common_type(const AttentionHead& head, const Sides& sides) {
-  const DType dtype = dtype_of(passes::unscaled(sides.owned[0]).value);
-  for (const mlir::Value matrix : llvm::concat<const mlir::Value>(sides.owned, sides.others))
-    if (dtype_of(passes::unscaled(matrix).value) != dtype) return std::nullopt;
-  const Target& target = head.kernel.target();
-  const bool is_wanted =
-      dtype == f64 ? target.has_f64_attention : (dtype == f16 || dtype == bf16) && target.has_tensor_cores;
-  return is_wanted ? std::optional(dtype) : std::nullopt;
-}
 
 }  // namespace
 
 std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head, const Sides& sides) {
-  const std::optional<DType> dtype = common_type(head, sides);
-  if (!dtype || !passes::fits_tensor_cores(head.operands)) return std::nullopt;
+  const std::optional<DType> dtype = tensor_core_type(head, sides);
+  if (!dtype) return std::nullopt;
   const Target& target = head.kernel.target();
   const Format format(*dtype);
   const int64_t factor_bytes = size_of(*dtype), sum_bytes = size_of(head.dtype);
@@ -355,9 +268,9 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head
     for (int tile = 64; tile >= rows_each * 8; tile /= 2) {
       const int64_t rows = tiling(rows_each, tile).scores.rows();
       const bool is_smallest = rows_each == least_rows && tile == format.step,
-                 is_busy = sides.owned_rows() > rows / 2 &&
-                           head.heads * llvm::divideCeilSigned(sides.owned_rows(), rows) * 256 >=
-                               target.resident_threads;
+                 is_busy =
+                     sides.owned_rows() > rows / 2 &&
+                     head.heads * llvm::divideCeilSigned(sides.owned_rows(), rows) >= target.multiprocessors;
       if (words(rows_each, tile) <= (is_smallest ? most_words : roomy_words) &&
           shared_bytes(tile) <= target.shared_bytes && (is_smallest || tile < 2 * sides.other_rows()) &&
           (rows_each == least_rows || is_busy))

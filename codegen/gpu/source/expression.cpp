@@ -111,6 +111,9 @@ std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, c
                          : (is_float ? language.f64_from_bits : language.f64_to_bits),
                 x);
   }
+  // A bf16 is held as the f32 of the same value.
+  if (mlir::getElementTypeOrSelf(type).isBF16()) return call("round_bf16({})", x);
+  if (mlir::getElementTypeOrSelf(input).isBF16()) return x;
   if (llvm::isa<arith::ExtFOp>(op) && from == 16) return call("from_half({})", x);
   if (llvm::isa<arith::TruncFOp>(op) && to == 16) return call("to_half({})", x);
   if (llvm::isa<arith::ExtSIOp, arith::SIToFPOp>(op)) return cast_to(type, signed_view(input, x));
@@ -145,7 +148,8 @@ Expression Expression::at_lane(const std::string& lane) const {
 
 std::string_view element_type_of(mlir::Type type) {
   const mlir::Type element = mlir::getElementTypeOrSelf(type);
-  if (element.isF32() || element.isF64()) return element.isF32() ? "float" : "double";
+  if (element.isF32() || element.isBF16()) return "float";
+  if (element.isF64()) return "double";
   switch (width_of(element)) {
     case 1: return "bool";
     case 8: return "uchar";
@@ -180,6 +184,10 @@ std::string signed_view(mlir::Value value, const Expression& expression) {
 std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x,
                                          const Language& language) {
   if (auto known = llvm::dyn_cast<arith::ConstantOp>(op)) return constant(known, language);
+  if (const std::string_view name = quick_function_for(op); !name.empty())
+    return Expression{x.size() == 2
+                          ? fmt::format("{}({}, {})", name, x[0].text, x[1].text)
+                          : fmt::format("{}({} * 1.442695f)", name, x[0].tight(Expression::product))};
   if (op->getName().getDialectNamespace() == "math" ||
       llvm::isa<arith::RemFOp, arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp>(op))
     return math_function(op, x, language);

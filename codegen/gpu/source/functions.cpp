@@ -5,15 +5,24 @@
 #include <mlir/IR/TypeUtilities.h>
 
 #include "math/functions.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::codegen::gpu {
 
+std::string_view quick_function_for(mlir::Operation* op) {
+  if (!op->hasAttr(ir::quick_marker)) return "";
+  const llvm::StringRef name = op->getName().stripDialect();
+  return name == "divf" ? "quick_divide" : name == "exp" ? "quick_exp2" : "";
+}
+
 std::string own_function_for(mlir::Operation* op) {
+  if (!quick_function_for(op).empty()) return "";
   const llvm::StringRef name = op->getName().stripDialect();
   if (!llvm::is_contained({"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "powf", "atan2"},
                           name))
     return "";
-  return fmt::format("{}_f{}", name == "powf" ? "pow" : name.str(),
+  return fmt::format("{}{}_f{}", op->hasAttr(ir::quick_marker) ? "quick_" : "",
+                     name == "powf" ? "pow" : name.str(),
                      mlir::getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth());
 }
 
@@ -40,6 +49,9 @@ mlir::OwningOpRef<mlir::func::FuncOp> define_own_function(mlir::Operation* op) {
                                    : name == "atan2" ? math::atan2(x, y)
                                                      : unary(x))
                                       .value());
+  if (op->hasAttr(ir::quick_marker))
+    function.walk(
+        [&](mlir::arith::DivFOp quotient) { quotient->setAttr(ir::quick_marker, b.getUnitAttr()); });
   return function;
 }
 

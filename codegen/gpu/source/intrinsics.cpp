@@ -9,10 +9,10 @@
 namespace weft::codegen::gpu {
 namespace {
 
-constexpr std::string_view copy_ahead = R"cuda(
+constexpr std::string_view cp_async = R"cuda(
 typedef struct __align__(16) { uint at[4]; } bytes_x16;
 
-static __device__ __forceinline__ void copy_ahead(void* to, const void* from, bool is_inside) {
+static __device__ __forceinline__ void cp_async(void* to, const void* from, bool is_inside) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                : : "r"((uint)__cvta_generic_to_shared(to)), "l"(from), "r"(is_inside ? 16u : 0u) : "memory");
@@ -143,6 +143,24 @@ static __device__ __forceinline__ uint pair_bf16(float first, float second) {
 }
 )cuda";
 
+constexpr std::string_view quick_divide = R"cuda(
+static __device__ __forceinline__ float quick_divide(float a, float b) {
+  float quotient;
+  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(a), "f"(b));
+  return quotient;
+}
+)cuda";
+
+constexpr std::string_view warp_uniform = R"cuda(
+static __device__ __forceinline__ uint warp_uniform(uint x) { return __shfl_sync(0xffffffffu, x, 0); }
+)cuda";
+
+constexpr std::string_view prefetch = R"cuda(
+static __device__ __forceinline__ void prefetch(const void* line) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(line));
+}
+)cuda";
+
 constexpr std::string_view quick_exp2 = R"cuda(
 static __device__ __forceinline__ float quick_exp2(float x) {
   float power;
@@ -155,11 +173,13 @@ static __device__ __forceinline__ float quick_exp2(float x) {
 
 std::string_view definition_of_intrinsic(std::string_view name) {
   static const std::map<std::string_view, std::string_view> definitions{
-      {"copy_ahead", copy_ahead}, {"wait_for_copies", wait_for_copies},
-      {"load_rows", load_rows},   {"load_columns", load_columns},
-      {"mma_f16", mma_f16},       {"mma_bf16", mma_bf16},
-      {"mma_f64", mma_f64},       {"pair_f16", pair_f16},
-      {"pair_bf16", pair_bf16},   {"quick_exp2", quick_exp2}};
+      {"cp_async", cp_async},         {"wait_for_copies", wait_for_copies},
+      {"load_rows", load_rows},       {"load_columns", load_columns},
+      {"mma_f16", mma_f16},           {"mma_bf16", mma_bf16},
+      {"mma_f64", mma_f64},           {"pair_f16", pair_f16},
+      {"pair_bf16", pair_bf16},       {"quick_exp2", quick_exp2},
+      {"quick_divide", quick_divide}, {"prefetch", prefetch},
+      {"warp_uniform", warp_uniform}};
   const auto found = definitions.find(name);
   if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));
   return found->second;

@@ -24,9 +24,20 @@ static __device__ __forceinline__ ushort to_half(float value) {
   return bits;
 }
 )",
+    .bf16_opening = R"(
+static __device__ __forceinline__ float round_bf16(float value) {
+  uint bits = __float_as_uint(value);
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(value), "f"(0.0f));
+#else
+  bits = (value != value ? 0x7fff0000u : bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u;
+#endif
+  return __uint_as_float(bits);
+}
+)",
     .function = "static __device__ __forceinline__",
-    // Without the 1, ptxas may spill a few registers to fit one more block on a multiprocessor.
-    .kernel = R"(extern "C" __global__ void __launch_bounds__({}, 1))",
+    // Without the second number, ptxas may spill a few registers to fit one more block on a multiprocessor.
+    .kernel = R"(extern "C" __global__ void __launch_bounds__({}, {}))",
     .operand = "{type}* {name}",
     .shared_array = "__shared__",
     .aligned = "__align__({})",
@@ -61,6 +72,12 @@ static ushort to_half(float value) {
   ushort bits;
   vstore_half_rte(value, 0, (half*)&bits);
   return bits;
+}
+)",
+    .bf16_opening = R"(
+static float round_bf16(float value) {
+  const uint bits = as_uint(value);
+  return as_float((value != value ? bits | 0x7fc00000u : bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u);
 }
 )",
     .function = "static",

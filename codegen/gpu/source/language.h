@@ -7,9 +7,9 @@ namespace weft::codegen::gpu {
 /// What differs between CUDA C and OpenCL C. `{}` stands for what the member's comment names.
 struct Language {
   std::string_view opening;
-  std::string_view f64_opening, f16_opening;  ///< for sources that use these types
-  std::string_view function;                  ///< before a helper's type
-  std::string_view kernel;                    ///< threads
+  std::string_view f64_opening, f16_opening, bf16_opening;  ///< for sources that use these types
+  std::string_view function;                                ///< before a helper's type
+  std::string_view kernel;                                  ///< threads, and blocks on a multiprocessor
   /// A parameter; and how the kernel gets its pointer from it, unless it is one. They have a `{type}` and a
   /// `{name}`.
   std::string_view operand, operand_pointer;

@@ -55,7 +55,7 @@ std::string print_megakernels(const Kernels& kernels) {
   for (auto [megakernel, whole] : llvm::zip_equal(
            kernels.megakernels, llvm::ArrayRef(kernels.table).take_back(kernels.megakernels.size()))) {
     text += fmt::format("\n// Blocks: up to {}, all resident at once\n{} {}(\n", whole.tasks,
-                        fmt::format(fmt::runtime(cuda_c.kernel), whole.threads), whole.symbol);
+                        fmt::format(fmt::runtime(cuda_c.kernel), whole.threads, 1), whole.symbol);
     for (uint32_t operand = 0; operand < megakernel.operands; ++operand)
       text += fmt::format("    void* p{},\n", operand);
     text += "    uint* status) {\n";

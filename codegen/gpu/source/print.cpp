@@ -8,6 +8,7 @@
 #include <set>
 
 #include "gpu/block.h"
+#include "gpu/call.h"
 #include "gpu/kernels.h"
 #include "gpu/source/expression.h"
 #include "gpu/source/functions.h"
@@ -37,9 +38,12 @@ int lanes_of(mlir::Type type) {
 
 /// What the kernels need to have declared before them.
 struct Needs {
-  std::set<std::string> vector_types, intrinsics;
+  std::set<std::string> vector_types;
+  std::map<std::string, std::string> intrinsics;      ///< with their definitions
   std::map<std::string, mlir::Operation*> functions;  ///< each with an op that calls it
-  bool f16 = false, f64 = false, extremes = false;
+  bool f16 = false, bf16 = false, f64 = false, extremes = false, tensor_maps = false;
+
+  void add_intrinsic(std::string_view name) { intrinsics.emplace(name, definition_of_intrinsic(name)); }
 };
 
 class Printer {
@@ -49,11 +53,18 @@ class Printer {
   std::string print(mlir::func::FuncOp function, const artifact::Kernel& kernel) && {
     std::vector<std::string> parameters = name_arguments(function);
     if (kernel.phases > 1) parameters.emplace_back("uint phase");
+    for (size_t i = 0; i < kernel.tensor_maps.size(); ++i)
+      parameters.push_back(fmt::format("const __grid_constant__ TmaMap map{}", i));
+    needs_.tensor_maps |= !kernel.tensor_maps.empty();
+    has_one_scratch_ = kernel.has_dynamic_scratch;
+    if (has_one_scratch_) line("extern __shared__ __align__(1024) uchar scratch[];");
+    const auto resident = function->getAttrOfType<mlir::IntegerAttr>(resident_marker);
     line("const uint task = {}, thread = {};", language_.block, language_.thread);
     print(function.front());
-    return fmt::format("\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks,
-                       fmt::format(fmt::runtime(language_.kernel), kernel.threads), kernel.symbol,
-                       fmt::join(parameters, ",\n    "), text_);
+    return fmt::format(
+        "\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks,
+        fmt::format(fmt::runtime(language_.kernel), kernel.threads, resident ? resident.getInt() : 1),
+        kernel.symbol, fmt::join(parameters, ",\n    "), text_);
   }
 
   /// As a part of a megakernel, whose blocks may have more threads, and which owns the shared memory.
@@ -63,7 +74,7 @@ class Printer {
     language_.barrier = language_.global_barrier = barrier;
     language_.operand = "void* {name}_address";
     language_.operand_pointer = "{type}* {name} = ({type}*){name}_address;";
-    is_part_ = true;
+    has_one_scratch_ = true;
     const std::vector<std::string> parameters = name_arguments(function);
     line("const uint thread = {};", language_.thread);
     print(function.front());
@@ -119,7 +130,9 @@ class Printer {
     if (lanes == 0) return std::string(element);
     const std::string name = fmt::format("{}_x{}", element, lanes);
     const int bytes =
-        lanes * llvm::divideCeil(llvm::cast<mlir::VectorType>(type).getElementTypeBitWidth(), 8);
+        lanes * (element == "float"
+                     ? 4
+                     : llvm::divideCeil(llvm::cast<mlir::VectorType>(type).getElementTypeBitWidth(), 8));
     needs_.vector_types.insert(fmt::format("typedef struct {} {{ {} at[{}]; }} {};\n",
                                            fmt::format(fmt::runtime(language_.aligned), std::min(bytes, 16)),
                                            element, lanes, name));
@@ -162,9 +175,11 @@ class Printer {
     const auto operands =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
     if (const std::string name = own_function_for(op); !name.empty()) needs_.functions.emplace(name, op);
+    if (const std::string_view name = quick_function_for(op); !name.empty()) needs_.add_intrinsic(name);
     needs_.extremes |= llvm::isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op);
     for (const mlir::Type type : op->getResultTypes()) {
       needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
+      needs_.bf16 |= mlir::getElementTypeOrSelf(type).isBF16();
       needs_.f64 |= mlir::getElementTypeOrSelf(type).isF64();
     }
     if (const std::optional<Expression> expression = expression_for(op, operands, language_)) {
@@ -196,7 +211,7 @@ class Printer {
     const auto lane_of = [&](const Expression& buffer, const Expression& first) {
       return element(buffer, first.tight(Expression::sum) + " + " + Expression::lane_mark);
     };
-    if (auto view = llvm::dyn_cast<memref::ViewOp>(op); view && is_part_) {
+    if (auto view = llvm::dyn_cast<memref::ViewOp>(op); view && has_one_scratch_) {
       line("{0}* {1} = ({0}*)({2} + {3});", type_of(view.getType().getElementType()),
            fresh(view, op->getAttrOfType<mlir::StringAttr>(name_marker)), x[0].text, x[1].text);
     } else if (llvm::isa<memref::ViewOp, memref::AllocaOp>(op)) {
@@ -211,6 +226,9 @@ class Printer {
       line("const {} {}[] = {};", element_type_of(table.getType()), name,
            table_of(llvm::cast<mlir::DenseElementsAttr>(table.getValue()), language_));
       expressions_[table] = element({name}, {Expression::lane_mark});
+    } else if (llvm::isa<memref::PrefetchOp>(op)) {
+      needs_.add_intrinsic("prefetch");
+      line("prefetch({} + {});", x[0].text, x[1].tight());
     } else if (llvm::isa<memref::LoadOp>(op)) {
       define(op->getResult(0), element(x[0], x[1].text));
     } else if (llvm::isa<memref::StoreOp>(op)) {
@@ -326,8 +344,14 @@ class Printer {
 
   void print_call(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
     const std::string callee = op->getAttrOfType<mlir::StringAttr>("callee").str();
-    needs_.intrinsics.insert(callee);
+    if (const auto text = op->getAttrOfType<mlir::StringAttr>(definition_marker))
+      needs_.intrinsics.emplace(callee,
+                                fmt::format("\n{} void {}{}\n", language_.function, callee, text.str()));
+    else
+      needs_.add_intrinsic(callee);
     std::vector<std::string> arguments;
+    if (const auto map = op->getAttrOfType<mlir::IntegerAttr>(map_marker))
+      arguments.push_back(fmt::format("&map{}", map.getInt()));
     if (op->getNumResults() > 1) {
       for (const mlir::Value result : op->getResults()) arguments.push_back(fresh(result));
       line("{} {};", type_of(op->getResult(0).getType()), fmt::join(arguments, ", "));
@@ -342,7 +366,7 @@ class Printer {
 
   Language language_;
   Needs& needs_;
-  bool is_part_ = false;
+  bool has_one_scratch_ = false;  // of which each buffer in shared memory is a part
   std::string text_;
   int depth_ = 0;
   llvm::DenseMap<mlir::Value, Expression> expressions_;
@@ -352,7 +376,10 @@ class Printer {
 }  // namespace
 
 artifact::Code print_source(const Kernels& kernels, const Target& target) {
-  artifact::Code code{target.level, kernels.table};
+  artifact::Code code{.level = target.level,
+                      .kernels = kernels.table,
+                      .architecture = static_cast<uint32_t>(target.architecture),
+                      .has_dependent_launch = target.has_dependent_launch};
   if (code.kernels.empty()) return code;
   const Language& language = target.level == "cuda" ? cuda_c : opencl_c;
   Needs needs;
@@ -361,22 +388,30 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
   for (const Megakernel& megakernel : kernels.megakernels)
     for (const Megakernel::Part& part : megakernel.parts) parts.insert(part.kernel);
   for (auto [number, function] : llvm::enumerate(kernels.functions.get().getOps<mlir::func::FuncOp>())) {
+    code.kernels[number].source_offset = functions.size();
     functions += Printer(language, needs).print(function, kernels.table[number]);
     if (parts.contains(number))
       functions += Printer(language, needs).print_part(function, kernels.table[number]);
   }
   functions += print_megakernels(kernels);
 
+  std::string helpers;
   for (const auto& [name, op] : needs.functions)
-    functions.insert(0, Printer(language, needs).print_helper(*define_own_function(op)));
+    helpers += Printer(language, needs).print_helper(*define_own_function(op));
 
-  std::string source = fmt::format("{}{}{}", language.opening, needs.f64 ? language.f64_opening : "",
-                                   needs.f16 ? language.f16_opening : "");
+  std::string source =
+      fmt::format("{}{}{}{}", language.opening, needs.f64 ? language.f64_opening : "",
+                  needs.f16 ? language.f16_opening : "", needs.bf16 ? language.bf16_opening : "");
   if (!needs.vector_types.empty())
     source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n",
                           fmt::join(needs.vector_types, ""));
   if (needs.extremes) source += extremes;
-  for (const std::string& name : needs.intrinsics) source += definition_of_intrinsic(name);
+  if (needs.tensor_maps) source += "\nstruct __align__(128) TmaMap { uint64 opaque[16]; };\n";
+  for (const auto& [name, definition] : needs.intrinsics) source += definition;
+  source += helpers;
+  // A megakernel needs the text of its parts.
+  for (artifact::Kernel& kernel : code.kernels)
+    kernel.source_offset = target.level == "cuda" && parts.empty() ? kernel.source_offset + source.size() : 0;
   source += functions;
   const auto bytes = std::as_bytes(std::span(source));
   code.image.assign(bytes.begin(), bytes.end());

@@ -28,10 +28,10 @@ std::optional<WeightType> parse_weight_type(std::string_view name);
 /// What a GPU's kernels are shaped for. The defaults suit every common GPU.
 struct GpuOptions {
   /// The most threads in a block: a power of two from 32 to 256. 0 means 256, or what the device has if that
-  /// is less.
+  /// is less; a long row of a reduction then gets up to 1,024 on CUDA.
   int block_threads = 0;
-  /// The most shared memory for a block, from 16 KiB. 0 means 48 KiB for CUDA and 32 for OpenCL, or what the
-  /// device has if that is less.
+  /// The most shared memory for a block, from 16 to 48 KiB. On CUDA 0 means what each architecture has. On
+  /// OpenCL it means 32 KiB, or what the device has if that is less.
   int shared_bytes = 0;
   /// How many multiprocessors should have work. With fewer, small problems get larger tiles.
   int multiprocessors = 128;
@@ -52,8 +52,9 @@ struct GpuOptions {
   bool pinned_staging = true;
   /// Whether cumulative ops accumulate in f64, as on a CPU. They do not if the device is here and lacks it.
   bool has_f64 = true;
-  /// Whether attention of f16 or bf16 operands multiplies on CUDA's tensor cores. That rounds the
-  /// probabilities and their cotangents to the operands' type. Without it the products are in f32.
+  /// Whether generated matmuls, convolutions and attention of f16 or bf16 multiply on CUDA's tensor cores.
+  /// Attention then rounds its probabilities and their cotangents to that type. Without it products are in
+  /// f32.
   bool tensor_cores = true;
   /// Whether attention in f64 has a kernel of its own, which keeps larger tiles in registers.
   bool f64_attention = true;
@@ -66,6 +67,14 @@ struct GpuOptions {
   /// capture in its second run, during which CUDA gives an error to any thread that synchronises the whole
   /// device.
   bool capture_libraries = false;
+  /// The newest NVIDIA architecture that gets code of its own: 75, 80 or 90. An executable also has code for
+  /// the older ones, and a context takes the best that its device can run.
+  int architecture = 90;
+  /// Whether a matmul or a convolution of f16 or bf16 is one generated kernel with the elementwise ops after
+  /// it, where a library would leave those to a second kernel. It needs `tensor_cores`.
+  bool fuse_epilogues = true;
+  /// Whether a kernel on sm_90 starts while the one before it ends, and waits for that one's results itself.
+  bool dependent_launch = true;
 };
 
 /// How `CompileOptions::data_parallel` combines the gradients of the ranks.
@@ -98,8 +107,8 @@ struct CompileOptions {
   /// The kernel that reads one converts it to f32, a tile at a time.
   WeightType weights = WeightType::unchanged;
   /// bf16 or f16: the type that the operands of f32 matmuls and convolutions are rounded to, forward and
-  /// backward. Sums, all other ops and variables stay f32. Training in f16 needs an optimiser with
-  /// `loss_scaling`.
+  /// backward. A GPU also keeps the activations that they give in that type. Sums, all other ops and
+  /// variables stay f32. Training in f16 needs an optimiser with `loss_scaling`.
   std::optional<DType> mixed_precision;
   /// Whether a CPU computes 3x3 convolutions of many f32 channels by Winograd's algorithm. That is faster,
   /// but rounds more and takes more memory.

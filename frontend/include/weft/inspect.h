@@ -22,6 +22,10 @@ Report report(const Graph& graph, const CompileOptions& options = {});
 std::vector<Outline> outline(const Graph& graph, Stage stage = Stage::graph,
                              const CompileOptions& options = {});
 
+/// The text of a graph after the pass with this name, such as "simplify", or at that pass's place if the
+/// options leave it out. The error for an unknown name lists them all.
+std::string inspect_after(const Graph& graph, std::string_view pass, const CompileOptions& options = {});
+
 /// The text of one kernel, by its name in the report, at `Stage::fused` or later.
 std::string inspect_kernel(const Graph& graph, std::string_view kernel, Stage stage,
                            const CompileOptions& options = {});

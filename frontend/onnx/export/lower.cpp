@@ -128,7 +128,7 @@ void lower(Module& module) {
       llvm::any_of(convolutions, [](mlir::Operation* op) { return dtype_of(op->getResult(0)) == f64; });
   for (mlir::Operation* op : convolutions) lower_convolution(op);
   if (!has_f64) return;
-  passes::lower_convolutions(module, /*carry_layouts=*/false);
+  passes::lower_convolutions(module, {}, /*carry_layouts=*/false, /*use_winograd=*/false);
   passes::remove_empty_tensors(module);
 }
 

@@ -48,30 +48,31 @@ struct CopyNode {
 };
 
 /// X(name, the header's name, value)
-#define WEFT_CUDA_CONSTANTS(X)                                               \
-  X(device_block_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)      \
-  X(device_grid_blocks, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)               \
-  X(device_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
-  X(device_multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)    \
-  X(device_is_cooperative, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)       \
-  X(device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)          \
-  X(device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
-  X(function_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)      \
-  X(function_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)           \
-  X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                          \
-  X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)            \
-  X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                             \
-  X(real_f32, CUDA_R_32F, 0)                                                 \
-  X(real_f64, CUDA_R_64F, 1)                                                 \
-  X(real_f16, CUDA_R_16F, 2)                                                 \
-  X(real_bf16, CUDA_R_16BF, 14)                                              \
-  X(compute_f32, CUBLAS_COMPUTE_32F, 68)                                     \
-  X(compute_tf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                          \
-  X(compute_f64, CUBLAS_COMPUTE_64F, 70)                                     \
-  X(as_stored, CUBLAS_OP_N, 0)                                               \
-  X(transposed, CUBLAS_OP_T, 1)                                              \
-  X(default_algorithm, CUBLAS_GEMM_DEFAULT, -1)                              \
-  X(default_math, CUBLAS_DEFAULT_MATH, 0)                                    \
+#define WEFT_CUDA_CONSTANTS(X)                                                         \
+  X(device_block_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                \
+  X(device_grid_blocks, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                         \
+  X(device_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)           \
+  X(device_multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
+  X(device_is_cooperative, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)                 \
+  X(device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                    \
+  X(device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                    \
+  X(function_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
+  X(function_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                     \
+  X(function_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+  X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                    \
+  X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                      \
+  X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                                       \
+  X(real_f32, CUDA_R_32F, 0)                                                           \
+  X(real_f64, CUDA_R_64F, 1)                                                           \
+  X(real_f16, CUDA_R_16F, 2)                                                           \
+  X(real_bf16, CUDA_R_16BF, 14)                                                        \
+  X(compute_f32, CUBLAS_COMPUTE_32F, 68)                                               \
+  X(compute_tf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                    \
+  X(compute_f64, CUBLAS_COMPUTE_64F, 70)                                               \
+  X(as_stored, CUBLAS_OP_N, 0)                                                         \
+  X(transposed, CUBLAS_OP_T, 1)                                                        \
+  X(default_algorithm, CUBLAS_GEMM_DEFAULT, -1)                                        \
+  X(default_math, CUBLAS_DEFAULT_MATH, 0)                                              \
   X(full_precision_sums, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)
 
 #define WEFT_CUDA_CONSTANT(name, symbol, value) inline constexpr int name = value;
@@ -100,9 +101,11 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(unload_module, cuModuleUnload, Status(Image*))                                                           \
   X(find_function, cuModuleGetFunction, Status(Function**, Image*, const char*))                             \
   X(function_attribute, cuFuncGetAttribute, Status(int*, int, Function*))                                    \
+  X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                                 \
   X(create_stream, cuStreamCreate, Status(Queue**, unsigned))                                                \
   X(destroy_stream, cuStreamDestroy_v2, Status(Queue*))                                                      \
   X(synchronize, cuStreamSynchronize, Status(Queue*))                                                        \
+  X(launch_host_function, cuLaunchHostFunc, Status(Queue*, void (*)(void*), void*))                          \
   X(create_event, cuEventCreate, Status(Marker**, unsigned))                                                 \
   X(destroy_event, cuEventDestroy_v2, Status(Marker*))                                                       \
   X(record_event, cuEventRecord, Status(Marker*, Queue*))                                                    \

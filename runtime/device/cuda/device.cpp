@@ -5,9 +5,12 @@
 #include <utility>
 
 #include "device/cuda/compiler.h"
+#include "device/cuda/hopper_api.h"
+#include "device/cuda/source_parts.h"
 #include "device/cuda/stream.h"
 #include "weft/runtime/cache.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/parallel.h"
 
 namespace weft::gpu::cuda {
 namespace {
@@ -49,15 +52,15 @@ class CudaDevice : public Device {
     check(cu_.device_name(name.data(), name.size() - 1, id_), info_.name, "query the driver");
     size_t memory = 0;
     check(cu_.device_memory(&memory, id_), info_.name, "query the driver");
-    const int architecture = 10 * attribute(device_major) + attribute(device_minor);
-    info_.description = fmt::format("{} (sm_{})", name.data(), architecture);
+    architecture_ = 10 * attribute(device_major) + attribute(device_minor);
+    info_.description = fmt::format("{} (sm_{})", name.data(), architecture_);
     info_.memory_bytes = info_.largest_allocation = memory;
     info_.block_threads = attribute(device_block_threads);
     info_.shared_bytes = attribute(device_shared_bytes);
     limits_.blocks = attribute(device_grid_blocks);
     limits_.parameter_bytes = parameter_bytes;
     limits_.operand_bytes = sizeof(Pointer);
-    compiler_ = std::make_unique<Compiler>(architecture);
+    compiler_ = std::make_unique<Compiler>(architecture_);
   }
 
   /// A context takes memory on the device, so listing devices makes none.
@@ -93,33 +96,61 @@ class CudaDevice : public Device {
     return std::min<uint32_t>(kernel.tasks, each * attribute(device_multiprocessors));
   }
 
-  std::unique_ptr<Module> build(const artifact::Code& code) override {
-    const std::string source(reinterpret_cast<const char*>(code.image.data()), code.image.size());
-    auto module = std::make_unique<CudaModule>();
-    const CacheEntry cached(fmt::format("cuda\n{}\n{}\n{}\n{}", info_.description, driver_version(),
-                                        compiler_->identity(), source));
-    if (!cached.load([&](std::string_view binary) { module->image = load_image(std::string(binary)); })) {
-      std::string binary = compiler_->compile(source);
-      module->image = load_image(binary);
-      cached.store([&] { return std::move(binary); });
+  bool can_run(const artifact::Code& code) const override {
+    if (code.architecture != 90) return code.architecture <= architecture_;
+    return architecture_ == 90 && compiler_->makes_cubin() && driver_version() >= hopper_driver_version;
+  }
+
+  /// An image for each part, from the cache or compiled on all cores.
+  std::vector<Handle<Image>> images_of(const std::vector<SourcePart>& parts) {
+    std::vector<Handle<Image>> images(parts.size());
+    std::vector<std::pair<size_t, CacheEntry>> missing;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      CacheEntry cached(fmt::format("cuda\n{}\n{}\n{}\n{}", info_.description, driver_version(),
+                                    compiler_->identity(), parts[i].text));
+      if (!cached.load([&](std::string_view binary) { images[i] = load_image(std::string(binary)); }))
+        missing.emplace_back(i, std::move(cached));
     }
+    std::vector<std::string> binaries(missing.size());
+    run_in_parallel(std::ssize(missing), 0, {},
+                    [&](int64_t i, int) { binaries[i] = compiler_->compile(parts[missing[i].first].text); });
+    for (size_t i = 0; i < missing.size(); ++i) {
+      images[missing[i].first] = load_image(binaries[i]);
+      missing[i].second.store([&] { return std::move(binaries[i]); });
+    }
+    return images;
+  }
+
+  CudaModule::Built find(const artifact::Kernel& kernel, Image* image) {
     const Primary own = primary();
-    for (const artifact::Kernel& kernel : code.kernels) {
-      Function* function = nullptr;
-      int threads = 0, shared_bytes = 0;
-      const std::string action = fmt::format("find kernel '{}'", kernel.symbol);
-      own.require(action, cu_.find_function, &function, module->image.get(), kernel.symbol.c_str());
-      own.require(action, cu_.function_attribute, &threads, function_block_threads, function);
-      own.require(action, cu_.function_attribute, &shared_bytes, function_shared_bytes, function);
-      check_built(kernel, threads, shared_bytes);
-      module->functions.push_back(
-          {&kernel, function, kernel.is_cooperative ? resident_blocks(kernel, function) : kernel.tasks});
-    }
+    Function* function = nullptr;
+    int threads = 0, shared_bytes = 0;
+    const std::string action = fmt::format("find kernel '{}'", kernel.symbol);
+    own.require(action, cu_.find_function, &function, image, kernel.symbol.c_str());
+    own.require(action, cu_.function_attribute, &threads, function_block_threads, function);
+    own.require(action, cu_.function_attribute, &shared_bytes, function_shared_bytes, function);
+    check_built(kernel, threads, shared_bytes);
+    if (kernel.has_dynamic_scratch)
+      own.require(
+          fmt::format("give kernel '{}' {} bytes of shared memory", kernel.symbol, kernel.scratch_bytes),
+          cu_.set_function_attribute, function, function_dynamic_shared_bytes,
+          std::min<uint64_t>(kernel.scratch_bytes, INT32_MAX));
+    return {&kernel, function, kernel.is_cooperative ? resident_blocks(kernel, function) : kernel.tasks};
+  }
+
+  std::unique_ptr<Module> build(const artifact::Code& code) override {
+    const std::vector<SourcePart> parts = parts_of(code);
+    auto module = std::make_unique<CudaModule>();
+    module->images = images_of(parts);
+    for (size_t part = 0; part < parts.size(); ++part)
+      for (size_t i = parts[part].first; i < parts[part].end; ++i)
+        module->functions.push_back(find(code.kernels[i], module->images[part].get()));
     return module;
   }
 
   const DriverApi& cu_ = driver();
   int id_ = 0;
+  uint32_t architecture_ = 0;
   std::unique_ptr<Compiler> compiler_;
   std::mutex mutex_;  // of the context
   Context* context_ = nullptr;

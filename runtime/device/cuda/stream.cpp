@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "device/cuda/graph.h"
 #include "device/cuda/libraries.h"
+#include "device/cuda/parameters.h"
 
 namespace weft::gpu::cuda {
 namespace {
@@ -42,14 +45,14 @@ class CudaStream : public Stream {
   explicit CudaStream(Primary primary) : primary_(primary), queue_(new_queue(primary)) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
-    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), queue_.get());
+    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), after_kernels());
   }
   void download(Address from, std::span<std::byte> to) override {
-    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), queue_.get());
+    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), after_kernels());
   }
   void copy(Address from, Address to, uint64_t bytes) override {
-    if (!recorded_)
-      return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue_.get());
+    Queue* const queue = after_kernels();
+    if (!recorded_) return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue);
     const auto side = [](Address at) {
       return CopyNode::Side{.memory_type = device_memory_type, .device = pointer_to(at)};
     };
@@ -59,48 +62,71 @@ class CudaStream : public Stream {
     recorded_->push_back({[=, this] { copy(from, to, bytes); }, add_node});
   }
   void zero(Address to, uint64_t bytes) override {
-    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, queue_.get());
+    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, after_kernels());
   }
 
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
               uint32_t phase) override {
     const auto [kernel, function, blocks] = static_cast<const CudaModule&>(module).functions[number];
+    const bool is_dependent = std::exchange(ends_with_kernel_, true) && module.code->has_dependent_launch;
+    const unsigned shared_bytes = kernel->has_dynamic_scratch ? kernel->scratch_bytes : 0;
     if (recorded_) {
       const std::vector<Address> kept(operands.begin(), operands.end());
       Operation& operation = recorded_->emplace_back();
-      operation.enqueue = [=, this, &module] { launch(module, number, kept, status, phase); };
+      operation.enqueue = [=, this, &module] {
+        ends_with_kernel_ = is_dependent;
+        launch(module, number, kept, status, phase);
+      };
+      operation.is_dependent = is_dependent;
       // A cooperative kernel is a whole run of steps already.
       if (!kernel->is_cooperative)
         operation.add_node = [=, this](auto... place) {
           const KernelNode node{function,
                                 {blocks, 1, 1},
                                 {kernel->threads, 1, 1},
-                                0,
-                                parameters_of(*kernel, kept, status, phase)};
+                                shared_bytes,
+                                parameters_.of(*kernel, kept, status, phase, primary_)};
           return cu_.add_kernel_node(place..., &node);
         };
       return;
     }
+    void** parameters = parameters_.of(*kernel, operands, status, phase, primary_);
     const auto start = [&](auto entry, auto... more) {
-      return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, 0, queue_.get(),
-                           parameters_of(*kernel, operands, status, phase), more...);
+      return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, queue_.get(),
+                           parameters, more...);
     };
-    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
+    const auto start_early = [&] {
+      LaunchAttribute early{launch_programmatic, 1};
+      const LaunchConfig config{
+          {blocks, 1, 1}, {kernel->threads, 1, 1}, shared_bytes, queue_.get(), &early, 1};
+      return primary_.call(hopper().launch, &config, function, parameters, nullptr);
+    };
+    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative)
+                          : is_dependent         ? start_early()
+                                                 : start(cu_.launch, nullptr);
     if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
   }
 
-  void wait() override { primary_.require("finish its work", cu_.synchronize, queue_.get()); }
+  void wait() override { primary_.require("finish its work", cu_.synchronize, after_kernels()); }
 
   std::unique_ptr<Event> new_event() override { return std::make_unique<CudaEvent>(primary_); }
   void record(Event& event) override {
-    primary_.require("record an event", cu_.record_event, CudaEvent::marker_of(event), queue_.get());
+    primary_.require("record an event", cu_.record_event, CudaEvent::marker_of(event), after_kernels());
   }
+  void pause() override {
+    const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
+    primary_.require("pause", cu_.launch_host_function, after_kernels(), +sleep, nullptr);
+  }
+
   void await(const Event& event) override {
-    primary_.require("wait for an event", cu_.await_event, queue_.get(), CudaEvent::marker_of(event), 0);
+    primary_.require("wait for an event", cu_.await_event, after_kernels(), CudaEvent::marker_of(event), 0);
   }
 
   Work plan(const artifact::Step& call, std::span<const Address> operands) override {
-    return [this, work = plan_call(call, operands)] { recorded_ ? recorded_->push_back({work}) : work(); };
+    return [this, work = plan_call(call, operands)] {
+      recorded_ ? recorded_->push_back({work}) : work();
+      ends_with_kernel_ = false;
+    };
   }
 
   Work build_graph(const std::function<void()>& enqueue) override {
@@ -108,17 +134,18 @@ class CudaStream : public Stream {
     const std::unique_ptr<CudaStream, void (*)(CudaStream*)> recording(
         this, [](CudaStream* stream) { stream->recorded_ = nullptr; });
     recorded_ = &operations;
+    ends_with_kernel_ = false;
     enqueue();
-    return build_graphs(primary_, queue_.get(), operations);
+    return build_graphs(primary_, after_kernels(), operations);
   }
 
   Work capture(const std::function<void()>& enqueue) override {
     // In this mode other threads may go on allocating.
-    primary_.require("begin a capture", cu_.begin_capture, queue_.get(), capture_thread_local);
+    primary_.require("begin a capture", cu_.begin_capture, after_kernels(), capture_thread_local);
     Handle<Graph> graph;
     const auto end = [&] {
       Graph* captured = nullptr;
-      const Status status = primary_.call(cu_.end_capture, queue_.get(), &captured);
+      const Status status = primary_.call(cu_.end_capture, after_kernels(), &captured);
       graph = primary_.own(captured, cu_.destroy_graph);
       return status;
     };
@@ -133,18 +160,10 @@ class CudaStream : public Stream {
   }
 
  private:
-  /// They last until the next call.
-  void** parameters_of(const artifact::Kernel& kernel, std::span<const Address> operands, Address status,
-                       uint32_t phase) {
-    pointers_.clear();
-    for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
-    pointers_.push_back(pointer_to(status));
-    phase_ = phase;
-    parameters_.clear();
-    for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
-    if (kernel.phases > 1) parameters_.push_back(&phase_);
-    parameters_.push_back(nullptr);  // should the kernel take more
-    return parameters_.data();
+  /// The stream, for any work but a kernel.
+  Queue* after_kernels() {
+    ends_with_kernel_ = false;
+    return queue_.get();
   }
 
   Work plan_call(const artifact::Step& call, std::span<const Address> operands) {
@@ -158,9 +177,8 @@ class CudaStream : public Stream {
   Primary primary_;
   Handle<Queue> queue_;
   Libraries libraries_{primary_, queue_.get()};
-  std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
-  uint32_t phase_ = 0;
-  std::vector<void*> parameters_;
+  Parameters parameters_;
+  bool ends_with_kernel_ = false;               // only then may the next start early
   std::vector<Operation>* recorded_ = nullptr;  // while `build_graph` runs
 };
 

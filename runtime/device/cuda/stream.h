@@ -13,7 +13,7 @@ struct CudaModule : Module {
     uint32_t blocks;  ///< of its grid
   };
 
-  Handle<Image> image;
+  std::vector<Handle<Image>> images;
   std::vector<Built> functions;
 };
 

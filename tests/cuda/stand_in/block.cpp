@@ -50,6 +50,7 @@ enum class State : uint8_t { unstarted, ready, at_barrier, at_shuffle, at_collec
 struct Copy {
   char* to;
   std::array<char, 16> bytes;
+  int later_commits;
 };
 
 struct Thread {
@@ -329,10 +330,15 @@ void start_copy(unsigned to, const void* from, unsigned bytes) {
   block->threads[block->running].copies.push_back(copy);
 }
 
-void finish_copies() {
-  std::vector<Copy>& copies = block->threads[block->running].copies;
-  for (const Copy& copy : copies) std::ranges::copy(copy.bytes, copy.to);
-  copies.clear();
+void commit_copies() {
+  for (Copy& copy : block->threads[block->running].copies) ++copy.later_commits;
+}
+
+void finish_copies(int pending) {
+  std::erase_if(block->threads[block->running].copies, [&](const Copy& copy) {
+    if (copy.later_commits > pending) std::ranges::copy(copy.bytes, copy.to);
+    return copy.later_commits > pending;
+  });
 }
 
 constexpr std::array fault_signals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
@@ -397,6 +403,7 @@ Host& host() {
                              .collective = collective,
                              .shared_address = shared_address,
                              .start_copy = start_copy,
+                             .commit_copies = commit_copies,
                              .finish_copies = finish_copies};
   return only;
 }

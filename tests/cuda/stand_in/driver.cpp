@@ -252,9 +252,21 @@ Status cuFuncGetAttribute(int* value, int attribute, Function* function) {
     const Entry& entry = *function->entry;
     switch (attribute) {
       case function_block_threads: *value = entry.most_threads; break;
-      case function_shared_bytes: *value = entry.shared_end - entry.shared_begin; break;
+      case function_shared_bytes:
+        *value = entry.is_shared_dynamic ? 0 : entry.shared_end - entry.shared_begin;
+        break;
       default: throw Failure(invalid_value, "the stand-in lacks that attribute");
     }
+  });
+}
+
+Status cuFuncSetAttribute(Function* function, int attribute, int value) {
+  return guarded([&] {
+    require(attribute == function_dynamic_shared_bytes, invalid_value, "the stand-in lacks that attribute");
+    require(
+        value >= 0 && value <= (current_context().architecture > 75 ? max_dynamic_shared_bytes : 64 << 10),
+        invalid_value, "the device has less shared memory");
+    function->most_dynamic_shared_bytes = value;
   });
 }
 
@@ -281,6 +293,10 @@ Status cuStreamSynchronize(Queue* stream) {
     ++counters().synchronizations;
     if (const std::optional<Failure> failure = std::exchange(stream->failure, {})) throw Failure(*failure);
   });
+}
+
+Status cuLaunchHostFunc(Queue* stream, void (*function)(void*), void* argument) {
+  return guarded([&] { stream_of(stream).enqueue([=] { function(argument); }); });
 }
 
 Status cuMemcpyHtoDAsync_v2(Pointer to, const void* from, size_t bytes, Queue* stream) {
@@ -330,7 +346,7 @@ Status cuLaunchCooperativeKernel(Function* function, unsigned grid_x, unsigned g
   return guarded([&] {
     require(dynamic_shared_bytes == 0, invalid_value, "the stand-in has no dynamic shared memory");
     stream_of(stream).enqueue(prepare_launch(*function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-                                             parameters, /*is_cooperative=*/true));
+                                             0, parameters, /*is_cooperative=*/true));
   });
 }
 
@@ -338,10 +354,9 @@ Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsi
                       unsigned block_y, unsigned block_z, unsigned dynamic_shared_bytes, Queue* stream,
                       void** parameters, void** extra) {
   return guarded([&] {
-    require(dynamic_shared_bytes == 0 && extra == nullptr, invalid_value,
-            "the stand-in has neither dynamic shared memory nor packed parameters");
-    stream_of(stream).enqueue(
-        prepare_launch(*function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, parameters));
+    require(extra == nullptr, invalid_value, "the stand-in has no packed parameters");
+    stream_of(stream).enqueue(prepare_launch(*function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
+                                             dynamic_shared_bytes, parameters));
   });
 }
 

@@ -33,10 +33,14 @@ struct Host {
   unsigned long long (*shared_address)(const void* pointer);
   /// Of 16 bytes, of which those from `bytes` on are zeros.
   void (*start_copy)(unsigned to, const void* from, unsigned bytes);
-  void (*finish_copies)();
+  void (*commit_copies)();
+  /// All but so many of the last groups, or with -1 all, even those of no group.
+  void (*finish_copies)(int pending);
 };
 
 inline constexpr int warp_size = 32;
+/// That of sm_86, which has the least of its generation.
+inline constexpr int max_dynamic_shared_bytes = 99 << 10;
 inline constexpr int pointer_parameter = -1;
 
 /// A module has one of these for each kernel, as `stand_in_NAME`, and a pointer to the `Host`, as
@@ -47,6 +51,7 @@ struct Entry {
   const int* parameters;  ///< the size of each, or `pointer_parameter`; then 0
   int most_threads;
   char *shared_begin, *shared_end;
+  bool is_shared_dynamic;  ///< whether a launch says how much of that is there
 };
 
 }  // namespace stand_in

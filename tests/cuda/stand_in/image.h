@@ -15,6 +15,7 @@ struct weft::gpu::cuda::Function {
   Image* image;
   std::string name;
   const stand_in::Entry* entry;
+  int most_dynamic_shared_bytes = stand_in::max_shared_bytes;
 };
 
 /// Most kernels of a test run once on little data, so a module starts without optimisation, and is built

@@ -24,6 +24,7 @@ struct Launch {
   std::vector<uint64_t> values;  // of the parameters, with the host's addresses
   uint64_t seed;
   bool is_cooperative;
+  unsigned dynamic_shared_bytes;
 
   void run_blocks() {
     std::vector<void*> arguments(values.size());
@@ -38,7 +39,9 @@ struct Launch {
     }
     for (unsigned i = 0; i < blocks.x; ++i) {
       host().block.x = seed % 2 == 0 ? i : blocks.x - 1 - i;
-      run_block(*function->entry, arguments.data(), (seed << 32) + i);
+      Entry entry = *function->entry;
+      if (entry.is_shared_dynamic) entry.shared_end = entry.shared_begin + dynamic_shared_bytes;
+      run_block(entry, arguments.data(), (seed << 32) + i);
       function->image->charge(std::chrono::steady_clock::now() - begin);
       begin = std::chrono::steady_clock::now();
     }
@@ -65,7 +68,8 @@ int resident_blocks(const Function& function, int threads) {
                    multiprocessor_shared_bytes / std::max(shared_bytes, 1)});
 }
 
-std::function<void()> prepare_launch(Function& function, Index blocks, Index threads, void* const* parameters,
+std::function<void()> prepare_launch(Function& function, Index blocks, Index threads,
+                                     unsigned dynamic_shared_bytes, void* const* parameters,
                                      bool is_cooperative) {
   const Entry& entry = *function.entry;
   require(&function.image->context == &current_context(), invalid_handle, "the kernel is of another context");
@@ -74,12 +78,19 @@ std::function<void()> prepare_launch(Function& function, Index blocks, Index thr
   require(blocks.x >= 1 && blocks.x <= INT32_MAX, invalid_value, "the grid is empty or too large");
   require(threads.x >= 1 && std::cmp_less_equal(threads.x, std::min(entry.most_threads, max_block_threads)),
           invalid_value, "the block is empty, or beyond the kernel's launch bounds");
-  require(entry.shared_end - entry.shared_begin <= max_shared_bytes, invalid_value, "too much shared memory");
+  require(entry.is_shared_dynamic
+              ? std::cmp_less_equal(dynamic_shared_bytes, function.most_dynamic_shared_bytes)
+              : entry.shared_end - entry.shared_begin <= max_shared_bytes,
+          invalid_value, "too much shared memory");
+  require(entry.is_shared_dynamic == (dynamic_shared_bytes > 0), invalid_value,
+          "the kernel and its launch disagree about dynamic shared memory");
   require(!is_cooperative ||
               std::cmp_less_equal(blocks.x, multiprocessors * resident_blocks(function, threads.x)),
           cooperative_launch_too_large, "the cooperative grid does not fit on the device");
 
-  Launch launch{&function, blocks, threads, {}, static_cast<uint64_t>(counters().launches), is_cooperative};
+  Launch launch{
+      &function,           blocks, threads, {}, static_cast<uint64_t>(counters().launches), is_cooperative,
+      dynamic_shared_bytes};
   size_t total = 0;
   for (size_t i = 0; entry.parameters[i] != 0; ++i) {
     const bool is_pointer = entry.parameters[i] == pointer_parameter;

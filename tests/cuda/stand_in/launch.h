@@ -7,7 +7,8 @@
 namespace stand_in {
 
 /// Checks a launch and copies its parameters, as the driver does. Returns the work for the stream.
-std::function<void()> prepare_launch(Function& function, Index blocks, Index threads, void* const* parameters,
+std::function<void()> prepare_launch(Function& function, Index blocks, Index threads,
+                                     unsigned dynamic_shared_bytes, void* const* parameters,
                                      bool is_cooperative = false);
 
 inline constexpr int multiprocessors = 2;

@@ -155,11 +155,10 @@ Status cuGraphCreate(Graph** graph, unsigned flags) {
 Status cuGraphAddKernelNode_v2(Node** node, Graph* graph, Node* const* after, size_t count,
                                const KernelNode* kernel) {
   return guarded([&] {
-    require(kernel->shared_bytes == 0, invalid_value, "the stand-in has no dynamic shared memory");
     const auto index = [](const unsigned* along) { return Index{along[0], along[1], along[2]}; };
-    *node = graph->add(
-        after, count,
-        prepare_launch(*kernel->function, index(kernel->blocks), index(kernel->threads), kernel->parameters));
+    *node = graph->add(after, count,
+                       prepare_launch(*kernel->function, index(kernel->blocks), index(kernel->threads),
+                                      kernel->shared_bytes, kernel->parameters));
   });
 }
 

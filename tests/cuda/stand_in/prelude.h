@@ -91,6 +91,7 @@ inline void bar_sync(int /*number*/, int threads, int line = __builtin_LINE()) {
   stand_in_host->barrier(line, threads);
 }
 
+inline void div_full_f32(float& result, float a, float b) { result = a / b; }
 inline void ex2_approx_ftz_f32(float& result, float x) { result = x < -126 ? 0 : exp2f(x); }
 
 template <Collective instruction>
@@ -154,7 +155,9 @@ inline void cp_async_cg_shared_global(unsigned to, const void* from, int size, u
   stand_in_host->start_copy(to, from, bytes);
 }
 
-inline void cp_async_wait_all() { stand_in_host->finish_copies(); }
+inline void cp_async_commit_group() { stand_in_host->commit_copies(); }
+inline void cp_async_wait_group(int pending) { stand_in_host->finish_copies(pending); }
+inline void cp_async_wait_all() { stand_in_host->finish_copies(-1); }
 
 #endif
 
@@ -199,10 +202,11 @@ Signature<Parameters...> signature_of(void (*)(Parameters...));
 
 }  // namespace stand_in
 
-#define STAND_IN_ENTRY(name, most_threads, shared_begin, shared_end)                                      \
+#define STAND_IN_ENTRY(name, most_threads, shared_begin, shared_end, is_dynamic)                          \
   extern "C" const stand_in::Entry stand_in_##name = {reinterpret_cast<void (*)()>(name),                 \
                                                       decltype(stand_in::signature_of(name))::call,       \
                                                       decltype(stand_in::signature_of(name))::parameters, \
                                                       most_threads,                                       \
                                                       shared_begin,                                       \
-                                                      shared_end};
+                                                      shared_end,                                         \
+                                                      is_dynamic};

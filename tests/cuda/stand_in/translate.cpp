@@ -82,7 +82,7 @@ std::string translate_ptx(std::string_view statement) {
 struct Kernel {
   std::string_view name;
   std::string most_threads = std::to_string(max_block_threads);
-  bool has_shared = false;
+  bool has_shared = false, is_dynamic = false;
 };
 
 /// From after `__global__`.
@@ -113,14 +113,22 @@ std::string translate(std::string_view source) {
   std::string text;
   std::vector<Kernel> kernels;
   const char* aligned_end = nullptr;
+  bool is_unsized = false;
   for (Scanner scanner(source); !scanner.is_done();) {
     const std::string_view token = scanner.next();
     if (token == "__global__") kernels.push_back(read_head(scanner));
     if (token == "struct") aligned_end = end_of_aligned(scanner);
     if (token.data() == aligned_end) text += "[[no_unique_address]] stand_in::Checked stand_in_checked; ";
-    if (token == "__shared__") {
+    if (token == "extern" && std::string_view(scanner.position()).starts_with(" __shared__")) {
+      if (kernels.empty()) fail("__shared__ is outside a kernel");
+      kernels.back().is_dynamic = true;
+    } else if (token == "[" && *scanner.position() == ']' && is_unsized) {
+      text += "[stand_in::max_dynamic_shared_bytes";
+      is_unsized = false;
+    } else if (token == "__shared__") {
       if (kernels.empty()) fail("__shared__ is outside a kernel");
       kernels.back().has_shared = true;
+      is_unsized = kernels.back().is_dynamic;
       text += fmt::format("static __attribute__((used, section(\"shared_{}\")))", kernels.back().name);
     } else if (token == "asm") {
       while (scanner.next() != "(") continue;
@@ -129,12 +137,12 @@ std::string translate(std::string_view source) {
       text += token;
     }
   }
-  for (const auto& [name, most_threads, has_shared] : kernels) {
+  for (const auto& [name, most_threads, has_shared, is_dynamic] : kernels) {
     const std::string ends = fmt::format("__start_shared_{0}, __stop_shared_{0}", name);
     if (has_shared)
       text += fmt::format("\nextern \"C\" char __start_shared_{0}[], __stop_shared_{0}[];", name);
-    text += fmt::format("\nSTAND_IN_ENTRY({}, {}, {})", name, most_threads,
-                        has_shared ? ends : "nullptr, nullptr");
+    text += fmt::format("\nSTAND_IN_ENTRY({}, {}, {}, {})", name, most_threads,
+                        has_shared ? ends : "nullptr, nullptr", is_dynamic);
   }
   return text + "\n";
 }

@@ -20,6 +20,9 @@ Report report_on(ir::Module module, const CompileOptions& options);
 /// Its entries at a stage before fusion.
 std::vector<Outline> outlines_at(ir::Module module, Stage stage, const CompileOptions& options);
 
+/// The text of a module after the pass with this name.
+std::string print_after(ir::Module module, std::string_view pass, const CompileOptions& options);
+
 /// The text of a module, or of the kernel with this name, as it is at one stage of `compile`.
 std::string print_stage(ir::Module module, Stage stage, CompileOptions options, std::string_view kernel = {});
 

@@ -6,11 +6,9 @@
 #include <vector>
 
 #include "weft/ir/module.h"
+#include "weft/ir/target.h"
 
 namespace weft::passes {
-
-/// What a pass shapes the work for.
-enum class Processor : uint8_t { cpu, gpu };
 
 /// Replaces attention that is spelled out in plain ops by `weft.attention`. Returns remarks: why each softmax
 /// between two matmuls is left alone, and what makes a fused one store its scores' gradient.
@@ -50,38 +48,40 @@ void remove_dead_code(ir::Module& module);
 /// Turns convolutions into matmuls and reductions over windows, with the channels last in memory. With
 /// `carry_layouts` the ops between them work in that layout too. With `use_winograd`, 3x3 ones take fewer
 /// products where that is faster on a CPU. Returns whether there were any.
-bool lower_convolutions(ir::Module& module, bool carry_layouts = true, bool use_winograd = false);
+///
+/// One that is for cuDNN becomes the body of a `weft.library`. Its `call` has the members of
+/// `ir::Convolution`, and the name of the op as `op`; its tensors have the channels last.
+bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry_layouts, bool use_winograd);
 
 /// Cuts attention with few heads into parts that threads can share.
-void split_attention(ir::Module& module, Processor processor = Processor::cpu);
+void split_attention(ir::Module& module, const ir::Target& target);
 
 /// Chooses how each matmul reads its operands: a weight that the entry never assigns, or that every
 /// step of a loop reads, is packed into panels, and a product with a vector becomes a reduction along the
 /// matrix's rows. A GPU's weights stay as they are.
-void lay_out_matmuls(ir::Module& module, bool pack_weights = true, Processor processor = Processor::cpu);
+void lay_out_matmuls(ir::Module& module, const ir::Target& target, bool pack_weights);
 
-/// Gives each matmul of floats, but those of convolutions, a kernel to itself and operands that are strides
-/// over memory, as BLAS needs.
-void isolate_matmuls(ir::Module& module);
+/// Gives each matmul of floats that is for BLAS a kernel to itself, and operands that are strides over
+/// memory. For cuBLASLt, bf16 is read where it lies too, and the kernel keeps its `ir::Epilogue`. A matmul is
+/// not for BLAS if a generated kernel would save a second one, or if it reads a weight that is decoded from
+/// narrower storage, of which a library would need a copy at full size.
+void isolate_matmuls(ir::Module& module, const ir::Target& target);
 
 /// Moves what depends only on constants and unassigned variables into prepare programs.
-void hoist_invariants(ir::Module& module);
+void hoist_invariants(ir::Module& module, const ir::Target& target);
 
 /// Turns each long reduction, and each deep matmul with a small result, into two short steps, which threads
 /// can share and which round less.
-void split_reductions(ir::Module& module, Processor processor = Processor::cpu);
+void split_reductions(ir::Module& module, const ir::Target& target);
 
 /// Joins the parts of a long concat in steps, so that no kernel has to choose among many.
 void split_concats(ir::Module& module);
 
-/// OpenCL promises 1,024 bytes of parameters, and an operand takes 16.
-inline constexpr size_t max_gpu_operands = 62;
-
 /// Cuts up the ops that are several kernels on a GPU. Nothing may merge equal ops afterwards.
-void split_for_gpu(ir::Module& module, bool has_f64);
+void split_for_gpu(ir::Module& module, const ir::Target& target);
 
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.
-/// A GPU's kernels have at most `max_gpu_operands`.
-void fuse(ir::Module& module, bool merge = true, Processor processor = Processor::cpu);
+
+void fuse(ir::Module& module, const ir::Target& target, bool merge);
 
 }  // namespace weft::passes

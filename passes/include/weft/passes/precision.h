@@ -1,6 +1,6 @@
 #pragma once
 
-// The passes for narrow types, in their order. They run once convolutions are matmuls.
+// The passes for narrow types, in their order.
 
 #include <set>
 
@@ -12,15 +12,23 @@ namespace weft::passes {
 /// The names of the variables whose every number a pass has rounded.
 using Rounded = std::set<std::string>;
 
-/// Puts each weight of a matmul or a gather that the entry does not assign behind a `weft.dequantize`. A
-/// run fails if one overflows f16, as it may once it has been set anew.
+/// For a GPU: rounds each f32 activation that enters or leaves attention, or a product with a weight.
+void round_activations(ir::Module& module, DType dtype);
+
+/// Once convolutions are matmuls, this puts each weight of a matmul or a gather that the entry does not
+/// assign behind a `weft.dequantize`. A run fails if one overflows f16, as it may once it has been set anew.
 Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding);
 
-/// Rounds the f32 operands of matmuls to `dtype`, and on a GPU those of attention over many queries.
-Rounded mix_precision(ir::Module& module, DType dtype, Processor processor = Processor::cpu);
+/// Rounds the f32 operands of matmuls to `dtype`, and on a GPU those of attention over many queries and of
+/// convolutions.
+Rounded mix_precision(ir::Module& module, DType dtype, const ir::Target& target);
 
 /// Replaces each `weft.dequantize` by its definition. A matmul or a gather gets a copy of its own, which
 /// stays in its kernel. With `pack_weights` the codes of a matmul's weight are stored in panels.
 void lower_dequantize(ir::Module& module, bool pack_weights = true);
+
+/// Gives `ir::quick_marker` to the divisions and exponentials that follow a product of f16 or bf16, and whose
+/// results are only ever seen rounded to one of those types. Nothing may merge equal ops afterwards.
+void allow_quick_math(ir::Module& module);
 
 }  // namespace weft::passes

@@ -25,10 +25,19 @@ namespace weft::artifact {
 /// 0.
 using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
 
+/// A strided view of a kernel's operand, from which the tensor memory accelerator (TMA) of sm_90 copies boxes
+/// to shared memory, with the 128-byte swizzle. Its elements have 16 bits, and those outside it are zeros.
+struct TmaMap {
+  uint32_t operand = 0;
+  int64_t first = 0;  ///< in elements, as all here are
+  /// For 2 to 5 axes, the contiguous one first.
+  Shape extents, strides, box;
+};
+
 /// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
 /// which the source declares. The kernel's parameters are each operand, then the status word, then with
-/// several `phases` the number of the phase as a 32-bit word. CUDA gets an operand as a pointer, and OpenCL
-/// as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
+/// several `phases` the number of the phase as a 32-bit word, then the `tensor_maps`. CUDA gets an operand as
+/// a pointer, and OpenCL as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
 struct Kernel {
   std::string symbol;
   uint32_t tasks = 1;
@@ -40,6 +49,14 @@ struct Kernel {
   /// How often a launch on a CPU may cut the tasks in two, for more threads; the results stay the same. After
   /// `n` cuts there are `tasks << n` of them, and the upper 32 bits of each one's number hold `n`.
   uint8_t cuts = 0;
+
+  // Only for CUDA.
+  /// Whether the launch sets the scratch aside, which may then be larger than 48 KiB.
+  bool has_dynamic_scratch = false;
+  std::vector<TmaMap> tensor_maps;
+  /// Where its text begins in the source. What comes before the first kernel's is all that it needs beside.
+  /// It is 0 for every kernel of a source that must be compiled whole.
+  uint64_t source_offset = 0;
 };
 
 /// What the offset of a GPU kernel's operand is a multiple of.
@@ -55,6 +72,11 @@ struct Code {
   /// kernels.
   std::vector<std::byte> image;
   bool needs_f64 = false;  ///< of a GPU
+  /// Of CUDA: the oldest compute capability that it is for, as 80 for 8.0, or 0 for any. Code for 90 has
+  /// instructions that no later one has.
+  uint32_t architecture = 0;
+  /// Of code for 90: whether each kernel waits for the one before it by itself, and so may be started early.
+  bool has_dependent_launch = false;
 };
 
 enum class Space : uint8_t { input, output, variable, arena };
@@ -234,8 +256,9 @@ struct VariableInfo {
 };
 
 struct Artifact {
-  std::vector<Code> code;  ///< alternatives with the same kernel numbers, best first; for a GPU exactly one,
-                           ///< even without kernels
+  /// Alternatives with the same kernel numbers, best first. For a GPU there is at least one, even without
+  /// kernels, and all have one level.
+  std::vector<Code> code;
   std::vector<VariableInfo> variables;
   std::vector<Program> entries;
   /// Programs without inputs, outputs or checks. One runs before an entry that lists it whenever the version

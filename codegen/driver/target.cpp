@@ -84,18 +84,18 @@ Target x86(const std::string& cpu, int asked_bits) {
 
 }  // namespace
 
-Target Target::from(const CompileOptions& options) {
-  if (options.target != "cpu") return gpu::target_for(options);
+Target target_for(const CompileOptions& options) {
+  if (options.target != "cpu") return gpu::targets_for(options).front();
   const llvm::Triple::ArchType architecture = architecture_of(options);
   const std::string cpu = options.cpu == "native" ? "" : options.cpu;
   if (architecture == llvm::Triple::aarch64) return neon(cpu, options.vector_bits);
   return x86(cpu.empty() && architecture != host_architecture() ? "x86-64-v3" : cpu, options.vector_bits);
 }
 
-std::vector<Target> Target::all_for(const CompileOptions& options) {
-  if (options.target != "cpu" || architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() ||
-      options.vector_bits != 0)
-    return {from(options)};
+std::vector<Target> targets_for(const CompileOptions& options) {
+  if (options.target != "cpu") return gpu::targets_for(options);
+  if (architecture_of(options) != llvm::Triple::x86_64 || !options.cpu.empty() || options.vector_bits != 0)
+    return {target_for(options)};
   return {x86("x86-64-v4-bf16", 0), x86("x86-64-v4-vnni", 0), x86("x86-64-v4", 0), x86("x86-64-v3", 0)};
 }
 

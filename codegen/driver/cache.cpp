@@ -1,6 +1,6 @@
 // An entry of the cache is an artifact that holds only code.
 
-#include "cache.h"
+#include "driver/cache.h"
 
 #include <llvm/Config/llvm-config.h>
 

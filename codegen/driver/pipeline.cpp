@@ -1,0 +1,126 @@
+// From planned steps and kernels to an executable or an object.
+
+#include "weft/codegen/pipeline.h"
+
+#include "cpu/image.h"
+#include "cpu/kernels.h"
+#include "cpu/levels.h"
+#include "driver/cache.h"
+#include "driver/planned.h"
+#include "object/object.h"
+#include "plan/index_checks.h"
+#include "weft/codegen/phases.h"
+#include "weft/runtime/fork.h"
+#include "weft/runtime/steps.h"
+
+namespace weft::codegen {
+namespace {
+
+/// Schedules, lowers and links the kernels of a `KernelSet`, which are given as text and, if it is at hand,
+/// as a module.
+artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const Target& target,
+                        const CompileOptions& options) {
+  PhaseListener::announce("scheduling kernels");
+  const auto generate = [&] {
+    const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
+    const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
+    artifact::Code code{target.level, loops.table};
+    if (code.kernels.empty()) return code;
+    PhaseListener::announce(fmt::format("{} code for {} kernels", target.level, code.kernels.size()));
+    code.image = cpu::image_of(*loops.functions, target);
+    return code;
+  };
+  const NoFork no_fork;
+  return options.cache && !options.verify_passes ? cached_code(text, target, generate) : generate();
+}
+
+/// The code for each architecture that has any of its own. The oldest's serves every GPU.
+std::vector<artifact::Code> code_for_each_gpu(Planned& planned, const CompileOptions& options) {
+  std::vector<artifact::Code> all;
+  for (const Target& target : targets_for(options)) {
+    artifact::Code code = planned.gpu_code(target, options.verify_passes);
+    if (!all.empty() && all.back().image == code.image) all.pop_back();
+    all.push_back(std::move(code));
+    // Before sm_90, only the kernels with tiles for tensor cores depend on the architecture.
+    if (target.architecture < 90 &&
+        std::ranges::none_of(all.back().kernels, &artifact::Kernel::has_dynamic_scratch))
+      break;
+  }
+  all.back().architecture = 0;
+  return all;
+}
+
+/// Takes the name from each batch axis that may not be split, so that every runtime and every caller sees a
+/// fixed size. An entry that may have no batch at all keeps it, for `bind` to refuse.
+void fix_unsplittable_batches(artifact::Artifact& artifact) {
+  for (artifact::Program& entry : artifact.entries) {
+    if (entry.split_refusal.empty() || !entry.writes.empty() || artifact::involves_others(entry.steps))
+      continue;
+    for (Port& port : llvm::concat<Port>(entry.signature.inputs, entry.signature.outputs))
+      llvm::replace(port.axes, std::string(batch_axis), std::string());
+  }
+}
+
+/// Binds a plan to the module's variables. The code of other levels is generated only if it is saved.
+Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
+                std::string text, const CompileOptions& options) {
+  artifact::Bindings bindings;
+  bindings.reserve(artifact.variables.size());
+  for (const artifact::VariableInfo& variable : artifact.variables)
+    bindings.push_back(variable.role == artifact::Role::prepared ? std::nullopt
+                                                                 : std::optional(module.data(variable.name)));
+
+  artifact::CodeSource source;
+  if (options.target == "cpu")
+    for (const Target& target : cpu::least_levels(kernels.module(), targets_for(options)))
+      source.levels.push_back(target.level);
+  source.device = options.target;
+  source.generate = [text = std::move(text), options](const std::string& level) {
+    return code_for(text, nullptr,
+                    target_for({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
+  };
+  return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
+}
+
+}  // namespace
+
+Executable compile(ir::Module module, const CompileOptions& options) {
+  Subject subject(std::move(module), options);
+  const IndexChecks index_checks(subject.module);
+  Planned planned(subject);
+  auto& [kernels, artifact, target] = planned;
+  fix_unsplittable_batches(artifact);
+  index_checks.add_to(artifact);
+  std::string text = kernels.text();
+  artifact.code = target.is_gpu() ? code_for_each_gpu(planned, options)
+                                  : std::vector{code_for(text, kernels.module(), target, options)};
+  artifact.graph_capture = target.level == "cuda" && options.gpu.graph_capture;
+  artifact.capture_libraries = artifact.graph_capture && options.gpu.capture_libraries;
+  artifact.pinned_staging = target.level == "cuda" && options.gpu.pinned_staging;
+  return codegen::bind(std::move(artifact), subject.module, kernels, std::move(text), options);
+}
+
+void compile_object(ir::Module module, const std::filesystem::path& path, const ObjectOptions& object,
+                    const CompileOptions& options) {
+  Subject subject(std::move(module), options);
+  if (subject.target.is_gpu())
+    fail("an object is for the target cpu; for {} save an artifact", options.target);
+  auto [kernels, artifact, target] = Planned(subject);
+  subject.module.op().walk([](mlir::Operation* op) {
+    if (ir::has<ir::trait::Collective>(op))
+      ir::fail_at(op->getLoc(), "{}: an object has no runtime to reach other ranks with; save an artifact",
+                  ir::mnemonic(op));
+  });
+  const std::vector<Target> targets = cpu::least_levels(kernels.module(), targets_for(options));
+  std::vector<object::Level> levels;
+  levels.reserve(targets.size());
+  for (const Target& each : targets)
+    levels.push_back({each, {kernels.module(), each, options.verify_passes}});
+  // No processor has this level, so the host's code is generated only if there are weights to prepare.
+  artifact.code = {{"none", levels[0].kernels.table}};
+  object::write(artifact::take_snapshot(
+                    codegen::bind(std::move(artifact), subject.module, kernels, kernels.text(), options)),
+                levels, path, object);
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,23 @@
+#include "driver/planned.h"
+
+#include "cpu/levels.h"
+#include "gpu/kernels.h"
+#include "gpu/megakernel.h"
+#include "weft/codegen/phases.h"
+
+namespace weft::codegen {
+
+Planned::Planned(Subject& subject, PlanRecord* record) : kernels(subject.module.context()) {
+  run_passes(subject, Stage::fused);
+  artifact = plan(subject.module, kernels, subject.target, record);
+  target = cpu::least_level(kernels.module(), subject.target);
+}
+
+artifact::Code Planned::gpu_code(const Target& device, bool verify) {
+  PhaseListener::announce("scheduling kernels");
+  gpu::Kernels loops(kernels.module(), device, verify);
+  if (device.has_megakernel) gpu::merge_small_launches(artifact, loops, device);
+  return gpu::print_source(loops, device);
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "plan/plan.h"
+#include "weft/codegen/passes.h"
+
+namespace weft::codegen {
+
+/// A graph as steps and kernels that have no code yet. An executable, an object, a report and an inspection
+/// all start from it, so they agree.
+struct Planned {
+  /// Runs all passes, and then the planner.
+  explicit Planned(Subject& subject, PlanRecord* record = nullptr);
+
+  /// The source of the kernels for a GPU. Megakernels, if it has any, take their places among the steps.
+  artifact::Code gpu_code(const Target& device, bool verify);
+
+  KernelSet kernels;
+  artifact::Artifact artifact;
+  /// What the kernels are scheduled for: the subject's target, less the instructions that none needs.
+  Target target;
+};
+
+}  // namespace weft::codegen

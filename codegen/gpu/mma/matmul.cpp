@@ -1,0 +1,324 @@
+// A matmul or a convolution of f16 or bf16 on tensor cores. A block takes one tile of the result. Its factors
+// pass through a ring of stages, and its sums then through the same memory, so that the epilogue reads and
+// writes whole vectors along the rows.
+
+#include <numeric>
+
+#include "emit/schedule_note.h"
+#include "gpu/coalescing.h"
+#include "gpu/intrinsics.h"
+#include "gpu/mma/stages.h"
+#include "gpu/mma/tiling.h"
+#include "gpu/schedules.h"
+#include "weft/ir/narrow.h"
+#include "weft/ir/traversal.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+using namespace ir;
+
+constexpr int warp = 32, step_depth = SharedTile::panel;
+// The vectors of the epilogue whose loads a thread has under way at once.
+constexpr int vectors_at_once = 4;
+
+/// A factor, in terms of the depth and of its other axis.
+struct Side {
+  mlir::Value value;
+  int64_t extent, depth;
+  bool is_right;
+
+  Index position(const Index& batch, const Index& x, const Index& k) const {
+    return is_right ? (batch * depth + k) * extent + x : (batch * extent + x) * depth + k;
+  }
+  /// Whether the other axis is contiguous in memory, and not the depth.
+  bool is_transposed() const {
+    return !Plane{
+        extent, depth, [&](const Index& x, const Index& k) {
+          return std::vector<Access>{{value, position(0, x, k)}};
+        }}.is_by_rows();
+  }
+};
+
+/// A factor's tiles in shared memory.
+class Factor {
+ public:
+  Factor(Stages& stages, const Side& side, const Index& batch, const Index& first, int size, DType dtype)
+      : is_transposed(side.is_transposed()), tile(add_to(stages, side, batch, size, dtype)), first_(first) {}
+
+  Corner corner(const Index& step) const { return oriented(first_, step * step_depth); }
+
+  SharedFactor for_wgmma(const Index& stage, const Index& x, const Index& k) const {
+    const auto [row, column] = oriented(x, k);
+    return tile.factor(stage, row, column, is_transposed);
+  }
+
+  /// Four 8x8 matrices, of which each lane names the one at `x` and `k` that holds its row.
+  Numbers matrices(const Block& block, const Index& stage, const Index& x, const Index& k) const {
+    const auto [row, column] = oriented(x, k);
+    return load_matrices(block.kernel, {tile.buffer(), tile.place_of(stage, row + block.thread % 8, column)},
+                         is_transposed);
+  }
+
+  const bool is_transposed;
+  const SharedTile& tile;
+
+ private:
+  Corner oriented(const Index& x, const Index& k) const {
+    return is_transposed ? Corner{k, x} : Corner{x, k};
+  }
+
+  const SharedTile& add_to(Stages& stages, const Side& side, const Index& batch, int size,
+                           DType dtype) const {
+    const char* name = side.is_right ? "right" : "left";
+    if (is_transposed)
+      return stages.add(name,
+                        {side.value, side.depth, side.extent,
+                         [=](const Index& k, const Index& x) { return side.position(batch, x, k); }},
+                        dtype, step_depth, size);
+    return stages.add(name,
+                      {side.value, side.extent, side.depth,
+                       [=](const Index& x, const Index& k) { return side.position(batch, x, k); }},
+                      dtype, size, step_depth);
+  }
+
+  Index first_;
+};
+
+/// Where a block's tile lies. Blocks that run together take a band of up to 16 rows of tiles, so that the
+/// cache holds the parts of both factors that they read.
+struct Tile {
+  Tile(const Block& block, const MatmulShape& shape, const MatmulTiling& t) {
+    const int64_t down = llvm::divideCeil(shape.rows, t.rows),
+                  across = llvm::divideCeil(shape.columns, t.columns);
+    int64_t band = across > 8 ? 16 : 1;
+    while (down % band != 0) --band;
+    batch = block.number / (down * across);
+    first_row = (block.number / (band * across) % (down / band) * band + block.number % band) * t.rows;
+    first_column = block.number / band % across * t.columns;
+  }
+
+  Index batch, first_row, first_column;
+};
+
+class Matmul {
+ public:
+  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulShape& shape, const MatmulTiling& t,
+         const Side& left, const Side& right, DType dtype)
+      : view_(view),
+        kernel_(kernel),
+        shape_(shape),
+        t_(t),
+        dtype_(dtype),
+        steps_(llvm::divideCeil(shape.depth, step_depth)),
+        warp_rows_(t.rows / t.warps_down),
+        warp_columns_(t.columns / t.warps_across),
+        lanes_(std::gcd(shape.columns, 8)),
+        block_(kernel, {.blocks = shape.batches * llvm::divideCeilSigned(shape.rows, t.rows) *
+                                  llvm::divideCeilSigned(shape.columns, t.columns),
+                        .threads = t.threads(),
+                        .resident_blocks = t.resident_blocks}),
+        tile_(block_, shape, t),
+        stages_(block_, t.stages, steps_, t.has_wgmma),
+        left_(stages_, left, tile_.batch, tile_.first_row, t.rows, dtype),
+        right_(stages_, right, tile_.batch, tile_.first_column, t.columns, dtype),
+        sums_(block_.registers("sums", f32, warp_rows_ * warp_columns_ / warp)) {
+    note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by {7}{8}, {9} stages",
+                  shape.batches, shape.rows, shape.depth, shape.columns, name_of(dtype), t.rows, t.columns,
+                  t.has_wgmma ? "wgmma" : "mma.sync", stages_.uses_tma() ? " and TMA" : "",
+                  std::min<int64_t>(t.stages, steps_));
+  }
+
+  Grid emit() {
+    // A small matmul spends its time waiting for its weight.
+    constexpr int64_t most_bytes = 8 << 20, most_steps = 72;
+    if (block_.grid.blocks <= int64_t{2} * kernel_.target().multiprocessors && steps_ <= most_steps &&
+        shape_.batches * shape_.depth * shape_.columns * 2 <= most_bytes)
+      block_.while_waiting([&] {
+        block_.repeat(steps_, [&](const Index& step) { right_.tile.prefetch(right_.corner(step)); });
+      });
+    stages_.start(block_.word(steps_), [&](Number number) {
+      const Index step = kernel_.bind(number, steps_);
+      return llvm::SmallVector<Corner, 2>{left_.corner(step), right_.corner(step)};
+    });
+    if (t_.has_wgmma) prefetch_epilogue();
+    block_.unrolled(sums_.size,
+                    [&](const Index& i) { kernel_.store(sums_, i, 1, kernel_.constant(f32, 0)); });
+    t_.has_wgmma ? multiply_by_warpgroups() : multiply_by_warps();
+    block_.barrier();
+    finish(share_sums());
+    return block_.grid;
+  }
+
+ private:
+  Index first_row_of_warp() const { return block_.thread / warp / t_.warps_across * warp_rows_; }
+  Index first_column_of_warp() const { return block_.thread / warp % t_.warps_across * warp_columns_; }
+  /// Of every 8 rows a thread has one, and of every 8 columns two.
+  Index sum_at(const Index& rows, const Index& columns) const {
+    return rows * (warp_columns_ / 4) + columns * 2;
+  }
+
+  void multiply_by_warpgroups() const {
+    const Index group =
+        kernel_.bind(warp_uniform(kernel_, kernel_.evaluate(block_.thread / warpgroup)), t_.rows / 64);
+    pin_registers(kernel_, sums_);
+    block_.repeat(steps_, [&](const Index& number) {
+      const Number step = kernel_.evaluate(number);
+      const Index stage = stages_.stage_of(step);
+      stages_.await(step);
+      wgmma_fence(kernel_);
+      for (int k = 0; k < step_depth; k += 16)
+        wgmma(kernel_, dtype_, sums_, left_.for_wgmma(stage, group * 64, k), right_.for_wgmma(stage, 0, k));
+      wgmma_commit(kernel_);
+      // This step's products keep the tensor cores busy while the stage of the last is filled again.
+      wgmma_wait(kernel_, 1);
+      if (stages_.is_refilled()) block_.barrier();
+      stages_.refill(step);
+    });
+    wgmma_wait(kernel_, 0);
+    pin_registers(kernel_, sums_);
+  }
+
+  void multiply_by_warps() const {
+    const Index low = block_.thread / 8 % 2 * 8, high = block_.thread / 16 % 2 * 8;
+    block_.repeat(steps_, [&](const Index& number) {
+      const Number step = kernel_.evaluate(number);
+      const Index stage = stages_.stage_of(step);
+      stages_.await(step);
+      stages_.refill(step);
+      block_.unrolled(step_depth / 16, [&](const Index& k) {
+        std::vector<Numbers> right;
+        for (int column = 0; column < warp_columns_; column += 16)
+          right.push_back(
+              right_.matrices(block_, stage, first_column_of_warp() + column + high, k * 16 + low));
+        block_.unrolled(warp_rows_ / 16, [&](const Index& strip) {
+          const Numbers left =
+              left_.matrices(block_, stage, first_row_of_warp() + strip * 16 + low, k * 16 + high);
+          for (int j = 0; j < warp_columns_ / 8; ++j) {
+            const auto place = [&](int c) { return sum_at(strip * 2 + c / 2, j) + c % 2; };
+            Numbers sums;
+            for (int c = 0; c < 4; ++c) sums.push_back(kernel_.load(sums_, place(c), 1));
+            sums = multiply_matrices(kernel_, dtype_, left,
+                                     {right[j / 2][j % 2 * 2], right[j / 2][j % 2 * 2 + 1]}, sums);
+            for (int c = 0; c < 4; ++c) kernel_.store(sums_, place(c), 1, sums[c]);
+          }
+        });
+      });
+    });
+  }
+
+  Buffer share_sums() const {
+    const Buffer shared = block_.reuse(left_.tile.buffer(), "product", f32, int64_t{t_.rows} * t_.pitch());
+    block_.unrolled(warp_rows_ / 8, [&](const Index& i) {
+      block_.unrolled(warp_columns_ / 8, [&](const Index& j) {
+        const Index row = first_row_of_warp() + i * 8 + block_.thread % warp / 4;
+        const Index column = first_column_of_warp() + j * 8 + block_.thread % 4 * 2;
+        kernel_.store(shared, row * t_.pitch() + column + Index::lane(2), 2,
+                      kernel_.load(sums_, sum_at(i, j) + Index::lane(2), 2));
+      });
+    });
+    block_.barrier();
+    return shared;
+  }
+
+  /// One of a thread's vectors of the tile.
+  struct Vector {
+    Index in_tile;
+    Index position;  ///< of its first element in the result, or of another's unless it is inside
+    Number is_inside;
+  };
+
+  int vectors_each() const { return t_.rows * t_.columns / lanes_ / t_.threads(); }
+
+  Vector vector_at(const Index& turn) const {
+    const Index number = turn * t_.threads() + block_.thread;
+    const Index i = number / (t_.columns / lanes_), j = number % (t_.columns / lanes_);
+    const Index row = tile_.first_row + i, vector = tile_.first_column / lanes_ + j;
+    return {i * t_.pitch() + j * lanes_,
+            (tile_.batch * shape_.rows + row.clamped(shape_.rows)) * shape_.columns +
+                vector.clamped(shape_.columns / lanes_) * lanes_,
+            both(block_.is_below(row, shape_.rows), block_.is_below(vector, shape_.columns / lanes_))};
+  }
+
+  std::vector<Access> outputs_at(const Index& position) const {
+    std::vector<Access> outputs;
+    outputs.reserve(view_.outputs.size());
+    for (const mlir::Value output : view_.outputs) outputs.push_back({output, position});
+    return outputs;
+  }
+
+  void prefetch_epilogue() const {
+    block_.unrolled(vectors_each(), [&](const Index& turn) {
+      prefetch(kernel_, outputs_at(vector_at(turn).position), Cache::level2);
+    });
+  }
+
+  void finish(const Buffer& product) const {
+    const int together = std::min(vectors_at_once, vectors_each());
+    const Index lanes = Index::lane(lanes_);
+    block_.repeat(vectors_each() / together, [&](const Index& group) {
+      Elements loaded(kernel_, lanes_);
+      std::vector<Vector> vectors;
+      for (int i = 0; i < together; ++i) {
+        vectors.push_back(vector_at(group * together + i));
+        loaded.preload(outputs_at(vectors.back().position + lanes));
+      }
+      for (const Vector& vector : vectors) {
+        const auto emit = [&] {
+          Elements elements = loaded;
+          elements.provide(view_.dominant.front()->getResult(0),
+                           kernel_.load(product, vector.in_tile + lanes, lanes_));
+          view_.emit_outputs(kernel_, elements, vector.position + lanes, 0, lanes_);
+        };
+        vector.is_inside ? when(vector.is_inside, emit) : emit();
+      }
+    });
+  }
+
+  const KernelView& view_;
+  KernelBuilder& kernel_;
+  const MatmulShape shape_;
+  const MatmulTiling t_;
+  const DType dtype_;
+  const int64_t steps_;
+  const int warp_rows_, warp_columns_, lanes_;
+  Block block_;
+  const Tile tile_;
+  Stages stages_;
+  const Factor left_, right_;
+  const Buffer sums_;
+};
+
+int epilogue_ops(const KernelView& view) {
+  constexpr int costly_op = 8;
+  int ops = 0;
+  for (mlir::Operation* op :
+       dependency_order(view.outputs, [](mlir::Value value) { return is_inlinable(value.getDefiningOp()); }))
+    ops += has<trait::Costly>(op) ? costly_op : has<trait::Pointwise>(op);
+  return ops;
+}
+
+}  // namespace
+
+std::optional<Grid> schedule_on_tensor_cores(const KernelView& view, KernelBuilder& kernel) {
+  auto op = llvm::cast<MatmulOp>(view.dominant.front());
+  const Target& target = kernel.target();
+  const std::optional<DType> dtype = half_type_of(op.getLhs(), op.getRhs());
+  const auto [batches, rows, depth] = split_at(shape_of(op.getLhs()), std::ssize(shape_of(op)) - 2);
+  const int64_t columns = shape_of(op).back();
+  // Smaller matrices would be mostly padding.
+  const bool is_small = depth < 16 || rows * columns < 256;
+  if (!target.has_tensor_cores || !dtype || target.architecture < (dtype == bf16 ? 80 : 75) || is_small ||
+      depth > INT32_MAX / 2)
+    return std::nullopt;
+
+  const Side left{op.getLhs(), rows, depth, false}, right{op.getRhs(), columns, depth, true};
+  const MatmulShape shape{
+      batches, rows, columns, depth, left.is_transposed(), right.is_transposed(), epilogue_ops(view)};
+  const std::optional<MatmulTiling> tiling = choose_matmul_tiling(shape, target);
+  if (!tiling) return std::nullopt;
+
+  return Matmul(view, kernel, shape, *tiling, left, right, *dtype).emit();
+}
+
+}  // namespace weft::codegen::gpu

@@ -1,0 +1,165 @@
+// Generated matmuls and convolutions on tensor cores, for each architecture. The stand-in runs mma.sync, and
+// only a real sm_90 runs wgmma.
+
+#include "frontend/expect.h"
+#include "gpu/devices.h"
+#include "support/cases.h"
+#include "weft/inspect.h"
+#include "weft/nn.h"
+
+using namespace weft;
+using namespace weft::testing;
+
+#define OF(...) [](const Values& x) -> Values { return {__VA_ARGS__}; }
+
+namespace {
+
+struct Product {
+  const char* name;
+  DType dtype;
+  std::vector<Shape> shapes;
+  Function function;
+  bool has_tensor_map = true;  ///< for at least one factor
+};
+
+Value wide(const Value& x) { return cast(x, f32); }
+
+Values with_gradients(const Value& y, const Values& x) {
+  Values all = grad(y, {x[0], x[1]}, x[2]);
+  all.push_back(y);
+  return all;
+}
+
+const Product products[] = {
+    {"both along the depth", f16, {{130, 584}, {264, 584}}, OF(nn::linear(wide(x[0]), wide(x[1])))},
+    {"right across it", bf16, {{70, 200}, {200, 136}}, OF(matmul(x[0], x[1]))},
+    {"left across it", bf16, {{72, 136}, {40, 72}}, OF(matmul(transpose(x[0]), transpose(x[1])))},
+    {"both across it", f16, {{328, 136}, {328, 264}}, OF(matmul(transpose(x[0]), x[1]))},
+    {"odd sizes", f16, {{33, 21}, {21, 35}}, OF(matmul(x[0], x[1])), false},
+    {"odd columns", bf16, {{33, 64}, {35, 64}}, OF(nn::linear(x[0], x[1]))},
+    {"batches of heads", bf16, {{2, 40, 3, 32}, {3, 32, 24}}, OF(matmul(transpose(x[0], 1, 2), x[1]))},
+    {"slices", f16, {{40, 96}, {48, 70}}, OF(matmul(slice(x[0], 1, 16, 64), slice(x[1], 1, 3, 67)))},
+    {"gathered rows",
+     f16,
+     {{50, 64}, {64, 32}, {40}},
+     OF(matmul(index_select(x[0], 0, cast(abs(x[2]) * 40, i64)), x[1]))},
+    {"residual",
+     bf16,
+     {{200, 64}, {136, 64}, {136}, {200, 136}},
+     OF(relu(nn::linear(x[0], x[1], x[2]) + x[3]))},
+    {"two results",
+     bf16,
+     {{64, 128}, {64, 128}},
+     [](const Values& x) -> Values {
+       const Value y = nn::linear(x[0], x[1]);
+       return {y, wide(y) * 3};
+     }},
+    {"padded", bf16, {{2, 16, 9, 9}, {24, 16, 3, 3}}, OF(relu(conv2d(x[0], x[1], {.padding = 1})))},
+    {"stem",
+     f16,
+     {{1, 3, 20, 20}, {16, 3, 7, 7}},
+     OF(conv2d(x[0], x[1], {.stride = 2, .padding = 3})),
+     false},
+    {"gradients",
+     f16,
+     {{2, 16, 9, 9}, {32, 16, 3, 3}, {2, 32, 5, 5}},
+     [](const Values& x) { return with_gradients(conv2d(x[0], x[1], {.stride = 2, .padding = 1}), x); }},
+};
+
+/// Eighths, whose products and sums are exact in any order.
+Tensor eighths(const Shape& shape, size_t seed, DType dtype) {
+  Tensor values = noise(shape, seed);
+  for (float& value : values.span<float>()) value = std::round(8 * std::clamp(value, -1.0F, 1.0F)) / 8;
+  return values.to(dtype);
+}
+
+Case case_of(const Product& product) {
+  Case each{product.name, product.function};
+  for (const Shape& shape : product.shapes)
+    each.operands.push_back(eighths(shape, each.operands.size(), product.dtype));
+  each.expected = interpreted(each.function, each.operands);
+  each.tolerances.assign(each.expected.size(), {1e-3, 1e-3});  // for the sign of a zero
+  return each;
+}
+
+CompileOptions generated(int architecture, int multiprocessors = 128) {
+  return {.target = "cuda",
+          .gpu = {.multiprocessors = multiprocessors,
+                  .cublas = false,
+                  .cudnn = false,
+                  .architecture = architecture},
+          .verify_passes = true};
+}
+
+std::string schedules_of(const Case& each, const CompileOptions& options) {
+  std::string all;
+  for (const Report::Kernel& kernel : report(jit(each.function).graph(each.operands), options).kernels)
+    if (kernel.kind == "contraction") all += kernel.schedule + "\n";
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE("each architecture multiplies f16 and bf16 with its own instructions") {
+  for (const Product& product : products) {
+    INFO(std::string(product.name));
+    const Case each = case_of(product);
+    const std::string newest = schedules_of(each, generated(90)), older = schedules_of(each, generated(80));
+    CHECK(count_in(newest, "by wgmma") == count_in(newest, "\n"));
+    CHECK((count_in(newest, "and TMA") > 0) == product.has_tensor_map);
+    CHECK(count_in(older, "by mma.sync") == count_in(newest, "\n"));
+    CHECK((count_in(schedules_of(each, generated(75)), "by mma.sync") > 0) == (product.dtype == f16));
+  }
+}
+
+TEST_CASE("matmuls and convolutions on tensor cores give the interpreter's sums") {
+  if (!cuda_device()) return;
+  std::vector<Case> cases;
+  std::ranges::transform(products, std::back_inserter(cases), case_of);
+  // With one multiprocessor they get the largest tiles.
+  for (const int architecture : {90, 80, 75})
+    for (const int multiprocessors : {128, 1}) {
+      INFO("sm_", architecture, " with ", multiprocessors, " multiprocessors");
+      CompileOptions options = generated(architecture, multiprocessors);
+      if (is_on_stand_in() && (architecture == 90 || (architecture == 75 && multiprocessors > 1))) continue;
+      if (is_on_stand_in() && architecture == 75) options.target = "cuda:2";
+      check_compiled(cases, {"cuda", options});
+    }
+}
+
+TEST_CASE("the codes of a quantised weight reach tensor cores, and a factor that they would round does not") {
+  const Case codes{"codes",
+                   OF(nn::linear(wide(x[0]), wide(x[1]))),
+                   {eighths({40, 64}, 1, bf16), Tensor::full({i8, {24, 64}}, -127)}};
+  CHECK(count_in(schedules_of(codes, generated(80)), "by mma.sync") == 1);
+  for (const DType dtype : {f32, f16, i16}) {
+    const Case other{"", codes.function, {codes.operands[0], Tensor(dtype, {24, 64})}};
+    CHECK(count_in(schedules_of(other, generated(80)), "by mma.sync") == 0);
+  }
+  if (!cuda_device()) return;
+  Case run = codes;
+  run.expected = interpreted(run.function, run.operands);
+  check_compiled({&run, 1}, {"cuda", generated(90)});
+}
+
+TEST_CASE("the quick functions of an epilogue stay within a rounding, and keep infinities and NaN") {
+  if (!cuda_device()) return;
+  Tensor bias = noise({32}, 2);
+  for (int i = 0;
+       const double special : {-HUGE_VAL, HUGE_VAL, double{NAN}, 80.0, -80.0, 200.0, -200.0, 1e30, -1e30})
+    bias.set(i++, special);
+  const auto activations = [](const Values& x) -> Values {
+    const Value y = nn::linear(x[0], x[1], x[2]);
+    return {gelu(y), gelu(y, Gelu::tanh), sigmoid(y), tanh(y), exp(y), 1 / y};
+  };
+  Case each{
+      "activations", activations, {eighths({40, 16}, 0, bf16), eighths({32, 16}, 1, bf16), bias.to(bf16)}};
+  each.expected = interpreted(each.function, each.operands);
+  each.tolerances.assign(each.expected.size(), {8, 1});
+  CHECK(count_in(inspect(jit(activations).graph(each.operands), Stage::cuda, generated(90)),
+                 "quick_divide(") > 1);
+  const auto steps = [](Value x) { return cast(floor(wide(nn::linear(x, x)) / 41), bf16); };
+  CHECK(count_in(inspect(jit(steps).graph(each.operands[0]), Stage::cuda, generated(90)), "quick_divide(") ==
+        0);
+  check_compiled({&each, 1}, {"cuda", generated(90)});
+}
