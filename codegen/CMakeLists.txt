@@ -19,8 +19,8 @@ weft_library(codegen
     emit/pointwise.cpp
     gpu/attention/backward.cpp gpu/attention/decoding.cpp gpu/attention/forward.cpp gpu/attention/slabs.cpp
     gpu/attention/tensor_cores.cpp gpu/attention/tiles.cpp gpu/intrinsics.cpp gpu/megakernel.cpp
-    gpu/attention/fragments.cpp gpu/attention/warpgroups.cpp gpu/call.cpp
-    gpu/mma/hopper.cpp gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/tiling.cpp
+    gpu/attention/fragments.cpp gpu/call.cpp
+    gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/tiling.cpp
     gpu/source/intrinsics.cpp gpu/source/megakernel.cpp
     gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/language.cpp gpu/source/print.cpp
     gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp

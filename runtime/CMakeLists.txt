@@ -24,7 +24,8 @@ weft_library(runtime
     core/tensor.cpp core/variable.cpp
     device/device.cpp device/devices.cpp device/driver.cpp device/replica.cpp
     device/cuda/api.cpp device/cuda/compiler.cpp device/cuda/convolution.cpp device/cuda/device.cpp
-    device/cuda/gemm.cpp device/cuda/graph.cpp device/cuda/libraries.cpp device/cuda/parameters.cpp device/cuda/primary.cpp device/cuda/source_parts.cpp device/cuda/stream.cpp
+    device/cuda/gemm.cpp device/cuda/graph.cpp device/cuda/libraries.cpp device/cuda/primary.cpp
+    device/cuda/source_parts.cpp device/cuda/stream.cpp
     device/opencl/api.cpp device/opencl/device.cpp
     execute/cgroup.cpp execute/claims.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
     execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/parallel.cpp execute/plan.cpp

@@ -139,7 +139,7 @@ void add_attention(Rows& rows, DType dtype, int64_t heads, int64_t tokens, bool 
         const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
         return has_gradient ? grad(y, {x[0], x[1], x[2]}, x[3]) : Values{y};
       },
-      dtype == f32 ? std::vector<Switch>() : std::vector{dtype == f64 ? f64_attention : older_architecture});
+      dtype == f32 ? std::vector<Switch>() : std::vector{dtype == f64 ? f64_attention : tensor_cores});
 }
 
 /// One query for each of 8 heads.

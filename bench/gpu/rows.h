@@ -52,13 +52,11 @@ inline constexpr Switch cublas{"cublas=off", set_option<&GpuOptions::cublas, fal
     tf32{"tf32=on", set_option<&GpuOptions::tf32, true>},
     graph_capture{"graph_capture=off", set_option<&GpuOptions::graph_capture, false>},
     capture_libraries{"capture_libraries=off", set_option<&GpuOptions::capture_libraries, false>},
-
     f64_attention{"f64_attention=off", set_option<&GpuOptions::f64_attention, false>},
     split_keys{"split_keys=off", set_option<&GpuOptions::split_keys, false>},
     megakernel{"megakernel=on", set_option<&GpuOptions::megakernel, true>},
-    older_architecture{"architecture=80", set_option<&GpuOptions::architecture, 80>},
-    fuse_epilogues{"fuse_epilogues=off", set_option<&GpuOptions::fuse_epilogues, false>},
-    dependent_launch{"dependent_launch=off", set_option<&GpuOptions::dependent_launch, false>};
+    tensor_cores{"tensor_cores=off", set_option<&GpuOptions::tensor_cores, false>},
+    fuse_epilogues{"fuse_epilogues=off", set_option<&GpuOptions::fuse_epilogues, false>};
 
 struct Row {
   std::string name;

@@ -41,10 +41,8 @@ std::vector<artifact::Code> code_for_each_gpu(Planned& planned, const CompileOpt
     artifact::Code code = planned.gpu_code(target, options.verify_passes);
     if (!all.empty() && all.back().image == code.image) all.pop_back();
     all.push_back(std::move(code));
-    // Before sm_90, only the kernels with tiles for tensor cores depend on the architecture.
-    if (target.architecture < 90 &&
-        std::ranges::none_of(all.back().kernels, &artifact::Kernel::has_dynamic_scratch))
-      break;
+    // Only the kernels with tiles for tensor cores depend on the architecture.
+    if (std::ranges::none_of(all.back().kernels, &artifact::Kernel::has_dynamic_scratch)) break;
   }
   all.back().architecture = 0;
   return all;

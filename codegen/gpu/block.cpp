@@ -76,15 +76,6 @@ void Block::barrier(Memory memory) const {
   if (memory == Memory::all) op->setAttr(global_marker, kernel.builder().getUnitAttr());
 }
 
-void Block::while_waiting(llvm::function_ref<void()> body) const {
-  mlir::Block& ops = kernel.function().front();
-  const auto wait = llvm::find_if(ops, [](mlir::Operation& op) { return op.hasAttr(await_marker); });
-  if (wait == ops.end()) return;
-  const mlir::OpBuilder::InsertionGuard guard(kernel.builder());
-  kernel.builder().setInsertionPoint(&*wait);
-  body();
-}
-
 Numbers Block::fold(int64_t count, const Numbers& state, Step step) const {
   if (count == 1) return step(0, state);
   return fold_range(0, count <= INT32_MAX ? word(count) : kernel.integer(count), state,

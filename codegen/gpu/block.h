@@ -5,7 +5,6 @@
 #include <map>
 
 #include "emit/kernel_view.h"
-#include "weft/runtime/artifact.h"
 
 namespace weft::codegen::gpu {
 
@@ -14,9 +13,8 @@ namespace weft::codegen::gpu {
 inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll",
                                      global_marker = "weft.global", volatile_marker = "weft.volatile";
 
-/// The attribute of a function that says how many of its blocks a multiprocessor must have registers for, and
-/// that of the op at which a kernel waits for the one before it.
-inline constexpr llvm::StringLiteral resident_marker = "weft.resident", await_marker = "weft.awaits";
+/// The attribute of a function that says how many of its blocks a multiprocessor must have registers for.
+inline constexpr llvm::StringLiteral resident_marker = "weft.resident";
 
 /// The accesses that a barrier puts in order. Global memory matters where a result overwrites an input, and
 /// waiting for it would stall loads that run ahead.
@@ -29,10 +27,8 @@ struct Grid {
   int64_t blocks;
   int threads;
   int phases = 1;
-  int resident_blocks = 1;  ///< that a multiprocessor must have registers for
-  /// As in `artifact::Kernel`.
-  bool has_dynamic_scratch = false;
-  std::vector<artifact::TmaMap> tensor_maps;
+  int resident_blocks = 1;           ///< that a multiprocessor must have registers for
+  bool has_dynamic_scratch = false;  ///< as in `artifact::Kernel`
 
   /// For a thread to each of `count` things.
   static Grid covering(int64_t count, const Target& target);
@@ -71,9 +67,6 @@ class Block {
   /// An array of the thread's own. It is in registers if only unrolled loops index it.
   Buffer registers(llvm::StringRef name, DType dtype, int64_t size) const;
   void barrier(Memory memory = Memory::shared) const;
-  /// Runs `body` before the kernel waits for the one before it, or not at all if it is not started early. The
-  /// body may only prefetch.
-  void while_waiting(llvm::function_ref<void()> body) const;
 
   Numbers fold(int64_t count, const Numbers& state, Step step) const;
   void repeat(int64_t count, Body body) const;
@@ -89,7 +82,7 @@ class Block {
   Numbers all_reduce(Numbers values, Teams teams, Combine combine);
 
   KernelBuilder& kernel;
-  Grid grid;
+  const Grid grid;
   const Index number, thread;
 
  private:

@@ -17,11 +17,6 @@ Call& Call::with(const Place& place) {
   return with({kernel_.evaluate(place.position)});
 }
 
-Call& Call::with_tensor_map(size_t number) {
-  attributes_.set(map_marker, kernel_.builder().getIndexAttr(static_cast<int64_t>(number)));
-  return *this;
-}
-
 Call& Call::defined_as(const std::string& text) {
   attributes_.set(definition_marker, kernel_.builder().getStringAttr(text));
   return *this;

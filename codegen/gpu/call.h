@@ -6,9 +6,8 @@
 
 namespace weft::codegen::gpu {
 
-/// The attribute of a call that holds the CUDA C of its function, unless source/intrinsics.cpp has that; and
-/// the one with the number of a tensor map, which is then its first argument.
-inline constexpr llvm::StringLiteral definition_marker = "weft.definition", map_marker = "weft.map";
+/// The attribute of a call that holds the CUDA C of its function, unless source/intrinsics.cpp has that.
+inline constexpr llvm::StringLiteral definition_marker = "weft.definition";
 
 /// An element of a buffer, which is passed as a pointer.
 struct Place {
@@ -22,7 +21,6 @@ class Call {
 
   Call& with(const Numbers& numbers);
   Call& with(const Place& place);
-  Call& with_tensor_map(size_t number);
   /// `text` is what follows the function's name: its parameters and its body. It returns nothing.
   Call& defined_as(const std::string& text);
   /// Adds the call. A function with several results takes them first, by reference.

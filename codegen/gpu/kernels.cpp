@@ -7,7 +7,6 @@
 #include <mlir/IR/Verifier.h>
 #include <mlir/Transforms/CSE.h>
 
-#include "gpu/mma/hopper.h"
 #include "gpu/schedules.h"
 #include "plan/kernel_set.h"
 
@@ -49,8 +48,6 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
-    if (target.has_dependent_launch) await_earlier_kernel(kernel);
-
     // Not a branch around it all, since PoCL miscompiles barriers within one.
     if (holder->hasAttr(guard_marker)) kernel.guard_results(kernel.all_is_well());
     const Grid grid = schedule(view, kernel);
@@ -64,7 +61,6 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
                      static_cast<uint64_t>(kernel.scratch_bytes()), static_cast<uint32_t>(grid.threads),
                      static_cast<uint32_t>(grid.phases)});
     table.back().has_dynamic_scratch = grid.has_dynamic_scratch;
-    table.back().tensor_maps = grid.tensor_maps;
     if (grid.resident_blocks > 1)
       kernel.function()->setAttr(resident_marker, kernel.builder().getI32IntegerAttr(grid.resident_blocks));
   }

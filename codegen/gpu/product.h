@@ -12,8 +12,6 @@ namespace weft::codegen::gpu {
 struct Tiling {
   int threads_down, threads_across;
   int rows_each, columns_each;
-  /// Whether a thread has the sums that wgmma gives it: two rows that lie 8 apart, and columns in pairs.
-  bool is_of_wgmma = false;
 
   int threads() const { return threads_down * threads_across; }
   int rows() const { return threads_down * rows_each; }

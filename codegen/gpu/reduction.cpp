@@ -101,7 +101,6 @@ class Rows {
     const auto with_lanes = [&](const Index& own) {
       return own * shares_.row_lanes + Index::lane(shares_.row_lanes);
     };
-    if (is_product_with_vector()) block_.while_waiting([&] { prefetch_row(row.clamped(rows_)); });
     if (shares_.team == 1)
       block_.within(row, rows_, [&](const Index& own) { emit_row(with_lanes(own), {}); });
     else
@@ -112,29 +111,6 @@ class Rows {
  private:
   bool is_per_row(mlir::Value value) const { return view_.is_per_row(value); }
   Index member() const { return layout_.teams.member(block_.thread); }
-
-  /// Whether it is likely to spend its time on a weight, which the kernel before it does not write.
-  bool is_product_with_vector() const {
-    return shares_.is_along && passes_.size() == 1 &&
-           llvm::all_of(view_.outputs, [&](mlir::Value x) { return is_per_row(x); }) &&
-           llvm::any_of(view_.op->getOperands(),
-                        [&](mlir::Value x) { return size_of(x) == view_.domain.columns(); });
-  }
-
-  void prefetch_row(const Index& row) const {
-    const int64_t columns = view_.domain.columns(), line = int64_t{4} * shares_.lanes * shares_.run;
-    const int64_t lines = llvm::divideCeil(columns, line);
-    const auto ask = [&] {
-      block_.repeat(llvm::divideCeil(lines, shares_.team), [&](const Index& turn) {
-        const Index column = (turn * shares_.team + member()).clamped(lines) * line;
-        prefetch(kernel_, elements_at(view_, row, column), Cache::level2);
-      });
-    };
-    // Later blocks start only once that kernel has ended.
-    const Number is_early =
-        block_.is_below(block_.number, 8 * kernel_.target().resident_threads() / block_.grid.threads);
-    is_early ? when(is_early, ask) : ask();
-  }
 
   void emit_row(const Index& row, Number exists) {
     for (const std::vector<ReduceOp>& pass : passes_) emit_pass(pass, row, exists);

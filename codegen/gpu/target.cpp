@@ -17,10 +17,9 @@ namespace {
 struct Architecture {
   int number;
   int shared_kibibytes;  ///< for a block that asks for it: the least of any GPU that gets this code
-  bool is_hopper;
 };
 
-constexpr Architecture architectures[] = {{90, 227, true}, {80, 99, false}, {75, 64, false}, {0, 48, false}};
+constexpr Architecture architectures[] = {{80, 99}, {75, 64}, {0, 48}};
 
 /// All that does not depend on the architecture.
 Target common_target(const CompileOptions& options) {
@@ -59,7 +58,7 @@ Target common_target(const CompileOptions& options) {
       .warp_threads = is_cuda ? 32 : 0,
       .multiprocessors = multiprocessors,
       // OpenCL promises 1,024 bytes of parameters, and an operand takes 16. CUDA has 4,096 and takes 8, which
-      // leaves half for tensor maps and for the other parts of a megakernel.
+      // leaves half for the other parts of a megakernel.
       .kernel_operands = is_cuda ? size_t{254} : 62,
       .has_blas = is_cuda && options.gpu.cublas,
       .has_f64 = has_f64,
@@ -86,17 +85,14 @@ std::vector<Target> targets_for(const CompileOptions& options) {
   if (llvm::none_of(architectures, [&](const Architecture& each) {
         return each.number > 0 && each.number == gpu.architecture;
       }))
-    fail("{}: architecture is {}, but must be 75, 80 or 90", options.target, gpu.architecture);
+    fail("{}: architecture is {}, but must be 75 or 80", options.target, gpu.architecture);
   std::vector<Target> targets;
-  for (const auto& [number, shared_kibibytes, is_hopper] : architectures) {
+  for (const auto& [number, shared_kibibytes] : architectures) {
     // Megakernels are steps, which all of an artifact's code has in common.
     if (number > gpu.architecture || (gpu.megakernel && number > 0)) continue;
     Target& target = targets.emplace_back(common);
     target.architecture = number;
     target.dynamic_shared_bytes = gpu.shared_bytes > 0 ? gpu.shared_bytes : shared_kibibytes << 10;
-    target.has_wgmma = is_hopper && gpu.tensor_cores && target.block_threads >= 128;
-    target.has_tma = target.has_wgmma;
-    target.has_dependent_launch = is_hopper && gpu.dependent_launch;
   }
   return targets;
 }

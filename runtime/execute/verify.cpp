@@ -82,9 +82,7 @@ void verify_step(const Artifact& artifact, const Program& program, const Step& s
   });
   const auto launch = [&](const Launch& launch) {
     if (artifact.code.empty()) fail("a step launches a kernel, but there is no code");
-    for (const Code& code : artifact.code)
-      for (const TmaMap& map : at(code.kernels, launch.kernel, "kernel").tensor_maps)
-        verify_tensor_map(map, at(launch.operands, map.operand, "operand"));
+    at(artifact.code[0].kernels, launch.kernel, "kernel");
     for (const Operand& operand : launch.operands)
       if (is_for_gpu(artifact) && operand.bytes > 0 && operand.offset % gpu_alignment != 0)
         fail("an operand of a GPU's kernel is at offset {}, which is no multiple of {}", operand.offset,
@@ -166,8 +164,6 @@ void verify_code(const Artifact& artifact, const Code& code) {
       (code.level != "cuda" ||
        std::ranges::any_of(artifact.code, [](const Code& other) { return other.level != "cuda"; })))
     fail("the code for {} has alternatives", code.level);
-  if (code.has_dependent_launch && code.architecture != 90)
-    fail("only code for sm_90 has dependent launches");
   if (!std::ranges::is_sorted(code.kernels, {}, &Kernel::source_offset))
     fail("the kernels for {} are not in the order of their source", code.level);
   for (const Kernel& kernel : code.kernels) {
@@ -179,9 +175,9 @@ void verify_code(const Artifact& artifact, const Code& code) {
            kernel.phases);
     if (kernel.is_cooperative && code.level != "cuda")
       fail("kernel '{}' for {} is cooperative, which only one for cuda can be", kernel.symbol, code.level);
-    if ((kernel.has_dynamic_scratch && code.level != "cuda") ||
-        (!kernel.tensor_maps.empty() && code.architecture != 90))
-      fail("kernel '{}' for {} needs a launch that it cannot have there", kernel.symbol, code.level);
+    if (kernel.has_dynamic_scratch && code.level != "cuda")
+      fail("kernel '{}' for {} has dynamic scratch, which only one for cuda can have", kernel.symbol,
+           code.level);
   }
 }
 

@@ -70,21 +70,6 @@ bool overlap(const Operand& a, const Operand& b) {
          std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
 }
 
-void verify_tensor_map(const TmaMap& map, const Operand& operand) {
-  const size_t rank = map.extents.size();
-  if (rank < 2 || rank > 5 || map.strides.size() != rank || map.box.size() != rank || map.strides[0] != 1)
-    fail("a tensor map has the extents {}, the strides {} and the box {}", to_string(map.extents),
-         to_string(map.strides), to_string(map.box));
-  __int128_t last = map.first;
-  bool is_sound = map.first >= 0;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    is_sound &= map.extents[axis] > 0 && map.extents[axis] <= INT32_MAX && map.strides[axis] > 0;
-    if (is_sound) last += __int128_t{map.extents[axis] - 1} * map.strides[axis];
-  }
-  if (!is_sound || last >= operand.bytes / 2)
-    fail("a tensor map lies outside its operand of {} bytes", operand.bytes);
-}
-
 void verify_operands(const Gemm& gemm) {
   verify_dtype(gemm.dtype, "a product");
   if (std::max({gemm.batches, gemm.rows, gemm.columns, gemm.depth}) > INT32_MAX)

@@ -24,18 +24,16 @@ void expect_aligned(const flatbuffers::Vector<T>* items) {
 
 Step decode(const metadata::Step* step);
 Program decode(const metadata::Program* program);
-Kernel decode(const metadata::Kernel* kernel);
 Code decode(const metadata::Code* code);  // without its image
 
 std::string decode(const flatbuffers::String* text) { return text->str(); }
 
-TmaMap decode(const metadata::TmaMap* map) {
-  const auto numbers = [](const auto* list) {
-    expect_aligned<int64_t>(list);
-    return Shape(list->begin(), list->end());
-  };
-  return {map->operand(), map->first(), numbers(map->extents()), numbers(map->strides()),
-          numbers(map->box())};
+Kernel decode(const metadata::Kernel* kernel) {
+  return {kernel->symbol()->str(), kernel->tasks(),
+          kernel->scratch_bytes(), kernel->threads(),
+          kernel->phases(),        kernel->is_cooperative(),
+          kernel->cuts(),          kernel->has_dynamic_scratch(),
+          kernel->source_offset()};
 }
 
 Operand decode(const metadata::Operand* operand) {
@@ -85,22 +83,8 @@ auto decode_list(const flatbuffers::Vector<T>* items) {
   return list;
 }
 
-Kernel decode(const metadata::Kernel* kernel) {
-  return {kernel->symbol()->str(),
-          kernel->tasks(),
-          kernel->scratch_bytes(),
-          kernel->threads(),
-          kernel->phases(),
-          kernel->is_cooperative(),
-          kernel->cuts(),
-          kernel->has_dynamic_scratch(),
-          kernel->tensor_maps() ? decode_list(kernel->tensor_maps()) : std::vector<TmaMap>(),
-          kernel->source_offset()};
-}
-
 Code decode(const metadata::Code* code) {
-  return {code->level()->str(), decode_list(code->kernels()), {},
-          code->needs_f64(),    code->architecture(),         code->has_dependent_launch()};
+  return {code->level()->str(), decode_list(code->kernels()), {}, code->needs_f64(), code->architecture()};
 }
 
 Gemm decode(const metadata::Gemm* gemm) {

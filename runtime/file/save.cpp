@@ -59,23 +59,17 @@ class Encoder {
 
   Offset<flatbuffers::String> encode(const std::string& text) { return builder_.CreateString(text); }
 
-  Offset<metadata::TmaMap> encode(const TmaMap& map) {
-    return metadata::CreateTmaMapDirect(builder_, map.operand, map.first, &map.extents, &map.strides,
-                                        &map.box);
-  }
-
   Offset<metadata::Kernel> encode(const Kernel& kernel) {
-    const auto symbol = encode(kernel.symbol);
-    return metadata::CreateKernel(builder_, symbol, kernel.tasks, kernel.scratch_bytes, kernel.threads,
-                                  kernel.phases, kernel.is_cooperative, kernel.cuts,
-                                  kernel.has_dynamic_scratch, list(kernel.tensor_maps), kernel.source_offset);
+    return metadata::CreateKernel(builder_, encode(kernel.symbol), kernel.tasks, kernel.scratch_bytes,
+                                  kernel.threads, kernel.phases, kernel.is_cooperative, kernel.cuts,
+                                  kernel.has_dynamic_scratch, kernel.source_offset);
   }
 
   Offset<metadata::Code> encode(const Code& code) {
     const auto level = encode(code.level);
     const metadata::Section image = add_section(code.image);
     return metadata::CreateCode(builder_, level, list(code.kernels), &image, code.needs_f64,
-                                code.architecture, code.has_dependent_launch);
+                                code.architecture);
   }
 
   Offset<metadata::Column> encode(const ColumnInfo& column) {

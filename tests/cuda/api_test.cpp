@@ -9,7 +9,6 @@
 #include "cuda/stand_in/machine.h"
 #include "device/cuda/blas_lt_api.h"
 #include "device/cuda/dnn_api.h"
-#include "device/cuda/hopper_api.h"
 #include "runtime/abi.h"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublas_v2.h>)
@@ -36,18 +35,6 @@ static_assert(offsetof(CopyNode, from.memory_type) == offsetof(CUDA_MEMCPY3D, sr
 static_assert(offsetof(CopyNode, from.device) == offsetof(CUDA_MEMCPY3D, srcDevice));
 static_assert(offsetof(CopyNode, to.device) == offsetof(CUDA_MEMCPY3D, dstDevice));
 static_assert(offsetof(CopyNode, bytes) == offsetof(CUDA_MEMCPY3D, WidthInBytes));
-
-WEFT_HOPPER_CONSTANTS(WEFT_CHECK_CONSTANT)
-WEFT_HOPPER_FUNCTIONS(WEFT_CHECK_FUNCTION)
-static_assert(sizeof(EncodedTensorMap) == sizeof(CUtensorMap) &&
-              alignof(EncodedTensorMap) >= alignof(CUtensorMap));
-static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute) &&
-              offsetof(LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
-static_assert(sizeof(LaunchConfig) == sizeof(CUlaunchConfig) &&
-              offsetof(LaunchConfig, queue) == offsetof(CUlaunchConfig, hStream) &&
-              offsetof(LaunchConfig, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
-static_assert(sizeof(Edge) == sizeof(CUgraphEdgeData) &&
-              offsetof(Edge, type) == offsetof(CUgraphEdgeData, type));
 
 // For C++ the header adds an inline overload of this one, with an older type for the sums. The cast picks the
 // exported function, and does not compile unless the header has it.

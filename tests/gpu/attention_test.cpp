@@ -129,31 +129,6 @@ TEST_CASE("attention of f16 and bf16 on tensor cores agrees with the interpreter
   check_option(&GpuOptions::tensor_cores, "on tensor cores", variants);
 }
 
-TEST_CASE("attention with heads that fill a warpgroup's tiles agrees with the interpreter") {
-  const Variant variants[] = {
-      {"causal", bf16, {{400, 64}, {400, 64}, {400, 64}}, plain<true>},
-      {"widest", f16, {{70, 128}, {150, 128}, {150, 128}}, plain<false>},
-      {"ragged", bf16, {{2, 70, 40}, {2, 90, 40}, {2, 90, 56}}, plain<false>},
-      {"bias", f16, {{2, 40, 96}, {2, 70, 96}, {2, 70, 72}, {40, 70}}, biased},
-      {"dropout", f16, {{40, 64}, {70, 64}, {70, 64}}, dropping},
-      {"cache", f16, {{3, 40, 64}, {3, 140, 64}, {3, 140, 64}}, from_cache},
-  };
-  // Other architectures have paths of their own for these, so only a real sm_90 would show anything new.
-  const std::optional<Device> device = is_on_stand_in() ? std::nullopt : cuda_device();
-  for (const Variant& variant : variants) {
-    INFO(std::string(variant.name));
-    const Case each = case_of(variant);
-    CHECK(count_schedules(each, {.target = "cuda"}, "by wgmma") == 3);
-    if (!device) continue;
-    for (const int multiprocessors : {128, 1}) {
-      Device other = *device;
-      other.options.gpu.multiprocessors = multiprocessors;
-      check_compiled({&each, 1}, other);
-    }
-  }
-  if (!device) std::puts("skipped: running wgmma, which the stand-in does not have");
-}
-
 TEST_CASE("tensor cores take no operand that would have to be rounded") {
   const CompileOptions options{.target = "cuda"};
   const Tensor narrow = noise({32, 16}, 1, bf16), wide = noise({32, 16}, 2);

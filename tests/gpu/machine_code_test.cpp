@@ -1,6 +1,6 @@
 // What NVIDIA's compiler makes of the kernels of the benchmarks. Nothing runs. By default it takes a few of
-// the rows, for sm_80 and sm_90. With WEFT_TEST_ALL_ROWS=80,90 it takes all, for those architectures, and
-// prints each kernel's registers.
+// the rows, for sm_80. With WEFT_TEST_ALL_ROWS=80,90 it takes all, for those architectures, and prints each
+// kernel's registers.
 
 #include <regex>
 #include <set>
@@ -35,7 +35,7 @@ struct Compiled {
 Compiled compile_for(const std::string& source, const std::string& architecture) {
   use_cuda_stand_in();  // which must be loaded first
   static const auto* const api = new gpu::cuda::NvrtcApi{{"the real NVRTC", {real_nvrtc_file()}}};
-  const std::string target = "--gpu-architecture=sm_" + architecture + (architecture == "90" ? "a" : "");
+  const std::string target = "--gpu-architecture=sm_" + architecture;
   std::vector options{target.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=-v"};
   if (int major = 0, minor = 0;
       api->version(&major, &minor) == 0 && std::pair(major, minor) >= std::pair(12, 9))
@@ -57,8 +57,6 @@ Compiled compile_for(const std::string& source, const std::string& architecture)
   return compiled;
 }
 
-const std::vector<std::string> warpgroup_patterns{"wgmma.mma_async", "cp.async.bulk.tensor"};
-
 /// Checks each kernel of these kinds: it spills nothing, and its PTX matches each pattern.
 void check_row(const std::string& name, const std::vector<TensorType>& types, const Function& function,
                const std::set<std::string>& kinds, const std::vector<std::string>& patterns = {}) {
@@ -70,18 +68,15 @@ void check_row(const std::string& name, const std::vector<TensorType>& types, co
   for (int i = 0; const Value& result : function(inputs)) graph.output(std::to_string(i++), result);
 
   int checked = 0;
-  std::istringstream architectures(all_rows == nullptr ? "80,90" : all_rows);
-  for (std::string architecture; std::getline(architectures, architecture, ',');) {
-    const GpuOptions gpu{.cublas = false, .cudnn = false, .architecture = std::stoi(architecture)};
-    for (const Report::Kernel& kernel : report(graph, {.target = "cuda", .gpu = gpu}).kernels) {
-      if (!kinds.contains(kernel.kind)) continue;
-      ++checked;
+  for (const Report::Kernel& kernel :
+       report(graph, {.target = "cuda", .gpu = {.cublas = false, .cudnn = false}}).kernels) {
+    if (!kinds.contains(kernel.kind)) continue;
+    std::istringstream architectures(all_rows == nullptr ? "80" : all_rows);
+    for (std::string architecture; std::getline(architectures, architecture, ','); ++checked) {
       const Compiled compiled = compile_for(kernel.listings.back().text, architecture);
       INFO(name, ", ", kernel.name, ": ", kernel.schedule, "\n", compiled.log);
       CHECK(count_in(compiled.log, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") == 1);
-      CHECK(count_in(compiled.log, "Performance Loss") == 0);
-      for (const std::string& pattern :
-           count_in(kernel.schedule, "wgmma") > 0 ? warpgroup_patterns : patterns) {
+      for (const std::string& pattern : patterns) {
         INFO(pattern);
         CHECK(std::regex_search(compiled.ptx, std::regex(pattern)));
       }

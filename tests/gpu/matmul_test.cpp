@@ -1,5 +1,4 @@
-// Generated matmuls and convolutions on tensor cores, for each architecture. The stand-in runs mma.sync, and
-// only a real sm_90 runs wgmma.
+// Generated matmuls and convolutions on tensor cores, for each architecture.
 
 #include "frontend/expect.h"
 #include "gpu/devices.h"
@@ -19,7 +18,6 @@ struct Product {
   DType dtype;
   std::vector<Shape> shapes;
   Function function;
-  bool has_tensor_map = true;  ///< for at least one factor
 };
 
 Value wide(const Value& x) { return cast(x, f32); }
@@ -35,7 +33,7 @@ const Product products[] = {
     {"right across it", bf16, {{70, 200}, {200, 136}}, OF(matmul(x[0], x[1]))},
     {"left across it", bf16, {{72, 136}, {40, 72}}, OF(matmul(transpose(x[0]), transpose(x[1])))},
     {"both across it", f16, {{328, 136}, {328, 264}}, OF(matmul(transpose(x[0]), x[1]))},
-    {"odd sizes", f16, {{33, 21}, {21, 35}}, OF(matmul(x[0], x[1])), false},
+    {"odd sizes", f16, {{33, 21}, {21, 35}}, OF(matmul(x[0], x[1]))},
     {"odd columns", bf16, {{33, 64}, {35, 64}}, OF(nn::linear(x[0], x[1]))},
     {"batches of heads", bf16, {{2, 40, 3, 32}, {3, 32, 24}}, OF(matmul(transpose(x[0], 1, 2), x[1]))},
     {"slices", f16, {{40, 96}, {48, 70}}, OF(matmul(slice(x[0], 1, 16, 64), slice(x[1], 1, 3, 67)))},
@@ -55,11 +53,7 @@ const Product products[] = {
        return {y, wide(y) * 3};
      }},
     {"padded", bf16, {{2, 16, 9, 9}, {24, 16, 3, 3}}, OF(relu(conv2d(x[0], x[1], {.padding = 1})))},
-    {"stem",
-     f16,
-     {{1, 3, 20, 20}, {16, 3, 7, 7}},
-     OF(conv2d(x[0], x[1], {.stride = 2, .padding = 3})),
-     false},
+    {"stem", f16, {{1, 3, 20, 20}, {16, 3, 7, 7}}, OF(conv2d(x[0], x[1], {.stride = 2, .padding = 3}))},
     {"gradients",
      f16,
      {{2, 16, 9, 9}, {32, 16, 3, 3}, {2, 32, 5, 5}},
@@ -100,14 +94,12 @@ std::string schedules_of(const Case& each, const CompileOptions& options) {
 
 }  // namespace
 
-TEST_CASE("each architecture multiplies f16 and bf16 with its own instructions") {
+TEST_CASE("tensor cores multiply f16 from sm_75 on, and bf16 from sm_80 on") {
   for (const Product& product : products) {
     INFO(std::string(product.name));
     const Case each = case_of(product);
-    const std::string newest = schedules_of(each, generated(90)), older = schedules_of(each, generated(80));
-    CHECK(count_in(newest, "by wgmma") == count_in(newest, "\n"));
-    CHECK((count_in(newest, "and TMA") > 0) == product.has_tensor_map);
-    CHECK(count_in(older, "by mma.sync") == count_in(newest, "\n"));
+    const std::string newest = schedules_of(each, generated(80));
+    CHECK(count_in(newest, "by mma.sync") == count_in(newest, "\n"));
     CHECK((count_in(schedules_of(each, generated(75)), "by mma.sync") > 0) == (product.dtype == f16));
   }
 }
@@ -117,11 +109,11 @@ TEST_CASE("matmuls and convolutions on tensor cores give the interpreter's sums"
   std::vector<Case> cases;
   std::ranges::transform(products, std::back_inserter(cases), case_of);
   // With one multiprocessor they get the largest tiles.
-  for (const int architecture : {90, 80, 75})
+  for (const int architecture : {80, 75})
     for (const int multiprocessors : {128, 1}) {
       INFO("sm_", architecture, " with ", multiprocessors, " multiprocessors");
       CompileOptions options = generated(architecture, multiprocessors);
-      if (is_on_stand_in() && (architecture == 90 || (architecture == 75 && multiprocessors > 1))) continue;
+      if (is_on_stand_in() && architecture == 75 && multiprocessors > 1) continue;
       if (is_on_stand_in() && architecture == 75) options.target = "cuda:2";
       check_compiled(cases, {"cuda", options});
     }
@@ -139,7 +131,7 @@ TEST_CASE("the codes of a quantised weight reach tensor cores, and a factor that
   if (!cuda_device()) return;
   Case run = codes;
   run.expected = interpreted(run.function, run.operands);
-  check_compiled({&run, 1}, {"cuda", generated(90)});
+  check_compiled({&run, 1}, {"cuda", generated(80)});
 }
 
 TEST_CASE("the quick functions of an epilogue stay within a rounding, and keep infinities and NaN") {
@@ -156,10 +148,10 @@ TEST_CASE("the quick functions of an epilogue stay within a rounding, and keep i
       "activations", activations, {eighths({40, 16}, 0, bf16), eighths({32, 16}, 1, bf16), bias.to(bf16)}};
   each.expected = interpreted(each.function, each.operands);
   each.tolerances.assign(each.expected.size(), {8, 1});
-  CHECK(count_in(inspect(jit(activations).graph(each.operands), Stage::cuda, generated(90)),
+  CHECK(count_in(inspect(jit(activations).graph(each.operands), Stage::cuda, generated(80)),
                  "quick_divide(") > 1);
   const auto steps = [](Value x) { return cast(floor(wide(nn::linear(x, x)) / 41), bf16); };
-  CHECK(count_in(inspect(jit(steps).graph(each.operands[0]), Stage::cuda, generated(90)), "quick_divide(") ==
+  CHECK(count_in(inspect(jit(steps).graph(each.operands[0]), Stage::cuda, generated(80)), "quick_divide(") ==
         0);
-  check_compiled({&each, 1}, {"cuda", generated(90)});
+  check_compiled({&each, 1}, {"cuda", generated(80)});
 }

@@ -128,10 +128,11 @@ TEST_CASE("an inconsistent artifact for a GPU is refused") {
       {"nothing was thrown", [](Artifact&, Gemm&) {}},
       {"only code for CUDA", [](Artifact& a, Gemm&) { a.code[0].level = "opencl"; }},
       {"has alternatives", [](Artifact& a, Gemm&) { a.code.push_back({"opencl", a.code[0].kernels}); }},
-      {"only code for sm_90 has dependent",
-       [](Artifact& a, Gemm&) { a.code[0].has_dependent_launch = true; }},
-      {"needs a launch that it cannot have",
-       [](Artifact& a, Gemm&) { a.code[0].kernels[0].tensor_maps.emplace_back(); }},
+      {"for opencl has dynamic scratch",
+       [](Artifact& a, Gemm&) {
+         a.code[0].level = "opencl";
+         a.code[0].kernels[0].has_dynamic_scratch = true;
+       }},
       {"for x86-64 has 2 threads", [](Artifact& a, Gemm&) { a.code[0].level = "x86-64"; }},
       {"has 0 threads", [](Artifact& a, Gemm&) { a.code[0].kernels[0].threads = 0; }},
       {"and 0 phases", [](Artifact& a, Gemm&) { a.code[0].kernels[0].phases = 0; }},

@@ -35,7 +35,6 @@ constexpr Member members[] = {
     {"megakernel", &GpuOptions::megakernel},
     {"architecture", &GpuOptions::architecture},
     {"fuse_epilogues", &GpuOptions::fuse_epilogues},
-    {"dependent_launch", &GpuOptions::dependent_launch},
 };
 
 void parse(const std::string& name, const std::string& text, bool& value) {

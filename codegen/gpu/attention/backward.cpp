@@ -47,11 +47,9 @@ class Backward : Tiles {
             seen_by(query)};
   }
 
-  void multiply(llvm::SmallVector<const Fragment*> sums) const {
+  void multiply() const {
     products_->dots(scores_, 0);
     products_->dots(of_scores_, 1);
-    sums.append({&scores_, &of_scores_});
-    products_->settle(sums);
   }
 
   void own_queries() {
@@ -69,7 +67,7 @@ class Backward : Tiles {
     block_.repeat(llvm::divideCeil(depth, tiling_.sums.columns()), [&](const Index& chunk) {
       sums_.clear();
       products_->for_tiles(sweep, [&](const Index& first_key) {
-        multiply({&sums_});
+        multiply();
         differentiate_tile(kernel.evaluate(first_key + tiling_.scores.columns()) > least, [&](Visitor visit) {
           scores_.for_each([&](const Index& i, const Index& j) {
             Numbers notes;
@@ -92,7 +90,7 @@ class Backward : Tiles {
       sums_.clear();
       of_values.clear();
       products_->for_tiles(sweep, [&](const Index& first_query) {
-        multiply({&sums_, &of_values});
+        multiply();
         const Number is_whole = block_.is_below(first_query + (tiling_.scores.columns() - 1), queries);
         const Number is_early = kernel.evaluate(first_query) < ends[1];
         differentiate_tile(is_whole ? is_early | ~is_whole : is_early, [&](Visitor visit) {

@@ -71,7 +71,6 @@ class Forward : Tiles {
 
   void compute_scores(const Index& first_key, Number seen_by_all) {
     products_->dots(scores_, 0);
-    products_->settle({&scores_, &sums_});
     if (!is_plain_)
       scores_.for_each([&](const Index& i, const Index& j) {
         scores_.set(i, j,

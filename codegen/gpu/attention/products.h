@@ -29,10 +29,6 @@ struct AttentionTiling {
   int sum_lanes = 4;  ///< at most
   /// How deep the slabs in shared memory are, or 0 where each warp multiplies on tensor cores.
   int slab = 0;
-
-  // Of warpgroups.
-  int stages = 0;
-  int resident_blocks = 1;  ///< that share a multiprocessor
 };
 
 /// The others that a block goes through.
@@ -50,11 +46,9 @@ class Products {
 
   /// Runs `body` for the first row of each tile. The calls below are for that body, and of that tile.
   virtual void for_tiles(const Sweep& sweep, Block::Body body) = 0;
-  /// Starts to set a tile to the dot products of the matrices at a position, short of `dots_factor`.
+  /// Sets a tile to the dot products of the matrices at a position, short of `dots_factor`.
   virtual void dots(const Fragment& tile, int position) const = 0;
-  /// Goes once after the `dots`, with every tile and sum that a product may still be writing.
-  virtual void settle(llvm::ArrayRef<const Fragment*> /*fragments*/) const {}
-  /// Starts to add to the sums `weights` times a chunk of the others at a position, short of `sums_factor`.
+  /// Adds to the sums `weights` times a chunk of the others at a position, short of `sums_factor`.
   virtual void add_weighted(const Fragment& sums, const Fragment& weights, int position,
                             const Index& chunk) const = 0;
   /// The sweep's for a row of the tile.
@@ -73,7 +67,7 @@ struct Setting {
   const AttentionHead& head;
   const Sides& sides;
   const AttentionTiling& tiling;
-  Block& block;
+  const Block& block;
   const Fragment& scores;
   Index first_row;
 };
@@ -86,10 +80,6 @@ std::unique_ptr<Products> products_of_slabs(const Setting& setting);
 /// On tensor cores, if the target, the types and the sizes allow.
 std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head, const Sides& sides);
 std::unique_ptr<Products> products_on_tensor_cores(const Setting& setting);
-
-/// The same by wgmma.
-std::optional<AttentionTiling> tiling_for_warpgroups(const AttentionHead& head, const Sides& sides);
-std::unique_ptr<Products> products_of_warpgroups(const Setting& setting);
 
 inline Number scaled(Number x, double factor) { return factor == 1 ? x : x * factor; }
 

@@ -11,7 +11,6 @@ using namespace ir;
 namespace {
 
 AttentionTiling choose_tiling(const AttentionHead& head, const Sides& sides) {
-  if (const std::optional<AttentionTiling> fastest = tiling_for_warpgroups(head, sides)) return *fastest;
   const std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, sides);
   return fast ? *fast : tiling_for_slabs(head, sides);
 }
@@ -46,9 +45,7 @@ Tiles::Tiles(const AttentionHead& head, Sides sides, bool owns_keys)
     fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
   number = block_.number / blocks_per_head(sides_, tiling_);
   const Setting setting{*this, sides_, tiling_, block_, scores_, first_row_};
-  products_ = tiling_.slab > 0             ? products_of_slabs(setting)
-              : tiling_.scores.is_of_wgmma ? products_of_warpgroups(setting)
-                                           : products_on_tensor_cores(setting);
+  products_ = tiling_.slab > 0 ? products_of_slabs(setting) : products_on_tensor_cores(setting);
 }
 
 Fragment Tiles::sums_for(llvm::StringRef name, int position) const {

@@ -48,11 +48,6 @@ class Factor {
 
   Corner corner(const Index& step) const { return oriented(first_, step * step_depth); }
 
-  SharedFactor for_wgmma(const Index& stage, const Index& x, const Index& k) const {
-    const auto [row, column] = oriented(x, k);
-    return tile.factor(stage, row, column, is_transposed);
-  }
-
   /// Four 8x8 matrices, of which each lane names the one at `x` and `k` that holds its row.
   Numbers matrices(const Block& block, const Index& stage, const Index& x, const Index& k) const {
     const auto [row, column] = oriented(x, k);
@@ -117,34 +112,27 @@ class Matmul {
         block_(kernel, {.blocks = shape.batches * llvm::divideCeilSigned(shape.rows, t.rows) *
                                   llvm::divideCeilSigned(shape.columns, t.columns),
                         .threads = t.threads(),
-                        .resident_blocks = t.resident_blocks}),
+                        .resident_blocks = t.resident_blocks,
+                        .has_dynamic_scratch = true}),
         tile_(block_, shape, t),
-        stages_(block_, t.stages, steps_, t.has_wgmma),
+        stages_(block_, t.stages, steps_),
         left_(stages_, left, tile_.batch, tile_.first_row, t.rows, dtype),
         right_(stages_, right, tile_.batch, tile_.first_column, t.columns, dtype),
         sums_(block_.registers("sums", f32, warp_rows_ * warp_columns_ / warp)) {
-    note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by {7}{8}, {9} stages",
+    note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by mma.sync, {7} stages",
                   shape.batches, shape.rows, shape.depth, shape.columns, name_of(dtype), t.rows, t.columns,
-                  t.has_wgmma ? "wgmma" : "mma.sync", stages_.uses_tma() ? " and TMA" : "",
+
                   std::min<int64_t>(t.stages, steps_));
   }
 
   Grid emit() {
-    // A small matmul spends its time waiting for its weight.
-    constexpr int64_t most_bytes = 8 << 20, most_steps = 72;
-    if (block_.grid.blocks <= int64_t{2} * kernel_.target().multiprocessors && steps_ <= most_steps &&
-        shape_.batches * shape_.depth * shape_.columns * 2 <= most_bytes)
-      block_.while_waiting([&] {
-        block_.repeat(steps_, [&](const Index& step) { right_.tile.prefetch(right_.corner(step)); });
-      });
-    stages_.start(block_.word(steps_), [&](Number number) {
+    stages_.start([&](Number number) {
       const Index step = kernel_.bind(number, steps_);
       return llvm::SmallVector<Corner, 2>{left_.corner(step), right_.corner(step)};
     });
-    if (t_.has_wgmma) prefetch_epilogue();
     block_.unrolled(sums_.size,
                     [&](const Index& i) { kernel_.store(sums_, i, 1, kernel_.constant(f32, 0)); });
-    t_.has_wgmma ? multiply_by_warpgroups() : multiply_by_warps();
+    multiply();
     block_.barrier();
     finish(share_sums());
     return block_.grid;
@@ -158,34 +146,12 @@ class Matmul {
     return rows * (warp_columns_ / 4) + columns * 2;
   }
 
-  void multiply_by_warpgroups() const {
-    const Index group =
-        kernel_.bind(warp_uniform(kernel_, kernel_.evaluate(block_.thread / warpgroup)), t_.rows / 64);
-    pin_registers(kernel_, sums_);
-    block_.repeat(steps_, [&](const Index& number) {
-      const Number step = kernel_.evaluate(number);
-      const Index stage = stages_.stage_of(step);
-      stages_.await(step);
-      wgmma_fence(kernel_);
-      for (int k = 0; k < step_depth; k += 16)
-        wgmma(kernel_, dtype_, sums_, left_.for_wgmma(stage, group * 64, k), right_.for_wgmma(stage, 0, k));
-      wgmma_commit(kernel_);
-      // This step's products keep the tensor cores busy while the stage of the last is filled again.
-      wgmma_wait(kernel_, 1);
-      if (stages_.is_refilled()) block_.barrier();
-      stages_.refill(step);
-    });
-    wgmma_wait(kernel_, 0);
-    pin_registers(kernel_, sums_);
-  }
-
-  void multiply_by_warps() const {
+  void multiply() const {
     const Index low = block_.thread / 8 % 2 * 8, high = block_.thread / 16 % 2 * 8;
     block_.repeat(steps_, [&](const Index& number) {
       const Number step = kernel_.evaluate(number);
       const Index stage = stages_.stage_of(step);
-      stages_.await(step);
-      stages_.refill(step);
+      stages_.advance_to(step);
       block_.unrolled(step_depth / 16, [&](const Index& k) {
         std::vector<Numbers> right;
         for (int column = 0; column < warp_columns_; column += 16)
@@ -247,12 +213,6 @@ class Matmul {
     return outputs;
   }
 
-  void prefetch_epilogue() const {
-    block_.unrolled(vectors_each(), [&](const Index& turn) {
-      prefetch(kernel_, outputs_at(vector_at(turn).position), Cache::level2);
-    });
-  }
-
   void finish(const Buffer& product) const {
     const int together = std::min(vectors_at_once, vectors_each());
     const Index lanes = Index::lane(lanes_);
@@ -282,7 +242,7 @@ class Matmul {
   const DType dtype_;
   const int64_t steps_;
   const int warp_rows_, warp_columns_, lanes_;
-  Block block_;
+  const Block block_;
   const Tile tile_;
   Stages stages_;
   const Factor left_, right_;

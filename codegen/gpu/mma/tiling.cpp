@@ -1,31 +1,26 @@
 #include "gpu/mma/tiling.h"
 
-#include "gpu/mma/stages.h"
+#include "gpu/mma/shared_tile.h"
 
 namespace weft::codegen::gpu {
 namespace {
 
-constexpr int step = SharedTile::panel, most_stages = 8;
+constexpr int step = SharedTile::panel, most_stages = 3;
 
-// Of one multiprocessor of an H100, in a cycle: multiply-adds, bytes from the level 2 cache, and
+// Of one multiprocessor of an A100, in a cycle: multiply-adds, bytes from the level 2 cache, and
 // instructions.
-constexpr double products_per_cycle = 2048, bytes_per_cycle = 48, instructions_per_cycle = 128;
+constexpr double products_per_cycle = 1024, bytes_per_cycle = 48, instructions_per_cycle = 128;
 // From the start of a block to its first product, and from its last to its first result.
 constexpr double latency_cycles = 2500;
 
-constexpr MatmulTiling of_warpgroups[] = {{128, 256, 8, 1}, {128, 128, 8, 1}, {128, 64, 8, 1},
-                                          {64, 128, 4, 1},  {64, 64, 4, 1},   {64, 32, 4, 1}};
-constexpr MatmulTiling of_warps[] = {
+constexpr MatmulTiling tilings[] = {
     {128, 128, 2, 4}, {128, 64, 4, 2}, {64, 128, 2, 4}, {64, 64, 2, 2}, {32, 64, 1, 2}};
 
 /// Gives a tiling as many stages as fit. Two blocks on a multiprocessor hide each other's epilogue.
 std::optional<MatmulTiling> completed(MatmulTiling t, const MatmulShape& shape, const Target& target) {
   t.resident_blocks = t.rows * t.columns / t.threads() <= 64 ? 2 : 1;
-  // Older GPUs have less shared memory than two blocks would need for that.
-  const int room =
-      target.dynamic_shared_bytes / (t.has_wgmma ? t.resident_blocks : 1) - 2 * Stages::own_bytes;
+  const int room = target.dynamic_shared_bytes;
   t.stages = std::min(room / ((t.rows + t.columns) * step * 2), most_stages);
-  if (!t.has_wgmma) t.stages = std::min(t.stages, 3);
   if (t.stages < 2 || t.threads() > target.block_threads || t.rows * t.pitch() * 4 > room ||
       (shape.is_left_transposed && t.rows % SharedTile::panel != 0) ||
       (shape.is_right_transposed && t.columns % SharedTile::panel != 0))
@@ -48,17 +43,12 @@ double cycles_for(const MatmulTiling& t, const MatmulShape& shape, const Target&
 }  // namespace
 
 std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const Target& target) {
-  for (const bool has_wgmma : {true, false}) {
-    if (has_wgmma && !target.has_wgmma) continue;
-    std::optional<MatmulTiling> best;
-    for (MatmulTiling candidate : has_wgmma ? llvm::ArrayRef(of_warpgroups) : llvm::ArrayRef(of_warps)) {
-      candidate.has_wgmma = has_wgmma;
-      const std::optional<MatmulTiling> t = completed(candidate, shape, target);
-      if (t && (!best || cycles_for(*t, shape, target) < cycles_for(*best, shape, target))) best = t;
-    }
-    if (best) return best;
+  std::optional<MatmulTiling> best;
+  for (const MatmulTiling& candidate : tilings) {
+    const std::optional<MatmulTiling> t = completed(candidate, shape, target);
+    if (t && (!best || cycles_for(*t, shape, target) < cycles_for(*best, shape, target))) best = t;
   }
-  return std::nullopt;
+  return best;
 }
 
 }  // namespace weft::codegen::gpu

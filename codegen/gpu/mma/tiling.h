@@ -18,7 +18,6 @@ struct MatmulTiling {
   int warps_down, warps_across;
   int stages;
   int resident_blocks;  ///< that share a multiprocessor
-  bool has_wgmma;
 
   int threads() const { return 32 * warps_down * warps_across; }
   /// Of the sums on their way to the epilogue. The padding puts eight rows in different banks.

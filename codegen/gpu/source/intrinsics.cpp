@@ -151,16 +151,6 @@ static __device__ __forceinline__ float quick_divide(float a, float b) {
 }
 )cuda";
 
-constexpr std::string_view warp_uniform = R"cuda(
-static __device__ __forceinline__ uint warp_uniform(uint x) { return __shfl_sync(0xffffffffu, x, 0); }
-)cuda";
-
-constexpr std::string_view prefetch = R"cuda(
-static __device__ __forceinline__ void prefetch(const void* line) {
-  asm volatile("prefetch.global.L2 [%0];" : : "l"(line));
-}
-)cuda";
-
 constexpr std::string_view quick_exp2 = R"cuda(
 static __device__ __forceinline__ float quick_exp2(float x) {
   float power;
@@ -173,13 +163,12 @@ static __device__ __forceinline__ float quick_exp2(float x) {
 
 std::string_view definition_of_intrinsic(std::string_view name) {
   static const std::map<std::string_view, std::string_view> definitions{
-      {"cp_async", cp_async},         {"wait_for_copies", wait_for_copies},
-      {"load_rows", load_rows},       {"load_columns", load_columns},
-      {"mma_f16", mma_f16},           {"mma_bf16", mma_bf16},
-      {"mma_f64", mma_f64},           {"pair_f16", pair_f16},
-      {"pair_bf16", pair_bf16},       {"quick_exp2", quick_exp2},
-      {"quick_divide", quick_divide}, {"prefetch", prefetch},
-      {"warp_uniform", warp_uniform}};
+      {"cp_async", cp_async},        {"wait_for_copies", wait_for_copies},
+      {"load_rows", load_rows},      {"load_columns", load_columns},
+      {"mma_f16", mma_f16},          {"mma_bf16", mma_bf16},
+      {"mma_f64", mma_f64},          {"pair_f16", pair_f16},
+      {"pair_bf16", pair_bf16},      {"quick_exp2", quick_exp2},
+      {"quick_divide", quick_divide}};
   const auto found = definitions.find(name);
   if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));
   return found->second;

@@ -41,7 +41,7 @@ struct Needs {
   std::set<std::string> vector_types;
   std::map<std::string, std::string> intrinsics;      ///< with their definitions
   std::map<std::string, mlir::Operation*> functions;  ///< each with an op that calls it
-  bool f16 = false, bf16 = false, f64 = false, extremes = false, tensor_maps = false;
+  bool f16 = false, bf16 = false, f64 = false, extremes = false;
 
   void add_intrinsic(std::string_view name) { intrinsics.emplace(name, definition_of_intrinsic(name)); }
 };
@@ -53,11 +53,8 @@ class Printer {
   std::string print(mlir::func::FuncOp function, const artifact::Kernel& kernel) && {
     std::vector<std::string> parameters = name_arguments(function);
     if (kernel.phases > 1) parameters.emplace_back("uint phase");
-    for (size_t i = 0; i < kernel.tensor_maps.size(); ++i)
-      parameters.push_back(fmt::format("const __grid_constant__ TmaMap map{}", i));
-    needs_.tensor_maps |= !kernel.tensor_maps.empty();
     has_one_scratch_ = kernel.has_dynamic_scratch;
-    if (has_one_scratch_) line("extern __shared__ __align__(1024) uchar scratch[];");
+    if (has_one_scratch_) line("extern __shared__ __align__(128) uchar scratch[];");
     const auto resident = function->getAttrOfType<mlir::IntegerAttr>(resident_marker);
     line("const uint task = {}, thread = {};", language_.block, language_.thread);
     print(function.front());
@@ -226,9 +223,6 @@ class Printer {
       line("const {} {}[] = {};", element_type_of(table.getType()), name,
            table_of(llvm::cast<mlir::DenseElementsAttr>(table.getValue()), language_));
       expressions_[table] = element({name}, {Expression::lane_mark});
-    } else if (llvm::isa<memref::PrefetchOp>(op)) {
-      needs_.add_intrinsic("prefetch");
-      line("prefetch({} + {});", x[0].text, x[1].tight());
     } else if (llvm::isa<memref::LoadOp>(op)) {
       define(op->getResult(0), element(x[0], x[1].text));
     } else if (llvm::isa<memref::StoreOp>(op)) {
@@ -350,8 +344,6 @@ class Printer {
     else
       needs_.add_intrinsic(callee);
     std::vector<std::string> arguments;
-    if (const auto map = op->getAttrOfType<mlir::IntegerAttr>(map_marker))
-      arguments.push_back(fmt::format("&map{}", map.getInt()));
     if (op->getNumResults() > 1) {
       for (const mlir::Value result : op->getResults()) arguments.push_back(fresh(result));
       line("{} {};", type_of(op->getResult(0).getType()), fmt::join(arguments, ", "));
@@ -378,8 +370,7 @@ class Printer {
 artifact::Code print_source(const Kernels& kernels, const Target& target) {
   artifact::Code code{.level = target.level,
                       .kernels = kernels.table,
-                      .architecture = static_cast<uint32_t>(target.architecture),
-                      .has_dependent_launch = target.has_dependent_launch};
+                      .architecture = static_cast<uint32_t>(target.architecture)};
   if (code.kernels.empty()) return code;
   const Language& language = target.level == "cuda" ? cuda_c : opencl_c;
   Needs needs;
@@ -406,7 +397,7 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
     source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n",
                           fmt::join(needs.vector_types, ""));
   if (needs.extremes) source += extremes;
-  if (needs.tensor_maps) source += "\nstruct __align__(128) TmaMap { uint64 opaque[16]; };\n";
+
   for (const auto& [name, definition] : needs.intrinsics) source += definition;
   source += helpers;
   // A megakernel needs the text of its parts.

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "device/cuda/hopper_api.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::gpu::cuda {
@@ -42,11 +41,6 @@ std::vector<std::string> toolkit_files(std::string_view name, std::vector<int> v
 
 const DriverApi& driver() {
   static const DriverApi* const loaded = new DriverApi{{"the NVIDIA driver", {"libcuda.so.1"}}};
-  return *loaded;
-}
-
-const HopperApi& hopper() {
-  static const HopperApi* const loaded = new HopperApi{driver().library};
   return *loaded;
 }
 

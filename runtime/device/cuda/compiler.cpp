@@ -44,8 +44,7 @@ Compiler::Compiler(int architecture) {
   const int chosen = std::ranges::max(known);
   makes_cubin_ = chosen == architecture;
   // The source asks for each fused multiply-add, so that results do not depend on the optimiser.
-  options_ = {fmt::format("--gpu-architecture={}_{}{}", makes_cubin_ ? "sm" : "compute", chosen,
-                          architecture == 90 && makes_cubin_ ? "a" : ""),
+  options_ = {fmt::format("--gpu-architecture={}_{}", makes_cubin_ ? "sm" : "compute", chosen),
               "--std=c++17",
               "--fmad=false",
               "--prec-div=true",

@@ -11,8 +11,6 @@ class Compiler {
   /// As 86 for compute capability 8.6. Throws if NVRTC is missing or too new for that.
   explicit Compiler(int architecture);
 
-  /// Whether it knows the architecture, and so has the instructions that only that one has.
-  bool makes_cubin() const { return makes_cubin_; }
   /// Its version and options.
   std::string identity() const;
   /// A cubin, or PTX for the driver to finish if NVRTC does not know the architecture. An error has the log.

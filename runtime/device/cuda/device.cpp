@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "device/cuda/compiler.h"
-#include "device/cuda/hopper_api.h"
 #include "device/cuda/source_parts.h"
 #include "device/cuda/stream.h"
 #include "weft/runtime/cache.h"
@@ -96,10 +95,7 @@ class CudaDevice : public Device {
     return std::min<uint32_t>(kernel.tasks, each * attribute(device_multiprocessors));
   }
 
-  bool can_run(const artifact::Code& code) const override {
-    if (code.architecture != 90) return code.architecture <= architecture_;
-    return architecture_ == 90 && compiler_->makes_cubin() && driver_version() >= hopper_driver_version;
-  }
+  bool can_run(const artifact::Code& code) const override { return code.architecture <= architecture_; }
 
   /// An image for each part, from the cache or compiled on all cores.
   std::vector<Handle<Image>> images_of(const std::vector<SourcePart>& parts) {

@@ -1,7 +1,5 @@
 #include "device/cuda/graph.h"
 
-#include "device/cuda/hopper_api.h"
-
 #include <algorithm>
 #include <utility>
 
@@ -15,12 +13,8 @@ Work build_graph(Primary primary, Queue* queue, std::span<const Operation> opera
   Node* last = nullptr;
   for (const Operation& operation : operations) {
     Node* const before = last;
-    const bool waits = before != nullptr && !operation.is_dependent;
-    primary.require("add to a graph", operation.add_node, &last, graph, waits ? &before : nullptr,
-                    waits ? 1 : 0);
-    if (before == nullptr || waits) continue;
-    const Edge edge{.from_port = port_programmatic, .type = edge_programmatic};
-    primary.require("add to a graph", hopper().add_edges, graph, &before, &last, &edge, 1);
+    primary.require("add to a graph", operation.add_node, &last, graph, before ? &before : nullptr,
+                    before ? 1 : 0);
   }
   return instantiate(primary, queue, graph);
 }

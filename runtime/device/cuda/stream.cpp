@@ -6,7 +6,6 @@
 
 #include "device/cuda/graph.h"
 #include "device/cuda/libraries.h"
-#include "device/cuda/parameters.h"
 
 namespace weft::gpu::cuda {
 namespace {
@@ -45,14 +44,14 @@ class CudaStream : public Stream {
   explicit CudaStream(Primary primary) : primary_(primary), queue_(new_queue(primary)) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
-    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), after_kernels());
+    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), queue_.get());
   }
   void download(Address from, std::span<std::byte> to) override {
-    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), after_kernels());
+    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), queue_.get());
   }
   void copy(Address from, Address to, uint64_t bytes) override {
-    Queue* const queue = after_kernels();
-    if (!recorded_) return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue);
+    if (!recorded_)
+      return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue_.get());
     const auto side = [](Address at) {
       return CopyNode::Side{.memory_type = device_memory_type, .device = pointer_to(at)};
     };
@@ -62,22 +61,17 @@ class CudaStream : public Stream {
     recorded_->push_back({[=, this] { copy(from, to, bytes); }, add_node});
   }
   void zero(Address to, uint64_t bytes) override {
-    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, after_kernels());
+    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, queue_.get());
   }
 
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
               uint32_t phase) override {
     const auto [kernel, function, blocks] = static_cast<const CudaModule&>(module).functions[number];
-    const bool is_dependent = std::exchange(ends_with_kernel_, true) && module.code->has_dependent_launch;
     const unsigned shared_bytes = kernel->has_dynamic_scratch ? kernel->scratch_bytes : 0;
     if (recorded_) {
       const std::vector<Address> kept(operands.begin(), operands.end());
       Operation& operation = recorded_->emplace_back();
-      operation.enqueue = [=, this, &module] {
-        ends_with_kernel_ = is_dependent;
-        launch(module, number, kept, status, phase);
-      };
-      operation.is_dependent = is_dependent;
+      operation.enqueue = [=, this, &module] { launch(module, number, kept, status, phase); };
       // A cooperative kernel is a whole run of steps already.
       if (!kernel->is_cooperative)
         operation.add_node = [=, this](auto... place) {
@@ -85,48 +79,35 @@ class CudaStream : public Stream {
                                 {blocks, 1, 1},
                                 {kernel->threads, 1, 1},
                                 shared_bytes,
-                                parameters_.of(*kernel, kept, status, phase, primary_)};
+                                parameters_of(*kernel, kept, status, phase)};
           return cu_.add_kernel_node(place..., &node);
         };
       return;
     }
-    void** parameters = parameters_.of(*kernel, operands, status, phase, primary_);
     const auto start = [&](auto entry, auto... more) {
       return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, queue_.get(),
-                           parameters, more...);
+                           parameters_of(*kernel, operands, status, phase), more...);
     };
-    const auto start_early = [&] {
-      LaunchAttribute early{launch_programmatic, 1};
-      const LaunchConfig config{
-          {blocks, 1, 1}, {kernel->threads, 1, 1}, shared_bytes, queue_.get(), &early, 1};
-      return primary_.call(hopper().launch, &config, function, parameters, nullptr);
-    };
-    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative)
-                          : is_dependent         ? start_early()
-                                                 : start(cu_.launch, nullptr);
+    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
     if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
   }
 
-  void wait() override { primary_.require("finish its work", cu_.synchronize, after_kernels()); }
+  void wait() override { primary_.require("finish its work", cu_.synchronize, queue_.get()); }
 
   std::unique_ptr<Event> new_event() override { return std::make_unique<CudaEvent>(primary_); }
   void record(Event& event) override {
-    primary_.require("record an event", cu_.record_event, CudaEvent::marker_of(event), after_kernels());
+    primary_.require("record an event", cu_.record_event, CudaEvent::marker_of(event), queue_.get());
   }
   void pause() override {
     const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
-    primary_.require("pause", cu_.launch_host_function, after_kernels(), +sleep, nullptr);
+    primary_.require("pause", cu_.launch_host_function, queue_.get(), +sleep, nullptr);
   }
-
   void await(const Event& event) override {
-    primary_.require("wait for an event", cu_.await_event, after_kernels(), CudaEvent::marker_of(event), 0);
+    primary_.require("wait for an event", cu_.await_event, queue_.get(), CudaEvent::marker_of(event), 0);
   }
 
   Work plan(const artifact::Step& call, std::span<const Address> operands) override {
-    return [this, work = plan_call(call, operands)] {
-      recorded_ ? recorded_->push_back({work}) : work();
-      ends_with_kernel_ = false;
-    };
+    return [this, work = plan_call(call, operands)] { recorded_ ? recorded_->push_back({work}) : work(); };
   }
 
   Work build_graph(const std::function<void()>& enqueue) override {
@@ -134,18 +115,17 @@ class CudaStream : public Stream {
     const std::unique_ptr<CudaStream, void (*)(CudaStream*)> recording(
         this, [](CudaStream* stream) { stream->recorded_ = nullptr; });
     recorded_ = &operations;
-    ends_with_kernel_ = false;
     enqueue();
-    return build_graphs(primary_, after_kernels(), operations);
+    return build_graphs(primary_, queue_.get(), operations);
   }
 
   Work capture(const std::function<void()>& enqueue) override {
     // In this mode other threads may go on allocating.
-    primary_.require("begin a capture", cu_.begin_capture, after_kernels(), capture_thread_local);
+    primary_.require("begin a capture", cu_.begin_capture, queue_.get(), capture_thread_local);
     Handle<Graph> graph;
     const auto end = [&] {
       Graph* captured = nullptr;
-      const Status status = primary_.call(cu_.end_capture, after_kernels(), &captured);
+      const Status status = primary_.call(cu_.end_capture, queue_.get(), &captured);
       graph = primary_.own(captured, cu_.destroy_graph);
       return status;
     };
@@ -160,10 +140,18 @@ class CudaStream : public Stream {
   }
 
  private:
-  /// The stream, for any work but a kernel.
-  Queue* after_kernels() {
-    ends_with_kernel_ = false;
-    return queue_.get();
+  /// They last until the next call.
+  void** parameters_of(const artifact::Kernel& kernel, std::span<const Address> operands, Address status,
+                       uint32_t phase) {
+    pointers_.clear();
+    for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
+    pointers_.push_back(pointer_to(status));
+    phase_ = phase;
+    parameters_.clear();
+    for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
+    if (kernel.phases > 1) parameters_.push_back(&phase_);
+    parameters_.push_back(nullptr);  // should the kernel take more
+    return parameters_.data();
   }
 
   Work plan_call(const artifact::Step& call, std::span<const Address> operands) {
@@ -177,8 +165,9 @@ class CudaStream : public Stream {
   Primary primary_;
   Handle<Queue> queue_;
   Libraries libraries_{primary_, queue_.get()};
-  Parameters parameters_;
-  bool ends_with_kernel_ = false;               // only then may the next start early
+  std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
+  uint32_t phase_ = 0;
+  std::vector<void*> parameters_;
   std::vector<Operation>* recorded_ = nullptr;  // while `build_graph` runs
 };
 

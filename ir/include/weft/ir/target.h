@@ -28,14 +28,12 @@ struct Target {
   /// As in `GpuOptions`, but false where the kind of GPU has no such thing.
   bool has_blas_lt = false, has_dnn = false, allows_tf32 = false;
   bool has_tensor_cores = false, has_f64_attention = false, splits_keys = true, has_megakernel = false;
-
   bool fuses_epilogues = false;
 
   // Of CUDA.
   int architecture = 0;          ///< as in `artifact::Code`
   int dynamic_shared_bytes = 0;  ///< the most for a block that asks for it at its launch
   int large_block_threads = 0;   ///< the most for a block whose threads need few registers
-  bool has_wgmma = false, has_tma = false, has_dependent_launch = false;
 
   bool is_gpu() const { return block_threads > 0; }
 

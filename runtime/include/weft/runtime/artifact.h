@@ -25,19 +25,10 @@ namespace weft::artifact {
 /// 0.
 using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
 
-/// A strided view of a kernel's operand, from which the tensor memory accelerator (TMA) of sm_90 copies boxes
-/// to shared memory, with the 128-byte swizzle. Its elements have 16 bits, and those outside it are zeros.
-struct TmaMap {
-  uint32_t operand = 0;
-  int64_t first = 0;  ///< in elements, as all here are
-  /// For 2 to 5 axes, the contiguous one first.
-  Shape extents, strides, box;
-};
-
 /// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
 /// which the source declares. The kernel's parameters are each operand, then the status word, then with
-/// several `phases` the number of the phase as a 32-bit word, then the `tensor_maps`. CUDA gets an operand as
-/// a pointer, and OpenCL as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
+/// several `phases` the number of the phase as a 32-bit word. CUDA gets an operand as a pointer, and OpenCL
+/// as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
 struct Kernel {
   std::string symbol;
   uint32_t tasks = 1;
@@ -53,7 +44,6 @@ struct Kernel {
   // Only for CUDA.
   /// Whether the launch sets the scratch aside, which may then be larger than 48 KiB.
   bool has_dynamic_scratch = false;
-  std::vector<TmaMap> tensor_maps;
   /// Where its text begins in the source. What comes before the first kernel's is all that it needs beside.
   /// It is 0 for every kernel of a source that must be compiled whole.
   uint64_t source_offset = 0;
@@ -72,11 +62,8 @@ struct Code {
   /// kernels.
   std::vector<std::byte> image;
   bool needs_f64 = false;  ///< of a GPU
-  /// Of CUDA: the oldest compute capability that it is for, as 80 for 8.0, or 0 for any. Code for 90 has
-  /// instructions that no later one has.
+  /// Of CUDA: the oldest compute capability that it is for, as 80 for 8.0, or 0 for any.
   uint32_t architecture = 0;
-  /// Of code for 90: whether each kernel waits for the one before it by itself, and so may be started early.
-  bool has_dependent_launch = false;
 };
 
 enum class Space : uint8_t { input, output, variable, arena };
