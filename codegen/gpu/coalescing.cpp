@@ -18,13 +18,16 @@ AccessWalker walked(const Plane& plane, const Index& row, const Index& column) {
 }
 
 /// How far the reads move from one column to the next, weighed by the size of what is read. Samples serve
-/// where positions are too irregular for a stride, as in the windows of a convolution; there are several
-/// because one may lie in padding.
+/// where positions are too irregular for a stride, as in the windows of a convolution; there are several,
+/// at no simple fraction, because one may lie in padding.
 double distance_along_rows(const Plane& plane) {
   double total = 0;
-  for (const int64_t sevenths : {2, 3, 5}) {
-    const int64_t row = plane.rows * sevenths / 7;
-    const AccessWalker here = walked(plane, row, 0), next = walked(plane, row, 1);
+  for (const double fraction : {0.3819, 0.6181, 0.8541}) {
+    const auto part_of = [&](int64_t extent) {
+      return static_cast<int64_t>(fraction * static_cast<double>(extent));
+    };
+    const int64_t row = part_of(plane.rows), column = part_of(plane.columns - 1) / far * far;
+    const AccessWalker here = walked(plane, row, column), next = walked(plane, row, column + 1);
     for (const Access& read : here.leaves()) {
       int64_t nearest = far;
       for (const Access& other : next.leaves())

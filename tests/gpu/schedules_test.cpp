@@ -30,6 +30,11 @@ Value attend(const Values& x, bool causal) {
   return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
 }
 
+/// With the channels last.
+Value pooled(const Value& image) {
+  return permute(max_pool2d(permute(image, {0, 3, 1, 2}), 3, {.stride = 2, .padding = 1}), {0, 2, 3, 1});
+}
+
 Value sum_of_all(const Values& x) {
   Values level = x;
   while (level.size() > 1) {
@@ -50,6 +55,7 @@ const Path paths[] = {
     {"long rows", OF(layer_norm(x[0], x[1], x[1])), {{2, 4500}, {4500}}, "exchange"},
     {"columns", OF(sum(x[0], 0), softmax(x[0], 0)), {{300, 37}}, "exchange"},
     {"vectors of columns", OF(sum(x[0] * x[1], 0), softmax(x[0], 0)), {{70, 256}, {70, 256}}, "exchange"},
+    {"padded pool", OF(pooled(x[0])), {{1, 14, 14, 32}}},
     {"rows of many vectors", OF(softmax(x[0], 1)), {{2, 9000}}, "exchange"},
     {"two reductions", OF(min(x[0]), max(x[0])), {{432}}, "exchange"},
     {"whole tensor", OF(sum(x[0])), {{70'001}}, "exchange", f64},
@@ -111,6 +117,14 @@ TEST_CASE("each path agrees with the interpreter") {
     CHECK((count_in(source, "double") > 0) == (path.dtype == f64));
   }
   for (const Device& device : gpus()) check_compiled(cases, device);
+}
+
+TEST_CASE("a padded pool loads vectors of channels, whatever the image's size") {
+  for (const int64_t side : {112, 128, 150}) {
+    Graph graph;
+    graph.output("y", pooled(graph.input("x", f32, {4, side, side, 64})));
+    CHECK(count_in(inspect(graph, Stage::cuda), "float_x4*)(in0") > 0);
+  }
 }
 
 TEST_CASE("cumulative ops have a CPU's range and order, and need no f64 where there is none") {
