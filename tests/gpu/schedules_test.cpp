@@ -3,6 +3,7 @@
 #include "frontend/expect.h"
 #include "gpu/devices.h"
 #include "support/cases.h"
+#include "weft/inspect.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -30,9 +31,9 @@ Value attend(const Values& x, bool causal) {
   return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
 }
 
-/// With the channels last.
-Value pooled(const Value& image) {
-  return permute(max_pool2d(permute(image, {0, 3, 1, 2}), 3, {.stride = 2, .padding = 1}), {0, 2, 3, 1});
+/// Convolutions put the channels last.
+Value pool_between(const Value& image, const Value& filter) {
+  return conv2d(max_pool2d(conv2d(image, filter), 3, {.stride = 2, .padding = 1}), filter);
 }
 
 Value sum_of_all(const Values& x) {
@@ -55,7 +56,7 @@ const Path paths[] = {
     {"long rows", OF(layer_norm(x[0], x[1], x[1])), {{2, 4500}, {4500}}, "exchange"},
     {"columns", OF(sum(x[0], 0), softmax(x[0], 0)), {{300, 37}}, "exchange"},
     {"vectors of columns", OF(sum(x[0] * x[1], 0), softmax(x[0], 0)), {{70, 256}, {70, 256}}, "exchange"},
-    {"padded pool", OF(pooled(x[0])), {{1, 14, 14, 32}}},
+    {"padded pool", OF(pool_between(x[0], x[1])), {{1, 16, 14, 14}, {16, 16, 1, 1}}},
     {"rows of many vectors", OF(softmax(x[0], 1)), {{2, 9000}}, "exchange"},
     {"two reductions", OF(min(x[0]), max(x[0])), {{432}}, "exchange"},
     {"whole tensor", OF(sum(x[0])), {{70'001}}, "exchange", f64},
@@ -122,8 +123,12 @@ TEST_CASE("each path agrees with the interpreter") {
 TEST_CASE("a padded pool loads vectors of channels, whatever the image's size") {
   for (const int64_t side : {112, 128, 150}) {
     Graph graph;
-    graph.output("y", pooled(graph.input("x", f32, {4, side, side, 64})));
-    CHECK(count_in(inspect(graph, Stage::cuda), "float_x4*)(in0") > 0);
+    graph.output(
+        "y", pool_between(graph.input("x", f32, {4, 64, side, side}), graph.input("w", f32, {64, 64, 1, 1})));
+    const std::vector<Report::Kernel> kernels = report(graph, {.target = "cuda"}).kernels;
+    const auto pool = std::ranges::find(kernels, "reduction", &Report::Kernel::kind);
+    REQUIRE(pool != kernels.end());
+    CHECK(count_in(pool->listings.back().text, "float_x4*)(in0") > 0);
   }
 }
 
