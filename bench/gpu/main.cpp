@@ -68,8 +68,9 @@ void print_steps(const Workload& workload) {
     Words ops;
     for (const Report::Op& op : step.ops)
       if (!op.is_indexing) ops.push_back(op.name + (op.is_backward ? "'" : ""));
+    const std::optional<size_t> kernel = step.kernel;
     fmt::print("{:<24} {:9.3f} MB  {}  {}\n", step.name, step.bytes / 1e6, fmt::join(ops, " "),
-               step.kernel ? whole.kernels[*step.kernel].schedule : "");
+               kernel ? whole.kernels[*kernel].schedule : "");
   }
 }
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "emit/control.h"
-
 #include "weft/codegen/target.h"
 #include "weft/ir/index.h"
 #include "weft/ir/ops.h"
@@ -98,7 +97,6 @@ class KernelBuilder {
   mlir::func::FuncOp function_;
   std::vector<Buffer> buffers_;
   unsigned inputs_;
-
   int64_t scratch_bytes_ = 0;
   uint8_t cuts_ = 0;
   std::vector<Number> variables_;

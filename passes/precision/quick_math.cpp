@@ -37,7 +37,8 @@ void allow_quick_math(Module& module) {
     if (!passes_on(op) || takes_steps(op)) continue;
     const DType dtype = dtype_of(op->getResult(0));
     const auto hides = [&](mlir::Operation* user) { return before_rounding.contains(user); };
-    if (!is_half(dtype) && !(dtype == f32 && llvm::all_of(op->getUsers(), hides))) continue;
+    const bool is_hidden = is_half(dtype) || (dtype == f32 && llvm::all_of(op->getUsers(), hides));
+    if (!is_hidden) continue;
     before_rounding.insert(op);
     if (after_product.contains(op) && llvm::isa<DivOp, ExpOp, ErfOp, TanhOp>(op))
       op->setAttr(quick_marker, mlir::UnitAttr::get(module.context()));

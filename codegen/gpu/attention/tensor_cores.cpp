@@ -228,7 +228,6 @@ class TensorCores : public FragmentProducts {
 
   const Format format_;
   llvm::SmallVector<Buffer, 2> held_, buffers_;
-
   Index stage_;
 };
 
