@@ -18,7 +18,7 @@ install(DIRECTORY runtime/include/weft TYPE INCLUDE COMPONENT runtime REGEX "inc
 install(EXPORT weft-runtime NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT runtime)
 
 if(TARGET weft_mpi)
-  install(DIRECTORY mpi/include/weft TYPE INCLUDE COMPONENT mpi)
+  install(DIRECTORY runtime/collective/mpi/include/weft TYPE INCLUDE COMPONENT mpi)
   install(FILES cmake/FindOpenMpi.cmake DESTINATION ${package_folder} COMPONENT mpi)
   install(EXPORT weft-mpi NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT mpi)
 endif()

@@ -1,33 +1,36 @@
 include(math/sources.cmake)
 
 # The compile cache must not outlive a change to the compiler.
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.h *.cpp ../ir/*.h ../ir/*.cpp ../ir/*.td ../runtime/core/scalar.cpp)
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.h *.cpp ../ir/*.h ../ir/*.cpp ../ir/*.td ../runtime/base/scalar.cpp)
 set(build_id ${CMAKE_CURRENT_BINARY_DIR}/generated/build_id.h)
 add_custom_command(OUTPUT ${build_id} DEPENDS ${compiler_sources} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${compiler_sources}" -DOUTPUT=${build_id} -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
 
 weft_library(codegen
-  SOURCES ${math_sources} ${build_id} 
-    driver/cache.cpp driver/passes.cpp driver/pipeline.cpp driver/planned.cpp driver/target.cpp driver/weight_types.cpp
-    object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
+  SOURCES ${math_sources} ${build_id}
+    cpu/contraction.cpp cpu/dot.cpp cpu/image.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/levels.cpp cpu/link.cpp
+    cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp cpu/serial.cpp cpu/sort.cpp cpu/streaming.cpp
+    cpu/sweep.cpp cpu/task_grid.cpp cpu/tiling.cpp cpu/trees.cpp
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
-    cpu/contraction.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/link.cpp cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp
-    cpu/dot.cpp cpu/image.cpp cpu/levels.cpp cpu/serial.cpp cpu/sort.cpp cpu/streaming.cpp cpu/sweep.cpp cpu/tiling.cpp cpu/trees.cpp
-    cpu/task_grid.cpp cpu/winograd/forward.cpp cpu/winograd/gradient.cpp cpu/winograd/points.cpp cpu/winograd/range.cpp
+    cpu/winograd/forward.cpp cpu/winograd/gradient.cpp cpu/winograd/points.cpp cpu/winograd/range.cpp
+    driver/cache.cpp driver/passes.cpp driver/pipeline.cpp driver/planned.cpp driver/target.cpp
+    driver/weight_types.cpp
     emit/control.cpp emit/elements.cpp emit/head.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
     emit/pointwise.cpp
-    gpu/attention/backward.cpp gpu/attention/decoding.cpp gpu/attention/forward.cpp gpu/attention/slabs.cpp
-    gpu/attention/tensor_cores.cpp gpu/attention/tiles.cpp gpu/intrinsics.cpp gpu/megakernel.cpp
-    gpu/attention/fragments.cpp gpu/call.cpp
+    gpu/block.cpp gpu/call.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/intrinsics.cpp gpu/kernels.cpp gpu/map.cpp
+    gpu/megakernel.cpp gpu/product.cpp gpu/recurrence.cpp gpu/reduction.cpp gpu/sort.cpp gpu/target.cpp gpu/trees.cpp
+    gpu/update.cpp
+    gpu/attention/backward.cpp gpu/attention/decoding.cpp gpu/attention/forward.cpp gpu/attention/fragments.cpp
+    gpu/attention/slabs.cpp gpu/attention/tensor_cores.cpp gpu/attention/tiles.cpp
     gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/tiling.cpp
-    gpu/source/intrinsics.cpp gpu/source/megakernel.cpp
-    gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/language.cpp gpu/source/print.cpp
-    gpu/block.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/kernels.cpp gpu/map.cpp gpu/product.cpp gpu/recurrence.cpp
-    gpu/reduction.cpp gpu/sort.cpp gpu/target.cpp gpu/trees.cpp gpu/update.cpp
-    plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/library_calls.cpp
-    plan/arena.cpp plan/kernel_set.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
-    report/contents.cpp report/explain.cpp report/inspection.cpp report/origins.cpp report/outline.cpp report/times.cpp
+    gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/intrinsics.cpp gpu/source/language.cpp
+    gpu/source/megakernel.cpp gpu/source/print.cpp
+    object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
+    plan/arena.cpp plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/kernel_set.cpp
+    plan/library_calls.cpp plan/order.cpp plan/plan.cpp plan/work.cpp
+    report/contents.cpp report/explain.cpp report/inspection.cpp report/origins.cpp report/outline.cpp
+    report/times.cpp
   PUBLIC weft::ir
   PRIVATE weft::passes weft_lld)
 target_include_directories(weft_codegen SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -12,10 +12,10 @@ endforeach()
 
 weft_library(ir
   SOURCES ${outputs}
-    attention.cpp convolution.cpp interpreter/convolution.cpp
-    builder.cpp decompose.cpp diagnostics.cpp dialect.cpp epilogue.cpp index.cpp index_map.cpp module.cpp narrow.cpp ops.cpp types.cpp
-    quantize.cpp screen.cpp strided.cpp traversal.cpp trees.cpp verify.cpp winograd.cpp
-    interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
+    attention.cpp builder.cpp convolution.cpp decompose.cpp diagnostics.cpp dialect.cpp epilogue.cpp index.cpp
+    index_map.cpp module.cpp narrow.cpp ops.cpp quantize.cpp screen.cpp strided.cpp traversal.cpp trees.cpp types.cpp
+    verify.cpp winograd.cpp
+    interpreter/convolution.cpp interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
   PUBLIC weft::runtime weft_mlir)
 target_include_directories(weft_ir SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 weft_precompile(weft_ir include/weft/ir/precompiled.h)

@@ -10,30 +10,28 @@ find_program(WEFT_FLATC flatc REQUIRED)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/metadata_generated.h
-  COMMAND ${WEFT_FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/file/metadata.fbs
-  DEPENDS file/metadata.fbs)
+  COMMAND ${WEFT_FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/artifact/metadata.fbs
+  DEPENDS artifact/metadata.fbs)
 
 weft_library(runtime
   COMPONENT runtime
-  SOURCES
+  SOURCES ${generated}/metadata_generated.h
+    artifact/load.cpp artifact/save.cpp artifact/snapshot.cpp artifact/steps.cpp artifact/verify.cpp
+    artifact/verify_calls.cpp
+    base/cache.cpp base/dtype.cpp base/files.cpp base/fork.cpp base/host.cpp base/log.cpp base/memory.cpp
+    base/print.cpp base/scalar.cpp base/shape.cpp base/tensor.cpp base/variable.cpp
     c/c_api.cpp c/dlpack.cpp
     collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/shards.cpp
     collective/verify.cpp
-    core/dtype.cpp core/fork.cpp core/host.cpp core/log.cpp core/memory.cpp core/print.cpp core/scalar.cpp
-    core/shape.cpp
-    core/tensor.cpp core/variable.cpp
-    device/device.cpp device/devices.cpp device/driver.cpp device/replica.cpp
-    device/cuda/api.cpp device/cuda/compiler.cpp device/cuda/convolution.cpp device/cuda/device.cpp
-    device/cuda/gemm.cpp device/cuda/graph.cpp device/cuda/libraries.cpp device/cuda/primary.cpp
-    device/cuda/source_parts.cpp device/cuda/stream.cpp
-    device/opencl/api.cpp device/opencl/device.cpp
-    execute/cgroup.cpp execute/claims.cpp execute/context.cpp execute/cpu_engine.cpp execute/engine.cpp execute/executable.cpp
-    execute/gpu_engine.cpp execute/gpu_plan.cpp execute/library.cpp execute/parallel.cpp execute/plan.cpp
-    execute/profile.cpp execute/selection.cpp execute/thread_pool.cpp execute/verify.cpp
-    execute/gpu_ports.cpp execute/gpu_timeline.cpp execute/steps.cpp execute/verify_libraries.cpp
-    execute/bad_index.cpp execute/preparation.cpp
-    file/load.cpp file/save.cpp file/snapshot.cpp ${generated}/metadata_generated.h
-    io/cache.cpp io/files.cpp io/npy.cpp io/safetensors.cpp io/safetensors_file.cpp
+    cpu/cgroup.cpp cpu/engine.cpp cpu/executor.cpp cpu/image.cpp cpu/parallel.cpp cpu/thread_pool.cpp
+    execute/bad_index.cpp execute/claims.cpp execute/context.cpp execute/engine.cpp execute/executable.cpp
+    execute/preparation.cpp execute/profile.cpp execute/selection.cpp
+    formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp
+    gpu/device.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/ports.cpp gpu/replica.cpp
+    gpu/timeline.cpp
+    gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/convolution.cpp gpu/cuda/device.cpp gpu/cuda/gemm.cpp
+    gpu/cuda/graph.cpp gpu/cuda/libraries.cpp gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
+    gpu/opencl/api.cpp gpu/opencl/device.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})
 target_compile_options(weft_runtime PRIVATE -ffunction-sections -fdata-sections)

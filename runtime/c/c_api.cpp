@@ -3,8 +3,8 @@
 #include <cstring>
 #include <deque>
 
+#include "base/variable_state.h"
 #include "c/boundary.h"
-#include "core/variable_state.h"
 #include "weft/log.h"
 
 using namespace weft;

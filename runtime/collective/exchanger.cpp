@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "base/variable_state.h"
 #include "collective/names.h"
-#include "core/variable_state.h"
 #include "weft/context.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/steps.h"

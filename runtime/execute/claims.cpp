@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "core/variable_state.h"
+#include "base/variable_state.h"
 #include "execute/engine.h"
 #include "weft/runtime/fail.h"
 

@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "artifact/snapshot.h"
+#include "base/variable_state.h"
 #include "collective/exchanger.h"
 #include "collective/shards.h"
-#include "core/variable_state.h"
 #include "execute/bad_index.h"
 #include "execute/claims.h"
 #include "execute/engine.h"
 #include "execute/executable_state.h"
 #include "execute/profiler.h"
 #include "execute/selection.h"
-#include "file/snapshot.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {

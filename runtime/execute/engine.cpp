@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "cpu/thread_pool.h"
 #include "execute/executable_state.h"
-#include "execute/thread_pool.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {

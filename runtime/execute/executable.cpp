@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
-#include "device/driver.h"
+#include "artifact/verify.h"
 #include "execute/executable_state.h"
 #include "execute/selection.h"
-#include "execute/verify.h"
+#include "gpu/driver.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/fork.h"
 #include "weft/runtime/steps.h"

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "device/device.h"
-#include "execute/library.h"
+#include "cpu/image.h"
 #include "execute/preparation.h"
+#include "gpu/device.h"
 #include "weft/executable.h"
 #include "weft/runtime/artifact.h"
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "device/device.h"
+#include "gpu/device.h"
 #include "weft/runtime/artifact.h"
 
 namespace weft {

@@ -1,14 +1,14 @@
 // The runtime's declarations are NVIDIA's. The stand-in is compiled against the former.
 
-#include "device/cuda/api.h"
+#include "gpu/cuda/api.h"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
 #include "cuda/stand_in/machine.h"
-#include "device/cuda/blas_lt_api.h"
-#include "device/cuda/dnn_api.h"
+#include "gpu/cuda/blas_lt_api.h"
+#include "gpu/cuda/dnn_api.h"
 #include "runtime/abi.h"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublas_v2.h>)

@@ -1,8 +1,8 @@
 // Kernels whose blocks wait for one another.
 
 #include "cuda/fixture.h"
-#include "device/cuda/api.h"
-#include "device/cuda/compiler.h"
+#include "gpu/cuda/api.h"
+#include "gpu/cuda/compiler.h"
 
 using namespace weft;
 using namespace weft::testing;

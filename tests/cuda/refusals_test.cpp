@@ -4,7 +4,7 @@
 
 #include "cuda/fixture.h"
 #include "cuda/stand_in/machine.h"
-#include "device/cuda/libraries.h"
+#include "gpu/cuda/libraries.h"
 
 using namespace stand_in;
 using weft::testing::check_error;

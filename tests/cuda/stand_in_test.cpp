@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "cuda/fixture.h"
-#include "device/cuda/api.h"
+#include "gpu/cuda/api.h"
 
 using namespace weft;
 using namespace weft::testing;

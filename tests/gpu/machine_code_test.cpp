@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "cuda/stand_in.h"
-#include "device/cuda/api.h"
 #include "frontend/expect.h"
+#include "gpu/cuda/api.h"
 #include "models.h"
 #include "support/cases.h"
 #include "weft/inspect.h"

@@ -6,12 +6,12 @@ if(NOT TREE)
 endif()
 
 file(REMOVE_RECURSE ${TREE})
-foreach(header IN ITEMS runtime/core/memory.h runtime/include/weft/tensor.h runtime/include/weft/runtime/fail.h
+foreach(header IN ITEMS runtime/base/memory.h runtime/include/weft/tensor.h runtime/include/weft/runtime/fail.h
     runtime/include/weft/runtime/artifact.h ir/include/weft/ir/ops.h passes/include/weft/passes/passes.h
     frontend/trace.h frontend/include/weft/graph.h tests/support/cases.h extra/include/weft/extra.h)
   file(WRITE ${TREE}/${header} "")
 endforeach()
-set(expected "extra/: the table has no row for it" "mpi/: it has a row in the table, but no sources")
+set(expected "extra/: the table has no row for it" "runtime/collective/mpi/: it has a row in the table, but no sources")
 
 # add(<file> <name> [<fault>])
 function(add file name)
@@ -34,7 +34,7 @@ add(runtime/a.cpp weft/graph.h "frontend/ is not below runtime/")
 add(runtime/a.cpp weft/ir/ops.h.inc "ir/ is not below runtime/")
 add(ir/a.cpp weft/passes/passes.h "passes/ is not below ir/")
 add(ir/a.cpp ../tests/support/cases.h "tests/ is not below ir/")
-add(ir/a.cpp ../runtime/core/memory.h "it is private to runtime/")
+add(ir/a.cpp ../runtime/base/memory.h "it is private to runtime/")
 add(stdlib/nn/a.cpp frontend/trace.h "it is private to frontend/")
 add(stdlib/nn/a.cpp weft/ir/ops.h "stdlib/ is written against the headers for users")
 add(stdlib/nn/a.cpp weft/runtime/artifact.h "stdlib/ is written against the headers for users")

@@ -1,6 +1,6 @@
 // What becomes of a GPU's executable without the GPU. This program starts no driver, except in its children.
 
-#include "device/device.h"
+#include "gpu/device.h"
 #include "runtime/gpu_fixture.h"
 
 using namespace weft;

@@ -1,6 +1,6 @@
 // What is particular to OpenCL.
 
-#include "device/opencl/api.h"
+#include "gpu/opencl/api.h"
 #include "runtime/abi.h"
 #include "runtime/gpu_fixture.h"
 

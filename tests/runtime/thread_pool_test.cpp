@@ -1,4 +1,4 @@
-#include "execute/thread_pool.h"
+#include "cpu/thread_pool.h"
 
 #include <doctest/doctest.h>
 #include <sched.h>
@@ -11,7 +11,7 @@
 #include <latch>
 #include <thread>
 
-#include "execute/cgroup.h"
+#include "cpu/cgroup.h"
 #include "runtime/expect.h"
 #include "support/temporary.h"
 #include "weft/runtime/fork.h"

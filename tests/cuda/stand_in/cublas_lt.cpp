@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "cuda/stand_in/product.h"
-#include "device/cuda/blas_lt_api.h"
+#include "gpu/cuda/blas_lt_api.h"
 
 using namespace stand_in;
 

@@ -8,7 +8,7 @@
 
 #include "cuda/stand_in/elements.h"
 #include "cuda/stand_in/memory.h"
-#include "device/cuda/dnn_api.h"
+#include "gpu/cuda/dnn_api.h"
 #include "weft/shape.h"
 
 using namespace stand_in;

@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "cuda/stand_in.h"
-#include "device/cuda/api.h"
+#include "gpu/cuda/api.h"
 
 namespace stand_in {
 

@@ -8,7 +8,7 @@
 #include <map>
 #include <span>
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 namespace stand_in {
 namespace {

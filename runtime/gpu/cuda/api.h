@@ -1,0 +1,189 @@
+#pragma once
+
+// The parts of the CUDA driver API, NVRTC and cuBLAS that weft calls, as in CUDA 12 and 13. A test compares
+// them with NVIDIA's headers.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "gpu/driver.h"
+
+namespace weft::gpu::cuda {
+
+struct Context;
+struct Queue;
+struct Image;
+struct Function;
+struct Marker;
+struct Graph;
+struct Node;
+struct RunnableGraph;
+struct Program;
+struct Blas;
+using Pointer = uint64_t;
+/// Of any of NVIDIA's libraries. 0 is success.
+using Status = int;
+
+/// CUDA_KERNEL_NODE_PARAMS_v2
+struct KernelNode {
+  Function* function;
+  unsigned blocks[3], threads[3], shared_bytes;
+  void** parameters;
+  void* unused[3];
+};
+
+/// CUDA_MEMCPY3D
+struct CopyNode {
+  struct Side {
+    size_t start[4];
+    int memory_type;
+    void* host;
+    Pointer device;
+    void* unused[2];
+    size_t pitch, height;
+  };
+  Side from, to;
+  size_t bytes, height, depth;
+};
+
+/// X(name, the header's name, value)
+#define WEFT_CUDA_CONSTANTS(X)                                                         \
+  X(device_block_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                \
+  X(device_grid_blocks, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                         \
+  X(device_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)           \
+  X(device_multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
+  X(device_is_cooperative, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)                 \
+  X(device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                    \
+  X(device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                    \
+  X(function_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
+  X(function_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                     \
+  X(function_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+  X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                    \
+  X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                      \
+  X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                                       \
+  X(real_f32, CUDA_R_32F, 0)                                                           \
+  X(real_f64, CUDA_R_64F, 1)                                                           \
+  X(real_f16, CUDA_R_16F, 2)                                                           \
+  X(real_bf16, CUDA_R_16BF, 14)                                                        \
+  X(compute_f32, CUBLAS_COMPUTE_32F, 68)                                               \
+  X(compute_tf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                    \
+  X(compute_f64, CUBLAS_COMPUTE_64F, 70)                                               \
+  X(as_stored, CUBLAS_OP_N, 0)                                                         \
+  X(transposed, CUBLAS_OP_T, 1)                                                        \
+  X(default_algorithm, CUBLAS_GEMM_DEFAULT, -1)                                        \
+  X(default_math, CUBLAS_DEFAULT_MATH, 0)                                              \
+  X(full_precision_sums, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)
+
+#define WEFT_CUDA_CONSTANT(name, symbol, value) inline constexpr int name = value;
+WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
+
+/// X(name, symbol, signature). Where a header defines a name as one with a version, the plain symbol is
+/// obsolete; but the second version of cuEventElapsedTime is missing before CUDA 12.8.
+#define WEFT_CUDA_FUNCTIONS(X)                                                                               \
+  X(initialize, cuInit, Status(unsigned))                                                                    \
+  X(version, cuDriverGetVersion, Status(int*))                                                               \
+  X(error_name, cuGetErrorName, Status(Status, const char**))                                                \
+  X(error_text, cuGetErrorString, Status(Status, const char**))                                              \
+  X(device_count, cuDeviceGetCount, Status(int*))                                                            \
+  X(device, cuDeviceGet, Status(int*, int))                                                                  \
+  X(device_name, cuDeviceGetName, Status(char*, int, int))                                                   \
+  X(device_memory, cuDeviceTotalMem_v2, Status(size_t*, int))                                                \
+  X(device_attribute, cuDeviceGetAttribute, Status(int*, int, int))                                          \
+  X(retain_context, cuDevicePrimaryCtxRetain, Status(Context**, int))                                        \
+  X(push_context, cuCtxPushCurrent_v2, Status(Context*))                                                     \
+  X(pop_context, cuCtxPopCurrent_v2, Status(Context**))                                                      \
+  X(allocate, cuMemAlloc_v2, Status(Pointer*, size_t))                                                       \
+  X(free, cuMemFree_v2, Status(Pointer))                                                                     \
+  X(allocate_pinned, cuMemHostAlloc, Status(void**, size_t, unsigned))                                       \
+  X(free_pinned, cuMemFreeHost, Status(void*))                                                               \
+  X(load_module, cuModuleLoadData, Status(Image**, const void*))                                             \
+  X(unload_module, cuModuleUnload, Status(Image*))                                                           \
+  X(find_function, cuModuleGetFunction, Status(Function**, Image*, const char*))                             \
+  X(function_attribute, cuFuncGetAttribute, Status(int*, int, Function*))                                    \
+  X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                                 \
+  X(create_stream, cuStreamCreate, Status(Queue**, unsigned))                                                \
+  X(destroy_stream, cuStreamDestroy_v2, Status(Queue*))                                                      \
+  X(synchronize, cuStreamSynchronize, Status(Queue*))                                                        \
+  X(launch_host_function, cuLaunchHostFunc, Status(Queue*, void (*)(void*), void*))                          \
+  X(create_event, cuEventCreate, Status(Marker**, unsigned))                                                 \
+  X(destroy_event, cuEventDestroy_v2, Status(Marker*))                                                       \
+  X(record_event, cuEventRecord, Status(Marker*, Queue*))                                                    \
+  X(await_event, cuStreamWaitEvent, Status(Queue*, Marker*, unsigned))                                       \
+  X(milliseconds_between, cuEventElapsedTime, Status(float*, Marker*, Marker*))                              \
+  X(begin_capture, cuStreamBeginCapture_v2, Status(Queue*, int))                                             \
+  X(end_capture, cuStreamEndCapture, Status(Queue*, Graph**))                                                \
+  X(create_graph, cuGraphCreate, Status(Graph**, unsigned))                                                  \
+  X(add_kernel_node, cuGraphAddKernelNode_v2,                                                                \
+    Status(Node**, Graph*, Node* const*, size_t, const KernelNode*))                                         \
+  X(add_copy_node, cuGraphAddMemcpyNode,                                                                     \
+    Status(Node**, Graph*, Node* const*, size_t, const CopyNode*, Context*))                                 \
+  X(destroy_graph, cuGraphDestroy, Status(Graph*))                                                           \
+  X(instantiate, cuGraphInstantiateWithFlags, Status(RunnableGraph**, Graph*, unsigned long long))           \
+  X(destroy_runnable, cuGraphExecDestroy, Status(RunnableGraph*))                                            \
+  X(launch_graph, cuGraphLaunch, Status(RunnableGraph*, Queue*))                                             \
+  X(upload, cuMemcpyHtoDAsync_v2, Status(Pointer, const void*, size_t, Queue*))                              \
+  X(download, cuMemcpyDtoHAsync_v2, Status(void*, Pointer, size_t, Queue*))                                  \
+  X(copy, cuMemcpyDtoDAsync_v2, Status(Pointer, Pointer, size_t, Queue*))                                    \
+  X(fill, cuMemsetD8Async, Status(Pointer, unsigned char, size_t, Queue*))                                   \
+  X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, Status(int*, Function*, int, size_t))      \
+  X(launch_cooperative, cuLaunchCooperativeKernel,                                                           \
+    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Queue*, void**)) \
+  X(launch, cuLaunchKernel,                                                                                  \
+    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Queue*, void**,  \
+           void**))
+
+#define WEFT_NVRTC_FUNCTIONS(X)                                                               \
+  X(version, nvrtcVersion, Status(int*, int*))                                                \
+  X(error_text, nvrtcGetErrorString, const char*(Status))                                     \
+  X(architecture_count, nvrtcGetNumSupportedArchs, Status(int*))                              \
+  X(architectures, nvrtcGetSupportedArchs, Status(int*))                                      \
+  X(create, nvrtcCreateProgram,                                                               \
+    Status(Program**, const char*, const char*, int, const char* const*, const char* const*)) \
+  X(destroy, nvrtcDestroyProgram, Status(Program**))                                          \
+  X(compile, nvrtcCompileProgram, Status(Program*, int, const char* const*))                  \
+  X(log_size, nvrtcGetProgramLogSize, Status(Program*, size_t*))                              \
+  X(log, nvrtcGetProgramLog, Status(Program*, char*))                                         \
+  X(cubin_size, nvrtcGetCUBINSize, Status(Program*, size_t*))                                 \
+  X(cubin, nvrtcGetCUBIN, Status(Program*, char*))                                            \
+  X(ptx_size, nvrtcGetPTXSize, Status(Program*, size_t*))                                     \
+  X(ptx, nvrtcGetPTX, Status(Program*, char*))
+
+#define WEFT_CUBLAS_FUNCTIONS(X)                                                                            \
+  X(error_text, cublasGetStatusString, const char*(Status))                                                 \
+  X(create, cublasCreate_v2, Status(Blas**))                                                                \
+  X(destroy, cublasDestroy_v2, Status(Blas*))                                                               \
+  X(set_stream, cublasSetStream_v2, Status(Blas*, Queue*))                                                  \
+  X(set_workspace, cublasSetWorkspace_v2, Status(Blas*, void*, size_t))                                     \
+  X(set_math, cublasSetMathMode, Status(Blas*, int))                                                        \
+  X(gemm, cublasGemmStridedBatchedEx,                                                                       \
+    Status(Blas*, int, int, int, int, int, const void*, const void*, int, int, long long, const void*, int, \
+           int, long long, const void*, void*, int, int, long long, int, int, int))
+
+struct DriverApi {
+  SharedLibrary library;
+  WEFT_CUDA_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+};
+
+struct NvrtcApi {
+  SharedLibrary library;
+  WEFT_NVRTC_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+};
+
+struct CublasApi {
+  SharedLibrary library;
+  WEFT_CUBLAS_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+};
+
+/// Each loads its library the first time, and throws if it cannot.
+const DriverApi& driver();
+const NvrtcApi& nvrtc();
+const CublasApi& cublas();
+
+/// Where a library of the toolkit may be, best first, at these versions or else those that the driver serves.
+std::vector<std::string> toolkit_files(std::string_view name, std::vector<int> versions = {});
+
+/// As 12040 for 12.4: the newest CUDA that the driver serves.
+int driver_version();
+
+}  // namespace weft::gpu::cuda

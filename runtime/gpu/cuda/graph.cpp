@@ -1,0 +1,48 @@
+#include "gpu/cuda/graph.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::gpu::cuda {
+namespace {
+
+Work build_graph(Primary primary, Queue* queue, std::span<const Operation> operations) {
+  Graph* graph = nullptr;
+  primary.require("create a graph", driver().create_graph, &graph, 0);
+  const Handle<Graph> owner = primary.own(graph, driver().destroy_graph);
+  Node* last = nullptr;
+  for (const Operation& operation : operations) {
+    Node* const before = last;
+    primary.require("add to a graph", operation.add_node, &last, graph, before ? &before : nullptr,
+                    before ? 1 : 0);
+  }
+  return instantiate(primary, queue, graph);
+}
+
+}  // namespace
+
+Work instantiate(Primary primary, Queue* queue, Graph* graph) {
+  RunnableGraph* made = nullptr;
+  primary.require("instantiate a graph", driver().instantiate, &made, graph, 0);
+  return [primary, queue, runnable = std::shared_ptr(primary.own(made, driver().destroy_runnable))] {
+    primary.require("launch a graph", driver().launch_graph, runnable.get(), queue);
+  };
+}
+
+Work build_graphs(Primary primary, Queue* queue, const std::vector<Operation>& operations) {
+  std::vector<Work> parts;
+  for (auto first = operations.begin(); first != operations.end();) {
+    const auto end =
+        std::find_if(first, operations.end(), [](const Operation& each) { return !each.add_node; });
+    // A graph of one node would save no launch.
+    if (end - first > 1)
+      parts.push_back(build_graph(primary, queue, {std::exchange(first, end), end}));
+    else
+      parts.push_back(first++->enqueue);
+  }
+  return [parts = std::move(parts)] {
+    for (const Work& part : parts) part();
+  };
+}
+
+}  // namespace weft::gpu::cuda

@@ -1,0 +1,24 @@
+#pragma once
+
+// CUDA graphs that are built node by node. Stream capture would be shorter, but while it lasts any thread of
+// the host that synchronises the device gets an error.
+
+#include "gpu/cuda/primary.h"
+
+namespace weft::gpu::cuda {
+
+/// One operation of a stream.
+struct Operation {
+  Work enqueue;
+  /// Adds it to a graph after so many nodes. A library's call has none, since only a capture could see into
+  /// it.
+  std::function<Status(Node** node, Graph* graph, Node* const* after, size_t count)> add_node;
+};
+
+/// A graph as one launch on the stream.
+Work instantiate(Primary primary, Queue* queue, Graph* graph);
+
+/// The operations in order, with each run of those that have nodes as one graph.
+Work build_graphs(Primary primary, Queue* queue, const std::vector<Operation>& operations);
+
+}  // namespace weft::gpu::cuda

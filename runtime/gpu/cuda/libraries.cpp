@@ -1,0 +1,46 @@
+#include "gpu/cuda/libraries.h"
+
+#include "weft/runtime/fail.h"
+
+namespace weft::gpu::cuda {
+
+const CublasLtApi& cublas_lt() {
+  static const CublasLtApi* const loaded = new CublasLtApi{{"cuBLASLt", toolkit_files("libcublasLt")}};
+  return *loaded;
+}
+
+// libcudnn itself only loads the parts when they are first called. This part links those with the other
+// functions that weft calls, so the lack of one of these is an error here. The engines and the heuristics are
+// not linked: cuDNN opens them later.
+const CudnnApi& cudnn() {
+  static const CudnnApi* const loaded = new CudnnApi{{"cuDNN", toolkit_files("libcudnn_cnn", {9})}};
+  return *loaded;
+}
+
+// The engines open the cuBLASLt of their own CUDA by its bare name, and abort the process if that fails. One
+// that is loaded already answers to the name.
+void load_dependencies(const CudnnApi& api) {
+  const int major = static_cast<int>(api.cuda_version() / 1000), driver_major = driver_version() / 1000;
+  if (major > driver_major)
+    fail("cannot load cuDNN: {} is for CUDA {}, and the driver serves {}", api.library.file(), major,
+         driver_major);
+  const SharedLibrary stays_loaded("cuDNN, which needs cuBLASLt", toolkit_files("libcublasLt", {major}));
+}
+
+void Libraries::refuse(const SharedLibrary& library, std::string_view action, std::string_view reason) const {
+  fail("{}: {} cannot {}: {}", primary.device, library.what(), action, reason);
+}
+
+void Libraries::reserve(size_t bytes) {
+  if (bytes <= memory_bytes) return;
+  memory = primary.allocate(bytes);
+  memory_bytes = bytes;
+}
+
+const void* scale_factor(DType dtype, int value) {
+  static constexpr float narrow[] = {0, 1};
+  static constexpr double wide[] = {0, 1};
+  return dtype == f64 ? static_cast<const void*>(wide + value) : narrow + value;
+}
+
+}  // namespace weft::gpu::cuda

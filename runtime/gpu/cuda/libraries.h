@@ -1,0 +1,61 @@
+#pragma once
+
+// Calls of cuBLAS, cuBLASLt and cuDNN. All that allocates or chooses is done when a call is planned, so that
+// making it can be captured.
+
+#include <bit>
+#include <set>
+#include <span>
+
+#include "gpu/cuda/blas_lt_api.h"
+#include "gpu/cuda/dnn_api.h"
+#include "gpu/cuda/primary.h"
+
+namespace weft::gpu::cuda {
+
+inline void* device_pointer(Address address) { return std::bit_cast<void*>(pointer_to(address)); }
+
+/// What the calls on one stream share. A library starts when a call first needs it.
+struct Libraries {
+  /// Calls a function of a library with the context current, and throws unless it succeeds.
+  void require(const auto& api, std::string_view action, auto function, auto... arguments) const {
+    if (const Status status = primary.call(function, arguments...); status != 0)
+      refuse(api.library, action, api.error_text(status));
+  }
+  [[noreturn]] void refuse(const SharedLibrary& library, std::string_view action,
+                           std::string_view reason) const;
+
+  /// An object of a library's, from a function that takes its address first.
+  template <class Object, class... Parameters>
+  Handle<Object> make(const auto& api, Status (*create)(Object**, Parameters...), Status (*destroy)(Object*),
+                      auto... arguments) const {
+    Object* object = nullptr;
+    require(api, "start", create, &object, arguments...);
+    return primary.own(object, destroy);
+  }
+
+  /// Makes the workspace at least so large. It may move, so no call may be under way or captured.
+  void reserve(size_t bytes);
+  void* workspace() const { return memory ? device_pointer(memory->address()) : nullptr; }
+
+  Primary primary;
+  Queue* queue;
+  std::unique_ptr<Buffer> blas_workspace;  ///< apart from `memory`, since the handle keeps its address
+  Handle<Blas> blas;
+  Handle<Lt> lt;
+  Handle<Dnn> dnn;
+  std::unique_ptr<Buffer> memory;
+  size_t memory_bytes = 0;
+  std::set<std::string> logged;  ///< the reasons for which cuBLAS has stood in for cuBLASLt
+};
+
+/// 0 or 1, as a call on elements of this type takes its scale factors.
+const void* scale_factor(DType dtype, int value);
+
+/// As `Stream::plan`. The step and `libraries` must outlive the result.
+Work plan_gemm(Libraries& libraries, const artifact::Gemm& gemm, std::span<const Address> operands);
+Work plan_lt_gemm(Libraries& libraries, const artifact::Gemm& gemm, std::span<const Address> operands);
+Work plan_convolution(Libraries& libraries, const artifact::Convolution& convolution,
+                      std::span<const Address> operands);
+
+}  // namespace weft::gpu::cuda

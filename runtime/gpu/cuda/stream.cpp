@@ -1,0 +1,178 @@
+#include "gpu/cuda/stream.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "gpu/cuda/graph.h"
+#include "gpu/cuda/libraries.h"
+
+namespace weft::gpu::cuda {
+namespace {
+
+/// It does not wait for the default stream, which is other libraries'.
+Handle<Queue> new_queue(Primary primary) {
+  Queue* queue = nullptr;
+  primary.require("create a stream", driver().create_stream, &queue, stream_non_blocking);
+  return primary.own(queue, driver().destroy_stream);
+}
+
+class CudaEvent : public Event {
+ public:
+  explicit CudaEvent(Primary primary) : primary_(primary) {
+    Marker* marker = nullptr;
+    primary_.require("create an event", driver().create_event, &marker, 0);
+    marker_ = primary_.own(marker, driver().destroy_event);
+  }
+
+  static Marker* marker_of(const Event& event) { return static_cast<const CudaEvent&>(event).marker_.get(); }
+
+  double seconds_since(const Event& earlier) const override {
+    float milliseconds = 0;
+    primary_.require("read its clock", driver().milliseconds_between, &milliseconds, marker_of(earlier),
+                     marker_.get());
+    return milliseconds * 1e-3;
+  }
+
+ private:
+  Primary primary_;
+  Handle<Marker> marker_;
+};
+
+class CudaStream : public Stream {
+ public:
+  explicit CudaStream(Primary primary) : primary_(primary), queue_(new_queue(primary)) {}
+
+  void upload(std::span<const std::byte> from, Address to) override {
+    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), queue_.get());
+  }
+  void download(Address from, std::span<std::byte> to) override {
+    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), queue_.get());
+  }
+  void copy(Address from, Address to, uint64_t bytes) override {
+    if (!recorded_)
+      return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue_.get());
+    const auto side = [](Address at) {
+      return CopyNode::Side{.memory_type = device_memory_type, .device = pointer_to(at)};
+    };
+    const auto add_node = [this, node = CopyNode{side(from), side(to), bytes, 1, 1}](auto... place) {
+      return cu_.add_copy_node(place..., &node, primary_.context);
+    };
+    recorded_->push_back({[=, this] { copy(from, to, bytes); }, add_node});
+  }
+  void zero(Address to, uint64_t bytes) override {
+    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, queue_.get());
+  }
+
+  void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
+              uint32_t phase) override {
+    const auto [kernel, function, blocks] = static_cast<const CudaModule&>(module).functions[number];
+    const unsigned shared_bytes = kernel->has_dynamic_scratch ? kernel->scratch_bytes : 0;
+    if (recorded_) {
+      const std::vector<Address> kept(operands.begin(), operands.end());
+      Operation& operation = recorded_->emplace_back();
+      operation.enqueue = [=, this, &module] { launch(module, number, kept, status, phase); };
+      // A cooperative kernel is a whole run of steps already.
+      if (!kernel->is_cooperative)
+        operation.add_node = [=, this](auto... place) {
+          const KernelNode node{function,
+                                {blocks, 1, 1},
+                                {kernel->threads, 1, 1},
+                                shared_bytes,
+                                parameters_of(*kernel, kept, status, phase)};
+          return cu_.add_kernel_node(place..., &node);
+        };
+      return;
+    }
+    const auto start = [&](auto entry, auto... more) {
+      return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, queue_.get(),
+                           parameters_of(*kernel, operands, status, phase), more...);
+    };
+    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
+    if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
+  }
+
+  void wait() override { primary_.require("finish its work", cu_.synchronize, queue_.get()); }
+
+  std::unique_ptr<Event> new_event() override { return std::make_unique<CudaEvent>(primary_); }
+  void record(Event& event) override {
+    primary_.require("record an event", cu_.record_event, CudaEvent::marker_of(event), queue_.get());
+  }
+  void pause() override {
+    const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
+    primary_.require("pause", cu_.launch_host_function, queue_.get(), +sleep, nullptr);
+  }
+  void await(const Event& event) override {
+    primary_.require("wait for an event", cu_.await_event, queue_.get(), CudaEvent::marker_of(event), 0);
+  }
+
+  Work plan(const artifact::Step& call, std::span<const Address> operands) override {
+    return [this, work = plan_call(call, operands)] { recorded_ ? recorded_->push_back({work}) : work(); };
+  }
+
+  Work build_graph(const std::function<void()>& enqueue) override {
+    std::vector<Operation> operations;
+    const std::unique_ptr<CudaStream, void (*)(CudaStream*)> recording(
+        this, [](CudaStream* stream) { stream->recorded_ = nullptr; });
+    recorded_ = &operations;
+    enqueue();
+    return build_graphs(primary_, queue_.get(), operations);
+  }
+
+  Work capture(const std::function<void()>& enqueue) override {
+    // In this mode other threads may go on allocating.
+    primary_.require("begin a capture", cu_.begin_capture, queue_.get(), capture_thread_local);
+    Handle<Graph> graph;
+    const auto end = [&] {
+      Graph* captured = nullptr;
+      const Status status = primary_.call(cu_.end_capture, queue_.get(), &captured);
+      graph = primary_.own(captured, cu_.destroy_graph);
+      return status;
+    };
+    try {
+      enqueue();
+    } catch (...) {
+      end();
+      throw;
+    }
+    check(end(), primary_.device, "capture a graph");
+    return instantiate(primary_, queue_.get(), graph.get());
+  }
+
+ private:
+  /// They last until the next call.
+  void** parameters_of(const artifact::Kernel& kernel, std::span<const Address> operands, Address status,
+                       uint32_t phase) {
+    pointers_.clear();
+    for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
+    pointers_.push_back(pointer_to(status));
+    phase_ = phase;
+    parameters_.clear();
+    for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
+    if (kernel.phases > 1) parameters_.push_back(&phase_);
+    parameters_.push_back(nullptr);  // should the kernel take more
+    return parameters_.data();
+  }
+
+  Work plan_call(const artifact::Step& call, std::span<const Address> operands) {
+    if (const auto* convolution = std::get_if<artifact::Convolution>(&call.action))
+      return plan_convolution(libraries_, *convolution, operands);
+    const auto& gemm = std::get<artifact::Gemm>(call.action);
+    return (gemm.is_lt ? plan_lt_gemm : plan_gemm)(libraries_, gemm, operands);
+  }
+
+  const DriverApi& cu_ = driver();
+  Primary primary_;
+  Handle<Queue> queue_;
+  Libraries libraries_{primary_, queue_.get()};
+  std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
+  uint32_t phase_ = 0;
+  std::vector<void*> parameters_;
+  std::vector<Operation>* recorded_ = nullptr;  // while `build_graph` runs
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> make_stream(Primary primary) { return std::make_unique<CudaStream>(primary); }
+
+}  // namespace weft::gpu::cuda

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "gpu/cuda/primary.h"
+
+namespace weft::gpu::cuda {
+
+struct CudaModule : Module {
+  struct Built {
+    const artifact::Kernel* kernel;
+    Function* function;
+    uint32_t blocks;  ///< of its grid
+  };
+
+  std::vector<Handle<Image>> images;
+  std::vector<Built> functions;
+};
+
+std::unique_ptr<Stream> make_stream(Primary primary);
+
+}  // namespace weft::gpu::cuda

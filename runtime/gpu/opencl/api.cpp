@@ -1,0 +1,85 @@
+#include "gpu/opencl/api.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+namespace weft::gpu::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Where the loader looks for .icd files unless it is told otherwise: in /etc, or in that of its own prefix,
+/// as conda's does.
+fs::path vendor_folder(const SharedLibrary& loader) {
+  if (std::string chosen = variable("OPENCL_VENDOR_PATH"); !chosen.empty()) return chosen;
+  Dl_info found{};
+  dladdr(reinterpret_cast<void*>(loader.function<void()>("clGetPlatformIDs")), &found);
+  std::error_code absent;
+  const fs::path own =
+      fs::canonical(found.dli_fname, absent).parent_path().parent_path() / "etc/OpenCL/vendors";
+  return fs::is_directory(own, absent) ? own : "/etc/OpenCL/vendors";
+}
+
+/// The libraries that the ICD loader is going to load, by the rules of ocl-icd and of Khronos's loader.
+std::vector<std::string> vendor_libraries(const SharedLibrary& loader) {
+  std::vector<std::string> libraries;
+  std::istringstream named(variable("OCL_ICD_FILENAMES"));
+  for (std::string name; std::getline(named, name, ':');) libraries.push_back(name);
+
+  const fs::path chosen = variable("OCL_ICD_VENDORS"), usual = vendor_folder(loader);
+  std::vector<fs::path> files = {usual / chosen, chosen};
+  std::error_code absent;
+  if (chosen.empty() || fs::is_directory(chosen, absent))
+    files.assign(fs::directory_iterator(chosen.empty() ? usual : chosen, absent), {});
+  else if (chosen.extension() != ".icd")
+    libraries.push_back(chosen);
+  for (const fs::path& file : files)
+    if (std::string name; file.extension() == ".icd" && std::getline(std::ifstream(file), name))
+      libraries.push_back(name);
+  return libraries;
+}
+
+/// Whether the program has its own of something that the C and C++ libraries define, such as an allocator. A
+/// library that prefers its dependencies' symbols would use the wrong one.
+bool replaces_standard_symbols() {
+  void* standard = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  if (standard == nullptr) return true;
+  constexpr const char* symbols[] = {"malloc", "environ", "_Znwm", "_ZSt4cout", "_ZSt4cerr"};
+  const bool replaces = std::ranges::any_of(
+      symbols, [&](const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != dlsym(standard, symbol); });
+  dlclose(standard);
+  return replaces;
+}
+
+/// Drivers such as PoCL bring an LLVM of another version than the compiler's, and would get some of their
+/// virtual tables from ours. Loaded ahead of the ICD loader with RTLD_DEEPBIND, they keep to their own. (A
+/// namespace from dlmopen would do that too, but its second C library knows neither our threads nor our
+/// environment.)
+void isolate_vendors(const SharedLibrary& loader) {
+  if (dlsym(RTLD_DEFAULT, "LLVMContextCreate") == nullptr || replaces_standard_symbols()) return;
+  for (const std::string& library : vendor_libraries(loader))
+    dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_DEEPBIND);  // the loader skips one that fails
+}
+
+}  // namespace
+
+const Api& api() {
+  static const Api* const loaded = [] {
+    SharedLibrary loader("the OpenCL loader", {"libOpenCL.so.1"});
+    isolate_vendors(loader);
+    return new Api{std::move(loader)};
+  }();
+  return *loaded;
+}
+
+}  // namespace weft::gpu::opencl

@@ -1,0 +1,115 @@
+#include "gpu/ports.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/memory.h"
+
+namespace weft::gpu {
+namespace {
+
+/// Locked memory is taken from the whole system, so a larger port is left to the driver's own buffers.
+constexpr uint64_t most_staged_bytes = 256 << 20;
+/// One piece travels while the host copies the next.
+constexpr size_t piece_bytes = 4 << 20;
+
+}  // namespace
+
+Ports::Ports(const artifact::Artifact& artifact, Device& device, Stream& stream)
+    : artifact_(artifact),
+      device_(device),
+      stream_(stream),
+      inputs_(allocate(&Signature::inputs, "input")),
+      outputs_(allocate(&Signature::outputs, "output")) {}
+
+std::vector<Ports::Slot> Ports::allocate(std::vector<Port> Signature::* side, std::string_view kind) {
+  std::vector<const Port*> largest;
+  for (const artifact::Program& entry : artifact_.entries)
+    for (size_t i = 0; const Port& port : entry.signature.*side) {
+      if (i == largest.size()) largest.push_back(&port);
+      if (port.type.bytes() > largest[i]->type.bytes()) largest[i] = &port;
+      ++i;
+    }
+  const auto room_for = [&](const Slot& slot) {
+    return artifact_.pinned_staging && slot.bytes <= most_staged_bytes ? round_up(slot.bytes, cache_line) : 0;
+  };
+  std::vector<Slot> slots;
+  slots.reserve(largest.size());
+  uint64_t total = 0;
+  for (const Port* port : largest) {
+    slots.push_back(
+        {port->type.bytes(), device_.allocate(port->type.bytes(), fmt::format("{} '{}'", kind, port->name))});
+    total += room_for(slots.back());
+  }
+  if (total == 0) return slots;
+  std::byte* next = pinned_.emplace_back(device_.allocate_pinned(total)).get();
+  for (Slot& slot : slots)
+    if (room_for(slot) > 0) slot.staging = std::exchange(next, next + room_for(slot));
+  return slots;
+}
+
+void Ports::send(Stream& stream, std::span<const std::byte> from, const Slot& to) {
+  if (to.staging == nullptr) return stream.upload(from, to.buffer->address());
+  for (size_t done = 0; done < from.size(); done += piece_bytes) {
+    const std::span piece(to.staging + done, std::min(piece_bytes, from.size() - done));
+    std::memcpy(piece.data(), from.data() + done, piece.size());
+    stream.upload(piece, to.buffer->address() + done);
+  }
+}
+
+void Ports::prefetch(const std::vector<Tensor>& inputs) {
+  if (!artifact_.pinned_staging) return;
+  if (!taken_) {
+    ahead_ = allocate(&Signature::inputs, "the next input");
+    second_stream_ = device_.open_stream();
+    taken_ = stream_.new_event();
+  }
+  // Inputs beyond their slots are a batch that will be split, and could not be used.
+  named_ = inputs;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (inputs[i].bytes() > ahead_[i].bytes) named_.clear();
+}
+
+void Ports::upload(const Signature& entry, std::span<void* const> inputs) {
+  const std::vector<Tensor> arrived = std::exchange(arrived_, {});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const size_t bytes = entry.inputs[i].type.bytes();
+    if (bytes == 0) continue;
+    if (i < arrived.size() && arrived[i].raw() == inputs[i] && arrived[i].bytes() == bytes)
+      stream_.copy(ahead_[i].buffer->address(), input(i), bytes);
+    else
+      send(stream_, {static_cast<const std::byte*>(inputs[i]), bytes}, inputs_[i]);
+  }
+  if (!named_.empty()) stream_.record(*taken_);
+}
+
+void Ports::upload_ahead() {
+  if (named_.empty()) return;
+  std::vector<Tensor> named = std::exchange(named_, {});
+  second_stream_->complete([&] {
+    second_stream_->await(*taken_);
+    for (size_t i = 0; i < named.size(); ++i)
+      if (named[i].bytes() > 0) send(*second_stream_, named[i].raw_span(), ahead_[i]);
+  });
+  arrived_ = std::move(named);
+}
+
+void Ports::download(const Signature& entry, std::span<void* const> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    std::byte* to =
+        outputs_[i].staging != nullptr ? outputs_[i].staging : static_cast<std::byte*>(outputs[i]);
+    if (const size_t bytes = entry.outputs[i].type.bytes(); bytes > 0)
+      stream_.download(output(i), {to, bytes});
+  }
+}
+
+void Ports::deliver(const Signature& entry, std::span<void* const> outputs) const {
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (const size_t bytes = entry.outputs[i].type.bytes(); bytes > 0 && outputs_[i].staging != nullptr)
+      std::memcpy(outputs[i], outputs_[i].staging, bytes);
+}
+
+}  // namespace weft::gpu
