@@ -16,16 +16,18 @@ weft_library(codegen
     cpu/winograd/forward.cpp cpu/winograd/gradient.cpp cpu/winograd/points.cpp cpu/winograd/range.cpp
     driver/cache.cpp driver/passes.cpp driver/pipeline.cpp driver/planned.cpp driver/target.cpp
     driver/weight_types.cpp
-    emit/control.cpp emit/elements.cpp emit/head.cpp emit/kernel_builder.cpp emit/kernel_view.cpp emit/number.cpp
-    emit/pointwise.cpp
-    gpu/block.cpp gpu/call.cpp gpu/coalescing.cpp gpu/contraction.cpp gpu/intrinsics.cpp gpu/kernels.cpp gpu/map.cpp
-    gpu/megakernel.cpp gpu/product.cpp gpu/recurrence.cpp gpu/reduction.cpp gpu/sort.cpp gpu/target.cpp gpu/trees.cpp
-    gpu/update.cpp
-    gpu/attention/backward.cpp gpu/attention/decoding.cpp gpu/attention/forward.cpp gpu/attention/fragments.cpp
-    gpu/attention/slabs.cpp gpu/attention/tensor_cores.cpp gpu/attention/tiles.cpp
+    emit/attention_head.cpp emit/control.cpp emit/elements.cpp emit/kernel_builder.cpp emit/kernel_view.cpp
+    emit/number.cpp emit/pointwise.cpp
+    gpu/block.cpp gpu/call.cpp gpu/intrinsics.cpp gpu/kernels.cpp gpu/megakernel.cpp gpu/target.cpp
     gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/tiling.cpp
-    gpu/source/expression.cpp gpu/source/functions.cpp gpu/source/intrinsics.cpp gpu/source/language.cpp
-    gpu/source/megakernel.cpp gpu/source/print.cpp
+    gpu/print/expression.cpp gpu/print/functions.cpp gpu/print/intrinsics.cpp gpu/print/language.cpp
+    gpu/print/megakernel.cpp gpu/print/print.cpp
+    gpu/schedules/coalescing.cpp gpu/schedules/contraction.cpp gpu/schedules/map.cpp gpu/schedules/product.cpp
+    gpu/schedules/recurrence.cpp gpu/schedules/reduction.cpp gpu/schedules/sort.cpp gpu/schedules/trees.cpp
+    gpu/schedules/update.cpp
+    gpu/schedules/attention/backward.cpp gpu/schedules/attention/decoding.cpp gpu/schedules/attention/forward.cpp
+    gpu/schedules/attention/fragments.cpp gpu/schedules/attention/slabs.cpp gpu/schedules/attention/tensor_cores.cpp
+    gpu/schedules/attention/tiles.cpp
     object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     plan/arena.cpp plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/kernel_set.cpp
     plan/library_calls.cpp plan/order.cpp plan/plan.cpp plan/work.cpp

@@ -1,11 +1,11 @@
 # These are written on the public API alone.
-set(library
-  scope.cpp library/activation.cpp library/arithmetic.cpp library/creation.cpp library/einsum.cpp library/math.cpp
-  library/movement.cpp library/pooling.cpp library/random.cpp library/reduction.cpp library/resampling.cpp
-  library/sizes.cpp primitives/tree_tables.cpp)
+set(formulas
+  scope.cpp formulas/activation.cpp formulas/arithmetic.cpp formulas/creation.cpp formulas/einsum.cpp formulas/math.cpp
+  formulas/movement.cpp formulas/pooling.cpp formulas/random.cpp formulas/reduction.cpp formulas/resampling.cpp
+  formulas/sizes.cpp primitives/tree_tables.cpp)
 
 weft_library(frontend
-  SOURCES ${library} call.cpp compile.cpp folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp
+  SOURCES ${formulas} call.cpp compile.cpp constant_folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp
     turn.cpp value.cpp
     primitives/attention.cpp primitives/batch_norm.cpp primitives/collectives.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp

@@ -13,8 +13,8 @@ endforeach()
 weft_library(ir
   SOURCES ${outputs}
     attention.cpp builder.cpp convolution.cpp decompose.cpp diagnostics.cpp dialect.cpp epilogue.cpp index.cpp
-    index_map.cpp module.cpp narrow.cpp ops.cpp quantize.cpp screen.cpp strided.cpp traversal.cpp trees.cpp types.cpp
-    verify.cpp winograd.cpp
+    index_map.cpp lexical_checks.cpp module.cpp narrow.cpp ops.cpp quantize.cpp strided.cpp traversal.cpp trees.cpp
+    types.cpp verify.cpp winograd.cpp
     interpreter/convolution.cpp interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
   PUBLIC weft::runtime weft_mlir)
 target_include_directories(weft_ir SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -8,7 +8,7 @@
 #include <mlir/IR/Verifier.h>
 #include "weft/ir/collectives.h"
 
-#include "screen.h"
+#include "lexical_checks.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"

@@ -1,18 +1,22 @@
 weft_library(passes
   SOURCES
-    blas.cpp check_finite.cpp dead_code.cpp decoded.cpp empty_tensors.cpp epilogue_work.cpp flows.cpp
-    hoist_invariants.cpp invariants.cpp legalize.cpp matmul_layout.cpp packing.cpp rewrites.cpp simplify.cpp
-    split_concats.cpp split_for_gpu.cpp split_reductions.cpp sum_after_scans.cpp
-    attention/chain.cpp attention/product.cpp attention/recognize.cpp attention/softmax.cpp attention/split.cpp
-    attention/tensor_cores.cpp
     autodiff/attention.cpp autodiff/collectives.cpp autodiff/control_flow.cpp autodiff/differentiate.cpp
     autodiff/rules.cpp
-    batch/axis_rules.cpp batch/constants.cpp batch/prove.cpp batch/rows.cpp batch/sizes.cpp
-    convolution/fold_batch_norm.cpp convolution/layouts.cpp convolution/lower.cpp convolution/offer.cpp
-    convolution/winograd.cpp
+    autodiff/ranks/data_parallel.cpp autodiff/ranks/own_values.cpp autodiff/ranks/shared_conditions.cpp
+    autodiff/ranks/weight_sources.cpp
     fusion/acyclic_graph.cpp fusion/fuse.cpp fusion/groups.cpp fusion/roots.cpp
-    precision/activations.cpp precision/lower_dequantize.cpp precision/mix.cpp precision/overflow.cpp
-    precision/quantize_weights.cpp precision/quick_math.cpp precision/views.cpp
-    ranks/data_parallel.cpp ranks/own_values.cpp ranks/shared_conditions.cpp ranks/weight_sources.cpp
+    graph/check_finite.cpp graph/dead_code.cpp graph/empty_tensors.cpp graph/flows.cpp graph/fold_batch_norm.cpp
+    graph/hoist_invariants.cpp graph/invariants.cpp graph/rewrites.cpp graph/simplify.cpp graph/sum_after_scans.cpp
+    graph/attention/chain.cpp graph/attention/product.cpp graph/attention/recognize.cpp graph/attention/softmax.cpp
+    graph/batch/axis_rules.cpp graph/batch/constants.cpp graph/batch/prove.cpp graph/batch/rows.cpp
+    graph/batch/sizes.cpp
+    lower/blas.cpp lower/decoded.cpp lower/epilogue_work.cpp lower/legalize.cpp lower/matmul_layout.cpp
+    lower/packing.cpp lower/split_attention.cpp lower/split_concats.cpp lower/split_for_gpu.cpp
+    lower/split_reductions.cpp lower/tensor_cores.cpp
+    lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/offer.cpp
+    lower/convolution/winograd.cpp
+    lower/precision/activations.cpp lower/precision/lower_dequantize.cpp lower/precision/mix.cpp
+    lower/precision/overflow.cpp lower/precision/quantize_weights.cpp lower/precision/quick_math.cpp
+    lower/precision/views.cpp
   PUBLIC weft::ir)
 weft_share_header(weft_ir weft_passes)

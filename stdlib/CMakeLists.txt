@@ -8,7 +8,7 @@ if(ZLIB_FOUND AND ICU_FOUND)
   weft_library(data
     COMPONENT runtime
     SOURCES data/cifar.cpp data/dataset.cpp data/idx.cpp data/loader.cpp data/mnist.cpp data/names.cpp
-      data/progress.cpp data/stream.cpp data/synthetic.cpp data/transforms.cpp state/state.cpp
+      data/progress_bar.cpp data/stream.cpp data/synthetic.cpp data/transforms.cpp state/state.cpp
       data/csv/columns.cpp data/csv/encoding.cpp data/csv/layout.cpp data/csv/numbers.cpp data/csv/reader.cpp
       data/csv/options.cpp data/csv/records.cpp data/csv/table.cpp
     PUBLIC weft::runtime

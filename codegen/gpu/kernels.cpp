@@ -7,7 +7,7 @@
 #include <mlir/IR/Verifier.h>
 #include <mlir/Transforms/CSE.h>
 
-#include "gpu/schedules.h"
+#include "gpu/schedules/schedules.h"
 #include "plan/kernel_set.h"
 
 namespace weft::codegen::gpu {

@@ -5,8 +5,8 @@
 
 #include <unordered_map>
 
+#include "constant_folder.h"
 #include "definition.h"
-#include "folder.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::onnx {

@@ -1,5 +1,5 @@
 #include "call.h"
-#include "library/formula.h"
+#include "formulas/formula.h"
 #include "weft/collectives.h"
 
 namespace weft {

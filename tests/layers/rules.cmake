@@ -4,7 +4,7 @@
 cmake_path(SET project_root NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../..)
 
 # Each library by its name in the table, and its headers. The first match counts.
-set(library_headers
+set(formulas_headers
   "MLIR=^(mlir|mlir-c|llvm/ADT|llvm/Support)/"  # MLIR's interface is made of LLVM's containers and streams
   "LLVM=^(llvm|llvm-c)/"
   "lld=^lld/"
@@ -87,12 +87,12 @@ function(find_owner root file name)
 endfunction()
 
 function(find_library_of name)
-  set(library "")
+  set(formulas "")
   foreach(row IN LISTS library_headers)
     string(REGEX MATCH "^([^=]+)=(.+)" row "${row}")
     set(candidate "${CMAKE_MATCH_1}")
     if(name MATCHES "${CMAKE_MATCH_2}")
-      set(library "${candidate}")
+      set(formulas "${candidate}")
       break()
     endif()
   endforeach()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emit/head.h"
+#include "emit/attention_head.h"
 
 namespace weft::codegen::cpu {
 

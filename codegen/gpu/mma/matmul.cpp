@@ -5,11 +5,11 @@
 #include <numeric>
 
 #include "emit/schedule_note.h"
-#include "gpu/coalescing.h"
 #include "gpu/intrinsics.h"
 #include "gpu/mma/stages.h"
 #include "gpu/mma/tiling.h"
-#include "gpu/schedules.h"
+#include "gpu/schedules/coalescing.h"
+#include "gpu/schedules/schedules.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/traversal.h"
 

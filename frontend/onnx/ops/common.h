@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include "element_types.h"
+#include "formulas/formula.h"
 #include "importer.h"
-#include "library/formula.h"
 #include "ops/table.h"
 #include "weft/control_flow.h"
 

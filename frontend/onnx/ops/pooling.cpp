@@ -1,4 +1,4 @@
-#include "library/pooling.h"
+#include "formulas/pooling.h"
 
 #include "ops/geometry.h"
 

@@ -1,0 +1,177 @@
+// The source is compiled for whichever GPU loads it, so each function also has a way for sm_75.
+
+#include "gpu/print/intrinsics.h"
+
+#include <map>
+
+#include "weft/ir/diagnostics.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+constexpr std::string_view cp_async = R"cuda(
+typedef struct __align__(16) { uint at[4]; } bytes_x16;
+
+static __device__ __forceinline__ void cp_async(void* to, const void* from, bool is_inside) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               : : "r"((uint)__cvta_generic_to_shared(to)), "l"(from), "r"(is_inside ? 16u : 0u) : "memory");
+#else
+  bytes_x16 bytes = {};
+  if (is_inside) bytes = *(const bytes_x16*)from;
+  *(bytes_x16*)to = bytes;
+#endif
+}
+)cuda";
+
+constexpr std::string_view wait_for_copies = R"cuda(
+static __device__ __forceinline__ void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+)cuda";
+
+constexpr std::string_view load_rows = R"cuda(
+#if __CUDA_ARCH__ < 750
+#error "attention on tensor cores needs sm_75 or later: compile the model with tensor_cores = false"
+#endif
+static __device__ __forceinline__ void load_rows(uint& m0, uint& m1, uint& m2, uint& m3, const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3) : "r"((uint)__cvta_generic_to_shared(row)) : "memory");
+}
+)cuda";
+
+constexpr std::string_view load_columns = R"cuda(
+static __device__ __forceinline__ void load_columns(uint& m0, uint& m1, uint& m2, uint& m3, const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3) : "r"((uint)__cvta_generic_to_shared(row)) : "memory");
+}
+)cuda";
+
+constexpr std::string_view mma_f16 = R"cuda(
+static __device__ __forceinline__ void mma_f16(float& d0, float& d1, float& d2, float& d3,
+    uint a0, uint a1, uint a2, uint a3, uint b0, uint b1, float c0, float c1, float c2, float c3) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+#else
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3) : "r"(a0), "r"(a1), "r"(b0));
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3) : "r"(a2), "r"(a3), "r"(b1));
+#endif
+  d0 = c0, d1 = c1, d2 = c2, d3 = c3;
+}
+)cuda";
+
+constexpr std::string_view mma_bf16 = R"cuda(
+#if __CUDA_ARCH__ < 800
+static __device__ __forceinline__ float dot_bf16(uint a, uint b, float sum) {
+  sum = fmaf(__uint_as_float(a << 16), __uint_as_float(b << 16), sum);
+  return fmaf(__uint_as_float(a & 0xffff0000u), __uint_as_float(b & 0xffff0000u), sum);
+}
+#endif
+
+static __device__ __forceinline__ void mma_bf16(float& d0, float& d1, float& d2, float& d3,
+    uint a0, uint a1, uint a2, uint a3, uint b0, uint b1, float c0, float c1, float c2, float c3) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+#else
+  #pragma unroll 1
+  for (uint k = 0; k < 8; ++k) {
+    const uint row = threadIdx.x % 32 / 4 * 4 + k % 4, column = threadIdx.x % 4 * 8 + k % 4;
+    const uint upper = __shfl_sync(0xffffffffu, k < 4 ? a0 : a2, row);
+    const uint lower = __shfl_sync(0xffffffffu, k < 4 ? a1 : a3, row);
+    const uint left = __shfl_sync(0xffffffffu, k < 4 ? b0 : b1, column);
+    const uint right = __shfl_sync(0xffffffffu, k < 4 ? b0 : b1, column + 4);
+    c0 = dot_bf16(upper, left, c0), c1 = dot_bf16(upper, right, c1);
+    c2 = dot_bf16(lower, left, c2), c3 = dot_bf16(lower, right, c3);
+  }
+#endif
+  d0 = c0, d1 = c1, d2 = c2, d3 = c3;
+}
+)cuda";
+
+constexpr std::string_view mma_f64 = R"cuda(
+static __device__ __forceinline__ void mma_f64(double& d0, double& d1, double a, double b, double c0, double c1) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+               : "+d"(c0), "+d"(c1) : "d"(a), "d"(b));
+#else
+  #pragma unroll 1
+  for (uint k = 0; k < 4; ++k) {
+    const double factor = __shfl_sync(0xffffffffu, a, threadIdx.x % 32 / 4 * 4 + k);
+    c0 = fma(factor, __shfl_sync(0xffffffffu, b, threadIdx.x % 4 * 8 + k), c0);
+    c1 = fma(factor, __shfl_sync(0xffffffffu, b, threadIdx.x % 4 * 8 + 4 + k), c1);
+  }
+#endif
+  d0 = c0, d1 = c1;
+}
+)cuda";
+
+constexpr std::string_view pair_f16 = R"cuda(
+static __device__ __forceinline__ uint pair_f16(float first, float second) {
+#if __CUDA_ARCH__ >= 800
+  uint pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+#else
+  ushort low, high;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(low) : "f"(first));
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(high) : "f"(second));
+  return (uint)high << 16 | low;
+#endif
+}
+)cuda";
+
+constexpr std::string_view pair_bf16 = R"cuda(
+static __device__ __forceinline__ uint pair_bf16(float first, float second) {
+#if __CUDA_ARCH__ >= 800
+  uint pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+#else
+  uint low = __float_as_uint(first), high = __float_as_uint(second);
+  low = first != first ? 0x7fff0000u : low + 0x7fffu + (low >> 16 & 1u);
+  high = second != second ? 0x7fff0000u : high + 0x7fffu + (high >> 16 & 1u);
+  return (high & 0xffff0000u) | low >> 16;
+#endif
+}
+)cuda";
+
+constexpr std::string_view quick_divide = R"cuda(
+static __device__ __forceinline__ float quick_divide(float a, float b) {
+  float quotient;
+  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(a), "f"(b));
+  return quotient;
+}
+)cuda";
+
+constexpr std::string_view quick_exp2 = R"cuda(
+static __device__ __forceinline__ float quick_exp2(float x) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
+)cuda";
+
+}  // namespace
+
+std::string_view definition_of_intrinsic(std::string_view name) {
+  static const std::map<std::string_view, std::string_view> definitions{
+      {"cp_async", cp_async},        {"wait_for_copies", wait_for_copies},
+      {"load_rows", load_rows},      {"load_columns", load_columns},
+      {"mma_f16", mma_f16},          {"mma_bf16", mma_bf16},
+      {"mma_f64", mma_f64},          {"pair_f16", pair_f16},
+      {"pair_bf16", pair_bf16},      {"quick_exp2", quick_exp2},
+      {"quick_divide", quick_divide}};
+  const auto found = definitions.find(name);
+  if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));
+  return found->second;
+}
+
+}  // namespace weft::codegen::gpu

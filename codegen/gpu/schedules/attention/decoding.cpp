@@ -1,0 +1,212 @@
+// Attention with a few queries only streams its keys and values, so they go straight to registers. A block
+// takes a head, or a part of one. Its threads lie along the rows in teams, and each team has an online
+// softmax of its own over every so-manyth key. They meet only at the end.
+
+#include "gpu/schedules/attention/decoding.h"
+
+#include <bit>
+
+#include "emit/schedule_note.h"
+#include "gpu/schedules/attention/softmax.h"
+#include "gpu/schedules/coalescing.h"
+#include "weft/passes/tensor_cores.h"
+
+namespace weft::codegen::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+// The keys whose loads a thread has under way at once.
+constexpr int keys_at_once = 4;
+// What a thread keeps of one row, which bounds the shared memory at the end, and of all rows in registers.
+constexpr int most_elements = 8, most_words = 160;
+constexpr int most_threads = 128;
+
+Plane rows_of(const AttentionHead& head, mlir::Value matrix) {
+  return {head.keys, shape_of(matrix).back(), [&head, matrix](const Index& row, const Index& column) {
+            return std::vector<Access>{{matrix, head.position(matrix, row, column)}};
+          }};
+}
+
+struct Layout {
+  explicit Layout(const AttentionHead& head) {
+    const Target& target = head.kernel.target();
+    const int most =
+        std::min(rows_of(head, head.operands.key).lanes_in_memory(head.dtype), head.dtype == f64  ? 2
+                                                                               : head.queries > 4 ? 4
+                                                                                                  : 8);
+    lanes = std::min(rows_of(head, head.operands.key).lanes(most),
+                     rows_of(head, head.operands.value).lanes(most));
+    team = std::min<int64_t>(std::bit_ceil<uint64_t>(std::max(head.depth, head.width) / lanes),
+                             target.warp_threads);
+    threads = std::clamp<int64_t>(std::bit_ceil(llvm::divideCeil(head.keys, keys_at_once)) * team,
+                                  min_threads, std::min(most_threads, target.block_threads));
+  }
+
+  /// Of a row, for each thread.
+  int64_t elements(int64_t columns) const { return llvm::divideCeil(columns, lanes * team) * lanes; }
+
+  int lanes, team, threads;
+};
+
+class Decoding : AttentionHead {
+ public:
+  Decoding(const AttentionHead& head, const Layout& layout)
+      : AttentionHead(head),
+        layout_(layout),
+        teams_(layout.threads / layout.team),
+        deep_(layout.elements(depth)),
+        wide_(layout.elements(width)),
+        block_(kernel, {heads, layout.threads}),
+        queries_(block_.registers("queries", dtype, queries * deep_)),
+        keys_(block_.registers("keys", dtype, keys_at_once * deep_)),
+        values_(block_.registers("values", dtype, keys_at_once * wide_)),
+        scores_(block_.registers("scores", dtype, keys_at_once)),
+        sums_(block_.registers("sums", dtype, queries * wide_)),
+        limits_(block_.registers("limits", i32, queries)),
+        maxima_(block_.registers("maxima", dtype, queries)),
+        totals_(block_.registers("totals", dtype, queries)) {
+    number = block_.number;
+    note_schedule(kernel, "{} heads of {} queries and {} keys; {} teams of {} threads share the keys", heads,
+                  queries, keys, teams_, layout.team);
+  }
+
+  Grid emit() {
+    block_.unrolled(sums_.size, [&](const Index& i) { set(sums_, i, constant(0)); });
+    block_.unrolled(queries, [&](const Index& query) {
+      load_row(queries_, query, operands.query, query, {});
+      set(limits_, query, convert(limit(query), i32));
+      set(maxima_, query, constant(-infinity));
+      set(totals_, query, constant(0));
+    });
+    Number seen = get(limits_, 0);
+    for (int query = 1; query < queries; ++query) seen = greater(get(limits_, query), seen);
+
+    const int stride = teams_ * keys_at_once;
+    for_range(0, (seen + (stride - 1)) / stride, [&](Number step) {
+      const Index first =
+          kernel.bind(step, llvm::divideCeil(keys, stride)) * stride + block_.thread / layout_.team;
+      block_.unrolled(keys_at_once, [&](const Index& j) {
+        const Index key = first + j * teams_;
+        load_row(keys_, j, operands.key, key.clamped(keys), {});
+        load_row(values_, j, operands.value, key.clamped(keys), kernel.evaluate(key) < seen);
+      });
+      block_.unrolled(queries, [&](const Index& query) { attend(query, first); });
+    });
+    block_.unrolled(queries, [&](const Index& query) { join_teams(query); });
+    finish(width, layout_.lanes, false);
+    if (!has_outputs_per_row(view)) return block_.grid;
+    // What a row has one of is stored last, since it may overwrite what the rest reads.
+    block_.barrier(Memory::all);
+    finish(1, 1, true);
+    return block_.grid;
+  }
+
+ private:
+  Number get(const Buffer& array, const Index& i) const { return kernel.load(array, i, 1); }
+  void set(const Buffer& array, const Index& i, Number value) const { kernel.store(array, i, 1, value); }
+  Index own_vector(const Index& turn) const { return turn * layout_.team + block_.thread % layout_.team; }
+
+  /// Puts the thread's elements of a row into a slot of an array, or zeros unless the row `counts`.
+  void load_row(const Buffer& array, const Index& slot, mlir::Value matrix, const Index& row,
+                Number counts) const {
+    const int lanes = layout_.lanes;
+    const int64_t vectors = shape_of(matrix).back() / lanes, each = layout_.elements(shape_of(matrix).back());
+    block_.unrolled(each / lanes, [&](const Index& turn) {
+      const Number values = element(matrix, row, own_vector(turn).clamped(vectors) * lanes, lanes);
+      const Number is_inside = both(counts, block_.is_below(own_vector(turn), vectors));
+      kernel.store(array, slot * each + turn * lanes + Index::lane(lanes), lanes,
+                   is_inside ? select(is_inside, values, 0) : values);
+    });
+  }
+
+  /// Scales what a query has so far to a maximum that is at least its own.
+  void raise_maximum(const Index& query, Number peak) const {
+    const Number factor = call_library("exp", get(maxima_, query) - safe_maximum(peak));
+    set(maxima_, query, peak);
+    set(totals_, query, get(totals_, query) * factor);
+    block_.unrolled(wide_, [&](const Index& k) {
+      set(sums_, query * wide_ + k, get(sums_, query * wide_ + k) * factor);
+    });
+  }
+
+  void attend(const Index& query, const Index& first_key) {
+    const auto per_score = [&](mlir::Value operand, const Index& j) {
+      return element(operand, query, (first_key + j * teams_).clamped(keys), 1);
+    };
+    block_.unrolled(keys_at_once, [&](const Index& j) {
+      set(scores_, j, constant(0));
+      block_.unrolled(deep_, [&](const Index& k) {
+        set(scores_, j, fma(get(queries_, query * deep_ + k), get(keys_, j * deep_ + k), get(scores_, j)));
+      });
+      const Number product = block_.all_reduce({get(scores_, j)}, {layout_.team, 1}, add)[0];
+      const Number score = biased(product, [&](mlir::Value operand) { return per_score(operand, j); });
+      set(scores_, j,
+          select(kernel.evaluate(first_key + j * teams_) < get(limits_, query), score, -infinity));
+    });
+    Number peak = get(maxima_, query);
+    for (int j = 0; j < keys_at_once; ++j) peak = larger_score(get(scores_, j), peak);
+    raise_maximum(query, peak);
+    block_.unrolled(keys_at_once, [&](const Index& j) {
+      const Number weight = call_library("exp", get(scores_, j) - safe_maximum(peak));
+      const Number kept = matters(operands.keep) ? weight * per_score(operands.keep, j) : weight;
+      set(totals_, query, get(totals_, query) + weight);
+      block_.unrolled(wide_, [&](const Index& k) {
+        set(sums_, query * wide_ + k, fma(kept, get(values_, j * wide_ + k), get(sums_, query * wide_ + k)));
+      });
+    });
+  }
+
+  void join_teams(const Index& query) {
+    const Teams alike{teams_, layout_.team};
+    raise_maximum(query, block_.all_reduce({get(maxima_, query)}, alike, larger_score)[0]);
+    Numbers parts;
+    for (int k = 0; k < wide_; ++k) parts.push_back(get(sums_, query * wide_ + k));
+    parts.push_back(get(totals_, query));
+    parts = block_.all_reduce(parts, alike, add);
+    for (int k = 0; k < wide_; ++k) set(sums_, query * wide_ + k, parts[k]);
+    set(totals_, query, parts.back());
+  }
+
+  void finish(int64_t columns, int lanes, bool is_per_row) const {
+    block_.within(block_.thread, layout_.team, [&](const Index& member) {
+      block_.unrolled(queries, [&](const Index& query) {
+        block_.unrolled(llvm::divideCeil(columns, lanes * layout_.team), [&](const Index& turn) {
+          block_.within(turn * layout_.team + member, columns / lanes, [&](const Index& vector) {
+            const Number sums = kernel.load(sums_, query * wide_ + turn * lanes + Index::lane(lanes), lanes);
+            finish_row(*this, {sums, get(maxima_, query), get(totals_, query)}, query,
+                       vector * lanes + Index::lane(lanes), lanes, is_per_row);
+          });
+        });
+      });
+    });
+  }
+
+  static Number add(Number a, Number b) { return a + b; }
+
+  const Layout layout_;
+  const int teams_;
+  const int64_t deep_, wide_;  // a thread's elements of a key and of a value
+  Block block_;
+  const Buffer queries_, keys_, values_, scores_, sums_, limits_, maxima_, totals_;
+};
+
+}  // namespace
+
+std::optional<Grid> schedule_decoding(const AttentionHead& head) {
+  const Target& target = head.kernel.target();
+  if (!target.splits_keys || target.warp_threads == 0 || head.queries > passes::max_decoding_queries ||
+      head.keys > INT32_MAX / 2 || !rows_of(head, head.operands.key).is_by_rows() ||
+      !rows_of(head, head.operands.value).is_by_rows())
+    return std::nullopt;
+  const Layout layout(head);
+  const int64_t deep = layout.elements(head.depth), wide = layout.elements(head.width);
+  if (std::max(deep, wide) > most_elements ||
+      (head.queries + keys_at_once) * (deep + wide) * (head.dtype == f64 ? 2 : 1) > most_words)
+    return std::nullopt;
+  return Decoding(head, layout).emit();
+}
+
+}  // namespace weft::codegen::gpu

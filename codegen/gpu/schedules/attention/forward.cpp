@@ -1,0 +1,129 @@
+// Attention by tiles. A block owns queries, and goes through the keys that they see.
+
+#include "gpu/schedules/attention/decoding.h"
+#include "gpu/schedules/attention/softmax.h"
+#include "gpu/schedules/attention/tiles.h"
+#include "gpu/schedules/schedules.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+class Forward : Tiles {
+ public:
+  explicit Forward(const AttentionHead& head)
+      : Tiles(head, {{head.operands.query}, {head.operands.key, head.operands.value}, {1}},
+              /*owns_keys=*/false),
+        rows_(tiling_.scores.rows_each),
+        is_plain_(!matters(operands.mask) && !matters(operands.bias) && products_->dots_factor(0) > 0),
+        unit_(is_plain_ ? products_->dots_factor(0) : 1),
+        sums_(sums_for("sums", 1)),
+        limits_(block_.registers("limits", i32, rows_)),
+        maxima_(block_.registers("maxima", dtype, rows_)),
+        totals_(block_.registers("totals", dtype, rows_)),
+        peaks_(block_.registers("peaks", dtype, rows_)) {}
+
+  Grid emit() {
+    const Number seen = find_limits(limits_);
+    Number seen_by_all = get(limits_, 0);
+    for (int i = 1; i < rows_; ++i) seen_by_all = lesser(get(limits_, i), seen_by_all);
+    block_.repeat(llvm::divideCeil(width, tiling_.sums.columns()), [&](const Index& chunk) {
+      sums_.clear();
+      block_.unrolled(rows_, [&](const Index& i) {
+        set(maxima_, i, constant(-infinity));
+        set(totals_, i, constant(0));
+      });
+      products_->for_tiles({block_.word(0), seen, seen}, [&](const Index& first_key) {
+        compute_scores(first_key, seen_by_all);
+        turn_into_weights(first_key);
+        products_->add_weighted(sums_, scores_, 1, chunk);
+      });
+      combine_rows(totals_, [](Number a, Number b) { return a + b; });
+      for_results(sums_, chunk, width,
+                  [&](const Index& i, Number sums, const Index& query, const Index& column) {
+                    finish_row(*this, row(i, sums), query, column, sums_.lanes, false);
+                  });
+    });
+    if (!has_outputs_per_row(view)) return block_.grid;
+    // What a row has one of is stored last, since it may overwrite what the rest reads.
+    block_.barrier(Memory::all);
+    for_results(sums_, 0, sums_.lanes, [&](const Index& i, Number sums, const Index& query, const Index&) {
+      finish_row(*this, row(i, sums.lane(0)), query, 0, 1, true);
+    });
+    return block_.grid;
+  }
+
+ private:
+  Number get(const Buffer& by_row, const Index& i) const { return kernel.load(by_row, i, 1); }
+  void set(const Buffer& by_row, const Index& i, Number value) const { kernel.store(by_row, i, 1, value); }
+
+  SoftmaxRow row(const Index& i, Number sums) const {
+    return {scaled(sums, products_->sums_factor(1)), scaled(get(maxima_, i), unit_), get(totals_, i)};
+  }
+
+  void combine_rows(const Buffer& by_row, Block::Combine combine) {
+    Numbers values;
+    for (int i = 0; i < rows_; ++i) values.push_back(get(by_row, i));
+    for (auto [i, value] : llvm::enumerate(block_.all_reduce(values, tiling_.scores.row_teams(), combine)))
+      set(by_row, i, value);
+  }
+
+  void compute_scores(const Index& first_key, Number seen_by_all) {
+    products_->dots(scores_, 0);
+    if (!is_plain_)
+      scores_.for_each([&](const Index& i, const Index& j) {
+        scores_.set(i, j,
+                    biased(scaled(scores_.get(i, j), products_->dots_factor(0)), [&](mlir::Value operand) {
+                      return per_score(operand, first_row_ + scores_.row(i), first_key + scores_.vector(j));
+                    }));
+      });
+    when(kernel.evaluate(first_key + tiling_.scores.columns()) > seen_by_all, [&] {
+      scores_.for_each([&](const Index& i, const Index& j) {
+        const Number is_seen = kernel.evaluate(first_key + scores_.vector(j)) < get(limits_, i);
+        scores_.set(i, j, select(is_seen, scores_.get(i, j), -infinity));
+      });
+    });
+    block_.unrolled(rows_, [&](const Index& i) { set(peaks_, i, get(maxima_, i)); });
+    scores_.for_each([&](const Index& i, const Index& j) {
+      set(peaks_, i, larger_score(scores_.get(i, j), get(peaks_, i)));
+    });
+    combine_rows(peaks_, larger_score);
+  }
+
+  // Each thread keeps its own part of a row's total until the end.
+  void turn_into_weights(const Index& first_key) {
+    block_.unrolled(rows_, [&](const Index& i) {
+      const Number shift = safe_maximum(get(peaks_, i)),
+                   factor = products_->exp(get(maxima_, i) - shift, unit_);
+      set(maxima_, i, get(peaks_, i));
+      set(totals_, i, get(totals_, i) * factor);
+      block_.unrolled(sums_.vectors(), [&](const Index& j) { sums_.set(i, j, sums_.get(i, j) * factor); });
+      block_.unrolled(scores_.vectors(), [&](const Index& j) {
+        const Number weight = products_->exp(scores_.get(i, j) - shift, unit_);
+        set(totals_, i, get(totals_, i) + weight);
+        scores_.set(i, j,
+                    matters(operands.keep) ? weight * per_score(operands.keep, first_row_ + scores_.row(i),
+                                                                first_key + scores_.vector(j))
+                                           : weight);
+      });
+    });
+  }
+
+  const int rows_;
+  // Where scores are only a positive multiple of the products, they stay in that unit until `exp`.
+  const bool is_plain_;
+  const double unit_;
+  const Fragment sums_;
+  const Buffer limits_, maxima_, totals_, peaks_;  // the peaks include the tile in hand
+};
+
+}  // namespace
+
+Grid schedule_attention(const KernelView& view, KernelBuilder& kernel) {
+  const AttentionHead head(view, kernel);
+  if (const std::optional<Grid> grid = schedule_decoding(head)) return *grid;
+  return Forward(head).emit();
+}
+
+}  // namespace weft::codegen::gpu

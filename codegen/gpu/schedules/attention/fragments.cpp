@@ -1,0 +1,107 @@
+#include "gpu/schedules/attention/fragments.h"
+
+#include <numbers>
+
+#include "gpu/intrinsics.h"
+#include "weft/ir/narrow.h"
+#include "weft/passes/tensor_cores.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+using namespace ir;
+
+/// An i32 as a float, or back, without loss.
+Number disguised(Number x, DType dtype) {
+  return size_of(x.dtype()) == size_of(dtype) ? bitcast(x, dtype) : convert(x, dtype);
+}
+
+}  // namespace
+
+std::optional<DType> tensor_core_type(const AttentionHead& head, const Sides& sides) {
+  const DType dtype = dtype_of(passes::unscaled(sides.owned[0]).value);
+  for (const mlir::Value matrix : llvm::concat<const mlir::Value>(sides.owned, sides.others))
+    if (dtype_of(passes::unscaled(matrix).value) != dtype) return std::nullopt;
+  const Target& target = head.kernel.target();
+  const bool is_wanted = dtype == f64 ? target.has_f64_attention : is_half(dtype) && target.has_tensor_cores;
+  return is_wanted && passes::fits_tensor_cores(head.operands) ? std::optional(dtype) : std::nullopt;
+}
+
+FragmentProducts::FragmentProducts(const Setting& setting)
+    : Setting(setting),
+      kernel_(head.kernel),
+      dtype_(dtype_of(passes::unscaled(sides.owned[0]).value)),
+      tile_(tiling.scores.columns()),
+      rows_(tiling.scores.rows_each) {}
+
+Numbers FragmentProducts::notes(const Index& row) const {
+  const Number all =
+      kernel_.load(notes_, (notes_half_ * tile_ + row) * note_lanes + Index::lane(note_lanes), note_lanes);
+  Numbers numbers;
+  for (auto [i, dtype] : llvm::enumerate(note_types_)) numbers.push_back(disguised(all.lane(i), dtype));
+  return numbers;
+}
+
+double FragmentProducts::dots_factor(int position) const {
+  return passes::unscaled(sides.owned[position]).factor * sums_factor(position);
+}
+
+double FragmentProducts::sums_factor(int position) const {
+  return passes::unscaled(sides.others[position]).factor;
+}
+
+Number FragmentProducts::exp(Number x, double factor) const {
+  return dtype_ == f64 ? Products::exp(x, factor) : quick_exp2(kernel_, x * (factor * std::numbers::log2e));
+}
+
+Number FragmentProducts::exp_less(Number x, Number offset) const {
+  if (dtype_ == f64) return Products::exp_less(x, offset);
+  return quick_exp2(kernel_, fma(x, std::numbers::log2e, offset * -std::numbers::log2e));
+}
+
+Index FragmentProducts::first_of(Number step) const {
+  return kernel_.bind(step, llvm::divideCeil(sides.other_rows(), tile_)) * tile_;
+}
+
+Buffer FragmentProducts::rounded(const Fragment& weights) const {
+  const Buffer pairs = block.registers("pairs", u32, weights.sums.size / 2);
+  block.unrolled(pairs.size, [&](const Index& i) {
+    kernel_.store(pairs, i, 1,
+                  round_pair(kernel_, dtype_, kernel_.load(weights.sums, i * 2, 1),
+                             kernel_.load(weights.sums, i * 2 + 1, 1)));
+  });
+  return pairs;
+}
+
+void FragmentProducts::make_room_for_notes() {
+  notes_ = block.shared("notes", head.dtype, int64_t{2} * tile_ * note_lanes);
+  next_notes_ =
+      block.registers("next_notes", head.dtype, llvm::divideCeil(tile_, block.grid.threads) * note_lanes);
+}
+
+void FragmentProducts::for_notes(llvm::function_ref<void(const Index&, const Index&)> body) const {
+  block.unrolled(next_notes_.size / note_lanes, [&](const Index& turn) {
+    block.within(turn * block.grid.threads + block.thread, tile_,
+                 [&](const Index& row) { body(turn * note_lanes, row); });
+  });
+}
+
+void FragmentProducts::load_notes(const Sweep& sweep, Number step) {
+  for_notes([&](const Index& slot, const Index& row) {
+    const Numbers numbers = sweep.notes(first_of(step) + row);
+    note_types_ = llvm::map_to_vector(numbers, [](const Number& number) { return number.dtype(); });
+    for (int i = 0; i < note_lanes; ++i)
+      kernel_.store(next_notes_, slot + i, 1,
+                    i < std::ssize(numbers) ? disguised(numbers[i], head.dtype) : head.constant(0));
+  });
+}
+
+void FragmentProducts::publish_notes(Number step) const {
+  for_notes([&](const Index& slot, const Index& row) {
+    const Index lanes = Index::lane(note_lanes);
+    kernel_.store(notes_, (half_of(step) * tile_ + row) * note_lanes + lanes, note_lanes,
+                  kernel_.load(next_notes_, slot + lanes, note_lanes));
+  });
+}
+
+}  // namespace weft::codegen::gpu

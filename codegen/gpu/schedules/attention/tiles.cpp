@@ -1,0 +1,87 @@
+#include "gpu/schedules/attention/tiles.h"
+
+#include <numeric>
+
+#include "emit/pointwise.h"
+
+namespace weft::codegen::gpu {
+
+using namespace ir;
+
+namespace {
+
+AttentionTiling choose_tiling(const AttentionHead& head, const Sides& sides) {
+  const std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, sides);
+  return fast ? *fast : tiling_for_slabs(head, sides);
+}
+
+int64_t blocks_per_head(const Sides& sides, const AttentionTiling& tiling) {
+  return llvm::divideCeil(sides.owned_rows(), tiling.scores.rows());
+}
+
+/// Under a causal mask the last queries and the first keys take longest, so they start first.
+Index place_in_head(const Block& block, int64_t blocks, bool owns_keys) {
+  return owns_keys ? block.number % blocks : Index(blocks - 1) - block.number % blocks;
+}
+
+}  // namespace
+
+int64_t Sides::width() const {
+  int64_t most = 0;
+  for (const int position : summed) most = std::max(most, shape_of(others[position]).back());
+  return most;
+}
+
+Number Products::exp(Number x, double factor) const { return call_library("exp", scaled(x, factor)); }
+
+Tiles::Tiles(const AttentionHead& head, Sides sides, bool owns_keys)
+    : AttentionHead(head),
+      sides_(std::move(sides)),
+      tiling_(choose_tiling(head, sides_)),
+      block_(kernel, {heads * blocks_per_head(sides_, tiling_), tiling_.scores.threads()}),
+      first_row_(place_in_head(block_, blocks_per_head(sides_, tiling_), owns_keys) * tiling_.scores.rows()),
+      scores_(block_, "scores", dtype, tiling_.scores) {
+  if (std::max(queries, keys) > INT32_MAX / 2)
+    fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
+  number = block_.number / blocks_per_head(sides_, tiling_);
+  const Setting setting{*this, sides_, tiling_, block_, scores_, first_row_};
+  products_ = tiling_.slab > 0 ? products_of_slabs(setting) : products_on_tensor_cores(setting);
+}
+
+Fragment Tiles::sums_for(llvm::StringRef name, int position) const {
+  return {block_, name, dtype, tiling_.sums,
+          static_cast<int>(std::gcd(shape_of(sides_.others[position]).back(), tiling_.sum_lanes))};
+}
+
+void Tiles::for_results(
+    const Fragment& sums, const Index& chunk, int64_t columns,
+    llvm::function_ref<void(const Index&, Number, const Index&, const Index&)> body) const {
+  sums.for_each([&](const Index& i, const Index& j) {
+    block_.within(first_row_ + sums.row(i), sides_.owned_rows(), [&](const Index& row) {
+      block_.within(chunk * (sums.tiling.columns() / sums.lanes) + sums.vector(j), columns / sums.lanes,
+                    [&](const Index& vector) {
+                      body(i, sums.get(i, j), row, vector * sums.lanes + Index::lane(sums.lanes));
+                    });
+    });
+  });
+}
+
+Number Tiles::seen_by(const Index& query) const {
+  const Number seen = convert(limit(query.clamped(queries)), i32), exists = block_.is_below(query, queries);
+  return exists ? select(exists, seen, 0) : seen;
+}
+
+Number Tiles::find_limits(const Buffer& limits) {
+  block_.unrolled(limits.size,
+                  [&](const Index& i) { kernel.store(limits, i, 1, seen_by(first_row_ + scores_.row(i))); });
+  Number most = kernel.load(limits, 0, 1);
+  for (int i = 1; i < limits.size; ++i) most = greater(kernel.load(limits, i, 1), most);
+  return block_.all_reduce({most}, {tiling_.scores.threads_down, tiling_.scores.threads_across},
+                           [](Number a, Number b) { return greater(a, b); })[0];
+}
+
+Number Tiles::per_score(mlir::Value operand, const Index& query, const Index& key) const {
+  return element(operand, query.clamped(queries), key.clamped(keys), 1);
+}
+
+}  // namespace weft::codegen::gpu

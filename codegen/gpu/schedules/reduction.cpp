@@ -1,0 +1,246 @@
+// Reductions. A team of threads takes a row, and makes as many passes over it as its reductions depend on one
+// another. After each, its members combine their parts. A short row stays in registers from pass to pass; a
+// long one comes from the cache. Where neighbouring rows are neighbours in memory, a team takes a vector of
+// them.
+
+#include <bit>
+
+#include "emit/pointwise.h"
+#include "gpu/schedules/coalescing.h"
+#include "gpu/schedules/schedules.h"
+
+namespace weft::codegen::gpu {
+namespace {
+
+using namespace ir;
+
+// The vectors of a row that a thread keeps from pass to pass, and those whose loads it has under way at once.
+constexpr int max_kept = 4, vectors_at_once = 4;
+
+int64_t power_of_two(int64_t at_least) { return std::bit_ceil<uint64_t>(at_least); }
+
+/// What the reductions and the outputs for each column need there.
+std::vector<Access> elements_at(const KernelView& view, const Index& row, const Index& column) {
+  std::vector<Access> elements;
+  elements.reserve(view.dominant.size());
+  for (mlir::Operation* reduce : view.dominant)
+    elements.push_back(view.at(reduce->getOperand(0), row, column));
+  for (mlir::Value output : view.outputs)
+    if (!view.is_per_row(output)) elements.push_back(view.at(output, row, column));
+  return elements;
+}
+
+struct Shares {
+  int lanes = 1, row_lanes = 1;  ///< of a vector along a row, or across rows; one of them is 1
+  int run = 1;                   ///< neighbouring vectors that a thread takes together
+  int team = 1;
+  bool is_along;
+};
+
+Shares shares_along(const KernelView& view, const Plane& plane, size_t passes, const Target& target) {
+  Shares shares{.lanes = plane.lanes(most_lanes(view)), .is_along = true};
+  // The codes of a quantised weight fill a load only in longer runs, and a byte may hold two.
+  if (plane.lanes_in_memory(f32) == 16 && shares.lanes == 8 && passes == 1) {
+    shares.lanes = plane.lanes(16);
+    if (plane.columns % 32 == 0 && llvm::none_of(view.op->getOperands(), [&](mlir::Value x) {
+          return size_of(x) == view.domain.size();
+        }))
+      shares.run = 2;
+  }
+  const int64_t runs = plane.columns / shares.lanes / shares.run;
+  // Teams of one warp need no barrier, so they get more work while there are rows enough.
+  const int each = passes > 1 ? max_kept : 8 / shares.run / std::max(shares.lanes / 8, 1);
+  int64_t team = power_of_two(llvm::divideCeil(runs, each));
+  while (team < runs && (team < 8 || plane.rows * team < target.resident_threads())) team *= 2;
+  // Rows for all blocks at once must fit the cache, so a long one gets a larger block.
+  const bool is_long = passes > 1 && team > 2 * target.block_threads;
+  shares.team = std::min<int64_t>(team, is_long ? target.large_block_threads : target.block_threads);
+  return shares;
+}
+
+Shares shares_across(const KernelView& view, const Plane& plane, size_t passes, const Target& target) {
+  Shares shares{.is_along = false};
+  // A team takes all its lanes' parts through shared memory.
+  size_t bytes = 0;
+  for (const DType dtype : llvm::SmallSetVector<DType, 4>(
+           llvm::from_range,
+           llvm::map_range(view.dominant, [](mlir::Operation* op) { return dtype_of(op->getResult(0)); })))
+    bytes += size_of(dtype) * target.block_threads;
+  int most = most_lanes(view);
+  while (most > 1 &&
+         (most * std::ssize(view.dominant) > 32 || std::cmp_greater(2 * most * bytes, target.shared_bytes) ||
+          plane.rows / most * plane.columns < 8 * target.resident_threads()))
+    most /= 2;
+  shares.row_lanes = plane.transposed().lanes(most);
+  const int64_t vectors = plane.rows / shares.row_lanes;
+  // Eight threads side by side read a whole line, and a thread that adds up few elements has no gain.
+  const int64_t wanted = passes > 1 ? 32 : power_of_two(8 * target.resident_threads() / vectors);
+  shares.team = std::min({wanted, power_of_two(plane.columns / 16),
+                          target.block_threads / std::min<int64_t>(power_of_two(vectors), 8)});
+  return shares;
+}
+
+class Rows {
+ public:
+  Rows(const KernelView& view, KernelBuilder& kernel, const Shares& shares)
+      : view_(view),
+        kernel_(kernel),
+        passes_(view.passes()),
+        shares_(shares),
+        lanes_(shares.lanes * shares.row_lanes),
+        rows_(view.domain.rows() / shares.row_lanes),
+        layout_(shares.is_along, rows_, shares.team, kernel.target().block_threads),
+        block_(kernel, layout_.grid),
+        runs_(view.domain.columns() / shares.lanes / shares.run),
+        steps_(llvm::divideCeil(runs_, shares.team)),
+        kept_(kernel, lanes_) {}
+
+  // Threads past the last row have no work, but a team's must all reach its barriers.
+  Grid emit() {
+    const Index row = layout_.row(block_);
+    const auto with_lanes = [&](const Index& own) {
+      return own * shares_.row_lanes + Index::lane(shares_.row_lanes);
+    };
+    if (shares_.team == 1)
+      block_.within(row, rows_, [&](const Index& own) { emit_row(with_lanes(own), {}); });
+    else
+      emit_row(with_lanes(row.clamped(rows_)), block_.is_below(row, rows_));
+    return block_.grid;
+  }
+
+ private:
+  bool is_per_row(mlir::Value value) const { return view_.is_per_row(value); }
+  Index member() const { return layout_.teams.member(block_.thread); }
+
+  void emit_row(const Index& row, Number exists) {
+    for (const std::vector<ReduceOp>& pass : passes_) emit_pass(pass, row, exists);
+    const auto wanted = [&](mlir::Value value) { return is_per_row(value); };
+    if (llvm::none_of(view_.outputs, wanted)) return;
+    const auto store = [&] {
+      Elements elements(kernel_, shares_.row_lanes);
+      for (auto [value, total] : totals_) elements.provide(value, total);
+      view_.emit_outputs(kernel_, elements, row, 0, shares_.row_lanes, wanted);
+    };
+    if (shares_.team == 1) return store();
+    if (passes_.back().empty()) block_.barrier(Memory::all);  // it may overwrite what the others still read
+    when(both(exists, block_.is_below(member(), 1)), store);
+  }
+
+  /// The first column of each vector of a run.
+  Index column_of(const Index& run, int vector) const {
+    return (run * shares_.run + vector) * shares_.lanes + Index::lane(shares_.lanes);
+  }
+
+  Numbers accumulate(const std::vector<ReduceOp>& pass, Elements& elements, const Index& row,
+                     const Index& run, Numbers totals) const {
+    for (int vector = 0; vector < shares_.run; ++vector)
+      for (auto [reduce, total] : llvm::zip(pass, totals)) {
+        const auto [input, position] = view_.at(reduce->getOperand(0), row, column_of(run, vector));
+        const Reduction kind = ReduceOp(reduce).getKind();
+        if (auto product = input.getDefiningOp<MulOp>();
+            product && kind == Reduction::sum && dtype_of(input) == f32) {
+          const Number lhs = elements.get(product.getLhs(), position);
+          total = fma(lhs, elements.get(product.getRhs(), position), total);
+        } else {
+          total = combine(kind, total, elements.get(input, position), Math::library);
+        }
+      }
+    return totals;
+  }
+
+  /// So many steps from `first` on, with all their loads ahead of their stores.
+  Numbers emit_steps(const std::vector<ReduceOp>& pass, const Index& row, Number exists, const Index& first,
+                     int count, Numbers totals) {
+    const bool is_last = &pass == &passes_.back();
+    const auto is_per_column = [&](mlir::Value value) { return !is_per_row(value); };
+    const bool stores = is_last && llvm::any_of(view_.outputs, is_per_column);
+    const auto run_at = [&](int step) { return (first + step) * shares_.team + member(); };
+    // What a short row loads is outside any branch or loop, where later passes can use it.
+    Elements own = kept_;
+    Elements& elements = keeps() ? kept_ : own;
+    if (stores)
+      for (int step = 0; step < count; ++step)
+        for (int vector = 0; vector < shares_.run; ++vector)
+          elements.preload(elements_at(view_, row, column_of(run_at(step).clamped(runs_), vector)));
+    for (int step = 0; step < count; ++step) {
+      const Index run = run_at(step).clamped(runs_);
+      const Number is_inside = block_.is_below(run_at(step), runs_);
+      const Numbers next = accumulate(pass, elements, row, run, totals);
+      for (auto [total, after] : llvm::zip(totals, next))
+        total = is_inside ? select(is_inside, after, total) : after;
+      if (!stores) continue;
+      const auto store = [&] {
+        Elements inner = elements;
+        for (int vector = 0; vector < shares_.run; ++vector)
+          view_.emit_outputs(kernel_, inner, row, column_of(run, vector), lanes_, is_per_column);
+      };
+      const Number has_work = both(exists, is_inside);
+      has_work ? when(has_work, store) : store();
+    }
+    return totals;
+  }
+
+  bool keeps() const { return steps_ <= max_kept && passes_.size() > 1; }
+
+  void emit_pass(const std::vector<ReduceOp>& pass, const Index& row, Number exists) {
+    Numbers totals;
+    for (ReduceOp reduce : pass)
+      totals.push_back(kernel_.constant(dtype_of(reduce), identity_of(reduce.getKind(), dtype_of(reduce)))
+                           .splat(lanes_ > 1 ? lanes_ : 0));
+    // A large kernel has work enough between its loads, and would take long to compile.
+    constexpr int64_t most_ops = 100;
+    const bool is_large = std::ssize(view_.op->getRegion(0).front().getOperations()) > most_ops;
+    const int together = is_large ? 1 : std::max(vectors_at_once * 8 / std::max(8, lanes_ * shares_.run), 1);
+    const int64_t groups = keeps() ? 0 : runs_ / shares_.team / together;
+    if (groups > 0)
+      totals = block_.fold(groups, totals, [&](const Index& group, const Numbers& now) {
+        return emit_steps(pass, row, exists, group * together, together, now);
+      });
+    totals = emit_steps(pass, row, exists, groups * together, static_cast<int>(steps_ - groups * together),
+                        totals);
+    for (auto [reduce, parts] : llvm::zip(pass, totals))
+      kept_.provide(reduce->getResult(0),
+                    totals_[reduce->getResult(0)] = join(ReduceOp(reduce).getKind(), parts));
+  }
+
+  /// The total of each row in hand, from all the team's parts.
+  Number join(Reduction kind, Number parts) {
+    const auto two = [kind](Number a, Number b) { return combine(kind, a, b, Math::library); };
+    if (shares_.row_lanes == 1) {
+      Number total = parts.lane(0);
+      for (int lane = 1; lane < lanes_; ++lane) total = two(total, parts.lane(lane));
+      return block_.all_reduce({total}, layout_.teams, two)[0];
+    }
+    if (shares_.team == 1) return parts;
+    Numbers each;
+    for (int lane = 0; lane < lanes_; ++lane) each.push_back(parts.lane(lane));
+    const Buffer totals = block_.registers("totals", parts.dtype(), lanes_);
+    for (auto [lane, total] : llvm::enumerate(block_.all_reduce(each, layout_.teams, two)))
+      kernel_.store(totals, lane, 1, total);
+    return kernel_.load(totals, Index::lane(lanes_), lanes_);
+  }
+
+  const KernelView& view_;
+  KernelBuilder& kernel_;
+  const std::vector<std::vector<ReduceOp>> passes_;
+  const Shares shares_;
+  const int lanes_;
+  const int64_t rows_;  // or vectors of them
+  const RowLayout layout_;
+  Block block_;
+  const int64_t runs_, steps_;  // of a row, and of a thread in it
+  Elements kept_;
+  llvm::MapVector<mlir::Value, Number> totals_;
+};
+
+}  // namespace
+
+Grid schedule_reduction(const KernelView& view, KernelBuilder& kernel) {
+  const Plane plane{view.domain.rows(), view.domain.columns(),
+                    [&](const Index& row, const Index& column) { return elements_at(view, row, column); }};
+  const Shares shares =
+      (plane.is_by_rows() ? shares_along : shares_across)(view, plane, view.passes().size(), kernel.target());
+  return Rows(view, kernel, shares).emit();
+}
+
+}  // namespace weft::codegen::gpu

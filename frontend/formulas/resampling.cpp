@@ -1,0 +1,125 @@
+// Resizing goes along one axis at a time: each result is a weighted sum of a few elements.
+
+#include "formulas/resampling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formulas/formula.h"
+
+namespace weft {
+namespace {
+
+template <class T>
+Tensor tabulate(int64_t count, int64_t taps, const std::function<T(int64_t, int64_t)>& element) {
+  Tensor table(dtype_of<T>(), {count, taps});
+  for (int64_t i = 0; T& each : table.span<T>()) {
+    each = element(i / taps, i % taps);
+    ++i;
+  }
+  return table;
+}
+
+/// Keys's kernel with a = -3/4.
+double cubic_weight(double distance) {
+  constexpr double a = -0.75;
+  return distance <= 1 ? ((a + 2) * distance - (a + 3)) * distance * distance + 1
+                       : ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
+}
+
+/// `step` is the distance between neighbouring results, in elements of `x`.
+Value nearest(const Value& x, int64_t axis, int64_t count, double step, bool is_exact) {
+  const int64_t extent = x.shape(axis), repeats = count / extent;
+  // PyTorch rounds these positions to f32.
+  const auto source = [&](int64_t i, int64_t) {
+    return std::min<int64_t>((static_cast<float>(i) + (is_exact ? 0.5F : 0)) * static_cast<float>(step),
+                             extent - 1);
+  };
+  bool only_repeats = count % extent == 0;
+  for (int64_t i = 0; i < count && only_repeats; ++i) only_repeats = source(i, 0) == i / repeats;
+  if (!only_repeats) return squeeze(detail::pick(x, axis, count, 1, source), axis + 1);
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis + 1, repeats);
+  return flatten(expand(unsqueeze(x, axis + 1), shape), axis, axis + 1);
+}
+
+Value blend(const Value& x, int64_t axis, int64_t count, double step, const InterpolateOptions& options) {
+  const int64_t extent = x.shape(axis), taps = options.mode == Interpolation::cubic ? 4 : 2;
+  if (options.align_corners) step = count > 1 ? (extent - 1.0) / (count - 1) : 0;
+  // As in PyTorch, a linear blend that keeps the extent ignores the scale factor, and a cubic one does not.
+  if (count == extent && (step == 1 || taps == 2)) return x;
+  const auto centre = [&](int64_t i) {
+    const double position = options.align_corners ? i * step : (i + 0.5) * step - 0.5;
+    return taps == 2 ? std::max(position, 0.0) : position;
+  };
+  const auto source = [&](int64_t i, int64_t k) {
+    return static_cast<int64_t>(std::floor(centre(i))) + k + 1 - taps / 2;
+  };
+  const Value picked = detail::pick(x, axis, count, taps, [&](int64_t i, int64_t k) {
+    return std::clamp<int64_t>(source(i, k), 0, extent - 1);
+  });
+  const Value weights = detail::weights_for(picked, axis, [&](int64_t i, int64_t k) {
+    const double distance = std::abs(centre(i) - source(i, k));
+    return taps == 2 ? 1 - distance : cubic_weight(distance);
+  });
+  return sum(picked * weights, axis + 1);
+}
+
+/// The extents of the result, and the step along each axis.
+std::pair<Shape, std::vector<double>> plan_resize(const Scope& scope, const Shape& extents,
+                                                  const InterpolateOptions& options) {
+  const std::vector<double>& factors = options.scale_factor;
+  if (options.size.has_value() != factors.empty()) scope.fail("give either size or scale_factor");
+  if (factors.size() > 1 && factors.size() != extents.size())
+    scope.fail(fmt::format("scale_factor has {} numbers, but there are {} spatial axes", factors.size(),
+                           extents.size()));
+  Shape sizes = options.size ? options.size->resolve(scope, "size", std::ssize(extents), 1) : extents;
+  std::vector<double> steps(sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (!options.size) {
+      const double scaled = extents[i] * factors[i % factors.size()];
+      if (!(scaled >= 1) || scaled > INT32_MAX)
+        scope.fail(fmt::format("scale_factor would make {} elements of {}", scaled, extents[i]));
+      sizes[i] = static_cast<int64_t>(scaled);
+    }
+    steps[i] = options.size ? static_cast<double>(extents[i]) / sizes[i] : 1 / factors[i % factors.size()];
+  }
+  return {sizes, steps};
+}
+
+}  // namespace
+
+Value detail::pick(const Value& x, int64_t axis, int64_t count, int64_t taps,
+                   const std::function<int64_t(int64_t, int64_t)>& source) {
+  return index_select(x, axis, tabulate(count, taps, source));
+}
+
+Value detail::weights_for(const Value& picked, int64_t axis,
+                          const std::function<double(int64_t, int64_t)>& weight) {
+  Shape shape{picked.shape(axis), picked.shape(axis + 1)};
+  shape.resize(picked.rank() - axis, 1);
+  return constant(tabulate(shape[0], shape[1], weight).to(picked.dtype()).reshape(shape));
+}
+
+Value interpolate(const Operand& x, const InterpolateOptions& options) {
+  const Scope scope("interpolate", x);
+  const Shape shape = x.type().shape;
+  if (shape.size() < 3 || std::count(shape.begin() + 2, shape.end(), 0) > 0)
+    scope.fail(fmt::format(
+        "expected [batch, channels, spatial...] with an element along each spatial axis, found {}",
+        to_string(x.type())));
+  const bool blends = options.mode == Interpolation::linear || options.mode == Interpolation::cubic;
+  if (options.align_corners && !blends) scope.fail("align_corners is only for linear and cubic");
+  const auto [sizes, steps] = plan_resize(scope, {shape.begin() + 2, shape.end()}, options);
+  const auto resize = [&](Value y) {
+    if (options.mode == Interpolation::area) return detail::average_areas(y, sizes);
+    for (int64_t i = std::ssize(sizes) - 1; i >= 0; --i)
+      y = blends ? blend(y, i + 2, sizes[i], steps[i], options)
+                 : nearest(y, i + 2, sizes[i], steps[i], options.mode == Interpolation::nearest_exact);
+    return y;
+  };
+  return blends || options.mode == Interpolation::area ? detail::formula("interpolate", x, resize)
+                                                       : resize(x.value());
+}
+
+}  // namespace weft
