@@ -1,1 +1,1 @@
-"""The GPU benchmarks: weft beside PyTorch, eager and compiled. tools/gpu_pack runs them."""
+"""The GPU benchmarks: weft beside PyTorch, eager and compiled. tests/pack/gpu_pack runs them."""

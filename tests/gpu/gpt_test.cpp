@@ -61,7 +61,7 @@ std::vector<double> losses_of_training(const std::string& text, const CompileOpt
 TEST_CASE("a GPT trains on CUDA in bf16, and its loss follows that of the CPU") {
   const std::optional<Device> device = cuda_device();
   if (!device) return;
-  const std::string text = files::read(source_file("tools/language_models/text.txt"));
+  const std::string text = files::read(source_file("tests/language_models/text.txt"));
   CompileOptions mixed = device->options;
   mixed.mixed_precision = bf16;
   const std::vector<double> expected = losses_of_training(text, {.mixed_precision = bf16}),

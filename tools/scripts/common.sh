@@ -63,8 +63,8 @@ ensure_pytorch() {
   ensure_environment "$environment" "$2" "${create[@]}"
 }
 
-# Sets $exporters to an environment with the libraries of tools/models/requirements.txt.
+# Sets $exporters to an environment with the libraries of tests/models/requirements.txt.
 ensure_exporters() {
-  ensure_pytorch exporters "$root/tools/models/requirements.txt" torchvision
+  ensure_pytorch exporters "$root/tests/models/requirements.txt" torchvision
   exporters=$environment
 }

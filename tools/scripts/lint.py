@@ -43,7 +43,12 @@ def main() -> int:
     files = [file for file in files if any(file.is_relative_to(path) for path in chosen)]
     cpp = [file for file in files if file.suffix in (".c", ".cpp", ".h")]
     python = [file for file in files if file.suffix == ".py"]
-    typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+    # Of the tests, those that are packages have annotations.
+    typed = [
+        file
+        for file in python
+        if not file.is_relative_to(ROOT / "tests") or file.with_name("__init__.py").exists()
+    ]
 
     # ruff and mypy are installed beside this interpreter.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
