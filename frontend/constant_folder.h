@@ -8,9 +8,9 @@
 namespace weft::detail {
 
 /// Computes small results of constants at once, also while a graph is being built.
-class Folder {
+class ConstantFolder {
  public:
-  Folder();
+  ConstantFolder();
   /// As `Trace::fold`.
   std::optional<std::vector<Tensor>> operator()(const std::function<std::vector<Value>()>& build,
                                                 int64_t most) const;

@@ -41,7 +41,7 @@ class Importer {
   /// A line for each op that the model uses and weft lacks.
   std::string unknown_ops() const;
 
-  const detail::Folder fold;
+  const detail::ConstantFolder fold;
   /// The operands of each comparison that has chosen a branch of an If at import, in order.
   mutable std::vector<std::pair<Tensor, Tensor>> decisions;
 

@@ -40,7 +40,7 @@ void make_constant(Artifact& artifact, uint32_t index) {
 
 /// `state` itself if this processor runs its code, else the same with code for this processor, or null.
 std::shared_ptr<ExecutableState> runnable(ExecutableState& state) {
-  if (Library::runs_here(state.artifact.code)) return {std::shared_ptr<void>(), &state};
+  if (LoadedImage::runs_here(state.artifact.code)) return {std::shared_ptr<void>(), &state};
   if (!state.source.generate || state.artifact.prepares.empty()) return nullptr;
   Artifact native = state.artifact;
   native.code = {state.source.generate("native")};
@@ -64,7 +64,7 @@ void fold_prepares(ExecutableState& state, Snapshot& snapshot) {
 
     ExecutableState::Shared& shared = state.shared();
     Workspace workspace(shared.library, prepare.arena_bytes, thread_pool::default_threads());
-    Plan plan(prepare, shared.variables, workspace);
+    Executor plan(prepare, shared.variables, workspace);
     shared.prepared[i]->preparation.refresh<Lock>(prepare, state.bindings, /*is_shared=*/true,
                                                   [&] { plan.run({}, {}); });
     for (uint32_t index : prepare.writes) {

@@ -60,7 +60,7 @@ class CpuEngine : public Engine {
   bool flush_subnormals_;
   Workspace workspace_;
   std::vector<Variable> variables_;  // the bindings and the prepared ones
-  std::vector<Plan> entries_, prepares_;
+  std::vector<Executor> entries_, prepares_;
   std::vector<Preparation> own_preparations_;
   std::vector<Preparation*> preparations_;  // by prepare program: this context's or the executable's
 };

@@ -13,15 +13,15 @@ using artifact::Operand;
 using artifact::Overloaded;
 using artifact::Space;
 
-Workspace::Workspace(const Library& library, uint64_t arena_bytes, int threads)
+Workspace::Workspace(const LoadedImage& library, uint64_t arena_bytes, int threads)
     : library(library), threads(threads), arena(allocate(arena_bytes)) {
   // Prefetchers stay within a page, so whole pages keep them out of the next thread's scratch.
-  for (const Library::Kernel& kernel : library.kernels())
+  for (const LoadedImage::Kernel& kernel : library.kernels())
     scratch_stride = std::max(scratch_stride, round_up(kernel.scratch_bytes, 4096));
   scratch = allocate(scratch_stride * threads);
 }
 
-Plan::Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
+Executor::Executor(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
            bool is_entry)
     : workspace_(workspace), is_entry_(is_entry) {
   size_t operands = 0;
@@ -34,7 +34,7 @@ Plan::Plan(const artifact::Program& program, std::span<const Variable> variables
   for (uint32_t index : used_variables(program)) variables_.push_back(variables[index]);
 }
 
-Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable> variables) {
+Executor::Steps Executor::resolve(const artifact::Steps& steps, std::span<const Variable> variables) {
   Steps resolved;
   for (const artifact::Step& step : steps) {
     void* const* operands = addresses_.data() + addresses_.size();
@@ -49,7 +49,7 @@ Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable
     });
     const Overloaded translate{
         [&](const artifact::Launch& launch) -> Step {
-          const Library::Kernel& kernel = workspace_.library.kernels()[launch.kernel];
+          const LoadedImage::Kernel& kernel = workspace_.library.kernels()[launch.kernel];
           const thread_pool::Job job =
               thread_pool::cut_for(workspace_.threads,
                                    {kernel.function, operands, workspace_.status.words,
@@ -78,7 +78,7 @@ Plan::Steps Plan::resolve(const artifact::Steps& steps, std::span<const Variable
   return resolved;
 }
 
-uint32_t Plan::run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer) {
+uint32_t Executor::run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer) {
   // Before any step, so that a refusal cannot leave a run half done.
   if (threads_ > 1 && !workspace_.parallel_for) thread_pool::reserve(threads_);
   for (const Variable& variable : variables_) variable.storage();  // a GPU may have assigned it
@@ -106,19 +106,19 @@ uint32_t Plan::run(std::span<void* const> inputs, std::span<void* const> outputs
   return status;
 }
 
-bool Plan::agree(bool condition) const {
+bool Executor::agree(bool condition) const {
   workspace_.exchanger->agree(workspace_.status.words[0], workspace_.cancellation().exchange(0) != 0,
                               condition);
   return condition;
 }
 
-void Plan::launch(thread_pool::Job job) const {
+void Executor::launch(thread_pool::Job job) const {
   job.is_cancellable = may_cancel_;
   workspace_.parallel_for ? thread_pool::run_on(workspace_.parallel_for, job, threads_)
                           : thread_pool::run(job, threads_);
 }
 
-void Plan::execute(std::span<const Step> steps, const Observer& observer) const {
+void Executor::execute(std::span<const Step> steps, const Observer& observer) const {
   const auto holds = [](void* const* condition) { return *static_cast<const uint8_t*>(*condition) != 0; };
   const uint32_t& status = workspace_.status.words[0];
   Exchanger* exchanger = workspace_.exchanger;

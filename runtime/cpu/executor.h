@@ -18,7 +18,7 @@ namespace weft {
 
 /// The memory and threads that one stream's programs run with, one program at a time.
 struct Workspace {
-  Workspace(const Library& library, uint64_t arena_bytes, int threads);
+  Workspace(const LoadedImage& library, uint64_t arena_bytes, int threads);
 
   /// Not 0 once a cancellation has been asked for, until a run honours it.
   std::atomic_ref<uint32_t> cancellation() { return std::atomic_ref(status.words[1]); }
@@ -30,7 +30,7 @@ struct Workspace {
   } status;
   ParallelFor parallel_for;
   Exchanger* exchanger = nullptr;
-  const Library& library;
+  const LoadedImage& library;
   int threads;
   size_t scratch_stride = 0;
   std::shared_ptr<std::byte> arena, scratch;
@@ -38,13 +38,13 @@ struct Workspace {
 
 /// A verified program with its operands resolved to addresses. A run has only those of the inputs and outputs
 /// to fill in.
-class Plan {
+class Executor {
  public:
   /// `variables` are numbered as in the artifact. The program, their storage and the workspace must outlive
   /// the plan. Only an entry can be cancelled.
-  Plan(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
+  Executor(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
        bool is_entry = false);
-  Plan(Plan&&) = default;
+  Executor(Executor&&) = default;
 
   /// Runs the steps on memory that fits the signature. Returns the status word, or `Engine::cancelled`.
   uint32_t run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer = {});

@@ -39,12 +39,12 @@ void* open_image(std::span<const std::byte> image) {
 
 }  // namespace
 
-bool Library::runs_here(std::span<const artifact::Code> alternatives) {
+bool LoadedImage::runs_here(std::span<const artifact::Code> alternatives) {
   return alternatives.empty() || std::ranges::any_of(alternatives, is_runnable);
 }
 
 // Delegating makes the destructor run if loading throws.
-Library::Library(std::span<const artifact::Code> alternatives) : Library() {
+LoadedImage::LoadedImage(std::span<const artifact::Code> alternatives) : LoadedImage() {
   if (!runs_here(alternatives)) {
     std::vector<std::string_view> levels;
     for (const artifact::Code& code : alternatives) levels.push_back(code.level);
@@ -55,7 +55,7 @@ Library::Library(std::span<const artifact::Code> alternatives) : Library() {
   if (code != alternatives.end() && !code->kernels.empty()) load(*code);
 }
 
-void Library::load(const artifact::Code& code) {
+void LoadedImage::load(const artifact::Code& code) {
   handle_ = open_image(code.image);
   for (const artifact::Kernel& kernel : code.kernels) {
     void* address = dlsym(handle_, kernel.symbol.c_str());
@@ -66,7 +66,7 @@ void Library::load(const artifact::Code& code) {
   }
 }
 
-Library::~Library() {
+LoadedImage::~LoadedImage() {
   if (handle_ != nullptr) dlclose(handle_);
 }
 

@@ -9,7 +9,7 @@
 namespace weft {
 
 /// An artifact's machine code, loaded into the process for as long as this object lives.
-class Library {
+class LoadedImage {
  public:
   struct Kernel {
     artifact::KernelFunction function;
@@ -22,15 +22,15 @@ class Library {
   static bool runs_here(std::span<const artifact::Code> alternatives);
 
   /// Loads the first alternative that this processor runs. Throws if there is none.
-  explicit Library(std::span<const artifact::Code> alternatives);
-  Library(const Library&) = delete;
-  Library& operator=(const Library&) = delete;
-  ~Library();
+  explicit LoadedImage(std::span<const artifact::Code> alternatives);
+  LoadedImage(const LoadedImage&) = delete;
+  LoadedImage& operator=(const LoadedImage&) = delete;
+  ~LoadedImage();
 
   const std::vector<Kernel>& kernels() const { return kernels_; }
 
  private:
-  Library() = default;
+  LoadedImage() = default;
   void load(const artifact::Code& code);
 
   void* handle_ = nullptr;

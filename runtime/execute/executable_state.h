@@ -24,7 +24,7 @@ struct detail::ExecutableState {
   struct Shared {
     explicit Shared(const ExecutableState& state);
 
-    Library library;
+    LoadedImage library;
     /// The bindings and the results of the shared prepare programs. Other results are placeholders.
     std::vector<Variable> variables;
     std::vector<std::shared_ptr<Prepared>> prepared;  ///< by prepare program; null unless it is shared

@@ -122,7 +122,7 @@ class GpuEngine : public Engine {
       for (uint32_t index : program.writes)
         if (const uint64_t bytes = artifact_.variables[index].type.bytes(); bytes > 0)
           workspace_.stream->zero(workspace_.variables[index], bytes);
-      gpu::Plan(workspace_, program, unobserved_).enqueue(program.steps);
+      gpu::Executor(workspace_, program, unobserved_).enqueue(program.steps);
     };
     preparation.refresh<gpu::DriverLock>(
         program, bindings_, is_shared, [&] { is_shared ? workspace_.stream->complete(enqueue) : enqueue(); });
@@ -131,7 +131,7 @@ class GpuEngine : public Engine {
   /// Another thread can spoil a capture, and a graph that is built then serves in its place.
   void make_graph(const Program& program, Replay& replay, bool captures) try {
     replay.is_wanted = false;
-    const auto enqueue = [&] { gpu::Plan(workspace_, program, unobserved_).enqueue(program.steps); };
+    const auto enqueue = [&] { gpu::Executor(workspace_, program, unobserved_).enqueue(program.steps); };
     replay.graph = captures ? workspace_.stream->capture(enqueue) : workspace_.stream->build_graph(enqueue);
   } catch (const Error& error) {
     log_message(LogLevel::warning,
@@ -155,13 +155,13 @@ class GpuEngine : public Engine {
     }
     const std::span steps(program.steps);
     const size_t cancellable = cancellable_steps(program);
-    gpu::Plan first(workspace_, program, observer, &cancellation_);
+    gpu::Executor first(workspace_, program, observer, &cancellation_);
     first.enqueue(steps.first(cancellable));
     if (first.is_shared())
       first.agree(true);
     else if (cancellation_)
       return false;
-    gpu::Plan(workspace_, program, observer).enqueue(steps.subspan(cancellable));
+    gpu::Executor(workspace_, program, observer).enqueue(steps.subspan(cancellable));
     return true;
   }
 
@@ -189,7 +189,7 @@ class GpuEngine : public Engine {
     // Before any download, which holds the host up unless it is to page-locked memory.
     workspace_.ports.upload_ahead();
     workspace_.ports.download(program.signature, outputs);
-    gpu::Plan(workspace_, program, observer).request_status();
+    gpu::Executor(workspace_, program, observer).request_status();
     return true;
   }
 

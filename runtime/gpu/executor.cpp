@@ -82,13 +82,13 @@ std::optional<double> Workspace::replayed_launches(const Steps& steps) const {
   return total;
 }
 
-void Plan::request_status() {
+void Executor::request_status() {
   if (!program_.checks.empty())
     stream_.download(workspace_.status->address(),
                      std::as_writable_bytes(std::span(&workspace_.status_word, 1)));
 }
 
-bool Plan::agree(bool condition) {
+bool Executor::agree(bool condition) {
   request_status();
   stream_.wait();
   workspace_.exchanges->exchanger().agree(
@@ -96,17 +96,17 @@ bool Plan::agree(bool condition) {
   return condition;
 }
 
-bool Plan::holds(const Operand& condition) {
+bool Executor::holds(const Operand& condition) {
   stream_.download(workspace_.address_of(condition), {&workspace_.condition, 1});
   stream_.wait();
   return workspace_.condition != std::byte{0};
 }
 
-void Plan::observe(const Step& step, const auto& action) {
+void Executor::observe(const Step& step, const auto& action) {
   observer_ ? workspace_.timeline.time(step, observer_, action) : action();
 }
 
-void Plan::launch(const Launch& launch) {
+void Executor::launch(const Launch& launch) {
   const Kernel& kernel = workspace_.code.kernels[launch.kernel];
   if (kernel.tasks == 0) return;
   workspace_.operands.clear();
@@ -117,7 +117,7 @@ void Plan::launch(const Launch& launch) {
                    phase);
 }
 
-void Plan::enqueue(std::span<const Step> steps) {
+void Executor::enqueue(std::span<const Step> steps) {
   for (const Step& step : steps) {
     if (is_cancelled()) return;
     const Overloaded perform{

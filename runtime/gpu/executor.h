@@ -55,10 +55,10 @@ struct Workspace {
 
 /// Puts steps of a verified program on the workspace's stream. It waits only for a condition, or as its
 /// timeline does.
-class Plan {
+class Executor {
  public:
   /// It stops between two steps once a `cancellation` is set.
-  Plan(Workspace& workspace, const artifact::Program& program, const Observer& observer,
+  Executor(Workspace& workspace, const artifact::Program& program, const Observer& observer,
        std::atomic<bool>* cancellation = nullptr)
       : workspace_(workspace),
         stream_(*workspace.stream),

@@ -57,7 +57,7 @@ TEST_CASE("the driver refuses a cooperative grid that does not fit, and too much
   gpu::cuda::Context* context = nullptr;
   Image* image = nullptr;
   gpu::cuda::Function *small = nullptr, *large = nullptr;
-  Queue* stream = nullptr;
+  CuStream* stream = nullptr;
   Pointer memory = 0;
   REQUIRE(cu.retain_context(&context, 0) + cu.push_context(context) == 0);
   REQUIRE(cu.load_module(&image, binary.c_str()) + cu.create_stream(&stream, 0) + cu.allocate(&memory, 64) ==

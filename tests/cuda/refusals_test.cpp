@@ -34,8 +34,8 @@ struct Bench {
 
   const DriverApi& cu = driver();
   Context* context = nullptr;
-  Queue* stream = nullptr;
-  Marker *first = nullptr, *second = nullptr;
+  CuStream* stream = nullptr;
+  CuEvent *first = nullptr, *second = nullptr;
   Pointer memory = 0;
 };
 
@@ -101,7 +101,7 @@ TEST_CASE("events tell the time only once they are reached") {
   const Bench b;
   float time = -1;
   CHECK(b.cu.milliseconds_between(&time, b.first, b.second) == invalid_handle);
-  for (Marker* event : {b.first, b.second}) REQUIRE(b.cu.record_event(event, b.stream) == 0);
+  for (CuEvent* event : {b.first, b.second}) REQUIRE(b.cu.record_event(event, b.stream) == 0);
   CHECK(b.cu.milliseconds_between(&time, b.first, b.second) == not_ready);
   REQUIRE(b.cu.synchronize(b.stream) == 0);
   CHECK(b.cu.milliseconds_between(&time, b.first, b.second) == 0);

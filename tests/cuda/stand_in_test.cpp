@@ -201,7 +201,7 @@ TEST_CASE("the driver wants a current context, hides its memory, and works only 
   const DriverApi& cu = driver();
   gpu::cuda::Context* context = nullptr;
   Pointer pointer = 0;
-  Queue* stream = nullptr;
+  CuStream* stream = nullptr;
   run("", 1);
   CHECK(cu.allocate(&pointer, 4) == 201);  // the runtime has left none
   REQUIRE(cu.retain_context(&context, 0) + cu.push_context(context) == 0);

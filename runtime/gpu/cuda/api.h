@@ -12,10 +12,10 @@
 namespace weft::gpu::cuda {
 
 struct Context;
-struct Queue;
+struct CuStream;
 struct Image;
 struct Function;
-struct Marker;
+struct CuEvent;
 struct Graph;
 struct Node;
 struct RunnableGraph;
@@ -102,17 +102,17 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(find_function, cuModuleGetFunction, Status(Function**, Image*, const char*))                             \
   X(function_attribute, cuFuncGetAttribute, Status(int*, int, Function*))                                    \
   X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                                 \
-  X(create_stream, cuStreamCreate, Status(Queue**, unsigned))                                                \
-  X(destroy_stream, cuStreamDestroy_v2, Status(Queue*))                                                      \
-  X(synchronize, cuStreamSynchronize, Status(Queue*))                                                        \
-  X(launch_host_function, cuLaunchHostFunc, Status(Queue*, void (*)(void*), void*))                          \
-  X(create_event, cuEventCreate, Status(Marker**, unsigned))                                                 \
-  X(destroy_event, cuEventDestroy_v2, Status(Marker*))                                                       \
-  X(record_event, cuEventRecord, Status(Marker*, Queue*))                                                    \
-  X(await_event, cuStreamWaitEvent, Status(Queue*, Marker*, unsigned))                                       \
-  X(milliseconds_between, cuEventElapsedTime, Status(float*, Marker*, Marker*))                              \
-  X(begin_capture, cuStreamBeginCapture_v2, Status(Queue*, int))                                             \
-  X(end_capture, cuStreamEndCapture, Status(Queue*, Graph**))                                                \
+  X(create_stream, cuStreamCreate, Status(CuStream**, unsigned))                                                \
+  X(destroy_stream, cuStreamDestroy_v2, Status(CuStream*))                                                      \
+  X(synchronize, cuStreamSynchronize, Status(CuStream*))                                                        \
+  X(launch_host_function, cuLaunchHostFunc, Status(CuStream*, void (*)(void*), void*))                          \
+  X(create_event, cuEventCreate, Status(CuEvent**, unsigned))                                                 \
+  X(destroy_event, cuEventDestroy_v2, Status(CuEvent*))                                                       \
+  X(record_event, cuEventRecord, Status(CuEvent*, CuStream*))                                                    \
+  X(await_event, cuStreamWaitEvent, Status(CuStream*, CuEvent*, unsigned))                                       \
+  X(milliseconds_between, cuEventElapsedTime, Status(float*, CuEvent*, CuEvent*))                              \
+  X(begin_capture, cuStreamBeginCapture_v2, Status(CuStream*, int))                                             \
+  X(end_capture, cuStreamEndCapture, Status(CuStream*, Graph**))                                                \
   X(create_graph, cuGraphCreate, Status(Graph**, unsigned))                                                  \
   X(add_kernel_node, cuGraphAddKernelNode_v2,                                                                \
     Status(Node**, Graph*, Node* const*, size_t, const KernelNode*))                                         \
@@ -121,16 +121,16 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(destroy_graph, cuGraphDestroy, Status(Graph*))                                                           \
   X(instantiate, cuGraphInstantiateWithFlags, Status(RunnableGraph**, Graph*, unsigned long long))           \
   X(destroy_runnable, cuGraphExecDestroy, Status(RunnableGraph*))                                            \
-  X(launch_graph, cuGraphLaunch, Status(RunnableGraph*, Queue*))                                             \
-  X(upload, cuMemcpyHtoDAsync_v2, Status(Pointer, const void*, size_t, Queue*))                              \
-  X(download, cuMemcpyDtoHAsync_v2, Status(void*, Pointer, size_t, Queue*))                                  \
-  X(copy, cuMemcpyDtoDAsync_v2, Status(Pointer, Pointer, size_t, Queue*))                                    \
-  X(fill, cuMemsetD8Async, Status(Pointer, unsigned char, size_t, Queue*))                                   \
+  X(launch_graph, cuGraphLaunch, Status(RunnableGraph*, CuStream*))                                             \
+  X(upload, cuMemcpyHtoDAsync_v2, Status(Pointer, const void*, size_t, CuStream*))                              \
+  X(download, cuMemcpyDtoHAsync_v2, Status(void*, Pointer, size_t, CuStream*))                                  \
+  X(copy, cuMemcpyDtoDAsync_v2, Status(Pointer, Pointer, size_t, CuStream*))                                    \
+  X(fill, cuMemsetD8Async, Status(Pointer, unsigned char, size_t, CuStream*))                                   \
   X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, Status(int*, Function*, int, size_t))      \
   X(launch_cooperative, cuLaunchCooperativeKernel,                                                           \
-    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Queue*, void**)) \
+    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*, void**)) \
   X(launch, cuLaunchKernel,                                                                                  \
-    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Queue*, void**,  \
+    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*, void**,  \
            void**))
 
 #define WEFT_NVRTC_FUNCTIONS(X)                                                               \
@@ -153,7 +153,7 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(error_text, cublasGetStatusString, const char*(Status))                                                 \
   X(create, cublasCreate_v2, Status(Blas**))                                                                \
   X(destroy, cublasDestroy_v2, Status(Blas*))                                                               \
-  X(set_stream, cublasSetStream_v2, Status(Blas*, Queue*))                                                  \
+  X(set_stream, cublasSetStream_v2, Status(Blas*, CuStream*))                                                  \
   X(set_workspace, cublasSetWorkspace_v2, Status(Blas*, void*, size_t))                                     \
   X(set_math, cublasSetMathMode, Status(Blas*, int))                                                        \
   X(gemm, cublasGemmStridedBatchedEx,                                                                       \

@@ -62,7 +62,7 @@ WEFT_CUBLAS_LT_CONSTANTS(WEFT_CUDA_CONSTANT)
            int*))                                                                                          \
   X(multiply, cublasLtMatmul,                                                                              \
     Status(Lt*, LtProduct*, const void*, const void*, LtLayout*, const void*, LtLayout*, const void*,      \
-           const void*, LtLayout*, void*, LtLayout*, const LtAlgorithm*, void*, size_t, Queue*))
+           const void*, LtLayout*, void*, LtLayout*, const LtAlgorithm*, void*, size_t, CuStream*))
 
 struct CublasLtApi {
   SharedLibrary library;

@@ -77,7 +77,7 @@ Work plan_convolution(Libraries& libraries, const Convolution& convolution,
     load_dependencies(api);
     Handle<Dnn> dnn = libraries.make(api, api.create, api.destroy);
     [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
-    libraries.require(api, "start", api.set_stream, dnn.get(), libraries.queue);
+    libraries.require(api, "start", api.set_stream, dnn.get(), libraries.stream);
     libraries.dnn = std::move(dnn);
   }
   const auto d = std::make_shared<Description>(libraries, convolution);

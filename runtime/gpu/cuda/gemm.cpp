@@ -62,7 +62,7 @@ class LtCall {
     libraries_.require(api_, "multiply matrices", api_.multiply, libraries_.lt.get(), product_.get(),
                        scale_factor(f32, 1), a_.start, a_.layout.get(), b_.start, b_.layout.get(),
                        scale_factor(f32, 0), d_.start, d_.layout.get(), d_.start, d_.layout.get(),
-                       &chosen_.algorithm, libraries_.workspace(), chosen_.workspace_bytes, libraries_.queue);
+                       &chosen_.algorithm, libraries_.workspace(), chosen_.workspace_bytes, libraries_.stream);
   }
 
  private:
@@ -129,7 +129,7 @@ Work plan_gemm(Libraries& libraries, const Gemm& gemm, std::span<const Address> 
     // A handle to one stream gives the same bits on every run. Partial sums keep their width.
     Handle<Blas> blas = libraries.make(api, api.create, api.destroy);
     [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
-    libraries.require(api, "start", api.set_stream, blas.get(), libraries.queue);
+    libraries.require(api, "start", api.set_stream, blas.get(), libraries.stream);
     // Without one it would allocate inside a captured graph. Setting the stream resets it, so that comes
     // first.
     libraries.blas_workspace = libraries.primary.allocate(most_workspace);

@@ -6,7 +6,7 @@
 namespace weft::gpu::cuda {
 namespace {
 
-Work build_graph(Primary primary, Queue* queue, std::span<const Operation> operations) {
+Work build_graph(Primary primary, CuStream* stream, std::span<const Operation> operations) {
   Graph* graph = nullptr;
   primary.require("create a graph", driver().create_graph, &graph, 0);
   const Handle<Graph> owner = primary.own(graph, driver().destroy_graph);
@@ -16,27 +16,27 @@ Work build_graph(Primary primary, Queue* queue, std::span<const Operation> opera
     primary.require("add to a graph", operation.add_node, &last, graph, before ? &before : nullptr,
                     before ? 1 : 0);
   }
-  return instantiate(primary, queue, graph);
+  return instantiate(primary, stream, graph);
 }
 
 }  // namespace
 
-Work instantiate(Primary primary, Queue* queue, Graph* graph) {
+Work instantiate(Primary primary, CuStream* stream, Graph* graph) {
   RunnableGraph* made = nullptr;
   primary.require("instantiate a graph", driver().instantiate, &made, graph, 0);
-  return [primary, queue, runnable = std::shared_ptr(primary.own(made, driver().destroy_runnable))] {
-    primary.require("launch a graph", driver().launch_graph, runnable.get(), queue);
+  return [primary, stream, runnable = std::shared_ptr(primary.own(made, driver().destroy_runnable))] {
+    primary.require("launch a graph", driver().launch_graph, runnable.get(), stream);
   };
 }
 
-Work build_graphs(Primary primary, Queue* queue, const std::vector<Operation>& operations) {
+Work build_graphs(Primary primary, CuStream* stream, const std::vector<Operation>& operations) {
   std::vector<Work> parts;
   for (auto first = operations.begin(); first != operations.end();) {
     const auto end =
         std::find_if(first, operations.end(), [](const Operation& each) { return !each.add_node; });
     // A graph of one node would save no launch.
     if (end - first > 1)
-      parts.push_back(build_graph(primary, queue, {std::exchange(first, end), end}));
+      parts.push_back(build_graph(primary, stream, {std::exchange(first, end), end}));
     else
       parts.push_back(first++->enqueue);
   }

@@ -16,9 +16,9 @@ struct Operation {
 };
 
 /// A graph as one launch on the stream.
-Work instantiate(Primary primary, Queue* queue, Graph* graph);
+Work instantiate(Primary primary, CuStream* stream, Graph* graph);
 
 /// The operations in order, with each run of those that have nodes as one graph.
-Work build_graphs(Primary primary, Queue* queue, const std::vector<Operation>& operations);
+Work build_graphs(Primary primary, CuStream* stream, const std::vector<Operation>& operations);
 
 }  // namespace weft::gpu::cuda

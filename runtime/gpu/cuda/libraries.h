@@ -39,7 +39,7 @@ struct Libraries {
   void* workspace() const { return memory ? device_pointer(memory->address()) : nullptr; }
 
   Primary primary;
-  Queue* queue;
+  CuStream* stream;
   std::unique_ptr<Buffer> blas_workspace;  ///< apart from `memory`, since the handle keeps its address
   Handle<Blas> blas;
   Handle<Lt> lt;

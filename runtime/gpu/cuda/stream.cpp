@@ -11,47 +11,47 @@ namespace weft::gpu::cuda {
 namespace {
 
 /// It does not wait for the default stream, which is other libraries'.
-Handle<Queue> new_queue(Primary primary) {
-  Queue* queue = nullptr;
-  primary.require("create a stream", driver().create_stream, &queue, stream_non_blocking);
-  return primary.own(queue, driver().destroy_stream);
+Handle<CuStream> new_stream(Primary primary) {
+  CuStream* stream = nullptr;
+  primary.require("create a stream", driver().create_stream, &stream, stream_non_blocking);
+  return primary.own(stream, driver().destroy_stream);
 }
 
 class CudaEvent : public Event {
  public:
   explicit CudaEvent(Primary primary) : primary_(primary) {
-    Marker* marker = nullptr;
-    primary_.require("create an event", driver().create_event, &marker, 0);
-    marker_ = primary_.own(marker, driver().destroy_event);
+    CuEvent* handle = nullptr;
+    primary_.require("create an event", driver().create_event, &handle, 0);
+    handle_ = primary_.own(handle, driver().destroy_event);
   }
 
-  static Marker* marker_of(const Event& event) { return static_cast<const CudaEvent&>(event).marker_.get(); }
+  static CuEvent* handle_of(const Event& event) { return static_cast<const CudaEvent&>(event).handle_.get(); }
 
   double seconds_since(const Event& earlier) const override {
     float milliseconds = 0;
-    primary_.require("read its clock", driver().milliseconds_between, &milliseconds, marker_of(earlier),
-                     marker_.get());
+    primary_.require("read its clock", driver().milliseconds_between, &milliseconds, handle_of(earlier),
+                     handle_.get());
     return milliseconds * 1e-3;
   }
 
  private:
   Primary primary_;
-  Handle<Marker> marker_;
+  Handle<CuEvent> handle_;
 };
 
 class CudaStream : public Stream {
  public:
-  explicit CudaStream(Primary primary) : primary_(primary), queue_(new_queue(primary)) {}
+  explicit CudaStream(Primary primary) : primary_(primary), stream_(new_stream(primary)) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
-    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), queue_.get());
+    primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), stream_.get());
   }
   void download(Address from, std::span<std::byte> to) override {
-    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), queue_.get());
+    primary_.require("download", cu_.download, to.data(), pointer_to(from), to.size(), stream_.get());
   }
   void copy(Address from, Address to, uint64_t bytes) override {
     if (!recorded_)
-      return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, queue_.get());
+      return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, stream_.get());
     const auto side = [](Address at) {
       return CopyNode::Side{.memory_type = device_memory_type, .device = pointer_to(at)};
     };
@@ -61,7 +61,7 @@ class CudaStream : public Stream {
     recorded_->push_back({[=, this] { copy(from, to, bytes); }, add_node});
   }
   void zero(Address to, uint64_t bytes) override {
-    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, queue_.get());
+    primary_.require("clear memory", cu_.fill, pointer_to(to), 0, bytes, stream_.get());
   }
 
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
@@ -85,25 +85,25 @@ class CudaStream : public Stream {
       return;
     }
     const auto start = [&](auto entry, auto... more) {
-      return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, queue_.get(),
+      return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, stream_.get(),
                            parameters_of(*kernel, operands, status, phase), more...);
     };
     const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
     if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
   }
 
-  void wait() override { primary_.require("finish its work", cu_.synchronize, queue_.get()); }
+  void wait() override { primary_.require("finish its work", cu_.synchronize, stream_.get()); }
 
   std::unique_ptr<Event> new_event() override { return std::make_unique<CudaEvent>(primary_); }
   void record(Event& event) override {
-    primary_.require("record an event", cu_.record_event, CudaEvent::marker_of(event), queue_.get());
+    primary_.require("record an event", cu_.record_event, CudaEvent::handle_of(event), stream_.get());
   }
   void pause() override {
     const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
-    primary_.require("pause", cu_.launch_host_function, queue_.get(), +sleep, nullptr);
+    primary_.require("pause", cu_.launch_host_function, stream_.get(), +sleep, nullptr);
   }
   void await(const Event& event) override {
-    primary_.require("wait for an event", cu_.await_event, queue_.get(), CudaEvent::marker_of(event), 0);
+    primary_.require("wait for an event", cu_.await_event, stream_.get(), CudaEvent::handle_of(event), 0);
   }
 
   Work plan(const artifact::Step& call, std::span<const Address> operands) override {
@@ -116,16 +116,16 @@ class CudaStream : public Stream {
         this, [](CudaStream* stream) { stream->recorded_ = nullptr; });
     recorded_ = &operations;
     enqueue();
-    return build_graphs(primary_, queue_.get(), operations);
+    return build_graphs(primary_, stream_.get(), operations);
   }
 
   Work capture(const std::function<void()>& enqueue) override {
     // In this mode other threads may go on allocating.
-    primary_.require("begin a capture", cu_.begin_capture, queue_.get(), capture_thread_local);
+    primary_.require("begin a capture", cu_.begin_capture, stream_.get(), capture_thread_local);
     Handle<Graph> graph;
     const auto end = [&] {
       Graph* captured = nullptr;
-      const Status status = primary_.call(cu_.end_capture, queue_.get(), &captured);
+      const Status status = primary_.call(cu_.end_capture, stream_.get(), &captured);
       graph = primary_.own(captured, cu_.destroy_graph);
       return status;
     };
@@ -136,7 +136,7 @@ class CudaStream : public Stream {
       throw;
     }
     check(end(), primary_.device, "capture a graph");
-    return instantiate(primary_, queue_.get(), graph.get());
+    return instantiate(primary_, stream_.get(), graph.get());
   }
 
  private:
@@ -163,8 +163,8 @@ class CudaStream : public Stream {
 
   const DriverApi& cu_ = driver();
   Primary primary_;
-  Handle<Queue> queue_;
-  Libraries libraries_{primary_, queue_.get()};
+  Handle<CuStream> stream_;
+  Libraries libraries_{primary_, stream_.get()};
   std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
   uint32_t phase_ = 0;
   std::vector<void*> parameters_;

@@ -12,7 +12,7 @@ namespace weft::gpu::opencl {
 struct PlatformId;
 struct DeviceId;
 struct Context;
-struct Queue;
+struct CommandQueue;
 struct Memory;
 struct Program;
 struct Kernel;
@@ -88,8 +88,8 @@ WEFT_OPENCL_CONSTANTS(WEFT_OPENCL_CONSTANT)
   X(create_context, clCreateContext,                                                                         \
     Context*(const intptr_t*, uint32_t, DeviceId* const*, void (*)(const char*, const void*, size_t, void*), \
              void*, Status*))                                                                                \
-  X(create_queue, clCreateCommandQueue, Queue*(Context*, DeviceId*, uint64_t, Status*))                      \
-  X(release_queue, clReleaseCommandQueue, Status(Queue*))                                                    \
+  X(create_queue, clCreateCommandQueue, CommandQueue*(Context*, DeviceId*, uint64_t, Status*))                      \
+  X(release_queue, clReleaseCommandQueue, Status(CommandQueue*))                                                    \
   X(create_buffer, clCreateBuffer, Memory*(Context*, uint64_t, size_t, void*, Status*))                      \
   X(release_buffer, clReleaseMemObject, Status(Memory*))                                                     \
   X(program_from_source, clCreateProgramWithSource,                                                          \
@@ -106,17 +106,17 @@ WEFT_OPENCL_CONSTANTS(WEFT_OPENCL_CONSTANT)
   X(set_argument, clSetKernelArg, Status(Kernel*, uint32_t, size_t, const void*))                            \
   X(release_kernel, clReleaseKernel, Status(Kernel*))                                                        \
   X(write, clEnqueueWriteBuffer,                                                                             \
-    Status(Queue*, Memory*, uint32_t, size_t, size_t, const void*, uint32_t, Event* const*, Event**))        \
+    Status(CommandQueue*, Memory*, uint32_t, size_t, size_t, const void*, uint32_t, Event* const*, Event**))        \
   X(read, clEnqueueReadBuffer,                                                                               \
-    Status(Queue*, Memory*, uint32_t, size_t, size_t, void*, uint32_t, Event* const*, Event**))              \
+    Status(CommandQueue*, Memory*, uint32_t, size_t, size_t, void*, uint32_t, Event* const*, Event**))              \
   X(copy, clEnqueueCopyBuffer,                                                                               \
-    Status(Queue*, Memory*, Memory*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))              \
+    Status(CommandQueue*, Memory*, Memory*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))              \
   X(launch, clEnqueueNDRangeKernel,                                                                          \
-    Status(Queue*, Kernel*, uint32_t, const size_t*, const size_t*, const size_t*, uint32_t, Event* const*,  \
+    Status(CommandQueue*, Kernel*, uint32_t, const size_t*, const size_t*, const size_t*, uint32_t, Event* const*,  \
            Event**))                                                                                         \
   X(fill, clEnqueueFillBuffer,                                                                               \
-    Status(Queue*, Memory*, const void*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))          \
-  X(finish, clFinish, Status(Queue*))
+    Status(CommandQueue*, Memory*, const void*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))          \
+  X(finish, clFinish, Status(CommandQueue*))
 
 struct Api {
   SharedLibrary library;

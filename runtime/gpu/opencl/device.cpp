@@ -73,7 +73,7 @@ struct OpenClModule : Module {
 
 class OpenClStream : public Stream {
  public:
-  OpenClStream(std::string_view device, Queue* queue)
+  OpenClStream(std::string_view device, CommandQueue* queue)
       : device_(device), queue_(own(queue, cl_.release_queue)) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
@@ -121,7 +121,7 @@ class OpenClStream : public Stream {
  private:
   const Api& cl_ = api();
   std::string_view device_;
-  Handle<Queue> queue_;
+  Handle<CommandQueue> queue_;
 };
 
 class OpenClDevice : public Device {
@@ -137,7 +137,7 @@ class OpenClDevice : public Device {
 
   std::unique_ptr<Stream> open_stream() override {
     Status status = 0;
-    Queue* queue = cl_.create_queue(context(), id_, 0, &status);
+    CommandQueue* queue = cl_.create_queue(context(), id_, 0, &status);
     check(status, info_.name, "create a queue");
     return std::make_unique<OpenClStream>(info_.name, queue);
   }

@@ -6,7 +6,7 @@
 
 struct weft::gpu::cuda::Blas {
   const Context* context;
-  Queue* stream = nullptr;
+  CuStream* stream = nullptr;
   Pointer workspace = 0;
   size_t workspace_bytes = 0;
 };
@@ -44,7 +44,7 @@ Status cublasDestroy_v2(Blas* blas) {
   });
 }
 
-Status cublasSetStream_v2(Blas* blas, Queue* stream) {
+Status cublasSetStream_v2(Blas* blas, CuStream* stream) {
   return guarded([&] {
     handle_of(blas).stream = &stream_of(stream);
     blas->workspace_bytes = 0;
@@ -73,7 +73,7 @@ Status cublasGemmStridedBatchedEx(Blas* blas, int operation_a, int operation_b, 
                                   long long stride_b, const void* beta, void* c, int type_c, int leading_c,
                                   long long stride_c, int batches, int compute, int algorithm) {
   return guarded([&] {
-    Queue& stream = stream_of(handle_of(blas).stream);
+    CuStream& stream = stream_of(handle_of(blas).stream);
     if (blas->workspace_bytes == 0)
       stream.expect_no_capture("cuBLAS has no workspace");
     else

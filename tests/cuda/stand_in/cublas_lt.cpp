@@ -194,7 +194,7 @@ Status cublasLtMatmulAlgoGetHeuristic(Lt* lt, LtProduct* product, LtLayout* a, L
 Status cublasLtMatmul(Lt* lt, LtProduct* description, const void* alpha, const void* a, LtLayout* a_layout,
                       const void* b, LtLayout* b_layout, const void* beta, const void* c, LtLayout* c_layout,
                       void* d, LtLayout* d_layout, const LtAlgorithm* algorithm, void* workspace,
-                      size_t workspace_bytes, Queue* stream) {
+                      size_t workspace_bytes, CuStream* stream) {
   return guarded([&] {
     expect_valid(lt, *description, {a_layout, b_layout, c_layout, d_layout});
     require(algorithm != nullptr, blas_not_supported, "the stand-in chooses no algorithm by itself");

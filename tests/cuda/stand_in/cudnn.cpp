@@ -25,7 +25,7 @@ struct Described : Counted {
 
 struct weft::gpu::cuda::Dnn : Counted {
   const Context* context = &current_context();
-  Queue* stream = nullptr;
+  CuStream* stream = nullptr;
 };
 
 struct weft::gpu::cuda::DnnTensor : Described {};
@@ -103,7 +103,7 @@ class Problem {
     return result == features && algorithm == dnn_implicit_gemm ? 0 : 4 * count(filter);
   }
 
-  void enqueue(Queue* stream, Role result, int algorithm, const std::array<const void*, 3>& pointers,
+  void enqueue(CuStream* stream, Role result, int algorithm, const std::array<const void*, 3>& pointers,
                void* workspace, size_t bytes, const void* alpha, const void* beta) const {
     require(alpha != nullptr && beta != nullptr, dnn_bad_parameter, "a scale factor is null");
     require(scale_at(beta, dtype_) == 0, dnn_not_supported, "the stand-in adds to no earlier result");
@@ -223,7 +223,7 @@ Status cudnnDestroyTensorDescriptor(DnnTensor* tensor) { return destroy(tensor);
 Status cudnnDestroyFilterDescriptor(DnnFilter* weights) { return destroy(weights); }
 Status cudnnDestroyConvolutionDescriptor(DnnConvolution* convolution) { return destroy(convolution); }
 
-Status cudnnSetStream(Dnn* dnn, Queue* stream) {
+Status cudnnSetStream(Dnn* dnn, CuStream* stream) {
   return guarded([&] { dnn->stream = &stream_of(stream); });
 }
 

@@ -20,7 +20,7 @@ struct Machine {
   bool is_initialized = false;
   weft::testing::CudaCounters counters;
   Context devices[3] = {{80}, {130}, {75}};
-  std::list<Queue> streams;
+  std::list<CuStream> streams;
   std::list<Image> images;
 };
 
@@ -52,7 +52,7 @@ auto find(std::list<Object>& objects, const Object* wanted) {
 
 /// What freeing memory and unloading a module do first.
 void drain_all() {
-  for (Queue& stream : machine().streams) stream.drain();
+  for (CuStream& stream : machine().streams) stream.drain();
 }
 
 }  // namespace
@@ -78,14 +78,14 @@ Context& current_context() {
   return *context_stack[context_depth - 1];
 }
 
-Queue& stream_of(Queue* stream) {
+CuStream& stream_of(CuStream* stream) {
   const Context& context = current_context();
   require(find(machine().streams, stream)->context == &context, invalid_handle,
           "the stream is of another context");
   return *stream;
 }
 
-std::list<Queue>& streams() { return machine().streams; }
+std::list<CuStream>& streams() { return machine().streams; }
 
 bool is_refused(std::string_view what) {
   const char* refused = std::getenv("WEFT_STAND_IN_REFUSES");
@@ -270,15 +270,15 @@ Status cuFuncSetAttribute(Function* function, int attribute, int value) {
   });
 }
 
-Status cuStreamCreate(Queue** stream, unsigned flags) {
+Status cuStreamCreate(CuStream** stream, unsigned flags) {
   return guarded([&] {
     require(flags <= stream_non_blocking, invalid_value, "the flags are unknown");
-    *stream = &machine().streams.emplace_back(Queue{&current_context()});
+    *stream = &machine().streams.emplace_back(CuStream{&current_context()});
     ++counters().objects;
   });
 }
 
-Status cuStreamDestroy_v2(Queue* stream) {
+Status cuStreamDestroy_v2(CuStream* stream) {
   return guarded([&] {
     stream_of(stream).drain();
     machine().streams.erase(find(machine().streams, stream));
@@ -286,7 +286,7 @@ Status cuStreamDestroy_v2(Queue* stream) {
   });
 }
 
-Status cuStreamSynchronize(Queue* stream) {
+Status cuStreamSynchronize(CuStream* stream) {
   return guarded([&] {
     stream_of(stream).expect_no_capture("a stream is waited for while it is captured");
     stream->drain();
@@ -295,22 +295,22 @@ Status cuStreamSynchronize(Queue* stream) {
   });
 }
 
-Status cuLaunchHostFunc(Queue* stream, void (*function)(void*), void* argument) {
+Status cuLaunchHostFunc(CuStream* stream, void (*function)(void*), void* argument) {
   return guarded([&] { stream_of(stream).enqueue([=] { function(argument); }); });
 }
 
-Status cuMemcpyHtoDAsync_v2(Pointer to, const void* from, size_t bytes, Queue* stream) {
+Status cuMemcpyHtoDAsync_v2(Pointer to, const void* from, size_t bytes, CuStream* stream) {
   return guarded([&] {
     stream_of(stream).enqueue([=, to = resolve(to, bytes)] { std::memcpy(to, from, bytes); });
     counters().bytes_up += bytes;
     if (!is_pinned(from, bytes)) return;
     counters().bytes_pinned += bytes;
-    const auto is_busy = [&](const Queue& other) { return &other != stream && !other.pending.empty(); };
+    const auto is_busy = [&](const CuStream& other) { return &other != stream && !other.pending.empty(); };
     if (std::ranges::any_of(machine().streams, is_busy)) counters().bytes_overlapped += bytes;
   });
 }
 
-Status cuMemcpyDtoHAsync_v2(void* to, Pointer from, size_t bytes, Queue* stream) {
+Status cuMemcpyDtoHAsync_v2(void* to, Pointer from, size_t bytes, CuStream* stream) {
   return guarded([&] {
     stream_of(stream).enqueue([=, from = resolve(from, bytes)] { std::memcpy(to, from, bytes); });
     counters().bytes_down += bytes;
@@ -318,7 +318,7 @@ Status cuMemcpyDtoHAsync_v2(void* to, Pointer from, size_t bytes, Queue* stream)
   });
 }
 
-Status cuMemcpyDtoDAsync_v2(Pointer to, Pointer from, size_t bytes, Queue* stream) {
+Status cuMemcpyDtoDAsync_v2(Pointer to, Pointer from, size_t bytes, CuStream* stream) {
   return guarded([&] {
     require(std::max(to, from) - std::min(to, from) >= bytes, invalid_value, "the ranges overlap");
     stream_of(stream).enqueue(
@@ -326,7 +326,7 @@ Status cuMemcpyDtoDAsync_v2(Pointer to, Pointer from, size_t bytes, Queue* strea
   });
 }
 
-Status cuMemsetD8Async(Pointer to, unsigned char value, size_t bytes, Queue* stream) {
+Status cuMemsetD8Async(Pointer to, unsigned char value, size_t bytes, CuStream* stream) {
   return guarded(
       [&] { stream_of(stream).enqueue([=, to = resolve(to, bytes)] { std::memset(to, value, bytes); }); });
 }
@@ -342,7 +342,7 @@ Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Function* functi
 
 Status cuLaunchCooperativeKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                  unsigned block_x, unsigned block_y, unsigned block_z,
-                                 unsigned dynamic_shared_bytes, Queue* stream, void** parameters) {
+                                 unsigned dynamic_shared_bytes, CuStream* stream, void** parameters) {
   return guarded([&] {
     require(dynamic_shared_bytes == 0, invalid_value, "the stand-in has no dynamic shared memory");
     stream_of(stream).enqueue(prepare_launch(*function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
@@ -351,7 +351,7 @@ Status cuLaunchCooperativeKernel(Function* function, unsigned grid_x, unsigned g
 }
 
 Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                      unsigned block_y, unsigned block_z, unsigned dynamic_shared_bytes, Queue* stream,
+                      unsigned block_y, unsigned block_z, unsigned dynamic_shared_bytes, CuStream* stream,
                       void** parameters, void** extra) {
   return guarded([&] {
     require(extra == nullptr, invalid_value, "the stand-in has no packed parameters");

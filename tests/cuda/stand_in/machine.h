@@ -74,7 +74,7 @@ struct weft::gpu::cuda::Context {
 
 /// Work is put off until something waits for it, which is the latest that a real stream may do it. Unlike a
 /// real fault, one here ends only the work that is queued behind it.
-struct weft::gpu::cuda::Queue {
+struct weft::gpu::cuda::CuStream {
   struct Capture {
     std::thread::id thread;
     std::vector<std::function<void()>> work;
@@ -108,8 +108,8 @@ weft::testing::CudaCounters& counters();
 /// The calling thread's. Throws if it has none.
 Context& current_context();
 /// Throws unless the stream exists and is of the current context.
-Queue& stream_of(Queue* stream);
-std::list<Queue>& streams();
+CuStream& stream_of(CuStream* stream);
+std::list<CuStream>& streams();
 /// For what allocates or frees: throws and spoils the capture, if this thread has begun one.
 void expect_thread_not_capturing();
 

@@ -11,10 +11,10 @@
 
 using namespace stand_in;
 
-struct weft::gpu::cuda::Marker : Counted {
+struct weft::gpu::cuda::CuEvent : Counted {
   /// One recording, which outlives the next for those that wait for it.
   struct Record {
-    Queue* stream;
+    CuStream* stream;
     bool is_captured;
     std::optional<std::chrono::steady_clock::time_point> time;
   };
@@ -42,13 +42,13 @@ struct weft::gpu::cuda::RunnableGraph : Counted {
   std::shared_ptr<std::vector<std::function<void()>>> work;
 };
 
-void Queue::enqueue(std::function<void()> work) {
+void CuStream::enqueue(std::function<void()> work) {
   if (!capture) return pending.push_back(std::move(work));
   require(!capture->is_invalid, capture_invalidated, "an earlier error has spoilt the capture");
   capture->work.push_back(std::move(work));
 }
 
-void Queue::drain(const std::function<bool()>& is_enough) {
+void CuStream::drain(const std::function<bool()>& is_enough) {
   try {
     while (!pending.empty() && !(is_enough && is_enough())) {
       const std::function<void()> work = std::move(pending.front());
@@ -61,14 +61,14 @@ void Queue::drain(const std::function<bool()>& is_enough) {
   }
 }
 
-void Queue::expect_no_capture(const char* reason, Code code) {
+void CuStream::expect_no_capture(const char* reason, Code code) {
   if (!capture) return;
   capture->is_invalid = true;
   throw Failure(code, reason);
 }
 
 void stand_in::expect_thread_not_capturing() {
-  for (Queue& stream : streams())
+  for (CuStream& stream : streams())
     if (stream.capture && stream.capture->thread == std::this_thread::get_id())
       stream.expect_no_capture("memory is allocated or freed during a capture");
 }
@@ -77,26 +77,26 @@ WEFT_CUDA_FUNCTIONS(STAND_IN_DECLARE)
 
 extern "C" {
 
-Status cuEventCreate(Marker** event, unsigned flags) {
+Status cuEventCreate(CuEvent** event, unsigned flags) {
   return guarded([&] {
     require(flags == 0, invalid_value, "the stand-in has no flags for events");
-    *event = new Marker;
+    *event = new CuEvent;
   });
 }
 
-Status cuEventDestroy_v2(Marker* event) {
+Status cuEventDestroy_v2(CuEvent* event) {
   return guarded([&] { delete event; });
 }
 
-Status cuEventRecord(Marker* event, Queue* stream) {
+Status cuEventRecord(CuEvent* event, CuStream* stream) {
   return guarded([&] {
     require(event->context == stream_of(stream).context, invalid_handle, "the event is of another context");
-    event->record = std::make_shared<Marker::Record>(Marker::Record{stream, stream->capture.has_value()});
+    event->record = std::make_shared<CuEvent::Record>(CuEvent::Record{stream, stream->capture.has_value()});
     stream->enqueue([record = event->record] { record->time = std::chrono::steady_clock::now(); });
   });
 }
 
-Status cuStreamWaitEvent(Queue* stream, Marker* event, unsigned flags) {
+Status cuStreamWaitEvent(CuStream* stream, CuEvent* event, unsigned flags) {
   return guarded([&] {
     stream_of(stream);
     require(flags == 0, invalid_value, "the stand-in has no flags for waiting");
@@ -104,15 +104,15 @@ Status cuStreamWaitEvent(Queue* stream, Marker* event, unsigned flags) {
     require(!event->record->is_captured, captured_event, "the stand-in joins no stream to a capture");
     stream->expect_no_capture("a captured stream waits for work outside the capture", capture_isolation);
     stream->enqueue([record = event->record] {
-      for (Queue& other : streams())
+      for (CuStream& other : streams())
         if (&other == record->stream) other.drain([&] { return record->time.has_value(); });
     });
   });
 }
 
-Status cuEventElapsedTime(float* milliseconds, Marker* begin, Marker* end) {
+Status cuEventElapsedTime(float* milliseconds, CuEvent* begin, CuEvent* end) {
   return guarded([&] {
-    const auto time_of = [](const Marker* event) {
+    const auto time_of = [](const CuEvent* event) {
       require(event->record != nullptr, invalid_handle, "an event was never recorded");
       require(!event->record->is_captured, captured_event, "an event was recorded in a capture");
       if (const auto time = event->record->time) return *time;
@@ -122,18 +122,18 @@ Status cuEventElapsedTime(float* milliseconds, Marker* begin, Marker* end) {
   });
 }
 
-Status cuStreamBeginCapture_v2(Queue* stream, int mode) {
+Status cuStreamBeginCapture_v2(CuStream* stream, int mode) {
   return guarded([&] {
     require(mode == capture_thread_local, invalid_value, "the stand-in has only the thread-local mode");
     require(!stream_of(stream).capture, illegal_state, "the stream is being captured already");
-    stream->capture = Queue::Capture{std::this_thread::get_id(), {}, is_refused("capture")};
+    stream->capture = CuStream::Capture{std::this_thread::get_id(), {}, is_refused("capture")};
   });
 }
 
-Status cuStreamEndCapture(Queue* stream, Graph** graph) {
+Status cuStreamEndCapture(CuStream* stream, Graph** graph) {
   return guarded([&] {
     *graph = nullptr;
-    std::optional<Queue::Capture> capture = std::exchange(stream_of(stream).capture, {});
+    std::optional<CuStream::Capture> capture = std::exchange(stream_of(stream).capture, {});
     if (!capture) throw Failure(illegal_state, "the stream is not being captured");
     require(capture->thread == std::this_thread::get_id(), capture_wrong_thread,
             "another thread began the capture");
@@ -192,7 +192,7 @@ Status cuGraphExecDestroy(RunnableGraph* runnable) {
   return guarded([&] { delete runnable; });
 }
 
-Status cuGraphLaunch(RunnableGraph* runnable, Queue* stream) {
+Status cuGraphLaunch(RunnableGraph* runnable, CuStream* stream) {
   return guarded([&] {
     require(runnable->context == stream_of(stream).context, invalid_value, "the graph is of another context");
     stream->expect_no_capture("a graph is launched into a capture");
