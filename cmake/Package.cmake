@@ -31,6 +31,7 @@ if(WEFT_COMPILER)
   foreach(component IN ITEMS compiler tools)
     install(EXPORT weft-${component} NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT ${component})
   endforeach()
+  install(EXPORT weft-onnx NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT compiler)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

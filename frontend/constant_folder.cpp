@@ -6,8 +6,8 @@ namespace weft::detail {
 
 ConstantFolder::ConstantFolder() : trace_(std::make_shared<Trace>()) {}
 
-std::optional<std::vector<Tensor>> ConstantFolder::operator()(const std::function<std::vector<Value>()>& build,
-                                                      int64_t most) const {
+std::optional<std::vector<Tensor>> ConstantFolder::operator()(
+    const std::function<std::vector<Value>()>& build, int64_t most) const {
   return trace_->fold(build, most);
 }
 

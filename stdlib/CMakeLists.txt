@@ -17,15 +17,21 @@ if(ZLIB_FOUND AND ICU_FOUND)
 endif()
 
 if(WEFT_COMPILER)
-  weft_library(weft
-    SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/layers.cpp nn/losses.cpp nn/module.cpp
-      nn/key_value_cache.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
-      optim/gradient_sums.cpp optim/lbfgs_history.cpp
-      optim/group.cpp optim/lbfgs.cpp optim/line_search.cpp optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp
-      optim/schedulers.cpp state/checkpoint.cpp
-    PUBLIC weft::frontend weft::onnx weft::data)
+  weft_library(nn
+    SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/key_value_cache.cpp nn/layers.cpp
+      nn/losses.cpp nn/module.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
+    PUBLIC weft::frontend weft::data)
+  weft_library(optim
+    SOURCES optim/gradient_sums.cpp optim/group.cpp optim/lbfgs.cpp optim/lbfgs_history.cpp optim/line_search.cpp
+      optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp optim/schedulers.cpp state/checkpoint.cpp
+    PUBLIC weft::frontend weft::data)
   add_subdirectory(ml)
   weft_precompile(weft_ml ../cmake/precompiled.h <weft/weft.h>)
-  weft_share_header(weft_ml weft_weft)
-  target_link_libraries(weft_weft PUBLIC weft::ml)
+  weft_share_header(weft_ml weft_nn weft_optim)
+
+  add_library(weft_weft INTERFACE)
+  add_library(weft::weft ALIAS weft_weft)
+  set_target_properties(weft_weft PROPERTIES EXPORT_NAME weft)
+  target_link_libraries(weft_weft INTERFACE weft::nn weft::optim weft::ml weft::onnx)
+  weft_install(weft_weft compiler onnx)
 endif()

@@ -13,6 +13,7 @@ target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
 weft_precompile(weft_onnx_import ../../cmake/precompiled.h ops/common.h)
 
 weft_library(onnx
+  EXPORT onnx
   SOURCES proto.cpp reader.cpp $<TARGET_OBJECTS:weft_onnx_import>
   PUBLIC weft::frontend
   PRIVATE onnx_proto weft::passes)

@@ -49,7 +49,8 @@ const Data& Datum::sequence() const {
 
 Tensor Datum::constant(std::string_view role) const {
   if (known() != nullptr) return *known();
-  if (const auto* variable = std::get_if<Variable>(&content)) return detail::ConstantFolder::value_of(*variable);
+  if (const auto* variable = std::get_if<Variable>(&content))
+    return detail::ConstantFolder::value_of(*variable);
   if (!std::holds_alternative<Value>(content)) reject(*this, "a tensor");
   throw ImportError(
       fmt::format("{} must be known at import, but {}", role,

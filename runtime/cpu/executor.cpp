@@ -21,8 +21,8 @@ Workspace::Workspace(const LoadedImage& library, uint64_t arena_bytes, int threa
   scratch = allocate(scratch_stride * threads);
 }
 
-Executor::Executor(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
-           bool is_entry)
+Executor::Executor(const artifact::Program& program, std::span<const Variable> variables,
+                   Workspace& workspace, bool is_entry)
     : workspace_(workspace), is_entry_(is_entry) {
   size_t operands = 0;
   for_each_step(program.steps, [&](const artifact::Step& step, int) {
@@ -78,7 +78,8 @@ Executor::Steps Executor::resolve(const artifact::Steps& steps, std::span<const 
   return resolved;
 }
 
-uint32_t Executor::run(std::span<void* const> inputs, std::span<void* const> outputs, const Observer& observer) {
+uint32_t Executor::run(std::span<void* const> inputs, std::span<void* const> outputs,
+                       const Observer& observer) {
   // Before any step, so that a refusal cannot leave a run half done.
   if (threads_ > 1 && !workspace_.parallel_for) thread_pool::reserve(threads_);
   for (const Variable& variable : variables_) variable.storage();  // a GPU may have assigned it

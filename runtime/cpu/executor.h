@@ -43,7 +43,7 @@ class Executor {
   /// `variables` are numbered as in the artifact. The program, their storage and the workspace must outlive
   /// the plan. Only an entry can be cancelled.
   Executor(const artifact::Program& program, std::span<const Variable> variables, Workspace& workspace,
-       bool is_entry = false);
+           bool is_entry = false);
   Executor(Executor&&) = default;
 
   /// Runs the steps on memory that fits the signature. Returns the status word, or `Engine::cancelled`.

@@ -59,7 +59,7 @@ class Executor {
  public:
   /// It stops between two steps once a `cancellation` is set.
   Executor(Workspace& workspace, const artifact::Program& program, const Observer& observer,
-       std::atomic<bool>* cancellation = nullptr)
+           std::atomic<bool>* cancellation = nullptr)
       : workspace_(workspace),
         stream_(*workspace.stream),
         program_(program),

@@ -80,58 +80,59 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
 
 /// X(name, symbol, signature). Where a header defines a name as one with a version, the plain symbol is
 /// obsolete; but the second version of cuEventElapsedTime is missing before CUDA 12.8.
-#define WEFT_CUDA_FUNCTIONS(X)                                                                               \
-  X(initialize, cuInit, Status(unsigned))                                                                    \
-  X(version, cuDriverGetVersion, Status(int*))                                                               \
-  X(error_name, cuGetErrorName, Status(Status, const char**))                                                \
-  X(error_text, cuGetErrorString, Status(Status, const char**))                                              \
-  X(device_count, cuDeviceGetCount, Status(int*))                                                            \
-  X(device, cuDeviceGet, Status(int*, int))                                                                  \
-  X(device_name, cuDeviceGetName, Status(char*, int, int))                                                   \
-  X(device_memory, cuDeviceTotalMem_v2, Status(size_t*, int))                                                \
-  X(device_attribute, cuDeviceGetAttribute, Status(int*, int, int))                                          \
-  X(retain_context, cuDevicePrimaryCtxRetain, Status(Context**, int))                                        \
-  X(push_context, cuCtxPushCurrent_v2, Status(Context*))                                                     \
-  X(pop_context, cuCtxPopCurrent_v2, Status(Context**))                                                      \
-  X(allocate, cuMemAlloc_v2, Status(Pointer*, size_t))                                                       \
-  X(free, cuMemFree_v2, Status(Pointer))                                                                     \
-  X(allocate_pinned, cuMemHostAlloc, Status(void**, size_t, unsigned))                                       \
-  X(free_pinned, cuMemFreeHost, Status(void*))                                                               \
-  X(load_module, cuModuleLoadData, Status(Image**, const void*))                                             \
-  X(unload_module, cuModuleUnload, Status(Image*))                                                           \
-  X(find_function, cuModuleGetFunction, Status(Function**, Image*, const char*))                             \
-  X(function_attribute, cuFuncGetAttribute, Status(int*, int, Function*))                                    \
-  X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                                 \
-  X(create_stream, cuStreamCreate, Status(CuStream**, unsigned))                                                \
-  X(destroy_stream, cuStreamDestroy_v2, Status(CuStream*))                                                      \
-  X(synchronize, cuStreamSynchronize, Status(CuStream*))                                                        \
-  X(launch_host_function, cuLaunchHostFunc, Status(CuStream*, void (*)(void*), void*))                          \
-  X(create_event, cuEventCreate, Status(CuEvent**, unsigned))                                                 \
-  X(destroy_event, cuEventDestroy_v2, Status(CuEvent*))                                                       \
-  X(record_event, cuEventRecord, Status(CuEvent*, CuStream*))                                                    \
-  X(await_event, cuStreamWaitEvent, Status(CuStream*, CuEvent*, unsigned))                                       \
-  X(milliseconds_between, cuEventElapsedTime, Status(float*, CuEvent*, CuEvent*))                              \
-  X(begin_capture, cuStreamBeginCapture_v2, Status(CuStream*, int))                                             \
-  X(end_capture, cuStreamEndCapture, Status(CuStream*, Graph**))                                                \
-  X(create_graph, cuGraphCreate, Status(Graph**, unsigned))                                                  \
-  X(add_kernel_node, cuGraphAddKernelNode_v2,                                                                \
-    Status(Node**, Graph*, Node* const*, size_t, const KernelNode*))                                         \
-  X(add_copy_node, cuGraphAddMemcpyNode,                                                                     \
-    Status(Node**, Graph*, Node* const*, size_t, const CopyNode*, Context*))                                 \
-  X(destroy_graph, cuGraphDestroy, Status(Graph*))                                                           \
-  X(instantiate, cuGraphInstantiateWithFlags, Status(RunnableGraph**, Graph*, unsigned long long))           \
-  X(destroy_runnable, cuGraphExecDestroy, Status(RunnableGraph*))                                            \
-  X(launch_graph, cuGraphLaunch, Status(RunnableGraph*, CuStream*))                                             \
-  X(upload, cuMemcpyHtoDAsync_v2, Status(Pointer, const void*, size_t, CuStream*))                              \
-  X(download, cuMemcpyDtoHAsync_v2, Status(void*, Pointer, size_t, CuStream*))                                  \
-  X(copy, cuMemcpyDtoDAsync_v2, Status(Pointer, Pointer, size_t, CuStream*))                                    \
-  X(fill, cuMemsetD8Async, Status(Pointer, unsigned char, size_t, CuStream*))                                   \
-  X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, Status(int*, Function*, int, size_t))      \
-  X(launch_cooperative, cuLaunchCooperativeKernel,                                                           \
-    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*, void**)) \
-  X(launch, cuLaunchKernel,                                                                                  \
-    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*, void**,  \
-           void**))
+#define WEFT_CUDA_FUNCTIONS(X)                                                                          \
+  X(initialize, cuInit, Status(unsigned))                                                               \
+  X(version, cuDriverGetVersion, Status(int*))                                                          \
+  X(error_name, cuGetErrorName, Status(Status, const char**))                                           \
+  X(error_text, cuGetErrorString, Status(Status, const char**))                                         \
+  X(device_count, cuDeviceGetCount, Status(int*))                                                       \
+  X(device, cuDeviceGet, Status(int*, int))                                                             \
+  X(device_name, cuDeviceGetName, Status(char*, int, int))                                              \
+  X(device_memory, cuDeviceTotalMem_v2, Status(size_t*, int))                                           \
+  X(device_attribute, cuDeviceGetAttribute, Status(int*, int, int))                                     \
+  X(retain_context, cuDevicePrimaryCtxRetain, Status(Context**, int))                                   \
+  X(push_context, cuCtxPushCurrent_v2, Status(Context*))                                                \
+  X(pop_context, cuCtxPopCurrent_v2, Status(Context**))                                                 \
+  X(allocate, cuMemAlloc_v2, Status(Pointer*, size_t))                                                  \
+  X(free, cuMemFree_v2, Status(Pointer))                                                                \
+  X(allocate_pinned, cuMemHostAlloc, Status(void**, size_t, unsigned))                                  \
+  X(free_pinned, cuMemFreeHost, Status(void*))                                                          \
+  X(load_module, cuModuleLoadData, Status(Image**, const void*))                                        \
+  X(unload_module, cuModuleUnload, Status(Image*))                                                      \
+  X(find_function, cuModuleGetFunction, Status(Function**, Image*, const char*))                        \
+  X(function_attribute, cuFuncGetAttribute, Status(int*, int, Function*))                               \
+  X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                            \
+  X(create_stream, cuStreamCreate, Status(CuStream**, unsigned))                                        \
+  X(destroy_stream, cuStreamDestroy_v2, Status(CuStream*))                                              \
+  X(synchronize, cuStreamSynchronize, Status(CuStream*))                                                \
+  X(launch_host_function, cuLaunchHostFunc, Status(CuStream*, void (*)(void*), void*))                  \
+  X(create_event, cuEventCreate, Status(CuEvent**, unsigned))                                           \
+  X(destroy_event, cuEventDestroy_v2, Status(CuEvent*))                                                 \
+  X(record_event, cuEventRecord, Status(CuEvent*, CuStream*))                                           \
+  X(await_event, cuStreamWaitEvent, Status(CuStream*, CuEvent*, unsigned))                              \
+  X(milliseconds_between, cuEventElapsedTime, Status(float*, CuEvent*, CuEvent*))                       \
+  X(begin_capture, cuStreamBeginCapture_v2, Status(CuStream*, int))                                     \
+  X(end_capture, cuStreamEndCapture, Status(CuStream*, Graph**))                                        \
+  X(create_graph, cuGraphCreate, Status(Graph**, unsigned))                                             \
+  X(add_kernel_node, cuGraphAddKernelNode_v2,                                                           \
+    Status(Node**, Graph*, Node* const*, size_t, const KernelNode*))                                    \
+  X(add_copy_node, cuGraphAddMemcpyNode,                                                                \
+    Status(Node**, Graph*, Node* const*, size_t, const CopyNode*, Context*))                            \
+  X(destroy_graph, cuGraphDestroy, Status(Graph*))                                                      \
+  X(instantiate, cuGraphInstantiateWithFlags, Status(RunnableGraph**, Graph*, unsigned long long))      \
+  X(destroy_runnable, cuGraphExecDestroy, Status(RunnableGraph*))                                       \
+  X(launch_graph, cuGraphLaunch, Status(RunnableGraph*, CuStream*))                                     \
+  X(upload, cuMemcpyHtoDAsync_v2, Status(Pointer, const void*, size_t, CuStream*))                      \
+  X(download, cuMemcpyDtoHAsync_v2, Status(void*, Pointer, size_t, CuStream*))                          \
+  X(copy, cuMemcpyDtoDAsync_v2, Status(Pointer, Pointer, size_t, CuStream*))                            \
+  X(fill, cuMemsetD8Async, Status(Pointer, unsigned char, size_t, CuStream*))                           \
+  X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, Status(int*, Function*, int, size_t)) \
+  X(launch_cooperative, cuLaunchCooperativeKernel,                                                      \
+    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*,  \
+           void**))                                                                                     \
+  X(launch, cuLaunchKernel,                                                                             \
+    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*,  \
+           void**, void**))
 
 #define WEFT_NVRTC_FUNCTIONS(X)                                                               \
   X(version, nvrtcVersion, Status(int*, int*))                                                \
@@ -153,7 +154,7 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(error_text, cublasGetStatusString, const char*(Status))                                                 \
   X(create, cublasCreate_v2, Status(Blas**))                                                                \
   X(destroy, cublasDestroy_v2, Status(Blas*))                                                               \
-  X(set_stream, cublasSetStream_v2, Status(Blas*, CuStream*))                                                  \
+  X(set_stream, cublasSetStream_v2, Status(Blas*, CuStream*))                                               \
   X(set_workspace, cublasSetWorkspace_v2, Status(Blas*, void*, size_t))                                     \
   X(set_math, cublasSetMathMode, Status(Blas*, int))                                                        \
   X(gemm, cublasGemmStridedBatchedEx,                                                                       \

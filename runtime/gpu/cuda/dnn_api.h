@@ -33,7 +33,7 @@ WEFT_CUDNN_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(cuda_version, cudnnGetCudartVersion, size_t())                                                           \
   X(create, cudnnCreate, Status(Dnn**))                                                                      \
   X(destroy, cudnnDestroy, Status(Dnn*))                                                                     \
-  X(set_stream, cudnnSetStream, Status(Dnn*, CuStream*))                                                        \
+  X(set_stream, cudnnSetStream, Status(Dnn*, CuStream*))                                                     \
   X(create_tensor, cudnnCreateTensorDescriptor, Status(DnnTensor**))                                         \
   X(destroy_tensor, cudnnDestroyTensorDescriptor, Status(DnnTensor*))                                        \
   X(set_tensor, cudnnSetTensorNdDescriptor, Status(DnnTensor*, int, int, const int*, const int*))            \

@@ -62,7 +62,8 @@ class LtCall {
     libraries_.require(api_, "multiply matrices", api_.multiply, libraries_.lt.get(), product_.get(),
                        scale_factor(f32, 1), a_.start, a_.layout.get(), b_.start, b_.layout.get(),
                        scale_factor(f32, 0), d_.start, d_.layout.get(), d_.start, d_.layout.get(),
-                       &chosen_.algorithm, libraries_.workspace(), chosen_.workspace_bytes, libraries_.stream);
+                       &chosen_.algorithm, libraries_.workspace(), chosen_.workspace_bytes,
+                       libraries_.stream);
   }
 
  private:

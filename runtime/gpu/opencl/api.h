@@ -88,8 +88,8 @@ WEFT_OPENCL_CONSTANTS(WEFT_OPENCL_CONSTANT)
   X(create_context, clCreateContext,                                                                         \
     Context*(const intptr_t*, uint32_t, DeviceId* const*, void (*)(const char*, const void*, size_t, void*), \
              void*, Status*))                                                                                \
-  X(create_queue, clCreateCommandQueue, CommandQueue*(Context*, DeviceId*, uint64_t, Status*))                      \
-  X(release_queue, clReleaseCommandQueue, Status(CommandQueue*))                                                    \
+  X(create_queue, clCreateCommandQueue, CommandQueue*(Context*, DeviceId*, uint64_t, Status*))               \
+  X(release_queue, clReleaseCommandQueue, Status(CommandQueue*))                                             \
   X(create_buffer, clCreateBuffer, Memory*(Context*, uint64_t, size_t, void*, Status*))                      \
   X(release_buffer, clReleaseMemObject, Status(Memory*))                                                     \
   X(program_from_source, clCreateProgramWithSource,                                                          \
@@ -106,16 +106,16 @@ WEFT_OPENCL_CONSTANTS(WEFT_OPENCL_CONSTANT)
   X(set_argument, clSetKernelArg, Status(Kernel*, uint32_t, size_t, const void*))                            \
   X(release_kernel, clReleaseKernel, Status(Kernel*))                                                        \
   X(write, clEnqueueWriteBuffer,                                                                             \
-    Status(CommandQueue*, Memory*, uint32_t, size_t, size_t, const void*, uint32_t, Event* const*, Event**))        \
+    Status(CommandQueue*, Memory*, uint32_t, size_t, size_t, const void*, uint32_t, Event* const*, Event**)) \
   X(read, clEnqueueReadBuffer,                                                                               \
-    Status(CommandQueue*, Memory*, uint32_t, size_t, size_t, void*, uint32_t, Event* const*, Event**))              \
+    Status(CommandQueue*, Memory*, uint32_t, size_t, size_t, void*, uint32_t, Event* const*, Event**))       \
   X(copy, clEnqueueCopyBuffer,                                                                               \
-    Status(CommandQueue*, Memory*, Memory*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))              \
+    Status(CommandQueue*, Memory*, Memory*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))       \
   X(launch, clEnqueueNDRangeKernel,                                                                          \
-    Status(CommandQueue*, Kernel*, uint32_t, const size_t*, const size_t*, const size_t*, uint32_t, Event* const*,  \
-           Event**))                                                                                         \
+    Status(CommandQueue*, Kernel*, uint32_t, const size_t*, const size_t*, const size_t*, uint32_t,          \
+           Event* const*, Event**))                                                                          \
   X(fill, clEnqueueFillBuffer,                                                                               \
-    Status(CommandQueue*, Memory*, const void*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))          \
+    Status(CommandQueue*, Memory*, const void*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))   \
   X(finish, clFinish, Status(CommandQueue*))
 
 struct Api {
