@@ -16,8 +16,8 @@ add_custom_command(
 weft_library(runtime
   COMPONENT runtime
   SOURCES ${generated}/metadata_generated.h
-    artifact/load.cpp artifact/save.cpp artifact/snapshot.cpp artifact/steps.cpp artifact/verify.cpp
-    artifact/verify_calls.cpp
+    artifact/call.cpp artifact/load.cpp artifact/migrate.cpp artifact/save.cpp artifact/snapshot.cpp
+    artifact/verify.cpp
     base/cache.cpp base/dtype.cpp base/files.cpp base/fork.cpp base/host.cpp base/log.cpp base/memory.cpp
     base/print.cpp base/scalar.cpp base/shape.cpp base/tensor.cpp base/variable.cpp
     c/c_api.cpp c/dlpack.cpp
@@ -29,7 +29,7 @@ weft_library(runtime
     formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp
     gpu/device.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/ports.cpp gpu/replica.cpp
     gpu/timeline.cpp
-    gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/convolution.cpp gpu/cuda/device.cpp gpu/cuda/gemm.cpp
+    gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/cublas.cpp gpu/cuda/cudnn.cpp gpu/cuda/device.cpp
     gpu/cuda/graph.cpp gpu/cuda/libraries.cpp gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
     gpu/opencl/api.cpp gpu/opencl/device.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

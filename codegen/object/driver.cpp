@@ -323,8 +323,7 @@ class Driver {
     line("call void @$.launch(ptr %call, ptr %table, i32 {}, ptr %buffers)", launch.kernel);
   }
 
-  static void write_step(const Gemm&) { ir::internal_error("an object cannot call a library"); }
-  static void write_step(const Convolution&) { ir::internal_error("an object cannot call a library"); }
+  static void write_step(const Call&) { ir::internal_error("an object cannot call a library"); }
   void write_step(const Choice& choice) { write_steps(choice.fallback); }
 
   static void write_step(const Exchange&) { ir::internal_error("an object cannot reach other ranks"); }

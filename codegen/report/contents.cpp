@@ -65,13 +65,12 @@ class StepLister {
     step.bytes = launch.bytes;
   }
 
-  static void describe(const auto& call, Report::Step& step) {
-    const artifact::CallSummary summary = summary_of(call);
+  static void describe(const artifact::Call& call, Report::Step& step) {
     step.action = Action::library_call;
-    step.name = summary.name;
-    step.source = summary.source;
-    step.flops = summary.flops;
-    step.bytes = summary.bytes;
+    step.name = call.name();
+    step.source = call.source;
+    step.flops = call.flops;
+    step.bytes = call.bytes();
   }
 
   static void describe(const artifact::Choice& /*choice*/, Report::Step& step) {

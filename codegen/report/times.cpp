@@ -21,8 +21,7 @@ Executable with_numbered_steps(const Executable& executable, size_t position, si
   size_t number = 0;
   for_each_step(entries[0].steps, [&](artifact::Step& step, int) {
     if (auto* launch = std::get_if<artifact::Launch>(&step.action)) launch->source = std::to_string(number);
-    if (auto* gemm = std::get_if<artifact::Gemm>(&step.action)) gemm->source = std::to_string(number);
-    if (auto* call = std::get_if<artifact::Convolution>(&step.action)) call->source = std::to_string(number);
+    if (auto* call = std::get_if<artifact::Call>(&step.action)) call->source = std::to_string(number);
     ++number;
   });
   if (number != expected_steps)

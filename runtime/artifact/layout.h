@@ -17,8 +17,8 @@
 namespace weft::layout {
 
 inline constexpr std::array<char, 8> magic = {'\x89', 'W', 'E', 'F', 'T', '\r', '\n', '\x1a'};
-/// Version 2 only adds fields to the metadata, whose defaults are what a file of version 1 means.
-inline constexpr uint64_t version = 2, oldest_version = 1;
+/// A field that a version adds has as its default what older files mean. migrate.h has the rest.
+inline constexpr uint64_t version = 3, oldest_version = 1;
 inline constexpr size_t alignment = 64;
 
 struct Header {

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "artifact/decode.h"
 #include "artifact/layout.h"
+#include "artifact/migrate.h"
 #include "artifact/verify.h"
 #include "execute/executable_state.h"
 #include "weft/runtime/fail.h"
@@ -15,13 +17,7 @@ using namespace artifact;
 // Metadata to artifact. The FlatBuffers verifier has vouched for the required fields; `verify` checks the
 // values.
 
-/// The verifier checks the alignment of a vector's length, but not of wider elements.
-template <class Element, class T>
-void expect_aligned(const flatbuffers::Vector<T>* items) {
-  if (items->size() > 0 && reinterpret_cast<uintptr_t>(items->Data()) % alignof(Element) != 0)
-    fail("invalid artifact: the metadata is misaligned");
-}
-
+using artifact::decode;
 Step decode(const metadata::Step* step);
 Program decode(const metadata::Program* program);
 Code decode(const metadata::Code* code);  // without its image
@@ -36,23 +32,18 @@ Kernel decode(const metadata::Kernel* kernel) {
           kernel->source_offset()};
 }
 
-Operand decode(const metadata::Operand* operand) {
-  return {static_cast<Space>(operand->space()), operand->index(), operand->offset(), operand->bytes()};
-}
-
 IndexCheck decode(const metadata::IndexCheck* each) {
   return {each->check(), each->input(), each->bound(),
           each->has_ignored() ? std::optional(each->ignored()) : std::nullopt};
 }
 
-Gemm::Layout decode(const metadata::Layout* layout) {
-  return {layout->is_transposed(), layout->first(), layout->pitch(), layout->batch_stride()};
+StridedTensor decode(const metadata::StridedTensor* tensor) {
+  return {decode(tensor->operand()), static_cast<DType>(tensor->dtype()), decode(tensor->shape()),
+          decode(tensor->strides()), tensor->first()};
 }
 
-template <std::integral T>
-std::vector<T> decode(const flatbuffers::Vector<T>* numbers) {
-  expect_aligned<T>(numbers);
-  return {numbers->begin(), numbers->end()};
+Call::Attribute decode(const metadata::Attribute* attribute) {
+  return {attribute->name()->str(), decode(attribute->numbers())};
 }
 
 Port decode(const metadata::Port* port) {
@@ -87,56 +78,21 @@ Code decode(const metadata::Code* code) {
   return {code->level()->str(), decode_list(code->kernels()), {}, code->needs_f64(), code->architecture()};
 }
 
-Gemm decode(const metadata::Gemm* gemm) {
-  return {static_cast<DType>(gemm->dtype()),
-          gemm->batches(),
-          gemm->rows(),
-          gemm->columns(),
-          gemm->depth(),
-          decode(gemm->lhs()),
-          decode(gemm->rhs()),
-          decode(gemm->result()),
-          decode(gemm->lhs_layout()),
-          decode(gemm->rhs_layout()),
-          gemm->source()->str(),
-          gemm->allows_tf32()};
-}
-
-Gemm decode(const metadata::GemmLt* stored) {
-  Gemm gemm = decode(stored->product());
-  gemm.is_lt = true;
-  gemm.is_narrow = stored->is_narrow();
-  gemm.bias = decode(stored->bias());
-  gemm.activation = static_cast<Gemm::Activation>(stored->activation());
-  return gemm;
-}
-
-Convolution decode(const metadata::Convolution* c) {
-  return {static_cast<Convolution::Result>(c->computes()),
-          static_cast<DType>(c->dtype()),
-          decode(c->image()),
-          decode(c->filter()),
-          decode(c->features()),
-          decode(c->strides()),
-          decode(c->padding()),
-          decode(c->dilations()),
-          c->groups(),
-          decode(c->lhs()),
-          decode(c->rhs()),
-          decode(c->result()),
-          c->source()->str(),
-          c->allows_tf32()};
+Call decode(const metadata::Call* call) {
+  return {call->function()->str(),         decode_list(call->inputs()), decode_list(call->results()),
+          decode_list(call->attributes()), call->source()->str(),       call->flops()};
 }
 
 Step decode(const metadata::Step* step) {
   if (const auto* launch = step->action_as_Launch())
     return {Launch{launch->kernel(), decode_list(launch->operands()), launch->source()->str(),
-                   launch->flops(), launch->bytes()}};
-  if (const auto* gemm = step->action_as_Gemm()) return {decode(gemm)};
-  if (const auto* gemm = step->action_as_GemmLt()) return {decode(gemm)};
-  if (const auto* convolution = step->action_as_Convolution()) return {decode(convolution)};
+                   launch->flops(), launch->bytes(),
+                   launch->scalars() != nullptr ? decode(launch->scalars()) : std::vector<uint32_t>()}};
+  if (const auto* call = step->action_as_Call()) return {decode(call)};
+  if (std::optional<Call> call = migrate_call(*step)) return {*std::move(call)};
   if (const auto* choice = step->action_as_Choice())
-    return {Choice{decode_list(choice->preferred()), decode_list(choice->fallback())}};
+    return {Choice{decode_list(is_withdrawn(*choice) ? choice->fallback() : choice->preferred()),
+                   decode_list(choice->fallback())}};
   if (const auto* copy = step->action_as_Copy()) return {Copy{decode(copy->from()), decode(copy->to())}};
   if (const auto* loop = step->action_as_Loop())
     return {Loop{decode(loop->condition()), decode_list(loop->body()), loop->trips()}};
@@ -234,6 +190,8 @@ Executable read_executable(const Image& image, bool verify_weights) {
                                  2 * max_nesting + 8, buffer.size() / 4);
   if (!metadata::VerifyArtifactBuffer(verifier)) fail("invalid artifact: the metadata is malformed");
   const metadata::Artifact* root = metadata::GetArtifact(buffer.data());
+  if (root->version() != (header.version < 3 ? 0 : header.version))
+    fail("the file is damaged: its header and its metadata differ in their version");
   Artifact artifact = decode(root);
   verify(artifact);
 

@@ -28,7 +28,7 @@ class Encoder {
     const auto omitted = list(artifact.omitted);
     builder_.Finish(metadata::CreateArtifact(builder_, code, variables, entries, prepares, omitted,
                                              artifact.graph_capture, artifact.pinned_staging,
-                                             artifact.capture_libraries));
+                                             artifact.capture_libraries, layout::version));
     header_.metadata = add_section(std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize())));
   }
 
@@ -51,10 +51,6 @@ class Encoder {
 
   static metadata::Operand encode(const Operand& operand) {
     return {operand.offset, operand.bytes, operand.index, static_cast<uint8_t>(operand.space)};
-  }
-
-  static metadata::Layout encode(const Gemm::Layout& layout) {
-    return {layout.first, layout.pitch, layout.batch_stride, layout.is_transposed};
   }
 
   Offset<flatbuffers::String> encode(const std::string& text) { return builder_.CreateString(text); }
@@ -105,29 +101,27 @@ class Encoder {
     operands.reserve(launch.operands.size());
     for (const Operand& operand : launch.operands) operands.push_back(encode(operand));
     return metadata::CreateLaunchDirect(builder_, launch.kernel, &operands, launch.source.c_str(),
-                                        launch.flops, launch.bytes);
+                                        launch.flops, launch.bytes,
+                                        launch.scalars.empty() ? nullptr : &launch.scalars);
   }
 
-  Offset<metadata::Gemm> encode(const Gemm& gemm) {
-    const metadata::Operand lhs = encode(gemm.lhs), rhs = encode(gemm.rhs), result = encode(gemm.result);
-    const metadata::Layout lhs_layout = encode(gemm.lhs_layout), rhs_layout = encode(gemm.rhs_layout);
-    return metadata::CreateGemm(builder_, static_cast<uint8_t>(gemm.dtype), gemm.batches, gemm.rows,
-                                gemm.columns, gemm.depth, &lhs, &rhs, &result, &lhs_layout, &rhs_layout,
-                                encode(gemm.source), gemm.allows_tf32);
+  Offset<metadata::StridedTensor> encode(const StridedTensor& tensor) {
+    const metadata::Operand operand = encode(tensor.operand);
+    return metadata::CreateStridedTensorDirect(builder_, &operand, static_cast<uint8_t>(tensor.dtype),
+                                               &tensor.shape, &tensor.strides, tensor.first);
   }
 
-  Offset<metadata::GemmLt> encode_lt(const Gemm& gemm) {
-    const metadata::Operand bias = encode(gemm.bias);
-    return metadata::CreateGemmLt(builder_, encode(gemm), gemm.is_narrow, &bias,
-                                  static_cast<uint8_t>(gemm.activation));
+  Offset<metadata::Attribute> encode(const Call::Attribute& attribute) {
+    return metadata::CreateAttributeDirect(builder_, attribute.name.c_str(), &attribute.numbers);
   }
 
-  Offset<metadata::Convolution> encode(const Convolution& c) {
-    const metadata::Operand lhs = encode(c.lhs), rhs = encode(c.rhs), result = encode(c.result);
-    return metadata::CreateConvolutionDirect(builder_, static_cast<uint8_t>(c.computes),
-                                             static_cast<uint8_t>(c.dtype), &c.image, &c.filter, &c.features,
-                                             &c.strides, &c.padding, &c.dilations, c.groups, &lhs, &rhs,
-                                             &result, c.source.c_str(), c.allows_tf32);
+  Offset<metadata::Call> encode(const Call& call) {
+    const auto function = encode(call.function);
+    const auto inputs = list(call.inputs);
+    const auto results = list(call.results);
+    const auto attributes = list(call.attributes);
+    return metadata::CreateCall(builder_, function, inputs, results, attributes, encode(call.source),
+                                call.flops);
   }
 
   Offset<metadata::Choice> encode(const Choice& choice) {
@@ -165,8 +159,6 @@ class Encoder {
     const auto wrap = [this]<class Table>(Offset<Table> action) {
       return metadata::CreateStep(builder_, metadata::ActionTraits<Table>::enum_value, action.Union());
     };
-    if (const auto* gemm = std::get_if<Gemm>(&step.action); gemm != nullptr && gemm->is_lt)
-      return wrap(encode_lt(*gemm));
     return std::visit([&](const auto& action) { return wrap(encode(action)); }, step.action);
   }
 

@@ -5,8 +5,9 @@
 #include <set>
 #include <string_view>
 
-#include "artifact/verify_calls.h"
+#include "artifact/call.h"
 #include "collective/verify.h"
+#include "gpu/device.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/steps.h"
 
@@ -58,18 +59,11 @@ void verify_destination(const Artifact& artifact, const Program& program, const 
     fail("{} writes a variable in a GPU's program with checks", step);
 }
 
-void verify_call(const Artifact& artifact, const Program& program, const auto& call, std::string_view what) {
-  if (artifact.code.empty() || artifact.code[0].level != "cuda")
-    fail("only code for CUDA may call cuBLAS or cuDNN");
-  verify_destination(artifact, program, call.result, what);
-  verify_operands(call);
-}
-
 void verify_choice(const Choice& choice) {
   for (const Steps* side : {&choice.preferred, &choice.fallback})
     for (const Step& step : *side)
       if (!std::holds_alternative<Launch>(step.action) && !std::holds_alternative<Copy>(step.action) &&
-          (side == &choice.fallback || !is_library_call(step)))
+          (side == &choice.fallback || !std::holds_alternative<Call>(step.action)))
         fail("a choice holds other steps than launches, copies and the library calls that it prefers");
 }
 
@@ -83,14 +77,19 @@ void verify_step(const Artifact& artifact, const Program& program, const Step& s
   const auto launch = [&](const Launch& launch) {
     if (artifact.code.empty()) fail("a step launches a kernel, but there is no code");
     at(artifact.code[0].kernels, launch.kernel, "kernel");
+    if (!launch.scalars.empty() && !is_for_gpu(artifact)) fail("only a launch on a GPU has scalars");
     for (const Operand& operand : launch.operands)
       if (is_for_gpu(artifact) && operand.bytes > 0 && operand.offset % gpu_alignment != 0)
         fail("an operand of a GPU's kernel is at offset {}, which is no multiple of {}", operand.offset,
              gpu_alignment);
   };
-  const auto gemm = [&](const Gemm& call) { verify_call(artifact, program, call, "a product"); };
-  const auto convolution = [&](const Convolution& call) {
-    verify_call(artifact, program, call, "a convolution");
+  const auto call = [&](const Call& call) {
+    if (artifact.code.empty() || artifact.code[0].level != "cuda")
+      fail("only code for CUDA may call a library");
+    for (const StridedTensor& result : call.results)
+      verify_destination(artifact, program, result.operand, call.function);
+    verify_tensors(call);
+    gpu::verify_cuda_call(call);
   };
   const auto choice = [&](const Choice& choice) {
     if (!is_for_gpu(artifact)) fail("only code for a GPU may have a choice");
@@ -107,7 +106,7 @@ void verify_step(const Artifact& artifact, const Program& program, const Step& s
   };
   // `verify_exchanges` sees to these.
   const Overloaded collective{[](const Exchange&) {}, [](const Wait&) {}};
-  std::visit(Overloaded{collective, launch, gemm, convolution, choice, copy, control}, step.action);
+  std::visit(Overloaded{collective, launch, call, choice, copy, control}, step.action);
 }
 
 void verify_program(const Artifact& artifact, const Program& program, Role written) {
@@ -131,8 +130,8 @@ void verify_prepare(const Artifact& artifact, const Program& prepare) {
     fail("a prepare program has inputs, outputs, checks or prepare programs");
   if (has_exchanges(prepare.steps)) fail("a prepare program has an exchange");
   for_each_step(prepare.steps, [](const Step& step, int) {
-    if (is_library_call(step) || std::holds_alternative<Choice>(step.action))
-      fail("a prepare program calls cuBLAS or cuDNN");
+    if (std::holds_alternative<Call>(step.action) || std::holds_alternative<Choice>(step.action))
+      fail("a prepare program calls a library");
   });
   for (uint32_t index : prepare.reads)
     if (artifact.variables[index].role == Role::prepared && !contains(prepare.writes, index))
@@ -245,7 +244,7 @@ void verify_namesakes(const Signature& a, const Signature& b) {
 
 }  // namespace
 
-void verify_calls(const Artifact& artifact) {
+void verify_signatures(const Artifact& artifact) {
   std::map<std::string_view, std::vector<const Signature*>> by_name;
   for (const Program& entry : artifact.entries) {
     verify_axes(entry);
@@ -264,7 +263,7 @@ void verify(const Artifact& artifact) try {
   for (const Program& prepare : artifact.prepares) verify_prepare(artifact, prepare);
   verify_variables(artifact);
   for (const Program& entry : artifact.entries) verify_entry(artifact, entry);
-  verify_calls(artifact);
+  verify_signatures(artifact);
 } catch (const Error& error) {
   fail("invalid artifact: {}", error.what());
 }

@@ -9,6 +9,6 @@ namespace weft::artifact {
 void verify(const Artifact& artifact);
 
 /// The part of that which concerns named axes and entries that share a name.
-void verify_calls(const Artifact& artifact);
+void verify_signatures(const Artifact& artifact);
 
 }  // namespace weft::artifact

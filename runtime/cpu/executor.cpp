@@ -13,10 +13,10 @@ using artifact::Operand;
 using artifact::Overloaded;
 using artifact::Space;
 
-Workspace::Workspace(const LoadedImage& library, uint64_t arena_bytes, int threads)
-    : library(library), threads(threads), arena(allocate(arena_bytes)) {
+Workspace::Workspace(const LoadedImage& image, uint64_t arena_bytes, int threads)
+    : image(image), threads(threads), arena(allocate(arena_bytes)) {
   // Prefetchers stay within a page, so whole pages keep them out of the next thread's scratch.
-  for (const LoadedImage::Kernel& kernel : library.kernels())
+  for (const LoadedImage::Kernel& kernel : image.kernels())
     scratch_stride = std::max(scratch_stride, round_up(kernel.scratch_bytes, 4096));
   scratch = allocate(scratch_stride * threads);
 }
@@ -49,7 +49,7 @@ Executor::Steps Executor::resolve(const artifact::Steps& steps, std::span<const 
     });
     const Overloaded translate{
         [&](const artifact::Launch& launch) -> Step {
-          const LoadedImage::Kernel& kernel = workspace_.library.kernels()[launch.kernel];
+          const LoadedImage::Kernel& kernel = workspace_.image.kernels()[launch.kernel];
           const thread_pool::Job job =
               thread_pool::cut_for(workspace_.threads,
                                    {kernel.function, operands, workspace_.status.words,
@@ -58,8 +58,7 @@ Executor::Steps Executor::resolve(const artifact::Steps& steps, std::span<const 
           threads_ = std::clamp<int64_t>(job.tasks, threads_, workspace_.threads);
           return {Launch{job, &step}};
         },
-        [](const artifact::Gemm&) -> Step { fail("the CPU cannot call cuBLAS"); },
-        [](const artifact::Convolution&) -> Step { fail("the CPU cannot call cuDNN"); },
+        [](const artifact::Call&) -> Step { fail("the CPU has no library to call"); },
         [](const artifact::Choice&) -> Step { fail("the CPU has no library to choose"); },
         [&](const artifact::Copy& copy) -> Step {
           return {Copy{operands, copy.to.bytes, copy.to.space == Space::variable}};

@@ -18,7 +18,7 @@ namespace weft {
 
 /// The memory and threads that one stream's programs run with, one program at a time.
 struct Workspace {
-  Workspace(const LoadedImage& library, uint64_t arena_bytes, int threads);
+  Workspace(const LoadedImage& image, uint64_t arena_bytes, int threads);
 
   /// Not 0 once a cancellation has been asked for, until a run honours it.
   std::atomic_ref<uint32_t> cancellation() { return std::atomic_ref(status.words[1]); }
@@ -30,7 +30,7 @@ struct Workspace {
   } status;
   ParallelFor parallel_for;
   Exchanger* exchanger = nullptr;
-  const LoadedImage& library;
+  const LoadedImage& image;
   int threads;
   size_t scratch_stride = 0;
   std::shared_ptr<std::byte> arena, scratch;

@@ -116,7 +116,8 @@ EntryStatistics Executable::statistics(size_t position) const {
     if (const auto* choice = std::get_if<artifact::Choice>(&step.action))
       for (const artifact::Step& spare : choice->fallback) spares.insert(&spare);
     if (spares.contains(&step)) return;
-    statistics.kernels += std::holds_alternative<artifact::Launch>(step.action) || is_library_call(step);
+    statistics.kernels += std::holds_alternative<artifact::Launch>(step.action) ||
+                          std::holds_alternative<artifact::Call>(step.action);
     statistics.copies += std::holds_alternative<artifact::Copy>(step.action);
     const auto* exchange = std::get_if<artifact::Exchange>(&step.action);
     if (exchange == nullptr || exchange->kind == artifact::Exchange::Kind::membership) return;
@@ -127,7 +128,7 @@ EntryStatistics Executable::statistics(size_t position) const {
 }
 
 Executable artifact::bind(Artifact artifact, Bindings bindings, CodeSource source) {
-  verify_calls(artifact);  // these are the user's mistakes
+  verify_signatures(artifact);  // these are the user's mistakes
   verify(artifact);
   if (bindings.size() != artifact.variables.size())
     fail("bind: expected {} bindings, found {}", artifact.variables.size(), bindings.size());

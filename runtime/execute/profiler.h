@@ -47,10 +47,8 @@ class Profiler {
               .source = launch->source,
               .flops = launch->flops,
               .bytes = launch->bytes};
-    const auto* gemm = std::get_if<artifact::Gemm>(&step.action);
-    const artifact::CallSummary call =
-        gemm != nullptr ? summary_of(*gemm) : summary_of(std::get<artifact::Convolution>(step.action));
-    return {.name = call.name, .source = call.source, .flops = call.flops, .bytes = call.bytes};
+    const auto& call = std::get<artifact::Call>(step.action);
+    return {.name = call.name(), .source = call.source, .flops = call.flops, .bytes = call.bytes()};
   }
 
   const artifact::Artifact& artifact_;

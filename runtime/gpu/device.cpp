@@ -28,7 +28,7 @@ void Stream::record(Event& event) {
   static_cast<HostEvent&>(event).time = std::chrono::steady_clock::now();
 }
 
-Work Stream::plan(const artifact::Step& /*call*/, std::span<const Address> /*operands*/) {
+Work Stream::plan(const artifact::Call& /*call*/, std::span<const Address> /*operands*/) {
   fail("this kind of device has no libraries");
 }
 
@@ -67,14 +67,14 @@ void Device::check_built(const artifact::Kernel& kernel, uint64_t most_threads, 
          shared_bytes, info_.shared_bytes);
 }
 
-void Device::check_launch(const artifact::Kernel& kernel, size_t operands) const {
+void Device::check_launch(const artifact::Kernel& kernel, const artifact::Launch& launch) const {
   check_built(kernel, info_.block_threads, kernel.has_dynamic_scratch ? 0 : kernel.scratch_bytes);
   const uint64_t blocks = std::min(limits_.blocks, limits_.grid_threads / kernel.threads);
   if (kernel.tasks > blocks)
     fail("{}: kernel '{}' needs {} blocks, but the device runs at most {}", info_.name, kernel.symbol,
          kernel.tasks, blocks);
-  const uint64_t bytes =
-      operands * limits_.operand_bytes + sizeof(uint64_t) + (kernel.phases > 1 ? sizeof(uint32_t) : 0);
+  const size_t operands = launch.operands.size(), scalars = launch.scalars.size() + (kernel.phases > 1);
+  const uint64_t bytes = operands * limits_.operand_bytes + sizeof(uint64_t) + scalars * sizeof(uint32_t);
   if (bytes > limits_.parameter_bytes)
     fail("{}: kernel '{}' needs {} bytes of parameters for its {} operands, but the device takes at most {}",
          info_.name, kernel.symbol, bytes, operands, limits_.parameter_bytes);
@@ -95,7 +95,7 @@ std::unique_ptr<Module> Device::load(const artifact::Artifact& artifact) {
     for (const artifact::Program& program : *programs)
       for_each_step(program.steps, [&](const artifact::Step& step, int) {
         if (const auto* launch = std::get_if<artifact::Launch>(&step.action))
-          check_launch(code.kernels[launch->kernel], launch->operands.size());
+          check_launch(code.kernels[launch->kernel], *launch);
       });
   std::unique_ptr<Module> module = code.kernels.empty() ? std::make_unique<Module>() : build(code);
   module->code = &code;

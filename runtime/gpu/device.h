@@ -61,9 +61,9 @@ class Stream {
   virtual void download(Address from, std::span<std::byte> to) = 0;
   virtual void copy(Address from, Address to, uint64_t bytes) = 0;
   virtual void zero(Address to, uint64_t bytes) = 0;
-  /// One phase of a kernel.
+  /// `scalars` are the launch's, and the phase if the kernel has several.
   virtual void launch(const Module& module, uint32_t kernel, std::span<const Address> operands,
-                      Address status, uint32_t phase) = 0;
+                      Address status, std::span<const uint32_t> scalars) = 0;
   virtual void wait() = 0;
 
   /// Unless the device has a clock, recording an event waits for the stream and reads the host's.
@@ -74,9 +74,9 @@ class Stream {
   /// Holds later work back until another stream has reached an event that it has recorded.
   virtual void await(const Event& /*event*/) {}
 
-  /// A library call without an empty extent, for these addresses of its operands in the order of
-  /// `for_each_operand`. Throws if the library is missing or cannot do it.
-  virtual Work plan(const artifact::Step& call, std::span<const Address> operands);
+  /// A library call, for these addresses of its inputs and its results. Throws if the library is missing or
+  /// cannot do it.
+  virtual Work plan(const artifact::Call& call, std::span<const Address> operands);
   /// The launches, copies and library calls of `enqueue`, with all between two library calls as one launch.
   /// None of it is done now.
   virtual Work build_graph(const std::function<void()>& enqueue);
@@ -137,7 +137,7 @@ class Device {
   } limits_;
 
  private:
-  void check_launch(const artifact::Kernel& kernel, size_t operands) const;
+  void check_launch(const artifact::Kernel& kernel, const artifact::Launch& launch) const;
   Stream& transfers();
 
   std::mutex mutex_;  // of the stream
@@ -149,6 +149,9 @@ using Devices = std::vector<std::unique_ptr<Device>>;
 /// Each loads its driver and returns at least one device, named "kind:0" and so on, or throws the reason.
 Devices find_cuda_devices();
 Devices find_opencl_devices();
+
+/// Throws unless one of CUDA's libraries has the function, and it takes such arguments. It loads nothing.
+void verify_cuda_call(const artifact::Call& call);
 
 /// What comes before the colon of a device's name.
 inline std::string_view kind_of(std::string_view name) { return name.substr(0, name.find(':')); }

@@ -32,25 +32,21 @@ Address Workspace::address_of(const Operand& operand) const {
 Work Workspace::plan_call(const Step& step) {
   operands.clear();
   for_each_operand(step, [&](const Operand& operand) { operands.push_back(address_of(operand)); });
-  if (const auto* gemm = std::get_if<Gemm>(&step.action)) {
-    const uint64_t bytes =
-        uint64_t{gemm->batches} * gemm->rows * gemm->columns * size_of(gemm->result_dtype());
-    if (bytes == 0) return [] {};
-    if (gemm->depth == 0) return [this, result = operands.back(), bytes] { stream->zero(result, bytes); };
-  }
-  return stream->plan(step, operands);
+  return stream->plan(std::get<Call>(step.action), operands);
 }
 
 void Workspace::plan_calls(const Artifact& artifact) {
   std::set<std::string> reasons;
   const auto plan = [&](const Step& step, int) {
-    if (is_library_call(step) && !calls.contains(&step)) calls.emplace(&step, plan_call(step));
+    if (std::holds_alternative<Call>(step.action) && !calls.contains(&step))
+      calls.emplace(&step, plan_call(step));
     const auto* choice = std::get_if<Choice>(&step.action);
     if (choice == nullptr) return;
     for (const Step& preferred : choice->preferred) {
       Work& call = calls[&preferred];
       try {
-        if (is_library_call(preferred) && !declined.contains(choice)) call = plan_call(preferred);
+        if (std::holds_alternative<Call>(preferred.action) && !declined.contains(choice))
+          call = plan_call(preferred);
       } catch (const Error& error) {
         declined.insert(choice);
         if (reasons.insert(error.what()).second)
@@ -68,7 +64,7 @@ std::optional<double> Workspace::replayed_launches(const Steps& steps) const {
     std::optional<double> count;
     if (const auto* launch = std::get_if<Launch>(&step.action)) {
       count = code.kernels[launch->kernel].phases;
-    } else if (is_library_call(step) || std::holds_alternative<Copy>(step.action)) {
+    } else if (std::holds_alternative<Call>(step.action) || std::holds_alternative<Copy>(step.action)) {
       count = 1;
     } else if (const auto* choice = std::get_if<Choice>(&step.action)) {
       count = replayed_launches(chosen(*choice));
@@ -112,9 +108,13 @@ void Executor::launch(const Launch& launch) {
   workspace_.operands.clear();
   for (const Operand& operand : launch.operands)
     workspace_.operands.push_back(workspace_.address_of(operand));
-  for (uint32_t phase = 0; phase < kernel.phases; ++phase)
+  std::vector<uint32_t>& scalars = workspace_.scalars;
+  for (uint32_t phase = 0; phase < kernel.phases; ++phase) {
+    scalars = launch.scalars;
+    if (kernel.phases > 1) scalars.push_back(phase);
     stream_.launch(workspace_.module, launch.kernel, workspace_.operands, workspace_.status->address(),
-                   phase);
+                   scalars);
+  }
 }
 
 void Executor::enqueue(std::span<const Step> steps) {
@@ -122,8 +122,7 @@ void Executor::enqueue(std::span<const Step> steps) {
     if (is_cancelled()) return;
     const Overloaded perform{
         [&](const Launch& action) { observe(step, [&] { launch(action); }); },
-        [&](const Gemm&) { observe(step, workspace_.calls.at(&step)); },
-        [&](const Convolution&) { observe(step, workspace_.calls.at(&step)); },
+        [&](const Call&) { observe(step, workspace_.calls.at(&step)); },
         [&](const Choice& choice) { enqueue(workspace_.chosen(choice)); },
         [&](const Copy& copy) {
           if (copy.to.bytes > 0)

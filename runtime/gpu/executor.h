@@ -45,6 +45,7 @@ struct Workspace {
   uint32_t status_word = 0;
   std::byte condition{};
   std::vector<Address> operands;         ///< room for those of a launch
+  std::vector<uint32_t> scalars;         ///< likewise
   std::unique_ptr<Exchanges> exchanges;  ///< if an entry has any
   std::unordered_map<const artifact::Step*, Work> calls;
   std::unordered_set<const artifact::Choice*> declined;

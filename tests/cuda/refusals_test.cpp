@@ -146,28 +146,28 @@ TEST_CASE("cuBLASLt refuses misaligned operands, a short workspace, wrong types 
 TEST_CASE("cuDNN refuses shapes that do not fit and misaligned operands") {
   if (lacks_stand_in()) return;
   const Bench b;
-  using artifact::Convolution;
-  const auto refuses = [&](std::string_view message, void (*spoil)(Convolution&), Pointer offset = 0) {
-    Convolution c{.image = {1, 2, 4, 4},
-                  .filter = {2, 2, 3, 3},
-                  .features = {1, 2, 2, 2},
-                  .strides = {1, 1},
-                  .padding = {0, 0},
-                  .dilations = {1, 1}};
-    spoil(c);
+  using artifact::Call;
+  const auto refuses = [&](std::string_view message, void (*spoil)(Call&), Pointer offset = 0) {
+    Call call{
+        .function = "cudnn_convolution",
+        .inputs = {{.shape = {1, 2, 4, 4}}, {.shape = {2, 2, 3, 3}}},
+        .results = {{.shape = {1, 2, 2, 2}}},
+        .attributes = {{"dilations", {1, 1}}, {"groups", {1}}, {"padding", {0, 0}}, {"strides", {1, 1}}}};
+    spoil(call);
     Libraries libraries{{b.context, "cuda"}, b.stream};
     const weft::gpu::Address operands[] = {{b.memory, offset}, {b.memory, 1024}, {b.memory, 2048}};
-    check_error(message, [&] { plan_convolution(libraries, c, operands)(); });
+    check_error(message, [&] { function_of(call).plan(libraries, call, operands)(); });
   };
-  refuses("nothing was thrown", [](Convolution&) {});
-  refuses("misaligned", [](Convolution&) {}, 4);
-  refuses("another size", [](Convolution& c) { c.features[2] = 3; });
-  refuses("channels do not match", [](Convolution& c) { c.groups = 2; });
-  refuses("larger than the padded image", [](Convolution& c) { c.dilations[0] = 2; });
-  refuses("padding is negative", [](Convolution& c) { c.padding[0] = -1; });
-  refuses("numbers of axes differ", [](Convolution& c) { c.filter.pop_back(); });
-  refuses("4 or 5 axes", [](Convolution& c) {
-    for (weft::Shape* each : {&c.image, &c.filter, &c.features, &c.strides, &c.padding, &c.dilations})
+  refuses("nothing was thrown", [](Call&) {});
+  refuses("misaligned", [](Call&) {}, 4);
+  refuses("another size", [](Call& c) { c.results[0].shape[2] = 3; });
+  refuses("channels do not match", [](Call& c) { c.attributes[1].numbers[0] = 2; });
+  refuses("larger than the padded image", [](Call& c) { c.attributes[0].numbers[0] = 2; });
+  refuses("padding is negative", [](Call& c) { c.attributes[2].numbers[0] = -1; });
+  refuses("numbers of axes differ", [](Call& c) { c.inputs[1].shape.pop_back(); });
+  refuses("4 or 5 axes", [](Call& c) {
+    for (weft::Shape* each : {&c.inputs[0].shape, &c.inputs[1].shape, &c.results[0].shape,
+                              &c.attributes[0].numbers, &c.attributes[2].numbers, &c.attributes[3].numbers})
       each->pop_back();
   });
 }

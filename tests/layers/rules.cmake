@@ -4,7 +4,7 @@
 cmake_path(SET project_root NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../..)
 
 # Each library by its name in the table, and its headers. The first match counts.
-set(formulas_headers
+set(library_headers
   "MLIR=^(mlir|mlir-c|llvm/ADT|llvm/Support)/"  # MLIR's interface is made of LLVM's containers and streams
   "LLVM=^(llvm|llvm-c)/"
   "lld=^lld/"
@@ -55,9 +55,9 @@ endfunction()
 # Sets `owner` to the layer in which a file lies. One that is within another stands above it in the table.
 function(find_layer_of path)
   string(REGEX MATCH "^[^/]+" owner ${path})
-  foreach(layer IN LISTS layers)
-    if(path MATCHES "^${layer}/")
-      set(owner ${layer})
+  foreach(each IN LISTS layers)
+    if(path MATCHES "^${each}/")
+      set(owner ${each})
       break()
     endif()
   endforeach()
@@ -87,12 +87,12 @@ function(find_owner root file name)
 endfunction()
 
 function(find_library_of name)
-  set(formulas "")
+  set(library "")
   foreach(row IN LISTS library_headers)
     string(REGEX MATCH "^([^=]+)=(.+)" row "${row}")
     set(candidate "${CMAKE_MATCH_1}")
     if(name MATCHES "${CMAKE_MATCH_2}")
-      set(formulas "${candidate}")
+      set(library "${candidate}")
       break()
     endif()
   endforeach()

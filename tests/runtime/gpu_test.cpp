@@ -110,6 +110,18 @@ KERNEL turn(BUFFER(y), STATUS, uint phase) {
   CHECK(ints(context.run({})[0]) == Ints{123, 1123, 2123, 3123});
 }
 
+TEST_CASE("a launch passes its scalars before the phase, also from a file") {
+  if (is_skipped()) return;
+  Artifact artifact = contents(one_kernel({"digits", 1, 0, 4, 2}, R"(
+KERNEL digits(BUFFER(y), STATUS, uint a, uint b, uint phase) {
+  AT(y)[THREAD] = phase == 0 ? a : AT(y)[THREAD] * 100 + b * 10 + THREAD;
+})"));
+  std::get<Launch>(artifact.entries[0].steps[0].action).scalars = {7, 5};
+  const std::string file = serialize({artifact});
+  Context context(Executable::from_memory(std::as_bytes(std::span(file))));
+  CHECK(ints(context.run({})[0]) == Ints{750, 751, 752, 753});
+}
+
 TEST_CASE("tensors, grids and code may be empty") {
   if (is_skipped()) return;
   const TensorType none{i32, {0}};

@@ -23,15 +23,9 @@ struct SmallDevice : gpu::Device {
 };
 
 /// The product of two f32[2,2] in the arena.
-Gemm square() {
-  return {.rows = 2,
-          .columns = 2,
-          .depth = 2,
-          .lhs = arena(0),
-          .rhs = arena(16),
-          .result = arena(32),
-          .lhs_layout = {.pitch = 2},
-          .rhs_layout = {.pitch = 2}};
+Call square() {
+  const auto matrix = [](Operand operand) { return StridedTensor{operand, f32, {1, 2, 2}, {4, 2, 1}}; };
+  return {"cublas_gemm", {matrix(arena(0)), matrix(arena(16))}, {matrix(arena(32))}};
 }
 
 }  // namespace
@@ -103,83 +97,83 @@ TEST_CASE("limits are checked before anything is built") {
 
 TEST_CASE("an inconsistent artifact for a GPU is refused") {
   static constexpr auto train = [](Artifact& a, Step step) { a.entries[1].steps.push_back(std::move(step)); };
-  static constexpr auto add_bias = [](Gemm& gemm, Operand bias) {
-    gemm.is_lt = true;
-    gemm.bias = bias;
+  static constexpr auto add_bias = [](Call& call, Operand bias, int64_t length = 2) {
+    call.function = "cublaslt_matmul";
+    call.inputs.push_back({bias, f32, {length}, {1}});
+    call.attributes.push_back({"bias"});
   };
-  static constexpr auto convolve = [](Artifact& a, void (*spoil)(Convolution&)) {
-    const Shape shape{2, 2, 1, 1};
-    Convolution c{.image = shape,
-                  .filter = shape,
-                  .features = shape,
-                  .strides = {1, 1},
-                  .padding = {0, 0},
-                  .dilations = {1, 1},
-                  .lhs = arena(0),
-                  .rhs = arena(16),
-                  .result = arena(32)};
-    spoil(c);
-    train(a, {c});
+  static constexpr auto convolve = [](Call& call, int64_t groups, int64_t padding, int64_t stride) {
+    call.function = "cudnn_convolution";
+    for (StridedTensor* tensor : {&call.inputs[0], &call.inputs[1], &call.results[0]})
+      *tensor = {tensor->operand, f32, {2, 2, 1, 1}, {2, 1, 2, 2}};
+    call.attributes = {
+        {"dilations", {1, 1}}, {"groups", {groups}}, {"padding", {padding, 0}}, {"strides", {stride, 1}}};
   };
   const struct {
     const char* message;
-    void (*spoil)(Artifact&, Gemm&);
+    void (*spoil)(Artifact&, Call&);
   } cases[] = {
-      {"nothing was thrown", [](Artifact&, Gemm&) {}},
-      {"only code for CUDA", [](Artifact& a, Gemm&) { a.code[0].level = "opencl"; }},
-      {"has alternatives", [](Artifact& a, Gemm&) { a.code.push_back({"opencl", a.code[0].kernels}); }},
+      {"nothing was thrown", [](Artifact&, Call&) {}},
+      {"only code for CUDA", [](Artifact& a, Call&) { a.code[0].level = "opencl"; }},
+      {"has alternatives", [](Artifact& a, Call&) { a.code.push_back({"opencl", a.code[0].kernels}); }},
       {"for opencl has dynamic scratch",
-       [](Artifact& a, Gemm&) {
+       [](Artifact& a, Call&) {
          a.code[0].level = "opencl";
          a.code[0].kernels[0].has_dynamic_scratch = true;
        }},
-      {"for x86-64 has 2 threads", [](Artifact& a, Gemm&) { a.code[0].level = "x86-64"; }},
-      {"has 0 threads", [](Artifact& a, Gemm&) { a.code[0].kernels[0].threads = 0; }},
-      {"and 0 phases", [](Artifact& a, Gemm&) { a.code[0].kernels[0].phases = 0; }},
+      {"for x86-64 has 2 threads", [](Artifact& a, Call&) { a.code[0].level = "x86-64"; }},
+      {"has 0 threads", [](Artifact& a, Call&) { a.code[0].kernels[0].threads = 0; }},
+      {"and 0 phases", [](Artifact& a, Call&) { a.code[0].kernels[0].phases = 0; }},
       {"for opencl is cooperative",
-       [](Artifact& a, Gemm&) {
+       [](Artifact& a, Call&) {
          a.code[0].level = "opencl";
          a.code[0].kernels[0].is_cooperative = true;
        }},
-      {"no multiple of 16", [](Artifact& a, Gemm&) { train(a, launch(check, {arena(4)})); }},
-      {"a copy writes a variable", [](Artifact& a, Gemm&) { train(a, copy(arena(0), variable(2))); }},
-      {"of a copy overlap", [](Artifact& a, Gemm&) { train(a, copy(arena(0), arena(8))); }},
+      {"no multiple of 16", [](Artifact& a, Call&) { train(a, launch(check, {arena(4)})); }},
+      {"a copy writes a variable", [](Artifact& a, Call&) { train(a, copy(arena(0), variable(2))); }},
+      {"of a copy overlap", [](Artifact& a, Call&) { train(a, copy(arena(0), arena(8))); }},
       {"a prepare program calls",
-       [](Artifact& a, Gemm& g) {
+       [](Artifact& a, Call& c) {
          a.prepares[0].arena_bytes = 48;
-         a.prepares[0].steps.push_back({g});
+         a.prepares[0].steps.push_back({c});
        }},
-      {"a product writes a variable", [](Artifact&, Gemm& g) { g.result = variable(2); }},
-      {"read-only", [](Artifact&, Gemm& g) { g.result = input(0); }},
-      {"overlaps a factor", [](Artifact&, Gemm& g) { g.result = arena(24); }},
-      {"element type", [](Artifact&, Gemm& g) { g.dtype = i32; }},
-      {"an extent beyond", [](Artifact&, Gemm& g) { g.batches = 1U << 31; }},
-      {"is misaligned", [](Artifact&, Gemm& g) { g.lhs = arena(2); }},
-      {"at a pitch of 1,", [](Artifact&, Gemm& g) { g.lhs_layout.pitch = 1; }},
-      {"left factor of a product lies outside", [](Artifact&, Gemm& g) { g.lhs_layout.pitch = 3; }},
-      {"right factor of a product lies outside", [](Artifact&, Gemm& g) { g.rhs_layout.first = UINT64_MAX; }},
-      {"result of a product lies outside", [](Artifact&, Gemm& g) { g.batches = 2; }},
-      {"only cuBLASLt", [](Artifact&, Gemm& g) { g.activation = Gemm::Activation::relu; }},
-      {"activation of a product is unknown", [](Artifact&, Gemm& g) { g.activation = Gemm::Activation{3}; }},
-      {"bias of a product lies outside", [](Artifact&, Gemm& g) { add_bias(g, input(0, 4)); }},
-      {"bias of a product is misaligned", [](Artifact&, Gemm& g) { add_bias(g, arena(4, 8)); }},
-      {"overlaps its bias", [](Artifact&, Gemm& g) { add_bias(g, g.result); }},
-      {"a choice holds other", [](Artifact& a, Gemm& g) { train(a, {Choice{{}, {{g}}}}); }},
-      {"a choice holds other", [](Artifact& a, Gemm&) { train(a, {Choice{{{Choice{}}}, {}}}); }},
-      {"nothing was thrown", [](Artifact& a, Gemm&) { convolve(a, [](Convolution&) {}); }},
-      {"do not fit together", [](Artifact& a, Gemm&) { convolve(a, [](Convolution& c) { c.groups = 0; }); }},
-      {"do not fit together",
-       [](Artifact& a, Gemm&) { convolve(a, [](Convolution& c) { c.padding[0] = 1; }); }},
-      {"numbers from 1", [](Artifact& a, Gemm&) { convolve(a, [](Convolution& c) { c.strides[0] = 0; }); }},
-      {"cannot take f64", [](Artifact& a, Gemm&) { convolve(a, [](Convolution& c) { c.dtype = f64; }); }},
-      {"overlaps an operand",
-       [](Artifact& a, Gemm&) { convolve(a, [](Convolution& c) { c.result = c.lhs; }); }},
+      {"cublas_gemm writes a variable", [](Artifact&, Call& c) { c.results[0].operand = variable(2); }},
+      {"read-only", [](Artifact&, Call& c) { c.results[0].operand = input(0); }},
+      {"overlaps another", [](Artifact&, Call& c) { c.results[0].operand = arena(16); }},
+      {"no library function 'x'", [](Artifact&, Call& c) { c.function = "x"; }},
+      {"no 'gelu' of cublas_gemm", [](Artifact&, Call& c) { c.attributes = {{"gelu"}}; }},
+      {"two factors and one result", [](Artifact&, Call& c) { c.results.clear(); }},
+      {"has the element type 99", [](Artifact&, Call& c) { c.inputs[0].dtype = DType{99}; }},
+      {"both f16, bf16, f32 or f64", [](Artifact&, Call& c) { c.inputs[0].dtype = c.inputs[1].dtype = i32; }},
+      {"of the sums' type", [](Artifact&, Call& c) { c.results[0].dtype = f16; }},
+      {"has the shape [0,2,2]", [](Artifact&, Call& c) { c.inputs[0].shape[0] = 0; }},
+      {"extents of 31 bits",
+       [](Artifact&, Call& c) { c.inputs[0] = {arena(0), f32, {1U << 31, 2, 2}, {0, 2, 1}}; }},
+      {"is misaligned", [](Artifact&, Call& c) { c.inputs[0].operand = arena(4); }},
+      {"contiguous rows or columns", [](Artifact&, Call& c) { c.inputs[0].strides[1] = 1; }},
+      {"lies outside", [](Artifact&, Call& c) { c.inputs[0].strides[1] = 3; }},
+      {"lies outside", [](Artifact&, Call& c) { c.inputs[0].strides[1] = -2; }},
+      {"lies outside", [](Artifact&, Call& c) { c.inputs[1].first = INT64_MAX; }},
+      {"lies outside", [](Artifact&, Call& c) { c.results[0].shape[0] = 2; }},
+      {"shapes that fit together", [](Artifact&, Call& c) { c.results[0].shape[1] = 1; }},
+      {"a dense result", [](Artifact&, Call& c) { c.results[0].strides = {4, 1, 2}; }},
+      {"nothing was thrown", [](Artifact&, Call& c) { add_bias(c, arena(0)); }},
+      {"like a row of the result", [](Artifact&, Call& c) { add_bias(c, arena(0), 1); }},
+      {"overlaps another", [](Artifact&, Call& c) { add_bias(c, c.results[0].operand); }},
+      {"a choice holds other", [](Artifact& a, Call& c) { train(a, {Choice{{}, {{c}}}}); }},
+      {"a choice holds other", [](Artifact& a, Call&) { train(a, {Choice{{{Choice{}}}, {}}}); }},
+      {"nothing was thrown", [](Artifact&, Call& c) { convolve(c, 1, 0, 1); }},
+      {"shapes that fit together", [](Artifact&, Call& c) { convolve(c, 2, 0, 1); }},
+      {"shapes that fit together", [](Artifact&, Call& c) { convolve(c, 1, 1, 1); }},
+      {"at least one group", [](Artifact&, Call& c) { convolve(c, 0, 0, 1); }},
+      {"for 2 or 3 axes", [](Artifact&, Call& c) { convolve(c, 1, 0, 0); }},
+      {"lacks 'strides'", [](Artifact&, Call& c) { c.function = "cudnn_convolution"; }},
   };
   for (const auto& test : cases) {
     GpuModel model;
-    Gemm gemm = square();
-    test.spoil(model.artifact, gemm);
-    train(model.artifact, {gemm});
+    Call call = square();
+    test.spoil(model.artifact, call);
+    train(model.artifact, {call});
     check_error(test.message, [&] { model.bind(); });
   }
 }

@@ -43,4 +43,24 @@ const void* scale_factor(DType dtype, int value) {
   return dtype == f64 ? static_cast<const void*>(wide + value) : narrow + value;
 }
 
+const LibraryFunction& function_of(const artifact::Call& call) {
+  for (const std::span<const LibraryFunction> table : {cublas_functions(), cudnn_functions()})
+    if (const auto found = std::ranges::find(table, call.function, &LibraryFunction::name);
+        found != table.end())
+      return *found;
+  fail("this runtime knows no library function '{}'; update weft", call.function);
+}
+
+void expect(const artifact::Call& call, bool holds, std::string_view arguments) {
+  if (!holds) fail("{} takes only {}", call.function, arguments);
+}
+
 }  // namespace weft::gpu::cuda
+
+void weft::gpu::verify_cuda_call(const artifact::Call& call) {
+  const cuda::LibraryFunction& function = cuda::function_of(call);
+  for (const artifact::Call::Attribute& attribute : call.attributes)
+    if (std::ranges::count(function.attributes, attribute.name) == 0)
+      fail("this runtime knows no '{}' of {}; update weft", attribute.name, call.function);
+  function.verify(call);
+}

@@ -52,10 +52,23 @@ struct Libraries {
 /// 0 or 1, as a call on elements of this type takes its scale factors.
 const void* scale_factor(DType dtype, int value);
 
-/// As `Stream::plan`. The step and `libraries` must outlive the result.
-Work plan_gemm(Libraries& libraries, const artifact::Gemm& gemm, std::span<const Address> operands);
-Work plan_lt_gemm(Libraries& libraries, const artifact::Gemm& gemm, std::span<const Address> operands);
-Work plan_convolution(Libraries& libraries, const artifact::Convolution& convolution,
-                      std::span<const Address> operands);
+/// What an `artifact::Call` can ask for.
+struct LibraryFunction {
+  std::string_view name;
+  std::vector<std::string_view> attributes;  ///< all that it knows
+  /// Throws unless it takes these arguments. Their tensors are known to lie within their operands.
+  void (*verify)(const artifact::Call& call);
+  /// As `Stream::plan`. The call and `libraries` must outlive the result.
+  Work (*plan)(Libraries& libraries, const artifact::Call& call, std::span<const Address> operands);
+};
+
+/// Each library's file has the table of its functions.
+std::span<const LibraryFunction> cublas_functions();
+std::span<const LibraryFunction> cudnn_functions();
+/// Throws if there is none.
+const LibraryFunction& function_of(const artifact::Call& call);
+
+/// For `verify`: throws, saying that the function takes only such arguments.
+void expect(const artifact::Call& call, bool holds, std::string_view arguments);
 
 }  // namespace weft::gpu::cuda

@@ -65,13 +65,14 @@ class CudaStream : public Stream {
   }
 
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
-              uint32_t phase) override {
+              std::span<const uint32_t> scalars) override {
     const auto [kernel, function, blocks] = static_cast<const CudaModule&>(module).functions[number];
     const unsigned shared_bytes = kernel->has_dynamic_scratch ? kernel->scratch_bytes : 0;
     if (recorded_) {
       const std::vector<Address> kept(operands.begin(), operands.end());
+      const std::vector<uint32_t> words(scalars.begin(), scalars.end());
       Operation& operation = recorded_->emplace_back();
-      operation.enqueue = [=, this, &module] { launch(module, number, kept, status, phase); };
+      operation.enqueue = [=, this, &module] { launch(module, number, kept, status, words); };
       // A cooperative kernel is a whole run of steps already.
       if (!kernel->is_cooperative)
         operation.add_node = [=, this](auto... place) {
@@ -79,14 +80,14 @@ class CudaStream : public Stream {
                                 {blocks, 1, 1},
                                 {kernel->threads, 1, 1},
                                 shared_bytes,
-                                parameters_of(*kernel, kept, status, phase)};
+                                parameters_of(kept, status, words)};
           return cu_.add_kernel_node(place..., &node);
         };
       return;
     }
     const auto start = [&](auto entry, auto... more) {
       return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, stream_.get(),
-                           parameters_of(*kernel, operands, status, phase), more...);
+                           parameters_of(operands, status, scalars), more...);
     };
     const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
     if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
@@ -106,8 +107,10 @@ class CudaStream : public Stream {
     primary_.require("wait for an event", cu_.await_event, stream_.get(), CudaEvent::handle_of(event), 0);
   }
 
-  Work plan(const artifact::Step& call, std::span<const Address> operands) override {
-    return [this, work = plan_call(call, operands)] { recorded_ ? recorded_->push_back({work}) : work(); };
+  Work plan(const artifact::Call& call, std::span<const Address> operands) override {
+    return [this, work = function_of(call).plan(libraries_, call, operands)] {
+      recorded_ ? recorded_->push_back({work}) : work();
+    };
   }
 
   Work build_graph(const std::function<void()>& enqueue) override {
@@ -141,24 +144,16 @@ class CudaStream : public Stream {
 
  private:
   /// They last until the next call.
-  void** parameters_of(const artifact::Kernel& kernel, std::span<const Address> operands, Address status,
-                       uint32_t phase) {
+  void** parameters_of(std::span<const Address> operands, Address status, std::span<const uint32_t> scalars) {
     pointers_.clear();
     for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
     pointers_.push_back(pointer_to(status));
-    phase_ = phase;
+    scalars_.assign(scalars.begin(), scalars.end());
     parameters_.clear();
     for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
-    if (kernel.phases > 1) parameters_.push_back(&phase_);
+    for (uint32_t& scalar : scalars_) parameters_.push_back(&scalar);
     parameters_.push_back(nullptr);  // should the kernel take more
     return parameters_.data();
-  }
-
-  Work plan_call(const artifact::Step& call, std::span<const Address> operands) {
-    if (const auto* convolution = std::get_if<artifact::Convolution>(&call.action))
-      return plan_convolution(libraries_, *convolution, operands);
-    const auto& gemm = std::get<artifact::Gemm>(call.action);
-    return (gemm.is_lt ? plan_lt_gemm : plan_gemm)(libraries_, gemm, operands);
   }
 
   const DriverApi& cu_ = driver();
@@ -166,7 +161,7 @@ class CudaStream : public Stream {
   Handle<CuStream> stream_;
   Libraries libraries_{primary_, stream_.get()};
   std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
-  uint32_t phase_ = 0;
+  std::vector<uint32_t> scalars_;
   std::vector<void*> parameters_;
   std::vector<Operation>* recorded_ = nullptr;  // while `build_graph` runs
 };

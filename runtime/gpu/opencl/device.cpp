@@ -96,7 +96,7 @@ class OpenClStream : public Stream {
   }
 
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
-              uint32_t phase) override {
+              std::span<const uint32_t> scalars) override {
     const auto& [source, kernel, mutex] = static_cast<const OpenClModule&>(module).functions[number];
     const std::scoped_lock lock(mutex);
     Status result = 0;
@@ -109,7 +109,7 @@ class OpenClStream : public Stream {
       pass(operand.offset);
     }
     pass(status.buffer);
-    if (source.phases > 1) pass(phase);
+    for (const uint32_t scalar : scalars) pass(scalar);
     const size_t group = source.threads, grid = group * source.tasks;
     if (result == 0)
       result = cl_.launch(queue_.get(), kernel.get(), 1, nullptr, &grid, &group, 0, nullptr, nullptr);

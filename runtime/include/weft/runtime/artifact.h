@@ -26,9 +26,9 @@ namespace weft::artifact {
 using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
 
 /// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
-/// which the source declares. The kernel's parameters are each operand, then the status word, then with
-/// several `phases` the number of the phase as a 32-bit word. CUDA gets an operand as a pointer, and OpenCL
-/// as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
+/// which the source declares. The kernel's parameters are each operand, then the status word, then the
+/// launch's scalars, and with several `phases` the number of the phase as one more. CUDA gets an operand as a
+/// pointer, and OpenCL as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
 struct Kernel {
   std::string symbol;
   uint32_t tasks = 1;
@@ -89,53 +89,41 @@ struct Launch {
   /// For profiles.
   std::string source;
   double flops = 0, bytes = 0;
+  std::vector<uint32_t> scalars;  ///< passed by value; only for a GPU
 };
 
-/// A product of matrices by cuBLAS: for each of `batches`, a dense row-major `result` [rows, columns] from
-/// `lhs` [rows, depth] and `rhs` [depth, columns]. It is never skipped, so it writes no variable in a program
-/// with checks.
-struct Gemm {
-  /// Where a factor's elements lie in its operand, counted in elements.
-  struct Layout {
-    bool is_transposed = false;  ///< whether its columns are contiguous, and not its rows
-    uint64_t first = 0;
-    uint64_t pitch = 0;  ///< from one of those to the next; at least their length
-    uint64_t batch_stride = 0;
+/// A tensor that lies in an operand. Its strides and its first element are counted in elements.
+struct StridedTensor {
+  Operand operand;
+  DType dtype = f32;
+  Shape shape, strides;
+  int64_t first = 0;
+};
+
+/// Calls a function of one of the device's libraries, such as "cublas_gemm". The file of that library in
+/// runtime/gpu/ says what each function takes. A call is never skipped, so it writes no variable in a program
+/// with checks. No tensor is empty.
+struct Call {
+  /// One without numbers is a flag.
+  struct Attribute {
+    std::string name;
+    Shape numbers;
   };
 
-  enum class Activation : uint8_t { none, relu, gelu_tanh };
+  std::string function;
+  std::vector<StridedTensor> inputs, results;
+  std::vector<Attribute> attributes;
+  /// For profiles.
+  std::string source;
+  double flops = 0;
 
-  /// Of the factors: f16, bf16, f32 or f64. The sums are f32 unless it is f64.
-  DType dtype = f32;
-  uint32_t batches = 1, rows = 0, columns = 0, depth = 0;
-  Operand lhs, rhs, result;
-  Layout lhs_layout, rhs_layout;
-  std::string source;  ///< for profiles
-  bool allows_tf32 = false;
-
-  /// Whether cuBLASLt does it. The rest needs that: the result is `activation(sums + bias)`, rounded once.
-  bool is_lt = false;
-  bool is_narrow = false;  ///< whether the result has the type of the factors, and not that of the sums
-  Operand bias;            ///< [columns] in the result's type, or no bytes
-  Activation activation = Activation::none;
-
-  DType result_dtype() const { return is_narrow || dtype == f64 ? dtype : f32; }
-};
-
-/// One tensor of a convolution from the other two, by cuDNN. Shapes are [batch or feature channels, channels,
-/// 2 or 3 spatial axes], but in memory the channels come last. Like a `Gemm`, it is never skipped.
-struct Convolution {
-  /// From the image and the filter, the features and the filter, or the image and the features.
-  enum class Result : uint8_t { features, image, filter };
-
-  Result computes = Result::features;
-  DType dtype = f32;  ///< of all three: f16, bf16, f32 or f64
-  Shape image, filter, features;
-  Shape strides, padding, dilations;  ///< the padding is at both ends
-  uint32_t groups = 1;
-  Operand lhs, rhs, result;
-  std::string source;  ///< for profiles
-  bool allows_tf32 = false;
+  /// The function and its flags, as a profile shows them.
+  std::string name() const;
+  /// Of all its operands.
+  double bytes() const;
+  bool has(std::string_view attribute) const;
+  /// Throws if there is no such attribute.
+  const Shape& numbers(std::string_view attribute) const;
 };
 
 /// Runs `preferred` if the device's libraries can make all of its calls, and else `fallback`. A context
@@ -187,7 +175,7 @@ struct Wait {
 };
 
 struct Step {
-  std::variant<Launch, Gemm, Convolution, Choice, Copy, Loop, Branch, Exchange, Wait> action;
+  std::variant<Launch, Call, Choice, Copy, Loop, Branch, Exchange, Wait> action;
 };
 
 /// Says that a check fails for the elements of an input that lie outside `[0, bound)`, so that its error can

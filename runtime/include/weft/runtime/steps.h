@@ -17,18 +17,6 @@ struct Overloaded : Cases... {
 template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
-inline bool is_library_call(const Step& step) {
-  return std::holds_alternative<Gemm>(step.action) || std::holds_alternative<Convolution>(step.action);
-}
-
-/// A library call as a profile and a report show it.
-struct CallSummary {
-  std::string name, source;
-  double flops = 0, bytes = 0;
-};
-CallSummary summary_of(const Gemm& gemm);
-CallSummary summary_of(const Convolution& convolution);
-
 /// Calls `visit(step, depth)` on each step, and then on the steps inside it. Loops and branches add depth.
 void for_each_step(auto& steps, const auto& visit, int depth = 0) {
   for (auto& step : steps) {
@@ -49,14 +37,9 @@ void for_each_step(auto& steps, const auto& visit, int depth = 0) {
 void for_each_operand(auto& step, const auto& visit) {
   if (auto* launch = std::get_if<Launch>(&step.action))
     for (auto& operand : launch->operands) visit(operand);
-  if (auto* gemm = std::get_if<Gemm>(&step.action)) {
-    visit(gemm->lhs);
-    visit(gemm->rhs);
-    if (gemm->bias.bytes > 0) visit(gemm->bias);
-    visit(gemm->result);
-  }
-  if (auto* convolution = std::get_if<Convolution>(&step.action))
-    for (auto* operand : {&convolution->lhs, &convolution->rhs, &convolution->result}) visit(*operand);
+  if (auto* call = std::get_if<Call>(&step.action))
+    for (auto* tensors : {&call->inputs, &call->results})
+      for (auto& tensor : *tensors) visit(tensor.operand);
   if (auto* copy = std::get_if<Copy>(&step.action)) {
     visit(copy->from);
     visit(copy->to);

@@ -1,11 +1,83 @@
+// The functions of cuDNN. Each computes one tensor of a convolution from the other two:
+//
+//   cudnn_convolution      the features, from the image and the filter
+//   cudnn_image_gradient   the image, from the features and the filter
+//   cudnn_filter_gradient  the filter, from the image and the features
+//
+// Shapes are [batch or feature channels, channels, 2 or 3 spatial axes], and in memory the channels come
+// last. The attributes are `strides`, `padding` at both ends, `dilations` and `groups`. `tf32` allows
+// rounding f32 factors.
+
+#include <algorithm>
 #include <vector>
 
+#include "artifact/call.h"
 #include "gpu/cuda/libraries.h"
 
 namespace weft::gpu::cuda {
 namespace {
 
-using artifact::Convolution;
+using artifact::Call;
+using artifact::StridedTensor;
+
+/// A call's arguments by their roles.
+struct Convolution {
+  enum class Result : uint8_t { features, image, filter };
+
+  explicit Convolution(const Call& call)
+      : computes(call.function == "cudnn_convolution"      ? Result::features
+                 : call.function == "cudnn_image_gradient" ? Result::image
+                                                           : Result::filter),
+        dtype(call.results[0].dtype),
+        image((computes == Result::image ? call.results : call.inputs)[0].shape),
+        filter((computes == Result::filter ? call.results[0] : call.inputs[1]).shape),
+        features(
+            (computes == Result::features ? call.results[0] : call.inputs[computes == Result::image ? 0 : 1])
+                .shape),
+        strides(call.numbers("strides")),
+        padding(call.numbers("padding")),
+        dilations(call.numbers("dilations")),
+        groups(call.numbers("groups")[0]),
+        allows_tf32(call.has("tf32")) {}
+
+  Result computes;
+  DType dtype;
+  Shape image, filter, features, strides, padding, dilations;
+  int64_t groups;
+  bool allows_tf32;
+};
+
+void verify_convolution(const Call& call) {
+  expect(call, call.inputs.size() == 2 && call.results.size() == 1, "two inputs and one result");
+  const size_t axes = call.numbers("strides").size();
+  const auto are_sizes = [](const Shape& numbers, size_t count, int64_t least) {
+    return numbers.size() == count && std::ranges::min(numbers) >= least &&
+           std::ranges::max(numbers) <= INT32_MAX;
+  };
+  expect(call,
+         (axes == 2 || axes == 3) && are_sizes(call.numbers("strides"), axes, 1) &&
+             are_sizes(call.numbers("dilations"), axes, 1) && are_sizes(call.numbers("padding"), axes, 0) &&
+             are_sizes(call.numbers("groups"), 1, 1),
+         "strides, dilations and padding for 2 or 3 axes, and at least one group");
+  for (const StridedTensor& tensor : {call.inputs[0], call.inputs[1], call.results[0]}) {
+    expect(call,
+           tensor.shape.size() == axes + 2 && element_count(tensor.shape) <= INT32_MAX && tensor.first == 0 &&
+               tensor.strides == artifact::channels_last_strides(tensor.shape),
+           "dense tensors of fewer than 2^31 elements, with the channels last");
+    expect(call,
+           std::ranges::count(std::array{f16, bf16, f32, f64}, tensor.dtype) > 0 &&
+               tensor.dtype == call.results[0].dtype,
+           "tensors that are all f16, bf16, f32 or f64");
+  }
+  const Convolution c(call);
+  bool fits = c.image[0] == c.features[0] && c.filter[0] == c.features[1] &&
+              c.filter[1] * c.groups == c.image[1] && c.filter[0] % c.groups == 0;
+  for (size_t i = 0; i < axes; ++i) {
+    const int64_t room = c.image[i + 2] + 2 * c.padding[i] - (c.filter[i + 2] - 1) * c.dilations[i] - 1;
+    fits &= room >= 0 && c.features[i + 2] == room / c.strides[i] + 1;
+  }
+  expect(call, fits, "shapes that fit together");
+}
 
 /// Beyond this the generated kernel runs, which needs none.
 constexpr size_t most_workspace = size_t{1} << 30;
@@ -47,13 +119,7 @@ struct Description {
   }
 
   Handle<DnnTensor> tensor(DType dtype, const Shape& shape) const {
-    std::vector<int> strides(shape.size(), 1);
-    int stride = static_cast<int>(shape[1]);
-    for (size_t axis = shape.size() - 1; axis > 1; --axis) {
-      strides[axis] = stride;
-      stride *= static_cast<int>(shape[axis]);
-    }
-    strides[0] = stride;
+    const std::vector<int> strides = ints(artifact::channels_last_strides(shape));
     Handle<DnnTensor> made = libraries.make(api, api.create_tensor, api.destroy_tensor);
     set(api.set_tensor, made, type_of(dtype), shape.size(), ints(shape).data(), strides.data());
     return made;
@@ -66,12 +132,10 @@ struct Description {
   Handle<DnnConvolution> convolution;
 };
 
-}  // namespace
-
 // The algorithms are those that multiply directly and add in a fixed order. The others use atomics, or
 // transforms that round more and spread a NaN.
-Work plan_convolution(Libraries& libraries, const Convolution& convolution,
-                      std::span<const Address> operands) {
+Work plan_convolution(Libraries& libraries, const Call& call, std::span<const Address> operands) {
+  const Convolution convolution(call);
   const CudnnApi& api = cudnn();
   if (!libraries.dnn) {
     load_dependencies(api);
@@ -115,6 +179,18 @@ Work plan_convolution(Libraries& libraries, const Convolution& convolution,
                 {at.second, at.first, at.result}, {dnn_ordered_image});
   return plan(api.filter_workspace, api.filter, d->image.get(), d->features.get(), d->filter.get(), at,
               {dnn_ordered_filter});
+}
+
+}  // namespace
+
+std::span<const LibraryFunction> cudnn_functions() {
+  static const std::vector<std::string_view> attributes{"dilations", "groups", "padding", "strides", "tf32"};
+  static const LibraryFunction table[] = {
+      {"cudnn_convolution", attributes, verify_convolution, plan_convolution},
+      {"cudnn_image_gradient", attributes, verify_convolution, plan_convolution},
+      {"cudnn_filter_gradient", attributes, verify_convolution, plan_convolution},
+  };
+  return table;
 }
 
 }  // namespace weft::gpu::cuda
