@@ -20,6 +20,8 @@ function(weft_tablegen output input generator)
   cmake_path(GET output PARENT_PATH folder)
   file(MAKE_DIRECTORY ${folder})
   list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
-  add_custom_command(OUTPUT ${output} DEPENDS ${input}
-    COMMAND ${WEFT_MLIR_TBLGEN} ${generator} ${includes} ${input} -o ${output} --write-if-changed)
+  cmake_path(GET input PARENT_PATH beside)
+  file(GLOB included ${beside}/*.td)
+  add_custom_command(OUTPUT ${output} DEPENDS ${included}
+    COMMAND ${WEFT_MLIR_TBLGEN} ${generator} ${includes} -I${beside} ${input} -o ${output} --write-if-changed)
 endfunction()

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "weft/io.h"
+#include "weft/ir/stored.h"
 #include "weft/runtime/files.h"
 
 namespace weft::detail {
@@ -85,6 +86,7 @@ ir::Module load_module(const std::filesystem::path& path) {
   if (llvm::any_of(variables, [](ir::VariableOp variable) { return variable.getPrepared(); }) ||
       std::cmp_not_equal(module.entries().size(), llvm::range_size(module.op().getOps<ir::Function>())))
     fail("{}: this is a dump of an optimised graph; load the file that Graph::save wrote", path.string());
+  ir::remove_decisions(module.op());
   if (variables.empty()) return module;
 
   const std::filesystem::path weights = weights_beside(path);

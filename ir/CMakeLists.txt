@@ -12,10 +12,11 @@ endforeach()
 
 weft_library(ir
   SOURCES ${outputs}
-    attention.cpp builder.cpp convolution.cpp decompose.cpp diagnostics.cpp dialect.cpp epilogue.cpp index.cpp
-    index_map.cpp lexical_checks.cpp module.cpp narrow.cpp ops.cpp quantize.cpp strided.cpp traversal.cpp trees.cpp
+    attention.cpp builder.cpp convolution.cpp decompose.cpp diagnostics.cpp dialect.cpp index.cpp index_map.cpp
+    lexical_checks.cpp library_call.cpp module.cpp narrow.cpp ops.cpp quantize.cpp stored.cpp traversal.cpp trees.cpp
     types.cpp verify.cpp winograd.cpp
     interpreter/convolution.cpp interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
+    target/gpu.cpp
   PUBLIC weft::runtime weft_mlir)
 target_include_directories(weft_ir SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 weft_precompile(weft_ir include/weft/ir/precompiled.h)

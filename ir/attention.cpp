@@ -51,7 +51,23 @@ Attention Attention::of(mlir::Operation* op) {
       a = {typed.getQuery(), typed.getKey(),  typed.getValue(), typed.getLimits(),
            typed.getMask(),  typed.getBias(), typed.getKeep(),  typed.getZeroMaskedRows()};
   });
+  if (const auto scales = op->getAttrOfType<mlir::DenseF64ArrayAttr>("scales"))
+    llvm::copy(scales.asArrayRef().take_front(a.scales.size()), a.scales.begin());
   return a;
+}
+
+llvm::SmallVector<mlir::OpOperand*, 4> Attention::factors_of(mlir::Operation* op) {
+  llvm::SmallVector<mlir::OpOperand*, 4> factors(llvm::make_pointer_range(op->getOpOperands().take_front(3)));
+  if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op))
+    factors.push_back(&gradient.getCotangentMutable());
+  return factors;
+}
+
+bool Attention::fits_tensor_cores(const Target& target) const {
+  const auto fits = [](mlir::Value matrix) {
+    return shape_of(matrix).back() % 8 == 0 && shape_of(matrix).back() <= 128;
+  };
+  return shape_of(query).end()[-2] > target.decoding_queries() && fits(key) && fits(value);
 }
 
 Attention Attention::plain(Expr query, Expr key, Expr value) {

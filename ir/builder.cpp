@@ -187,17 +187,14 @@ Expr dynamic_update(Expr x, Expr start, Expr updates, int64_t axis) {
                                             x.builder().integer("axis", axis));
 }
 
-Expr stored(Expr x) { return x.builder().value<BarrierOp>(x.dtype(), x.shape(), x); }
-
 Expr reduce(Reduction kind, Expr x, Extents axes) {
   Builder& b = x.builder();
   return b.value<ReduceOp>(x.dtype(), reduced_shape(x.shape(), axes), x,
                            {b.choice("kind", kind), b.integers("axes", axes)});
 }
 
-Expr matmul(Expr a, Expr b) {
-  return a.builder().value<MatmulOp>(a.dtype(), with_extent(a.shape(), a.rank() - 1, b.shape().back()),
-                                     {a, b});
+Expr matmul(Expr a, Expr b, DType sums) {
+  return a.builder().value<MatmulOp>(sums, with_extent(a.shape(), a.rank() - 1, b.shape().back()), {a, b});
 }
 
 Expr recurrence(Expr factors, Expr terms, int64_t axis) {

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "weft/ir/attention.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/trees.h"
 #include "weft/ir/winograd.h"
@@ -87,6 +88,7 @@ Values results_of(auto op, Builder& b) {
 void decompose(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)> wanted) {
   root->walk([&](mlir::Operation* op) {
     if (!has<trait::Composite>(op) || (wanted && !wanted(op))) return;
+    if (has<trait::Attends>(op)) widen_factors(op);
     Builder builder(op);
     visit(op, [&]<class Op>(Op composite) {
       if constexpr (Has<Op, trait::Composite>) op->replaceAllUsesWith(results_of(composite, builder));

@@ -4,6 +4,7 @@
 
 #include "weft/ir/attention.h"
 #include "weft/ir/convolution.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/winograd.h"
 
@@ -115,10 +116,16 @@ LogicalResult append_slices(ScanOp op, mlir::ValueRange values, llvm::SmallVecto
   return success();
 }
 
+bool has_fitting_factors(mlir::Operation* product) {
+  const DType sums = dtype_of(product->getResult(0));
+  return llvm::all_of(product->getOperands(), [&](mlir::Value factor) {
+    return dtype_of(factor) == sums || is_narrow_factor(dtype_of(factor), sums);
+  });
+}
+
 LogicalResult expect_convolution(mlir::Operation* op) {
   const mlir::Value lhs = op->getOperand(0), rhs = op->getOperand(1), result = op->getResult(0);
-  const bool agree = dtype_of(lhs) == dtype_of(rhs) && dtype_of(lhs) == dtype_of(result);
-  const char* fault = agree ? Convolution::of(op).fault() : "the element types differ";
+  const char* fault = has_fitting_factors(op) ? Convolution::of(op).fault() : "the element types differ";
   return fault ? reject(op, "cannot make {} from {} and {}: {}", text(result), text(lhs), text(rhs), fault)
                : success();
 }
@@ -133,15 +140,19 @@ struct Expected {
 /// `more` gets the element type and the numbers of queries, keys, and columns of the query and of the value.
 LogicalResult expect_attention(mlir::Operation* op, auto more) {
   const Attention a = Attention::of(op);
-  const DType dtype = dtype_of(a.query);
+  const DType factors = dtype_of(a.query);
+  const DType dtype = is_half(factors) && dtype_of(op->getResult(0)) == f32 ? f32 : factors;
+  if (const auto scales = op->getAttrOfType<mlir::DenseF64ArrayAttr>("scales");
+      scales && std::cmp_not_equal(scales.size(), Attention::factors_of(op).size()))
+    return reject(op, "expected {} scales, found {}", Attention::factors_of(op).size(), scales.size());
   const Extents query = shape_of(a.query), value = shape_of(a.value);
   if (query.size() < 2 || value.size() < 2 || is_narrow_float(dtype))
     return reject(op, "expected matrices of f32 or f64, found {} and {}", text(a.query), text(a.value));
   const int64_t queries = query.end()[-2], keys = value.end()[-2];
   const DType bias = size_of(dtype_of(a.bias)) < size_of(dtype) ? dtype_of(a.bias) : dtype;
   std::vector<Expected> all = more(dtype, queries, keys, query.back(), value.back());
-  all.insert(all.begin(), {{"the key", a.key, dtype, keys, query.back()},
-                           {"the value", a.value, dtype, keys, value.back()},
+  all.insert(all.begin(), {{"the key", a.key, factors, keys, query.back()},
+                           {"the value", a.value, factors, keys, value.back()},
                            {"the limits", a.limits, i64, queries, 1},
                            {"the mask", a.mask, boolean, queries, keys},
                            {"the bias", a.bias, bias, queries, keys},
@@ -279,9 +290,11 @@ LogicalResult ReduceOp::verify() {
 LogicalResult MatmulOp::verify() {
   const Extents lhs = shape_of(getLhs()), rhs = shape_of(getRhs());
   if (lhs.size() < 2 || lhs.size() != rhs.size() || lhs.drop_back(2) != rhs.drop_back(2) ||
-      lhs.back() != rhs[rhs.size() - 2] || dtype_of(getLhs()) != dtype_of(getRhs()))
+      lhs.back() != rhs[rhs.size() - 2] ||
+      (dtype_of(getLhs()) != dtype_of(getRhs()) && !has_fitting_factors(*this)))
     return reject(*this, "cannot contract {} with {}", text(getLhs()), text(getRhs()));
-  return expect_result(*this, dtype_of(getLhs()), with_extent(lhs, std::ssize(lhs) - 1, rhs.back()));
+  return expect_result(*this, dtype_of(has_fitting_factors(*this) ? getResult() : getLhs()),
+                       with_extent(lhs, std::ssize(lhs) - 1, rhs.back()));
 }
 
 LogicalResult ConvolutionOp::verify() { return expect_convolution(*this); }
@@ -349,7 +362,7 @@ LogicalResult AttentionGradientOp::verify() {
   return expect_attention(
       *this,
       [&](DType dtype, int64_t queries, int64_t keys, int64_t depth, int64_t width) -> std::vector<Expected> {
-        return {{"the cotangent", getCotangent(), dtype, queries, width},
+        return {{"the cotangent", getCotangent(), dtype_of(getQuery()), queries, width},
                 {"the agreement", getAgreement(), dtype, queries, 1},
                 {"the maximum", getMaximum(), dtype, queries, 1},
                 {"the total", getLogTotal(), dtype, queries, 1},

@@ -10,13 +10,13 @@ weft_library(passes
     graph/attention/chain.cpp graph/attention/product.cpp graph/attention/recognize.cpp graph/attention/softmax.cpp
     graph/batch/axis_rules.cpp graph/batch/constants.cpp graph/batch/prove.cpp graph/batch/rows.cpp
     graph/batch/sizes.cpp
-    lower/blas.cpp lower/decoded.cpp lower/epilogue_work.cpp lower/legalize.cpp lower/matmul_layout.cpp
-    lower/packing.cpp lower/split_attention.cpp lower/split_concats.cpp lower/split_for_gpu.cpp
-    lower/split_reductions.cpp lower/tensor_cores.cpp
-    lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/offer.cpp
-    lower/convolution/winograd.cpp
-    lower/precision/activations.cpp lower/precision/lower_dequantize.cpp lower/precision/mix.cpp
-    lower/precision/overflow.cpp lower/precision/quantize_weights.cpp lower/precision/quick_math.cpp
-    lower/precision/views.cpp
+    lower/legalize.cpp lower/matmul_layout.cpp lower/packing.cpp lower/split_attention.cpp lower/split_concats.cpp
+    lower/split_for_gpu.cpp lower/split_reductions.cpp
+    lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/winograd.cpp
+    lower/libraries/cublas.cpp lower/libraries/cudnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp
+    lower/libraries/strided.cpp
+    lower/precision/activations.cpp lower/precision/attention.cpp lower/precision/lower_dequantize.cpp
+    lower/precision/mix.cpp lower/precision/overflow.cpp lower/precision/quantize_weights.cpp
+    lower/precision/quick_math.cpp lower/precision/views.cpp
   PUBLIC weft::ir)
 weft_share_header(weft_ir weft_passes)

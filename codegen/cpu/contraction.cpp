@@ -10,10 +10,10 @@
 #include "cpu/look_ahead.h"
 #include "cpu/micro_kernel.h"
 #include "cpu/schedules.h"
-#include "cpu/streaming.h"
+
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -25,11 +25,10 @@ constexpr int64_t max_straight_runs = 9;
 
 class Contraction {
  public:
-  Contraction(const KernelView& view, KernelBuilder& kernel)
-      : view_(view),
+  Contraction(const KernelView& view, KernelBuilder& kernel, const Tiling& tiling) : view_(view),
         kernel_(kernel),
         op_(llvm::cast<MatmulOp>(view.dominant.front())),
-        t_(op_, kernel.target()) {
+        t_(tiling) {
     const DType dtype = dtype_of(op_);
     // An extra cache line keeps panels and rows from falling into the same cache sets.
     const int64_t line = cache_line / size_of(dtype);
@@ -89,7 +88,7 @@ class Contraction {
   Number word(mlir::Value operand, const Coordinates& positions, int lanes) {
     Elements elements(kernel_, lanes);
     return t_.dot.word(
-        llvm::map_to_vector<4>(positions, [&](const Index& at) { return elements.get(operand, at); }));
+        llvm::map_to_vector<4>(positions, [&](const Index& at) { return convert(elements.get(operand, at), dtype_of(op_)); }));
   }
   Number left_element(const Index& row, const Index& k, int lanes) {
     return word(op_.getLhs(), t_.left_factors(at_.batch, row, k), lanes);
@@ -288,7 +287,7 @@ class Contraction {
   const KernelView& view_;
   KernelBuilder& kernel_;
   MatmulOp op_;
-  const Tiling t_;
+  const Tiling& t_;
   Buffer left_{}, right_{}, sums_{};
   int64_t left_pitch_, panel_pitch_, sum_pitch_;
 
@@ -296,11 +295,10 @@ class Contraction {
   const LookAhead ahead_{view_, kernel_, t_, at_};
 };
 
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Tiling& schedule) { return Contraction(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-int64_t schedule_contraction(const KernelView& view, KernelBuilder& kernel) {
-  if (const std::optional<int64_t> tasks = schedule_streaming(view, kernel)) return *tasks;
-  return Contraction(view, kernel).emit();
-}
+const Algorithm blocked_matmul = Algorithm::of<Tiling, Tiling::choose, emit>("blocked_matmul");
 
 }  // namespace weft::codegen::cpu

@@ -1,19 +1,21 @@
 #pragma once
 
-#include "emit/number.h"
+#include "emit/schedule.h"
 #include "weft/codegen/target.h"
 #include "weft/ir/ops.h"
 
 namespace weft::codegen::cpu {
 
-/// How a matmul adds products to its sums. If its operands are widened from bf16 or small integers, one
+/// How a matmul adds products to its sums. If its factors are bf16 or small integers, one
 /// instruction may add a *group* of products to each lane; the factors of a group then share a 32-bit word.
 class Dot {
  public:
   Dot() = default;
   Dot(ir::MatmulOp op, const Target& target);
 
-  int group() const { return kind_ == Kind::fma ? 1 : kind_ == Kind::bytes ? 4 : 2; }
+  void members(ScheduleFields& field);
+
+ int group() const { return instruction_ == Instruction::fma ? 1 : instruction_ == Instruction::vpdpbusd ? 4 : 2; }
   /// For a report.
   std::string_view name() const;
 
@@ -23,11 +25,10 @@ class Dot {
   Number add(Number left, Number right, Number sums) const;
 
  private:
-  enum class Kind : uint8_t { fma, bf16, halves, bytes };
+  enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd };
   Number emulate(Number left, Number right, Number sums) const;
 
-  Kind kind_ = Kind::fma;
-  bool has_vnni_ = false;
+  Instruction instruction_ = Instruction::fma;
   /// Whether it is the schedule of the highest level, on vectors that are wider than the processor's.
   bool is_emulated_ = false;
 };

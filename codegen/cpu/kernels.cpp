@@ -9,26 +9,28 @@
 namespace weft::codegen::cpu {
 namespace {
 
-int64_t schedule(const KernelView& view, KernelBuilder& kernel) {
+/// In the order in which they are tried.
+std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
   switch (ir::KernelOp(view.op).getKind()) {
     case ir::KernelKind::map:
-    case ir::KernelKind::reduction: return schedule_rows(view, kernel);
+    case ir::KernelKind::reduction: return {&by_rows};
     case ir::KernelKind::contraction:
-      if (llvm::isa<ir::WinogradOp>(view.dominant.front())) return schedule_winograd(view, kernel);
-      if (llvm::isa<ir::WinogradGradientOp>(view.dominant.front()))
-        return schedule_winograd_gradient(view, kernel);
-      return schedule_contraction(view, kernel);
-    case ir::KernelKind::attention: return schedule_attention(view, kernel);
-    case ir::KernelKind::attention_gradient: return schedule_attention_gradient(view, kernel);
-    case ir::KernelKind::update: return schedule_update(view, kernel);
-    case ir::KernelKind::recurrence: return schedule_recurrence(view, kernel);
-    case ir::KernelKind::sort: return schedule_sort(view, kernel);
-    case ir::KernelKind::trees: return schedule_trees(view, kernel);
+      if (llvm::isa<ir::WinogradOp>(view.dominant.front())) return {&winograd};
+      if (llvm::isa<ir::WinogradGradientOp>(view.dominant.front())) return {&winograd_gradient};
+      return {&streaming_matmul, &blocked_matmul};
+    case ir::KernelKind::attention: return {&decoding_attention, &tiled_attention};
+    case ir::KernelKind::attention_gradient: return {&attention_gradient};
+    case ir::KernelKind::update: return {&serial_update};
+    case ir::KernelKind::recurrence: return {&serial_recurrence};
+    case ir::KernelKind::sort: return {&merge_sort};
+    case ir::KernelKind::trees: return {&tree_ensemble};
   }
   ir::internal_error("unknown kind of kernel");
 }
 
 }  // namespace
+
+void configure(const KernelView& view, const Target& target) { configure_with(algorithms_for(view), view, target); }
 
 Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     : functions(mlir::ModuleOp::create(kernels.getLoc())) {
@@ -37,7 +39,7 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
     int64_t tasks = 0;
-    const auto body = [&] { tasks = schedule(view, kernel); };
+    const auto body = [&] { tasks = emit_with(algorithms_for(view), view, kernel); };
     holder->hasAttr(guard_marker) ? when(kernel.all_is_well(), body) : body();
     if (tasks > UINT32_MAX)
       ir::fail_at(holder.getLoc(), "the kernel would have {} tasks, which is too many", tasks);

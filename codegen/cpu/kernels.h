@@ -2,12 +2,16 @@
 
 #include <mlir/IR/BuiltinOps.h>
 
+#include "emit/kernel_view.h"
 #include "weft/codegen/target.h"
 #include "weft/runtime/artifact.h"
 
 namespace weft::codegen::cpu {
 
-/// The loops of each kernel of a `KernelSet`'s module, as a function of the same name.
+/// Chooses a kernel's schedule.
+void configure(const KernelView& view, const Target& target);
+
+/// The loops of each configured kernel of a `KernelSet`'s module, as a function of the same name.
 struct Kernels {
   Kernels(mlir::ModuleOp kernels, const Target& target, bool verify);
 

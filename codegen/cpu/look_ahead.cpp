@@ -11,7 +11,8 @@ namespace {
 // Smaller values are likely to be in the level 2 cache, or to cost little if they are not.
 constexpr size_t min_bytes = 256 << 10;
 
-bool is_large(mlir::Value value) { return type_of(value).bytes() > min_bytes; }
+/// In the type that it is computed in.
+bool is_large(mlir::Value value) { return size_of(value) * size_of(compute_type(dtype_of(value))) > min_bytes; }
 
 }  // namespace
 

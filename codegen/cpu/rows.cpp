@@ -8,7 +8,7 @@
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
 #include "emit/pointwise.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -29,7 +29,8 @@ constexpr int64_t min_fetched_elements = 256 << 10, max_fetched_columns = 16 << 
 /// One loop over the columns of a row.
 struct Pass {
   std::vector<ReduceOp> reductions;
-  std::vector<mlir::Value> kept;    ///< values that it leaves in scratch for later passes
+ std::vector<mlir::Value> targets;  ///< what it computes for each column
+ std::vector<mlir::Value> kept;    ///< values that it leaves in scratch for later passes
   std::vector<mlir::Value> reused;  ///< values that it finds there
   double cost = 0;                  ///< of one vector's arithmetic
 };
@@ -37,17 +38,119 @@ struct Pass {
 /// Light work waits for the latency of its accumulator, and heavy work would run out of registers.
 int unroll_factor(double cost) { return cost <= 4 ? 4 : cost <= 30 ? 2 : 1; }
 
-class RowSchedule {
+std::vector<Pass> plan_passes(const KernelView& view) {
+ std::vector<Pass> passes;
+    for (const std::vector<ReduceOp>& reductions : view.passes()) {
+    Pass& pass = passes.emplace_back(Pass{reductions});
+    for (ReduceOp reduce : reductions) pass.targets.push_back(reduce.getInput());
+  }
+  // Results are stored in the last pass, when nothing will read the inputs that they may overwrite.
+  if (!passes.empty())
+    llvm::copy_if(view.outputs, std::back_inserter(passes.back().targets), [&](mlir::Value value) { return !view.is_per_row(value); });
+
+
+    llvm::DenseMap<mlir::Value, Pass*> computed_in;
+    const Index whole = view.domain.position(view.domain.size());
+    const auto is_in_hand = [&](const Access& access) {
+      return !view.is_per_row(access.value) && access.position == whole;
+    };
+    for (Pass& pass : passes) {
+      AccessWalker walker([&](mlir::Value value) { return computed_in.contains(value); });
+      for (mlir::Value target : pass.targets) walker.walk({target, whole});
+      pass.cost = arithmetic_cost(walker);
+      for (const Access& access : walker.leaves()) {
+        Pass* earlier = computed_in.lookup(access.value);
+        if (earlier == nullptr || !is_in_hand(access)) continue;
+        pass.reused.push_back(access.value);
+        if (!llvm::is_contained(earlier->kept, access.value)) earlier->kept.push_back(access.value);
+      }
+      for (const Access& access : walker.computed())
+        if (is_in_hand(access) && has<trait::Pointwise>(access.value.getDefiningOp()))
+          computed_in[access.value] = &pass;
+    }
+  return passes;
+}
+
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("tasks", tasks);
+    field("row_run", row_run);
+    field("row_lanes", row_lanes);
+    field("column_run", column_run);
+    field("column_lanes", column_lanes);
+    field("pass_lanes", pass_lanes);
+    field("straight_passes", straight_passes);
+    field("prefetches", prefetches);
+    field("kept_bytes", kept_bytes);
+  }
+
+  int64_t tasks, row_run, column_run;
+  int row_lanes, column_lanes;  ///< at most one of them is more than 1
+  Shape pass_lanes;             ///< the `column_lanes` of each pass, unrolled
+  Shape straight_passes;        ///< those without a loop, for whole vectors of rows
+  /// The first pass reads memory and the last writes it. In between it would stand idle, so the second pass may
+  /// fetch for both.
+  bool prefetches;
+  /// Values are kept between passes only while they fit in cache; beyond that, computing them again is faster.
+  int64_t kept_bytes;
+};
+
+Schedule choose(const KernelView& view, const Target& target) {
+  const Domain& domain = view.domain;
+  const std::vector<Pass> passes = plan_passes(view);
+  const auto probe = [&](AccessWalker& walker, const Index& row, const Index& column) {
+    llvm::SmallVector<Index> written;
+    for (mlir::Operation* reduce : view.dominant)
+      walker.walk({reduce->getOperand(0), domain.position(domain.size(), row, column)});
+    for (mlir::Value output : view.outputs) {
+      if (!passes.empty() && view.is_per_row(output)) continue;
+      walker.walk(view.at(output, row, column));
+      written.push_back(view.at(output, row, column).position);
+    }
+    return written;
+  };
+  const Index any_row = Index::variable(0, domain.rows()), any_column = Index::variable(2, domain.columns());
+
+  Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) { return probe(walker, row, any_column); });
+  Sweep columns(domain.columns());
+  double cycles = rows.cost() * domain.columns();
+  bool is_along = false;
+  if (domain.columns() > 1) {
+    const Sweep along = Sweep::vectorised(domain.columns(), view, target, [&](AccessWalker& walker, const Index& column) { return probe(walker, any_row, column); });
+    const double own = (along.cost() + lane_reduction_cost * view.dominant.size()) * domain.rows();
+    is_along = own < cycles;
+    if (is_along) std::tie(cycles, rows, columns) = std::tuple(own, Sweep(domain.rows()), along);
+  }
+  if (!is_along) {
+    AccessWalker everything;
+    probe(everything, any_row, any_column);
+    for (mlir::Value output : view.outputs) everything.walk({output, domain.position(size_of(output))});
+    const int factor = unroll_factor(arithmetic_cost(everything) + everything.leaves().size());
+    rows = rows.unrolled(passes.empty() ? std::min(factor, 2) : factor);
+  }
+
+  Schedule schedule{.tasks = task_count(cycles, rows.steps()), .row_run = rows.run(), .column_run = columns.run(),
+                    .row_lanes = rows.lanes(), .column_lanes = columns.lanes(),
+                    .prefetches = passes.size() > 1 && columns.lanes() > 1 && domain.size() >= min_fetched_elements && domain.columns() <= max_fetched_columns,
+                    .kept_bytes = target.level2_bytes / 2};
+  for (auto [number, pass] : llvm::enumerate(passes)) {
+    const Sweep unrolled = columns.unrolled(unroll_factor(pass.cost + pass.reductions.size()));
+    schedule.pass_lanes.push_back(unrolled.lanes());
+    if (rows.lanes() > 1 && unrolled.steps() * (pass.cost + 1) <= max_straight_cost) schedule.straight_passes.push_back(number);
+  }
+  return schedule;
+}
+
+class Rows {
  public:
-  RowSchedule(const KernelView& view, KernelBuilder& kernel)
-      : view_(view), kernel_(kernel), rows_(view.domain.rows()), columns_(view.domain.columns()) {
-    plan_passes();
-    plan_vectors();
+  Rows(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
+      : view_(view), kernel_(kernel), schedule_(schedule), rows_(view.domain.rows(), schedule.row_run, schedule.row_lanes), passes_(plan_passes(view)) {
+    allocate_scratch(schedule.kept_bytes);
   }
 
   int64_t emit() {
     note_choices();
-    const int64_t tasks = task_count(cycles_, rows_.steps());
+    const int64_t tasks = schedule_.tasks;
     rows_.for_task(kernel_, tasks, [&](const Index& row, int lanes) {
       Elements totals(kernel_, lanes);
       totals_.clear();
@@ -65,102 +168,18 @@ class RowSchedule {
     if (passes_.empty())
       return note_schedule(kernel_, "{} element{}, {} at a time", domain.size(),
                            domain.size() == 1 ? "" : "s", rows_.lanes());
-    const bool is_along = columns_.lanes() > 1;
+    const bool is_along = schedule_.column_lanes > 1;
     note_schedule(kernel_, "{} rows of {} in {} pass{}; vectors of {} {} the rows", domain.rows(),
                   domain.columns(), passes_.size(), passes_.size() == 1 ? "" : "es",
-                  is_along ? columns_.lanes() : rows_.lanes(), is_along ? "along" : "across");
+                  is_along ? schedule_.column_lanes : rows_.lanes(), is_along ? "along" : "across");
   }
 
-  /// What a pass computes for each column. Results are stored in the last pass, when nothing will read the
-  /// inputs that they may overwrite.
-  std::vector<mlir::Value> targets(const Pass& pass) const {
-    std::vector<mlir::Value> values;
-    values.reserve(pass.reductions.size());
-    for (ReduceOp reduce : pass.reductions) values.push_back(reduce.getInput());
-    if (&pass == &passes_.back())
-      llvm::copy_if(view_.outputs, std::back_inserter(values),
-                    [&](mlir::Value value) { return !view_.is_per_row(value); });
-    return values;
-  }
-
-  void plan_passes() {
-    for (const std::vector<ReduceOp>& reductions : view_.passes()) passes_.push_back({reductions});
-
-    llvm::DenseMap<mlir::Value, Pass*> computed_in;
-    const Index whole = view_.domain.position(view_.domain.size());
-    const auto is_in_hand = [&](const Access& access) {
-      return !view_.is_per_row(access.value) && access.position == whole;
-    };
-    for (Pass& pass : passes_) {
-      AccessWalker walker([&](mlir::Value value) { return computed_in.contains(value); });
-      for (mlir::Value target : targets(pass)) walker.walk({target, whole});
-      pass.cost = arithmetic_cost(walker);
-      for (const Access& access : walker.leaves()) {
-        Pass* earlier = computed_in.lookup(access.value);
-        if (earlier == nullptr || !is_in_hand(access)) continue;
-        pass.reused.push_back(access.value);
-        if (!llvm::is_contained(earlier->kept, access.value)) earlier->kept.push_back(access.value);
-      }
-      for (const Access& access : walker.computed())
-        if (is_in_hand(access) && has<trait::Pointwise>(access.value.getDefiningOp()))
-          computed_in[access.value] = &pass;
-    }
-  }
-
-  void plan_vectors() {
-    const Domain& domain = view_.domain;
-    const auto probe = [&](AccessWalker& walker, const Index& row, const Index& column) {
-      llvm::SmallVector<Index> written;
-      for (mlir::Operation* reduce : view_.dominant)
-        walker.walk({reduce->getOperand(0), domain.position(domain.size(), row, column)});
-      for (mlir::Value output : view_.outputs) {
-        if (!passes_.empty() && view_.is_per_row(output)) continue;
-        walker.walk(view_.at(output, row, column));
-        written.push_back(view_.at(output, row, column).position);
-      }
-      return written;
-    };
-    const Sweep across = Sweep::vectorised(domain.rows(), view_, kernel_.target(),
-                                           [&](AccessWalker& walker, const Index& row) {
-                                             return probe(walker, row, Index::variable(2, domain.columns()));
-                                           });
-    cycles_ = across.cost() * domain.columns();
-    if (domain.columns() > 1) {
-      const Sweep along = Sweep::vectorised(domain.columns(), view_, kernel_.target(),
-                                            [&](AccessWalker& walker, const Index& column) {
-                                              return probe(walker, Index::variable(0, domain.rows()), column);
-                                            });
-      const double cycles = (along.cost() + lane_reduction_cost * view_.dominant.size()) * domain.rows();
-      if (cycles < cycles_) {
-        cycles_ = cycles;
-        columns_ = along;
-        return plan_scratch();
-      }
-    }
-    AccessWalker everything;
-    probe(everything, Index::variable(0, domain.rows()), Index::variable(2, domain.columns()));
-    for (mlir::Value output : view_.outputs) everything.walk({output, domain.position(size_of(output))});
-    const int factor = unroll_factor(arithmetic_cost(everything) + everything.leaves().size());
-    rows_ = across.unrolled(passes_.empty() ? std::min(factor, 2) : factor);
-    plan_scratch();
-  }
-
-  /// Values are kept between passes only while they fit in cache; beyond that, computing them again is
-  /// faster.
-  void plan_scratch() {
+  void allocate_scratch(int64_t most_bytes) {
     const int64_t size = view_.domain.columns() * rows_.lanes();
     for (const Pass& pass : passes_)
       for (mlir::Value value : pass.kept)
-        if (kernel_.scratch_bytes() + size * static_cast<int64_t>(size_of(dtype_of(value))) <=
-            kernel_.target().level2_bytes / 2)
+        if (kernel_.scratch_bytes() + size * static_cast<int64_t>(size_of(dtype_of(value))) <= most_bytes)
           scratch_.try_emplace(value, kernel_.allocate(dtype_of(value), size));
-  }
-
-  /// The first pass reads memory and the last writes it. In between it would stand idle, so the second pass
-  /// fetches for both.
-  bool looks_ahead(const Pass& pass) const {
-    return &pass - passes_.data() == 1 && columns_.lanes() > 1 &&
-           view_.domain.size() >= min_fetched_elements && view_.domain.columns() <= max_fetched_columns;
   }
 
   /// Asks for the next row's operands and for this row's results, at `lanes` columns from `first`.
@@ -170,7 +189,7 @@ class RowSchedule {
     const int line = cache_line / size_of(dtype_of(view_.dominant.front()->getOperand(0)));
     for (int offset = 0; offset < lanes; offset += line) {
       std::vector<Access> elements;
-      for (mlir::Value target : targets(passes_.front()))
+      for (mlir::Value target : passes_.front().targets)
         elements.push_back(view_.at(target, next, first + offset));
       prefetch(kernel_, elements, Cache::level2);
       for (unsigned result = 0; result < view_.op->getNumResults(); ++result)
@@ -181,8 +200,9 @@ class RowSchedule {
   }
 
   void emit_pass(const Pass& pass, const Index& row, int row_lanes) {
-    Sweep columns = columns_.unrolled(unroll_factor(pass.cost + pass.reductions.size()));
-    if (row_lanes > 1 && columns.steps() * (pass.cost + 1) <= max_straight_cost) columns = columns.straight();
+    const int64_t number = &pass - passes_.data();
+ Sweep columns(view_.domain.columns(), schedule_.column_run, static_cast<int>(schedule_.pass_lanes.at(number)));
+ if (row_lanes > 1 && llvm::is_contained(schedule_.straight_passes, number)) columns = columns.straight();
     const int width = row_lanes * columns.lanes();
     Numbers totals;
     for (ReduceOp reduce : pass.reductions)
@@ -193,7 +213,7 @@ class RowSchedule {
       const int lanes = row_lanes * column_lanes;
       const Index position = view_.domain.position(view_.domain.size(), row, column);
       const Index slot = column * rows_.lanes() + Index::lane(row_lanes);
-      if (looks_ahead(pass)) look_ahead(row, column.first_lane(), lanes);
+      if (schedule_.prefetches && number == 1) look_ahead(row, column.first_lane(), lanes);
       Elements elements(kernel_, lanes);
       for (auto [value, total] : totals_) elements.provide(value, total);
       for (mlir::Value value : pass.reused)
@@ -232,17 +252,17 @@ class RowSchedule {
 
   const KernelView& view_;
   KernelBuilder& kernel_;
-  Sweep rows_, columns_;  // at most one has vectors
-  double cycles_ = 0;
-  std::vector<Pass> passes_;
+  const Schedule& schedule_;
+ const Sweep rows_;
+ const std::vector<Pass> passes_;
   llvm::DenseMap<mlir::Value, Buffer> scratch_;
   llvm::MapVector<mlir::Value, Number> totals_;  // of the row in hand
 };
 
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Rows(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-int64_t schedule_rows(const KernelView& view, KernelBuilder& kernel) {
-  return RowSchedule(view, kernel).emit();
-}
+const Algorithm by_rows = Algorithm::of<Schedule, choose, emit>("by_rows");
 
 }  // namespace weft::codegen::cpu

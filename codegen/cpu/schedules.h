@@ -1,23 +1,19 @@
 #pragma once
 
-// One schedule for each kind of kernel. Each writes the body of one task and returns how many tasks there
-// are.
+// The algorithms for a CPU. Each writes the body of one task, and returns how many tasks there are.
 
-#include "emit/kernel_view.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
+using Algorithm = codegen::Algorithm<int64_t>;
+
 /// Maps and reductions.
-int64_t schedule_rows(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_contraction(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_winograd(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_winograd_gradient(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_attention(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel);
+extern const Algorithm by_rows;
+extern const Algorithm blocked_matmul, streaming_matmul, winograd, winograd_gradient;
+extern const Algorithm tiled_attention, decoding_attention, attention_gradient;
 /// The result already holds the elements that the update starts from.
-int64_t schedule_update(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_recurrence(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_sort(const KernelView& view, KernelBuilder& kernel);
-int64_t schedule_trees(const KernelView& view, KernelBuilder& kernel);
+extern const Algorithm serial_update;
+extern const Algorithm serial_recurrence, merge_sort, tree_ensemble;
 
 }  // namespace weft::codegen::cpu

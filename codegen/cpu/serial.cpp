@@ -8,21 +8,40 @@ namespace weft::codegen::cpu {
 
 using namespace ir;
 
-int64_t schedule_update(const KernelView& view, KernelBuilder& kernel) {
+namespace {
+
+struct Schedule {
+  static Schedule of(const Sweep& rows, const Domain& domain) { return {task_count(rows.cost() * domain.columns(), rows.steps()), rows.run(), rows.lanes()}; }
+
+  void members(ScheduleFields& field) {
+    field("tasks", tasks);
+    field("run", run);
+    field("lanes", lanes);
+  }
+
+  int64_t tasks, run;
+  int lanes;
+};
+
+Schedule choose_update(const KernelView& view, const Target& target) {
+  mlir::Operation* op = view.dominant.front();
+  const Domain domain = domain_of_update(op);
+  const Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
+    const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
+    walker.walk({op->getOperand(2), position});
+    const auto read = [&](const Access& at, int64_t extent) { return walker.read_index(at, extent); };
+    return llvm::SmallVector<Index>{destination_of(op, position, read)};
+  });
+  return Schedule::of(rows.unrolled(2), domain);
+}
+
+int64_t emit_update(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   mlir::Operation* op = view.dominant.front();
   const mlir::Value updates = op->getOperand(2);
   auto scatter = llvm::dyn_cast<ScatterOp>(op);
-  const Domain domain = scatter ? Domain(shape_of(updates), scatter.getAxis()) : Domain(size_of(updates));
-
-  const Sweep rows =
-      Sweep::vectorised(domain.rows(), view, kernel.target(), [&](AccessWalker& walker, const Index& row) {
-        const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
-        walker.walk({updates, position});
-        const auto read = [&](const Access& at, int64_t extent) { return walker.read_index(at, extent); };
-        return llvm::SmallVector<Index>{destination_of(op, position, read)};
-      }).unrolled(2);
-  const int64_t tasks = task_count(rows.cost() * domain.columns(), rows.steps());
-  rows.for_task(kernel, tasks, [&](const Index& row, int lanes) {
+  const Domain domain = domain_of_update(op);
+  const Sweep rows(domain.rows(), schedule.run, schedule.lanes);
+  rows.for_task(kernel, schedule.tasks, [&](const Index& row, int lanes) {
     Sweep(domain.columns()).fold(kernel, {}, [&](const Index& column, int, const Numbers&) {
       const Index position = domain.position(domain.size(), row, column);
       Elements elements(kernel, lanes);
@@ -38,24 +57,28 @@ int64_t schedule_update(const KernelView& view, KernelBuilder& kernel) {
       return Numbers{};
     });
   });
-  return tasks;
+  return schedule.tasks;
 }
 
-int64_t schedule_recurrence(const KernelView& view, KernelBuilder& kernel) {
+Schedule choose_recurrence(const KernelView& view, const Target& target) {
+  auto op = llvm::cast<RecurrenceOp>(view.dominant.front());
+  const Domain domain(shape_of(op), op.getAxis());
+  const Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
+    const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
+    walker.walk({op.getFactors(), position});
+    walker.walk({op.getTerms(), position});
+    return llvm::SmallVector<Index>{position};
+  });
+  return Schedule::of(rows, domain);
+}
+
+int64_t emit_recurrence(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   auto op = llvm::cast<RecurrenceOp>(view.dominant.front());
   const Domain domain(shape_of(op), op.getAxis());
   // An f32 total would stop growing once it is 2^24 times its terms.
   const DType dtype = dtype_of(op), carried = is_float(dtype) ? f64 : dtype;
-
-  const Sweep rows =
-      Sweep::vectorised(domain.rows(), view, kernel.target(), [&](AccessWalker& walker, const Index& row) {
-        const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
-        walker.walk({op.getFactors(), position});
-        walker.walk({op.getTerms(), position});
-        return llvm::SmallVector<Index>{position};
-      });
-  const int64_t tasks = task_count(rows.cost() * domain.columns(), rows.steps());
-  rows.for_task(kernel, tasks, [&](const Index& row, int lanes) {
+  const Sweep rows(domain.rows(), schedule.run, schedule.lanes);
+  rows.for_task(kernel, schedule.tasks, [&](const Index& row, int lanes) {
     const Number start = kernel.constant(carried, 0).splat(lanes > 1 ? lanes : 0);
     Sweep(domain.columns()).fold(kernel, {start}, [&](const Index& column, int, const Numbers& previous) {
       const Index position = domain.position(domain.size(), row, column);
@@ -67,7 +90,14 @@ int64_t schedule_recurrence(const KernelView& view, KernelBuilder& kernel) {
       return Numbers{next};
     });
   });
-  return tasks;
+  return schedule.tasks;
 }
+
+
+
+}  // namespace
+
+const Algorithm serial_update = Algorithm::of<Schedule, choose_update, emit_update>("serial_update");
+const Algorithm serial_recurrence = Algorithm::of<Schedule, choose_recurrence, emit_recurrence>("serial_recurrence");
 
 }  // namespace weft::codegen::cpu

@@ -15,9 +15,20 @@ namespace {
 
 constexpr double cycles_per_merge_step = 8;
 
-}  // namespace
+struct Schedule {
+  void members(ScheduleFields& field) { field("tasks", tasks); }
 
-int64_t schedule_sort(const KernelView& view, KernelBuilder& kernel) {
+  int64_t tasks;
+};
+
+Schedule choose(const KernelView& view, const Target& /*target*/) {
+  auto op = llvm::cast<ArgsortOp>(view.dominant.front());
+  const Domain domain(shape_of(op), op.getAxis());
+  const int64_t rounds = std::bit_width<uint64_t>(domain.columns() - 1);
+  return {task_count(cycles_per_merge_step * domain.size() * (rounds + 1), domain.rows())};
+}
+
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   auto op = llvm::cast<ArgsortOp>(view.dominant.front());
   const Domain domain(shape_of(op), op.getAxis());
   const int64_t count = domain.columns(), rounds = std::bit_width<uint64_t>(count - 1);
@@ -37,7 +48,7 @@ int64_t schedule_sort(const KernelView& view, KernelBuilder& kernel) {
     });
   };
 
-  const int64_t tasks = task_count(cycles_per_merge_step * domain.size() * (rounds + 1), domain.rows());
+  const int64_t tasks = schedule.tasks;
   Sweep(domain.rows()).for_task(kernel, tasks, [&](const Index& row, int) {
     for_range(0, kernel.integer(count), [&](Number i) {
       const Index column = kernel.bind(i, count);
@@ -61,5 +72,11 @@ int64_t schedule_sort(const KernelView& view, KernelBuilder& kernel) {
   });
   return tasks;
 }
+
+
+
+}  // namespace
+
+const Algorithm merge_sort = Algorithm::of<Schedule, choose, emit>("merge_sort");
 
 }  // namespace weft::codegen::cpu

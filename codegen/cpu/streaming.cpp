@@ -5,12 +5,11 @@
 //       for chunk of the depth:   asks for the lines ahead; adds the chunk's products, times its scales
 //       the epilogue
 
-#include "cpu/streaming.h"
+#include "cpu/schedules.h"
 
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
-#include "emit/schedule_note.h"
-#include "weft/passes/panels.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -18,7 +17,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int panel_columns = passes::panel_width(f32);
+constexpr int panel_columns = ir::panel_width(f32);
 // Enough independent sums for two FMA units of four cycles.
 constexpr int sums_in_flight = 8;
 // Steps of the depth between two prefetches, over all streams. Weights with scales take their block of 32.
@@ -48,34 +47,66 @@ std::optional<Access> main_load(const Access& element) {
                                    [](const Access& leaf) { return size_of(leaf.value); });
 }
 
-class Streaming {
- public:
-  Streaming(const KernelView& view, KernelBuilder& kernel)
-      : view_(view),
-        kernel_(kernel),
-        op_(llvm::cast<MatmulOp>(view.dominant.front())),
-        t_(op_, kernel.target()) {}
-
-  /// Whether the whole of the first panel lies before the second.
-  bool applies() {
-    if (t_.rows > 1 || t_.batches > 1 || t_.columns <= panel_columns || t_.rhs != Feed::direct ||
-        dtype_of(op_) != f32)
-      return false;
-    const auto last = main_load(weight(t_.depth - 1, panel_columns - 1)),
-               next = main_load(weight(0, panel_columns));
-    return last && next && next->position.constant() > last->position.constant();
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("tasks", tasks);
+    field("streams", streams);
+    field("sums", sums);
+    field("has_scales", has_scales);
+    field("copies_row", copies_row);
   }
 
+  int64_t tasks;
+  int streams;
+  int sums;         ///< vectors of a panel's width that are in flight
+  bool has_scales;  ///< whether a weight is a product whose second factor is the same throughout a chunk
+  bool copies_row;
+};
+
+/// The shape of the weight.
+struct Matrix {
+  explicit Matrix(const KernelView& view) : op(llvm::cast<MatmulOp>(view.dominant.front())), value(op.getRhs()), depth(shape_of(value).end()[-2]), columns(shape_of(value).back()) {}
+
+  Access at(const Index& k, const Index& column) const { return {value, k * columns + column}; }
+  int64_t panels() const { return llvm::divideCeil(columns, panel_columns); }
+  /// Stream `s` is the part of the panels from `s * length` on. The last panels are left over.
+  int64_t length(int streams) const { return columns / panel_columns / streams; }
+  int64_t turns(int streams) const { return panels() - (streams - 1) * length(streams); }
+
+  MatmulOp op;
+  mlir::Value value;
+  int64_t depth, columns;
+};
+
+bool has_scales(const Matrix& w) {
+  if (w.depth % scaled_chunk != 0) return false;
+  const auto [value, position] = behind_movement(w.at(Index::variable(0, w.depth / scaled_chunk) * scaled_chunk + Index::lane(scaled_chunk), Index::variable(1, w.columns)));
+  auto product = value.getDefiningOp<MulOp>();
+  return product && dtype_of(product) == f32 && !AccessWalker().walk({product.getRhs(), position});
+}
+
+std::optional<Schedule> choose(const KernelView& view, const Target& target) {
+  const Matrix w(view);
+  if (size_of(w.op) != w.columns || w.columns <= panel_columns || dtype_of(w.op) != f32) return std::nullopt;
+  // The whole of the first panel must lie before the second.
+  const auto last = main_load(w.at(w.depth - 1, panel_columns - 1)), next = main_load(w.at(0, panel_columns));
+  const Tiling t = Tiling::choose(view, target);
+  if (t.rhs != Feed::direct || !last || !next || next->position.constant() <= last->position.constant()) return std::nullopt;
+  const bool is_scaled = has_scales(w);
+  const int streams = is_scaled ? 1 : std::min<int64_t>(plain_streams, w.columns / panel_columns);
+  return Schedule{task_count(2.0 * w.depth * w.panels(), w.turns(streams)), streams, sums_in_flight * t.lanes / panel_columns, is_scaled, t.lhs != Feed::direct || t.run < t.depth};
+}
+
+class Streaming {
+ public:
+  Streaming(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) : view_(view), kernel_(kernel), w_(view), op_(w_.op), schedule_(schedule) {}
+
   int64_t emit() {
-    has_scales_ = has_scales();
-    note_schedule(kernel_, "[1,{0}] x [{0},{1}]; the weight streams in panels of {2}", t_.depth, t_.columns,
-                  panel_columns);
-    if (t_.lhs != Feed::direct || t_.run < t_.depth) copy_row();
-    // Stream `s` is the part of the panels from `s * length` on. The last panels are left over.
-    const int64_t panels = llvm::divideCeil(t_.columns, panel_columns), whole = t_.columns / panel_columns;
-    const int streams = has_scales_ ? 1 : std::min<int64_t>(plain_streams, whole);
-    const int64_t length = whole / streams, turns = length + (panels - streams * length);
-    const int64_t tasks = task_count(2.0 * t_.depth * panels, turns);
+    note_schedule(kernel_, "[1,{0}] x [{0},{1}]; the weight streams in panels of {2}", w_.depth, w_.columns, panel_columns);
+    if (schedule_.copies_row) copy_row();
+
+    const int streams = schedule_.streams;
+    const int64_t length = w_.length(streams), turns = w_.turns(streams), tasks = schedule_.tasks;
     const auto [begin, end] = share_of(turns, kernel_.task(), tasks);
     for_range(begin, lesser(end, length), [&](Number turn) {
       const Index first = kernel_.bind(turn, length);
@@ -85,46 +116,34 @@ class Streaming {
     });
     const int64_t streamed = streams * length * panel_columns;
     for_pieces(
-        kernel_, t_.columns - streamed, panel_columns, greater(begin - length, 0), end - length,
+        kernel_, w_.columns - streamed, panel_columns, greater(begin - length, 0), end - length,
         [&](const Index& panel, int columns) { multiply({panel * panel_columns + streamed}, columns); });
     return tasks;
   }
 
  private:
-  Access weight(const Index& k, const Index& column) { return {op_.getRhs(), k * t_.columns + column}; }
-
-  /// Whether a weight is a product whose second factor is the same throughout a chunk.
-  bool has_scales() {
-    if (t_.depth % scaled_chunk != 0) return false;
-    const auto [value, position] = behind_movement(
-        weight(Index::variable(0, t_.depth / scaled_chunk) * scaled_chunk + Index::lane(scaled_chunk),
-               Index::variable(1, t_.columns)));
-    auto product = value.getDefiningOp<MulOp>();
-    return product && !AccessWalker().walk({product.getRhs(), position});
-  }
-
   /// With scales, factor 0 is the code and factor 1 the scale.
   Number factor(Elements& elements, const Access& element, unsigned which) const {
-    if (!has_scales_) return elements.get(element.value, element.position);
+    if (!schedule_.has_scales) return convert(elements.get(element.value, element.position), f32);
     const auto [value, position] = behind_movement(element);
     return elements.get(value.getDefiningOp()->getOperand(which), position);
   }
 
   void copy_row() {
-    row_ = kernel_.allocate(f32, t_.depth);
-    for_all_pieces(kernel_, t_.depth, t_.lanes, [&](const Index& first, int count) {
+    row_ = kernel_.allocate(f32, w_.depth);
+    for_all_pieces(kernel_, w_.depth, kernel_.target().lanes(f32), [&](const Index& first, int count) {
       const Index k = first + Index::lane(count);
-      kernel_.store(row_, k, count, Elements(kernel_, count).get(op_.getLhs(), k));
+      kernel_.store(row_, k, count, convert(Elements(kernel_, count).get(op_.getLhs(), k), f32));
     });
   }
 
   void look_ahead(const Index& first_k, int steps, const Index& column) {
-    const auto first = main_load(weight(first_k, column)), start = main_load(weight(0, 0)),
-               next = main_load(weight(0, panel_columns));
+    const auto first = main_load(w_.at(first_k, column)), start = main_load(w_.at(0, 0)),
+               next = main_load(w_.at(0, panel_columns));
     if (!first || !start || !next) return;
     const Buffer& buffer = kernel_.input(llvm::cast<mlir::BlockArgument>(first->value).getArgNumber());
     const int64_t bytes = size_of(buffer.dtype),
-                  elements = (next->position - start->position).constant() * steps / t_.depth;
+                  elements = (next->position - start->position).constant() * steps / w_.depth;
     for (int64_t offset = 0; offset < elements; offset += cache_line / bytes)
       kernel_.prefetch(buffer, first->position + offset + bytes_ahead / bytes, Cache::level1);
   }
@@ -135,10 +154,10 @@ class Streaming {
     const int columns = sums[0].lanes();
     Elements elements(kernel_, columns);
     for (size_t turn = 0; const Index& k : steps) {
-      const Number x = row_.memref ? kernel_.load(row_, k, 1) : Elements(kernel_, 1).get(op_.getLhs(), k);
+      const Number x = row_.memref ? kernel_.load(row_, k, 1) : convert(Elements(kernel_, 1).get(op_.getLhs(), k), f32);
       for (const Index& panel : panels) {
         Number& sum = sums[turn++ % sums.size()];
-        sum = fma(x, factor(elements, weight(k, panel + Index::lane(columns)), 0), sum);
+        sum = fma(x, factor(elements, w_.at(k, panel + Index::lane(columns)), 0), sum);
       }
     }
     return sums;
@@ -149,7 +168,7 @@ class Streaming {
     const auto steps_from = [](const Index& first, int length) {
       return llvm::map_to_vector(llvm::seq(length), [&](int i) { return first + i; });
     };
-    if (!has_scales_) return add_steps(sums, steps_from(first_k, count), panels);
+    if (!schedule_.has_scales) return add_steps(sums, steps_from(first_k, count), panels);
 
     // The two halves of a byte are half a block apart, and are used together. Written out whole, the block's
     // decoding would be moved ahead of its products, and spill.
@@ -163,7 +182,7 @@ class Streaming {
       return add_steps(now, steps, panels);
     });
     Elements elements(kernel_, columns);
-    sums[0] = fma(total(parts, 0, 1), factor(elements, weight(first_k, panels[0] + Index::lane(columns)), 1),
+    sums[0] = fma(total(parts, 0, 1), factor(elements, w_.at(first_k, panels[0] + Index::lane(columns)), 1),
                   sums[0]);
     return sums;
   }
@@ -176,15 +195,15 @@ class Streaming {
   }
 
   void multiply(const Coordinates& panels, int columns) {
-    const int streams = std::ssize(panels), chunk = has_scales_ ? scaled_chunk : plain_chunk / streams;
-    const int phases = std::max(sums_in_flight * t_.lanes / panel_columns / (has_scales_ ? 2 : streams), 1);
+    const int streams = std::ssize(panels), chunk = schedule_.has_scales ? scaled_chunk : plain_chunk / streams;
+    const int phases = std::max(schedule_.sums / (schedule_.has_scales ? 2 : streams), 1);
     Numbers sums(phases * streams, kernel_.constant(f32, 0).splat(columns));
-    if (const int64_t chunks = t_.depth / chunk) {
+    if (const int64_t chunks = w_.depth / chunk) {
       sums = fold_range(0, kernel_.integer(chunks), sums, [&](Number number, const Numbers& now) {
         return add_chunk(now, kernel_.bind(number, chunks) * chunk, chunk, panels);
       });
     }
-    if (const int rest = t_.depth % chunk) sums = add_chunk(sums, t_.depth - rest, rest, panels);
+    if (const int rest = w_.depth % chunk) sums = add_chunk(sums, w_.depth - rest, rest, panels);
 
     for (auto [i, panel] : llvm::enumerate(panels)) {
       Elements elements(kernel_, columns);
@@ -195,17 +214,16 @@ class Streaming {
 
   const KernelView& view_;
   KernelBuilder& kernel_;
-  MatmulOp op_;
-  const Tiling t_;
-  bool has_scales_ = false;
+  const Matrix w_;
+ MatmulOp op_;
+ const Schedule& schedule_;
   Buffer row_{};  ///< a copy of the left operand, unless that is read where it lies
 };
 
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Streaming(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-std::optional<int64_t> schedule_streaming(const KernelView& view, KernelBuilder& kernel) {
-  Streaming streaming(view, kernel);
-  return streaming.applies() ? std::optional(streaming.emit()) : std::nullopt;
-}
+const Algorithm streaming_matmul = Algorithm::of<Schedule, choose, emit>("streaming_matmul");
 
 }  // namespace weft::codegen::cpu

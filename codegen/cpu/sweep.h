@@ -41,6 +41,7 @@ class Sweep {
 
   /// One element at a time.
   explicit Sweep(int64_t extent = 1) : extent_(extent), run_(extent) {}
+  Sweep(int64_t extent, int64_t run, int lanes) : extent_(extent), run_(run), lanes_(lanes) {}
   /// The run length at which the kernel's accesses cost least: as long as possible while they stay
   /// contiguous.
   static Sweep vectorised(int64_t extent, const KernelView& view, const Target& target, Probe probe);
@@ -51,7 +52,8 @@ class Sweep {
   /// The same, which `fold` emits without loops.
   Sweep straight() const;
 
-  int lanes() const { return lanes_; }
+  int64_t run() const { return run_; }
+int lanes() const { return lanes_; }
   int64_t steps() const { return extent_ / run_ * steps_per_run(); }
   /// The estimated cycles of the whole sweep.
   double cost() const { return cost_; }

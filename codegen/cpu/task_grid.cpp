@@ -26,4 +26,14 @@ TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t col
           part_of(rows, task / across % down, down), part_of(columns, task % across, across)};
 }
 
+void TaskGrid::members(ScheduleFields& field) {
+  field("row_blocks", row_blocks);
+  field("column_blocks", column_blocks);
+  std::string axes;
+  for (const Cut cut : cuts) axes += cut == Cut::rows ? 'r' : 'c';
+  field("cuts", axes);
+  cuts.clear();
+  for (const char axis : axes) cuts.push_back(axis == 'r' ? Cut::rows : Cut::columns);
+}
+
 }  // namespace weft::codegen::cpu

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "emit/kernel_builder.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -16,7 +16,9 @@ struct TaskGrid {
     Range rows, columns;
   };
 
-  int64_t tasks() const { return batches * row_blocks * column_blocks; }
+  void members(ScheduleFields& field);
+
+int64_t tasks() const { return batches * row_blocks * column_blocks; }
   /// What falls to the kernel's task, of so many rows and columns.
   Share share(KernelBuilder& kernel, int64_t rows, int64_t columns) const;
 

@@ -18,13 +18,12 @@ struct Reading {
   bool is_contiguous() const { return stride && *stride <= 1; }
 };
 
-Reading reading(mlir::Value operand, const Index& position) {
+Reading reading(MatmulOp op, mlir::Value operand, const Index& position) {
   AccessWalker walker;
   walker.walk({operand, position});
-  Reading result{walker.has_split_lanes() ? std::nullopt : std::optional(0), walker.leaves().size() <= 1};
+  Reading result{walker.has_split_lanes() ? std::nullopt : std::optional(0), walker.leaves().size() <= 1 && dtype_of(operand) == dtype_of(op)};
   for (const Access& access : walker.computed()) {
-    mlir::Operation* op = access.value.getDefiningOp();
-    result.is_view &= has<trait::Movement>(op) && !llvm::isa<ConcatOp>(op);
+    mlir::Operation* step = access.value.getDefiningOp(); result.is_view &= has<trait::Movement>(step) && !llvm::isa<ConcatOp>(step);
   }
   for (const Access& access : walker.leaves()) {
     const auto stride = access.position.lane_stride();
@@ -51,19 +50,43 @@ int64_t blocks_for(int64_t items, int64_t limit) {
 
 }  // namespace
 
-Tiling::Tiling(MatmulOp op, const Target& target)
-    : rows(shape_of(op).drop_back().back()),
-      columns(shape_of(op).back()),
-      depth(shape_of(op.getLhs()).back()),
-      lanes(target.lanes(dtype_of(op))) {
+Tiling::Tiling(const KernelView& view) {
+  auto op = llvm::cast<MatmulOp>(view.dominant.front());
+  rows = shape_of(op).drop_back().back();
+  columns = shape_of(op).back();
+  terms_ = depth = shape_of(op.getLhs()).back();
   batches = size_of(op) / (rows * columns);
-  lanes = std::min(lanes, 16);  // narrow integers: a transpose takes lanes * log(lanes) shuffles
-  choose_tile(target);
-  choose_left_feed(op);
-  choose_right_feed(op);
-  choose_dot(op, target);
-  choose_blocks(size_of(dtype_of(op)), target);
-  choose_tasks(size_of(dtype_of(op)));
+}
+
+Tiling Tiling::choose(const KernelView& view, const Target& target) {
+  auto op = llvm::cast<MatmulOp>(view.dominant.front());
+  Tiling t(view);
+  // For narrow integers: a transpose takes lanes * log(lanes) shuffles.
+  t.lanes = std::min(target.lanes(dtype_of(op)), 16);
+  t.choose_tile(target);
+  t.choose_left_feed(op);
+  t.choose_right_feed(op);
+  t.choose_dot(op, target);
+  t.choose_blocks(size_of(dtype_of(op)), target);
+  t.choose_tasks(size_of(dtype_of(op)));
+  return t;
+}
+
+void Tiling::members(ScheduleFields& field) {
+  constexpr std::array<llvm::StringRef, 3> feeds{"direct", "along_depth", "across_depth"};
+  TaskGrid::members(field);
+  dot.members(field);
+  depth = terms_ / dot.group();
+  field("lanes", lanes);
+  field("tile_rows", tile_rows);
+  field("tile_vectors", tile_vectors);
+  field("copy_vectors", copy_vectors);
+  field("run", run);
+  field("word_run", word_run_);
+  field("slab", slab);
+  field("is_left_along_depth", is_left_along_depth);
+  field("left_feed", lhs, feeds);
+  field("right_feed", rhs, feeds);
 }
 
 // Six rows leave room for 2 vectors in 16 registers and for 4 in 32, beside one row of the right operand and
@@ -80,7 +103,7 @@ void Tiling::choose_tile(const Target& target) {
 
 void Tiling::choose_left_feed(MatmulOp op) {
   const auto left = [&](const Index& k) {
-    return reading(op.getLhs(), (any(0, batches) * rows + any(1, rows)) * depth + k);
+    return reading(op, op.getLhs(), (any(0, batches) * rows + any(1, rows)) * depth + k);
   };
   const auto is_fast = [&](int64_t length) {
     const Reading along = left(vector_in(depth, length));
@@ -101,7 +124,7 @@ void Tiling::choose_left_feed(MatmulOp op) {
 
 void Tiling::choose_right_feed(MatmulOp op) {
   const auto right = [&](const Index& k, const Index& column) {
-    return reading(op.getRhs(), (any(0, batches) * depth + k) * columns + column);
+    return reading(op, op.getRhs(), (any(0, batches) * depth + k) * columns + column);
   };
   const Reading right_across = right(any(1, depth), vector_in(columns, lanes));
   const Reading right_along = right(Index::lane(depth), any(2, columns));

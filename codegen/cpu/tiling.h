@@ -19,7 +19,10 @@ enum class Feed : uint8_t {
 /// of the depth, such as the channels of one tap of a filter, the left operand's elements are evenly spaced
 /// in memory. A step of the depth is a word of the `dot`.
 struct Tiling : TaskGrid {
-  Tiling(ir::MatmulOp op, const Target& target);
+  /// With only the sizes of the matmul.
+  explicit Tiling(const KernelView& view);
+  static Tiling choose(const KernelView& view, const Target& target);
+  void members(ScheduleFields& field);
 
   int64_t strips() const { return llvm::divideCeil(rows, tile_rows); }
   int64_t tiles() const { return llvm::divideCeil(columns, tile_columns()); }
@@ -40,7 +43,7 @@ struct Tiling : TaskGrid {
 
   Dot dot;
   int64_t rows, columns, depth;
-  int lanes, tile_rows = 1, tile_vectors = 1;
+  int lanes = 1, tile_rows = 1, tile_vectors = 1;
   int copy_vectors = 1;  ///< how many of the right operand are copied at once across the depth
   int64_t run = 1, slab = 1;
   bool is_left_along_depth = true;  ///< in memory
@@ -55,7 +58,8 @@ struct Tiling : TaskGrid {
   void choose_blocks(int64_t element_bytes, const Target& target);
   void choose_tasks(int64_t element_bytes);
 
-  int64_t word_run_ = 1;  ///< the `run` before blocks cut it
+  int64_t terms_;  ///< the depth in elements
+int64_t word_run_ = 1;  ///< the `run` before blocks cut it
 };
 
 }  // namespace weft::codegen::cpu

@@ -10,7 +10,7 @@
 
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -27,16 +27,25 @@ constexpr double imbalance = 1.5;
 // A walk of this many rows finds most of the top of a tree in the cache.
 constexpr int64_t max_walked_rows = 512;
 
-struct Plan {
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("tasks", tasks);
+    field("lanes", lanes);
+    field("rows", rows);
+    field("abreast", abreast);
+  }
+
+  int64_t tasks = 1;
   int lanes = 0;      ///< of a scan; 0 for a walk
   int64_t rows = 1;   ///< of a block
   int abreast = 1;    ///< trees that are taken at once
-  double cycles = 0;  ///< for one row and one tree
+  double cycles = 0;  ///< for one row and one tree, by which it is chosen
 };
 
-Plan plan_for(const Trees& trees, const Target& target) {
+Schedule choose(const KernelView& view, const Target& target) {
+ const TreeEnsemble trees(llvm::cast<TreeEnsembleOp>(view.dominant.front()));
   const double branches = static_cast<double>(size_of(trees.branches)) / (trees.groups * trees.group_size);
-  Plan walk{.cycles = step_cycles * (1 + std::min<double>(trees.depth, imbalance * std::log2(branches + 1)))};
+  Schedule walk{.cycles = step_cycles * (1 + std::min<double>(trees.depth, imbalance * std::log2(branches + 1)))};
   if (trees.rows < chains) {
     walk.abreast = std::min<int64_t>(chains, trees.group_size);
   } else {
@@ -45,35 +54,37 @@ Plan plan_for(const Trees& trees, const Target& target) {
     walk.rows = std::max<int64_t>(std::min({fit, max_walked_rows, trees.rows / 8}) / chains, 1) * chains;
   }
 
-  Plan scan{.lanes = target.lanes(dtype_of(trees.features))};
+  Schedule scan{.lanes = target.lanes(dtype_of(trees.features))};
   const int64_t vectors = std::min<int64_t>(chains, llvm::divideCeil(trees.rows, scan.lanes));
   scan.rows = vectors * scan.lanes;
   scan.cycles = branches * (branch_cycles + vectors * vector_cycles) / std::min(trees.rows, scan.rows);
-  return trees.rows >= chains && scan.cycles < walk.cycles ? scan : walk;
+  Schedule best = trees.rows >= chains && scan.cycles < walk.cycles ? scan : walk;
+  const double row_cycles = best.cycles * trees.groups * trees.group_size + trees.columns;
+  best.tasks = task_count(row_cycles * trees.rows, llvm::divideCeil(trees.rows, best.rows));
+  return best;
 }
 
-class Schedule {
+class Ensemble {
  public:
-  Schedule(const KernelView& view, KernelBuilder& kernel)
+ Ensemble(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
       : kernel_(kernel),
         trees_(view, kernel),
-        plan_(plan_for(trees_, kernel.target())),
-        features_(kernel.allocate(dtype_of(trees_.features), plan_.rows * trees_.columns)),
-        leaves_(kernel.allocate(u32, plan_.abreast * plan_.rows)),
-        totals_(kernel.allocate(f64, plan_.rows * trees_.width)) {}
+        schedule_(schedule),
+        features_(kernel.allocate(dtype_of(trees_.features), schedule_.rows * trees_.columns)),
+        leaves_(kernel.allocate(u32, schedule_.abreast * schedule_.rows)),
+        totals_(kernel.allocate(f64, schedule_.rows * trees_.width)) {}
 
   int64_t emit() {
-    const int64_t blocks = llvm::divideCeil(trees_.rows, plan_.rows);
-    const double row_cycles = plan_.cycles * trees_.groups * trees_.group_size + trees_.columns;
-    const int64_t tasks = task_count(row_cycles * trees_.rows, blocks);
-    if (plan_.lanes > 0)
-      note_schedule(kernel_, "scans every branch for {} rows at once", plan_.rows);
+    const int64_t blocks = llvm::divideCeil(trees_.rows, schedule_.rows);
+    const int64_t tasks = schedule_.tasks;
+    if (schedule_.lanes > 0)
+      note_schedule(kernel_, "scans every branch for {} rows at once", schedule_.rows);
     else
-      note_schedule(kernel_, "walks {} rows down {} trees at a time", plan_.rows, plan_.abreast);
+      note_schedule(kernel_, "walks {} rows down {} trees at a time", schedule_.rows, schedule_.abreast);
 
     const auto [begin, end] = share_of(blocks, kernel_.task(), tasks);
     for_range(begin, end, [&](Number block) {
-      const Number first_row = block * plan_.rows;
+      const Number first_row = block * schedule_.rows;
       copy_features(first_row);
       repeat(trees_.groups, [&](const Index& group) {
         add_up(group);
@@ -96,7 +107,7 @@ class Schedule {
 
   /// Where a feature is in the scratch.
   Index place(const Index& row, const Index& column) const {
-    return plan_.lanes > 0 ? column * plan_.rows + row : row * trees_.columns + column;
+    return schedule_.lanes > 0 ? column * schedule_.rows + row : row * trees_.columns + column;
   }
 
   /// The last block is filled with copies of the last row.
@@ -108,17 +119,17 @@ class Schedule {
                     trees_.element(trees_.features, source * trees_.columns + column));
     };
     repeat(trees_.columns,
-           [&](const Index& column) { repeat(plan_.rows, [&](const Index& row) { copy(row, column); }); });
+           [&](const Index& column) { repeat(schedule_.rows, [&](const Index& row) { copy(row, column); }); });
   }
 
   void add_up(const Index& group) {
     for_vectors(totals_.size, [&](const Index& first, int lanes) {
       kernel_.store(totals_, first + Index::lane(lanes), lanes, kernel_.constant(f64, 0));
     });
-    for_all_pieces(kernel_, trees_.group_size, plan_.abreast, [&](const Index& first, int count) {
+    for_all_pieces(kernel_, trees_.group_size, schedule_.abreast, [&](const Index& first, int count) {
       const Index tree = group * trees_.group_size + first;
-      plan_.lanes > 0 ? scan(tree) : walk(tree, count);
-      repeat(count, [&](const Index& which) { add_votes(which * plan_.rows); });
+      schedule_.lanes > 0 ? scan(tree) : walk(tree, count);
+      repeat(count, [&](const Index& which) { add_votes(which * schedule_.rows); });
     });
   }
 
@@ -129,9 +140,9 @@ class Schedule {
     const auto bound = [&](Trees::TreeField field) {
       return convert(Trees::confined(trees_.of_tree(tree, field), branches + 1), i64);
     };
-    const auto rows_of = [&](int64_t vector) { return vector * plan_.lanes + Index::lane(plan_.lanes); };
-    const Numbers roots(plan_.rows / plan_.lanes,
-                        convert(trees_.of_tree(tree, Trees::root), node_type).splat(plan_.lanes));
+    const auto rows_of = [&](int64_t vector) { return vector * schedule_.lanes + Index::lane(schedule_.lanes); };
+    const Numbers roots(schedule_.rows / schedule_.lanes,
+                        convert(trees_.of_tree(tree, Trees::root), node_type).splat(schedule_.lanes));
     const Number begin = bound(Trees::first_branch), end = bound(Trees::end_of_branches);
     const Numbers leaves = fold_range(begin, end, roots, [&](Number i, Numbers at) {
       const Number branch = trees_.element(trees_.branches, kernel_.bind(i, branches));
@@ -141,21 +152,21 @@ class Schedule {
                    first = convert(trees_.of_node(node, Trees::first_child), node_type);
       for (auto [vector, lanes] : llvm::enumerate(at)) {
         const Number is_greater =
-            kernel_.load(features_, place(rows_of(vector), column), plan_.lanes) > threshold;
+            kernel_.load(features_, place(rows_of(vector), column), schedule_.lanes) > threshold;
         const Number next = first + convert(is_greater, node_type);
         lanes = select(equal(lanes, convert(branch, node_type)), next, lanes);
       }
       return at;
     });
     for (auto [vector, lanes] : llvm::enumerate(leaves))
-      kernel_.store(leaves_, rows_of(vector), plan_.lanes,
+      kernel_.store(leaves_, rows_of(vector), schedule_.lanes,
                     Trees::confined(convert(lanes, i32), trees_.node_count));
   }
 
   /// Takes either several rows down one tree, or one row down `count` trees.
   void walk(const Index& first_tree, int count) {
-    const int rows = std::min<int64_t>(chains, plan_.rows), paths = rows * count;
-    repeat(plan_.rows / rows, [&](const Index& piece) {
+    const int rows = std::min<int64_t>(chains, schedule_.rows), paths = rows * count;
+    repeat(schedule_.rows / rows, [&](const Index& piece) {
       const auto row_of = [&](int path) { return piece * rows + path % rows; };
       Numbers state;
       for (int path = 0; path < paths; ++path)
@@ -180,7 +191,7 @@ class Schedule {
             return now;
           });
       for (int path = 0; path < paths; ++path)
-        kernel_.store(leaves_, row_of(path) + path / rows * plan_.rows, 1, leaves[path]);
+        kernel_.store(leaves_, row_of(path) + path / rows * schedule_.rows, 1, leaves[path]);
     });
   }
 
@@ -194,17 +205,17 @@ class Schedule {
       const Number total = kernel_.load(totals_, position, lanes);
       kernel_.store(totals_, position, lanes, total + convert(votes, f64));
     };
-    if (trees_.width == 1 && plan_.rows > 1) {
+    if (trees_.width == 1 && schedule_.rows > 1) {
       // Scalar loads into lanes are no slower than a gather anywhere, and much faster on some processors.
       const int lanes = kernel_.target().lanes(f64);
-      return repeat(plan_.rows / lanes, [&](const Index& vector) {
+      return repeat(schedule_.rows / lanes, [&](const Index& vector) {
         Numbers votes;
         for (int lane = 0; lane < lanes; ++lane)
           votes.push_back(trees_.element(trees_.votes, votes_of(vector * lanes + lane)));
         add(vector * lanes, lanes, pack_lanes(votes));
       });
     }
-    repeat(plan_.rows, [&](const Index& row) {
+    repeat(schedule_.rows, [&](const Index& row) {
       const Index votes = votes_of(row);
       for_vectors(trees_.width, [&](const Index& first, int lanes) {
         add(row * trees_.width + first, lanes,
@@ -214,8 +225,8 @@ class Schedule {
   }
 
   void store_totals(Number first_row, const Index& group) {
-    for_range(0, lesser(trees_.rows - first_row, plan_.rows), [&](Number i) {
-      const Index row = kernel_.bind(i, plan_.rows), target = kernel_.bind(first_row + i, trees_.rows);
+    for_range(0, lesser(trees_.rows - first_row, schedule_.rows), [&](Number i) {
+      const Index row = kernel_.bind(i, schedule_.rows), target = kernel_.bind(first_row + i, trees_.rows);
       for_vectors(trees_.width, [&](const Index& first, int lanes) {
         const Index output = first + Index::lane(lanes);
         kernel_.store(
@@ -227,14 +238,14 @@ class Schedule {
 
   KernelBuilder& kernel_;
   const Trees trees_;
-  const Plan plan_;
+  const Schedule schedule_;
   const Buffer features_, leaves_, totals_;
 };
 
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Ensemble(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-int64_t schedule_trees(const KernelView& view, KernelBuilder& kernel) {
-  return Schedule(view, kernel).emit();
-}
+const Algorithm tree_ensemble = Algorithm::of<Schedule, choose, emit>("tree_ensemble");
 
 }  // namespace weft::codegen::cpu

@@ -4,12 +4,12 @@
 
 #include <mlir/IR/Verifier.h>
 
+#include "weft/codegen/configure.h"
 #include "weft/codegen/phases.h"
 #include "weft/codegen/weight_types.h"
 #include "weft/passes/batch.h"
 #include "weft/passes/data_parallel.h"
 #include "weft/passes/precision.h"
-#include "weft/passes/tensor_cores.h"
 #include "weft/runtime/suggest.h"
 
 namespace weft::codegen {
@@ -67,6 +67,7 @@ void lower_convolutions(Subject& subject) {
 void quantize_weights(Subject& subject) {
   const std::optional<ir::Encoding> encoding = encoding_of(subject.options.weights);
   if (!encoding) return;
+  lower_convolutions(subject);  // so that every weight is a matmul's
   expect_encodable(subject.module, passes::quantize_weights(subject.module, *encoding), *encoding,
                    fmt::format("weights of {}", name_of(subject.options.weights)));
   if (!subject.options.mixed_precision) tidy(subject);
@@ -98,26 +99,25 @@ constexpr Pass table[] = {
     {"sum-after-scans", "Move sums of matmuls out of scans", optimized,
      WHEN(options.optimize), alone<passes::sum_after_scans>},
     {"legalize", "Leave only what kernels can be made of", optimized,
-     WHEN(true), alone<passes::legalize>},
+     WHEN(true), for_target<passes::legalize>},
     {"split-attention", "Cut attention with few heads into parts", optimized,
      WHEN(options.optimize && target.splits_keys), for_target<passes::split_attention>},
     {"simplify", "Fold, rewrite, merge equal ops and remove dead code", optimized,
      WHEN(options.optimize), alone<passes::simplify>},
-    {"mix-precision-early", "As mix-precision, while a GPU's library can still take the convolutions", optimized,
-     WHEN(options.mixed_precision && target.is_gpu() && keeps_weights(options)), mix_precision},
-    {"lower-convolutions", "Turn convolutions into matmuls with the channels last", optimized,
-     WHEN(true), lower_convolutions},
     {"quantize-weights", "Store weights in a narrow type", optimized,
      WHEN(!keeps_weights(options)), quantize_weights},
-    {"mix-precision", "Round the operands of matmuls", optimized,
-     WHEN(options.mixed_precision && !(target.is_gpu() && keeps_weights(options))), mix_precision},
+    {"mix-precision", "Round the factors of products", optimized,
+     WHEN(options.mixed_precision.has_value()), mix_precision},
+    {"lower-convolutions", "Turn convolutions into matmuls with the channels last, or into calls of cuDNN", optimized,
+     WHEN(true), lower_convolutions},
     {"lower-dequantize", "Decode weights in the kernels that read them", optimized,
      WHEN(true), lower_dequantize},
     {"lay-out-matmuls", "Choose how matmuls read their operands", optimized,
      WHEN(options.optimize),
      [](Subject& s) { passes::lay_out_matmuls(s.module, s.target, s.options.prepare_weights); }},
-    {"isolate-matmuls", "Shape matmuls for BLAS", optimized,
-     WHEN(options.optimize && target.has_blas), for_target<passes::isolate_matmuls>},
+    {"call-blas", "Turn matmuls into calls of cuBLAS", optimized,
+     WHEN(target.has_blas),
+     [](Subject& s) { passes::call_blas(s.module, s.target, s.options.optimize, s.options.optimize && s.options.prepare_weights); }},
     {"hoist-invariants", "Move work on weights into prepare programs", optimized,
      WHEN(options.optimize && options.prepare_weights), for_target<passes::hoist_invariants>},
     {"split-reductions", "Turn long reductions into short ones", optimized,
@@ -126,8 +126,8 @@ constexpr Pass table[] = {
      WHEN(true), alone<passes::split_concats>},
     {"split-for-gpu", "Cut up the ops that are several kernels on a GPU", optimized,
      WHEN(target.is_gpu()), for_target<passes::split_for_gpu>},
-    {"expose-narrow-operands", "Let attention read f16 and bf16 as memory holds them", optimized,
-     WHEN(options.optimize && target.has_tensor_cores), alone<passes::expose_narrow_operands>},
+    {"narrow-attention", "Let attention read its factors as memory holds them", optimized,
+     WHEN(options.optimize && target.is_gpu()), for_target<passes::narrow_attention>},
     {"allow-quick-math", "Mark the activations for which the GPU's own exponential and division will do", optimized,
      WHEN(options.optimize && target.has_tensor_cores), alone<passes::allow_quick_math>},
 
@@ -135,6 +135,8 @@ constexpr Pass table[] = {
      WHEN(false), alone<passes::remove_dead_code>},
     {"fuse", "Group ops into kernels", fused,
      WHEN(true), [](Subject& s) { passes::fuse(s.module, s.target, s.options.optimize); }},
+    {"configure", "Choose each kernel's schedule", kernel,
+     WHEN(true), [](Subject& s) { configure(s.module.op(), s.target); }},
 };
 // clang-format on
 

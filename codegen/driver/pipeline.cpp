@@ -7,8 +7,10 @@
 #include "cpu/levels.h"
 #include "driver/cache.h"
 #include "driver/planned.h"
+#include "gpu/kernels.h"
 #include "object/object.h"
 #include "plan/index_checks.h"
+#include "weft/codegen/configure.h"
 #include "weft/codegen/phases.h"
 #include "weft/runtime/fork.h"
 #include "weft/runtime/steps.h"
@@ -17,13 +19,14 @@ namespace weft::codegen {
 namespace {
 
 /// Schedules, lowers and links the kernels of a `KernelSet`, which are given as text and, if it is at hand,
-/// as a module.
+/// as a module that is configured for the target.
 artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const Target& target,
                         const CompileOptions& options) {
   PhaseListener::announce("scheduling kernels");
   const auto generate = [&] {
     const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
-    const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
+    if (parsed) configure(parsed->op(), target);
+const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
     artifact::Code code{target.level, loops.table};
     if (code.kernels.empty()) return code;
     PhaseListener::announce(fmt::format("{} code for {} kernels", target.level, code.kernels.size()));
@@ -41,8 +44,7 @@ std::vector<artifact::Code> code_for_each_gpu(Planned& planned, const CompileOpt
     artifact::Code code = planned.gpu_code(target, options.verify_passes);
     if (!all.empty() && all.back().image == code.image) all.pop_back();
     all.push_back(std::move(code));
-    // Only the kernels with tiles for tensor cores depend on the architecture.
-    if (std::ranges::none_of(all.back().kernels, &artifact::Kernel::has_dynamic_scratch)) break;
+    if (!gpu::depends_on_architecture(planned.kernels.module())) break;
   }
   all.back().architecture = 0;
   return all;
@@ -112,8 +114,10 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   const std::vector<Target> targets = cpu::least_levels(kernels.module(), targets_for(options));
   std::vector<object::Level> levels;
   levels.reserve(targets.size());
-  for (const Target& each : targets)
-    levels.push_back({each, {kernels.module(), each, options.verify_passes}});
+  for (const Target& each : targets) {
+ configure(kernels.module(), each);
+ levels.push_back({each, {kernels.module(), each, options.verify_passes}});
+}
   // No processor has this level, so the host's code is generated only if there are weights to prepare.
   artifact.code = {{"none", levels[0].kernels.table}};
   object::write(artifact::take_snapshot(

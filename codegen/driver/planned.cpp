@@ -3,6 +3,7 @@
 #include "cpu/levels.h"
 #include "gpu/kernels.h"
 #include "gpu/megakernel.h"
+#include "weft/codegen/configure.h"
 #include "weft/codegen/phases.h"
 
 namespace weft::codegen {
@@ -11,11 +12,14 @@ Planned::Planned(Subject& subject, PlanRecord* record) : kernels(subject.module.
   run_passes(subject, Stage::fused);
   artifact = plan(subject.module, kernels, subject.target, record);
   target = cpu::least_level(kernels.module(), subject.target);
+  PhaseListener::announce("configure");
+  configure(kernels.module(), target);
 }
 
 artifact::Code Planned::gpu_code(const Target& device, bool verify) {
   PhaseListener::announce("scheduling kernels");
-  gpu::Kernels loops(kernels.module(), device, verify);
+  if (device.architecture != target.architecture) configure(kernels.module(), device);
+gpu::Kernels loops(kernels.module(), device, verify);
   if (device.has_megakernel) gpu::merge_small_launches(artifact, loops, device);
   return gpu::print_source(loops, device);
 }

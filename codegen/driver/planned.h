@@ -8,10 +8,10 @@ namespace weft::codegen {
 /// A graph as steps and kernels that have no code yet. An executable, an object, a report and an inspection
 /// all start from it, so they agree.
 struct Planned {
-  /// Runs all passes, and then the planner.
+  /// Runs all passes and the planner, and configures the kernels for `target`.
   explicit Planned(Subject& subject, PlanRecord* record = nullptr);
 
-  /// The source of the kernels for a GPU. Megakernels, if it has any, take their places among the steps.
+  /// The source of the kernels for a GPU. The newest architecture must come first. Megakernels, if it has any, take their places among the steps.
   artifact::Code gpu_code(const Target& device, bool verify);
 
   KernelSet kernels;

@@ -8,19 +8,17 @@ namespace weft::codegen {
 
 using namespace ir;
 
-AttentionHead::AttentionHead(const KernelView& view, KernelBuilder& kernel)
-    : view(view),
-      kernel(kernel),
+AttentionSizes::AttentionSizes(const KernelView& view) : view(view),
       op(view.dominant.front()),
       operands(Attention::of(op)),
-      dtype(dtype_of(operands.query)),
+      dtype(dtype_of(op->getResult(0))),
       heads(element_count(shape_of(operands.query).drop_back(2))),
       queries(shape_of(operands.query).end()[-2]),
       keys(shape_of(operands.key).end()[-2]),
       depth(shape_of(operands.key).back()),
       width(shape_of(operands.value).back()) {}
 
-Index AttentionHead::position(mlir::Value value, const Index& row, const Index& column) const {
+Index AttentionSizes::position(mlir::Value value, const Index& row, const Index& column) const {
   const Extents shape = shape_of(value).take_back(2);
   return (number * shape[0] + row) * shape[1] + column;
 }

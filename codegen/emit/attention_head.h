@@ -5,15 +5,28 @@
 
 namespace weft::codegen {
 
-/// What all schedules of attention start from: its sizes, and the elements of one head.
-class AttentionHead {
- public:
-  AttentionHead(const KernelView& view, KernelBuilder& kernel);
-
-  Number constant(double value) const { return kernel.constant(dtype, value); }
+/// What all schedules of attention start from.
+struct AttentionSizes {
+  explicit AttentionSizes(const KernelView& view);
 
   /// The position of an element of this head's matrix in an operand or a result.
   Index position(mlir::Value value, const Index& row, const Index& column) const;
+
+  const KernelView& view;
+  mlir::Operation* const op;
+  const ir::Attention operands;
+  const DType dtype;  ///< of the sums
+  int64_t heads, queries, keys, depth, width;
+  /// Which head it is.
+  Index number;
+};
+
+/// The elements of one head.
+class AttentionHead : public AttentionSizes {
+ public:
+  AttentionHead(const KernelView& view, KernelBuilder& kernel) : AttentionSizes(view), kernel(kernel) {}
+
+  Number constant(double value) const { return kernel.constant(dtype, value); }
   /// `count` elements along a row of an operand.
   Number element(mlir::Value operand, const Index& row, const Index& column, int count) const;
   /// The number of keys that a query sees.
@@ -30,14 +43,7 @@ class AttentionHead {
   /// What each weight is divided by.
   Number safe_total(Number total) const;
 
-  const KernelView& view;
   KernelBuilder& kernel;
-  mlir::Operation* const op;
-  const ir::Attention operands;
-  const DType dtype;
-  int64_t heads, queries, keys, depth, width;
-  /// Which head it is.
-  Index number;
 };
 
 }  // namespace weft::codegen

@@ -39,4 +39,7 @@ struct KernelView {
   std::vector<mlir::Value> outputs;
 };
 
+/// The elements that an op with the trait `Update` writes, in rows along which their order matters.
+ir::Domain domain_of_update(mlir::Operation* op);
+
 }  // namespace weft::codegen

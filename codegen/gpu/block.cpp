@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "emit/conversion.h"
+#include "gpu/ops/ops.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -37,9 +38,8 @@ Buffer named(const Buffer& buffer, llvm::StringRef name) {
 
 }  // namespace
 
-Grid Grid::covering(int64_t count, const Target& target) {
-  const int threads = std::clamp<int64_t>(std::bit_ceil<uint64_t>(count), min_threads, target.block_threads);
-  return {llvm::divideCeilSigned(count, threads), threads};
+int Grid::threads_for(int64_t count, const Target& target) {
+  return std::clamp<int64_t>(std::bit_ceil<uint64_t>(count), min_threads, target.block_threads);
 }
 
 Block::Block(KernelBuilder& kernel, const Grid& grid)
@@ -48,11 +48,9 @@ Block::Block(KernelBuilder& kernel, const Grid& grid)
       number(kernel.bind(kernel.task(), grid.blocks)),
       thread(thread_of(kernel, grid.threads)) {}
 
-// It stands where a second axis of the grid would.
 Number Block::phase() const {
   auto& b = kernel.builder();
-  return word(0).with(mlir::arith::IndexCastOp::create(
-      b, b.getI32Type(), mlir::gpu::BlockIdOp::create(b, mlir::gpu::Dimension::y)));
+  return {b, ops::PhaseOp::create(b, b.getI32Type()), i32};
 }
 
 Buffer Block::shared(llvm::StringRef name, DType dtype, int64_t size) const {

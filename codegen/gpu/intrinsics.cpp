@@ -1,54 +1,57 @@
 #include "gpu/intrinsics.h"
 
+#include "gpu/ops/ops.h"
+
 namespace weft::codegen::gpu {
+namespace {
+
+Numbers results_of(KernelBuilder& kernel, mlir::Operation* op, DType dtype) {
+  Numbers numbers;
+  for (const mlir::Value result : op->getResults()) numbers.emplace_back(kernel.builder(), result, dtype);
+  return numbers;
+}
+
+}  // namespace
 
 void cp_async(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside) {
-  Call(kernel)
-      .with(to)
-      .with(from)
-      .with({is_inside ? is_inside : kernel.constant(boolean, true)})
-      .to("cp_async");
+  const Number to_offset = kernel.evaluate(to.position), from_offset = kernel.evaluate(from.position);
+  ops::CpAsyncOp::create(kernel.builder(), to.buffer.memref, to_offset.value(), from.buffer.memref, from_offset.value(),
+                         (is_inside ? is_inside : kernel.constant(boolean, true)).value());
 }
 
-void wait_for_copies(KernelBuilder& kernel) { Call(kernel).to("wait_for_copies"); }
+void cp_async_commit(KernelBuilder& kernel) { ops::CpAsyncCommitOp::create(kernel.builder()); }
 
-void commit_copies(KernelBuilder& kernel) {
-  Call(kernel)
-      .defined_as(R"cuda(() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" : : : "memory");
-#endif
-})cuda")
-      .to("cp_async_commit");
+void cp_async_wait(KernelBuilder& kernel, std::optional<int> pending) {
+  auto& b = kernel.builder();
+  ops::CpAsyncWaitOp::create(b, pending ? b.getI32IntegerAttr(*pending) : mlir::IntegerAttr());
 }
 
-void wait_for_groups(KernelBuilder& kernel, int pending) {
-  Call(kernel)
-      .defined_as(fmt::format(R"cuda(() {{
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group {};" : : : "memory");
-#endif
-}})cuda",
-                              pending))
-      .to(fmt::format("cp_async_wait_{}", pending));
+Numbers ldmatrix(KernelBuilder& kernel, const Place& row, bool is_transposed) {
+  auto& b = kernel.builder();
+  const llvm::SmallVector<mlir::Type> words(4, b.getI32Type());
+  return results_of(kernel, ops::LdmatrixOp::create(b, words, row.buffer.memref, kernel.evaluate(row.position).value(), is_transposed), u32);
 }
 
-Numbers load_matrices(KernelBuilder& kernel, const Place& row, bool by_columns) {
-  return Call(kernel).with(row).to(by_columns ? "load_columns" : "load_rows", 4);
+const ir::MmaShape& mma_named(std::string_view name, mlir::Operation* op) {
+  const ir::MmaShape* shape = ir::MmaShape::named(name);
+  if (shape == nullptr) ir::fail_at(op->getLoc(), "there is no instruction '{}'", name);
+  return *shape;
 }
 
-Numbers multiply_matrices(KernelBuilder& kernel, DType dtype, const Numbers& a, const Numbers& b,
-                          const Numbers& c) {
-  return Call(kernel).with(a).with(b).with(c).to(fmt::format("mma_{}", name_of(dtype)), c.size(),
-                                                 c[0].dtype());
+Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, const Numbers& b, const Numbers& c, std::array<bool, 2> is_unsigned) {
+  llvm::SmallVector<mlir::Value> registers;
+  for (const Number& number : llvm::concat<const Number>(a, b, c)) registers.push_back(number.value());
+  const llvm::SmallVector<mlir::Type> sums(c.size(), c[0].value().getType());
+  return results_of(kernel, ops::MmaOp::create(kernel.builder(), sums, registers, shape.name(), is_unsigned[0], is_unsigned[1]), shape.sums);
 }
 
 Number round_pair(KernelBuilder& kernel, DType dtype, Number first, Number second) {
-  return Call(kernel).with({first, second}).to(fmt::format("pair_{}", name_of(dtype)), 1)[0];
+  auto& b = kernel.builder();
+  return {b, ops::CvtPairOp::create(b, b.getI32Type(), first.value(), second.value(), ir::element_type(b.getContext(), dtype)), u32};
 }
 
 Number quick_exp2(KernelBuilder& kernel, Number x) {
-  return Call(kernel).with({x}).to("quick_exp2", 1, f32)[0];
+  return x.with(ops::Ex2Op::create(kernel.builder(), x.value().getType(), x.value()));
 }
 
 }  // namespace weft::codegen::gpu

@@ -7,23 +7,25 @@
 #include <mlir/IR/Verifier.h>
 #include <mlir/Transforms/CSE.h>
 
+#include "gpu/ops/ops.h"
 #include "gpu/schedules/schedules.h"
 #include "plan/kernel_set.h"
 
 namespace weft::codegen::gpu {
 namespace {
 
-Grid schedule(const KernelView& view, KernelBuilder& kernel) {
+/// In the order in which they are tried.
+std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
   switch (ir::KernelOp(view.op).getKind()) {
-    case ir::KernelKind::map: return schedule_map(view, kernel);
-    case ir::KernelKind::reduction: return schedule_reduction(view, kernel);
-    case ir::KernelKind::contraction: return schedule_contraction(view, kernel);
-    case ir::KernelKind::attention: return schedule_attention(view, kernel);
-    case ir::KernelKind::attention_gradient: return schedule_attention_gradient(view, kernel);
-    case ir::KernelKind::update: return schedule_update(view, kernel);
-    case ir::KernelKind::recurrence: return schedule_recurrence(view, kernel);
-    case ir::KernelKind::sort: return schedule_sort(view, kernel);
-    case ir::KernelKind::trees: return schedule_trees(view, kernel);
+    case ir::KernelKind::map: return {&transposing_map, &plain_map};
+    case ir::KernelKind::reduction: return {&team_reduction};
+    case ir::KernelKind::contraction: return {&streaming_matmul, &mma_matmul, &fma_matmul};
+    case ir::KernelKind::attention: return {&decoding_attention, &tiled_attention};
+    case ir::KernelKind::attention_gradient: return {&attention_gradient};
+    case ir::KernelKind::update: return {&serial_update};
+    case ir::KernelKind::recurrence: return {&team_recurrence};
+    case ir::KernelKind::sort: return {&bitonic_sort};
+    case ir::KernelKind::trees: return {&tree_ensemble};
   }
   ir::internal_error("unknown kind of kernel");
 }
@@ -40,17 +42,28 @@ void tidy(mlir::ModuleOp functions) {
 
 }  // namespace
 
+void configure(const KernelView& view, const Target& target) { configure_with(algorithms_for(view), view, target); }
+
+bool depends_on_architecture(mlir::ModuleOp kernels) {
+  bool depends = false;
+  kernels.walk([&](ir::KernelOp op) {
+    const std::string_view name = op.getScheduleAttr().getAs<mlir::StringAttr>("algorithm").getValue();
+    depends |= name == mma_matmul.name || name == streaming_matmul.name;
+  });
+  return depends;
+}
+
 Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     : functions(mlir::ModuleOp::create(kernels.getLoc())) {
   kernels.getContext()
       ->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::memref::MemRefDialect,
-                    mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+                    mlir::scf::SCFDialect, mlir::vector::VectorDialect, ops::GpuDialect>();
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
     // Not a branch around it all, since PoCL miscompiles barriers within one.
     if (holder->hasAttr(guard_marker)) kernel.guard_results(kernel.all_is_well());
-    const Grid grid = schedule(view, kernel);
+    const Grid grid = emit_with(algorithms_for(view), view, kernel);
     if (grid.blocks > INT32_MAX)
       ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);
     if (kernel.scratch_bytes() >

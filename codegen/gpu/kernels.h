@@ -2,6 +2,7 @@
 
 #include <mlir/IR/BuiltinOps.h>
 
+#include "emit/kernel_view.h"
 #include "weft/codegen/target.h"
 #include "weft/runtime/artifact.h"
 
@@ -24,7 +25,13 @@ struct Megakernel {
   auto operator<=>(const Megakernel&) const = default;
 };
 
-/// The kernels of a `KernelSet`, scheduled: a function of loops for each, and how to launch it.
+/// Chooses a kernel's schedule.
+void configure(const KernelView& view, const Target& target);
+
+/// Whether one of these configured kernels would have another schedule on an older architecture.
+bool depends_on_architecture(mlir::ModuleOp kernels);
+
+/// The configured kernels of a `KernelSet`: a function of loops for each, and how to launch it.
 struct Kernels {
   Kernels(mlir::ModuleOp kernels, const Target& target, bool verify);
 

@@ -13,14 +13,6 @@ namespace weft::codegen::gpu {
 
 namespace {
 
-/// What NVIDIA's GPUs have from one compute capability on.
-struct Architecture {
-  int number;
-  int shared_kibibytes;  ///< for a block that asks for it: the least of any GPU that gets this code
-};
-
-constexpr Architecture architectures[] = {{80, 99}, {75, 64}, {0, 48}};
-
 /// All that does not depend on the architecture.
 Target common_target(const CompileOptions& options) {
   const std::string kind = options.target.substr(0, options.target.find(':'));
@@ -82,17 +74,17 @@ std::vector<Target> targets_for(const CompileOptions& options) {
   const Target common = common_target(options);
   if (common.level != "cuda") return {common};
   const GpuOptions& gpu = options.gpu;
-  if (llvm::none_of(architectures, [&](const Architecture& each) {
+  if (llvm::none_of(ir::gpu_architectures(), [&](const ir::GpuArchitecture& each) {
         return each.number > 0 && each.number == gpu.architecture;
       }))
     fail("{}: architecture is {}, but must be 75 or 80", options.target, gpu.architecture);
   std::vector<Target> targets;
-  for (const auto& [number, shared_kibibytes] : architectures) {
+  for (const auto& [number, shared_bytes] : ir::gpu_architectures()) {
     // Megakernels are steps, which all of an artifact's code has in common.
     if (number > gpu.architecture || (gpu.megakernel && number > 0)) continue;
     Target& target = targets.emplace_back(common);
     target.architecture = number;
-    target.dynamic_shared_bytes = gpu.shared_bytes > 0 ? gpu.shared_bytes : shared_kibibytes << 10;
+    target.dynamic_shared_bytes = gpu.shared_bytes > 0 ? gpu.shared_bytes : shared_bytes;
   }
   return targets;
 }

@@ -9,7 +9,7 @@ namespace weft::codegen {
 using namespace ir;
 
 mlir::Value storage_of(mlir::Value value) {
-  while (llvm::isa_and_nonnull<ReshapeOp, BarrierOp>(value.getDefiningOp()))
+  while (value.getDefiningOp<ReshapeOp>() || has<trait::Forwards>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(llvm::cast<mlir::OpResult>(value).getResultNumber());
   return value;
 }
@@ -70,7 +70,7 @@ mlir::OpResult BlockOrder::first_link(mlir::Value storage) const {
   const auto can_write = [&](mlir::Value value) {
     mlir::Operation* op = value ? value.getDefiningOp() : nullptr;
     return op != nullptr && op->getBlock() == block_ &&
-           (llvm::isa<KernelOp>(op) || sure_branches_.contains(op));
+           (llvm::isa<KernelOp, LibraryOp>(op) || sure_branches_.contains(op));
   };
   const auto base_of = [](mlir::Value link) -> mlir::Value {
     auto kernel = link.getDefiningOp<KernelOp>();

@@ -9,10 +9,11 @@
 #include "plan/arena.h"
 #include "plan/exchange.h"
 #include "plan/fingerprint.h"
-#include "plan/library_calls.h"
+
 #include "plan/order.h"
 #include "plan/work.h"
 #include "weft/ir/collectives.h"
+#include "weft/ir/library_call.h"
 #include "weft/passes/batch.h"
 #include "weft/passes/data_parallel.h"
 #include "weft/runtime/steps.h"
@@ -63,8 +64,7 @@ class ProgramPlanner {
     program_.trains_alone = function->hasAttr(passes::alone_marker);
     if (const auto refusal = function->getAttrOfType<mlir::StringAttr>(passes::unsplittable_marker))
       program_.split_refusal = refusal.str();
-    // The host may have to run a prepare program.
-    may_call_blas_ = target_.has_blas && !function->hasAttr(prepare_marker);
+
     for (mlir::BlockArgument input : function.getArguments())
       places_[input] = whole(Space::input, input.getArgNumber(), input);
 
@@ -181,6 +181,10 @@ class ProgramPlanner {
       if (!writer) continue;
       auto kernel = llvm::dyn_cast<KernelOp>(writer.getOwner());
       if (kernel && !can_overwrite(KernelView(kernel), writer.getResultNumber(), sink.previous)) continue;
+      // A library neither works in place nor heeds a failed check.
+      if (llvm::isa<LibraryOp>(writer.getOwner()) &&
+          (is_guarded(destinations[number]) || !uses_of(sink.previous, writer.getOwner()).empty()))
+        continue;
       places_[writer] = destinations[number];
       if (!kernel) replaced_[writer] = sink.previous;
     }
@@ -251,28 +255,26 @@ class ProgramPlanner {
     recorded_.push_back({kernel, now_, launch.operands});
     if (is_update) recorded_.back().operands.front() = launch.operands.back();  // it works on that copy
     if (writes_variables) note_write();
-    const bool has_guard = writes_variables && !program_.checks.empty();
-    std::optional<artifact::Gemm> gemm =
-        may_call_blas_ && !has_guard ? as_gemm(view, launch, target_) : std::nullopt;
-    if (gemm && !needs_alternative(*gemm)) return steps.push_back({std::move(*gemm)});
-    launch.kernel = kernels_.add(kernel, has_guard);
-    if (!gemm) return steps.push_back({std::move(launch)});
-    const ProgramRecord::Step either = recorded_.back();
-    recorded_.insert(recorded_.end() - 1, {{nullptr, now_, {}}, either});
-    steps.push_back({artifact::Choice{{{std::move(*gemm)}}, {{std::move(launch)}}}});
+    launch.kernel = kernels_.add(kernel, writes_variables && !program_.checks.empty());
+    steps.push_back({std::move(launch)});
   }
 
-  void plan_library(LibraryOp call, Steps& steps) {
-    const mlir::Value result = call.getResult(0);
-    const Operand place = allocate(type_of(result).bytes());
-    places_[result] = place;
-    const std::vector<Operand> operands{use(call.getOperand(0)), use(call.getOperand(1)), place};
-    recorded_.push_back({call, now_, {}});
-    recorded_.push_back({call, now_, operands});
-    const bool could_call_blas = std::exchange(may_call_blas_, false);
-    Steps fallback = plan_block(call.getBody().front(), Sink{yielded(call.getBody()).front()}, place);
-    may_call_blas_ = could_call_blas;
-    steps.push_back({artifact::Choice{{{as_convolution(call, operands, target_)}}, std::move(fallback)}});
+  void plan_library(LibraryOp op, Steps& steps) {
+    std::vector<Operand> operands;
+    for (mlir::Value input : op.getInputs()) operands.push_back(use(input));
+    const mlir::OpResult result = op->getOpResult(0);
+    if (const auto slot = slots_.find(result); slot != slots_.end())
+      places_[result] = place_in_message(slot->second);
+    if (!places_.contains(result)) places_[result] = allocate(type_of(result).bytes());
+    const Operand place = operands.emplace_back(use(result));
+    if (place.space == Space::variable) note_write();
+
+    artifact::Step call{call_of(op, operands)};
+    if (has_fallback(op)) recorded_.push_back({op, now_, {}});
+    recorded_.push_back({op, now_, std::move(operands)});
+    if (!has_fallback(op)) return steps.push_back(std::move(call));
+    Steps fallback = plan_block(op.getBody().front(), Sink{yielded(op.getBody()).front()}, place);
+    steps.push_back({artifact::Choice{{std::move(call)}, std::move(fallback)}});
   }
 
   /// Where a collective's result lies.
@@ -327,7 +329,7 @@ class ProgramPlanner {
 
   /// Waits for the exchanges that a step reads, and for all before a variable changes.
   void wait_before(mlir::Operation* op, UnderWay& under_way, Steps& steps) {
-    if (under_way.empty() || llvm::isa<ReshapeOp, BarrierOp, ReadOp, AssignOp>(op)) return;
+    if (under_way.empty() || llvm::isa<ReshapeOp, ReadOp, AssignOp>(op) || has<trait::Forwards>(op)) return;
     const bool writes_variables = llvm::any_of(op->getResults(), [&](mlir::Value result) {
       return places_.lookup(result).space == Space::variable;
     });
@@ -390,7 +392,7 @@ class ProgramPlanner {
   const llvm::StringMap<uint32_t>& variables_;
   KernelSet& kernels_;
   const Target& target_;
-  bool may_call_blas_ = false;
+
   artifact::Program program_;
   llvm::DenseMap<mlir::Value, Operand> places_;
   llvm::DenseMap<mlir::Operation*, Operand> messages_;

@@ -1,11 +1,12 @@
 #include "report/explain.h"
 
 #include "cpu/kernels.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 #include "gpu/kernels.h"
 #include "report/contents.h"
 #include "weft/codegen/origins.h"
 #include "weft/codegen/phases.h"
+#include "weft/ir/traversal.h"
 
 namespace weft::codegen {
 
@@ -48,12 +49,13 @@ Scheduled schedule_alone(Function holder, const Target& target, bool verify) {
   return scheduled;
 }
 
-/// A kernel's primitives, gathered under the ops that they came from, in the order of the graph.
-std::vector<Report::Op> ops_of(llvm::iterator_range<mlir::Block::iterator> primitives,
-                               const std::vector<Origin>& origins) {
+/// The primitives of a kernel or of a library's call, gathered under the ops that they came from, in the
+/// order of the graph.
+std::vector<Report::Op> ops_of(mlir::Operation* step, const std::vector<Origin>& origins) {
+  const std::vector<mlir::Operation*> primitives = ops_within(step);
   std::map<std::pair<bool, int64_t>, Report::Op> ops;
-  for (mlir::Operation& primitive : primitives) {
-    if (llvm::isa<ConstantOp>(primitive)) continue;
+  for (mlir::Operation& primitive : llvm::make_pointee_range(primitives)) {
+    if (llvm::isa<ConstantOp, YieldOp, KernelOp>(primitive) || has<trait::Forwards>(&primitive)) continue;
     const mlir::Location location = primitive.getLoc();
     const size_t number = std::min(origin_number(location).value_or(origins.size()), origins.size());
     const bool is_gradient = is_backward(location);
@@ -76,16 +78,19 @@ std::string refusal_for(KernelOp kernel, unsigned input, bool is_optimized) {
   if (const mlir::ArrayAttr notes = kernel.getNotesAttr())
     for (llvm::StringRef note : notes.getAsValueRange<mlir::StringAttr>())
       if (note.consume_front(fmt::format("operand {}: ", input))) return note.str();
-  bool has_barrier = false;
+  const char* reason = "";
   mlir::Value value = kernel.getInputs()[input];
-  while (llvm::isa_and_nonnull<ReshapeOp, BarrierOp>(value.getDefiningOp())) {
-    has_barrier |= llvm::isa<BarrierOp>(value.getDefiningOp());
-    value = value.getDefiningOp()->getOperand(llvm::cast<mlir::OpResult>(value).getResultNumber());
+  for (mlir::Operation* op = value.getDefiningOp();
+       llvm::isa_and_nonnull<ReshapeOp>(op) || has<trait::Forwards>(op); op = value.getDefiningOp()) {
+    if (llvm::isa<BarrierOp, AfterOp>(op)) reason = "a barrier keeps the two apart";
+    if (llvm::isa<MaterializeOp, PackOp>(op)) reason = "it is needed in memory in this order";
+    value = op->getOperand(llvm::cast<mlir::OpResult>(value).getResultNumber());
   }
+  if (value.getDefiningOp<LibraryOp>()) return "a library computes it";
   if (!value.getDefiningOp<KernelOp>()) return "";
   if (value.getParentBlock() != kernel->getBlock()) return "a loop or a branch begins between the two";
   if (!is_optimized) return "optimisation is off";
-  return has_barrier ? "a barrier keeps the two apart" : "";
+  return reason;
 }
 
 /// Follows the data through a program's memory: what a step reads is from the last that wrote there.
@@ -126,9 +131,9 @@ class ProgramExplainer {
   void explain_step(size_t number, const ProgramRecord::Step& recorded) {
     Report::Step& step = program_.steps.at(number);
     auto kernel = llvm::dyn_cast_or_null<KernelOp>(recorded.op);
-    if (kernel) step.ops = ops_of(kernel.getBody().front().without_terminator(), origins_);
+
     auto call = step.is_kernel() ? llvm::dyn_cast_or_null<LibraryOp>(recorded.op) : nullptr;
-    if (call) step.ops = ops_of({call->getIterator(), std::next(call->getIterator())}, origins_);
+    if (kernel || call) step.ops = ops_of(recorded.op, origins_);
     if (recorded.op != nullptr)
       step.source = place_of(origin_at(recorded.op->getLoc())) +
                     (is_backward(recorded.op->getLoc()) ? ", backward" : "");

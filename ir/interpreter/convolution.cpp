@@ -61,7 +61,7 @@ Tensor reference::convolution(mlir::Operation* op, const Tensors& operands) {
       }
     }
   }
-  return result.to(operands[0].dtype());
+  return result.to(dtype_of(op->getResult(0)));
 }
 
 }  // namespace weft::ir

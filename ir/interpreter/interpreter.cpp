@@ -53,6 +53,7 @@ class Interpreter {
     if (has<trait::Pointwise>(op)) return {reference::pointwise(op, in)};
     if (has<trait::Convolves>(op)) return {reference::convolution(op, in)};
     if (has<trait::Collective>(op)) return run_alone(op, in);
+    if (has<trait::Forwards>(op)) return {in.begin(), in.begin() + op->getNumResults()};
     return llvm::TypeSwitch<mlir::Operation*, Tensors>(op)
         .Case([&](ReadOp read) { return Tensors{module_.data(read.getVariable()).value()}; })
         .Case([&](AssignOp assign) {
@@ -74,7 +75,7 @@ class Interpreter {
         .Case<CheckpointOp, KernelOp>([&](auto group) { return run(group.getBody(), in); })
         .Case([&](LibraryOp call) { return run(call.getBody(), {}); })
         .Case([&](CustomGradientOp) { return Tensors{in[0]}; })
-        .Case([&](BarrierOp) { return in; })
+
         .Default([&](mlir::Operation*) { return Tensors{reference::structured(op, in)}; });
   }
 

@@ -184,7 +184,7 @@ Tensor multiply_matrices(MatmulOp op, const Tensors& in) {
 }
 
 Tensor run(MatmulOp op, const Tensors& in) {
-  return is_float(in[0].dtype()) ? multiply_matrices<double>(op, in) : multiply_matrices<uint64_t>(op, in);
+  return is_float(dtype_of(op)) ? multiply_matrices<double>(op, in) : multiply_matrices<uint64_t>(op, in);
 }
 
 Tensor run(RecurrenceOp op, const Tensors& in) {

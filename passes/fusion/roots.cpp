@@ -16,6 +16,8 @@ constexpr int max_trivial_ops = 2;
 // For a value that is too large for the cache, such as a batch norm's result, this many do.
 constexpr int max_ops_to_save_memory = 6;
 constexpr size_t cached_bytes = 2 << 20;
+// On a GPU, a value of this size takes longer to store and load than a launch does.
+constexpr size_t large_gpu_bytes = 1 << 20;
 // Bounds the emitter's recursion and, with the size of a group, the size of a kernel.
 // A GPU has more time for arithmetic while it waits for memory.
 constexpr int max_inlined_ops = 64, max_inlined_gpu_ops = 128;
@@ -164,7 +166,7 @@ bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand,
   if (demand.by_matmul) return !cone.is_trivial() || (cone.reads_kernels && !is_widening_cast(op));
   if (demand.as_query && !cone.is_costly) return false;
   if (demand.repeated) return !cone.is_trivial();
-  if (is_gpu && type_of(op->getResult(0)).bytes() > cached_bytes / 2)
+  if (is_gpu && type_of(op->getResult(0)).bytes() > large_gpu_bytes)
     return (demand.shared || demand.shared_once_widened) && !is_cheaper_to_recompute(op, roots);
   const bool is_large = type_of(op->getResult(0)).bytes() > cached_bytes;
   return demand.shared && !cone.is_trivial(is_large ? max_ops_to_save_memory : max_trivial_ops);

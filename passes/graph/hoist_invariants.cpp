@@ -21,8 +21,8 @@ Values values_to_keep(Function entry, const Invariants& invariants, const Target
   llvm::SetVector<mlir::Value> kept;
   dependency_order(frontier, [&](mlir::Value value) {
     if (!invariants.contains(value)) return false;
-    // Tensor cores read a narrow weight as it is.
-    const bool is_narrow = target.is_gpu() && (is_widened(value, f16) || is_widened(value, bf16));
+    // A GPU widens for free, and would pay for the wider copy's bytes.
+    const bool is_narrow = target.is_gpu() && narrow_type_of(value);
     if (is_narrow || !invariants.is_worth_keeping(value)) return true;
     kept.insert(value);
     return false;

@@ -44,7 +44,7 @@ bool Invariants::is_compact(mlir::Value value) const {
 
 bool Invariants::is_worth_keeping(mlir::Value value) const {
   mlir::Operation* op = value.getDefiningOp();
-  if (llvm::isa<BarrierOp>(op)) return true;
+  if (llvm::isa<MaterializeOp, PackOp>(op)) return true;
   if (llvm::isa<ReadOp>(op) || has<trait::Movement>(op) || has<trait::Generator>(op) || is_decoding(op))
     return false;
   return is_compact(value) || (values_.at(value).is_costly && type_of(value).bytes() <= max_table_bytes);

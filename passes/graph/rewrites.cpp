@@ -7,6 +7,7 @@
 #include <map>
 
 #include "weft/ir/interpreter.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::passes {
 namespace {
@@ -188,7 +189,7 @@ Value rule(TransposeOp op, Builder& b) {
   if (product && product->hasOneUse() && permutation[rank - 2] == rank - 1 &&
       permutation[rank - 1] == rank - 2 && llvm::is_sorted(permutation.drop_back(2))) {
     const Expr lhs = transpose(b(product.getRhs()));
-    return matmul(lhs, transpose(b(product.getLhs())));
+    return matmul(lhs, transpose(b(product.getLhs())), dtype_of(product));
   }
   return {};
 }
@@ -239,10 +240,32 @@ Value rule(ReduceOp op, Builder& /*b*/) {
   return op.getType() == op.getInput().getType() ? op.getInput() : Value();
 }
 
+/// A product takes the widening of its factors into itself. Later passes and kernels then go by their types
+/// alone.
+Value absorb_widening(mlir::Operation* product, Builder& b) {
+  Values factors(product->getOperands());
+  for (Value& factor : factors)
+    if (const std::optional<DType> narrow = narrow_type_of(factor);
+        narrow && dtype_of(factor) == dtype_of(product->getResult(0)) &&
+        (is_float(*narrow) || llvm::isa<MatmulOp>(product)))
+      factor = unwidened(b(factor));
+  if (llvm::equal(factors, product->getOperands())) return {};
+  mlir::Operation* copy = b.clone(*product);
+  copy->setOperands(factors);
+  return copy->getResult(0);
+}
+
+template <class Op>
+  requires Has<Op, trait::Convolves>
+Value rule(Op op, Builder& b) {
+  return absorb_widening(op, b);
+}
+
 Value rule(MatmulOp op, Builder& b) {
-  if (shape_of(op.getLhs()).back() != 1) return {};
-  const Expr column = broadcast(b(op.getLhs()), shape_of(op));
-  return column * broadcast(b(op.getRhs()), shape_of(op));
+  if (shape_of(op.getLhs()).back() != 1) return absorb_widening(op, b);
+  const auto spread = [&](Value factor) { return broadcast(cast(b(factor), dtype_of(op)), shape_of(op)); };
+  const Expr column = spread(op.getLhs());
+  return column * spread(op.getRhs());
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "weft/communicator.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/decompose.h"
-#include "weft/ir/narrow.h"
-#include "weft/ir/quantize.h"
+
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -41,14 +40,14 @@ void lower_scan(ScanOp scan) {
 
 void accumulate_in_f32(mlir::Operation* op) {
   auto scatter = llvm::dyn_cast<ScatterOp>(op);
-  if (!llvm::isa<ReduceOp, MatmulOp, RecurrenceOp>(op) && !has<trait::Convolves>(op) &&
-      !(scatter && scatter.getAdd()))
-    return;
+  const bool is_product = llvm::isa<MatmulOp>(op) || has<trait::Convolves>(op);
+  if (!is_product && !llvm::isa<ReduceOp, RecurrenceOp>(op) && !(scatter && scatter.getAdd())) return;
   mlir::Value result = op->getResult(0);
   const DType narrow = dtype_of(result);
   if (!is_narrow_float(narrow)) return;
   Builder b(op);
-  for (mlir::OpOperand& operand : op->getOpOperands()) operand.set(widen(b(operand.get())));
+  if (!is_product)
+    for (mlir::OpOperand& operand : op->getOpOperands()) operand.set(widen(b(operand.get())));
   result.setType(b.type(f32, shape_of(result)));
   b.setInsertionPointAfter(op);
   const Expr rounded = cast(b(result), narrow);
@@ -69,18 +68,6 @@ void widen_for_transport(AllReduceOp op) {
   }
 }
 
-/// Fusion starts afresh on a graph that was saved with its kernels.
-void dissolve(KernelOp kernel) {
-  mlir::IRMapping mapping;
-  replace(kernel, Builder(kernel).copy_body(kernel.getBody(), kernel.getInputs(), mapping));
-}
-
-/// So does the choice of libraries.
-void withdraw(LibraryOp call) {
-  mlir::IRMapping mapping;
-  replace(call, Builder(call).copy_body(call.getBody(), {}, mapping));
-}
-
 }  // namespace
 
 void number_checks(Function function) {
@@ -88,18 +75,12 @@ void number_checks(Function function) {
   function.walk([&](CheckOp check) { check.setNumber(next++); });
 }
 
-void legalize(Module& module) {
-  // Only passes may promise these; graph text may claim anything.
-  module.op().walk([](WhileOp loop) { loop.setTrips(0); });
-  module.op().walk([](ScatterOp op) { op.setGrouped(false); });
-  module.op().walk([](mlir::Operation* op) {
-    op->removeAttr(decoding_marker);
-    op->removeAttr(quick_marker);
-  });
+void legalize(Module& module, const Target& target) {
   module.op().walk(number_checks);
-  module.op().walk(dissolve);
-  module.op().walk(withdraw);
-  decompose(module.op(), [](mlir::Operation* op) {
+  decompose(module.op(), [&](mlir::Operation* op) {
+    // It may yet be a library's epilogue.
+    if (llvm::isa<GeluTanhOp>(op))
+      return !target.has_blas_lt || !op->getOperand(0).hasOneUse() || is_empty(op->getOperand(0));
     const bool stays = has<trait::Attends>(op) || llvm::isa<TreeEnsembleOp, DequantizeOp>(op);
     return !stays || llvm::any_of(op->getOperands(), is_empty);
   });

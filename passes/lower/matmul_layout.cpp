@@ -9,11 +9,11 @@ namespace {
 
 using namespace ir;
 
-/// Whether a weight is read from an order in memory that has been chosen for it.
-bool is_laid_out(mlir::Value value, const Invariants& invariants) {
+/// Whether a weight, or the codes that it is decoded from, is packed already.
+bool is_packed(mlir::Value value, const Invariants& invariants) {
   while (has<trait::Movement>(value.getDefiningOp()) || is_decoding(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
-  return value.getDefiningOp<BarrierOp>() && invariants.contains(value);
+  return value.getDefiningOp<PackOp>() && invariants.contains(value);
 }
 
 /// Whether each step of a loop reads all of the same matrix, which is in memory, in this or another order.
@@ -27,7 +27,8 @@ bool is_read_by_each_step(mlir::Value matrix, MatmulOp op) {
   while (llvm::isa_and_nonnull<ReshapeOp, TransposeOp, SliceOp>(matrix.getDefiningOp()))
     matrix = matrix.getDefiningOp()->getOperand(0);
   mlir::Operation* source = matrix.getDefiningOp();
-  return !llvm::isa_and_nonnull<BroadcastOp, WindowOp, BarrierOp, ConstantOp>(source) && !is_decoding(source);
+  return !llvm::isa_and_nonnull<BroadcastOp, WindowOp, ConstantOp>(source) && !has<trait::Forwards>(source) &&
+         !is_decoding(source);
 }
 
 /// The matrices that have been packed before a loop, by the loop and the matrix.
@@ -36,12 +37,12 @@ using PackedForLoops = llvm::DenseMap<std::pair<mlir::Operation*, mlir::Value>, 
 /// Packs the right operand if it is a weight, and returns whether it is. A narrow weight stays narrow.
 bool pack_weight(MatmulOp op, const Invariants& invariants, PackedForLoops& for_loops) {
   Builder builder(op);
-  const Expr weight = narrow_source(builder(op.getRhs()));
-  if (is_laid_out(weight, invariants)) return true;
+  const Expr weight = builder(op.getRhs());
+  if (is_packed(weight, invariants)) return true;
   if (is_decoding(op.getRhs().getDefiningOp())) return false;
   if (invariants.is_compact(weight)) {
     builder.setInsertionPointAfterValue(weight);
-    op.getRhsMutable().set(cast(packed(weight), dtype_of(op)));
+    op.getRhsMutable().set(packed(weight));
     return true;
   }
   // Where padding adds more than a quarter, the copy costs more to read than the original.
@@ -52,14 +53,13 @@ bool pack_weight(MatmulOp op, const Invariants& invariants, PackedForLoops& for_
   builder.setInsertionPoint(op->getParentOp());
   mlir::Value& copy = for_loops[{op->getParentOp(), weight}];
   if (!copy) copy = packed(weight);
-  op.getRhsMutable().set(cast(builder(copy), dtype_of(op)));
+  op.getRhsMutable().set(copy);
   return true;
 }
 
 /// The variable whose transpose is the right operand, if there is one.
 ReadOp transposed_variable(MatmulOp op) {
-  Builder builder(op);
-  auto view = narrow_source(builder(op.getRhs())).getDefiningOp<TransposeOp>();
+  auto view = op.getRhs().getDefiningOp<TransposeOp>();
   return view && shape_of(view).size() == 2 ? view.getInput().getDefiningOp<ReadOp>() : nullptr;
 }
 
@@ -94,6 +94,11 @@ bool is_stored_by_columns(mlir::Value rhs) {
 
 /// For a matmul with one row or one column: a dot product for each row of `matrix`.
 void replace_by_dots(MatmulOp op, Expr matrix, Expr vector) {
+  if (matrix.dtype() != dtype_of(op)) {
+    matrix = cast(matrix, dtype_of(op));
+    matrix.getDefiningOp()->setAttr(decoding_marker, matrix.builder().getUnitAttr());
+  }
+  vector = cast(vector, dtype_of(op));
   const Expr row = reshape(vector, with_extent(matrix.shape(), matrix.rank() - 2, 1));
   op.replaceAllUsesWith(reshape(
       reduce(Reduction::sum, matrix * broadcast(row, matrix.shape()), matrix.rank() - 1), shape_of(op)));

@@ -7,23 +7,15 @@ namespace weft::passes {
 using namespace ir;
 
 // The order is [columns / width, depth, width]. Packing and unpacking are plain movement, on the two sides of
-// a barrier: the first moves to a prepare program if it can, and the second cancels in the kernel's indices.
+// a `weft.pack`: the first moves to a prepare program if it can, and the second cancels in the kernel's
+// indices.
 Expr packed(Expr matrix) {
   const auto [batch, depth, columns] = split_at(matrix.shape(), matrix.rank() - 2);
   const int64_t width = panel_width(matrix.dtype()), panels = llvm::divideCeil(columns, width);
   const Expr padded = pad(reshape(matrix, {batch, depth, columns}), 2, 0, panels * width - columns);
-  const Expr loaded = stored(transpose(reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3}));
+  const Expr loaded = apply<PackOp>(transpose(reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3}));
   return reshape(slice(reshape(transpose(loaded, {0, 2, 1, 3}), padded.shape()), 2, 0, columns),
                  matrix.shape());
-}
-
-Expr narrow_source(Expr x) {
-  auto widened = x.getDefiningOp<CastOp>();
-  if (!widened) return x;
-  const DType from = dtype_of(widened.getInput());
-  const bool is_narrow =
-      is_integer(x.dtype()) ? is_integer(from) && size_of(from) < size_of(x.dtype()) : is_narrow_float(from);
-  return is_narrow ? x.builder()(widened.getInput()) : x;
 }
 
 std::string weight_key(mlir::Value weight) {

@@ -1,15 +1,12 @@
 #pragma once
 
 #include "weft/ir/builder.h"
-#include "weft/passes/panels.h"
+#include "weft/ir/target.h"
 
 namespace weft::passes {
 
 /// The same matrices, stored in panels as a matmul's right operand is best read.
 ir::Expr packed(ir::Expr matrix);
-
-/// What `x` is widened from, if that is a narrow float or a small integer of an integer `x`; or else `x`.
-ir::Expr narrow_source(ir::Expr x);
 
 /// What tells a weight from others in all entries: its shape and the variables that it is made of.
 std::string weight_key(mlir::Value weight);

@@ -16,7 +16,7 @@ void split_concats(Module& module) {
       const auto parts = llvm::map_to_vector(op.getInputs(), std::ref(b));
       for (size_t first = 0; first < parts.size(); first += most)
         joined.push_back(
-            stored(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
+            materialize(concat(llvm::ArrayRef(parts).drop_front(first).take_front(most), op.getAxis())));
       op->setOperands(joined);
     }
   });

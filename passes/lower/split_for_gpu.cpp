@@ -14,6 +14,7 @@ constexpr int64_t max_scatter_length = 8192, max_sum_length = 65536, sum_piece =
 /// One kernel's blocks own queries, and another's keys.
 void split_gradient(AttentionGradientOp op) {
   auto by_keys = llvm::cast<AttentionGradientOp>(Builder(op).clone(*op));
+  by_keys.setByKeys(true);
   op.getOfKey().replaceAllUsesWith(by_keys.getOfKey());
   op.getOfValue().replaceAllUsesWith(by_keys.getOfValue());
 }
@@ -28,7 +29,7 @@ void group_scatter(ScatterOp op) {
   for (int64_t other = 0; other < compact.rank(); ++other)
     if (other != axis && !varies_along(op.getIndices(), other)) compact = slice(compact, other, 0, 1);
   const Expr order = b.value<ArgsortOp>(i64, compact.shape(), compact, b.integer("axis", axis));
-  op.getIndicesMutable().set(broadcast(stored(gather(compact, order, axis)), shape));
+  op.getIndicesMutable().set(broadcast(materialize(gather(compact, order, axis)), shape));
   op.getUpdatesMutable().set(gather(b(op.getUpdates()), broadcast(order, shape), axis));
   op.setGrouped(true);
 }

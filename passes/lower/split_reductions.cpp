@@ -1,8 +1,7 @@
 #include <bit>
 
 #include "weft/ir/builder.h"
-#include "weft/ir/epilogue.h"
-#include "weft/ir/strided.h"
+#include "weft/ir/library_call.h"
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -72,16 +71,9 @@ void split_depth(MatmulOp op, const Limits& limits) {
   if (parts <= 1 || depth < min_depth_ratio * (rows + columns)) return;
   Builder b(op);
   const Expr lhs = move_axis(reshape(b(op.getLhs()), {batch, rows, parts, depth / parts}), 2, 1);
-  const Expr partial = matmul(lhs, reshape(b(op.getRhs()), {batch, parts, depth / parts, columns}));
+  const Expr partial =
+      matmul(lhs, reshape(b(op.getRhs()), {batch, parts, depth / parts, columns}), dtype_of(op));
   ir::replace(op, reshape(reduce(Reduction::sum, partial, 1), shape_of(op)));
-}
-
-/// Whether it is shaped for BLAS, which cuts the depth itself.
-bool is_isolated(MatmulOp op) {
-  const auto lhs = StridedMatrices::of(op.getLhs(), true);
-  if (!lhs || !StridedMatrices::of(op.getRhs(), true)) return false;
-  const mlir::Value result = Epilogue::of(op, dtype_of(lhs->source), /*allows_tf32=*/true).result;
-  return result.hasOneUse() && llvm::isa<BarrierOp>(*result.user_begin());
 }
 
 }  // namespace
@@ -89,7 +81,7 @@ bool is_isolated(MatmulOp op) {
 void split_reductions(Module& module, const Target& target) {
   const Limits& limits = target.is_gpu() ? gpu_limits : cpu_limits;
   module.op().walk([&](MatmulOp op) {
-    if (!target.is_gpu() || !is_isolated(op)) split_depth(op, limits);
+    if (auto call = op->getParentOfType<LibraryOp>(); !call || has_fallback(call)) split_depth(op, limits);
   });
   module.op().walk([&](ReduceOp op) {
     if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= limits.strided_row) return;

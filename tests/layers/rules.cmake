@@ -26,7 +26,7 @@ set(system_headers "^([a-z_]+|sys/[a-z_]+\\.h|(cxxabi|dlfcn|fcntl|pthread|sched|
 # The headers that the build writes, by the folder that they belong to.
 set(generated_in_runtime "^metadata_generated\\.h$")
 set(generated_in_ir "^weft/ir/[a-z]+\\.(h|cpp)\\.inc$")
-set(generated_in_codegen "^build_id\\.h$")
+set(generated_in_codegen "^(build_id\\.h|gpu_[a-z]+\\.(h|cpp)\\.inc)$")
 set(generated_in_tools "^page_assets\\.h$")
 
 # What the layers share among themselves. Users include the rest of weft/.

@@ -11,8 +11,7 @@ namespace {
 
 class Backward : Tiles {
  public:
-  explicit Backward(const Head& head)
-      : Tiles(head, 1),
+  Backward(const Head& head, const TileSchedule& schedule) : Tiles(head, schedule),
         gradient_(llvm::cast<ir::AttentionGradientOp>(op)),
         padded_depth_(llvm::alignTo(depth, lanes)),
         padded_keys_(llvm::alignTo(keys, block_)),
@@ -148,10 +147,12 @@ class Backward : Tiles {
   Matrix of_scores_, of_bias_, of_query_, of_key_, of_value_;
 };
 
+TileSchedule choose(const KernelView& view, const Target& target) { return TileSchedule::choose(AttentionSizes(view), target, 1); }
+
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const TileSchedule& schedule) { return Backward(Head(view, kernel), schedule).emit(); }
+
 }  // namespace
 
-int64_t schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel) {
-  return Backward(Head(view, kernel)).emit();
-}
+const Algorithm attention_gradient = Algorithm::of<TileSchedule, choose, emit>("attention_gradient");
 
 }  // namespace weft::codegen::cpu

@@ -6,20 +6,33 @@
 #include "cpu/attention/operands.h"
 #include "cpu/lanes.h"
 #include "cpu/micro_kernel.h"
+#include "cpu/schedules.h"
 #include "cpu/sweep.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 #include "math/functions.h"
 
 namespace weft::codegen::cpu {
 namespace {
 
-// Sums over the values start again after this many keys, which bounds the chain of roundings.
-constexpr int64_t slab = 256;
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("slab", slab);
+    field("tile_vectors", vectors);
+  }
+
+  int64_t slab;     ///< the keys after which sums over the values start again, which bounds the chain of roundings
+  int64_t vectors;  ///< of those sums, for each query
+};
+
+std::optional<Schedule> choose(const KernelView& view, const Target& target) {
+  const int64_t queries = AttentionSizes(view).queries;
+  if (queries > target.decoding_queries()) return std::nullopt;
+  return Schedule{256, std::min<int64_t>(8, (target.vector_registers - 2) / (queries + 1))};
+}
 
 class Decoding : Head {
  public:
-  explicit Decoding(const Head& head)
-      : Head(head),
+  Decoding(const Head& head, const Schedule& schedule) : Head(head), schedule_(schedule),
         queries_(allocate(queries, depth)),
         scores_(allocate(queries, keys)),
         sums_(allocate(queries, width)),
@@ -40,7 +53,8 @@ class Decoding : Head {
     });
     for_range(0, count, [&](Number key) { multiply_key(kernel.bind(key, keys)); });
     for_queries([&](const Index& query) { softmax(query, count); });
-    for_range(0, (count + (slab - 1)) / slab,
+    const int64_t slab = schedule_.slab;
+for_range(0, (count + (slab - 1)) / slab,
               [&](Number part) { add_values(part * slab, lesser(part * slab + slab, count)); });
     for_queries([&](const Index& query) {
       finish_row(query, sums_, query, load(statistics_, query, 0, 1), load(statistics_, query, 1, 1));
@@ -110,8 +124,8 @@ class Decoding : Head {
   }
 
   void add_values(Number begin, Number end) {
-    const int64_t most_vectors = std::min<int64_t>(8, (kernel.target().vector_registers - 2) / (queries + 1));
-    for_all_pieces(kernel, width, most_vectors * lanes, [&](const Index& first, int columns) {
+    
+    for_all_pieces(kernel, width, schedule_.vectors * lanes, [&](const Index& first, int columns) {
       const int vectors = llvm::divideCeil(columns, lanes);
       const Numbers sums =
           micro_kernel(Numbers(queries * vectors, constant(0).splat(lanes)), begin, end, [&](Number step) {
@@ -131,11 +145,14 @@ class Decoding : Head {
     });
   }
 
-  Matrix queries_, scores_, sums_, statistics_;
+  const Schedule schedule_;
+Matrix queries_, scores_, sums_, statistics_;
 };
+
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Decoding(Head(view, kernel), schedule).emit(); }
 
 }  // namespace
 
-int64_t schedule_decoding(Head head) { return Decoding(head).emit(); }
+const Algorithm decoding_attention = Algorithm::of<Schedule, choose, emit>("decoding_attention");
 
 }  // namespace weft::codegen::cpu

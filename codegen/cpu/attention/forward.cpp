@@ -10,14 +10,11 @@
 namespace weft::codegen::cpu {
 namespace {
 
-// With no more queries than this, most lanes of a tile would be idle.
-constexpr int64_t max_decoding_queries = 4;
 constexpr int64_t wanted_tasks = 16;
 
 class Forward : Tiles {
  public:
-  explicit Forward(const Head& head)
-      : Tiles(head, llvm::divideCeil(wanted_tasks, head.heads)),
+  Forward(const Head& head, const TileSchedule& schedule) : Tiles(head, schedule),
         padded_width_(llvm::alignTo(width, lanes)),
         sums_(allocate(group_ * padded_width_, tile_)),
         maxima_(allocate(group_, tile_)),
@@ -78,11 +75,15 @@ class Forward : Tiles {
   Matrix maxima_, totals_, factors_;
 };
 
+TileSchedule choose(const KernelView& view, const Target& target) {
+  const AttentionSizes head(view);
+  return TileSchedule::choose(head, target, llvm::divideCeil(wanted_tasks, head.heads));
+}
+
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const TileSchedule& schedule) { return Forward(Head(view, kernel), schedule).emit(); }
+
 }  // namespace
 
-int64_t schedule_attention(const KernelView& view, KernelBuilder& kernel) {
-  const Head head(view, kernel);
-  return head.queries <= max_decoding_queries ? schedule_decoding(head) : Forward(head).emit();
-}
+const Algorithm tiled_attention = Algorithm::of<TileSchedule, choose, emit>("tiled_attention");
 
 }  // namespace weft::codegen::cpu

@@ -35,7 +35,4 @@ class Head : public AttentionHead {
   const int lanes = kernel.target().lanes(dtype);
 };
 
-/// For a few queries, as in decoding. Returns the number of tasks, as `schedule_attention` does.
-int64_t schedule_decoding(Head head);
-
 }  // namespace weft::codegen::cpu

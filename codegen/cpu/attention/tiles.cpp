@@ -5,7 +5,7 @@
 #include "cpu/lanes.h"
 #include "cpu/micro_kernel.h"
 #include "cpu/sweep.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -23,13 +23,21 @@ int most_vectors(const Target& target) { return target.vector_registers / 8; }
 
 }  // namespace
 
-Tiles::Tiles(const Head& head, int64_t wanted_groups)
-    : Head(head),
-      tile_(lanes * std::min<int64_t>(most_vectors(kernel.target()), llvm::divideCeil(queries, lanes))),
-      block_(std::min<int64_t>(max_block, llvm::alignTo(keys, block_unit))) {
-  const int64_t tiles = llvm::divideCeil(queries, tile_);
-  group_ = llvm::divideCeil(
-      tiles, std::max<int64_t>(wanted_groups, llvm::divideCeil(tiles, max_group_queries / tile_)));
+TileSchedule TileSchedule::choose(const AttentionSizes& head, const Target& target, int64_t wanted_groups) {
+  const int lanes = target.lanes(head.dtype);
+  const int tile = lanes * std::min<int64_t>(most_vectors(target), llvm::divideCeil(head.queries, lanes));
+  const int64_t tiles = llvm::divideCeil(head.queries, tile);
+  const int64_t groups = std::max<int64_t>(wanted_groups, llvm::divideCeil(tiles, max_group_queries / tile));
+  return {tile, llvm::divideCeilSigned(tiles, groups), std::min<int64_t>(max_block, llvm::alignTo(head.keys, block_unit))};
+}
+
+void TileSchedule::members(ScheduleFields& field) {
+  field("tile_queries", tile);
+  field("group_tiles", group);
+  field("block_keys", block);
+}
+
+Tiles::Tiles(const Head& head, const TileSchedule& schedule) : Head(head), tile_(schedule.tile), group_(schedule.group), block_(schedule.block) {
   note_schedule(kernel,
                 "{} heads of {} queries and {} keys; tiles of {} queries, {} to a group; blocks of {} keys",
                 heads, queries, keys, tile_, group_, block_);

@@ -5,12 +5,21 @@
 // the tiles that stay in the cache together, and the keys come by in *blocks*, each copied once for a group.
 
 #include "cpu/attention/operands.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
+struct TileSchedule {
+  static TileSchedule choose(const AttentionSizes& head, const Target& target, int64_t wanted_groups);
+  void members(ScheduleFields& field);
+
+  int tile;
+  int64_t group, block;
+};
+
 class Tiles : public Head {
  protected:
-  Tiles(const Head& head, int64_t wanted_groups);
+  Tiles(const Head& head, const TileSchedule& schedule);
 
   /// Gets the tile's number in its group and how many keys of the block any of its queries sees.
   using Step = llvm::function_ref<void(const Index& tile, Number count)>;

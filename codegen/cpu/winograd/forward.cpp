@@ -13,7 +13,7 @@
 #include "cpu/schedules.h"
 #include "cpu/task_grid.h"
 #include "cpu/winograd/points.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -29,25 +29,38 @@ constexpr int64_t least_task_outputs = 128;
 /// The register tile is `rows` tiles of the image, a *strip*, by `vectors` of outputs, a *slice*. The grid's
 /// rows are the slices, and its columns the blocks.
 struct Blocks : TaskGrid {
-  Blocks(const WinogradSizes& s, const Target& target) : lanes(target.lanes(f32)) {
+  explicit Blocks(const KernelView& view) : outputs(WinogradSizes(view.dominant.front()).outputs) {}
+
+ Blocks(const KernelView& view, const Target& target) : Blocks(view) {
+ const WinogradSizes s(view.dominant.front());
+ lanes = target.lanes(f32);
     const int registers = target.vector_registers - 2;
     vectors = std::min(registers / 7, 4);
     while (s.outputs % columns() != 0 || columns() % channel_line != 0) --vectors;
-    slices = s.outputs / columns();
+    
     choose_tiles(s, std::min(registers / vectors - 1, 12), target.level2_bytes);
     const auto is_worth_cutting = [&] {
       return tasks() == 1 || (tasks() < 64 && s.outputs / (2 * row_blocks) >= least_task_outputs);
     };
-    while (slices % (2 * row_blocks) == 0 && is_worth_cutting()) row_blocks *= 2;
-    while (row_blocks << (cuts.size() + 1) <= slices && tasks() << cuts.size() < 256)
+    while (slices() % (2 * row_blocks) == 0 && is_worth_cutting()) row_blocks *= 2;
+    while (row_blocks << (cuts.size() + 1) <= slices() && tasks() << cuts.size() < 256)
       cuts.push_back(Cut::rows);
   }
 
+  void members(ScheduleFields& field) {
+    TaskGrid::members(field);
+    field("lanes", lanes);
+    field("tile_vectors", vectors);
+    field("tile_rows", rows);
+    field("strips", strips);
+  }
+
+  int64_t slices() const { return outputs / columns(); }
   int columns() const { return vectors * lanes; }
   int64_t tiles() const { return strips * rows; }
 
-  int lanes, vectors, rows = 1;
-  int64_t slices, strips = 1;
+  int lanes = 1, vectors = 1, rows = 1;
+ int64_t outputs, strips = 1;
 
  private:
   // The last block is filled up with copies of a tile, so the size is chosen to waste little.
@@ -58,7 +71,7 @@ struct Blocks : TaskGrid {
     for (int height = 1; height <= most_rows; ++height) {
       for (int64_t size = height; size <= limit; size += height) {
         const int64_t blocks = llvm::divideCeil(s.tiles(), size);
-        const int64_t turns = blocks == 1 && slices % 2 == 0 ? 1 : llvm::alignTo(blocks, 2);
+        const int64_t turns = blocks == 1 && slices() % 2 == 0 ? 1 : llvm::alignTo(blocks, 2);
         // Low strips load the weights more often, and fewer than ten sums wait for one another.
         const double per_tile = std::max(1 + 0.8 / height, 10.0 / (height * vectors));
         const double cost = turns * (size * per_tile + least_block / 6.0);
@@ -71,13 +84,12 @@ struct Blocks : TaskGrid {
 
 class Convolution {
  public:
-  Convolution(const KernelView& view, KernelBuilder& kernel)
-      : view_(view),
+  Convolution(const KernelView& view, KernelBuilder& kernel, const Blocks& blocks) : view_(view),
         kernel_(kernel),
         op_(llvm::cast<WinogradOp>(view.dominant.front())),
         s_(op_),
         matrices_(s_.side),
-        b_(s_, kernel.target()),
+        b_(blocks),
         pixels_(kernel, s_, s_.span(), b_.tiles(), s_.inputs),
         sums_(kernel, s_, s_.span(), b_.tiles(), b_.columns()),
         plain_pixels_(kernel, s_, s_.span(), 1, s_.inputs),
@@ -88,7 +100,7 @@ class Convolution {
         kernel_,
         "Winograd on {} tiles of {}x{}, from {} to {} channels; register tiles of {}x{}; blocks of {}",
         s_.tiles(), s_.side, s_.side, s_.inputs, s_.outputs, b_.rows, b_.columns(), b_.tiles());
-    const TaskGrid::Share share = b_.share(kernel_, b_.slices, b_.column_blocks);
+    const TaskGrid::Share share = b_.share(kernel_, b_.slices(), b_.column_blocks);
     const Number first = share.columns.first * b_.tiles();
     repeat(kernel_, b_.tiles(), [&](const Index& slot) {
       const Index tile = kernel_.bind(lesser(first + kernel_.evaluate(slot), s_.tiles() - 1), s_.tiles());
@@ -97,7 +109,7 @@ class Convolution {
       kernel_.store(is_wide_, slot, 1, has_faint_window(magnitudes, rows, columns));
     });
     for_range(share.rows.first, share.rows.second, [&](Number slice) {
-      const Index first_output = kernel_.bind(slice, b_.slices) * b_.columns();
+      const Index first_output = kernel_.bind(slice, b_.slices()) * b_.columns();
       repeat(kernel_, s_.points(), [&](const Index& point) {
         repeat(kernel_, b_.strips, [&](const Index& strip) { multiply(point, strip, first_output); });
       });
@@ -196,15 +208,17 @@ class Convolution {
   WinogradOp op_;
   const WinogradSizes s_;
   const ToomCook matrices_;
-  const Blocks b_;
+  const Blocks& b_;
   const Points pixels_, sums_, plain_pixels_;
   const Buffer is_wide_;  // for each slot
 };
 
+Blocks choose(const KernelView& view, const Target& target) { return {view, target}; }
+
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Blocks& schedule) { return Convolution(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-int64_t schedule_winograd(const KernelView& view, KernelBuilder& kernel) {
-  return Convolution(view, kernel).emit();
-}
+const Algorithm winograd = Algorithm::of<Blocks, choose, emit>("winograd");
 
 }  // namespace weft::codegen::cpu

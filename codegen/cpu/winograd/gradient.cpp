@@ -13,7 +13,7 @@
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
 #include "cpu/winograd/points.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
 
@@ -24,29 +24,47 @@ namespace {
 // With blocks of so many tiles, the scratch is about 1 MiB.
 constexpr int64_t most_block = 32;
 
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("block", block);
+    field("lanes", lanes);
+    field("tile_vectors", vectors);
+    field("tile_rows", rows);
+  }
+
+  int64_t block;
+  int lanes, vectors, rows;
+};
+
+Schedule choose(const KernelView& view, const Target& target) {
+  mlir::Operation* op = view.dominant.front();
+  const WinogradSizes s(op);
+  const auto even_part = [](int64_t count, int64_t most) -> int64_t { return llvm::divideCeil(count, llvm::divideCeil(count, most)); };
+  const int lanes = target.lanes(f32), registers = target.vector_registers - 2;
+  const int vectors = std::min<int64_t>({registers / 7, 4, gradient_slice(s.inputs) / lanes});
+  return {even_part(llvm::divideCeil(s.tiles(), shape_of(op->getResult(0))[0]), most_block), lanes, vectors,
+          static_cast<int>(even_part(gradient_slice(s.outputs), std::min(registers / vectors - 1, 12)))};
+}
+
 class Gradient {
  public:
-  Gradient(const KernelView& view, KernelBuilder& kernel)
+  Gradient(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
       : view_(view),
         kernel_(kernel),
         op_(llvm::cast<WinogradGradientOp>(view.dominant.front())),
         s_(op_),
-        lanes_(kernel.target().lanes(f32)),
+        lanes_(schedule.lanes),
         parts_(shape_of(op_)[0]),
         part_tiles_(llvm::divideCeil(s_.tiles(), parts_)),
-        block_(llvm::divideCeil(part_tiles_, llvm::divideCeil(part_tiles_, most_block))),
+        block_(schedule.block),
         inputs_(gradient_slice(s_.inputs)),
         outputs_(gradient_slice(s_.outputs)),
         pixels_(kernel, s_, s_.span(), block_, inputs_),
         features_(kernel, s_, s_.span(), block_, outputs_),
         sums_(kernel, s_, s_.span(), outputs_, inputs_),
-        direct_sums_(kernel, s_, 3, outputs_, inputs_) {
-    const int registers = kernel.target().vector_registers - 2;
-    vectors_ = std::min<int64_t>({registers / 7, 4, inputs_ / lanes_});
-    rows_ = llvm::divideCeil(outputs_, llvm::divideCeil(outputs_, std::min(registers / vectors_ - 1, 12)));
-  }
+        direct_sums_(kernel, s_, 3, outputs_, inputs_), vectors_(schedule.vectors), rows_(schedule.rows) {}
 
-  int64_t emit() {
+int64_t emit() {
     note_schedule(kernel_,
                   "Winograd on {} tiles of {}x{}, in {} parts; {}x{} channels in slices of {}x{}; register "
                   "tiles of {}x{}",
@@ -170,13 +188,13 @@ class Gradient {
   const int64_t parts_, part_tiles_, block_;
   const int64_t inputs_, outputs_;  // in a slice
   const Points pixels_, features_, sums_, direct_sums_;
-  int vectors_, rows_;
+  const int vectors_, rows_;
 };
+
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Gradient(view, kernel, schedule).emit(); }
 
 }  // namespace
 
-int64_t schedule_winograd_gradient(const KernelView& view, KernelBuilder& kernel) {
-  return Gradient(view, kernel).emit();
-}
+const Algorithm winograd_gradient = Algorithm::of<Schedule, choose, emit>("winograd_gradient");
 
 }  // namespace weft::codegen::cpu

@@ -1,16 +1,17 @@
-// A matmul or a convolution of f16 or bf16 on tensor cores. A block takes one tile of the result. Its factors
+// A matmul or a convolution of f16, bf16 or bytes on tensor cores. A block takes one tile of the result. Its factors
 // pass through a ring of stages, and its sums then through the same memory, so that the epilogue reads and
 // writes whole vectors along the rows.
 
 #include <numeric>
 
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 #include "gpu/intrinsics.h"
+#include "gpu/mma/factors.h"
 #include "gpu/mma/stages.h"
 #include "gpu/mma/tiling.h"
-#include "gpu/schedules/coalescing.h"
+
 #include "gpu/schedules/schedules.h"
-#include "weft/ir/narrow.h"
+
 #include "weft/ir/traversal.h"
 
 namespace weft::codegen::gpu {
@@ -18,40 +19,21 @@ namespace {
 
 using namespace ir;
 
-constexpr int warp = 32, step_depth = SharedTile::panel;
+constexpr int warp = 32;
 // The vectors of the epilogue whose loads a thread has under way at once.
 constexpr int vectors_at_once = 4;
-
-/// A factor, in terms of the depth and of its other axis.
-struct Side {
-  mlir::Value value;
-  int64_t extent, depth;
-  bool is_right;
-
-  Index position(const Index& batch, const Index& x, const Index& k) const {
-    return is_right ? (batch * depth + k) * extent + x : (batch * extent + x) * depth + k;
-  }
-  /// Whether the other axis is contiguous in memory, and not the depth.
-  bool is_transposed() const {
-    return !Plane{
-        extent, depth, [&](const Index& x, const Index& k) {
-          return std::vector<Access>{{value, position(0, x, k)}};
-        }}.is_by_rows();
-  }
-};
 
 /// A factor's tiles in shared memory.
 class Factor {
  public:
-  Factor(Stages& stages, const Side& side, const Index& batch, const Index& first, int size, DType dtype)
-      : is_transposed(side.is_transposed()), tile(add_to(stages, side, batch, size, dtype)), first_(first) {}
+  Factor(Stages& stages, const Side& side, const Index& batch, const Index& first, int size, DType dtype, bool is_transposed) : is_transposed(is_transposed), tile(add_to(stages, side, batch, size, dtype)), first_(first) {}
 
-  Corner corner(const Index& step) const { return oriented(first_, step * step_depth); }
+  Corner corner(const Index& step) const { return oriented(first_, step * tile.panel); }
 
-  /// Four 8x8 matrices, of which each lane names the one at `x` and `k` that holds its row.
+  /// Four matrices of 8 rows, of which each lane names the one at `x` and `k` that holds its row.
   Numbers matrices(const Block& block, const Index& stage, const Index& x, const Index& k) const {
     const auto [row, column] = oriented(x, k);
-    return load_matrices(block.kernel, {tile.buffer(), tile.place_of(stage, row + block.thread % 8, column)},
+    return ldmatrix(block.kernel, {tile.buffer(), tile.place_of(stage, row + block.thread % 8, column)},
                          is_transposed);
   }
 
@@ -66,6 +48,7 @@ class Factor {
   const SharedTile& add_to(Stages& stages, const Side& side, const Index& batch, int size,
                            DType dtype) const {
     const char* name = side.is_right ? "right" : "left";
+ const int step_depth = step_depth_for(dtype);
     if (is_transposed)
       return stages.add(name,
                         {side.value, side.depth, side.extent,
@@ -82,8 +65,7 @@ class Factor {
 
 /// Where a block's tile lies. Blocks that run together take a band of up to 16 rows of tiles, so that the
 /// cache holds the parts of both factors that they read.
-struct Tile {
-  Tile(const Block& block, const MatmulShape& shape, const MatmulTiling& t) {
+struct Tile { Tile(const Block& block, const MatmulShape& shape, const MatmulTiling& t) {
     const int64_t down = llvm::divideCeil(shape.rows, t.rows),
                   across = llvm::divideCeil(shape.columns, t.columns);
     int64_t band = across > 8 ? 16 : 1;
@@ -98,14 +80,7 @@ struct Tile {
 
 class Matmul {
  public:
-  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulShape& shape, const MatmulTiling& t,
-         const Side& left, const Side& right, DType dtype)
-      : view_(view),
-        kernel_(kernel),
-        shape_(shape),
-        t_(t),
-        dtype_(dtype),
-        steps_(llvm::divideCeil(shape.depth, step_depth)),
+  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& t, const Factors& factors, const MatmulShape& shape) : view_(view), kernel_(kernel), shape_(shape), t_(t), mma_(mma_named(t.instruction, factors.op)), are_unsigned_(factors.are_unsigned(mma_)), steps_(llvm::divideCeil(shape.depth, step_depth_for(mma_.factors))),
         warp_rows_(t.rows / t.warps_down),
         warp_columns_(t.columns / t.warps_across),
         lanes_(std::gcd(shape.columns, 8)),
@@ -116,11 +91,11 @@ class Matmul {
                         .has_dynamic_scratch = true}),
         tile_(block_, shape, t),
         stages_(block_, t.stages, steps_),
-        left_(stages_, left, tile_.batch, tile_.first_row, t.rows, dtype),
-        right_(stages_, right, tile_.batch, tile_.first_column, t.columns, dtype),
-        sums_(block_.registers("sums", f32, warp_rows_ * warp_columns_ / warp)) {
+        left_(stages_, factors.left, tile_.batch, tile_.first_row, t.rows, factors.left.dtype_for(mma_), t.is_left_transposed),
+        right_(stages_, factors.right, tile_.batch, tile_.first_column, t.columns, factors.right.dtype_for(mma_), t.is_right_transposed),
+        sums_(block_.registers("sums", mma_.sums, warp_rows_ * warp_columns_ / warp)) {
     note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by mma.sync, {7} stages",
-                  shape.batches, shape.rows, shape.depth, shape.columns, name_of(dtype), t.rows, t.columns,
+                  shape.batches, shape.rows, shape.depth, shape.columns, name_of(mma_.factors), t.rows, t.columns,
 
                   std::min<int64_t>(t.stages, steps_));
   }
@@ -131,7 +106,7 @@ class Matmul {
       return llvm::SmallVector<Corner, 2>{left_.corner(step), right_.corner(step)};
     });
     block_.unrolled(sums_.size,
-                    [&](const Index& i) { kernel_.store(sums_, i, 1, kernel_.constant(f32, 0)); });
+                    [&](const Index& i) { kernel_.store(sums_, i, 1, kernel_.constant(mma_.sums, 0)); });
     multiply();
     block_.barrier();
     finish(share_sums());
@@ -147,25 +122,27 @@ class Matmul {
   }
 
   void multiply() const {
-    const Index low = block_.thread / 8 % 2 * 8, high = block_.thread / 16 % 2 * 8;
+    // Which half of 16 rows, or of an instruction's depth, a lane names.
+ const Index low = block_.thread / 8 % 2, high = block_.thread / 16 % 2;
+ const int half = mma_.depth / 2;
     block_.repeat(steps_, [&](const Index& number) {
       const Number step = kernel_.evaluate(number);
       const Index stage = stages_.stage_of(step);
       stages_.advance_to(step);
-      block_.unrolled(step_depth / 16, [&](const Index& k) {
+      block_.unrolled(left_.tile.panel / mma_.depth, [&](const Index& k) {
         std::vector<Numbers> right;
         for (int column = 0; column < warp_columns_; column += 16)
           right.push_back(
-              right_.matrices(block_, stage, first_column_of_warp() + column + high, k * 16 + low));
+              right_.matrices(block_, stage, first_column_of_warp() + column + high * 8, k * mma_.depth + low * half));
         block_.unrolled(warp_rows_ / 16, [&](const Index& strip) {
           const Numbers left =
-              left_.matrices(block_, stage, first_row_of_warp() + strip * 16 + low, k * 16 + high);
+              left_.matrices(block_, stage, first_row_of_warp() + strip * 16 + low * 8, k * mma_.depth + high * half);
           for (int j = 0; j < warp_columns_ / 8; ++j) {
             const auto place = [&](int c) { return sum_at(strip * 2 + c / 2, j) + c % 2; };
             Numbers sums;
             for (int c = 0; c < 4; ++c) sums.push_back(kernel_.load(sums_, place(c), 1));
-            sums = multiply_matrices(kernel_, dtype_, left,
-                                     {right[j / 2][j % 2 * 2], right[j / 2][j % 2 * 2 + 1]}, sums);
+            sums = mma(kernel_, mma_, left,
+                                     {right[j / 2][j % 2 * 2], right[j / 2][j % 2 * 2 + 1]}, sums, are_unsigned_);
             for (int c = 0; c < 4; ++c) kernel_.store(sums_, place(c), 1, sums[c]);
           }
         });
@@ -174,7 +151,7 @@ class Matmul {
   }
 
   Buffer share_sums() const {
-    const Buffer shared = block_.reuse(left_.tile.buffer(), "product", f32, int64_t{t_.rows} * t_.pitch());
+    const Buffer shared = block_.reuse(left_.tile.buffer(), "product", mma_.sums, int64_t{t_.rows} * t_.pitch());
     block_.unrolled(warp_rows_ / 8, [&](const Index& i) {
       block_.unrolled(warp_columns_ / 8, [&](const Index& j) {
         const Index row = first_row_of_warp() + i * 8 + block_.thread % warp / 4;
@@ -238,8 +215,9 @@ class Matmul {
   const KernelView& view_;
   KernelBuilder& kernel_;
   const MatmulShape shape_;
-  const MatmulTiling t_;
-  const DType dtype_;
+  const MatmulTiling& t_;
+ const MmaShape& mma_;
+ const std::array<bool, 2> are_unsigned_;
   const int64_t steps_;
   const int warp_rows_, warp_columns_, lanes_;
   const Block block_;
@@ -258,27 +236,26 @@ int epilogue_ops(const KernelView& view) {
   return ops;
 }
 
+MatmulShape sizes_of(const Factors& factors) { return {factors.batches, factors.left.extent, factors.right.extent, factors.left.depth}; }
+
+std::optional<MatmulTiling> choose(const KernelView& view, const Target& target) {
+  const Factors factors(view);
+  const MatmulShape shape = sizes_of(factors);
+  const MmaShape* instruction = factors.instruction(target);
+  // Smaller matrices would be mostly padding.
+  if (instruction == nullptr || shape.depth < instruction->depth || shape.rows * shape.columns < 256) return std::nullopt;
+  // ldmatrix cannot transpose bytes.
+  const auto is_transposed = [&](const Side& side) { return instruction->factors != i8 && !side.plane().is_by_rows(); };
+  return choose_matmul_tiling(shape, *instruction, {is_transposed(factors.left), is_transposed(factors.right)}, epilogue_ops(view), target);
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& tiling) {
+  const Factors factors(view);
+  return Matmul(view, kernel, tiling, factors, sizes_of(factors)).emit();
+}
+
 }  // namespace
 
-std::optional<Grid> schedule_on_tensor_cores(const KernelView& view, KernelBuilder& kernel) {
-  auto op = llvm::cast<MatmulOp>(view.dominant.front());
-  const Target& target = kernel.target();
-  const std::optional<DType> dtype = half_type_of(op.getLhs(), op.getRhs());
-  const auto [batches, rows, depth] = split_at(shape_of(op.getLhs()), std::ssize(shape_of(op)) - 2);
-  const int64_t columns = shape_of(op).back();
-  // Smaller matrices would be mostly padding.
-  const bool is_small = depth < 16 || rows * columns < 256;
-  if (!target.has_tensor_cores || !dtype || target.architecture < (dtype == bf16 ? 80 : 75) || is_small ||
-      depth > INT32_MAX / 2)
-    return std::nullopt;
-
-  const Side left{op.getLhs(), rows, depth, false}, right{op.getRhs(), columns, depth, true};
-  const MatmulShape shape{
-      batches, rows, columns, depth, left.is_transposed(), right.is_transposed(), epilogue_ops(view)};
-  const std::optional<MatmulTiling> tiling = choose_matmul_tiling(shape, target);
-  if (!tiling) return std::nullopt;
-
-  return Matmul(view, kernel, shape, *tiling, left, right, *dtype).emit();
-}
+const Algorithm mma_matmul = Algorithm::of<MatmulTiling, choose, emit>("mma_matmul");
 
 }  // namespace weft::codegen::gpu

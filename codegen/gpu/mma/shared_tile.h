@@ -14,17 +14,17 @@ struct Matrix {
   std::function<Index(const Index& row, const Index& column)> position;
 };
 
-/// The first row and column of a tile. The column is a multiple of 64.
+/// The first row and column of a tile. The column is that of a panel.
 struct Corner {
   Index row, column;
 };
 
-/// Room for one tile in each of several stages. A tile is *panels* of 64 columns, whose rows have 128 bytes.
+/// Room for one tile in each of several stages. A tile is *panels*, whose rows have 128 bytes.
 /// The eight vectors of a row are swizzled: that at `v` lies at `v ^ row % 8`, so that a column of eight rows
 /// is in all banks. What lies outside the matrix is zeros.
 class SharedTile {
  public:
-  static constexpr int panel = 64, lanes = 8;
+  
 
   SharedTile(const Block& block, llvm::StringRef name, Matrix matrix, DType dtype, int rows, int columns,
              int stages);
@@ -35,9 +35,11 @@ class SharedTile {
   /// For all threads: by cp.async where memory holds the vectors as they are, and else through registers.
   void load(const Index& stage, const Corner& corner) const;
 
- private:
+ const int lanes, panel;  ///< the columns of a vector, and of a panel
+
+private:
   void for_vectors(llvm::function_ref<void(const Index& row, const Index& column)> body) const;
-  /// The bits of one or eight elements.
+  
   Number bits_at(const Index& position, int count) const;
 
   const Block& block_;

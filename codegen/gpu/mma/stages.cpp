@@ -30,12 +30,12 @@ void Stages::request(Number step) const {
     for (auto [tile, corner] : llvm::zip_equal(tiles_, corners_(step))) tile.load(stage, corner);
   });
   // A group for every step, even an empty one, keeps the count that the wait relies on.
-  commit_copies(kernel_);
+  cp_async_commit(kernel_);
 }
 
 void Stages::advance_to(Number step) const {
   const bool is_refilled = ahead_ < steps_;
-  wait_for_groups(kernel_, is_refilled ? ahead_ - 1 : 0);
+  cp_async_wait(kernel_, is_refilled ? ahead_ - 1 : 0);
   block_.barrier();
   if (is_refilled) request(step + ahead_);
 }

@@ -2,9 +2,13 @@
 
 #include "gpu/print/intrinsics.h"
 
+#include <llvm/ADT/TypeSwitch.h>
+
 #include <map>
 
+#include "gpu/ops/ops.h"
 #include "weft/ir/diagnostics.h"
+#include "weft/ir/target.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -20,14 +24,6 @@ static __device__ __forceinline__ void cp_async(void* to, const void* from, bool
   bytes_x16 bytes = {};
   if (is_inside) bytes = *(const bytes_x16*)from;
   *(bytes_x16*)to = bytes;
-#endif
-}
-)cuda";
-
-constexpr std::string_view wait_for_copies = R"cuda(
-static __device__ __forceinline__ void wait_for_copies() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" : : : "memory");
 #endif
 }
 )cuda";
@@ -159,11 +155,53 @@ static __device__ __forceinline__ float quick_exp2(float x) {
 }
 )cuda";
 
+/// An instruction on copies, which before sm_80 are done at once.
+Intrinsic for_copies(const std::string& name, std::string_view instruction) {
+  return {name, fmt::format(R"cuda(
+static __device__ __forceinline__ void {}() {{
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{};" : : : "memory");
+#endif
+}}
+)cuda", name, instruction)};
+}
+
+Intrinsic for_mma(ops::MmaOp op) {
+  const DType factors = ir::MmaShape::named(op.getInstruction())->factors;
+  if (factors != i8) return intrinsic_named(fmt::format("mma_{}", name_of(factors)));
+  const char *a = op.getUnsignedA() ? "u8" : "s8", *b = op.getUnsignedB() ? "u8" : "s8";
+  return {fmt::format("mma_{}_{}", a, b), fmt::format(R"cuda(
+static __device__ __forceinline__ void mma_{0}_{1}(uint& d0, uint& d1, uint& d2, uint& d3,
+    uint a0, uint a1, uint a2, uint a3, uint b0, uint b1, uint c0, uint c1, uint c2, uint c3) {{
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.{0}.{1}.s32 "
+               "{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"
+               : "+r"(c0), "+r"(c1), "+r"(c2), "+r"(c3) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+  d0 = c0, d1 = c1, d2 = c2, d3 = c3;
+}}
+)cuda", a, b)};
+}
+
 }  // namespace
 
-std::string_view definition_of_intrinsic(std::string_view name) {
+Intrinsic intrinsic_for(mlir::Operation* op) {
+  return llvm::TypeSwitch<mlir::Operation*, Intrinsic>(op)
+      .Case([](ops::CpAsyncOp) { return intrinsic_named("cp_async"); })
+      .Case([](ops::CpAsyncCommitOp) { return for_copies("cp_async_commit", "cp.async.commit_group"); })
+      .Case([](ops::CpAsyncWaitOp wait) {
+        const std::optional<uint32_t> pending = wait.getPending();
+        return pending ? for_copies(fmt::format("cp_async_wait_{}", *pending), fmt::format("cp.async.wait_group {}", *pending))
+                       : for_copies("wait_for_copies", "cp.async.wait_all");
+      })
+      .Case([](ops::LdmatrixOp load) { return intrinsic_named(load.getTransposed() ? "load_columns" : "load_rows"); })
+      .Case([](ops::MmaOp product) { return for_mma(product); })
+      .Case([](ops::CvtPairOp pair) { return intrinsic_named(pair.getElement().isF16() ? "pair_f16" : "pair_bf16"); })
+      .Case([](ops::Ex2Op) { return intrinsic_named("quick_exp2"); })
+      .DefaultUnreachable("no instruction of PTX");
+}
+
+Intrinsic intrinsic_named(std::string_view name) {
   static const std::map<std::string_view, std::string_view> definitions{
-      {"cp_async", cp_async},        {"wait_for_copies", wait_for_copies},
+      {"cp_async", cp_async},        
       {"load_rows", load_rows},      {"load_columns", load_columns},
       {"mma_f16", mma_f16},          {"mma_bf16", mma_bf16},
       {"mma_f64", mma_f64},          {"pair_f16", pair_f16},
@@ -171,7 +209,7 @@ std::string_view definition_of_intrinsic(std::string_view name) {
       {"quick_divide", quick_divide}};
   const auto found = definitions.find(name);
   if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));
-  return found->second;
+  return {std::string(name), std::string(found->second)};
 }
 
 }  // namespace weft::codegen::gpu

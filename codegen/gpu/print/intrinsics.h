@@ -1,11 +1,18 @@
 #pragma once
 
-#include <string_view>
+#include <mlir/IR/Operation.h>
+
+#include <string>
 
 namespace weft::codegen::gpu {
 
-/// The CUDA C of a function that gpu/intrinsics.h calls. One with several results takes them first, by
-/// reference.
-std::string_view definition_of_intrinsic(std::string_view name);
+/// A small function of CUDA C that has an instruction of PTX.
+struct Intrinsic {
+  std::string name, definition;
+};
+
+/// That of an op of ops/ops.td. It takes a place as one pointer, and several results first, by reference.
+Intrinsic intrinsic_for(mlir::Operation* op);
+Intrinsic intrinsic_named(std::string_view name);
 
 }  // namespace weft::codegen::gpu

@@ -3,12 +3,13 @@
 // loop over the lanes.
 
 #include <fmt/format.h>
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 
 #include <set>
 
 #include "gpu/block.h"
-#include "gpu/call.h"
+#include "gpu/ops/ops.h"
 #include "gpu/kernels.h"
 #include "gpu/print/expression.h"
 #include "gpu/print/functions.h"
@@ -43,7 +44,7 @@ struct Needs {
   std::map<std::string, mlir::Operation*> functions;  ///< each with an op that calls it
   bool f16 = false, bf16 = false, f64 = false, extremes = false;
 
-  void add_intrinsic(std::string_view name) { intrinsics.emplace(name, definition_of_intrinsic(name)); }
+  void add(const Intrinsic& intrinsic) { intrinsics.emplace(intrinsic.name, intrinsic.definition); }
 };
 
 class Printer {
@@ -172,7 +173,7 @@ class Printer {
     const auto operands =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
     if (const std::string name = own_function_for(op); !name.empty()) needs_.functions.emplace(name, op);
-    if (const std::string_view name = quick_function_for(op); !name.empty()) needs_.add_intrinsic(name);
+    if (const std::string_view name = quick_function_for(op); !name.empty()) needs_.add(intrinsic_named(name));
     needs_.extremes |= llvm::isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op);
     for (const mlir::Type type : op->getResultTypes()) {
       needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
@@ -318,18 +319,17 @@ class Printer {
   }
 
   bool print_intrinsic(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
-    const llvm::StringRef name = op->getName().getStringRef();
-    if (name == "gpu.barrier")
+    if (llvm::isa<mlir::gpu::BarrierOp>(op))
       line("{};", op->hasAttr(global_marker) ? language_.global_barrier : language_.barrier);
-    else if (name == "gpu.thread_id" || name == "gpu.block_id")
-      name_as(op->getResult(0), name == "gpu.thread_id" ? "thread" : "phase");
-    else if (name == "gpu.shuffle")
+    else if (llvm::isa<mlir::gpu::ThreadIdOp>(op))
+      name_as(op->getResult(0), "thread");
+    else if (llvm::isa<ops::PhaseOp>(op))
+      name_as(op->getResult(0), "phase");
+    else if (llvm::isa<mlir::gpu::ShuffleOp>(op))
       define(op->getResult(0), {fmt::format(fmt::runtime(language_.shuffle), x[0].text, x[1].text)});
-    else if (name == "arith.mului_extended")
+    else if (llvm::isa<mlir::arith::MulUIExtendedOp>(op))
       define(op->getResult(1), {fmt::format("{}({}, {})", language_.multiply_high, x[0].text, x[1].text)});
-    else if (llvm::isa<memref::ExtractAlignedPointerAsIndexOp>(op))
-      name_as(op->getResult(0), x[0].text);
-    else if (name == "emitc.call_opaque")
+    else if (llvm::isa<ops::GpuDialect>(op->getDialect()))
       print_call(op, x);
     else
       return false;
@@ -337,12 +337,8 @@ class Printer {
   }
 
   void print_call(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
-    const std::string callee = op->getAttrOfType<mlir::StringAttr>("callee").str();
-    if (const auto text = op->getAttrOfType<mlir::StringAttr>(definition_marker))
-      needs_.intrinsics.emplace(callee,
-                                fmt::format("\n{} void {}{}\n", language_.function, callee, text.str()));
-    else
-      needs_.add_intrinsic(callee);
+    const Intrinsic intrinsic = intrinsic_for(op);
+    needs_.add(intrinsic);
     std::vector<std::string> arguments;
     if (op->getNumResults() > 1) {
       for (const mlir::Value result : op->getResults()) arguments.push_back(fresh(result));
@@ -350,9 +346,9 @@ class Printer {
     }
     for (size_t i = 0; i < x.size(); ++i) {
       arguments.push_back(x[i].text);
-      if (op->getOperand(i).getType().isIndex()) arguments.back() += " + " + x[++i].tight();
+      if (llvm::isa<mlir::MemRefType>(op->getOperand(i).getType())) arguments.back() += " + " + x[++i].tight();
     }
-    const std::string call = fmt::format("{}({})", callee, fmt::join(arguments, ", "));
+    const std::string call = fmt::format("{}({})", intrinsic.name, fmt::join(arguments, ", "));
     op->getNumResults() == 1 ? define(op->getResult(0), {call}) : line("{};", call);
   }
 

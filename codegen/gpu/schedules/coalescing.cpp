@@ -1,6 +1,6 @@
 #include "gpu/schedules/coalescing.h"
 
-#include <bit>
+
 
 namespace weft::codegen::gpu {
 
@@ -38,8 +38,6 @@ double distance_along_rows(const Plane& plane) {
   }
   return total;
 }
-
-int64_t power_of_two(int64_t at_least) { return std::bit_ceil<uint64_t>(at_least); }
 
 }  // namespace
 
@@ -82,26 +80,6 @@ int most_lanes(const KernelView& view) {
   const bool is_narrow = llvm::any_of(operands, is_stream) && llvm::none_of(operands, is_wide) &&
                          llvm::none_of(view.outputs, is_wide);
   return is_narrow ? 8 : 4;
-}
-
-RowLayout::RowLayout(bool is_along, int64_t rows, int team, int most_threads) : is_along(is_along) {
-  const int threads =
-      std::clamp<int64_t>(power_of_two(rows * team), min_threads, std::max(team, most_threads));
-  grid = {llvm::divideCeilSigned(rows * team, threads), threads};
-  teams = {team, is_along ? 1 : threads / team};
-}
-
-RowLayout::RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target)
-    : is_along(plane.is_by_rows()) {
-  // Eight threads read a whole sector, and a thread that adds up fewer than four has no gain.
-  const int64_t along = std::max(power_of_two(llvm::divideCeil(plane.columns, elements_each)),
-                                 std::min<int64_t>(power_of_two(plane.columns / 4), 8));
-  const int64_t across =
-      std::min({power_of_two(target.resident_threads() / plane.rows), power_of_two(plane.columns / 8),
-                target.block_threads / std::min<int64_t>(power_of_two(plane.rows), min_threads)});
-  teams.size = std::min<int64_t>({is_along ? along : across, most_threads, target.block_threads});
-  grid = Grid::covering(plane.rows * teams.size, target);
-  teams.stride = is_along ? 1 : grid.threads / teams.size;
 }
 
 }  // namespace weft::codegen::gpu

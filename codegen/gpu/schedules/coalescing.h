@@ -2,6 +2,8 @@
 
 // Neighbouring threads should read neighbouring addresses, and each as many at once as it can.
 
+#include <bit>
+
 #include "gpu/block.h"
 
 namespace weft::codegen::gpu {
@@ -23,20 +25,18 @@ struct Plane {
 /// The lanes in 16 bytes of the widest floats that a kernel streams: from 2 for f64 to 8 for f16 and bf16.
 int most_lanes(const KernelView& view);
 
+inline int64_t power_of_two(int64_t at_least) { return std::bit_ceil<uint64_t>(at_least); }
+
 /// How threads share rows: in teams that each take one.
 struct RowLayout {
-  /// A team has about a thread for `elements_each` along a row in memory. Across rows it is only as large as
-  /// it takes to fill the device.
-  RowLayout(const Plane& plane, int elements_each, int most_threads, const Target& target);
-
-  RowLayout(bool is_along, int64_t rows, int team, int most_threads);
+  RowLayout(bool is_along, int64_t rows, int team, int threads)
+      : teams{team, is_along ? 1 : threads / team}, grid(Grid::covering(rows * team, threads)) {}
 
   /// Past the last for some threads.
   Index row(const Block& block) const {
     return block.number * (grid.threads / teams.size) + teams.team(block.thread);
   }
 
-  bool is_along;
   Teams teams;
   Grid grid;
 };

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 #include "gpu/schedules/product.h"
 #include "gpu/schedules/schedules.h"
 
@@ -43,16 +43,29 @@ Tiling choose_tiling(int64_t batches, int64_t rows, int64_t columns, DType dtype
   return best;
 }
 
-}  // namespace
+struct Schedule {
+  void members(ScheduleFields& field) {
+    tiling.members(field);
+    field("slab", slab);
+  }
 
-Grid schedule_contraction(const KernelView& view, KernelBuilder& kernel) {
-  if (const std::optional<Grid> grid = schedule_on_tensor_cores(view, kernel)) return *grid;
+  Tiling tiling;
+  int slab;
+};
+
+Schedule choose(const KernelView& view, const Target& target) {
+  auto op = llvm::cast<MatmulOp>(view.dominant.front());
+  const auto [batches, rows, depth] = split_at(shape_of(op.getLhs()), std::ssize(shape_of(op)) - 2);
+  const int slab = std::min<int64_t>(16, std::bit_ceil<uint64_t>(depth));
+  return {choose_tiling(batches, rows, shape_of(op).back(), dtype_of(op), slab, target), slab};
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   auto op = llvm::cast<MatmulOp>(view.dominant.front());
   const auto [batches, rows, depth] = split_at(shape_of(op.getLhs()), std::ssize(shape_of(op)) - 2);
   const int64_t columns = shape_of(op).back();
   const DType dtype = dtype_of(op);
-  const int slab = std::min<int64_t>(16, std::bit_ceil<uint64_t>(depth));
-  const Tiling tiling = choose_tiling(batches, rows, columns, dtype, slab, kernel.target());
+  const auto& [tiling, slab] = schedule;
   const int64_t down = llvm::divideCeil(rows, tiling.rows()),
                 across = llvm::divideCeil(columns, tiling.columns());
 
@@ -90,5 +103,11 @@ Grid schedule_contraction(const KernelView& view, KernelBuilder& kernel) {
   });
   return block.grid;
 }
+
+
+
+}  // namespace
+
+const Algorithm fma_matmul = Algorithm::of<Schedule, choose, emit>("fma_matmul");
 
 }  // namespace weft::codegen::gpu

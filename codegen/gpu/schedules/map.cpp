@@ -19,7 +19,24 @@ constexpr int64_t min_tiled_extent = 8;
 
 /// The results as matrices, along whose columns an input is contiguous.
 struct Transposition {
+  void members(ScheduleFields& field) {
+    field("rows", rows);
+    field("columns", columns);
+    field("threads", threads);
+  }
+
   int64_t rows, columns;
+  int threads;
+};
+
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("threads", threads);
+    field("lanes", lanes);
+    field("turns", turns);
+  }
+
+  int threads, lanes, turns;
 };
 
 std::vector<Access> reads_at(const KernelView& view, const Index& position) {
@@ -29,7 +46,7 @@ std::vector<Access> reads_at(const KernelView& view, const Index& position) {
 }
 
 // An input is transposed if the digit of the position that steps through it by 1 is not the lowest.
-std::optional<Transposition> find_transposition(const KernelView& view) {
+std::optional<Transposition> find_transposition(const KernelView& view, const Target& target) {
   const int64_t size = view.domain.size();
   for (const auto& [value, position] : reads_at(view, Index::variable(0, size))) {
     if (size_of(value) * min_tiled_extent < size) continue;  // it is repeated, and stays in the cache
@@ -37,7 +54,7 @@ std::optional<Transposition> find_transposition(const KernelView& view) {
       if (coefficient == 1 && digit.base && *digit.base == Index::variable(0, size) &&
           digit.divisor >= min_tiled_extent && digit.extent >= min_tiled_extent &&
           size % (digit.divisor * digit.extent) == 0)
-        return Transposition{digit.extent, digit.divisor};
+        return Transposition{digit.extent, digit.divisor, target.block_threads};
   }
   return std::nullopt;
 }
@@ -56,7 +73,7 @@ int turns_for(const KernelView& view, int64_t vectors, const Target& target) {
 Grid transpose(const KernelView& view, KernelBuilder& kernel, const Transposition& t) {
   const int64_t across = llvm::divideCeil(t.columns, side), down = llvm::divideCeil(t.rows, side);
   const Block block(
-      kernel, {view.domain.size() / (t.rows * t.columns) * down * across, kernel.target().block_threads});
+      kernel, {view.domain.size() / (t.rows * t.columns) * down * across, t.threads});
 
   // Both halves name the element by these two variables, and so agree on what is in the tile.
   const Index row = kernel.bind(block.word(0), t.rows), column = kernel.bind(block.word(0), t.columns);
@@ -102,15 +119,18 @@ Grid transpose(const KernelView& view, KernelBuilder& kernel, const Transpositio
   return block.grid;
 }
 
-}  // namespace
-
-Grid schedule_map(const KernelView& view, KernelBuilder& kernel) {
-  if (const auto transposition = find_transposition(view)) return transpose(view, kernel, *transposition);
+Schedule choose(const KernelView& view, const Target& target) {
   const int64_t size = view.domain.size();
   const Plane plane{1, size, [&](const Index&, const Index& position) { return reads_at(view, position); }};
-  const int lanes = size > kernel.target().block_threads ? plane.lanes(most_lanes(view)) : 1;
-  const int turns = turns_for(view, size / lanes, kernel.target());
-  const Block block(kernel, Grid::covering(size / lanes / turns, kernel.target()));
+  const int lanes = size > target.block_threads ? plane.lanes(most_lanes(view)) : 1;
+  const int turns = turns_for(view, size / lanes, target);
+  return {Grid::threads_for(size / lanes / turns, target), lanes, turns};
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  const int64_t size = view.domain.size();
+  const int lanes = schedule.lanes, turns = schedule.turns;
+  const Block block(kernel, Grid::covering(size / lanes / turns, schedule.threads));
   const auto position = [&](const Index& vector) { return vector * lanes + Index::lane(lanes); };
   Elements elements(kernel, lanes);
   if (turns == 1) {
@@ -127,5 +147,12 @@ Grid schedule_map(const KernelView& view, KernelBuilder& kernel) {
   for (int turn = 0; turn < turns; ++turn) view.emit_outputs(kernel, elements, own(turn), 0, lanes);
   return block.grid;
 }
+
+
+
+}  // namespace
+
+const Algorithm plain_map = Algorithm::of<Schedule, choose, emit>("plain_map");
+const Algorithm transposing_map = Algorithm::of<Transposition, find_transposition, transpose>("transposing_map");
 
 }  // namespace weft::codegen::gpu

@@ -4,12 +4,20 @@
 // of the sums in registers. The factors pass through shared memory a slab of the depth at a time, and the
 // next slab is loaded while this one is multiplied.
 
+#include "emit/schedule.h"
 #include "gpu/block.h"
 
 namespace weft::codegen::gpu {
 
 /// A block's threads as a rectangle, and how much of a tile each has.
 struct Tiling {
+  void members(ScheduleFields& field) {
+    field("threads_down", threads_down);
+    field("threads_across", threads_across);
+    field("rows_each", rows_each);
+    field("columns_each", columns_each);
+  }
+
   int threads_down, threads_across;
   int rows_each, columns_each;
 

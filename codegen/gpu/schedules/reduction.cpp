@@ -3,7 +3,7 @@
 // long one comes from the cache. Where neighbouring rows are neighbours in memory, a team takes a vector of
 // them.
 
-#include <bit>
+
 
 #include "emit/pointwise.h"
 #include "gpu/schedules/coalescing.h"
@@ -17,8 +17,6 @@ using namespace ir;
 // The vectors of a row that a thread keeps from pass to pass, and those whose loads it has under way at once.
 constexpr int max_kept = 4, vectors_at_once = 4;
 
-int64_t power_of_two(int64_t at_least) { return std::bit_ceil<uint64_t>(at_least); }
-
 /// What the reductions and the outputs for each column need there.
 std::vector<Access> elements_at(const KernelView& view, const Index& row, const Index& column) {
   std::vector<Access> elements;
@@ -31,10 +29,24 @@ std::vector<Access> elements_at(const KernelView& view, const Index& row, const 
 }
 
 struct Shares {
+  void members(ScheduleFields& field) {
+    field("lanes", lanes);
+    field("row_lanes", row_lanes);
+    field("run", run);
+    field("team", team);
+    field("is_along", is_along);
+    field("threads", threads);
+    field("steps_at_once", steps_at_once);
+    field("keeps_row", keeps_row);
+  }
+
   int lanes = 1, row_lanes = 1;  ///< of a vector along a row, or across rows; one of them is 1
   int run = 1;                   ///< neighbouring vectors that a thread takes together
   int team = 1;
-  bool is_along;
+  bool is_along = false;
+  int threads = 1;
+  int steps_at_once = 1;   ///< whose loads a thread has under way
+  bool keeps_row = false;  ///< in registers, from pass to pass
 };
 
 Shares shares_along(const KernelView& view, const Plane& plane, size_t passes, const Target& target) {
@@ -80,6 +92,19 @@ Shares shares_across(const KernelView& view, const Plane& plane, size_t passes, 
   return shares;
 }
 
+Shares choose(const KernelView& view, const Target& target) {
+  const Plane plane{view.domain.rows(), view.domain.columns(), [&](const Index& row, const Index& column) { return elements_at(view, row, column); }};
+  const size_t passes = view.passes().size();
+  Shares s = (plane.is_by_rows() ? shares_along : shares_across)(view, plane, passes, target);
+  s.threads = std::clamp<int64_t>(power_of_two(plane.rows / s.row_lanes * s.team), min_threads, std::max(s.team, target.block_threads));
+  s.keeps_row = passes > 1 && llvm::divideCeil(plane.columns / s.lanes / s.run, s.team) <= max_kept;
+  // A large kernel has work enough between its loads, and would take long to compile.
+  constexpr int64_t most_ops = 100;
+  if (std::ssize(view.op->getRegion(0).front().getOperations()) <= most_ops)
+    s.steps_at_once = std::max(vectors_at_once * 8 / std::max(8, s.lanes * s.row_lanes * s.run), 1);
+  return s;
+}
+
 class Rows {
  public:
   Rows(const KernelView& view, KernelBuilder& kernel, const Shares& shares)
@@ -89,7 +114,7 @@ class Rows {
         shares_(shares),
         lanes_(shares.lanes * shares.row_lanes),
         rows_(view.domain.rows() / shares.row_lanes),
-        layout_(shares.is_along, rows_, shares.team, kernel.target().block_threads),
+        layout_(shares.is_along, rows_, shares.team, shares.threads),
         block_(kernel, layout_.grid),
         runs_(view.domain.columns() / shares.lanes / shares.run),
         steps_(llvm::divideCeil(runs_, shares.team)),
@@ -157,7 +182,7 @@ class Rows {
     const auto run_at = [&](int step) { return (first + step) * shares_.team + member(); };
     // What a short row loads is outside any branch or loop, where later passes can use it.
     Elements own = kept_;
-    Elements& elements = keeps() ? kept_ : own;
+    Elements& elements = shares_.keeps_row ? kept_ : own;
     if (stores)
       for (int step = 0; step < count; ++step)
         for (int vector = 0; vector < shares_.run; ++vector)
@@ -180,18 +205,15 @@ class Rows {
     return totals;
   }
 
-  bool keeps() const { return steps_ <= max_kept && passes_.size() > 1; }
+  
 
   void emit_pass(const std::vector<ReduceOp>& pass, const Index& row, Number exists) {
     Numbers totals;
     for (ReduceOp reduce : pass)
       totals.push_back(kernel_.constant(dtype_of(reduce), identity_of(reduce.getKind(), dtype_of(reduce)))
                            .splat(lanes_ > 1 ? lanes_ : 0));
-    // A large kernel has work enough between its loads, and would take long to compile.
-    constexpr int64_t most_ops = 100;
-    const bool is_large = std::ssize(view_.op->getRegion(0).front().getOperations()) > most_ops;
-    const int together = is_large ? 1 : std::max(vectors_at_once * 8 / std::max(8, lanes_ * shares_.run), 1);
-    const int64_t groups = keeps() ? 0 : runs_ / shares_.team / together;
+    const int together = shares_.steps_at_once;
+const int64_t groups = shares_.keeps_row ? 0 : runs_ / shares_.team / together;
     if (groups > 0)
       totals = block_.fold(groups, totals, [&](const Index& group, const Numbers& now) {
         return emit_steps(pass, row, exists, group * together, together, now);
@@ -233,14 +255,10 @@ class Rows {
   llvm::MapVector<mlir::Value, Number> totals_;
 };
 
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Shares& schedule) { return Rows(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-Grid schedule_reduction(const KernelView& view, KernelBuilder& kernel) {
-  const Plane plane{view.domain.rows(), view.domain.columns(),
-                    [&](const Index& row, const Index& column) { return elements_at(view, row, column); }};
-  const Shares shares =
-      (plane.is_by_rows() ? shares_along : shares_across)(view, plane, view.passes().size(), kernel.target());
-  return Rows(view, kernel, shares).emit();
-}
+const Algorithm team_reduction = Algorithm::of<Shares, choose, emit>("team_reduction");
 
 }  // namespace weft::codegen::gpu

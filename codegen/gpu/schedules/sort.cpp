@@ -16,22 +16,33 @@ using namespace ir;
 
 namespace {
 
-class Sort {
- public:
-  Sort(const KernelView& view, KernelBuilder& kernel)
-      : kernel_(kernel),
-        op_(llvm::cast<ArgsortOp>(view.dominant.front())),
-        domain_(shape_of(op_), op_.getAxis()),
-        count_(domain_.columns()),
-        rounds_(std::bit_width<uint64_t>(std::max<int64_t>(count_ - 1, 1))),
-        pairs_(int64_t{1} << (rounds_ - 1)) {
-    if (rounds_ > 30) fail_at(op_.getLoc(), "a GPU sorts rows of at most 2^30 elements");
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("threads", threads);
+    field("is_in_shared_memory", is_in_shared_memory);
   }
 
-  Grid emit() {
-    return 2 * pairs_ * (8 + 4) + 2 * cache_line <= kernel_.target().shared_bytes ? in_shared_memory()
-                                                                                  : in_phases();
-  }
+  int threads;
+  bool is_in_shared_memory;
+};
+
+int rounds_for(int64_t count) { return std::bit_width<uint64_t>(std::max<int64_t>(count - 1, 1)); }
+
+Schedule choose(const KernelView& view, const Target& target) {
+  auto op = llvm::cast<ArgsortOp>(view.dominant.front());
+  const Domain domain(shape_of(op), op.getAxis());
+  if (rounds_for(domain.columns()) > 30) fail_at(op.getLoc(), "a GPU sorts rows of at most 2^30 elements");
+  const int64_t pairs = int64_t{1} << (rounds_for(domain.columns()) - 1);
+  return {Grid::threads_for(domain.rows() * pairs, target), 2 * pairs * (8 + 4) + 2 * cache_line <= target.shared_bytes};
+}
+
+class Sort {
+ public:
+  Sort(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
+      : kernel_(kernel), schedule_(schedule), op_(llvm::cast<ArgsortOp>(view.dominant.front())), domain_(shape_of(op_), op_.getAxis()),
+        count_(domain_.columns()), rounds_(rounds_for(count_)), pairs_(int64_t{1} << (rounds_ - 1)) {}
+
+  Grid emit() { return schedule_.is_in_shared_memory ? in_shared_memory() : in_phases(); }
 
  private:
   using Pair = llvm::function_ref<void(const Index& low, const Index& high)>;
@@ -67,7 +78,7 @@ class Sort {
   }
 
   Grid in_shared_memory() {
-    const int threads = Grid::covering(domain_.rows() * pairs_, kernel_.target()).threads;
+    const int threads = schedule_.threads;
     const Teams teams{static_cast<int>(std::min<int64_t>(threads, pairs_))};
     const int rows = threads / teams.size;
     const Block block(kernel_, {llvm::divideCeilSigned(domain_.rows(), rows), threads});
@@ -110,7 +121,7 @@ class Sort {
   }
 
   Grid in_phases() {
-    Grid grid = Grid::covering(domain_.rows() * pairs_, kernel_.target());
+    Grid grid = Grid::covering(domain_.rows() * pairs_, schedule_.threads);
     grid.phases = 1 + steps();
     const Block block(kernel_, grid);
     const Buffer& result = kernel_.result(0);
@@ -148,15 +159,18 @@ class Sort {
   }
 
   KernelBuilder& kernel_;
-  ArgsortOp op_;
+  const Schedule schedule_;
+ArgsortOp op_;
   const Domain domain_;
   const int64_t count_;
   const int rounds_;
   const int64_t pairs_;
 };
 
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Sort(view, kernel, schedule).emit(); }
+
 }  // namespace
 
-Grid schedule_sort(const KernelView& view, KernelBuilder& kernel) { return Sort(view, kernel).emit(); }
+const Algorithm bitonic_sort = Algorithm::of<Schedule, choose, emit>("bitonic_sort");
 
 }  // namespace weft::codegen::gpu

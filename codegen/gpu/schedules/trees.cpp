@@ -24,14 +24,28 @@ Index leaf_of(const Trees& trees, const Block& block, const Index& tree, const I
   return trees.index(end[0], trees.node_count);
 }
 
-}  // namespace
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("threads", threads);
+    field("parts", parts);
+  }
 
-Grid schedule_trees(const KernelView& view, KernelBuilder& kernel) {
+  int threads;
+  int64_t parts;  ///< of the votes' width
+};
+
+Schedule choose(const KernelView& view, const Target& target) {
+  const ir::TreeEnsemble trees(llvm::cast<ir::TreeEnsembleOp>(view.dominant.front()));
+  const int64_t parts = llvm::divideCeil(trees.width, max_sums);
+  return {Grid::threads_for(trees.rows * trees.groups * parts, target), parts};
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   const Trees trees(view, kernel);
-  const int64_t parts = llvm::divideCeil(trees.width, max_sums), sums = llvm::divideCeil(trees.width, parts);
+  const int64_t parts = schedule.parts, sums = llvm::divideCeil(trees.width, parts);
   const int64_t count = trees.rows * trees.groups * parts;
   const DType sum_type = kernel.target().has_f64 ? f64 : f32;
-  const Block block(kernel, Grid::covering(count, kernel.target()));
+  const Block block(kernel, Grid::covering(count, schedule.threads));
   block.within(block.everywhere(), count, [&](const Index& thread) {
     const Index row = thread % trees.rows, group = thread / trees.rows % trees.groups,
                 first = thread / (trees.rows * trees.groups) * sums;
@@ -52,5 +66,11 @@ Grid schedule_trees(const KernelView& view, KernelBuilder& kernel) {
   });
   return block.grid;
 }
+
+
+
+}  // namespace
+
+const Algorithm tree_ensemble = Algorithm::of<Schedule, choose, emit>("tree_ensemble");
 
 }  // namespace weft::codegen::gpu

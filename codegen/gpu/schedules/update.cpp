@@ -16,8 +16,7 @@ namespace {
 constexpr int64_t max_shares = 64;
 
 /// Each update has a thread, and that of the first of a group applies them all.
-Grid by_groups(ScatterOp op, const Domain& domain, KernelBuilder& kernel) {
-  const Block block(kernel, Grid::covering(domain.size(), kernel.target()));
+Grid by_groups(ScatterOp op, const Domain& domain, KernelBuilder& kernel, int threads) { const Block block(kernel, Grid::covering(domain.size(), threads));
   const int64_t columns = domain.columns();
   const Buffer result = op.getAdd() ? kernel.result(0) : as_stored(kernel.result(0));
   block.within(block.everywhere(), domain.size(), [&](const Index& thread) {
@@ -51,19 +50,34 @@ Grid by_groups(ScatterOp op, const Domain& domain, KernelBuilder& kernel) {
   return block.grid;
 }
 
-}  // namespace
+struct Schedule {
+  void members(ScheduleFields& field) {
+    field("threads", threads);
+    field("shares", shares);
+  }
 
-Grid schedule_update(const KernelView& view, KernelBuilder& kernel) {
+  int threads;
+  int64_t shares;  ///< of a row's destinations
+};
+
+Schedule choose(const KernelView& view, const Target& target) {
+  auto scatter = llvm::dyn_cast<ScatterOp>(view.dominant.front());
+  const Domain domain = domain_of_update(view.dominant.front());
+  if (scatter && scatter.getGrouped()) return {Grid::threads_for(domain.size(), target), 1};
+  const int64_t extent = scatter ? shape_of(scatter)[scatter.getAxis()] : 1;
+  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min({target.resident_threads() / domain.rows(), domain.columns() / 2, extent}), 1, max_shares));
+  return {Grid::threads_for(domain.rows() * shares, target), shares};
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   mlir::Operation* op = view.dominant.front();
   const mlir::Value updates = op->getOperand(2);
   auto scatter = llvm::dyn_cast<ScatterOp>(op);
-  const Domain domain = scatter ? Domain(shape_of(updates), scatter.getAxis()) : Domain(size_of(updates));
-  if (scatter && scatter.getGrouped()) return by_groups(scatter, domain, kernel);
-  const int64_t rows = domain.rows(), extent = scatter ? shape_of(scatter)[scatter.getAxis()] : 1;
-  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(
-      std::min({kernel.target().resident_threads() / rows, domain.columns() / 2, extent}), 1, max_shares));
+  const Domain domain = domain_of_update(op);
+  if (scatter && scatter.getGrouped()) return by_groups(scatter, domain, kernel, schedule.threads);
 
-  const Block block(kernel, Grid::covering(rows * shares, kernel.target()));
+  const int64_t rows = domain.rows(), shares = schedule.shares;
+  const Block block(kernel, Grid::covering(rows * shares, schedule.threads));
   block.within(block.everywhere(), rows * shares, [&](const Index& thread) {
     block.repeat(domain.columns(), [&](const Index& column) {
       const Index position = domain.position(domain.size(), thread % rows, column);
@@ -83,5 +97,11 @@ Grid schedule_update(const KernelView& view, KernelBuilder& kernel) {
   });
   return block.grid;
 }
+
+
+
+}  // namespace
+
+const Algorithm serial_update = Algorithm::of<Schedule, choose, emit>("serial_update");
 
 }  // namespace weft::codegen::gpu

@@ -5,6 +5,7 @@
 #include "weft/ir/attention.h"
 #include "weft/ir/convolution.h"
 #include "weft/ir/decompose.h"
+#include "weft/ir/stored.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
 
@@ -129,6 +130,7 @@ void lower(Module& module) {
   for (mlir::Operation* op : convolutions) lower_convolution(op);
   if (!has_f64) return;
   passes::lower_convolutions(module, {}, /*carry_layouts=*/false, /*use_winograd=*/false);
+  remove_decisions(module.op());
   passes::remove_empty_tensors(module);
 }
 

@@ -63,8 +63,6 @@ Wires Translator::translate(mlir::Operation* op) {
       .Case([&](ScanOp typed) { return scan(typed); })
       .Case([&](WhileOp typed) { return loop(typed); })
       .Case([&](CondOp typed) { return branch(typed); })
-      .Case([&](LibraryOp call) { return inline_body(call.getBody(), {}); })
-      .Case([&](KernelOp kernel) { return inline_body(kernel.getBody(), full(kernel.getInputs())); })
       .Case([&](BarrierOp barrier) { return full(barrier.getInputs()); })
       .Default([&](mlir::Operation*) { return Wires{translate_combining(*this, op)}; });
 }

@@ -69,16 +69,16 @@ AxisRule rule(Op op) {
 
 /// What depends on positions, sums over the batch, involves other ranks or computes nothing.
 template <class Op>
-  requires Has<Op, trait::Collective> ||
-           OneOf<Op, IotaOp, RandomBitsOp, FilterGradientOp, WinogradGradientOp, ReshapeOp, VariableOp,
-                 ReadOp, AssignOp, CheckOp, YieldOp, ScanOp, WhileOp, CondOp, LibraryOp, GradOp,
-                 StopGradientOp, CustomGradientOp, CheckpointOp, BarrierOp, KernelOp>
+  requires Has<Op, trait::Collective> || Has<Op, trait::Internal> ||
+           OneOf<Op, IotaOp, RandomBitsOp, FilterGradientOp, ReshapeOp, VariableOp, ReadOp, AssignOp, CheckOp,
+                 YieldOp, ScanOp, WhileOp, CondOp, GradOp, StopGradientOp, CustomGradientOp, CheckpointOp,
+                 BarrierOp>
 AxisRule rule(Op op) {
   return for_all(op, none);
 }
 
 /// The first axis of the first operand is that of the result.
-template <OneOf<ConvolutionOp, TransposedConvolutionOp, WinogradOp, TreeEnsembleOp> Op>
+template <OneOf<ConvolutionOp, TransposedConvolutionOp, TreeEnsembleOp> Op>
 AxisRule rule(Op op) {
   AxisRule result = for_all(op, none);
   result.operands[0] = only_first(op->getOperand(0));

@@ -36,7 +36,7 @@ std::optional<Layout> layout_after(mlir::Operation* op, mlir::Value source, Layo
   if (has<trait::Update>(op) && source != op->getOperand(0) && !splat_of(op->getOperand(0)))
     return std::nullopt;
   const bool follows =
-      has<trait::Pointwise>(op) || op->hasAttr("axis") || llvm::isa<BroadcastOp, ReduceOp>(op);
+      has<trait::Pointwise>(op) || op->hasAttr("axis") || llvm::isa<BroadcastOp, ReduceOp, GeluTanhOp>(op);
   return follows ? std::optional(layout) : std::nullopt;
 }
 

@@ -2,8 +2,8 @@
 // Images here are [batch, spatial..., channels], so that the channels of a tap lie side by side.
 
 #include "lower/convolution/layouts.h"
-#include "lower/convolution/offer.h"
 #include "lower/convolution/winograd.h"
+#include "lower/libraries/cudnn.h"
 #include "lower/packing.h"
 #include "lower/precision/views.h"
 #include "weft/ir/convolution.h"
@@ -32,9 +32,9 @@ struct Image {
   int64_t groups;
   /// Whether it lies in memory in this order already.
   bool is_arranged;
-  /// Its type in memory, if that is f16 or bf16 and a GPU reads it. Copies and filters then stay in that
-  /// type, and plain.
-  std::optional<DType> half;
+  /// Whether it is f16 or bf16 on a GPU, whose tensor cores read a plain filter.
+  bool is_for_tensor_cores;
+  DType sums;
 
   int64_t channels() const { return value.shape().back() / groups; }
   bool is_depthwise(int64_t results) const {
@@ -53,7 +53,7 @@ Expr windows_of(const Image& image, llvm::ArrayRef<Taps> axes, bool is_depthwise
     x = reframe(x, i + 1, taps.padding, span);
   }
   if (!image.is_arranged || (is_padded && !is_depthwise && image.channels() % channel_block != 0))
-    x = image.half ? widen(stored(narrowed(x, *image.half))) : stored(x);
+    x = materialize(x);
 
   int64_t pixels = x.shape()[0], size = 1;
   for (auto [i, taps] : llvm::enumerate(axes)) {
@@ -80,19 +80,20 @@ Expr correlate(const Image& image, llvm::ArrayRef<Taps> axes, Expr filter) {
 
   const bool is_depthwise = image.is_depthwise(results);
   const Expr windows = windows_of(image, axes, is_depthwise);
-  const DType dtype = windows.dtype();
+
   const bool is_encoded = Views(filter).dequantize() != nullptr;  // its codes are in memory already
   if (is_depthwise) {
     const Shape all = with_extent(windows.shape(), 3, results);
-    const Expr inputs = broadcast(windows, all), weights = cast(stored(move_axis(filter, 0, 1)), dtype);
+    const Expr inputs = broadcast(cast(windows, image.sums), all),
+               weights = cast(materialize(move_axis(filter, 0, 1)), image.sums);
     return reshape(reduce(Reduction::sum, inputs * broadcast(weights, all), 1), shape);
   }
   const Expr lhs = as_matrices(windows);
-  if (!is_encoded && image.half)
-    filter = transpose(stored(transpose(filter)));
+  if (!is_encoded && image.is_for_tensor_cores)
+    filter = transpose(materialize(transpose(filter)));
   else if (!is_encoded)
-    filter = results > 1 ? packed(filter) : stored(filter);
-  return reshape(move_axis(matmul(lhs, cast(filter, dtype)), 0, 1), shape);
+    filter = results > 1 ? packed(filter) : materialize(filter);
+  return reshape(move_axis(matmul(lhs, filter, image.sums), 0, 1), shape);
 }
 
 std::vector<Taps> taps_of(const Convolution& c) {
@@ -103,10 +104,10 @@ std::vector<Taps> taps_of(const Convolution& c) {
   return axes;
 }
 
-/// [groups, results, channels, taps]. A narrow filter stays narrow.
+/// [groups, results, channels, taps].
 Expr by_groups(const Convolution& c, Expr filter) {
-  return reshape(narrow_source(filter), {c.groups, c.filter[0] / c.groups, c.filter[1],
-                                         element_count(Extents(c.filter).drop_front(2))});
+  return reshape(filter, {c.groups, c.filter[0] / c.groups, c.filter[1],
+                          element_count(Extents(c.filter).drop_front(2))});
 }
 
 Expr features_from(const Convolution& c, const Image& image, Expr filter) {
@@ -122,19 +123,21 @@ Expr filter_from(const Convolution& c, const Image& image, Expr features) {
   const int64_t pixels = windows.shape()[0], taps = windows.shape()[1];
   if (is_depthwise) {
     const Shape all = with_extent(windows.shape(), 3, results);
-    const Expr inputs = broadcast(windows, all);
+    const Expr inputs = broadcast(cast(windows, image.sums), all);
     const Expr sums =
-        reduce(Reduction::sum, inputs * broadcast(reshape(features, with_extent(all, 1, 1)), all), 0);
+        reduce(Reduction::sum,
+               inputs * broadcast(reshape(cast(features, image.sums), with_extent(all, 1, 1)), all), 0);
     return reshape(move_axis(sums, 1, 3), c.filter);
   }
   // The windows give the vectors if their channels fill them, and otherwise the scalars.
   const Expr x = as_matrices(windows), g = move_axis(reshape(features, {pixels, c.groups, results}), 1, 0);
   if (channels % channel_block == 0)
-    return reshape(transpose(reshape(matmul(transpose(g), x), {c.groups, results, taps, channels})),
-                   c.filter);
-  return reshape(
-      transpose(reshape(matmul(transpose(x), g), {c.groups, taps, channels, results}), {0, 3, 2, 1}),
-      c.filter);
+    return reshape(
+        transpose(reshape(matmul(transpose(g), x, image.sums), {c.groups, results, taps, channels})),
+        c.filter);
+  return reshape(transpose(reshape(matmul(transpose(x), g, image.sums), {c.groups, taps, channels, results}),
+                           {0, 3, 2, 1}),
+                 c.filter);
 }
 
 /// Multiplies no zeros for a stride s. Position `q * s + r` of the padded image gets the sum over j of tap `j
@@ -223,10 +226,9 @@ void lower(mlir::Operation* op, Layouts& layouts, const Target& target) {
   const Convolution c = Convolution::of(op);
   const Expr first = b(op->getOperand(0)), second = b(op->getOperand(1));
   const bool has_one_order = first.shape()[1] == 1 || element_count(first.shape().drop_front(2)) == 1;
-  Image image{layouts.arranged(first, channels_last), c.groups,
-              has_one_order || layouts.has(first, channels_last)};
-  for (const DType half : {f16, bf16})
-    if (target.is_gpu() && is_widened(image.value, half)) image.half = half;
+  const Image image{layouts.arranged(first, channels_last), c.groups,
+                    has_one_order || layouts.has(first, channels_last),
+                    target.is_gpu() && is_half(first.dtype()), dtype_of(op->getResult(0))};
   if (llvm::isa<ConvolutionOp>(op))
     return layouts.replace(op, features_from(c, image, second), channels_last);
   if (llvm::isa<TransposedConvolutionOp>(op))
@@ -238,19 +240,18 @@ void lower(mlir::Operation* op, Layouts& layouts, const Target& target) {
 }  // namespace
 
 bool lower_convolutions(Module& module, const Target& target, bool carry_layouts, bool use_winograd) {
-  const Offers offers = target.has_dnn ? find_offers(module, target) : Offers();
+  CudnnCalls calls(module, target);
   std::optional<Winograd> winograd;
   if (use_winograd) winograd.emplace(module);
   Layouts layouts;
   bool found = false;
   for (mlir::Operation* op : ops_within(module.op())) {
-    if (winograd && winograd->lower(op, layouts)) {
+    if (calls.take(op, layouts,
+                   [&](mlir::Operation* copy, Layouts& inside) { lower(copy, inside, target); }) ||
+        (winograd && winograd->lower(op, layouts))) {
       found = true;
     } else if (has<trait::Convolves>(op)) {
-      Layouts inside;
-      const auto offered = offers.find(op);
-      offered == offers.end() ? lower(op, layouts, target)
-                              : lower(offer(op, offered->second, layouts, inside), inside, target);
+      lower(op, layouts, target);
       found = true;
     } else if (carry_layouts) {
       layouts.carry_through(op);

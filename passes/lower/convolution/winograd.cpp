@@ -55,9 +55,8 @@ bool suits(mlir::Operation* op) {
       c.filter[0] % channel_line != 0 || c.filter[1] % channel_line != 0)
     return false;
   // A narrow filter is to stay narrow.
-  Builder b(op);
-  const Expr second = b(op->getOperand(1));
-  return second.dtype() == f32 && narrow_source(second) == second && !Views(second).dequantize();
+  return dtype_of(op->getResult(0)) == f32 && dtype_of(op->getOperand(1)) == f32 &&
+         !Views(op->getOperand(1)).dequantize();
 }
 
 /// The matrix along both axes of a square that is flattened by rows.
@@ -72,8 +71,7 @@ Tensor squared(const ToomCook::Matrix& matrix) {
 
 /// `x`, once `earlier` has been computed.
 Expr after(mlir::Value earlier, Expr x) {
-  const Values held{x, earlier};
-  return x.builder()(x.builder().add<BarrierOp>(mlir::ValueRange(held).getTypes(), held).getResult(0));
+  return x.builder().value<AfterOp>(x.dtype(), x.shape(), {x, earlier});
 }
 
 /// Images are [batch, height, width, channels], and the tiles cover `extents`.
@@ -96,9 +94,10 @@ struct Tiles {
   /// about in the order of `packed`.
   std::pair<Expr, Expr> of_filter(Expr taps) const {
     const int64_t outputs = taps.shape()[0], inputs = taps.shape()[1], panels = outputs / channel_line;
-    const Expr arranged = stored(transpose(reshape(taps, {panels, channel_line, inputs, 9}), {0, 3, 2, 1}));
-    const Expr all = stored(matmul(broadcast(filter, {panels, points(), 9}),
-                                   reshape(arranged, {panels, 9, inputs * channel_line})));
+    const Expr arranged =
+        materialize(transpose(reshape(taps, {panels, channel_line, inputs, 9}), {0, 3, 2, 1}));
+    const Expr all = materialize(matmul(broadcast(filter, {panels, points(), 9}),
+                                        reshape(arranged, {panels, 9, inputs * channel_line})));
     const auto unpacked = [&](Expr x, int64_t count) {
       return reshape(transpose(reshape(x, {panels, count, inputs, channel_line}), {1, 2, 0, 3}),
                      {count, inputs, outputs});
@@ -168,8 +167,8 @@ bool Winograd::lower(mlir::Operation* op, Layouts& layouts) {
                     b(filter_transform(op, side)), has_fixed_filter};
 
   const auto image_of = [&](mlir::Value operand) {
-    const Expr image = layouts.arranged(b(operand), channels_last);
-    return layouts.has(operand, channels_last) ? image : stored(image);
+    const Expr image = widen(layouts.arranged(b(operand), channels_last));
+    return layouts.has(operand, channels_last) ? image : materialize(image);
   };
   const Expr image = image_of(op->getOperand(0)), second = b(op->getOperand(1));
   if (llvm::isa<FilterGradientOp>(op)) {

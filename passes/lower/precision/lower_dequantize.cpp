@@ -5,6 +5,7 @@
 #include "lower/precision/views.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/index_map.h"
+#include "weft/ir/narrow.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/precision.h"
 
@@ -52,7 +53,7 @@ class Lowering {
     mlir::Operation* before = op->getPrevNode();
     const Expr factors = channel_scales(reader, b(scales));
     const Expr all = define_dequantize(b(codes), factors ? b(scales).like(1) : b(scales));
-    reader.operand->set(reader.views.of(all));
+    reader.operand->set(llvm::isa<MatmulOp>(op) ? unwidened(reader.views.of(all)) : reader.views.of(all));
     for (mlir::Operation* each = op->getPrevNode(); each != before; each = each->getPrevNode())
       if (each->getNumOperands() > 0) each->setAttr(decoding_marker, b.getUnitAttr());
     if (!factors) return;
@@ -84,7 +85,7 @@ class Lowering {
       else if (has_panels && shape_of(operand).back() > 1)
         place = transpose(packed(transpose(b(operand))));
       else
-        place = Views(operand).source.getDefiningOp<ReadOp>() ? b(operand) : stored(b(operand));
+        place = Views(operand).source.getDefiningOp<ReadOp>() ? b(operand) : materialize(b(operand));
     }
     return form->second;
   }

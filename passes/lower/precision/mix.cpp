@@ -1,7 +1,9 @@
-#include "lower/packing.h"
+// The rule of mixed precision: each f32 factor of a product is rounded, and its sums stay f32.
+
 #include "lower/precision/overflow.h"
 #include "lower/precision/rounding.h"
 #include "lower/precision/views.h"
+#include "weft/ir/attention.h"
 #include "weft/ir/convolution.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/traversal.h"
@@ -12,13 +14,39 @@ namespace {
 
 using namespace ir;
 
-void round(mlir::OpOperand& operand, DType dtype, Rounded& rounded) {
-  Builder b(operand.getOwner());
-  const Views views(operand.get());
-  const Expr source = b(views.source);
-  if (dtype_of(operand.get()) != f32 || views.dequantize() || narrow_source(source) != source) return;
-  note_variables(operand.get(), rounded);
-  operand.set(cast(narrowed(b(operand.get()), dtype), f32));
+/// None unless it is a product that the target has narrow instructions for.
+llvm::SmallVector<mlir::OpOperand*, 4> factors_of(mlir::Operation* op, const Target& target) {
+  if (llvm::isa<MatmulOp>(op) || has<trait::Convolves>(op))
+    return {&op->getOpOperand(0), &op->getOpOperand(1)};
+  if (!has<trait::Attends>(op) || !target.is_gpu() || !has_many_queries(op)) return {};
+  return llvm::map_to_vector<4>(Attention::factors_of(op),
+                                [](mlir::OpOperand* factor) { return &beneath_factors(*factor); });
+}
+
+void round(mlir::OpOperand& factor, DType dtype, Rounded& rounded) {
+  Builder b(factor.getOwner());
+  const Expr wide = b(factor.get());
+  if (wide.dtype() != f32 || Views(wide).dequantize() || narrow_type_of(wide)) return;
+  note_variables(wide, rounded);
+  // Attention gets narrow operands later, once all of them are known to be.
+  const bool takes_narrow =
+      llvm::isa<MatmulOp>(factor.getOwner()) || has<trait::Convolves>(factor.getOwner());
+  factor.set(takes_narrow ? narrowed(wide, dtype) : widen(narrowed(wide, dtype)));
+}
+
+/// Whether a GPU is better off with a product's result rounded too.
+bool has_narrow_result(mlir::Operation* op, DType dtype, const Target& target) {
+  // cuDNN takes one type for all three tensors. In f16 a sum over a whole batch could overflow.
+  if (has<trait::Convolves>(op))
+    return target.has_dnn &&
+           (llvm::isa<FilterGradientOp>(op) ? dtype == bf16 : Convolution::of(op).groups > 1);
+  // The gradient of attention can read the copy that the next layer has, if there is one.
+  const auto rounds = [&](mlir::Operation* user) {
+    return llvm::isa<CastOp>(user) && dtype_of(user->getResult(0)) == dtype;
+  };
+  const auto users = op->getResult(0).getUsers();
+  return llvm::isa<AttentionOp>(op) && llvm::any_of(users, rounds) &&
+         llvm::all_of(users, has<trait::Pointwise>);
 }
 
 /// Gives all that use a result its rounded copy.
@@ -29,49 +57,22 @@ void round_result(mlir::Value result, DType dtype) {
   result.replaceAllUsesExcept(widen(narrow), narrow.getDefiningOp());
 }
 
-void round_for_gpu(mlir::Operation* op, DType dtype, const Target& target, Rounded& rounded) {
-  if (dtype_of(op->getResult(0)) != f32) return;
-
-  if (has<trait::Convolves>(op)) {
-    for (mlir::OpOperand& operand : op->getOpOperands()) round(operand, dtype, rounded);
-    // These two are for cuDNN, which takes one type for all three tensors. In f16 a sum over a whole batch
-    // could overflow.
-    if (target.has_dnn && (llvm::isa<FilterGradientOp>(op) ? dtype == bf16 : Convolution::of(op).groups > 1))
-      round_result(op->getResult(0), dtype);
-    return;
-  }
-  if (!has_many_queries(op)) return;
-  for (mlir::OpOperand& operand : op->getOpOperands().take_front(3))
-    round(beneath_factors(operand), dtype, rounded);
-  if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op))
-    return round(gradient.getCotangentMutable(), dtype, rounded);
-  // The gradient can read the copy that the next layer has, if there is one.
-  const auto rounds = [&](mlir::Operation* user) {
-    return llvm::isa<CastOp>(user) && dtype_of(user->getResult(0)) == dtype;
-  };
-  const auto is_inner = [](mlir::Operation* user) { return has<trait::Pointwise>(user); };
-  if (const mlir::Value output = op->getResult(0);
-      llvm::any_of(output.getUsers(), rounds) && llvm::all_of(output.getUsers(), is_inner))
-    round_result(output, dtype);
-}
-
 }  // namespace
 
 Rounded mix_precision(Module& module, DType dtype, const Target& target) {
   Rounded rounded;
   for (mlir::Operation* op : ops_within(module.op())) {
-    if (llvm::isa<MatmulOp>(op))
-      for (mlir::OpOperand& operand : op->getOpOperands()) round(operand, dtype, rounded);
-    if (target.is_gpu() && (has<trait::Attends>(op) || has<trait::Convolves>(op)))
-      round_for_gpu(op, dtype, target, rounded);
+    const auto factors = factors_of(op, target);
+    if (factors.empty() || dtype_of(op->getResult(0)) != f32) continue;
+    for (mlir::OpOperand* factor : factors) round(*factor, dtype, rounded);
+    if (has_narrow_result(op, dtype, target)) round_result(op->getResult(0), dtype);
   }
-  if (!target.is_gpu()) return rounded;
   // What is rounded a second time, as an activation that enters the next product is, stays narrow in between.
   for (mlir::Operation* op : ops_within(module.op()))
     if (llvm::isa<CastOp>(op) && dtype_of(op->getResult(0)) == dtype &&
-        is_widened(op->getOperand(0), dtype)) {
+        narrow_type_of(op->getOperand(0)) == dtype) {
       Builder b(op);
-      ir::replace(op, narrowed(b(op->getOperand(0)), dtype));
+      ir::replace(op, unwidened(b(op->getOperand(0))));
     }
   return rounded;
 }

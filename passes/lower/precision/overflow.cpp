@@ -15,8 +15,7 @@ void note_variables(mlir::Value weight, Rounded& rounded) {
     if (auto cast = llvm::dyn_cast_or_null<CastOp>(op))
       return is_float(dtype_of(cast.getInput())) &&
              size_of(dtype_of(cast.getInput())) < size_of(dtype_of(value));
-    return llvm::isa_and_nonnull<ReshapeOp, TransposeOp, BroadcastOp, ConcatOp>(op) ||
-           (llvm::isa_and_nonnull<BarrierOp>(op) && op->getNumOperands() == 1);
+    return llvm::isa_and_nonnull<ReshapeOp, TransposeOp, BroadcastOp, ConcatOp, MaterializeOp, PackOp>(op);
   });
 }
 

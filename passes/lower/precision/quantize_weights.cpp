@@ -52,7 +52,7 @@ Encoded encode(Expr matrix, const Encoding& encoding) {
 }
 
 /// What a float is widened from, or else itself.
-Expr unwidened(Expr x) {
+Expr before_cast(Expr x) {
   auto op = x.getDefiningOp<CastOp>();
   return op && is_float(dtype_of(op.getInput())) && size_of(dtype_of(op.getInput())) < size_of(x.dtype())
              ? x.builder()(op.getInput())
@@ -61,7 +61,7 @@ Expr unwidened(Expr x) {
 
 void transpose_before_widening(TransposeOp op) {
   Builder b(op);
-  if (const Expr narrow = unwidened(b(op.getInput())); narrow != op.getInput())
+  if (const Expr narrow = before_cast(b(op.getInput())); narrow != op.getInput())
     op.replaceAllUsesWith(cast(transpose(narrow, op.getPermutation()), dtype_of(op)));
 }
 
@@ -81,7 +81,8 @@ void lift_invariants(Function entry) {
   };
   for (mlir::Operation* op : ops_within(entry)) {
     if (op->getParentOp() == entry || op->getNumResults() != 1 || op->getNumRegions() > 0 ||
-        !(is_inlinable(op) || llvm::isa<BarrierOp>(op)) || !llvm::all_of(op->getOperands(), is_invariant))
+        !(is_inlinable(op) || llvm::isa<MaterializeOp, PackOp>(op)) ||
+        !llvm::all_of(op->getOperands(), is_invariant))
       continue;
     op->moveBefore(entry.front().findAncestorOpInBlock(*op));
     lifted.insert(op->getResult(0));
@@ -102,10 +103,10 @@ class Quantizer {
     // In these terms the weight is always on the right.
     const auto oriented = [&](Expr x) { return is_left ? transpose(x) : x; };
     const Expr operand = b(is_left ? op.getLhs() : op.getRhs());
-    Expr weight = unwidened(operand);
+    Expr weight = before_cast(operand);
     if (auto repeated = weight.getDefiningOp<BroadcastOp>();
         repeated && shape_of(repeated.getInput()).take_back(2) == weight.shape().take_back(2))
-      weight = unwidened(b(repeated.getInput()));
+      weight = before_cast(b(repeated.getInput()));
     if (!is_weight(weight)) return;
 
     weights.insert(weight);
@@ -113,7 +114,7 @@ class Quantizer {
     const auto [channels, spreads, centres] =
         encode_once(without_unit_batch(is_left ? weight : transpose(weight)));
     b.setInsertionPoint(op);
-    const Expr x = oriented(b(is_left ? op.getRhs() : op.getLhs()));
+    const Expr x = oriented(cast(b(is_left ? op.getRhs() : op.getLhs()), dtype_of(op)));
     const auto beside = [&](mlir::Value row) { return broadcast(cast(b(row), x.dtype()), x.shape()); };
     const Expr matrix =
         broadcast(cast(is_left ? b(channels) : transpose(b(channels)), x.dtype()), operand.shape());
@@ -127,7 +128,7 @@ class Quantizer {
 
   void visit(GatherOp op) {
     Builder b(op);
-    const Expr table = b(op.getInput()), weight = unwidened(table);
+    const Expr table = b(op.getInput()), weight = before_cast(table);
     const auto [before, count, depth] = split_at(table.shape(), op.getAxis());
     if (before > 1 || depth == 1 || invariants_.contains(op) || !is_weight(weight) || !is_embedding(weight))
       return;
@@ -163,7 +164,7 @@ class Quantizer {
   /// codes and scales instead.
   bool encode_stack(mlir::OpOperand& operand) {
     Builder b(operand.getOwner());
-    const Expr matrices = unwidened(b(operand.get()));
+    const Expr matrices = before_cast(b(operand.get()));
     const Views views(matrices);
     mlir::Operation* pick = views.source.getDefiningOp();
     if (!llvm::isa_and_nonnull<DynamicSliceOp, GatherOp>(pick) || invariants_.contains(views.source))
@@ -194,7 +195,7 @@ class Quantizer {
     };
     const Expr chosen =
         oriented(decoded({picked(codes), picked(scales)}, stack.shape()[is_depth_last ? 2 : 1]));
-    operand.set(cast(views.of(chosen), dtype_of(operand.get())));
+    operand.set(cast(views.of(chosen), dtype_of(operand.getOwner()->getResult(0))));
     return true;
   }
 

@@ -18,8 +18,8 @@ bool takes_steps(mlir::Operation* op) {
 }
 
 bool is_narrow_product(mlir::Operation* op) {
-  return llvm::isa<MatmulOp>(op) ? half_type_of(op->getOperand(0), op->getOperand(1)).has_value()
-                                 : llvm::isa<LibraryOp>(op) && is_half(dtype_of(op->getResult(0)));
+  return llvm::isa<MatmulOp>(op) ? half_type_of(op).has_value()
+                                 : llvm::isa<LibraryOp>(op) && is_half(dtype_of(op->getOperand(0)));
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ void allow_quick_math(Module& module) {
   for (mlir::Operation* op : ops) {
     const auto follows = [&](mlir::Value operand) { return after_product.contains(operand.getDefiningOp()); };
     if (is_narrow_product(op) ||
-        ((passes_on(op) || llvm::isa<BarrierOp>(op)) && llvm::any_of(op->getOperands(), follows)))
+        ((passes_on(op) || has<trait::Forwards>(op)) && llvm::any_of(op->getOperands(), follows)))
       after_product.insert(op);
   }
   for (mlir::Operation* op : llvm::reverse(ops)) {

@@ -3,12 +3,13 @@
 // What the two passes of mixed precision share.
 
 #include "weft/ir/ops.h"
+#include "weft/ir/target.h"
 
 namespace weft::passes {
 
 /// Fewer queries do not fill a tensor core, and their keys are likely a cache that rounding would copy.
 inline bool has_many_queries(mlir::Operation* attention) {
-  return ir::shape_of(attention->getOperand(0)).drop_back().back() >= 16;
+  return ir::shape_of(attention->getOperand(0)).drop_back().back() >= ir::MmaShape::of(f16)->rows;
 }
 
 /// The operand that constant factors are applied to, such as attention's scale, which its kernel can do

@@ -9,17 +9,19 @@
 namespace weft::codegen::gpu {
 namespace {
 
-Sides sides_of(ir::AttentionGradientOp op, bool owns_keys) {
-  if (owns_keys) return {{op.getKey(), op.getValue()}, {op.getQuery(), op.getCotangent()}, {0, 1}};
-  return {{op.getQuery(), op.getCotangent()}, {op.getKey(), op.getValue()}, {0}};
+Sides sides_of(const AttentionSizes& head) {
+  auto op = llvm::cast<ir::AttentionGradientOp>(head.op);
+  const auto [query, key, value, cotangent] = head.operands.scales;
+  if (op.getByKeys()) return {{op.getKey(), op.getValue()}, {op.getQuery(), op.getCotangent()}, {0, 1}, {key, value}, {query, cotangent}};
+  return {{op.getQuery(), op.getCotangent()}, {op.getKey(), op.getValue()}, {0}, {query, cotangent}, {key, value}};
 }
 
 class Backward : Tiles {
  public:
-  Backward(const AttentionHead& head, ir::AttentionGradientOp gradient, bool owns_keys)
-      : Tiles(head, sides_of(gradient, owns_keys), owns_keys),
-        gradient_(gradient),
-        owns_keys_(owns_keys),
+  Backward(const AttentionHead& head, const AttentionTiling& tiling)
+      : Tiles(head, sides_of(head), tiling, llvm::cast<ir::AttentionGradientOp>(head.op).getByKeys()),
+        gradient_(llvm::cast<ir::AttentionGradientOp>(op)),
+        owns_keys_(gradient_.getByKeys()),
         of_scores_(block_, "of_scores", dtype, tiling_.scores),
         sums_(sums_for("sums", 0)) {}
 
@@ -148,14 +150,14 @@ class Backward : Tiles {
     const auto read = [&](mlir::Value operand) { return per_score(operand, query, key); };
     const auto kept = [&](Number x) { return matters(operands.keep) ? x * read(operands.keep) : x; };
     // The largest score must come to exactly 0, so only an exact product may be fused.
-    const double factor = products_->dots_factor(0);
+    const double factor = sides_.dots_factor(0);
     const bool is_exact =
         !matters(operands.mask) && !matters(operands.bias) && factor == std::ldexp(1, std::ilogb(factor));
     const Number shifted = is_exact ? fma(scores_.get(i, j), factor, -notes[maximum])
                                     : biased(scaled(scores_.get(i, j), factor), read) - notes[maximum];
     const Number probability = products_->exp_less(shifted, notes[log_total]);
     const Number of_score =
-        probability * (kept(scaled(of_scores_.get(i, j), products_->dots_factor(1))) - notes[agreement]);
+        probability * (kept(scaled(of_scores_.get(i, j), sides_.dots_factor(1))) - notes[agreement]);
     scores_.set(i, j, kept(probability));
     of_scores_.set(i, j, matters(operands.mask) ? select(read(operands.mask), of_score, 0) : of_score);
     if (!stores_scores) return;
@@ -186,7 +188,7 @@ class Backward : Tiles {
     if (!is_wanted(result)) return;
     for_results(sums, chunk, ir::shape_of(result).back(),
                 [&](const Index&, Number values, const Index& row, const Index& column) {
-                  store(result, scaled(values, products_->sums_factor(summed)), row, column, sums.lanes);
+                  store(result, scaled(values, sides_.sums_factor(summed)), row, column, sums.lanes);
                 });
   }
 
@@ -195,12 +197,15 @@ class Backward : Tiles {
   const Fragment of_scores_, sums_;
 };
 
+AttentionTiling choose(const KernelView& view, const Target& target) {
+  const AttentionSizes head(view);
+  return AttentionTiling::choose(head, sides_of(head), target);
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) { return Backward(AttentionHead(view, kernel), schedule).emit(); }
+
 }  // namespace
 
-Grid schedule_attention_gradient(const KernelView& view, KernelBuilder& kernel) {
-  const AttentionHead head(view, kernel);
-  auto op = llvm::cast<ir::AttentionGradientOp>(head.op);
-  return Backward(head, op, !op.getOfKey().use_empty() || !op.getOfValue().use_empty()).emit();
-}
+const Algorithm attention_gradient = Algorithm::of<AttentionTiling, choose, emit>("attention_gradient");
 
 }  // namespace weft::codegen::gpu

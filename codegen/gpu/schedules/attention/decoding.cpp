@@ -2,14 +2,14 @@
 // takes a head, or a part of one. Its threads lie along the rows in teams, and each team has an online
 // softmax of its own over every so-manyth key. They meet only at the end.
 
-#include "gpu/schedules/attention/decoding.h"
 
-#include <bit>
 
-#include "emit/schedule_note.h"
+
+
+#include "emit/schedule.h"
 #include "gpu/schedules/attention/softmax.h"
 #include "gpu/schedules/coalescing.h"
-#include "weft/passes/tensor_cores.h"
+#include "gpu/schedules/schedules.h"
 
 namespace weft::codegen::gpu {
 
@@ -24,25 +24,17 @@ constexpr int keys_at_once = 4;
 constexpr int most_elements = 8, most_words = 160;
 constexpr int most_threads = 128;
 
-Plane rows_of(const AttentionHead& head, mlir::Value matrix) {
+Plane rows_of(const AttentionSizes& head, mlir::Value matrix) {
   return {head.keys, shape_of(matrix).back(), [&head, matrix](const Index& row, const Index& column) {
             return std::vector<Access>{{matrix, head.position(matrix, row, column)}};
           }};
 }
 
 struct Layout {
-  explicit Layout(const AttentionHead& head) {
-    const Target& target = head.kernel.target();
-    const int most =
-        std::min(rows_of(head, head.operands.key).lanes_in_memory(head.dtype), head.dtype == f64  ? 2
-                                                                               : head.queries > 4 ? 4
-                                                                                                  : 8);
-    lanes = std::min(rows_of(head, head.operands.key).lanes(most),
-                     rows_of(head, head.operands.value).lanes(most));
-    team = std::min<int64_t>(std::bit_ceil<uint64_t>(std::max(head.depth, head.width) / lanes),
-                             target.warp_threads);
-    threads = std::clamp<int64_t>(std::bit_ceil(llvm::divideCeil(head.keys, keys_at_once)) * team,
-                                  min_threads, std::min(most_threads, target.block_threads));
+  void members(ScheduleFields& field) {
+    field("lanes", lanes);
+    field("team", team);
+    field("threads", threads);
   }
 
   /// Of a row, for each thread.
@@ -193,20 +185,25 @@ class Decoding : AttentionHead {
   const Buffer queries_, keys_, values_, scores_, sums_, limits_, maxima_, totals_;
 };
 
+std::optional<Layout> choose(const KernelView& view, const Target& target) {
+  const AttentionSizes head(view);
+  const Plane keys = rows_of(head, head.operands.key), values = rows_of(head, head.operands.value);
+  if (!target.splits_keys || target.warp_threads == 0 || head.queries > target.decoding_queries() || head.keys > INT32_MAX / 2 || !keys.is_by_rows() || !values.is_by_rows())
+    return std::nullopt;
+  const int most = std::min(keys.lanes_in_memory(head.dtype), head.dtype == f64 ? 2 : head.queries > 4 ? 4 : 8);
+  Layout layout{.lanes = std::min(keys.lanes(most), values.lanes(most))};
+  layout.team = std::min<int64_t>(power_of_two(std::max(head.depth, head.width) / layout.lanes), target.warp_threads);
+  layout.threads = std::clamp<int64_t>(power_of_two(llvm::divideCeil(head.keys, keys_at_once)) * layout.team, min_threads, std::min(most_threads, target.block_threads));
+  const int64_t deep = layout.elements(head.depth), wide = layout.elements(head.width);
+  if (std::max(deep, wide) > most_elements || (head.queries + keys_at_once) * (deep + wide) * (head.dtype == f64 ? 2 : 1) > most_words)
+    return std::nullopt;
+  return layout;
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Layout& schedule) { return Decoding(AttentionHead(view, kernel), schedule).emit(); }
+
 }  // namespace
 
-std::optional<Grid> schedule_decoding(const AttentionHead& head) {
-  const Target& target = head.kernel.target();
-  if (!target.splits_keys || target.warp_threads == 0 || head.queries > passes::max_decoding_queries ||
-      head.keys > INT32_MAX / 2 || !rows_of(head, head.operands.key).is_by_rows() ||
-      !rows_of(head, head.operands.value).is_by_rows())
-    return std::nullopt;
-  const Layout layout(head);
-  const int64_t deep = layout.elements(head.depth), wide = layout.elements(head.width);
-  if (std::max(deep, wide) > most_elements ||
-      (head.queries + keys_at_once) * (deep + wide) * (head.dtype == f64 ? 2 : 1) > most_words)
-    return std::nullopt;
-  return Decoding(head, layout).emit();
-}
+const Algorithm decoding_attention = Algorithm::of<Layout, choose, emit>("decoding_attention");
 
 }  // namespace weft::codegen::gpu

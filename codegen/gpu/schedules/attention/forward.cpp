@@ -1,6 +1,6 @@
 // Attention by tiles. A block owns queries, and goes through the keys that they see.
 
-#include "gpu/schedules/attention/decoding.h"
+
 #include "gpu/schedules/attention/softmax.h"
 #include "gpu/schedules/attention/tiles.h"
 #include "gpu/schedules/schedules.h"
@@ -10,14 +10,15 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+Sides sides_of(const ir::Attention& a) { return {{a.query}, {a.key, a.value}, {1}, {a.scales[0], 1}, {a.scales[1], a.scales[2]}}; }
+
 class Forward : Tiles {
  public:
-  explicit Forward(const AttentionHead& head)
-      : Tiles(head, {{head.operands.query}, {head.operands.key, head.operands.value}, {1}},
+  Forward(const AttentionHead& head, const AttentionTiling& tiling) : Tiles(head, sides_of(head.operands), tiling,
               /*owns_keys=*/false),
         rows_(tiling_.scores.rows_each),
-        is_plain_(!matters(operands.mask) && !matters(operands.bias) && products_->dots_factor(0) > 0),
-        unit_(is_plain_ ? products_->dots_factor(0) : 1),
+        is_plain_(!matters(operands.mask) && !matters(operands.bias) && sides_.dots_factor(0) > 0),
+        unit_(is_plain_ ? sides_.dots_factor(0) : 1),
         sums_(sums_for("sums", 1)),
         limits_(block_.registers("limits", i32, rows_)),
         maxima_(block_.registers("maxima", dtype, rows_)),
@@ -59,7 +60,7 @@ class Forward : Tiles {
   void set(const Buffer& by_row, const Index& i, Number value) const { kernel.store(by_row, i, 1, value); }
 
   SoftmaxRow row(const Index& i, Number sums) const {
-    return {scaled(sums, products_->sums_factor(1)), scaled(get(maxima_, i), unit_), get(totals_, i)};
+    return {scaled(sums, sides_.sums_factor(1)), scaled(get(maxima_, i), unit_), get(totals_, i)};
   }
 
   void combine_rows(const Buffer& by_row, Block::Combine combine) {
@@ -74,7 +75,7 @@ class Forward : Tiles {
     if (!is_plain_)
       scores_.for_each([&](const Index& i, const Index& j) {
         scores_.set(i, j,
-                    biased(scaled(scores_.get(i, j), products_->dots_factor(0)), [&](mlir::Value operand) {
+                    biased(scaled(scores_.get(i, j), sides_.dots_factor(0)), [&](mlir::Value operand) {
                       return per_score(operand, first_row_ + scores_.row(i), first_key + scores_.vector(j));
                     }));
       });
@@ -118,12 +119,15 @@ class Forward : Tiles {
   const Buffer limits_, maxima_, totals_, peaks_;  // the peaks include the tile in hand
 };
 
+AttentionTiling choose(const KernelView& view, const Target& target) {
+  const AttentionSizes head(view);
+  return AttentionTiling::choose(head, sides_of(head.operands), target);
+}
+
+Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) { return Forward(AttentionHead(view, kernel), schedule).emit(); }
+
 }  // namespace
 
-Grid schedule_attention(const KernelView& view, KernelBuilder& kernel) {
-  const AttentionHead head(view, kernel);
-  if (const std::optional<Grid> grid = schedule_decoding(head)) return *grid;
-  return Forward(head).emit();
-}
+const Algorithm tiled_attention = Algorithm::of<AttentionTiling, choose, emit>("tiled_attention");
 
 }  // namespace weft::codegen::gpu

@@ -3,8 +3,7 @@
 #include <numbers>
 
 #include "gpu/intrinsics.h"
-#include "weft/ir/narrow.h"
-#include "weft/passes/tensor_cores.h"
+
 
 namespace weft::codegen::gpu {
 namespace {
@@ -18,19 +17,10 @@ Number disguised(Number x, DType dtype) {
 
 }  // namespace
 
-std::optional<DType> tensor_core_type(const AttentionHead& head, const Sides& sides) {
-  const DType dtype = dtype_of(passes::unscaled(sides.owned[0]).value);
-  for (const mlir::Value matrix : llvm::concat<const mlir::Value>(sides.owned, sides.others))
-    if (dtype_of(passes::unscaled(matrix).value) != dtype) return std::nullopt;
-  const Target& target = head.kernel.target();
-  const bool is_wanted = dtype == f64 ? target.has_f64_attention : is_half(dtype) && target.has_tensor_cores;
-  return is_wanted && passes::fits_tensor_cores(head.operands) ? std::optional(dtype) : std::nullopt;
-}
-
 FragmentProducts::FragmentProducts(const Setting& setting)
     : Setting(setting),
       kernel_(head.kernel),
-      dtype_(dtype_of(passes::unscaled(sides.owned[0]).value)),
+      dtype_(dtype_of(sides.owned[0])),
       tile_(tiling.scores.columns()),
       rows_(tiling.scores.rows_each) {}
 
@@ -40,14 +30,6 @@ Numbers FragmentProducts::notes(const Index& row) const {
   Numbers numbers;
   for (auto [i, dtype] : llvm::enumerate(note_types_)) numbers.push_back(disguised(all.lane(i), dtype));
   return numbers;
-}
-
-double FragmentProducts::dots_factor(int position) const {
-  return passes::unscaled(sides.owned[position]).factor * sums_factor(position);
-}
-
-double FragmentProducts::sums_factor(int position) const {
-  return passes::unscaled(sides.others[position]).factor;
 }
 
 Number FragmentProducts::exp(Number x, double factor) const {

@@ -9,16 +9,12 @@ namespace weft::codegen::gpu {
 
 inline constexpr int quad = 4, note_lanes = 4;
 
-/// The type that all the matrices have in memory, if the target multiplies it on tensor cores.
-std::optional<DType> tensor_core_type(const AttentionHead& head, const Sides& sides);
-
 class FragmentProducts : public Products, protected Setting {
  public:
   explicit FragmentProducts(const Setting& setting);
 
   Numbers notes(const Index& row) const override;
-  double dots_factor(int position) const override;
-  double sums_factor(int position) const override;
+  
   Number exp(Number x, double factor) const override;
   Number exp_less(Number x, Number offset) const override;
 

@@ -17,6 +17,12 @@ struct Sides {
   llvm::SmallVector<mlir::Value, 2> owned, others;
   /// The positions of those others that are added up.
   llvm::SmallVector<int, 2> summed;
+  /// What the matrices stand for is they times these.
+  std::array<double, 2> owned_scales, other_scales;
+
+  /// What the products of the matrices at a position lack.
+  double dots_factor(int position) const { return owned_scales[position] * other_scales[position]; }
+  double sums_factor(int position) const { return other_scales[position]; }
 
   int64_t owned_rows() const { return ir::shape_of(owned[0]).end()[-2]; }
   int64_t other_rows() const { return ir::shape_of(others[0]).end()[-2]; }
@@ -25,10 +31,14 @@ struct Sides {
 };
 
 struct AttentionTiling {
+  /// On tensor cores, if the target, the types and the sizes allow.
+  static AttentionTiling choose(const AttentionSizes& head, const Sides& sides, const Target& target);
+  void members(ScheduleFields& field);
+
   Tiling scores, sums;
   int sum_lanes = 4;  ///< at most
-  /// How deep the slabs in shared memory are, or 0 where each warp multiplies on tensor cores.
-  int slab = 0;
+  int slab = 0;  ///< how deep the slabs in shared memory are, unless each warp multiplies on tensor cores
+ std::string instruction = "fma";
 };
 
 /// The others that a block goes through.
@@ -54,8 +64,7 @@ class Products {
   /// The sweep's for a row of the tile.
   virtual Numbers notes(const Index& row) const = 0;
 
-  virtual double dots_factor(int /*position*/) const { return 1; }
-  virtual double sums_factor(int /*position*/) const { return 1; }
+  
   /// `exp(x * factor)`, as closely as the weights need.
   virtual Number exp(Number x, double factor) const;
   /// `exp(x - offset)`, likewise.
@@ -74,11 +83,11 @@ struct Setting {
 
 /// On any GPU, with both factors in shared memory. Rows too wide for the registers are done in chunks, each
 /// from the start.
-AttentionTiling tiling_for_slabs(const AttentionHead& head, const Sides& sides);
+AttentionTiling tiling_for_slabs(const AttentionSizes& head, const Sides& sides, const Target& target);
 std::unique_ptr<Products> products_of_slabs(const Setting& setting);
 
 /// On tensor cores, if the target, the types and the sizes allow.
-std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head, const Sides& sides);
+std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides, const Target& target);
 std::unique_ptr<Products> products_on_tensor_cores(const Setting& setting);
 
 inline Number scaled(Number x, double factor) { return factor == 1 ? x : x * factor; }

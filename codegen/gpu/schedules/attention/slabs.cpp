@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 #include "gpu/schedules/attention/products.h"
 
 namespace weft::codegen::gpu {
@@ -72,9 +72,9 @@ class Slabs : public Products, Setting {
 
 }  // namespace
 
-AttentionTiling tiling_for_slabs(const AttentionHead& head, const Sides& sides) {
+AttentionTiling tiling_for_slabs(const AttentionSizes& head, const Sides& sides, const Target& target) {
   const int64_t owned = sides.owned_rows(), others = sides.other_rows(), width = sides.width();
-  const Target& target = head.kernel.target();
+  
   const auto share = [](int64_t extent, int threads, int most) -> int {
     return std::clamp<int64_t>(std::bit_ceil(llvm::divideCeil(extent, threads)), 1, std::max(most, 1));
   };

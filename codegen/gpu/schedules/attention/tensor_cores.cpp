@@ -7,10 +7,10 @@
 #include <bit>
 
 #include "emit/conversion.h"
-#include "emit/schedule_note.h"
+#include "emit/schedule.h"
 #include "gpu/intrinsics.h"
+#include "gpu/mma/async_copy.h"
 #include "gpu/schedules/attention/fragments.h"
-#include "weft/passes/tensor_cores.h"
 
 namespace weft::codegen::gpu {
 
@@ -24,13 +24,14 @@ constexpr int roomy_words = 168, most_words = 208;
 
 /// How the instructions for a type divide a matrix.
 struct Format {
-  explicit Format(DType dtype) : dtype(dtype), step(dtype == f64 ? 8 : 16), lanes(16 / size_of(dtype)) {}
+  explicit Format(const MmaShape& mma) : mma(mma), dtype(mma.factors), step(mma.rows), lanes(16 / size_of(dtype)) {}
 
   int64_t padded(mlir::Value matrix) const { return llvm::alignTo(shape_of(matrix).back(), step); }
   /// Eight rows of 16 bytes then lie in different banks, and in f64 four rows of 32 bytes.
   int64_t pitch(mlir::Value matrix) const { return padded(matrix) + (dtype == f64 ? 4 : 8); }
 
-  DType dtype;
+  const MmaShape& mma;
+DType dtype;
   int step;   ///< the rows or columns that a warp takes at once
   int lanes;  ///< in 16 bytes
 };
@@ -38,31 +39,15 @@ struct Format {
 /// The row of the others that is column `n` of an instruction's 8.
 Index interleaved(const Index& n) { return n % 2 * quad + n / 2; }
 
-/// Where memory holds the elements at a position, if they are one aligned run there.
-std::optional<Access> run_in_memory(Elements& elements, Access access, int lanes) {
-  while (mlir::Operation* op = access.value.getDefiningOp()) {
-    if (!has<trait::Movement>(op)) return std::nullopt;
-    const auto sources = sources_of(op, access.position, [&](const Access& at, int64_t extent) {
-      return elements.read_index(at, extent);
-    });
-    if (sources.size() != 1) return std::nullopt;
-    access = {sources[0].value, sources[0].position};
-  }
-  const Index& at = access.position;
-  const bool is_run = at.lane_stride() == 1 && at.first_lane() % lanes == 0 && at.min() >= 0 &&
-                      at.max() < size_of(access.value);
-  return is_run ? std::optional(access) : std::nullopt;
-}
-
 class TensorCores : public FragmentProducts {
  public:
-  explicit TensorCores(const Setting& setting) : FragmentProducts(setting), format_(dtype_) {
+  explicit TensorCores(const Setting& setting) : FragmentProducts(setting), format_(mma_named(tiling.instruction, head.op)) {
     note_schedule(kernel_, "{} heads of {} queries and {} keys; tiles of {}x{} scores, on tensor cores in {}",
                   head.heads, head.queries, head.keys, tiling.scores.rows(), tile_, name_of(format_.dtype));
     for (const mlir::Value matrix : sides.others)
       buffers_.push_back(block.shared("others", storage_type(format_.dtype),
                                       int64_t{stages} * tile_ * format_.pitch(matrix)));
-    for (const mlir::Value matrix : sides.owned) held_.push_back(hold(passes::unscaled(matrix).value));
+    for (const mlir::Value matrix : sides.owned) held_.push_back(hold(matrix));
   }
 
   void for_tiles(const Sweep& sweep, Block::Body body) override {
@@ -81,7 +66,7 @@ class TensorCores : public FragmentProducts {
     deliver(begin);
     for_range(begin, end, [&](Number step) {
       // This tile is there for all, and nobody reads the one before it any more.
-      wait_for_copies(kernel_);
+      cp_async_wait(kernel_);
       block.barrier();
       request(step + 1);
       stage_ = stage_of(step);
@@ -165,7 +150,7 @@ class TensorCores : public FragmentProducts {
 
   /// Starts to bring a tile of the others into its buffer, with zeros around it.
   void fetch(size_t position, Number step, Number limit) const {
-    const mlir::Value matrix = passes::unscaled(sides.others[position]).value;
+    const mlir::Value matrix = sides.others[position];
     const int lanes = format_.lanes;
     const int64_t per_row = format_.padded(matrix) / lanes, vectors = tile_ * per_row;
     const Index first = first_of(step), stage = stage_of(step);
@@ -178,11 +163,8 @@ class TensorCores : public FragmentProducts {
         const Index from = confined(matrix, row, vector, lanes),
                     to = place_of(position, stage, number / per_row, vector * lanes);
         Elements elements(kernel_, lanes);
-        if (const auto run = run_in_memory(elements, {matrix, from}, lanes)) {
-          const Buffer& input = kernel_.input(llvm::cast<mlir::BlockArgument>(run->value).getArgNumber());
-          return cp_async(kernel_, {input, run->position.first_lane()}, {buffers_[position], to}, is_inside);
-        }
-        const Number bits = elements.bits(matrix, from);
+        if (try_cp_async(kernel_, elements, {matrix, from}, {buffers_[position], to}, is_inside)) return;
+const Number bits = elements.bits(matrix, from);
         kernel_.store(buffers_[position], to + Index::lane(lanes), lanes,
                       is_inside ? select(is_inside, bits, 0) : bits);
       });
@@ -200,7 +182,7 @@ class TensorCores : public FragmentProducts {
   Numbers matrices_at(int position, const Index& row, const Index& column, bool by_columns) const {
     const Index deeper = lane() / 8 % 2 * 8, further = lane() / 16 * 8;
     const Index own_row = row + (by_columns ? deeper : further) + interleaved(lane() % 8);
-    return load_matrices(
+    return ldmatrix(
         kernel_,
         {buffers_[position], place_of(position, stage_, own_row, column + (by_columns ? further : deeper))},
         by_columns);
@@ -214,7 +196,7 @@ class TensorCores : public FragmentProducts {
       const auto place = [&](int c) { return (i + c / 2) * tile.tiling.columns_each + eighth * 2 + c % 2; };
       Numbers sums;
       for (int c = 0; c < format_.step / 4; ++c) sums.push_back(kernel_.load(tile.sums, place(c), 1));
-      for (auto [c, sum] : llvm::enumerate(multiply_matrices(kernel_, format_.dtype, a, b, sums)))
+      for (auto [c, sum] : llvm::enumerate(mma(kernel_, format_.mma, a, b, sums)))
         kernel_.store(tile.sums, place(c), 1, sum);
     };
     for (int turn = 0; turn < 2; ++turn)
@@ -233,12 +215,13 @@ class TensorCores : public FragmentProducts {
 
 }  // namespace
 
-std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head, const Sides& sides) {
-  const std::optional<DType> dtype = tensor_core_type(head, sides);
-  if (!dtype) return std::nullopt;
-  const Target& target = head.kernel.target();
-  const Format format(*dtype);
-  const int64_t factor_bytes = size_of(*dtype), sum_bytes = size_of(head.dtype);
+std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides, const Target& target) {
+  // Any architecture will do: the source makes up for an instruction that it lacks.
+  const DType dtype = dtype_of(sides.owned[0]);
+  const MmaShape* mma = MmaShape::of(dtype);
+  if (mma == nullptr || !(dtype == f64 ? target.has_f64_attention : target.has_tensor_cores) || !head.operands.fits_tensor_cores(target)) return std::nullopt;
+  const Format format(*mma);
+  const int64_t factor_bytes = size_of(dtype), sum_bytes = size_of(head.dtype);
 
   const auto words = [&](int rows_each, int tile) {
     int64_t bytes = 0;
@@ -258,7 +241,7 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionHead& head
          static_cast<int64_t>(std::bit_ceil(llvm::divideCeil(sides.owned_rows(), 8 * rows_each)))});
     const int columns = llvm::alignTo(sides.width(), format.step);
     return AttentionTiling{
-        {8 * warps, quad, rows_each, tile / quad}, {8 * warps, quad, rows_each, columns / quad}, 2};
+        {8 * warps, quad, rows_each, tile / quad}, {8 * warps, quad, rows_each, columns / quad}, 2, 0, mma->name()};
   };
 
   // Twice the rows halve the reads of shared memory, which pays while every multiprocessor has a block.

@@ -10,11 +10,6 @@ using namespace ir;
 
 namespace {
 
-AttentionTiling choose_tiling(const AttentionHead& head, const Sides& sides) {
-  const std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, sides);
-  return fast ? *fast : tiling_for_slabs(head, sides);
-}
-
 int64_t blocks_per_head(const Sides& sides, const AttentionTiling& tiling) {
   return llvm::divideCeil(sides.owned_rows(), tiling.scores.rows());
 }
@@ -26,6 +21,20 @@ Index place_in_head(const Block& block, int64_t blocks, bool owns_keys) {
 
 }  // namespace
 
+AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const Sides& sides, const Target& target) {
+  std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, sides, target);
+  return fast ? *std::move(fast) : tiling_for_slabs(head, sides, target);
+}
+
+void AttentionTiling::members(ScheduleFields& field) {
+  scores.members(field);
+  sums = {scores.threads_down, scores.threads_across, scores.rows_each, sums.columns_each};
+  field("sums_each", sums.columns_each);
+  field("sum_lanes", sum_lanes);
+  field("slab", slab);
+  field("instruction", instruction);
+}
+
 int64_t Sides::width() const {
   int64_t most = 0;
   for (const int position : summed) most = std::max(most, shape_of(others[position]).back());
@@ -34,10 +43,9 @@ int64_t Sides::width() const {
 
 Number Products::exp(Number x, double factor) const { return call_library("exp", scaled(x, factor)); }
 
-Tiles::Tiles(const AttentionHead& head, Sides sides, bool owns_keys)
-    : AttentionHead(head),
+Tiles::Tiles(const AttentionHead& head, Sides sides, AttentionTiling tiling, bool owns_keys) : AttentionHead(head),
       sides_(std::move(sides)),
-      tiling_(choose_tiling(head, sides_)),
+      tiling_(std::move(tiling)),
       block_(kernel, {heads * blocks_per_head(sides_, tiling_), tiling_.scores.threads()}),
       first_row_(place_in_head(block_, blocks_per_head(sides_, tiling_), owns_keys) * tiling_.scores.rows()),
       scores_(block_, "scores", dtype, tiling_.scores) {
@@ -45,7 +53,7 @@ Tiles::Tiles(const AttentionHead& head, Sides sides, bool owns_keys)
     fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
   number = block_.number / blocks_per_head(sides_, tiling_);
   const Setting setting{*this, sides_, tiling_, block_, scores_, first_row_};
-  products_ = tiling_.slab > 0 ? products_of_slabs(setting) : products_on_tensor_cores(setting);
+  products_ = tiling_.instruction == "fma" ? products_of_slabs(setting) : products_on_tensor_cores(setting);
 }
 
 Fragment Tiles::sums_for(llvm::StringRef name, int position) const {

@@ -8,7 +8,7 @@ namespace weft::codegen::gpu {
 
 class Tiles : public AttentionHead {
  public:
-  Tiles(const AttentionHead& head, Sides sides, bool owns_keys);
+  Tiles(const AttentionHead& head, Sides sides, AttentionTiling tiling, bool owns_keys);
 
  protected:
   /// For sums of the others at a position.

@@ -141,15 +141,17 @@ Expr scatter(Expr x, Expr indices, Expr updates, int64_t axis, bool add);
 Expr dynamic_slice(Expr x, Expr start, int64_t axis, int64_t count);
 Expr dynamic_update(Expr x, Expr start, Expr updates, int64_t axis);
 
-/// `x`, behind a `weft.barrier`: it is in memory, in this shape.
-Expr stored(Expr x);
+/// `x` in memory, in this shape.
+inline Expr materialize(Expr x) { return apply<MaterializeOp>(x); }
 
 Expr reduce(Reduction kind, Expr x, Extents axes);
 /// A reduction, broadcast back to the shape of `x`.
 inline Expr spread(Reduction kind, Expr x, Extents axes) {
   return broadcast(reduce(kind, x, axes), x.shape());
 }
-Expr matmul(Expr a, Expr b);
+/// The factors may be narrower than the sums.
+Expr matmul(Expr a, Expr b, DType sums);
+inline Expr matmul(Expr a, Expr b) { return matmul(a, b, a.dtype()); }
 Expr recurrence(Expr factors, Expr terms, int64_t axis);
 Expr cumulative_product(Expr x, int64_t axis);
 

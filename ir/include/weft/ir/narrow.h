@@ -1,6 +1,6 @@
 #pragma once
 
-// Values of f32 whose elements are all f16 or all bf16, which tensor cores therefore multiply without loss.
+// Products whose factors are narrower than their sums.
 
 #include "weft/ir/builder.h"
 
@@ -12,12 +12,22 @@ inline constexpr llvm::StringLiteral quick_marker = "weft.quick";
 
 inline bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
 
-/// Whether a value only moves elements of the type `half` about, with constants of that type between them.
-bool is_widened(mlir::Value value, DType half);
+/// Whether a product with such sums may have a factor of this other type.
+bool is_narrow_factor(DType factor, DType sums);
 
-/// The type that holds every element of both factors exactly, if one is widened from it. The other may come
-/// from bytes too, as the codes of a quantised weight do.
-std::optional<DType> half_type_of(mlir::Value lhs, mlir::Value rhs);
+/// The narrow type that all of a value's elements are cast from, if only movement and constants of that type
+/// lie between.
+std::optional<DType> narrow_type_of(mlir::Value value);
+/// The same elements in that type, or else `x`.
+Expr unwidened(Expr x);
+
+/// The one of f16 and bf16 that holds both factors of a matmul or a convolution, if one factor has it. The
+/// other may be bytes, as the codes of a quantised weight are.
+std::optional<DType> half_type_of(mlir::Operation* product);
+
+/// Gives a matmul, a convolution or attention factors of its result's type, without changing what it
+/// computes.
+void widen_factors(mlir::Operation* product);
 
 /// `x` cast to `dtype` before any movement, so that one narrow copy serves a value, its transpose and its
 /// windows. What was widened from that type needs no cast.

@@ -1,5 +1,6 @@
-// The weft dialect. Every value is a tensor with a static shape. Operands of one op have equal element types
-// and, for elementwise ops, equal shapes: promotion and broadcasting are ops of their own.
+// The ops of the weft dialect that a stored graph may have. Every value is a tensor with a static shape. Operands of one op have equal element types
+// and, for elementwise ops, equal shapes: promotion and broadcasting are ops of their own. Only the factors of a
+// product may be narrower than its result, whose type is that of its sums. Each is then converted as by a cast.
 
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
@@ -41,6 +42,8 @@ def Contracts : Weft_Trait<"Contracts">;
 def Convolves : Weft_Trait<"Convolves">;
 def Attends : Weft_Trait<"Attends">;
 def Collective : Weft_Trait<"Collective">;
+def Forwards : Weft_Trait<"Forwards">;
+def Internal : Weft_Trait<"Internal">;
 def SameOperandsAndResultType : NativeOpTrait<"SameOperandsAndResultType">;
 
 class Weft_Enum<string name, list<string> names>
@@ -49,7 +52,7 @@ class Weft_Enum<string name, list<string> names>
 }
 def Comparison : Weft_Enum<"Comparison", ["eq", "ne", "lt", "le"]>;
 def Reduction : Weft_Enum<"Reduction", ["sum", "prod", "max", "min"]>;
-def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "attention", "attention_gradient", "update", "recurrence", "sort", "trees"]>;
+
 
 def Axis : TypedSignlessIntegerAttrBase<I64, "int64_t", "an axis"> {
   let convertFromStorage = "$_self.getInt()";
@@ -333,29 +336,10 @@ def Weft_DequantizeOp : Weft_ValueOp<"dequantize", [Composite], Floats> {
   let arguments = (ins Numbers:$codes, Floats:$scales);
 }
 
-def Weft_WinogradOp : Weft_ValueOp<"winograd", [Composite, Contracts], Floats> {
-  let summary = "A 3x3 convolution of f32 with the channels last, in tiles of `side` x `side` results";
-  let description = [{
-    `image` is [batch, rows, columns, inputs], with two more rows and columns than whole tiles take. `filter` is
-    [points, inputs, outputs], transformed as winograd.h says. The result is [batch, height, width, outputs].
-    `taps` is the filter before that transform, [9, inputs, outputs]. A kernel needs it for the tiles that it
-    computes directly; the definition does not.
-  }];
-  let arguments = (ins Floats:$image, Floats:$filter, Optional<Floats>:$taps, Axis:$side);
-}
-
-def Weft_WinogradGradientOp : Weft_ValueOp<"winograd_gradient", [Composite, Contracts], Floats> {
-  let summary = "The gradient of the 3x3 filter of a `weft.winograd`, as a sum for each of some parts of the tiles";
-  let description = [{
-    `features` is [batch, height, width, outputs]. The result is [parts, outputs, 9, inputs]. Each part in
-    turn takes tiles / parts, rounded up.
-  }];
-  let arguments = (ins Floats:$image, Floats:$features, Axis:$side);
-}
-
 class Weft_Attention<string mnemonic, dag more> : Weft_ValueOp<mnemonic, [Composite, Attends]> {
   let arguments = !con((ins Floats:$query, Floats:$key, Floats:$value, Indices:$limits, Bools:$mask, Floats:$bias,
-                            Floats:$keep), more, (ins UnitAttr:$zero_masked_rows));
+                            Floats:$keep), more,
+                       (ins UnitAttr:$zero_masked_rows, OptionalAttr<DenseF64ArrayAttr>:$scales));
 }
 
 def Weft_AttentionOp : Weft_Attention<"attention", (ins)> {
@@ -366,14 +350,18 @@ def Weft_AttentionOp : Weft_Attention<"attention", (ins)> {
     [batch..., queries, 1]. A query that sees no
     score above minus infinity gives NaN, or with `zero_masked_rows` zeros. The other results are each row's
     log-sum-exp, in two terms so that a large bias does not swallow the smaller one.
+    `scales` has a factor for the query, the key, the value and, in the gradient, the cotangent.
   }];
   let results = (outs Floats:$output, Floats:$maximum, Floats:$log_total);
 }
 
 def Weft_AttentionGradientOp : Weft_Attention<"attention_gradient",
-    (ins Floats:$cotangent, Floats:$agreement, Floats:$maximum, Floats:$log_total)> {
+    (ins Floats:$cotangent, Floats:$agreement, Floats:$maximum, Floats:$log_total, UnitAttr:$by_keys)> {
   let summary = "The cotangents of attention's operands, from that of its output";
-  let description = [{ `agreement` is each row's dot product of the output and its cotangent. }];
+  let description = [{
+    `agreement` is each row's dot product of the output and its cotangent. On a GPU one such op gives the cotangents
+    of the query and the bias, and another, with `by_keys`, those of the key and the value.
+  }];
   let results = (outs Floats:$of_query, Floats:$of_key, Floats:$of_value, Floats:$of_bias);
 }
 
@@ -461,12 +449,6 @@ def Weft_CondOp : Weft_RegionOp<"cond"> {
   let regions = (region SizedRegion<1>:$if_true, SizedRegion<1>:$if_false);
 }
 
-def Weft_LibraryOp : Weft_RegionOp<"library"> {
-  let summary = "What the body yields; a device's library, if it is there, computes that from the inputs instead";
-  let description = [{ `call` says what to ask of the library. The body has no arguments. }];
-  let arguments = (ins Variadic<Any>:$inputs, DictionaryAttr:$call);
-}
-
 //===- Gradients: autodiff removes all but the barrier ---------------------------------------------------===//
 
 def Weft_GradOp : Weft_Op<"grad", [Pure]> {
@@ -496,21 +478,12 @@ def Weft_CheckpointOp : Weft_RegionOp<"checkpoint"> {
   let assemblyFormat = "attr-dict-with-keyword `:` `(` (`)`) : (`` type($results)^ `)`)? regions";
 }
 
-def Weft_BarrierOp : Weft_Op<"barrier", [Pure]> {
-  let summary = "Passes its operands on once all are there; no rewrite sees through it";
+def Weft_BarrierOp : Weft_Op<"barrier", [Pure, Forwards]> {
+  let summary = "Passes its operands on once all are there, so that a checkpoint's second run is neither merged nor early";
   let arguments = (ins Variadic<Any>:$inputs);
   let results = (outs Variadic<Any>:$results);
   let assemblyFormat = "$inputs attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
 
-//===- Fusion --------------------------------------------------------------------------------------------===//
-
-def Weft_KernelOp : Weft_RegionOp<"kernel", [IsolatedFromAbove]> {
-  let summary = "Ops that run as one kernel: only its operands and results are in memory";
-  let description = [{ `notes` says why it was not fused with the kernels that it reads from. }];
-  let arguments = (ins KernelKind:$kind, Variadic<Any>:$inputs, OptionalAttr<StrArrayAttr>:$notes);
-  let assemblyFormat = [{
-    $kind `(` $inputs `)` attr-dict-with-keyword `:` functional-type(operands, results) $body
-  }];
-}
+include "internal_ops.td"

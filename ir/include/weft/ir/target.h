@@ -1,11 +1,45 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "weft/dtype.h"
 
 namespace weft::ir {
+
+/// A tensor-core instruction, with which a warp adds [rows, depth] times [depth, columns] to its sums.
+struct MmaShape {
+  DType factors, sums;
+  int rows, columns, depth;
+  int architecture;  ///< the first that has it, or two that make it up
+
+  /// How many registers of each thread hold the operands. One holds 32 bits, or an f64.
+  int left_registers() const { return registers(rows * depth, factors); }
+  int right_registers() const { return registers(depth * columns, factors); }
+  int sum_registers() const { return registers(rows * columns, sums); }
+  /// As in PTX, such as "mma.m16n8k16.bf16".
+  std::string name() const;
+
+  /// Null if there is none for such factors.
+  static const MmaShape* of(DType factors);
+  static const MmaShape* named(std::string_view name);
+
+ private:
+  static int registers(int elements, DType dtype) {
+    return elements * std::min<int>(size_of(dtype), 4) / 4 / 32;
+  }
+};
+
+/// What NVIDIA's GPUs have from one compute capability on.
+struct GpuArchitecture {
+  int number;
+  int shared_bytes;  ///< for a block that asks for it: the least of any GPU that gets this code
+};
+
+/// The newest first. The last is for any GPU.
+std::span<const GpuArchitecture> gpu_architectures();
 
 /// The processor that code is generated for. Passes and schedules read the numbers and LLVM reads the names,
 /// so any schedule can be run with the instructions of any level.
@@ -39,6 +73,10 @@ struct Target {
 
   /// How many threads keep a GPU busy.
   int64_t resident_threads() const { return int64_t{256} * multiprocessors; }
+  /// With no more queries than this, attention's time goes to reading the keys and the values.
+  int64_t decoding_queries() const { return is_gpu() ? 8 : 4; }
+  /// The instruction for such factors, if tensor cores may be used and the architecture has it.
+  const MmaShape* mma_for(DType factors) const;
   bool is_x86() const { return level.starts_with("x86"); }
   /// Whether it has AVX-512's dot products of bf16, and of small integers.
   bool has_bf16() const { return level == "x86-64-v4-bf16"; }
@@ -47,6 +85,10 @@ struct Target {
   std::string cpu() const { return has_vnni() ? "x86-64-v4" : is_x86() ? level : "generic"; }
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(dtype)); }
 };
+
+/// The columns of a packed weight's panel. Widened to 32 bits or more, it is a cache line wide at every x86
+/// level, so all entries and levels share one packed weight.
+constexpr int panel_width(DType dtype) { return dtype == f64 || dtype == i64 || dtype == u64 ? 8 : 16; }
 
 /// The bytes in a cache line.
 inline constexpr int cache_line = 64;

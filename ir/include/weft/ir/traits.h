@@ -50,4 +50,12 @@ struct Convolves : mlir::OpTrait::TraitBase<Op, Convolves> {};
 template <class Op>
 struct Attends : mlir::OpTrait::TraitBase<Op, Attends> {};
 
+/// Each result is the operand at its position, in the same memory.
+template <class Op>
+struct Forwards : mlir::OpTrait::TraitBase<Op, Forwards> {};
+
+/// Made only by passes. internal_ops.td has them all.
+template <class Op>
+struct Internal : mlir::OpTrait::TraitBase<Op, Internal> {};
+
 }  // namespace weft::ir::trait

@@ -29,8 +29,8 @@ void sum_after_scans(ir::Module& module);
 
 /// Leaves only convolutions, `weft.dequantize` and what kernels can be made of: other composites than
 /// attention become their definitions, scans become while loops, empty tensors become constants, and narrow
-/// floats are accumulated in f32.
-void legalize(ir::Module& module);
+/// floats are accumulated in f32. For cuBLASLt a tanh GELU stays whole until `call_blas`.
+void legalize(ir::Module& module, const ir::Target& target);
 
 /// Numbers the checks as they are written. `legalize` includes it, and a later pass that adds one repeats it.
 void number_checks(ir::Function function);
@@ -49,8 +49,7 @@ void remove_dead_code(ir::Module& module);
 /// `carry_layouts` the ops between them work in that layout too. With `use_winograd`, 3x3 ones take fewer
 /// products where that is faster on a CPU. Returns whether there were any.
 ///
-/// One that is for cuDNN becomes the body of a `weft.library`. Its `call` has the members of
-/// `ir::Convolution`, and the name of the op as `op`; its tensors have the channels last.
+/// One that is for cuDNN becomes the body of a `weft.library`.
 bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry_layouts, bool use_winograd);
 
 /// Cuts attention with few heads into parts that threads can share.
@@ -61,11 +60,10 @@ void split_attention(ir::Module& module, const ir::Target& target);
 /// matrix's rows. A GPU's weights stay as they are.
 void lay_out_matmuls(ir::Module& module, const ir::Target& target, bool pack_weights);
 
-/// Gives each matmul of floats that is for BLAS a kernel to itself, and operands that are strides over
-/// memory. For cuBLASLt, bf16 is read where it lies too, and the kernel keeps its `ir::Epilogue`. A matmul is
-/// not for BLAS if a generated kernel would save a second one, or if it reads a weight that is decoded from
-/// narrower storage, of which a library would need a copy at full size.
-void isolate_matmuls(ir::Module& module, const ir::Target& target);
+/// Makes each matmul of floats that is for BLAS a `weft.library`, with `fuse` together with the epilogue that
+/// cuBLASLt has. A matmul is not for BLAS if a generated kernel would save a second one, or if it reads a
+/// weight that is decoded from narrower storage, of which a library would need a copy at full size.
+void call_blas(ir::Module& module, const ir::Target& target, bool fuse, bool prepare_weights);
 
 /// Moves what depends only on constants and unassigned variables into prepare programs.
 void hoist_invariants(ir::Module& module, const ir::Target& target);
@@ -77,7 +75,7 @@ void split_reductions(ir::Module& module, const ir::Target& target);
 /// Joins the parts of a long concat in steps, so that no kernel has to choose among many.
 void split_concats(ir::Module& module);
 
-/// Cuts up the ops that are several kernels on a GPU. Nothing may merge equal ops afterwards.
+/// Cuts up the ops that are several kernels on a GPU.
 void split_for_gpu(ir::Module& module, const ir::Target& target);
 
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.

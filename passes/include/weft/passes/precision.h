@@ -19,16 +19,20 @@ void round_activations(ir::Module& module, DType dtype);
 /// assign behind a `weft.dequantize`. A run fails if one overflows f16, as it may once it has been set anew.
 Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding);
 
-/// Rounds the f32 operands of matmuls to `dtype`, and on a GPU those of attention over many queries and of
-/// convolutions.
+/// Rounds the f32 factors of matmuls and convolutions to `dtype`, and on a GPU those of attention over many
+/// queries.
 Rounded mix_precision(ir::Module& module, DType dtype, const ir::Target& target);
 
 /// Replaces each `weft.dequantize` by its definition. A matmul or a gather gets a copy of its own, which
 /// stays in its kernel. With `pack_weights` the codes of a matmul's weight are stored in panels.
 void lower_dequantize(ir::Module& module, bool pack_weights = true);
 
+/// For tensor cores: gives attention its factors as memory holds them, where all have one type that suits,
+/// and writes their constant factors into its `scales`.
+void narrow_attention(ir::Module& module, const ir::Target& target);
+
 /// Gives `ir::quick_marker` to the divisions and exponentials that follow a product of f16 or bf16, and whose
-/// results are only ever seen rounded to one of those types. Nothing may merge equal ops afterwards.
+/// results are only ever seen rounded to one of those types.
 void allow_quick_math(ir::Module& module);
 
 }  // namespace weft::passes

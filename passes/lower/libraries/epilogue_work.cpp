@@ -1,4 +1,4 @@
-#include "lower/epilogue_work.h"
+#include "lower/libraries/epilogue_work.h"
 
 #include "weft/ir/traversal.h"
 
@@ -16,7 +16,8 @@ bool is_stored(mlir::Value value) {
   for (size_t next = 0; next < std::min(users.size(), most_ops); ++next) {
     mlir::Operation* user = users[next];
     // An optimiser's update waits for every check, and so would hold the product back.
-    if (llvm::isa<WindowOp>(user) || (!is_inlinable(user) && !llvm::isa<ReduceOp, AssignOp>(user)))
+    if (llvm::isa<WindowOp>(user) ||
+        (!is_inlinable(user) && !llvm::isa<ReduceOp, AssignOp, GeluTanhOp>(user)))
       return true;
     if (has<trait::Movement>(user)) users.insert_range(user->getUsers());
   }
@@ -37,7 +38,7 @@ bool has_epilogue_work(mlir::Operation* product, mlir::Value result) {
       if (op == nullptr || op->getBlock() != product->getBlock() || op->isBeforeInBlock(product) ||
           llvm::isa<ReadOp>(op))
         return false;
-      is_there &= is_inlinable(op) && ++count < most_ops;
+      is_there &= (is_inlinable(op) || llvm::isa<GeluTanhOp>(op)) && ++count < most_ops;
       return is_there && !reached.contains(value);
     });
     return is_there;
@@ -46,7 +47,7 @@ bool has_epilogue_work(mlir::Operation* product, mlir::Value result) {
     const auto [value, has_work] = *(reached.begin() + next);
     if (has_work && is_stored(value)) return true;
     for (mlir::Operation* user : value.getUsers())
-      if ((has<trait::Pointwise>(user) || llvm::isa<ReshapeOp>(user)) &&
+      if ((has<trait::Pointwise>(user) || llvm::isa<ReshapeOp, GeluTanhOp>(user)) &&
           user->getBlock() == product->getBlock() &&
           llvm::all_of(user->getOperands(),
                        [&](mlir::Value operand) { return reached.contains(operand) || is_at_hand(operand); }))

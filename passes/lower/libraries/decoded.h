@@ -5,7 +5,7 @@
 namespace weft::passes {
 
 /// Whether each element is computed from weights alone, of which one is stored as codes or in a
-/// narrower type.
-bool is_decoded_weight(mlir::Value value, const Invariants& invariants);
+/// type narrower than `dtype`. A library would need a copy of it at full size.
+bool is_decoded_weight(mlir::Value value, DType dtype, const Invariants& invariants);
 
 }  // namespace weft::passes

@@ -1,0 +1,109 @@
+#pragma once
+
+// A kernel's schedule is a struct of choices, which `configure` makes and writes into the op's attribute. The
+// emitter gets the struct back from there, and chooses nothing.
+
+#include <fmt/core.h>
+
+#include "emit/kernel_view.h"
+
+namespace weft::codegen {
+
+/// Reads or writes a schedule's attribute. A schedule's `members` passes it each choice, with its name.
+class ScheduleFields {
+ public:
+  /// For writing.
+  explicit ScheduleFields(mlir::MLIRContext* context) : context_(context) {}
+  /// For reading. A field that is missing or of another type is an error at the kernel's location.
+  explicit ScheduleFields(ir::KernelOp kernel);
+
+  void operator()(llvm::StringRef name, int64_t& value);
+  void operator()(llvm::StringRef name, int& value);
+  void operator()(llvm::StringRef name, bool& value);
+  void operator()(llvm::StringRef name, Shape& values);
+  void operator()(llvm::StringRef name, std::string& text);
+  /// `names` are those of the enumerators.
+  template <class Enum>
+  void operator()(llvm::StringRef name, Enum& value, llvm::ArrayRef<llvm::StringRef> names) {
+    value = static_cast<Enum>(choice(name, static_cast<size_t>(value), names));
+  }
+
+  mlir::DictionaryAttr attribute() const { return fields_.getDictionary(context_); }
+
+ private:
+  template <class Attribute>
+  Attribute exchange(llvm::StringRef name, Attribute written);
+  size_t choice(llvm::StringRef name, size_t number, llvm::ArrayRef<llvm::StringRef> names);
+
+  mlir::MLIRContext* context_;
+  ir::KernelOp read_from_;
+  mlir::NamedAttrList fields_;
+};
+
+/// One way to write a kind of kernel. `Launch` is what the back end must know of the code.
+template <class Launch>
+struct Algorithm {
+  /// `choose(view, target)` gives a `Schedule`, or none where the algorithm does not apply, and
+  /// `emit(view, kernel, schedule)` writes its code. A schedule may take its sizes from the view.
+  template <class Schedule, auto choose, auto emit>
+  static constexpr Algorithm of(std::string_view name) {
+    return {name,
+            [](const KernelView& view, const Target& target, ScheduleFields& fields) {
+              std::optional<Schedule> schedule = choose(view, target);
+              if (schedule) schedule->members(fields);
+              return schedule.has_value();
+            },
+            [](const KernelView& view, KernelBuilder& kernel, ScheduleFields& fields) -> Launch {
+              Schedule schedule = blank<Schedule>(view);
+              schedule.members(fields);
+              return emit(view, kernel, schedule);
+            }};
+  }
+
+  std::string_view name;
+  bool (*configure)(const KernelView&, const Target&, ScheduleFields&);
+  Launch (*write)(const KernelView&, KernelBuilder&, ScheduleFields&);
+
+ private:
+  template <class Schedule>
+  static Schedule blank(const KernelView& view) {
+    if constexpr (std::is_aggregate_v<Schedule>)
+      return {};
+    else
+      return Schedule(view);
+  }
+};
+
+/// Gives a kernel the schedule of the first algorithm that applies.
+template <class Launch>
+void configure_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view, const Target& target) {
+  ir::KernelOp op = view.op;
+  for (const Algorithm<Launch>* algorithm : algorithms) {
+    ScheduleFields fields(op.getContext());
+    std::string name(algorithm->name);
+    fields("algorithm", name);
+    if (algorithm->configure(view, target, fields)) return op.setScheduleAttr(fields.attribute());
+  }
+  ir::internal_error("no algorithm applies to a kernel");
+}
+
+/// Writes a kernel's code by its schedule.
+template <class Launch>
+Launch emit_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view, KernelBuilder& kernel) {
+  ScheduleFields fields(view.op);
+  std::string name;
+  fields("algorithm", name);
+  for (const Algorithm<Launch>* algorithm : algorithms)
+    if (algorithm->name == name) return algorithm->write(view, kernel, fields);
+  ir::fail_at(view.op->getLoc(), "the target has no algorithm '{}' for this kind of kernel", name);
+}
+
+/// The attribute of a kernel's function that says its schedule in words, for reports.
+inline constexpr llvm::StringLiteral schedule_marker = "weft.schedule";
+
+template <class... Args>
+void note_schedule(KernelBuilder& kernel, fmt::format_string<Args...> format, Args&&... args) {
+  kernel.function()->setAttr(schedule_marker, kernel.builder().getStringAttr(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,26 @@
+#include "weft/ir/stored.h"
+
+#include "weft/ir/decompose.h"
+#include "weft/ir/narrow.h"
+#include "weft/ir/quantize.h"
+
+namespace weft::ir {
+
+void remove_decisions(mlir::Operation* root) {
+  decompose(root, has<trait::Internal>);
+  root->walk([](mlir::Operation* op) {
+    op->removeAttr(decoding_marker);
+    op->removeAttr(quick_marker);
+    if (auto loop = llvm::dyn_cast<WhileOp>(op); loop && loop.getTrips() != 0) loop.setTrips(0);
+    if (auto scatter = llvm::dyn_cast<ScatterOp>(op)) scatter.setGrouped(false);
+    if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op)) gradient.setByKeys(false);
+    if (llvm::isa<MatmulOp>(op) || has<trait::Convolves>(op) || has<trait::Attends>(op)) widen_factors(op);
+    if (!has<trait::Internal>(op)) return;
+    if (has<trait::Forwards>(op)) return replace(op, op->getOperand(0));
+    mlir::Region& body = op->getRegion(0);
+    mlir::IRMapping mapping;
+    replace(op, Builder(op).copy_body(body, op->getOperands().take_front(body.getNumArguments()), mapping));
+  });
+}
+
+}  // namespace weft::ir
