@@ -25,10 +25,8 @@ constexpr int64_t max_straight_runs = 9;
 
 class Contraction {
  public:
-  Contraction(const KernelView& view, KernelBuilder& kernel, const Tiling& tiling) : view_(view),
-        kernel_(kernel),
-        op_(llvm::cast<MatmulOp>(view.dominant.front())),
-        t_(tiling) {
+  Contraction(const KernelView& view, KernelBuilder& kernel, const Tiling& tiling)
+      : view_(view), kernel_(kernel), op_(llvm::cast<MatmulOp>(view.dominant.front())), t_(tiling) {
     const DType dtype = dtype_of(op_);
     // An extra cache line keeps panels and rows from falling into the same cache sets.
     const int64_t line = cache_line / size_of(dtype);
@@ -87,8 +85,8 @@ class Contraction {
 
   Number word(mlir::Value operand, const Coordinates& positions, int lanes) {
     Elements elements(kernel_, lanes);
-    return t_.dot.word(
-        llvm::map_to_vector<4>(positions, [&](const Index& at) { return convert(elements.get(operand, at), dtype_of(op_)); }));
+    return t_.dot.word(llvm::map_to_vector<4>(
+        positions, [&](const Index& at) { return convert(elements.get(operand, at), dtype_of(op_)); }));
   }
   Number left_element(const Index& row, const Index& k, int lanes) {
     return word(op_.getLhs(), t_.left_factors(at_.batch, row, k), lanes);
@@ -295,7 +293,9 @@ class Contraction {
   const LookAhead ahead_{view_, kernel_, t_, at_};
 };
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Tiling& schedule) { return Contraction(view, kernel, schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Tiling& schedule) {
+  return Contraction(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

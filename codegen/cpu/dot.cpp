@@ -28,7 +28,9 @@ Dot::Dot(MatmulOp op, const Target& target)
   if (dtype_of(op) == f32 && (target.has_bf16() || is_emulated_) && fits_bf16(left) && fits_bf16(right))
     instruction_ = Instruction::vdpbf16ps;
   if (dtype_of(op) == i32 && fits_i16(left) && fits_i16(right))
-    instruction_ = !has_vnni ? Instruction::vpmaddwd : left == u8 && right == i8 && depth % 4 == 0 ? Instruction::vpdpbusd : Instruction::vpdpwssd;
+    instruction_ = !has_vnni                                     ? Instruction::vpmaddwd
+                   : left == u8 && right == i8 && depth % 4 == 0 ? Instruction::vpdpbusd
+                                                                 : Instruction::vpdpwssd;
 }
 
 void Dot::members(ScheduleFields& field) {
@@ -44,7 +46,8 @@ Number Dot::word(const Numbers& factors) const {
   Number word;
   for (auto [i, factor] : llvm::enumerate(factors)) {
     const Number all = bitcast(factor, u32);
-    const Number part = (instruction_ == Instruction::vdpbf16ps ? all >> 16 : all & ((1U << bits) - 1)) << (i * bits);
+    const Number part = (instruction_ == Instruction::vdpbf16ps ? all >> 16 : all & ((1U << bits) - 1))
+                        << (i * bits);
     word = word ? word | part : part;
   }
   return bitcast(word, factors[0].dtype());
@@ -78,8 +81,10 @@ Number Dot::add(Number left, Number right, Number sums) const {
                          .getResult(0));
   };
   const int width = 32 * sums.lanes();
-  if (instruction_ == Instruction::vdpbf16ps) return call(fmt::format("avx512bf16.dpbf16ps.{}", width), {sums.value(), x, y});
-  if (instruction_ != Instruction::vpmaddwd) return call(fmt::format("avx512.{}.{}", name(), width), {sums.value(), x, y});
+  if (instruction_ == Instruction::vdpbf16ps)
+    return call(fmt::format("avx512bf16.dpbf16ps.{}", width), {sums.value(), x, y});
+  if (instruction_ != Instruction::vpmaddwd)
+    return call(fmt::format("avx512.{}.{}", name(), width), {sums.value(), x, y});
   return sums + call(width == 512 ? "avx512.pmaddw.d.512" : "avx2.pmadd.wd", {x, y});
 }
 

@@ -15,7 +15,9 @@ class Dot {
 
   void members(ScheduleFields& field);
 
- int group() const { return instruction_ == Instruction::fma ? 1 : instruction_ == Instruction::vpdpbusd ? 4 : 2; }
+  int group() const {
+    return instruction_ == Instruction::fma ? 1 : instruction_ == Instruction::vpdpbusd ? 4 : 2;
+  }
   /// For a report.
   std::string_view name() const;
 

@@ -30,7 +30,9 @@ std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
 
 }  // namespace
 
-void configure(const KernelView& view, const Target& target) { configure_with(algorithms_for(view), view, target); }
+void configure(const KernelView& view, const Target& target) {
+  configure_with(algorithms_for(view), view, target);
+}
 
 Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     : functions(mlir::ModuleOp::create(kernels.getLoc())) {

@@ -12,7 +12,9 @@ namespace {
 constexpr size_t min_bytes = 256 << 10;
 
 /// In the type that it is computed in.
-bool is_large(mlir::Value value) { return size_of(value) * size_of(compute_type(dtype_of(value))) > min_bytes; }
+bool is_large(mlir::Value value) {
+  return size_of(value) * size_of(compute_type(dtype_of(value))) > min_bytes;
+}
 
 }  // namespace
 

@@ -29,45 +29,45 @@ constexpr int64_t min_fetched_elements = 256 << 10, max_fetched_columns = 16 << 
 /// One loop over the columns of a row.
 struct Pass {
   std::vector<ReduceOp> reductions;
- std::vector<mlir::Value> targets;  ///< what it computes for each column
- std::vector<mlir::Value> kept;    ///< values that it leaves in scratch for later passes
-  std::vector<mlir::Value> reused;  ///< values that it finds there
-  double cost = 0;                  ///< of one vector's arithmetic
+  std::vector<mlir::Value> targets;  ///< what it computes for each column
+  std::vector<mlir::Value> kept;     ///< values that it leaves in scratch for later passes
+  std::vector<mlir::Value> reused;   ///< values that it finds there
+  double cost = 0;                   ///< of one vector's arithmetic
 };
 
 /// Light work waits for the latency of its accumulator, and heavy work would run out of registers.
 int unroll_factor(double cost) { return cost <= 4 ? 4 : cost <= 30 ? 2 : 1; }
 
 std::vector<Pass> plan_passes(const KernelView& view) {
- std::vector<Pass> passes;
-    for (const std::vector<ReduceOp>& reductions : view.passes()) {
+  std::vector<Pass> passes;
+  for (const std::vector<ReduceOp>& reductions : view.passes()) {
     Pass& pass = passes.emplace_back(Pass{reductions});
     for (ReduceOp reduce : reductions) pass.targets.push_back(reduce.getInput());
   }
   // Results are stored in the last pass, when nothing will read the inputs that they may overwrite.
   if (!passes.empty())
-    llvm::copy_if(view.outputs, std::back_inserter(passes.back().targets), [&](mlir::Value value) { return !view.is_per_row(value); });
+    llvm::copy_if(view.outputs, std::back_inserter(passes.back().targets),
+                  [&](mlir::Value value) { return !view.is_per_row(value); });
 
-
-    llvm::DenseMap<mlir::Value, Pass*> computed_in;
-    const Index whole = view.domain.position(view.domain.size());
-    const auto is_in_hand = [&](const Access& access) {
-      return !view.is_per_row(access.value) && access.position == whole;
-    };
-    for (Pass& pass : passes) {
-      AccessWalker walker([&](mlir::Value value) { return computed_in.contains(value); });
-      for (mlir::Value target : pass.targets) walker.walk({target, whole});
-      pass.cost = arithmetic_cost(walker);
-      for (const Access& access : walker.leaves()) {
-        Pass* earlier = computed_in.lookup(access.value);
-        if (earlier == nullptr || !is_in_hand(access)) continue;
-        pass.reused.push_back(access.value);
-        if (!llvm::is_contained(earlier->kept, access.value)) earlier->kept.push_back(access.value);
-      }
-      for (const Access& access : walker.computed())
-        if (is_in_hand(access) && has<trait::Pointwise>(access.value.getDefiningOp()))
-          computed_in[access.value] = &pass;
+  llvm::DenseMap<mlir::Value, Pass*> computed_in;
+  const Index whole = view.domain.position(view.domain.size());
+  const auto is_in_hand = [&](const Access& access) {
+    return !view.is_per_row(access.value) && access.position == whole;
+  };
+  for (Pass& pass : passes) {
+    AccessWalker walker([&](mlir::Value value) { return computed_in.contains(value); });
+    for (mlir::Value target : pass.targets) walker.walk({target, whole});
+    pass.cost = arithmetic_cost(walker);
+    for (const Access& access : walker.leaves()) {
+      Pass* earlier = computed_in.lookup(access.value);
+      if (earlier == nullptr || !is_in_hand(access)) continue;
+      pass.reused.push_back(access.value);
+      if (!llvm::is_contained(earlier->kept, access.value)) earlier->kept.push_back(access.value);
     }
+    for (const Access& access : walker.computed())
+      if (is_in_hand(access) && has<trait::Pointwise>(access.value.getDefiningOp()))
+        computed_in[access.value] = &pass;
+  }
   return passes;
 }
 
@@ -88,10 +88,11 @@ struct Schedule {
   int row_lanes, column_lanes;  ///< at most one of them is more than 1
   Shape pass_lanes;             ///< the `column_lanes` of each pass, unrolled
   Shape straight_passes;        ///< those without a loop, for whole vectors of rows
-  /// The first pass reads memory and the last writes it. In between it would stand idle, so the second pass may
-  /// fetch for both.
+  /// The first pass reads memory and the last writes it. In between it would stand idle, so the second pass
+  /// may fetch for both.
   bool prefetches;
-  /// Values are kept between passes only while they fit in cache; beyond that, computing them again is faster.
+  /// Values are kept between passes only while they fit in cache; beyond that, computing them again is
+  /// faster.
   int64_t kept_bytes;
 };
 
@@ -111,12 +112,16 @@ Schedule choose(const KernelView& view, const Target& target) {
   };
   const Index any_row = Index::variable(0, domain.rows()), any_column = Index::variable(2, domain.columns());
 
-  Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) { return probe(walker, row, any_column); });
+  Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
+    return probe(walker, row, any_column);
+  });
   Sweep columns(domain.columns());
   double cycles = rows.cost() * domain.columns();
   bool is_along = false;
   if (domain.columns() > 1) {
-    const Sweep along = Sweep::vectorised(domain.columns(), view, target, [&](AccessWalker& walker, const Index& column) { return probe(walker, any_row, column); });
+    const Sweep along = Sweep::vectorised(
+        domain.columns(), view, target,
+        [&](AccessWalker& walker, const Index& column) { return probe(walker, any_row, column); });
     const double own = (along.cost() + lane_reduction_cost * view.dominant.size()) * domain.rows();
     is_along = own < cycles;
     if (is_along) std::tie(cycles, rows, columns) = std::tuple(own, Sweep(domain.rows()), along);
@@ -129,14 +134,20 @@ Schedule choose(const KernelView& view, const Target& target) {
     rows = rows.unrolled(passes.empty() ? std::min(factor, 2) : factor);
   }
 
-  Schedule schedule{.tasks = task_count(cycles, rows.steps()), .row_run = rows.run(), .column_run = columns.run(),
-                    .row_lanes = rows.lanes(), .column_lanes = columns.lanes(),
-                    .prefetches = passes.size() > 1 && columns.lanes() > 1 && domain.size() >= min_fetched_elements && domain.columns() <= max_fetched_columns,
+  Schedule schedule{.tasks = task_count(cycles, rows.steps()),
+                    .row_run = rows.run(),
+                    .column_run = columns.run(),
+                    .row_lanes = rows.lanes(),
+                    .column_lanes = columns.lanes(),
+                    .prefetches = passes.size() > 1 && columns.lanes() > 1 &&
+                                  domain.size() >= min_fetched_elements &&
+                                  domain.columns() <= max_fetched_columns,
                     .kept_bytes = target.level2_bytes / 2};
   for (auto [number, pass] : llvm::enumerate(passes)) {
     const Sweep unrolled = columns.unrolled(unroll_factor(pass.cost + pass.reductions.size()));
     schedule.pass_lanes.push_back(unrolled.lanes());
-    if (rows.lanes() > 1 && unrolled.steps() * (pass.cost + 1) <= max_straight_cost) schedule.straight_passes.push_back(number);
+    if (rows.lanes() > 1 && unrolled.steps() * (pass.cost + 1) <= max_straight_cost)
+      schedule.straight_passes.push_back(number);
   }
   return schedule;
 }
@@ -144,7 +155,11 @@ Schedule choose(const KernelView& view, const Target& target) {
 class Rows {
  public:
   Rows(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
-      : view_(view), kernel_(kernel), schedule_(schedule), rows_(view.domain.rows(), schedule.row_run, schedule.row_lanes), passes_(plan_passes(view)) {
+      : view_(view),
+        kernel_(kernel),
+        schedule_(schedule),
+        rows_(view.domain.rows(), schedule.row_run, schedule.row_lanes),
+        passes_(plan_passes(view)) {
     allocate_scratch(schedule.kept_bytes);
   }
 
@@ -201,8 +216,9 @@ class Rows {
 
   void emit_pass(const Pass& pass, const Index& row, int row_lanes) {
     const int64_t number = &pass - passes_.data();
- Sweep columns(view_.domain.columns(), schedule_.column_run, static_cast<int>(schedule_.pass_lanes.at(number)));
- if (row_lanes > 1 && llvm::is_contained(schedule_.straight_passes, number)) columns = columns.straight();
+    Sweep columns(view_.domain.columns(), schedule_.column_run,
+                  static_cast<int>(schedule_.pass_lanes.at(number)));
+    if (row_lanes > 1 && llvm::is_contained(schedule_.straight_passes, number)) columns = columns.straight();
     const int width = row_lanes * columns.lanes();
     Numbers totals;
     for (ReduceOp reduce : pass.reductions)
@@ -253,13 +269,15 @@ class Rows {
   const KernelView& view_;
   KernelBuilder& kernel_;
   const Schedule& schedule_;
- const Sweep rows_;
- const std::vector<Pass> passes_;
+  const Sweep rows_;
+  const std::vector<Pass> passes_;
   llvm::DenseMap<mlir::Value, Buffer> scratch_;
   llvm::MapVector<mlir::Value, Number> totals_;  // of the row in hand
 };
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Rows(view, kernel, schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Rows(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

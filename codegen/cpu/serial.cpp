@@ -11,7 +11,9 @@ using namespace ir;
 namespace {
 
 struct Schedule {
-  static Schedule of(const Sweep& rows, const Domain& domain) { return {task_count(rows.cost() * domain.columns(), rows.steps()), rows.run(), rows.lanes()}; }
+  static Schedule of(const Sweep& rows, const Domain& domain) {
+    return {task_count(rows.cost() * domain.columns(), rows.steps()), rows.run(), rows.lanes()};
+  }
 
   void members(ScheduleFields& field) {
     field("tasks", tasks);
@@ -26,12 +28,13 @@ struct Schedule {
 Schedule choose_update(const KernelView& view, const Target& target) {
   mlir::Operation* op = view.dominant.front();
   const Domain domain = domain_of_update(op);
-  const Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
-    const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
-    walker.walk({op->getOperand(2), position});
-    const auto read = [&](const Access& at, int64_t extent) { return walker.read_index(at, extent); };
-    return llvm::SmallVector<Index>{destination_of(op, position, read)};
-  });
+  const Sweep rows =
+      Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
+        const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
+        walker.walk({op->getOperand(2), position});
+        const auto read = [&](const Access& at, int64_t extent) { return walker.read_index(at, extent); };
+        return llvm::SmallVector<Index>{destination_of(op, position, read)};
+      });
   return Schedule::of(rows.unrolled(2), domain);
 }
 
@@ -63,12 +66,13 @@ int64_t emit_update(const KernelView& view, KernelBuilder& kernel, const Schedul
 Schedule choose_recurrence(const KernelView& view, const Target& target) {
   auto op = llvm::cast<RecurrenceOp>(view.dominant.front());
   const Domain domain(shape_of(op), op.getAxis());
-  const Sweep rows = Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
-    const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
-    walker.walk({op.getFactors(), position});
-    walker.walk({op.getTerms(), position});
-    return llvm::SmallVector<Index>{position};
-  });
+  const Sweep rows =
+      Sweep::vectorised(domain.rows(), view, target, [&](AccessWalker& walker, const Index& row) {
+        const Index position = domain.position(domain.size(), row, Index::variable(2, domain.columns()));
+        walker.walk({op.getFactors(), position});
+        walker.walk({op.getTerms(), position});
+        return llvm::SmallVector<Index>{position};
+      });
   return Schedule::of(rows, domain);
 }
 
@@ -93,11 +97,10 @@ int64_t emit_recurrence(const KernelView& view, KernelBuilder& kernel, const Sch
   return schedule.tasks;
 }
 
-
-
 }  // namespace
 
 const Algorithm serial_update = Algorithm::of<Schedule, choose_update, emit_update>("serial_update");
-const Algorithm serial_recurrence = Algorithm::of<Schedule, choose_recurrence, emit_recurrence>("serial_recurrence");
+const Algorithm serial_recurrence =
+    Algorithm::of<Schedule, choose_recurrence, emit_recurrence>("serial_recurrence");
 
 }  // namespace weft::codegen::cpu

@@ -73,8 +73,6 @@ int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& sche
   return tasks;
 }
 
-
-
 }  // namespace
 
 const Algorithm merge_sort = Algorithm::of<Schedule, choose, emit>("merge_sort");

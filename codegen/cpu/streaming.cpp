@@ -65,7 +65,11 @@ struct Schedule {
 
 /// The shape of the weight.
 struct Matrix {
-  explicit Matrix(const KernelView& view) : op(llvm::cast<MatmulOp>(view.dominant.front())), value(op.getRhs()), depth(shape_of(value).end()[-2]), columns(shape_of(value).back()) {}
+  explicit Matrix(const KernelView& view)
+      : op(llvm::cast<MatmulOp>(view.dominant.front())),
+        value(op.getRhs()),
+        depth(shape_of(value).end()[-2]),
+        columns(shape_of(value).back()) {}
 
   Access at(const Index& k, const Index& column) const { return {value, k * columns + column}; }
   int64_t panels() const { return llvm::divideCeil(columns, panel_columns); }
@@ -80,29 +84,37 @@ struct Matrix {
 
 bool has_scales(const Matrix& w) {
   if (w.depth % scaled_chunk != 0) return false;
-  const auto [value, position] = behind_movement(w.at(Index::variable(0, w.depth / scaled_chunk) * scaled_chunk + Index::lane(scaled_chunk), Index::variable(1, w.columns)));
+  const auto [value, position] = behind_movement(
+      w.at(Index::variable(0, w.depth / scaled_chunk) * scaled_chunk + Index::lane(scaled_chunk),
+           Index::variable(1, w.columns)));
   auto product = value.getDefiningOp<MulOp>();
   return product && dtype_of(product) == f32 && !AccessWalker().walk({product.getRhs(), position});
 }
 
 std::optional<Schedule> choose(const KernelView& view, const Target& target) {
   const Matrix w(view);
-  if (size_of(w.op) != w.columns || w.columns <= panel_columns || dtype_of(w.op) != f32) return std::nullopt;
+  const mlir::Value sums = w.op->getResult(0);
+  if (size_of(sums) != w.columns || w.columns <= panel_columns || dtype_of(sums) != f32) return std::nullopt;
   // The whole of the first panel must lie before the second.
   const auto last = main_load(w.at(w.depth - 1, panel_columns - 1)), next = main_load(w.at(0, panel_columns));
   const Tiling t = Tiling::choose(view, target);
-  if (t.rhs != Feed::direct || !last || !next || next->position.constant() <= last->position.constant()) return std::nullopt;
+  if (t.rhs != Feed::direct || !last || !next || next->position.constant() <= last->position.constant())
+    return std::nullopt;
   const bool is_scaled = has_scales(w);
   const int streams = is_scaled ? 1 : std::min<int64_t>(plain_streams, w.columns / panel_columns);
-  return Schedule{task_count(2.0 * w.depth * w.panels(), w.turns(streams)), streams, sums_in_flight * t.lanes / panel_columns, is_scaled, t.lhs != Feed::direct || t.run < t.depth};
+  return Schedule{task_count(2.0 * w.depth * w.panels(), w.turns(streams)), streams,
+                  sums_in_flight * t.lanes / panel_columns, is_scaled,
+                  t.lhs != Feed::direct || t.run < t.depth};
 }
 
 class Streaming {
  public:
-  Streaming(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) : view_(view), kernel_(kernel), w_(view), op_(w_.op), schedule_(schedule) {}
+  Streaming(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
+      : view_(view), kernel_(kernel), w_(view), op_(w_.op), schedule_(schedule) {}
 
   int64_t emit() {
-    note_schedule(kernel_, "[1,{0}] x [{0},{1}]; the weight streams in panels of {2}", w_.depth, w_.columns, panel_columns);
+    note_schedule(kernel_, "[1,{0}] x [{0},{1}]; the weight streams in panels of {2}", w_.depth, w_.columns,
+                  panel_columns);
     if (schedule_.copies_row) copy_row();
 
     const int streams = schedule_.streams;
@@ -154,7 +166,8 @@ class Streaming {
     const int columns = sums[0].lanes();
     Elements elements(kernel_, columns);
     for (size_t turn = 0; const Index& k : steps) {
-      const Number x = row_.memref ? kernel_.load(row_, k, 1) : convert(Elements(kernel_, 1).get(op_.getLhs(), k), f32);
+      const Number x =
+          row_.memref ? kernel_.load(row_, k, 1) : convert(Elements(kernel_, 1).get(op_.getLhs(), k), f32);
       for (const Index& panel : panels) {
         Number& sum = sums[turn++ % sums.size()];
         sum = fma(x, factor(elements, w_.at(k, panel + Index::lane(columns)), 0), sum);
@@ -195,7 +208,8 @@ class Streaming {
   }
 
   void multiply(const Coordinates& panels, int columns) {
-    const int streams = std::ssize(panels), chunk = schedule_.has_scales ? scaled_chunk : plain_chunk / streams;
+    const int streams = std::ssize(panels),
+              chunk = schedule_.has_scales ? scaled_chunk : plain_chunk / streams;
     const int phases = std::max(schedule_.sums / (schedule_.has_scales ? 2 : streams), 1);
     Numbers sums(phases * streams, kernel_.constant(f32, 0).splat(columns));
     if (const int64_t chunks = w_.depth / chunk) {
@@ -215,12 +229,14 @@ class Streaming {
   const KernelView& view_;
   KernelBuilder& kernel_;
   const Matrix w_;
- MatmulOp op_;
- const Schedule& schedule_;
+  MatmulOp op_;
+  const Schedule& schedule_;
   Buffer row_{};  ///< a copy of the left operand, unless that is read where it lies
 };
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Streaming(view, kernel, schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Streaming(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

@@ -53,7 +53,7 @@ class Sweep {
   Sweep straight() const;
 
   int64_t run() const { return run_; }
-int lanes() const { return lanes_; }
+  int lanes() const { return lanes_; }
   int64_t steps() const { return extent_ / run_ * steps_per_run(); }
   /// The estimated cycles of the whole sweep.
   double cost() const { return cost_; }

@@ -18,7 +18,7 @@ struct TaskGrid {
 
   void members(ScheduleFields& field);
 
-int64_t tasks() const { return batches * row_blocks * column_blocks; }
+  int64_t tasks() const { return batches * row_blocks * column_blocks; }
   /// What falls to the kernel's task, of so many rows and columns.
   Share share(KernelBuilder& kernel, int64_t rows, int64_t columns) const;
 

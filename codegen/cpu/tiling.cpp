@@ -21,9 +21,11 @@ struct Reading {
 Reading reading(MatmulOp op, mlir::Value operand, const Index& position) {
   AccessWalker walker;
   walker.walk({operand, position});
-  Reading result{walker.has_split_lanes() ? std::nullopt : std::optional(0), walker.leaves().size() <= 1 && dtype_of(operand) == dtype_of(op)};
+  Reading result{walker.has_split_lanes() ? std::nullopt : std::optional(0),
+                 walker.leaves().size() <= 1 && dtype_of(operand) == dtype_of(op)};
   for (const Access& access : walker.computed()) {
-    mlir::Operation* step = access.value.getDefiningOp(); result.is_view &= has<trait::Movement>(step) && !llvm::isa<ConcatOp>(step);
+    mlir::Operation* step = access.value.getDefiningOp();
+    result.is_view &= has<trait::Movement>(step) && !llvm::isa<ConcatOp>(step);
   }
   for (const Access& access : walker.leaves()) {
     const auto stride = access.position.lane_stride();

@@ -58,8 +58,8 @@ struct Tiling : TaskGrid {
   void choose_blocks(int64_t element_bytes, const Target& target);
   void choose_tasks(int64_t element_bytes);
 
-  int64_t terms_;  ///< the depth in elements
-int64_t word_run_ = 1;  ///< the `run` before blocks cut it
+  int64_t terms_;         ///< the depth in elements
+  int64_t word_run_ = 1;  ///< the `run` before blocks cut it
 };
 
 }  // namespace weft::codegen::cpu

@@ -43,9 +43,10 @@ struct Schedule {
 };
 
 Schedule choose(const KernelView& view, const Target& target) {
- const TreeEnsemble trees(llvm::cast<TreeEnsembleOp>(view.dominant.front()));
+  const TreeEnsemble trees(llvm::cast<TreeEnsembleOp>(view.dominant.front()));
   const double branches = static_cast<double>(size_of(trees.branches)) / (trees.groups * trees.group_size);
-  Schedule walk{.cycles = step_cycles * (1 + std::min<double>(trees.depth, imbalance * std::log2(branches + 1)))};
+  Schedule walk{.cycles =
+                    step_cycles * (1 + std::min<double>(trees.depth, imbalance * std::log2(branches + 1)))};
   if (trees.rows < chains) {
     walk.abreast = std::min<int64_t>(chains, trees.group_size);
   } else {
@@ -66,7 +67,7 @@ Schedule choose(const KernelView& view, const Target& target) {
 
 class Ensemble {
  public:
- Ensemble(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
+  Ensemble(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
       : kernel_(kernel),
         trees_(view, kernel),
         schedule_(schedule),
@@ -118,8 +119,9 @@ class Ensemble {
       kernel_.store(features_, place(row, column), 1,
                     trees_.element(trees_.features, source * trees_.columns + column));
     };
-    repeat(trees_.columns,
-           [&](const Index& column) { repeat(schedule_.rows, [&](const Index& row) { copy(row, column); }); });
+    repeat(trees_.columns, [&](const Index& column) {
+      repeat(schedule_.rows, [&](const Index& row) { copy(row, column); });
+    });
   }
 
   void add_up(const Index& group) {
@@ -140,7 +142,9 @@ class Ensemble {
     const auto bound = [&](Trees::TreeField field) {
       return convert(Trees::confined(trees_.of_tree(tree, field), branches + 1), i64);
     };
-    const auto rows_of = [&](int64_t vector) { return vector * schedule_.lanes + Index::lane(schedule_.lanes); };
+    const auto rows_of = [&](int64_t vector) {
+      return vector * schedule_.lanes + Index::lane(schedule_.lanes);
+    };
     const Numbers roots(schedule_.rows / schedule_.lanes,
                         convert(trees_.of_tree(tree, Trees::root), node_type).splat(schedule_.lanes));
     const Number begin = bound(Trees::first_branch), end = bound(Trees::end_of_branches);
@@ -242,7 +246,9 @@ class Ensemble {
   const Buffer features_, leaves_, totals_;
 };
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Ensemble(view, kernel, schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Ensemble(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

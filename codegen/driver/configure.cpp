@@ -8,7 +8,8 @@ namespace weft::codegen {
 
 void configure(mlir::Operation* root, const Target& target) {
   root->walk<mlir::WalkOrder::PreOrder>([&](ir::KernelOp op) {
-    if (const KernelView view(op); view.domain.size() > 0) (target.is_gpu() ? gpu::configure : cpu::configure)(view, target);
+    if (const KernelView view(op); view.domain.size() > 0)
+      (target.is_gpu() ? gpu::configure : cpu::configure)(view, target);
     return mlir::WalkResult::skip();
   });
 }

@@ -26,7 +26,7 @@ artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const T
   const auto generate = [&] {
     const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
     if (parsed) configure(parsed->op(), target);
-const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
+    const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
     artifact::Code code{target.level, loops.table};
     if (code.kernels.empty()) return code;
     PhaseListener::announce(fmt::format("{} code for {} kernels", target.level, code.kernels.size()));
@@ -115,9 +115,9 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   std::vector<object::Level> levels;
   levels.reserve(targets.size());
   for (const Target& each : targets) {
- configure(kernels.module(), each);
- levels.push_back({each, {kernels.module(), each, options.verify_passes}});
-}
+    configure(kernels.module(), each);
+    levels.push_back({each, {kernels.module(), each, options.verify_passes}});
+  }
   // No processor has this level, so the host's code is generated only if there are weights to prepare.
   artifact.code = {{"none", levels[0].kernels.table}};
   object::write(artifact::take_snapshot(

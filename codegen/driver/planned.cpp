@@ -19,7 +19,7 @@ Planned::Planned(Subject& subject, PlanRecord* record) : kernels(subject.module.
 artifact::Code Planned::gpu_code(const Target& device, bool verify) {
   PhaseListener::announce("scheduling kernels");
   if (device.architecture != target.architecture) configure(kernels.module(), device);
-gpu::Kernels loops(kernels.module(), device, verify);
+  gpu::Kernels loops(kernels.module(), device, verify);
   if (device.has_megakernel) gpu::merge_small_launches(artifact, loops, device);
   return gpu::print_source(loops, device);
 }

@@ -11,7 +11,8 @@ struct Planned {
   /// Runs all passes and the planner, and configures the kernels for `target`.
   explicit Planned(Subject& subject, PlanRecord* record = nullptr);
 
-  /// The source of the kernels for a GPU. The newest architecture must come first. Megakernels, if it has any, take their places among the steps.
+  /// The source of the kernels for a GPU. The newest architecture must come first. Megakernels, if it has
+  /// any, take their places among the steps.
   artifact::Code gpu_code(const Target& device, bool verify);
 
   KernelSet kernels;

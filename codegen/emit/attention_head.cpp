@@ -8,7 +8,8 @@ namespace weft::codegen {
 
 using namespace ir;
 
-AttentionSizes::AttentionSizes(const KernelView& view) : view(view),
+AttentionSizes::AttentionSizes(const KernelView& view)
+    : view(view),
       op(view.dominant.front()),
       operands(Attention::of(op)),
       dtype(dtype_of(op->getResult(0))),

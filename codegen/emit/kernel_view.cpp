@@ -78,7 +78,8 @@ void KernelView::emit_outputs(KernelBuilder& builder, Elements& elements, const 
 
 Domain domain_of_update(mlir::Operation* op) {
   auto scatter = llvm::dyn_cast<ScatterOp>(op);
-  return scatter ? Domain(shape_of(scatter.getUpdates()), scatter.getAxis()) : Domain(size_of(op->getOperand(2)));
+  return scatter ? Domain(shape_of(scatter.getUpdates()), scatter.getAxis())
+                 : Domain(size_of(op->getOperand(2)));
 }
 
 }  // namespace weft::codegen

@@ -9,7 +9,9 @@ template <class Attribute>
 Attribute ScheduleFields::exchange(llvm::StringRef name, Attribute written) {
   if (!read_from_) fields_.set(name, written);
   const auto found = llvm::dyn_cast_or_null<Attribute>(fields_.get(name));
-  if (!found) ir::fail_at(read_from_.getLoc(), "the kernel's schedule lacks '{}', or has it in another type", name.str());
+  if (!found)
+    ir::fail_at(read_from_.getLoc(), "the kernel's schedule lacks '{}', or has it in another type",
+                name.str());
   return found;
 }
 
@@ -36,7 +38,8 @@ void ScheduleFields::operator()(llvm::StringRef name, std::string& text) {
 size_t ScheduleFields::choice(llvm::StringRef name, size_t number, llvm::ArrayRef<llvm::StringRef> names) {
   const llvm::StringRef text = exchange(name, mlir::StringAttr::get(context_, names[number]));
   const size_t found = llvm::find(names, text) - names.begin();
-  if (found == names.size()) ir::fail_at(read_from_.getLoc(), "a schedule's '{}' cannot be '{}'", name.str(), text.str());
+  if (found == names.size())
+    ir::fail_at(read_from_.getLoc(), "a schedule's '{}' cannot be '{}'", name.str(), text.str());
   return found;
 }
 

@@ -76,7 +76,8 @@ struct Algorithm {
 
 /// Gives a kernel the schedule of the first algorithm that applies.
 template <class Launch>
-void configure_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view, const Target& target) {
+void configure_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view,
+                    const Target& target) {
   ir::KernelOp op = view.op;
   for (const Algorithm<Launch>* algorithm : algorithms) {
     ScheduleFields fields(op.getContext());
@@ -89,7 +90,8 @@ void configure_with(const std::vector<const Algorithm<Launch>*>& algorithms, con
 
 /// Writes a kernel's code by its schedule.
 template <class Launch>
-Launch emit_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view, KernelBuilder& kernel) {
+Launch emit_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view,
+                 KernelBuilder& kernel) {
   ScheduleFields fields(view.op);
   std::string name;
   fields("algorithm", name);
@@ -103,7 +105,8 @@ inline constexpr llvm::StringLiteral schedule_marker = "weft.schedule";
 
 template <class... Args>
 void note_schedule(KernelBuilder& kernel, fmt::format_string<Args...> format, Args&&... args) {
-  kernel.function()->setAttr(schedule_marker, kernel.builder().getStringAttr(fmt::format(format, std::forward<Args>(args)...)));
+  kernel.function()->setAttr(
+      schedule_marker, kernel.builder().getStringAttr(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 }  // namespace weft::codegen

@@ -31,7 +31,9 @@ struct Grid {
   bool has_dynamic_scratch = false;  ///< as in `artifact::Kernel`
 
   /// For a thread to each of `count` things.
-  static Grid covering(int64_t count, int threads) { return {llvm::divideCeilSigned(count, threads), threads}; }
+  static Grid covering(int64_t count, int threads) {
+    return {llvm::divideCeilSigned(count, threads), threads};
+  }
   /// The threads of a block for that.
   static int threads_for(int64_t count, const Target& target);
 };

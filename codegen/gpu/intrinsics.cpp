@@ -15,7 +15,8 @@ Numbers results_of(KernelBuilder& kernel, mlir::Operation* op, DType dtype) {
 
 void cp_async(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside) {
   const Number to_offset = kernel.evaluate(to.position), from_offset = kernel.evaluate(from.position);
-  ops::CpAsyncOp::create(kernel.builder(), to.buffer.memref, to_offset.value(), from.buffer.memref, from_offset.value(),
+  ops::CpAsyncOp::create(kernel.builder(), to.buffer.memref, to_offset.value(), from.buffer.memref,
+                         from_offset.value(),
                          (is_inside ? is_inside : kernel.constant(boolean, true)).value());
 }
 
@@ -29,7 +30,10 @@ void cp_async_wait(KernelBuilder& kernel, std::optional<int> pending) {
 Numbers ldmatrix(KernelBuilder& kernel, const Place& row, bool is_transposed) {
   auto& b = kernel.builder();
   const llvm::SmallVector<mlir::Type> words(4, b.getI32Type());
-  return results_of(kernel, ops::LdmatrixOp::create(b, words, row.buffer.memref, kernel.evaluate(row.position).value(), is_transposed), u32);
+  return results_of(kernel,
+                    ops::LdmatrixOp::create(b, words, row.buffer.memref,
+                                            kernel.evaluate(row.position).value(), is_transposed),
+                    u32);
 }
 
 const ir::MmaShape& mma_named(std::string_view name, mlir::Operation* op) {
@@ -38,16 +42,23 @@ const ir::MmaShape& mma_named(std::string_view name, mlir::Operation* op) {
   return *shape;
 }
 
-Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, const Numbers& b, const Numbers& c, std::array<bool, 2> is_unsigned) {
+Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, const Numbers& b,
+            const Numbers& c, std::array<bool, 2> is_unsigned) {
   llvm::SmallVector<mlir::Value> registers;
   for (const Number& number : llvm::concat<const Number>(a, b, c)) registers.push_back(number.value());
   const llvm::SmallVector<mlir::Type> sums(c.size(), c[0].value().getType());
-  return results_of(kernel, ops::MmaOp::create(kernel.builder(), sums, registers, shape.name(), is_unsigned[0], is_unsigned[1]), shape.sums);
+  return results_of(
+      kernel,
+      ops::MmaOp::create(kernel.builder(), sums, registers, shape.name(), is_unsigned[0], is_unsigned[1]),
+      shape.sums);
 }
 
 Number round_pair(KernelBuilder& kernel, DType dtype, Number first, Number second) {
   auto& b = kernel.builder();
-  return {b, ops::CvtPairOp::create(b, b.getI32Type(), first.value(), second.value(), ir::element_type(b.getContext(), dtype)), u32};
+  return {b,
+          ops::CvtPairOp::create(b, b.getI32Type(), first.value(), second.value(),
+                                 ir::element_type(b.getContext(), dtype)),
+          u32};
 }
 
 Number quick_exp2(KernelBuilder& kernel, Number x) {

@@ -22,8 +22,8 @@ Numbers ldmatrix(KernelBuilder& kernel, const Place& row, bool is_transposed);
 /// The instruction that a schedule names. Without such a one, it fails at the op.
 const ir::MmaShape& mma_named(std::string_view name, mlir::Operation* op);
 /// `is_unsigned` is for each factor of bytes.
-Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, const Numbers& b, const Numbers& c,
-            std::array<bool, 2> is_unsigned = {});
+Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, const Numbers& b,
+            const Numbers& c, std::array<bool, 2> is_unsigned = {});
 
 Number round_pair(KernelBuilder& kernel, DType dtype, Number first, Number second);
 Number quick_exp2(KernelBuilder& kernel, Number x);

@@ -42,7 +42,9 @@ void tidy(mlir::ModuleOp functions) {
 
 }  // namespace
 
-void configure(const KernelView& view, const Target& target) { configure_with(algorithms_for(view), view, target); }
+void configure(const KernelView& view, const Target& target) {
+  configure_with(algorithms_for(view), view, target);
+}
 
 bool depends_on_architecture(mlir::ModuleOp kernels) {
   bool depends = false;

@@ -45,14 +45,15 @@ int run(int argc, char** argv) {
   cl::opt<bool> locations("print-locations", cl::desc("Print each op's source location"), cl::cat(category));
   cl::opt<std::string> target("target", cl::desc("cpu, cuda or opencl"), cl::init("cpu"), cl::cat(category));
   cl::opt<std::string> cpu("cpu", cl::desc("As CompileOptions::cpu"), cl::cat(category));
-cl::opt<std::string> weights("weights", cl::desc("The type for quantize-weights"), cl::init("unchanged"),
+  cl::opt<std::string> weights("weights", cl::desc("The type for quantize-weights"), cl::init("unchanged"),
                                cl::cat(category));
   cl::opt<bool> unoptimized("no-optimize", cl::desc("As without CompileOptions::optimize"),
                             cl::cat(category));
   cl::opt<bool> unprepared("no-prepare-weights", cl::desc("As without CompileOptions::prepare_weights"),
                            cl::cat(category));
-  cl::opt<bool> emit("emit", cl::desc("Print the loops of the kernels, by the schedules that they have"), cl::cat(category));
-cl::list<const Pass*> passes(cl::desc("Passes, which run in the order given:"), cl::cat(category));
+  cl::opt<bool> emit("emit", cl::desc("Print the loops of the kernels, by the schedules that they have"),
+                     cl::cat(category));
+  cl::list<const Pass*> passes(cl::desc("Passes, which run in the order given:"), cl::cat(category));
   for (const Pass& pass : codegen::all_passes())
     passes.getParser().addLiteralOption(pass.name, &pass, pass.summary);
   cl::HideUnrelatedOptions(category);
@@ -60,7 +61,8 @@ cl::list<const Pass*> passes(cl::desc("Passes, which run in the order given:"), 
 
   const std::optional<WeightType> weight_type = parse_weight_type(weights);
   if (!weight_type) fail("--weights: there is no type named '{}'", weights.getValue());
-  const CompileOptions options{.target = target, .cpu = cpu,
+  const CompileOptions options{.target = target,
+                               .cpu = cpu,
                                .weights = *weight_type,
                                .winograd = false,
                                .optimize = !unoptimized,
@@ -75,7 +77,8 @@ cl::list<const Pass*> passes(cl::desc("Passes, which run in the order given:"), 
         subject.module.verify();
       }
       for (const std::string& remark : subject.remarks) fmt::print("// {}\n", remark);
-      fmt::print("{}", emit ? codegen::print_loops(subject.module, subject.target) : subject.module.print(locations));
+      fmt::print("{}", emit ? codegen::print_loops(subject.module, subject.target)
+                            : subject.module.print(locations));
     } catch (const Error& error) {
       report(error);
       status = 1;

@@ -11,7 +11,8 @@ namespace {
 
 class Backward : Tiles {
  public:
-  Backward(const Head& head, const TileSchedule& schedule) : Tiles(head, schedule),
+  Backward(const Head& head, const TileSchedule& schedule)
+      : Tiles(head, schedule),
         gradient_(llvm::cast<ir::AttentionGradientOp>(op)),
         padded_depth_(llvm::alignTo(depth, lanes)),
         padded_keys_(llvm::alignTo(keys, block_)),
@@ -147,9 +148,13 @@ class Backward : Tiles {
   Matrix of_scores_, of_bias_, of_query_, of_key_, of_value_;
 };
 
-TileSchedule choose(const KernelView& view, const Target& target) { return TileSchedule::choose(AttentionSizes(view), target, 1); }
+TileSchedule choose(const KernelView& view, const Target& target) {
+  return TileSchedule::choose(AttentionSizes(view), target, 1);
+}
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const TileSchedule& schedule) { return Backward(Head(view, kernel), schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const TileSchedule& schedule) {
+  return Backward(Head(view, kernel), schedule).emit();
+}
 
 }  // namespace
 

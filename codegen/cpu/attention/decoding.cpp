@@ -20,7 +20,8 @@ struct Schedule {
     field("tile_vectors", vectors);
   }
 
-  int64_t slab;     ///< the keys after which sums over the values start again, which bounds the chain of roundings
+  int64_t
+      slab;  ///< the keys after which sums over the values start again, which bounds the chain of roundings
   int64_t vectors;  ///< of those sums, for each query
 };
 
@@ -32,7 +33,9 @@ std::optional<Schedule> choose(const KernelView& view, const Target& target) {
 
 class Decoding : Head {
  public:
-  Decoding(const Head& head, const Schedule& schedule) : Head(head), schedule_(schedule),
+  Decoding(const Head& head, const Schedule& schedule)
+      : Head(head),
+        schedule_(schedule),
         queries_(allocate(queries, depth)),
         scores_(allocate(queries, keys)),
         sums_(allocate(queries, width)),
@@ -54,7 +57,7 @@ class Decoding : Head {
     for_range(0, count, [&](Number key) { multiply_key(kernel.bind(key, keys)); });
     for_queries([&](const Index& query) { softmax(query, count); });
     const int64_t slab = schedule_.slab;
-for_range(0, (count + (slab - 1)) / slab,
+    for_range(0, (count + (slab - 1)) / slab,
               [&](Number part) { add_values(part * slab, lesser(part * slab + slab, count)); });
     for_queries([&](const Index& query) {
       finish_row(query, sums_, query, load(statistics_, query, 0, 1), load(statistics_, query, 1, 1));
@@ -124,7 +127,6 @@ for_range(0, (count + (slab - 1)) / slab,
   }
 
   void add_values(Number begin, Number end) {
-    
     for_all_pieces(kernel, width, schedule_.vectors * lanes, [&](const Index& first, int columns) {
       const int vectors = llvm::divideCeil(columns, lanes);
       const Numbers sums =
@@ -146,10 +148,12 @@ for_range(0, (count + (slab - 1)) / slab,
   }
 
   const Schedule schedule_;
-Matrix queries_, scores_, sums_, statistics_;
+  Matrix queries_, scores_, sums_, statistics_;
 };
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Decoding(Head(view, kernel), schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Decoding(Head(view, kernel), schedule).emit();
+}
 
 }  // namespace
 

@@ -14,7 +14,8 @@ constexpr int64_t wanted_tasks = 16;
 
 class Forward : Tiles {
  public:
-  Forward(const Head& head, const TileSchedule& schedule) : Tiles(head, schedule),
+  Forward(const Head& head, const TileSchedule& schedule)
+      : Tiles(head, schedule),
         padded_width_(llvm::alignTo(width, lanes)),
         sums_(allocate(group_ * padded_width_, tile_)),
         maxima_(allocate(group_, tile_)),
@@ -80,7 +81,9 @@ TileSchedule choose(const KernelView& view, const Target& target) {
   return TileSchedule::choose(head, target, llvm::divideCeil(wanted_tasks, head.heads));
 }
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const TileSchedule& schedule) { return Forward(Head(view, kernel), schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const TileSchedule& schedule) {
+  return Forward(Head(view, kernel), schedule).emit();
+}
 
 }  // namespace
 

@@ -28,7 +28,8 @@ TileSchedule TileSchedule::choose(const AttentionSizes& head, const Target& targ
   const int tile = lanes * std::min<int64_t>(most_vectors(target), llvm::divideCeil(head.queries, lanes));
   const int64_t tiles = llvm::divideCeil(head.queries, tile);
   const int64_t groups = std::max<int64_t>(wanted_groups, llvm::divideCeil(tiles, max_group_queries / tile));
-  return {tile, llvm::divideCeilSigned(tiles, groups), std::min<int64_t>(max_block, llvm::alignTo(head.keys, block_unit))};
+  return {tile, llvm::divideCeilSigned(tiles, groups),
+          std::min<int64_t>(max_block, llvm::alignTo(head.keys, block_unit))};
 }
 
 void TileSchedule::members(ScheduleFields& field) {
@@ -37,7 +38,8 @@ void TileSchedule::members(ScheduleFields& field) {
   field("block_keys", block);
 }
 
-Tiles::Tiles(const Head& head, const TileSchedule& schedule) : Head(head), tile_(schedule.tile), group_(schedule.group), block_(schedule.block) {
+Tiles::Tiles(const Head& head, const TileSchedule& schedule)
+    : Head(head), tile_(schedule.tile), group_(schedule.group), block_(schedule.block) {
   note_schedule(kernel,
                 "{} heads of {} queries and {} keys; tiles of {} queries, {} to a group; blocks of {} keys",
                 heads, queries, keys, tile_, group_, block_);

@@ -31,13 +31,13 @@ constexpr int64_t least_task_outputs = 128;
 struct Blocks : TaskGrid {
   explicit Blocks(const KernelView& view) : outputs(WinogradSizes(view.dominant.front()).outputs) {}
 
- Blocks(const KernelView& view, const Target& target) : Blocks(view) {
- const WinogradSizes s(view.dominant.front());
- lanes = target.lanes(f32);
+  Blocks(const KernelView& view, const Target& target) : Blocks(view) {
+    const WinogradSizes s(view.dominant.front());
+    lanes = target.lanes(f32);
     const int registers = target.vector_registers - 2;
     vectors = std::min(registers / 7, 4);
     while (s.outputs % columns() != 0 || columns() % channel_line != 0) --vectors;
-    
+
     choose_tiles(s, std::min(registers / vectors - 1, 12), target.level2_bytes);
     const auto is_worth_cutting = [&] {
       return tasks() == 1 || (tasks() < 64 && s.outputs / (2 * row_blocks) >= least_task_outputs);
@@ -60,7 +60,7 @@ struct Blocks : TaskGrid {
   int64_t tiles() const { return strips * rows; }
 
   int lanes = 1, vectors = 1, rows = 1;
- int64_t outputs, strips = 1;
+  int64_t outputs, strips = 1;
 
  private:
   // The last block is filled up with copies of a tile, so the size is chosen to waste little.
@@ -84,7 +84,8 @@ struct Blocks : TaskGrid {
 
 class Convolution {
  public:
-  Convolution(const KernelView& view, KernelBuilder& kernel, const Blocks& blocks) : view_(view),
+  Convolution(const KernelView& view, KernelBuilder& kernel, const Blocks& blocks)
+      : view_(view),
         kernel_(kernel),
         op_(llvm::cast<WinogradOp>(view.dominant.front())),
         s_(op_),
@@ -215,7 +216,9 @@ class Convolution {
 
 Blocks choose(const KernelView& view, const Target& target) { return {view, target}; }
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Blocks& schedule) { return Convolution(view, kernel, schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Blocks& schedule) {
+  return Convolution(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

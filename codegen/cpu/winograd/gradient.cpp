@@ -39,7 +39,9 @@ struct Schedule {
 Schedule choose(const KernelView& view, const Target& target) {
   mlir::Operation* op = view.dominant.front();
   const WinogradSizes s(op);
-  const auto even_part = [](int64_t count, int64_t most) -> int64_t { return llvm::divideCeil(count, llvm::divideCeil(count, most)); };
+  const auto even_part = [](int64_t count, int64_t most) -> int64_t {
+    return llvm::divideCeil(count, llvm::divideCeil(count, most));
+  };
   const int lanes = target.lanes(f32), registers = target.vector_registers - 2;
   const int vectors = std::min<int64_t>({registers / 7, 4, gradient_slice(s.inputs) / lanes});
   return {even_part(llvm::divideCeil(s.tiles(), shape_of(op->getResult(0))[0]), most_block), lanes, vectors,
@@ -62,9 +64,11 @@ class Gradient {
         pixels_(kernel, s_, s_.span(), block_, inputs_),
         features_(kernel, s_, s_.span(), block_, outputs_),
         sums_(kernel, s_, s_.span(), outputs_, inputs_),
-        direct_sums_(kernel, s_, 3, outputs_, inputs_), vectors_(schedule.vectors), rows_(schedule.rows) {}
+        direct_sums_(kernel, s_, 3, outputs_, inputs_),
+        vectors_(schedule.vectors),
+        rows_(schedule.rows) {}
 
-int64_t emit() {
+  int64_t emit() {
     note_schedule(kernel_,
                   "Winograd on {} tiles of {}x{}, in {} parts; {}x{} channels in slices of {}x{}; register "
                   "tiles of {}x{}",
@@ -191,7 +195,9 @@ int64_t emit() {
   const int vectors_, rows_;
 };
 
-int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Gradient(view, kernel, schedule).emit(); }
+int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Gradient(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

@@ -15,11 +15,15 @@ struct Side {
 
   /// With a column for each step of the depth.
   Plane plane() const {
-    return {extent, depth, [*this](const Index& x, const Index& k) { return std::vector<ir::Access>{{value, position(0, x, k)}}; }};
+    return {extent, depth, [*this](const Index& x, const Index& k) {
+              return std::vector<ir::Access>{{value, position(0, x, k)}};
+            }};
   }
 
   /// The type in which an instruction takes it.
-  DType dtype_for(const ir::MmaShape& shape) const { return shape.factors == i8 ? ir::dtype_of(value) : shape.factors; }
+  DType dtype_for(const ir::MmaShape& shape) const {
+    return shape.factors == i8 ? ir::dtype_of(value) : shape.factors;
+  }
 
   mlir::Value value;
   int64_t extent, depth;
@@ -40,10 +44,14 @@ struct Factors {
     if (left.depth > INT32_MAX / 2) return nullptr;
     if (const std::optional<DType> half = ir::half_type_of(op)) return target.mma_for(*half);
     const auto is_byte = [](mlir::Value factor) { return size_of(ir::dtype_of(factor)) == 1; };
-    return ir::dtype_of(op->getResult(0)) == i32 && llvm::all_of(op->getOperands(), is_byte) ? target.mma_for(i8) : nullptr;
+    return ir::dtype_of(op->getResult(0)) == i32 && llvm::all_of(op->getOperands(), is_byte)
+               ? target.mma_for(i8)
+               : nullptr;
   }
 
-  std::array<bool, 2> are_unsigned(const ir::MmaShape& shape) const { return {left.dtype_for(shape) == u8, right.dtype_for(shape) == u8}; }
+  std::array<bool, 2> are_unsigned(const ir::MmaShape& shape) const {
+    return {left.dtype_for(shape) == u8, right.dtype_for(shape) == u8};
+  }
 
   mlir::Operation* op;
   int64_t batches;

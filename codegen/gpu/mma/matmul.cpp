@@ -1,6 +1,6 @@
-// A matmul or a convolution of f16, bf16 or bytes on tensor cores. A block takes one tile of the result. Its factors
-// pass through a ring of stages, and its sums then through the same memory, so that the epilogue reads and
-// writes whole vectors along the rows.
+// A matmul or a convolution of f16, bf16 or bytes on tensor cores. A block takes one tile of the result. Its
+// factors pass through a ring of stages, and its sums then through the same memory, so that the epilogue
+// reads and writes whole vectors along the rows.
 
 #include <numeric>
 
@@ -26,7 +26,9 @@ constexpr int vectors_at_once = 4;
 /// A factor's tiles in shared memory.
 class Factor {
  public:
-  Factor(Stages& stages, const Side& side, const Index& batch, const Index& first, int size, DType dtype, bool is_transposed) : is_transposed(is_transposed), tile(add_to(stages, side, batch, size, dtype)), first_(first) {}
+  Factor(Stages& stages, const Side& side, const Index& batch, const Index& first, int size, DType dtype,
+         bool is_transposed)
+      : is_transposed(is_transposed), tile(add_to(stages, side, batch, size, dtype)), first_(first) {}
 
   Corner corner(const Index& step) const { return oriented(first_, step * tile.panel); }
 
@@ -34,7 +36,7 @@ class Factor {
   Numbers matrices(const Block& block, const Index& stage, const Index& x, const Index& k) const {
     const auto [row, column] = oriented(x, k);
     return ldmatrix(block.kernel, {tile.buffer(), tile.place_of(stage, row + block.thread % 8, column)},
-                         is_transposed);
+                    is_transposed);
   }
 
   const bool is_transposed;
@@ -48,7 +50,7 @@ class Factor {
   const SharedTile& add_to(Stages& stages, const Side& side, const Index& batch, int size,
                            DType dtype) const {
     const char* name = side.is_right ? "right" : "left";
- const int step_depth = step_depth_for(dtype);
+    const int step_depth = step_depth_for(dtype);
     if (is_transposed)
       return stages.add(name,
                         {side.value, side.depth, side.extent,
@@ -65,7 +67,8 @@ class Factor {
 
 /// Where a block's tile lies. Blocks that run together take a band of up to 16 rows of tiles, so that the
 /// cache holds the parts of both factors that they read.
-struct Tile { Tile(const Block& block, const MatmulShape& shape, const MatmulTiling& t) {
+struct Tile {
+  Tile(const Block& block, const MatmulShape& shape, const MatmulTiling& t) {
     const int64_t down = llvm::divideCeil(shape.rows, t.rows),
                   across = llvm::divideCeil(shape.columns, t.columns);
     int64_t band = across > 8 ? 16 : 1;
@@ -80,7 +83,15 @@ struct Tile { Tile(const Block& block, const MatmulShape& shape, const MatmulTil
 
 class Matmul {
  public:
-  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& t, const Factors& factors, const MatmulShape& shape) : view_(view), kernel_(kernel), shape_(shape), t_(t), mma_(mma_named(t.instruction, factors.op)), are_unsigned_(factors.are_unsigned(mma_)), steps_(llvm::divideCeil(shape.depth, step_depth_for(mma_.factors))),
+  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& t, const Factors& factors,
+         const MatmulShape& shape)
+      : view_(view),
+        kernel_(kernel),
+        shape_(shape),
+        t_(t),
+        mma_(mma_named(t.instruction, factors.op)),
+        are_unsigned_(factors.are_unsigned(mma_)),
+        steps_(llvm::divideCeil(shape.depth, step_depth_for(mma_.factors))),
         warp_rows_(t.rows / t.warps_down),
         warp_columns_(t.columns / t.warps_across),
         lanes_(std::gcd(shape.columns, 8)),
@@ -91,11 +102,14 @@ class Matmul {
                         .has_dynamic_scratch = true}),
         tile_(block_, shape, t),
         stages_(block_, t.stages, steps_),
-        left_(stages_, factors.left, tile_.batch, tile_.first_row, t.rows, factors.left.dtype_for(mma_), t.is_left_transposed),
-        right_(stages_, factors.right, tile_.batch, tile_.first_column, t.columns, factors.right.dtype_for(mma_), t.is_right_transposed),
+        left_(stages_, factors.left, tile_.batch, tile_.first_row, t.rows, factors.left.dtype_for(mma_),
+              t.is_left_transposed),
+        right_(stages_, factors.right, tile_.batch, tile_.first_column, t.columns,
+               factors.right.dtype_for(mma_), t.is_right_transposed),
         sums_(block_.registers("sums", mma_.sums, warp_rows_ * warp_columns_ / warp)) {
     note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by mma.sync, {7} stages",
-                  shape.batches, shape.rows, shape.depth, shape.columns, name_of(mma_.factors), t.rows, t.columns,
+                  shape.batches, shape.rows, shape.depth, shape.columns, name_of(mma_.factors), t.rows,
+                  t.columns,
 
                   std::min<int64_t>(t.stages, steps_));
   }
@@ -123,8 +137,8 @@ class Matmul {
 
   void multiply() const {
     // Which half of 16 rows, or of an instruction's depth, a lane names.
- const Index low = block_.thread / 8 % 2, high = block_.thread / 16 % 2;
- const int half = mma_.depth / 2;
+    const Index low = block_.thread / 8 % 2, high = block_.thread / 16 % 2;
+    const int half = mma_.depth / 2;
     block_.repeat(steps_, [&](const Index& number) {
       const Number step = kernel_.evaluate(number);
       const Index stage = stages_.stage_of(step);
@@ -132,17 +146,17 @@ class Matmul {
       block_.unrolled(left_.tile.panel / mma_.depth, [&](const Index& k) {
         std::vector<Numbers> right;
         for (int column = 0; column < warp_columns_; column += 16)
-          right.push_back(
-              right_.matrices(block_, stage, first_column_of_warp() + column + high * 8, k * mma_.depth + low * half));
+          right.push_back(right_.matrices(block_, stage, first_column_of_warp() + column + high * 8,
+                                          k * mma_.depth + low * half));
         block_.unrolled(warp_rows_ / 16, [&](const Index& strip) {
-          const Numbers left =
-              left_.matrices(block_, stage, first_row_of_warp() + strip * 16 + low * 8, k * mma_.depth + high * half);
+          const Numbers left = left_.matrices(block_, stage, first_row_of_warp() + strip * 16 + low * 8,
+                                              k * mma_.depth + high * half);
           for (int j = 0; j < warp_columns_ / 8; ++j) {
             const auto place = [&](int c) { return sum_at(strip * 2 + c / 2, j) + c % 2; };
             Numbers sums;
             for (int c = 0; c < 4; ++c) sums.push_back(kernel_.load(sums_, place(c), 1));
-            sums = mma(kernel_, mma_, left,
-                                     {right[j / 2][j % 2 * 2], right[j / 2][j % 2 * 2 + 1]}, sums, are_unsigned_);
+            sums = mma(kernel_, mma_, left, {right[j / 2][j % 2 * 2], right[j / 2][j % 2 * 2 + 1]}, sums,
+                       are_unsigned_);
             for (int c = 0; c < 4; ++c) kernel_.store(sums_, place(c), 1, sums[c]);
           }
         });
@@ -151,7 +165,8 @@ class Matmul {
   }
 
   Buffer share_sums() const {
-    const Buffer shared = block_.reuse(left_.tile.buffer(), "product", mma_.sums, int64_t{t_.rows} * t_.pitch());
+    const Buffer shared =
+        block_.reuse(left_.tile.buffer(), "product", mma_.sums, int64_t{t_.rows} * t_.pitch());
     block_.unrolled(warp_rows_ / 8, [&](const Index& i) {
       block_.unrolled(warp_columns_ / 8, [&](const Index& j) {
         const Index row = first_row_of_warp() + i * 8 + block_.thread % warp / 4;
@@ -216,8 +231,8 @@ class Matmul {
   KernelBuilder& kernel_;
   const MatmulShape shape_;
   const MatmulTiling& t_;
- const MmaShape& mma_;
- const std::array<bool, 2> are_unsigned_;
+  const MmaShape& mma_;
+  const std::array<bool, 2> are_unsigned_;
   const int64_t steps_;
   const int warp_rows_, warp_columns_, lanes_;
   const Block block_;
@@ -236,17 +251,24 @@ int epilogue_ops(const KernelView& view) {
   return ops;
 }
 
-MatmulShape sizes_of(const Factors& factors) { return {factors.batches, factors.left.extent, factors.right.extent, factors.left.depth}; }
+MatmulShape sizes_of(const Factors& factors) {
+  return {factors.batches, factors.left.extent, factors.right.extent, factors.left.depth};
+}
 
 std::optional<MatmulTiling> choose(const KernelView& view, const Target& target) {
   const Factors factors(view);
   const MatmulShape shape = sizes_of(factors);
   const MmaShape* instruction = factors.instruction(target);
   // Smaller matrices would be mostly padding.
-  if (instruction == nullptr || shape.depth < instruction->depth || shape.rows * shape.columns < 256) return std::nullopt;
+  if (instruction == nullptr || shape.depth < instruction->depth || shape.rows * shape.columns < 256)
+    return std::nullopt;
   // ldmatrix cannot transpose bytes.
-  const auto is_transposed = [&](const Side& side) { return instruction->factors != i8 && !side.plane().is_by_rows(); };
-  return choose_matmul_tiling(shape, *instruction, {is_transposed(factors.left), is_transposed(factors.right)}, epilogue_ops(view), target);
+  const auto is_transposed = [&](const Side& side) {
+    return instruction->factors != i8 && !side.plane().is_by_rows();
+  };
+  return choose_matmul_tiling(shape, *instruction,
+                              {is_transposed(factors.left), is_transposed(factors.right)}, epilogue_ops(view),
+                              target);
 }
 
 Grid emit(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& tiling) {

@@ -9,7 +9,9 @@ using namespace ir;
 
 SharedTile::SharedTile(const Block& block, llvm::StringRef name, Matrix matrix, DType dtype, int rows,
                        int columns, int stages)
-    : lanes(16 / size_of(dtype)), panel(8 * lanes), block_(block),
+    : lanes(16 / size_of(dtype)),
+      panel(8 * lanes),
+      block_(block),
       kernel_(block.kernel),
       matrix_(std::move(matrix)),
       dtype_(dtype),
@@ -33,8 +35,8 @@ void SharedTile::for_vectors(llvm::function_ref<void(const Index&, const Index&)
 
 Number SharedTile::bits_at(const Index& position, int count) const {
   Elements elements(kernel_, count);
- if (dtype_of(matrix_.value) == dtype_) return elements.bits(matrix_.value, position);
- const Number exact = convert(elements.get(matrix_.value, position), f32);
+  if (dtype_of(matrix_.value) == dtype_) return elements.bits(matrix_.value, position);
+  const Number exact = convert(elements.get(matrix_.value, position), f32);
   return dtype_ == bf16 ? convert(bitcast(exact, u32) >> 16, u16) : encode(exact, dtype_);
 }
 
@@ -58,7 +60,8 @@ void SharedTile::load(const Index& stage, const Corner& corner) const {
         matrix_.position(row.clamped(matrix_.rows),
                          (column / lanes).clamped(matrix_.columns / lanes) * lanes + Index::lane(lanes));
     Elements elements(kernel_, lanes);
-    if (dtype_of(matrix_.value) != dtype_ || !try_cp_async(kernel_, elements, {matrix_.value, from}, {buffer_, to}, is_inside))
+    if (dtype_of(matrix_.value) != dtype_ ||
+        !try_cp_async(kernel_, elements, {matrix_.value, from}, {buffer_, to}, is_inside))
       store(to, lanes, bits_at(from, lanes), is_inside);
   });
 }

@@ -24,8 +24,6 @@ struct Corner {
 /// is in all banks. What lies outside the matrix is zeros.
 class SharedTile {
  public:
-  
-
   SharedTile(const Block& block, llvm::StringRef name, Matrix matrix, DType dtype, int rows, int columns,
              int stages);
 
@@ -35,11 +33,11 @@ class SharedTile {
   /// For all threads: by cp.async where memory holds the vectors as they are, and else through registers.
   void load(const Index& stage, const Corner& corner) const;
 
- const int lanes, panel;  ///< the columns of a vector, and of a panel
+  const int lanes, panel;  ///< the columns of a vector, and of a panel
 
-private:
+ private:
   void for_vectors(llvm::function_ref<void(const Index& row, const Index& column)> body) const;
-  
+
   Number bits_at(const Index& position, int count) const;
 
   const Block& block_;

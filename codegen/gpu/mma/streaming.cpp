@@ -1,9 +1,9 @@
-// A matmul of up to 16 rows uses each weight once, so memory sets its pace. The weights go from there straight to
-// the registers of the tensor cores, and are decoded on the way. A block takes a few columns, and its warps share
-// the depth.
+// A matmul of up to 16 rows uses each weight once, so memory sets its pace. The weights go from there
+// straight to the registers of the tensor cores, and are decoded on the way. A block takes a few columns, and
+// its warps share the depth.
 //
-// The order of the depth is free, as long as both factors have the same. So the four threads of a row or a column
-// each load a *run* of neighbours, and give an instruction the next two words of that.
+// The order of the depth is free, as long as both factors have the same. So the four threads of a row or a
+// column each load a *run* of neighbours, and give an instruction the next two words of that.
 
 #include "emit/conversion.h"
 #include "gpu/intrinsics.h"
@@ -46,14 +46,17 @@ std::optional<Schedule> choose(const KernelView& view, const Target& target) {
   // A run is 16 bytes of the weight as it is stored, and a byte may hold two codes.
   const int least = 16 / static_cast<int>(size_of(instruction->factors));
   int run = std::max(right.plane().lanes_in_memory(instruction->factors), least);
-  if (run > least && llvm::none_of(view.op->getOperands(), [&](mlir::Value x) { return size_of(x) >= size_of(right.value); })) run *= 2;
+  if (run > least && llvm::none_of(view.op->getOperands(),
+                                   [&](mlir::Value x) { return size_of(x) >= size_of(right.value); }))
+    run *= 2;
   while (run > least && right.depth % run != 0) run /= 2;
   if (right.depth % run != 0 || right.depth < quad * run) return std::nullopt;
 
   const int64_t warp_runs = llvm::divideCeil(right.depth, quad * run);
   const int warps = std::min<int64_t>(std::bit_floor<uint64_t>(warp_runs), target.block_threads / warp);
   // More columns share the loads of the rows, while there are blocks enough.
-  const int tiles = factors.batches * right.extent >= 2 * instruction->columns * target.multiprocessors ? 2 : 1;
+  const int tiles =
+      factors.batches * right.extent >= 2 * instruction->columns * target.multiprocessors ? 2 : 1;
   const int turns = std::clamp<int64_t>(warp_runs / warps, 1, std::max(words_at_once / (run / least * 4), 1));
   return Schedule{instruction->name(), warps, tiles, run, turns};
 }
@@ -73,14 +76,17 @@ class Streaming {
         block_(kernel, {factors_.batches * across_, schedule.warps * warp}),
         batch_(block_.number / across_),
         first_column_(block_.number % across_ * width_) {
-    note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; the weight streams to mma.sync, {5} columns to a block",
-                  factors_.batches, rows_, factors_.left.depth, columns_, name_of(mma_.factors), width_);
+    note_schedule(
+        kernel,
+        "[{0},{1},{2}] x [{0},{2},{3}] in {4}; the weight streams to mma.sync, {5} columns to a block",
+        factors_.batches, rows_, factors_.left.depth, columns_, name_of(mma_.factors), width_);
   }
 
   Grid emit() {
     const int64_t steps = llvm::divideCeil(runs(), s_.turns * s_.warps * quad);
     const Numbers zeros(s_.tiles * mma_.sum_registers(), kernel_.constant(mma_.sums, 0));
-    finish(block_.fold(steps, zeros, [&](const Index& step, const Numbers& sums) { return add_step(step, sums); }));
+    finish(block_.fold(steps, zeros,
+                       [&](const Index& step, const Numbers& sums) { return add_step(step, sums); }));
     return block_.grid;
   }
 
@@ -94,8 +100,10 @@ class Streaming {
     auto rounding = side.value.getDefiningOp<CastOp>();
     const bool rounds = rounding && is_half(dtype_of(rounding)) && dtype_of(rounding.getInput()) == f32;
     if (rounds || dtype_of(side.value) != side.dtype_for(mma_)) {
-      const Number x = convert(elements.get(rounds ? rounding.getInput() : side.value, position), f32).splat(lanes);
-      for (int i = 0; i < lanes; i += 2) words.push_back(round_pair(kernel_, mma_.factors, x.lane(i), x.lane(i + 1)));
+      const Number x =
+          convert(elements.get(rounds ? rounding.getInput() : side.value, position), f32).splat(lanes);
+      for (int i = 0; i < lanes; i += 2)
+        words.push_back(round_pair(kernel_, mma_.factors, x.lane(i), x.lane(i + 1)));
       return words;
     }
     const int bits = 8 * static_cast<int>(size_of(mma_.factors));
@@ -112,7 +120,10 @@ class Streaming {
 
   /// A run of a row or a column, or zeros past the depth. What lies past the extent is a repeat.
   Numbers load(const Side& side, const Index& x, const Index& run) const {
-    const int lanes = std::min(s_.run, dtype_of(side.value) == mma_.factors && !side.value.getDefiningOp<CastOp>() ? 16 / static_cast<int>(size_of(mma_.factors)) : 16);
+    const int lanes =
+        std::min(s_.run, dtype_of(side.value) == mma_.factors && !side.value.getDefiningOp<CastOp>()
+                             ? 16 / static_cast<int>(size_of(mma_.factors))
+                             : 16);
     Elements elements(kernel_, lanes);
     Numbers words;
     for (int first = 0; first < s_.run; first += lanes) {
@@ -128,7 +139,8 @@ class Streaming {
     Numbers upper, lower;
     std::vector<Numbers> weights(s_.tiles);
     for (int turn = 0; turn < s_.turns; ++turn) {
-      const Index run = ((step * s_.turns + turn) * s_.warps + block_.thread / warp) * quad + block_.thread % quad;
+      const Index run =
+          ((step * s_.turns + turn) * s_.warps + block_.thread / warp) * quad + block_.thread % quad;
       for (auto [tile, words] : llvm::enumerate(weights))
         words.append(load(factors_.right, first_column_ + tile * mma_.columns + group(), run));
       upper.append(load(factors_.left, group(), run));
@@ -138,8 +150,10 @@ class Streaming {
     for (size_t i = 0; i < upper.size(); i += 2)
       for (auto [tile, words] : llvm::enumerate(weights)) {
         Number* own = sums.begin() + tile * mma_.sum_registers();
-        llvm::copy(mma(kernel_, mma_, {upper[i], lower[i], upper[i + 1], lower[i + 1]}, {words[i], words[i + 1]},
-                       Numbers(own, own + mma_.sum_registers()), factors_.are_unsigned(mma_)), own);
+        llvm::copy(
+            mma(kernel_, mma_, {upper[i], lower[i], upper[i + 1], lower[i + 1]}, {words[i], words[i + 1]},
+                Numbers(own, own + mma_.sum_registers()), factors_.are_unsigned(mma_)),
+            own);
       }
     return sums;
   }
@@ -149,7 +163,8 @@ class Streaming {
     const int area = mma_.rows * width_;
     const Buffer parts = block_.shared("parts", mma_.sums, int64_t{s_.warps} * area);
     for (auto [i, sum] : llvm::enumerate(sums)) {
-      const Index row = group() + i % 4 / 2 * 8, column = block_.thread % quad * 2 + i / 4 * mma_.columns + i % 2;
+      const Index row = group() + i % 4 / 2 * 8,
+                  column = block_.thread % quad * 2 + i / 4 * mma_.columns + i % 2;
       kernel_.store(parts, block_.thread / warp * area + row * width_ + column, 1, sum);
     }
     block_.barrier();
@@ -157,7 +172,8 @@ class Streaming {
       block_.within(turn * block_.grid.threads + block_.thread, rows_ * width_, [&](const Index& place) {
         block_.within(first_column_ + place % width_, columns_, [&](const Index& column) {
           Number total = kernel_.load(parts, place, 1);
-          for (int part = 1; part < s_.warps; ++part) total = total + kernel_.load(parts, place + part * area, 1);
+          for (int part = 1; part < s_.warps; ++part)
+            total = total + kernel_.load(parts, place + part * area, 1);
           Elements elements(kernel_, 1);
           elements.provide(factors_.op->getResult(0), total);
           view_.emit_outputs(kernel_, elements, (batch_ * rows_ + place / width_) * columns_ + column, 0, 1);
@@ -178,7 +194,9 @@ class Streaming {
   const Index batch_, first_column_;
 };
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Streaming(view, kernel, schedule).emit(); }
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Streaming(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

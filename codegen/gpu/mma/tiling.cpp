@@ -1,12 +1,10 @@
 #include "gpu/mma/tiling.h"
 
-
-
 namespace weft::codegen::gpu {
 namespace {
 
 // Bytes take as long as halves, in twice the depth, so all is counted in halves.
-constexpr int step = step_depth_for(f16), most_stages = 3;
+constexpr int step = 64, most_stages = 3;
 
 // Of one multiprocessor of an A100, in a cycle: multiply-adds, bytes from the level 2 cache, and
 // instructions.
@@ -15,7 +13,8 @@ constexpr double products_per_cycle = 1024, bytes_per_cycle = 48, instructions_p
 constexpr double latency_cycles = 2500;
 
 /// Rows and columns, then warps down and across.
-constexpr std::array<int, 4> tiles[] = {{128, 128, 2, 4}, {128, 64, 4, 2}, {64, 128, 2, 4}, {64, 64, 2, 2}, {32, 64, 1, 2}};
+constexpr std::array<int, 4> tiles[] = {
+    {128, 128, 2, 4}, {128, 64, 4, 2}, {64, 128, 2, 4}, {64, 64, 2, 2}, {32, 64, 1, 2}};
 
 /// Gives a tiling as many stages as fit. Two blocks on a multiprocessor hide each other's epilogue.
 std::optional<MatmulTiling> completed(MatmulTiling t, const Target& target) {
@@ -28,13 +27,14 @@ std::optional<MatmulTiling> completed(MatmulTiling t, const Target& target) {
   return t;
 }
 
-double cycles_for(const MatmulTiling& t, const MatmulShape& shape, int64_t steps, int epilogue_ops, const Target& target) { const double multiprocessors = target.multiprocessors, area = t.rows * t.columns;
+double cycles_for(const MatmulTiling& t, const MatmulShape& shape, int64_t steps, int epilogue_ops,
+                  const Target& target) {
+  const double multiprocessors = target.multiprocessors, area = t.rows * t.columns;
   const double blocks = static_cast<double>(shape.batches) * llvm::divideCeil(shape.rows, t.rows) *
                         llvm::divideCeil(shape.columns, t.columns);
   const double turns = std::ceil(blocks / multiprocessors);
   const double products =
-      steps *
-      std::max(area * step / products_per_cycle, (t.rows + t.columns) * step * 2 / bytes_per_cycle);
+      steps * std::max(area * step / products_per_cycle, (t.rows + t.columns) * step * 2 / bytes_per_cycle);
   const double rest = latency_cycles + area * (epilogue_ops + 4) / instructions_per_cycle;
   return std::max(turns * products + rest, std::ceil(turns / t.resident_blocks) * (products + rest));
 }
@@ -53,12 +53,17 @@ void MatmulTiling::members(ScheduleFields& field) {
   field("is_right_transposed", is_right_transposed);
 }
 
-std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const ir::MmaShape& instruction, std::array<bool, 2> is_transposed, int epilogue_ops, const Target& target) {
+std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const ir::MmaShape& instruction,
+                                                 std::array<bool, 2> is_transposed, int epilogue_ops,
+                                                 const Target& target) {
   const int64_t steps = llvm::divideCeil(shape.depth, step_depth_for(instruction.factors));
-  const auto cycles = [&](const MatmulTiling& t) { return cycles_for(t, shape, steps, epilogue_ops, target); };
+  const auto cycles = [&](const MatmulTiling& t) {
+    return cycles_for(t, shape, steps, epilogue_ops, target);
+  };
   std::optional<MatmulTiling> best;
   for (const auto [rows, columns, down, across] : tiles) {
-    const std::optional<MatmulTiling> t = completed({rows, columns, down, across, 0, 0, instruction.name(), is_transposed[0], is_transposed[1]}, target);
+    const std::optional<MatmulTiling> t = completed(
+        {rows, columns, down, across, 0, 0, instruction.name(), is_transposed[0], is_transposed[1]}, target);
     if (t && (!best || cycles(*t) < cycles(*best))) best = t;
   }
   return best;

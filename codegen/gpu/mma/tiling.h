@@ -9,7 +9,7 @@ struct MatmulShape {
 };
 
 /// A step of the depth is 128 bytes.
-constexpr int step_depth_for(DType factors) { return 128 / static_cast<int>(size_of(factors)); }
+inline int step_depth_for(DType factors) { return 128 / static_cast<int>(size_of(factors)); }
 
 /// How one block computes its tile of the result.
 struct MatmulTiling {
@@ -29,6 +29,8 @@ struct MatmulTiling {
 };
 
 /// The tiling that should take least time, unless none fits the target.
-std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const ir::MmaShape& instruction, std::array<bool, 2> is_transposed, int epilogue_ops, const Target& target);
+std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const ir::MmaShape& instruction,
+                                                 std::array<bool, 2> is_transposed, int epilogue_ops,
+                                                 const Target& target);
 
 }  // namespace weft::codegen::gpu

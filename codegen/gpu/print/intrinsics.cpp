@@ -163,7 +163,8 @@ static __device__ __forceinline__ void {}() {{
   asm volatile("{};" : : : "memory");
 #endif
 }}
-)cuda", name, instruction)};
+)cuda",
+                            name, instruction)};
 }
 
 Intrinsic for_mma(ops::MmaOp op) {
@@ -178,7 +179,8 @@ static __device__ __forceinline__ void mma_{0}_{1}(uint& d0, uint& d1, uint& d2,
                : "+r"(c0), "+r"(c1), "+r"(c2), "+r"(c3) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
   d0 = c0, d1 = c1, d2 = c2, d3 = c3;
 }}
-)cuda", a, b)};
+)cuda",
+                                                      a, b)};
 }
 
 }  // namespace
@@ -189,23 +191,26 @@ Intrinsic intrinsic_for(mlir::Operation* op) {
       .Case([](ops::CpAsyncCommitOp) { return for_copies("cp_async_commit", "cp.async.commit_group"); })
       .Case([](ops::CpAsyncWaitOp wait) {
         const std::optional<uint32_t> pending = wait.getPending();
-        return pending ? for_copies(fmt::format("cp_async_wait_{}", *pending), fmt::format("cp.async.wait_group {}", *pending))
+        return pending ? for_copies(fmt::format("cp_async_wait_{}", *pending),
+                                    fmt::format("cp.async.wait_group {}", *pending))
                        : for_copies("wait_for_copies", "cp.async.wait_all");
       })
-      .Case([](ops::LdmatrixOp load) { return intrinsic_named(load.getTransposed() ? "load_columns" : "load_rows"); })
+      .Case([](ops::LdmatrixOp load) {
+        return intrinsic_named(load.getTransposed() ? "load_columns" : "load_rows");
+      })
       .Case([](ops::MmaOp product) { return for_mma(product); })
-      .Case([](ops::CvtPairOp pair) { return intrinsic_named(pair.getElement().isF16() ? "pair_f16" : "pair_bf16"); })
+      .Case([](ops::CvtPairOp pair) {
+        return intrinsic_named(pair.getElement().isF16() ? "pair_f16" : "pair_bf16");
+      })
       .Case([](ops::Ex2Op) { return intrinsic_named("quick_exp2"); })
       .DefaultUnreachable("no instruction of PTX");
 }
 
 Intrinsic intrinsic_named(std::string_view name) {
   static const std::map<std::string_view, std::string_view> definitions{
-      {"cp_async", cp_async},        
-      {"load_rows", load_rows},      {"load_columns", load_columns},
-      {"mma_f16", mma_f16},          {"mma_bf16", mma_bf16},
-      {"mma_f64", mma_f64},          {"pair_f16", pair_f16},
-      {"pair_bf16", pair_bf16},      {"quick_exp2", quick_exp2},
+      {"cp_async", cp_async},        {"load_rows", load_rows}, {"load_columns", load_columns},
+      {"mma_f16", mma_f16},          {"mma_bf16", mma_bf16},   {"mma_f64", mma_f64},
+      {"pair_f16", pair_f16},        {"pair_bf16", pair_bf16}, {"quick_exp2", quick_exp2},
       {"quick_divide", quick_divide}};
   const auto found = definitions.find(name);
   if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));

@@ -9,8 +9,8 @@
 #include <set>
 
 #include "gpu/block.h"
-#include "gpu/ops/ops.h"
 #include "gpu/kernels.h"
+#include "gpu/ops/ops.h"
 #include "gpu/print/expression.h"
 #include "gpu/print/functions.h"
 #include "gpu/print/intrinsics.h"
@@ -173,7 +173,8 @@ class Printer {
     const auto operands =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value value) { return of(value); });
     if (const std::string name = own_function_for(op); !name.empty()) needs_.functions.emplace(name, op);
-    if (const std::string_view name = quick_function_for(op); !name.empty()) needs_.add(intrinsic_named(name));
+    if (const std::string_view name = quick_function_for(op); !name.empty())
+      needs_.add(intrinsic_named(name));
     needs_.extremes |= llvm::isa<mlir::arith::MaximumFOp, mlir::arith::MinimumFOp>(op);
     for (const mlir::Type type : op->getResultTypes()) {
       needs_.f16 |= mlir::getElementTypeOrSelf(type).isF16();
@@ -346,7 +347,8 @@ class Printer {
     }
     for (size_t i = 0; i < x.size(); ++i) {
       arguments.push_back(x[i].text);
-      if (llvm::isa<mlir::MemRefType>(op->getOperand(i).getType())) arguments.back() += " + " + x[++i].tight();
+      if (llvm::isa<mlir::MemRefType>(op->getOperand(i).getType()))
+        arguments.back() += " + " + x[++i].tight();
     }
     const std::string call = fmt::format("{}({})", intrinsic.name, fmt::join(arguments, ", "));
     op->getNumResults() == 1 ? define(op->getResult(0), {call}) : line("{};", call);

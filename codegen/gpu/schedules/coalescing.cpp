@@ -1,7 +1,5 @@
 #include "gpu/schedules/coalescing.h"
 
-
-
 namespace weft::codegen::gpu {
 
 using namespace ir;

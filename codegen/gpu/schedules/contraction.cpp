@@ -104,8 +104,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   return block.grid;
 }
 
-
-
 }  // namespace
 
 const Algorithm fma_matmul = Algorithm::of<Schedule, choose, emit>("fma_matmul");

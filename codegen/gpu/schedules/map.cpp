@@ -72,8 +72,7 @@ int turns_for(const KernelView& view, int64_t vectors, const Target& target) {
 
 Grid transpose(const KernelView& view, KernelBuilder& kernel, const Transposition& t) {
   const int64_t across = llvm::divideCeil(t.columns, side), down = llvm::divideCeil(t.rows, side);
-  const Block block(
-      kernel, {view.domain.size() / (t.rows * t.columns) * down * across, t.threads});
+  const Block block(kernel, {view.domain.size() / (t.rows * t.columns) * down * across, t.threads});
 
   // Both halves name the element by these two variables, and so agree on what is in the tile.
   const Index row = kernel.bind(block.word(0), t.rows), column = kernel.bind(block.word(0), t.columns);
@@ -148,11 +147,10 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   return block.grid;
 }
 
-
-
 }  // namespace
 
 const Algorithm plain_map = Algorithm::of<Schedule, choose, emit>("plain_map");
-const Algorithm transposing_map = Algorithm::of<Transposition, find_transposition, transpose>("transposing_map");
+const Algorithm transposing_map =
+    Algorithm::of<Transposition, find_transposition, transpose>("transposing_map");
 
 }  // namespace weft::codegen::gpu

@@ -74,12 +74,13 @@ class Multiplier::Feed {
                          : index.clamped(extent);
       };
       const Index k = factor_.first_k + step * slab_ + k_in_slab;
-      const Number elements = Elements(kernel, lanes_)
+      const Number elements =
+          Elements(kernel, lanes_)
               .get(factor_.value,
                    factor_.position(confined(k, factor_.depth, is_along_depth_),
                                     confined(factor_.first_x + x_in_tile, factor_.extent, !is_along_depth_)));
       const Number values = convert(elements, held_.dtype);
-const Number counts =
+      const Number counts =
           factor_.limit ? kernel.evaluate(is_along_depth_ ? k + Index::lane(lanes_) : k) < factor_.limit
                         : block_.is_below(k, factor_.depth);
       kernel.store(held_, slot + Index::lane(lanes_), lanes_, counts ? select(counts, values, 0) : values);

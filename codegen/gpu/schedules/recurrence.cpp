@@ -103,18 +103,21 @@ struct Schedule {
   bool is_along;
 };
 
-// A team has about a thread for `terms_each` along a row in memory. Across rows it is only as large as it takes to
-// fill the device.
+// A team has about a thread for `terms_each` along a row in memory. Across rows it is only as large as it
+// takes to fill the device.
 Schedule choose(const KernelView& view, const Target& target) {
   auto op = llvm::cast<RecurrenceOp>(view.dominant.front());
   const Domain domain(shape_of(op), op.getAxis());
-  const Plane plane{domain.rows(), domain.columns(), [&](const Index& row, const Index& column) {
+  const Plane plane{
+      domain.rows(), domain.columns(), [&](const Index& row, const Index& column) {
         return std::vector<Access>{{op.getTerms(), domain.position(domain.size(), row, column)}};
       }};
   const bool is_along = plane.is_by_rows(), is_sum = splat_of(op.getFactors()).value_or(0).as<double>() == 1;
   // Eight threads read a whole sector, and a thread that adds up fewer than four has no gain.
-  const int64_t along = std::max(power_of_two(llvm::divideCeil(plane.columns, terms_each)), std::min<int64_t>(power_of_two(plane.columns / 4), 8));
-  const int64_t across = std::min({power_of_two(target.resident_threads() / plane.rows), power_of_two(plane.columns / 8),
+  const int64_t along = std::max(power_of_two(llvm::divideCeil(plane.columns, terms_each)),
+                                 std::min<int64_t>(power_of_two(plane.columns / 4), 8));
+  const int64_t across =
+      std::min({power_of_two(target.resident_threads() / plane.rows), power_of_two(plane.columns / 8),
                 target.block_threads / std::min<int64_t>(power_of_two(plane.rows), min_threads)});
   const int team = is_sum ? std::min<int64_t>(is_along ? along : across, target.block_threads) : 1;
   return {Grid::threads_for(plane.rows * team, target), team, is_along};
@@ -132,8 +135,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
                  [&](const Index& row) { in_order(block, op, domain, row); });
   return block.grid;
 }
-
-
 
 }  // namespace
 

@@ -3,8 +3,6 @@
 // long one comes from the cache. Where neighbouring rows are neighbours in memory, a team takes a vector of
 // them.
 
-
-
 #include "emit/pointwise.h"
 #include "gpu/schedules/coalescing.h"
 #include "gpu/schedules/schedules.h"
@@ -93,10 +91,12 @@ Shares shares_across(const KernelView& view, const Plane& plane, size_t passes, 
 }
 
 Shares choose(const KernelView& view, const Target& target) {
-  const Plane plane{view.domain.rows(), view.domain.columns(), [&](const Index& row, const Index& column) { return elements_at(view, row, column); }};
+  const Plane plane{view.domain.rows(), view.domain.columns(),
+                    [&](const Index& row, const Index& column) { return elements_at(view, row, column); }};
   const size_t passes = view.passes().size();
   Shares s = (plane.is_by_rows() ? shares_along : shares_across)(view, plane, passes, target);
-  s.threads = std::clamp<int64_t>(power_of_two(plane.rows / s.row_lanes * s.team), min_threads, std::max(s.team, target.block_threads));
+  s.threads = std::clamp<int64_t>(power_of_two(plane.rows / s.row_lanes * s.team), min_threads,
+                                  std::max(s.team, target.block_threads));
   s.keeps_row = passes > 1 && llvm::divideCeil(plane.columns / s.lanes / s.run, s.team) <= max_kept;
   // A large kernel has work enough between its loads, and would take long to compile.
   constexpr int64_t most_ops = 100;
@@ -205,15 +205,13 @@ class Rows {
     return totals;
   }
 
-  
-
   void emit_pass(const std::vector<ReduceOp>& pass, const Index& row, Number exists) {
     Numbers totals;
     for (ReduceOp reduce : pass)
       totals.push_back(kernel_.constant(dtype_of(reduce), identity_of(reduce.getKind(), dtype_of(reduce)))
                            .splat(lanes_ > 1 ? lanes_ : 0));
     const int together = shares_.steps_at_once;
-const int64_t groups = shares_.keeps_row ? 0 : runs_ / shares_.team / together;
+    const int64_t groups = shares_.keeps_row ? 0 : runs_ / shares_.team / together;
     if (groups > 0)
       totals = block_.fold(groups, totals, [&](const Index& group, const Numbers& now) {
         return emit_steps(pass, row, exists, group * together, together, now);
@@ -255,7 +253,9 @@ const int64_t groups = shares_.keeps_row ? 0 : runs_ / shares_.team / together;
   llvm::MapVector<mlir::Value, Number> totals_;
 };
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const Shares& schedule) { return Rows(view, kernel, schedule).emit(); }
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Shares& schedule) {
+  return Rows(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

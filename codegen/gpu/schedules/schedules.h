@@ -1,7 +1,7 @@
 #pragma once
 
-// The algorithms for a GPU. Each writes what one thread does, and returns the grid. None uses atomics on data, so
-// results are the same on every run.
+// The algorithms for a GPU. Each writes what one thread does, and returns the grid. None uses atomics on
+// data, so results are the same on every run.
 
 #include "emit/schedule.h"
 #include "gpu/block.h"

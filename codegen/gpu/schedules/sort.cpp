@@ -33,14 +33,20 @@ Schedule choose(const KernelView& view, const Target& target) {
   const Domain domain(shape_of(op), op.getAxis());
   if (rounds_for(domain.columns()) > 30) fail_at(op.getLoc(), "a GPU sorts rows of at most 2^30 elements");
   const int64_t pairs = int64_t{1} << (rounds_for(domain.columns()) - 1);
-  return {Grid::threads_for(domain.rows() * pairs, target), 2 * pairs * (8 + 4) + 2 * cache_line <= target.shared_bytes};
+  return {Grid::threads_for(domain.rows() * pairs, target),
+          2 * pairs * (8 + 4) + 2 * cache_line <= target.shared_bytes};
 }
 
 class Sort {
  public:
   Sort(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
-      : kernel_(kernel), schedule_(schedule), op_(llvm::cast<ArgsortOp>(view.dominant.front())), domain_(shape_of(op_), op_.getAxis()),
-        count_(domain_.columns()), rounds_(rounds_for(count_)), pairs_(int64_t{1} << (rounds_ - 1)) {}
+      : kernel_(kernel),
+        schedule_(schedule),
+        op_(llvm::cast<ArgsortOp>(view.dominant.front())),
+        domain_(shape_of(op_), op_.getAxis()),
+        count_(domain_.columns()),
+        rounds_(rounds_for(count_)),
+        pairs_(int64_t{1} << (rounds_ - 1)) {}
 
   Grid emit() { return schedule_.is_in_shared_memory ? in_shared_memory() : in_phases(); }
 
@@ -160,14 +166,16 @@ class Sort {
 
   KernelBuilder& kernel_;
   const Schedule schedule_;
-ArgsortOp op_;
+  ArgsortOp op_;
   const Domain domain_;
   const int64_t count_;
   const int rounds_;
   const int64_t pairs_;
 };
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) { return Sort(view, kernel, schedule).emit(); }
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  return Sort(view, kernel, schedule).emit();
+}
 
 }  // namespace
 

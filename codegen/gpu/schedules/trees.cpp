@@ -67,8 +67,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   return block.grid;
 }
 
-
-
 }  // namespace
 
 const Algorithm tree_ensemble = Algorithm::of<Schedule, choose, emit>("tree_ensemble");

@@ -16,7 +16,8 @@ namespace {
 constexpr int64_t max_shares = 64;
 
 /// Each update has a thread, and that of the first of a group applies them all.
-Grid by_groups(ScatterOp op, const Domain& domain, KernelBuilder& kernel, int threads) { const Block block(kernel, Grid::covering(domain.size(), threads));
+Grid by_groups(ScatterOp op, const Domain& domain, KernelBuilder& kernel, int threads) {
+  const Block block(kernel, Grid::covering(domain.size(), threads));
   const int64_t columns = domain.columns();
   const Buffer result = op.getAdd() ? kernel.result(0) : as_stored(kernel.result(0));
   block.within(block.everywhere(), domain.size(), [&](const Index& thread) {
@@ -65,7 +66,8 @@ Schedule choose(const KernelView& view, const Target& target) {
   const Domain domain = domain_of_update(view.dominant.front());
   if (scatter && scatter.getGrouped()) return {Grid::threads_for(domain.size(), target), 1};
   const int64_t extent = scatter ? shape_of(scatter)[scatter.getAxis()] : 1;
-  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min({target.resident_threads() / domain.rows(), domain.columns() / 2, extent}), 1, max_shares));
+  const int64_t shares = std::bit_floor<uint64_t>(std::clamp<int64_t>(
+      std::min({target.resident_threads() / domain.rows(), domain.columns() / 2, extent}), 1, max_shares));
   return {Grid::threads_for(domain.rows() * shares, target), shares};
 }
 
@@ -97,8 +99,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   });
   return block.grid;
 }
-
-
 
 }  // namespace
 

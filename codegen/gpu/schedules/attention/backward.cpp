@@ -12,8 +12,17 @@ namespace {
 Sides sides_of(const AttentionSizes& head) {
   auto op = llvm::cast<ir::AttentionGradientOp>(head.op);
   const auto [query, key, value, cotangent] = head.operands.scales;
-  if (op.getByKeys()) return {{op.getKey(), op.getValue()}, {op.getQuery(), op.getCotangent()}, {0, 1}, {key, value}, {query, cotangent}};
-  return {{op.getQuery(), op.getCotangent()}, {op.getKey(), op.getValue()}, {0}, {query, cotangent}, {key, value}};
+  if (op.getByKeys())
+    return {{op.getKey(), op.getValue()},
+            {op.getQuery(), op.getCotangent()},
+            {0, 1},
+            {key, value},
+            {query, cotangent}};
+  return {{op.getQuery(), op.getCotangent()},
+          {op.getKey(), op.getValue()},
+          {0},
+          {query, cotangent},
+          {key, value}};
 }
 
 class Backward : Tiles {
@@ -202,7 +211,9 @@ AttentionTiling choose(const KernelView& view, const Target& target) {
   return AttentionTiling::choose(head, sides_of(head), target);
 }
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) { return Backward(AttentionHead(view, kernel), schedule).emit(); }
+Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) {
+  return Backward(AttentionHead(view, kernel), schedule).emit();
+}
 
 }  // namespace
 

@@ -2,10 +2,6 @@
 // takes a head, or a part of one. Its threads lie along the rows in teams, and each team has an online
 // softmax of its own over every so-manyth key. They meet only at the end.
 
-
-
-
-
 #include "emit/schedule.h"
 #include "gpu/schedules/attention/softmax.h"
 #include "gpu/schedules/coalescing.h"
@@ -188,19 +184,27 @@ class Decoding : AttentionHead {
 std::optional<Layout> choose(const KernelView& view, const Target& target) {
   const AttentionSizes head(view);
   const Plane keys = rows_of(head, head.operands.key), values = rows_of(head, head.operands.value);
-  if (!target.splits_keys || target.warp_threads == 0 || head.queries > target.decoding_queries() || head.keys > INT32_MAX / 2 || !keys.is_by_rows() || !values.is_by_rows())
+  if (!target.splits_keys || target.warp_threads == 0 || head.queries > target.decoding_queries() ||
+      head.keys > INT32_MAX / 2 || !keys.is_by_rows() || !values.is_by_rows())
     return std::nullopt;
-  const int most = std::min(keys.lanes_in_memory(head.dtype), head.dtype == f64 ? 2 : head.queries > 4 ? 4 : 8);
+  const int most = std::min(keys.lanes_in_memory(head.dtype), head.dtype == f64  ? 2
+                                                              : head.queries > 4 ? 4
+                                                                                 : 8);
   Layout layout{.lanes = std::min(keys.lanes(most), values.lanes(most))};
-  layout.team = std::min<int64_t>(power_of_two(std::max(head.depth, head.width) / layout.lanes), target.warp_threads);
-  layout.threads = std::clamp<int64_t>(power_of_two(llvm::divideCeil(head.keys, keys_at_once)) * layout.team, min_threads, std::min(most_threads, target.block_threads));
+  layout.team =
+      std::min<int64_t>(power_of_two(std::max(head.depth, head.width) / layout.lanes), target.warp_threads);
+  layout.threads = std::clamp<int64_t>(power_of_two(llvm::divideCeil(head.keys, keys_at_once)) * layout.team,
+                                       min_threads, std::min(most_threads, target.block_threads));
   const int64_t deep = layout.elements(head.depth), wide = layout.elements(head.width);
-  if (std::max(deep, wide) > most_elements || (head.queries + keys_at_once) * (deep + wide) * (head.dtype == f64 ? 2 : 1) > most_words)
+  if (std::max(deep, wide) > most_elements ||
+      (head.queries + keys_at_once) * (deep + wide) * (head.dtype == f64 ? 2 : 1) > most_words)
     return std::nullopt;
   return layout;
 }
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const Layout& schedule) { return Decoding(AttentionHead(view, kernel), schedule).emit(); }
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Layout& schedule) {
+  return Decoding(AttentionHead(view, kernel), schedule).emit();
+}
 
 }  // namespace
 

@@ -1,6 +1,5 @@
 // Attention by tiles. A block owns queries, and goes through the keys that they see.
 
-
 #include "gpu/schedules/attention/softmax.h"
 #include "gpu/schedules/attention/tiles.h"
 #include "gpu/schedules/schedules.h"
@@ -10,11 +9,14 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-Sides sides_of(const ir::Attention& a) { return {{a.query}, {a.key, a.value}, {1}, {a.scales[0], 1}, {a.scales[1], a.scales[2]}}; }
+Sides sides_of(const ir::Attention& a) {
+  return {{a.query}, {a.key, a.value}, {1}, {a.scales[0], 1}, {a.scales[1], a.scales[2]}};
+}
 
 class Forward : Tiles {
  public:
-  Forward(const AttentionHead& head, const AttentionTiling& tiling) : Tiles(head, sides_of(head.operands), tiling,
+  Forward(const AttentionHead& head, const AttentionTiling& tiling)
+      : Tiles(head, sides_of(head.operands), tiling,
               /*owns_keys=*/false),
         rows_(tiling_.scores.rows_each),
         is_plain_(!matters(operands.mask) && !matters(operands.bias) && sides_.dots_factor(0) > 0),
@@ -74,8 +76,7 @@ class Forward : Tiles {
     products_->dots(scores_, 0);
     if (!is_plain_)
       scores_.for_each([&](const Index& i, const Index& j) {
-        scores_.set(i, j,
-                    biased(scaled(scores_.get(i, j), sides_.dots_factor(0)), [&](mlir::Value operand) {
+        scores_.set(i, j, biased(scaled(scores_.get(i, j), sides_.dots_factor(0)), [&](mlir::Value operand) {
                       return per_score(operand, first_row_ + scores_.row(i), first_key + scores_.vector(j));
                     }));
       });
@@ -124,7 +125,9 @@ AttentionTiling choose(const KernelView& view, const Target& target) {
   return AttentionTiling::choose(head, sides_of(head.operands), target);
 }
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) { return Forward(AttentionHead(view, kernel), schedule).emit(); }
+Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) {
+  return Forward(AttentionHead(view, kernel), schedule).emit();
+}
 
 }  // namespace
 

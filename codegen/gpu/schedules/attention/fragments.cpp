@@ -4,7 +4,6 @@
 
 #include "gpu/intrinsics.h"
 
-
 namespace weft::codegen::gpu {
 namespace {
 

@@ -14,7 +14,7 @@ class FragmentProducts : public Products, protected Setting {
   explicit FragmentProducts(const Setting& setting);
 
   Numbers notes(const Index& row) const override;
-  
+
   Number exp(Number x, double factor) const override;
   Number exp_less(Number x, Number offset) const override;
 

@@ -38,7 +38,7 @@ struct AttentionTiling {
   Tiling scores, sums;
   int sum_lanes = 4;  ///< at most
   int slab = 0;  ///< how deep the slabs in shared memory are, unless each warp multiplies on tensor cores
- std::string instruction = "fma";
+  std::string instruction = "fma";
 };
 
 /// The others that a block goes through.
@@ -64,7 +64,6 @@ class Products {
   /// The sweep's for a row of the tile.
   virtual Numbers notes(const Index& row) const = 0;
 
-  
   /// `exp(x * factor)`, as closely as the weights need.
   virtual Number exp(Number x, double factor) const;
   /// `exp(x - offset)`, likewise.
@@ -87,7 +86,8 @@ AttentionTiling tiling_for_slabs(const AttentionSizes& head, const Sides& sides,
 std::unique_ptr<Products> products_of_slabs(const Setting& setting);
 
 /// On tensor cores, if the target, the types and the sizes allow.
-std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides, const Target& target);
+std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides,
+                                                       const Target& target);
 std::unique_ptr<Products> products_on_tensor_cores(const Setting& setting);
 
 inline Number scaled(Number x, double factor) { return factor == 1 ? x : x * factor; }

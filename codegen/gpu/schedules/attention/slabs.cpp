@@ -74,7 +74,7 @@ class Slabs : public Products, Setting {
 
 AttentionTiling tiling_for_slabs(const AttentionSizes& head, const Sides& sides, const Target& target) {
   const int64_t owned = sides.owned_rows(), others = sides.other_rows(), width = sides.width();
-  
+
   const auto share = [](int64_t extent, int threads, int most) -> int {
     return std::clamp<int64_t>(std::bit_ceil(llvm::divideCeil(extent, threads)), 1, std::max(most, 1));
   };

@@ -24,14 +24,15 @@ constexpr int roomy_words = 168, most_words = 208;
 
 /// How the instructions for a type divide a matrix.
 struct Format {
-  explicit Format(const MmaShape& mma) : mma(mma), dtype(mma.factors), step(mma.rows), lanes(16 / size_of(dtype)) {}
+  explicit Format(const MmaShape& mma)
+      : mma(mma), dtype(mma.factors), step(mma.rows), lanes(16 / size_of(dtype)) {}
 
   int64_t padded(mlir::Value matrix) const { return llvm::alignTo(shape_of(matrix).back(), step); }
   /// Eight rows of 16 bytes then lie in different banks, and in f64 four rows of 32 bytes.
   int64_t pitch(mlir::Value matrix) const { return padded(matrix) + (dtype == f64 ? 4 : 8); }
 
   const MmaShape& mma;
-DType dtype;
+  DType dtype;
   int step;   ///< the rows or columns that a warp takes at once
   int lanes;  ///< in 16 bytes
 };
@@ -41,7 +42,8 @@ Index interleaved(const Index& n) { return n % 2 * quad + n / 2; }
 
 class TensorCores : public FragmentProducts {
  public:
-  explicit TensorCores(const Setting& setting) : FragmentProducts(setting), format_(mma_named(tiling.instruction, head.op)) {
+  explicit TensorCores(const Setting& setting)
+      : FragmentProducts(setting), format_(mma_named(tiling.instruction, head.op)) {
     note_schedule(kernel_, "{} heads of {} queries and {} keys; tiles of {}x{} scores, on tensor cores in {}",
                   head.heads, head.queries, head.keys, tiling.scores.rows(), tile_, name_of(format_.dtype));
     for (const mlir::Value matrix : sides.others)
@@ -164,7 +166,7 @@ class TensorCores : public FragmentProducts {
                     to = place_of(position, stage, number / per_row, vector * lanes);
         Elements elements(kernel_, lanes);
         if (try_cp_async(kernel_, elements, {matrix, from}, {buffers_[position], to}, is_inside)) return;
-const Number bits = elements.bits(matrix, from);
+        const Number bits = elements.bits(matrix, from);
         kernel_.store(buffers_[position], to + Index::lane(lanes), lanes,
                       is_inside ? select(is_inside, bits, 0) : bits);
       });
@@ -215,11 +217,14 @@ const Number bits = elements.bits(matrix, from);
 
 }  // namespace
 
-std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides, const Target& target) {
+std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides,
+                                                       const Target& target) {
   // Any architecture will do: the source makes up for an instruction that it lacks.
   const DType dtype = dtype_of(sides.owned[0]);
   const MmaShape* mma = MmaShape::of(dtype);
-  if (mma == nullptr || !(dtype == f64 ? target.has_f64_attention : target.has_tensor_cores) || !head.operands.fits_tensor_cores(target)) return std::nullopt;
+  if (mma == nullptr || !(dtype == f64 ? target.has_f64_attention : target.has_tensor_cores) ||
+      !head.operands.fits_tensor_cores(target))
+    return std::nullopt;
   const Format format(*mma);
   const int64_t factor_bytes = size_of(dtype), sum_bytes = size_of(head.dtype);
 
@@ -240,8 +245,11 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& hea
         {most_warps, target.block_threads / warp,
          static_cast<int64_t>(std::bit_ceil(llvm::divideCeil(sides.owned_rows(), 8 * rows_each)))});
     const int columns = llvm::alignTo(sides.width(), format.step);
-    return AttentionTiling{
-        {8 * warps, quad, rows_each, tile / quad}, {8 * warps, quad, rows_each, columns / quad}, 2, 0, mma->name()};
+    return AttentionTiling{{8 * warps, quad, rows_each, tile / quad},
+                           {8 * warps, quad, rows_each, columns / quad},
+                           2,
+                           0,
+                           mma->name()};
   };
 
   // Twice the rows halve the reads of shared memory, which pays while every multiprocessor has a block.

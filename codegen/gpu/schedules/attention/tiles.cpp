@@ -21,7 +21,8 @@ Index place_in_head(const Block& block, int64_t blocks, bool owns_keys) {
 
 }  // namespace
 
-AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const Sides& sides, const Target& target) {
+AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const Sides& sides,
+                                        const Target& target) {
   std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, sides, target);
   return fast ? *std::move(fast) : tiling_for_slabs(head, sides, target);
 }
@@ -43,7 +44,8 @@ int64_t Sides::width() const {
 
 Number Products::exp(Number x, double factor) const { return call_library("exp", scaled(x, factor)); }
 
-Tiles::Tiles(const AttentionHead& head, Sides sides, AttentionTiling tiling, bool owns_keys) : AttentionHead(head),
+Tiles::Tiles(const AttentionHead& head, Sides sides, AttentionTiling tiling, bool owns_keys)
+    : AttentionHead(head),
       sides_(std::move(sides)),
       tiling_(std::move(tiling)),
       block_(kernel, {heads * blocks_per_head(sides_, tiling_), tiling_.scores.threads()}),

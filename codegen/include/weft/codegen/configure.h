@@ -5,8 +5,8 @@
 
 namespace weft::codegen {
 
-/// Chooses the schedule of each `weft.kernel` under `root`, and writes it into the op. An artifact has code for
-/// several targets, so its distinct kernels are configured once for each.
+/// Chooses the schedule of each `weft.kernel` under `root`, and writes it into the op. An artifact has code
+/// for several targets, so its distinct kernels are configured once for each.
 void configure(mlir::Operation* root, const Target& target);
 
 /// The loops of each kernel, by the schedule that it has.
