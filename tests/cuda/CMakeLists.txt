@@ -31,8 +31,8 @@ if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   stand_in_library(nvrtc 13 nvrtc.cpp)
   stand_in_library(cublas 13 cublas.cpp)
   stand_in_library(cublasLt 13 cublas_lt.cpp)
-  stand_in_library(cudnn_cnn 9 cudnn.cpp)
-  foreach(name IN ITEMS nvrtc cublas cublasLt cudnn_cnn)
+  stand_in_library(cudnn_graph 9 cudnn.cpp dnn_engines.cpp dnn_graph.cpp)
+  foreach(name IN ITEMS nvrtc cublas cublasLt cudnn_graph)
     target_link_libraries(weft_stand_in_${name} PRIVATE weft_stand_in_cuda)
   endforeach()
   target_compile_definitions(weft_stand_in_cuda PRIVATE
@@ -45,7 +45,7 @@ target_compile_definitions(weft_cuda_stand_in PRIVATE
 
 weft_test(runtime-cuda SOURCES ../runtime/gpu_test.cpp runtime_kind.cpp LIBRARIES weft_cuda_stand_in)
 weft_test(cuda SOURCES api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
-  cooperative_test.cpp refusals_test.cpp replay_test.cpp
+  convolution_test.cpp cooperative_test.cpp refusals_test.cpp replay_test.cpp
   LIBRARIES weft_cuda_stand_in)
 foreach(test test-runtime-cuda test-cuda)
   add_dependencies(${test} weft_test_kernels)

@@ -89,10 +89,12 @@ static_assert(std::ranges::all_of(statuses,
 TEST_CASE("the declarations of CUDA are the headers'") { MESSAGE("skipped: the CUDA toolkit was not found"); }
 #endif
 
+// Naming a deprecated function or constant is then a warning, and so an error.
+#define CUDNN_WARN_DEPRECATED
 #if __has_include(<cudnn.h>)
 #include <cudnn.h>
 #endif
-#if CUDNN_MAJOR >= 9
+#if CUDNN_VERSION >= 90800
 namespace weft::gpu::cuda {
 
 WEFT_CUDNN_CONSTANTS(WEFT_CHECK_CONSTANT)
@@ -103,5 +105,7 @@ static_assert(+stand_in::dnn_not_supported == CUDNN_STATUS_NOT_SUPPORTED);
 
 }  // namespace weft::gpu::cuda
 #else
-TEST_CASE("the declarations of cuDNN are the headers'") { MESSAGE("skipped: cuDNN 9 was not found"); }
+TEST_CASE("the declarations of cuDNN are the headers'") {
+  MESSAGE("skipped: cuDNN 9.8 or later was not found");
+}
 #endif

@@ -4,6 +4,7 @@
 
 #include "cuda/fixture.h"
 #include "cuda/stand_in/machine.h"
+#include "gpu/cuda/dnn_backend.h"
 #include "gpu/cuda/libraries.h"
 
 using namespace stand_in;
@@ -155,19 +156,121 @@ TEST_CASE("cuDNN refuses shapes that do not fit and misaligned operands") {
         .attributes = {{"dilations", {1, 1}}, {"groups", {1}}, {"padding", {0, 0}}, {"strides", {1, 1}}}};
     spoil(call);
     Libraries libraries{{b.context, "cuda"}, b.stream};
-    const weft::gpu::Address operands[] = {{b.memory, offset}, {b.memory, 1024}, {b.memory, 2048}};
-    check_error(message, [&] { function_of(call).plan(libraries, call, operands)(); });
+    const weft::gpu::Address operands[] = {
+        {b.memory, offset}, {b.memory, 1024}, {b.memory, 2048}, {b.memory, 3072}};
+    const auto used = std::span(operands).first(call.inputs.size() + 1);
+    check_error(message, [&] { function_of(call).plan(libraries, call, used)(); });
   };
   refuses("nothing was thrown", [](Call&) {});
   refuses("misaligned", [](Call&) {}, 4);
   refuses("another size", [](Call& c) { c.results[0].shape[2] = 3; });
-  refuses("channels do not match", [](Call& c) { c.attributes[1].numbers[0] = 2; });
+  refuses("channels do not match", [](Call& c) { c.inputs[1].shape[1] = 3; });
   refuses("larger than the padded image", [](Call& c) { c.attributes[0].numbers[0] = 2; });
   refuses("padding is negative", [](Call& c) { c.attributes[2].numbers[0] = -1; });
+  refuses("element types differ", [](Call& c) { c.inputs[1].dtype = weft::f16; });
+  refuses("only the second input is broadcast", [](Call& c) {
+    c.attributes.push_back({"residual"});
+    c.inputs.push_back({.shape = {1, 2, 2, 1}});
+  });
   refuses("numbers of axes differ", [](Call& c) { c.inputs[1].shape.pop_back(); });
   refuses("4 or 5 axes", [](Call& c) {
     for (weft::Shape* each : {&c.inputs[0].shape, &c.inputs[1].shape, &c.results[0].shape,
                               &c.attributes[0].numbers, &c.attributes[2].numbers, &c.attributes[3].numbers})
       each->pop_back();
   });
+}
+
+TEST_CASE("cuDNN refuses wrong attributes, and descriptors that are used out of order") {
+  if (lacks_stand_in()) return;
+  const CudnnApi& api = cudnn();
+  DnnDescriptors descriptors(api);
+  DnnDescriptor pointwise = descriptors.create(dnn_pointwise), map = descriptors.create(dnn_map);
+  const int two[] = {dnn_add, dnn_add};
+  CHECK(api.set(pointwise, dnn_tensor_type, dnn_type_data_type, 1, &dnn_f32) == dnn_bad_parameter);
+  CHECK(api.set(pointwise, dnn_pointwise_mode, dnn_type_data_type, 1, two) == dnn_bad_parameter);
+  CHECK(api.set(pointwise, dnn_pointwise_mode, dnn_type_pointwise_mode, 2, two) == dnn_bad_parameter);
+  REQUIRE(api.set(pointwise, dnn_pointwise_mode, dnn_type_pointwise_mode, 1, two) == 0);
+  CHECK(api.finalize(pointwise) == dnn_bad_parameter);
+  const auto set_in_map = [&] {
+    return api.set(map, dnn_map_pointwise, dnn_type_descriptor, 1, static_cast<const void*>(&pointwise));
+  };
+  CHECK(set_in_map() == dnn_bad_parameter);
+  REQUIRE(api.set(pointwise, dnn_pointwise_type, dnn_type_data_type, 1, &dnn_f32) == 0);
+  REQUIRE(api.finalize(pointwise) == 0);
+  CHECK(set_in_map() == 0);
+  CHECK(api.set(pointwise, dnn_pointwise_type, dnn_type_data_type, 1, &dnn_f32) == dnn_not_initialized);
+  check_error("not finalised", [&] {
+    descriptors.count(descriptors.create(dnn_heuristics), dnn_heuristics_results, dnn_type_descriptor);
+  });
+}
+
+TEST_CASE(
+    "cuDNN refuses a graph whose tensors do not connect, and a variant pack that does not fit its plan") {
+  if (lacks_stand_in()) return;
+  const Bench b;
+  const CudnnApi& api = cudnn();
+  const auto dnn = Libraries{{b.context, "cuda"}}.make(api, api.create, api.destroy);
+  REQUIRE(api.set_stream(dnn.get(), b.stream) == 0);
+  /// relu(x * w), on one element.
+  struct Recipe {
+    int64_t sums_uid = 4, read_uid = 4;
+    bool are_sums_virtual = true, is_result_virtual = false;
+    std::vector<int64_t> packed{1, 2, 3};
+    Pointer workspace = 4096;
+  };
+  const auto run = [&](const Recipe& recipe) {
+    DnnDescriptors d(api);
+    const weft::Shape ones(4, 1), steps(2, 1), zeros(2, 0);
+    const auto tensor = [&](int64_t uid, bool is_virtual) {
+      return d.make(dnn_tensor, {{dnn_tensor_uid, dnn_type_int64, uid},
+                                 {dnn_tensor_type, dnn_type_data_type, dnn_f32},
+                                 {dnn_tensor_shape, dnn_type_int64, ones},
+                                 {dnn_tensor_strides, dnn_type_int64, ones},
+                                 {dnn_tensor_alignment, dnn_type_int64, int64_t{16}},
+                                 {dnn_tensor_is_virtual, dnn_type_bool, is_virtual}});
+    };
+    DnnDescriptor window =
+        d.make(dnn_convolution, {{dnn_convolution_type, dnn_type_data_type, dnn_f32},
+                                 {dnn_convolution_mode, dnn_type_convolution_mode, dnn_correlation},
+                                 {dnn_convolution_axes, dnn_type_int64, int64_t{2}},
+                                 {dnn_convolution_padding_before, dnn_type_int64, zeros},
+                                 {dnn_convolution_padding_after, dnn_type_int64, zeros},
+                                 {dnn_convolution_dilations, dnn_type_int64, steps},
+                                 {dnn_convolution_strides, dnn_type_int64, steps}});
+    DnnDescriptor relu = d.make(dnn_pointwise, {{dnn_pointwise_mode, dnn_type_pointwise_mode, dnn_relu},
+                                                {dnn_pointwise_type, dnn_type_data_type, dnn_f32}});
+    const std::vector operations{
+        d.make(dnn_map,
+               {{dnn_map_pointwise, dnn_type_descriptor, relu},
+                {dnn_map_first, dnn_type_descriptor, tensor(recipe.read_uid, recipe.are_sums_virtual)},
+                {dnn_map_result, dnn_type_descriptor, tensor(3, recipe.is_result_virtual)}}),
+        d.make(dnn_forward,
+               {{dnn_forward_convolution, dnn_type_descriptor, window},
+                {dnn_forward_image, dnn_type_descriptor, tensor(1, false)},
+                {dnn_forward_filter, dnn_type_descriptor, tensor(2, false)},
+                {dnn_forward_features, dnn_type_descriptor, tensor(recipe.sums_uid, recipe.are_sums_virtual)},
+                {dnn_forward_alpha, dnn_type_float, 1.0F},
+                {dnn_forward_beta, dnn_type_float, 0.0F}})};
+    const DnnPlan plan =
+        plan_graph(d, {d.make(dnn_graph, {{dnn_graph_operations, dnn_type_descriptor, operations}}), true},
+                   d.make(dnn_device, {{dnn_device_handle, dnn_type_handle, dnn.get()}}));
+    std::vector<void*> pointers(recipe.packed.size());
+    std::ranges::transform(recipe.packed, pointers.begin(), [&](int64_t uid) { return b.at(16 * uid); });
+    DnnDescriptor pack = d.make(dnn_pack, {{dnn_pack_uids, dnn_type_int64, recipe.packed},
+                                           {dnn_pack_pointers, dnn_type_pointer, pointers},
+                                           {dnn_pack_workspace, dnn_type_pointer, b.at(recipe.workspace)}});
+    if (const Status status = api.execute(dnn.get(), plan.descriptor, pack); status != 0)
+      throw weft::Error(api.error_text(status));
+  };
+  const std::pair<const char*, Recipe> cases[] = {
+      {"nothing was thrown", {}},
+      {"have one UID", {.sums_uid = 2, .read_uid = 2}},
+      {"nothing writes a virtual tensor", {.read_uid = 5}},
+      {"is not virtual", {.are_sums_virtual = false}},
+      {"nothing reads a virtual tensor", {.is_result_virtual = true}},
+      {"lacks a tensor", {.packed = {1, 2}}},
+      {"virtual or unknown", {.packed = {1, 2, 3, 4}}},
+      {"comes twice", {.packed = {1, 2, 3, 3}}},
+      {"misaligned", {.workspace = 4100}}};
+  for (const auto& each : cases) check_error(each.first, [&] { run(each.second); });
 }

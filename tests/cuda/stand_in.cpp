@@ -25,7 +25,7 @@ bool has_real_nvrtc() { return !real_nvrtc_file().empty(); }
 bool use_cuda_stand_in() {
   if (cuda_stand_in_folder().empty()) return false;
   for (const char* name :
-       {"libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcublasLt.so.13", "libcudnn_cnn.so.9"})
+       {"libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcublasLt.so.13", "libcudnn_graph.so.9"})
     if (load(name) != dlopen(name, RTLD_NOW | RTLD_NOLOAD))
       fail("the real {} was loaded before the stand-in", name);
   return true;

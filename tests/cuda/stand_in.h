@@ -9,8 +9,8 @@
 // NVRTC must also accept each source for those.
 //
 // WEFT_STAND_IN_REFUSES makes one thing fail: "cudnn" to start, "algorithms" of cuDNN and cuBLASLt,
-// "capture", "graphs" or "pinning". With "driver" cuDNN is for a later CUDA, and with "dependency" for one
-// that is not installed.
+// "capture", "graphs" or "pinning". With "driver" cuDNN is for a later CUDA, with "dependency" for one
+// that is not installed, and with "version" it is too old. With "plans" none of its engines can be planned.
 
 #include <cstdint>
 #include <string>
@@ -34,6 +34,8 @@ struct CudaCounters {
   /// Of those bytes, the ones from or to page-locked memory; and of these, the ones that went up while
   /// another stream had work to do.
   int64_t bytes_pinned = 0, bytes_overlapped = 0;
+  /// Execution plans of cuDNN that were finalised, whatever came of it.
+  int64_t convolution_plans = 0;
   /// That warps have executed: `ldmatrix` and `mma`.
   int64_t matrix_instructions = 0;
   /// Allocations and objects of the driver and the libraries that exist now, and the bytes of the first.

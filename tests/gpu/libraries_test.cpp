@@ -319,6 +319,8 @@ TEST_CASE(
       {"bf16", "algorithms", "cuBLASLt cannot find"},
       {"f16", "algorithms", "cuBLASLt cannot find"},
       {"bias", "algorithms", "cuBLASLt cannot find"},
+      {"transposed", "plans", "cuDNN cannot do"},
+      {"transposed", "version", "has version 9.7, and weft needs 9.8"},
       {"transposed", "driver", "is for CUDA 14, and the driver serves 13"},
       {"transposed", "dependency", "cannot load cuDNN, which needs cuBLASLt: libcublasLt.so.2"}};
   const std::vector<Case> all = all_cases(false);

@@ -109,6 +109,13 @@ TEST_CASE("an inconsistent artifact for a GPU is refused") {
     call.attributes = {
         {"dilations", {1, 1}}, {"groups", {groups}}, {"padding", {padding, 0}}, {"strides", {stride, 1}}};
   };
+  static constexpr auto fuse = [](Call& call) -> std::vector<StridedTensor>& {
+    convolve(call, 1, 0, 1);
+    call.inputs.push_back({arena(0), f32, {2}, {1}});
+    call.inputs.push_back(call.inputs[0]);
+    call.attributes.insert(call.attributes.end(), {{"bias"}, {"relu"}, {"residual"}});
+    return call.inputs;
+  };
   const struct {
     const char* message;
     void (*spoil)(Artifact&, Call&);
@@ -167,6 +174,19 @@ TEST_CASE("an inconsistent artifact for a GPU is refused") {
       {"shapes that fit together", [](Artifact&, Call& c) { convolve(c, 1, 1, 1); }},
       {"at least one group", [](Artifact&, Call& c) { convolve(c, 0, 0, 1); }},
       {"for 2 or 3 axes", [](Artifact&, Call& c) { convolve(c, 1, 0, 0); }},
+      {"nothing was thrown", [](Artifact&, Call& c) { fuse(c); }},
+      {"one more for each of", [](Artifact&, Call& c) { fuse(c).pop_back(); }},
+      {"one more for each of", [](Artifact&, Call& c) { fuse(c), c.attributes.pop_back(); }},
+      {"a dense bias", [](Artifact&, Call& c) { fuse(c)[2].shape = {1}; }},
+      {"a dense bias", [](Artifact&, Call& c) { fuse(c)[2].strides = {2}; }},
+      {"a dense bias", [](Artifact&, Call& c) { fuse(c)[2].first = 1; }},
+      {"a dense bias", [](Artifact&, Call& c) { fuse(c)[2].dtype = f16; }},
+      {"a residual with", [](Artifact&, Call& c) { fuse(c)[3].shape[0] = 1; }},
+      {"a residual with", [](Artifact&, Call& c) { fuse(c)[3].strides = {1, 2, 2, 2}; }},
+      {"a residual with", [](Artifact&, Call& c) { fuse(c)[3].dtype = f16; }},
+      {"overlaps another", [](Artifact&, Call& c) { fuse(c)[3].operand = arena(32); }},
+      {"no 'bias' of cudnn_image_gradient",
+       [](Artifact&, Call& c) { fuse(c), c.function = "cudnn_image_gradient"; }},
       {"lacks 'strides'", [](Artifact&, Call& c) { c.function = "cudnn_convolution"; }},
   };
   for (const auto& test : cases) {

@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(Inspecting, "a profile shows cuDNN if it can be loaded, and el
   if (stand_in.empty()) return static_cast<void>(std::puts("skipped: the CUDA stand-in was not built"));
   // The loader finds this first, and it has none of cuDNN's functions.
   std::filesystem::create_directory(path() / "broken");
-  std::filesystem::copy_file(stand_in + "/libnvrtc.so.13", path() / "broken/libcudnn_cnn.so.9");
+  std::filesystem::copy_file(stand_in + "/libnvrtc.so.13", path() / "broken/libcudnn_graph.so.9");
   for (const bool is_loaded : {true, false}) {
     const Outcome outcome =
         run(fmt::format("LD_LIBRARY_PATH='{}{}' '" WEFT "' inspect convolution.mlir --device cuda --profile "

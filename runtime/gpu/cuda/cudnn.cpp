@@ -7,57 +7,68 @@
 // Shapes are [batch or feature channels, channels, 2 or 3 spatial axes], and in memory the channels come
 // last. The attributes are `strides`, `padding` at both ends, `dilations` and `groups`. `tf32` allows
 // rounding f32 factors.
+//
+// cudnn_convolution has three more flags. With `bias` the next input is a dense [feature channels], of f32 or
+// of the features' type. With `residual` the last input is a tensor like the features. Both are added to the
+// sums, which are f32, or f64 for f64. Then `relu` clips them at 0 and keeps a NaN, and they are rounded
+// once.
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "artifact/call.h"
+#include "gpu/cuda/dnn_convolution.h"
 #include "gpu/cuda/libraries.h"
 
 namespace weft::gpu::cuda {
+
+/// What came of planning a call. Equal calls share it, and so a refusal too costs its time only once.
+struct SharedDnnPlan {
+  DnnDescriptors descriptors{cudnn()};
+  DnnPlan plan;
+  std::string refusal;
+};
+
 namespace {
 
 using artifact::Call;
 using artifact::StridedTensor;
 
-/// A call's arguments by their roles.
-struct Convolution {
-  enum class Result : uint8_t { features, image, filter };
-
-  explicit Convolution(const Call& call)
-      : computes(call.function == "cudnn_convolution"      ? Result::features
-                 : call.function == "cudnn_image_gradient" ? Result::image
-                                                           : Result::filter),
-        dtype(call.results[0].dtype),
-        image((computes == Result::image ? call.results : call.inputs)[0].shape),
-        filter((computes == Result::filter ? call.results[0] : call.inputs[1]).shape),
-        features(
-            (computes == Result::features ? call.results[0] : call.inputs[computes == Result::image ? 0 : 1])
-                .shape),
-        strides(call.numbers("strides")),
-        padding(call.numbers("padding")),
-        dilations(call.numbers("dilations")),
-        groups(call.numbers("groups")[0]),
-        allows_tf32(call.has("tf32")) {}
-
-  Result computes;
-  DType dtype;
-  Shape image, filter, features, strides, padding, dilations;
-  int64_t groups;
-  bool allows_tf32;
-};
+void verify_epilogue(const Call& call, const ConvolutionRoles& roles) {
+  const StridedTensor& features = tensor_of(call, roles.features);
+  if (roles.bias) {
+    const StridedTensor& bias = call.inputs[*roles.bias];
+    expect(call,
+           bias.shape == Shape{features.shape[1]} && artifact::is_dense(bias) &&
+               (bias.dtype == f32 || bias.dtype == features.dtype),
+           "a dense bias with an element for each channel of the features, of their type or of f32");
+  }
+  if (roles.residual) {
+    const StridedTensor& residual = call.inputs[*roles.residual];
+    expect(call,
+           residual.shape == features.shape && residual.strides == features.strides && residual.first == 0 &&
+               residual.dtype == features.dtype,
+           "a residual with the shape, the strides and the type of the features");
+  }
+}
 
 void verify_convolution(const Call& call) {
-  expect(call, call.inputs.size() == 2 && call.results.size() == 1, "two inputs and one result");
-  const size_t axes = call.numbers("strides").size();
+  expect(
+      call,
+      call.inputs.size() == size_t{2} + call.has("bias") + call.has("residual") && call.results.size() == 1,
+      "two inputs, one more for each of 'bias' and 'residual', and one result");
+  const Shape &strides = call.numbers("strides"), &dilations = call.numbers("dilations"),
+              &padding = call.numbers("padding");
+  const size_t axes = strides.size();
   const auto are_sizes = [](const Shape& numbers, size_t count, int64_t least) {
     return numbers.size() == count && std::ranges::min(numbers) >= least &&
            std::ranges::max(numbers) <= INT32_MAX;
   };
   expect(call,
-         (axes == 2 || axes == 3) && are_sizes(call.numbers("strides"), axes, 1) &&
-             are_sizes(call.numbers("dilations"), axes, 1) && are_sizes(call.numbers("padding"), axes, 0) &&
-             are_sizes(call.numbers("groups"), 1, 1),
+         (axes == 2 || axes == 3) && are_sizes(strides, axes, 1) && are_sizes(dilations, axes, 1) &&
+             are_sizes(padding, axes, 0) && are_sizes(call.numbers("groups"), 1, 1),
          "strides, dilations and padding for 2 or 3 axes, and at least one group");
   for (const StridedTensor& tensor : {call.inputs[0], call.inputs[1], call.results[0]}) {
     expect(call,
@@ -69,126 +80,113 @@ void verify_convolution(const Call& call) {
                tensor.dtype == call.results[0].dtype,
            "tensors that are all f16, bf16, f32 or f64");
   }
-  const Convolution c(call);
-  bool fits = c.image[0] == c.features[0] && c.filter[0] == c.features[1] &&
-              c.filter[1] * c.groups == c.image[1] && c.filter[0] % c.groups == 0;
+  const ConvolutionRoles roles(call);
+  const Shape &image = tensor_of(call, roles.image).shape, &filter = tensor_of(call, roles.filter).shape,
+              &features = tensor_of(call, roles.features).shape;
+  const int64_t groups = call.numbers("groups")[0];
+  bool fits = image[0] == features[0] && filter[0] == features[1] && filter[1] * groups == image[1] &&
+              filter[0] % groups == 0;
   for (size_t i = 0; i < axes; ++i) {
-    const int64_t room = c.image[i + 2] + 2 * c.padding[i] - (c.filter[i + 2] - 1) * c.dilations[i] - 1;
-    fits &= room >= 0 && c.features[i + 2] == room / c.strides[i] + 1;
+    const int64_t room = image[i + 2] + 2 * padding[i] - (filter[i + 2] - 1) * dilations[i] - 1;
+    fits &= room >= 0 && features[i + 2] == room / strides[i] + 1;
   }
   expect(call, fits, "shapes that fit together");
+  verify_epilogue(call, roles);
 }
 
-/// Beyond this the generated kernel runs, which needs none.
-constexpr size_t most_workspace = size_t{1} << 30;
-
-int type_of(DType dtype) {
-  switch (dtype) {
-    case f16: return dnn_f16;
-    case bf16: return dnn_bf16;
-    case f64: return dnn_f64;
-    default: return dnn_f32;
-  }
-}
-
-// cuDNN's default rounds f32 to TF32.
-int math_of(const Convolution& c) {
-  if (c.dtype == f64) return dnn_default_math;
-  return c.dtype == f32 && !c.allows_tf32 ? dnn_plain_math : dnn_tensor_cores;
-}
-
-std::vector<int> ints(const Shape& numbers) { return {numbers.begin(), numbers.end()}; }
-
-/// The descriptors of a convolution.
-struct Description {
-  Description(const Libraries& libraries, const Convolution& c)
-      : libraries(libraries),
-        image(tensor(c.dtype, c.image)),
-        features(tensor(c.dtype, c.features)),
-        filter(libraries.make(api, api.create_filter, api.destroy_filter)),
-        convolution(libraries.make(api, api.create_convolution, api.destroy_convolution)) {
-    set(api.set_filter, filter, type_of(c.dtype), dnn_channels_last, c.filter.size(), ints(c.filter).data());
-    set(api.set_convolution, convolution, c.strides.size(), ints(c.padding).data(), ints(c.strides).data(),
-        ints(c.dilations).data(), dnn_correlation, c.dtype == f64 ? dnn_f64 : dnn_f32);
-    set(api.set_groups, convolution, c.groups);
-    set(api.set_math, convolution, math_of(c));
-  }
-
-  void set(auto function, const auto& object, auto... arguments) const {
-    libraries.require(api, "describe a convolution", function, object.get(), arguments...);
-  }
-
-  Handle<DnnTensor> tensor(DType dtype, const Shape& shape) const {
-    const std::vector<int> strides = ints(artifact::channels_last_strides(shape));
-    Handle<DnnTensor> made = libraries.make(api, api.create_tensor, api.destroy_tensor);
-    set(api.set_tensor, made, type_of(dtype), shape.size(), ints(shape).data(), strides.data());
-    return made;
-  }
-
+void start(Libraries& libraries) {
   const CudnnApi& api = cudnn();
-  const Libraries& libraries;
-  Handle<DnnTensor> image, features;
-  Handle<DnnFilter> filter;
-  Handle<DnnConvolution> convolution;
+  load_dependencies(api);
+  Handle<Dnn> dnn = libraries.make(api, api.create, api.destroy);
+  [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
+  libraries.require(api, "start", api.set_stream, dnn.get(), libraries.stream);
+  libraries.dnn = std::move(dnn);
+}
+
+/// All that a plan depends on. Every operand has the same alignment, and its shape gives its strides.
+std::string key_of(const Call& call) {
+  std::string key = call.function;
+  for (const auto* tensors : {&call.inputs, &call.results})
+    for (const StridedTensor& tensor : *tensors)
+      key += fmt::format(" {}{}", name_of(tensor.dtype), to_string(tensor.shape));
+  for (const auto& [name, numbers] : call.attributes) key += fmt::format(" {}{}", name, to_string(numbers));
+  return key;
+}
+
+// A plan may load kernels, so it is made and destroyed with the context current.
+std::shared_ptr<const SharedDnnPlan> new_plan(const Libraries& libraries, const Call& call) {
+  Handle<SharedDnnPlan> made =
+      libraries.primary.own(new SharedDnnPlan, [](SharedDnnPlan* plan) { return delete plan, 0; });
+  libraries.primary.require("plan a convolution", [&] {
+    try {
+      DnnDescriptors& descriptors = made->descriptors;
+      DnnDescriptor device =
+          descriptors.make(dnn_device, {{dnn_device_handle, dnn_type_handle, libraries.dnn.get()}});
+      made->plan = plan_graph(descriptors, describe_convolution(descriptors, call), device);
+    } catch (const std::exception& error) {
+      made->refusal = error.what();
+    }
+    return 0;
+  });
+  return made;
+}
+
+/// The addresses of one call, as the variant pack that cuDNN takes them in.
+class Arguments {
+ public:
+  Arguments(const Libraries& libraries, std::span<const Address> operands) : libraries_(libraries) {
+    for (const Address operand : operands) {
+      uids_.push_back(uid_of(pointers_.size()));
+      pointers_.push_back(device_pointer(operand));
+    }
+    bind();
+  }
+
+  /// Makes the pack anew, with the workspace where it is now.
+  void bind() {
+    DnnDescriptors descriptors(cudnn());
+    pack_ = descriptors.make(dnn_pack, {{dnn_pack_uids, dnn_type_int64, uids_},
+                                        {dnn_pack_pointers, dnn_type_pointer, pointers_},
+                                        {dnn_pack_workspace, dnn_type_pointer, libraries_.workspace()}});
+    descriptors_ = std::move(descriptors);
+  }
+
+  DnnDescriptor pack() const { return pack_; }
+
+ private:
+  const Libraries& libraries_;
+  std::vector<int64_t> uids_;
+  std::vector<void*> pointers_;
+  DnnDescriptors descriptors_{cudnn()};
+  DnnDescriptor pack_ = nullptr;
 };
 
-// The algorithms are those that multiply directly and add in a fixed order. The others use atomics, or
-// transforms that round more and spread a NaN.
 Work plan_convolution(Libraries& libraries, const Call& call, std::span<const Address> operands) {
-  const Convolution convolution(call);
   const CudnnApi& api = cudnn();
-  if (!libraries.dnn) {
-    load_dependencies(api);
-    Handle<Dnn> dnn = libraries.make(api, api.create, api.destroy);
-    [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
-    libraries.require(api, "start", api.set_stream, dnn.get(), libraries.stream);
-    libraries.dnn = std::move(dnn);
-  }
-  const auto d = std::make_shared<Description>(libraries, convolution);
+  if (!libraries.dnn) start(libraries);
+  std::shared_ptr<const SharedDnnPlan>& shared = libraries.dnn_plans[key_of(call)];
+  if (!shared) shared = new_plan(libraries, call);
+  const DnnPlan plan = shared->plan;
+  if (plan.descriptor == nullptr) libraries.refuse(api.library, "do a convolution", shared->refusal);
 
-  // The three routines differ only in the types of their descriptors.
-  struct Pointers {
-    void *first, *second, *result;
+  libraries.reserve(plan.workspace_bytes);
+  const auto arguments = std::make_shared<Arguments>(libraries, operands);
+  libraries.on_workspace_moved.emplace_back([arguments] { arguments->bind(); });
+  return [&libraries, &api, plan, arguments] {
+    libraries.require(api, "convolve", api.execute, libraries.dnn.get(), plan.descriptor, arguments->pack());
   };
-  const Pointers at{device_pointer(operands[0]), device_pointer(operands[1]), device_pointer(operands[2])};
-  const auto plan = [&](auto measure, auto routine, auto* first, auto* second, auto* result, Pointers data,
-                        std::initializer_list<int> algorithms) -> Work {
-    std::string reason;
-    for (const int algorithm : algorithms) {
-      size_t bytes = 0;
-      const Status status = libraries.primary.call(measure, libraries.dnn.get(), first, second,
-                                                   d->convolution.get(), result, algorithm, &bytes);
-      if (status != 0 || bytes > most_workspace) {
-        reason = status != 0 ? api.error_text(status) : "it needs more than 1 GiB of workspace";
-        continue;
-      }
-      libraries.reserve(bytes);
-      return [=, &libraries, dtype = convolution.dtype] {
-        libraries.require(d->api, "convolve", routine, libraries.dnn.get(), scale_factor(dtype, 1), first,
-                          data.first, second, data.second, d->convolution.get(), algorithm,
-                          libraries.workspace(), bytes, scale_factor(dtype, 0), result, data.result);
-      };
-    }
-    libraries.refuse(api.library, "do a convolution", reason);
-  };
-  if (convolution.computes == Convolution::Result::features)
-    return plan(api.features_workspace, api.features, d->image.get(), d->filter.get(), d->features.get(), at,
-                {dnn_indexed_gemm, dnn_implicit_gemm});
-  if (convolution.computes == Convolution::Result::image)
-    return plan(api.image_workspace, api.image, d->filter.get(), d->features.get(), d->image.get(),
-                {at.second, at.first, at.result}, {dnn_ordered_image});
-  return plan(api.filter_workspace, api.filter, d->image.get(), d->features.get(), d->filter.get(), at,
-              {dnn_ordered_filter});
 }
 
 }  // namespace
 
 std::span<const LibraryFunction> cudnn_functions() {
-  static const std::vector<std::string_view> attributes{"dilations", "groups", "padding", "strides", "tf32"};
+  static const std::vector<std::string_view> plain{"dilations", "groups", "padding", "strides", "tf32"};
+  static const std::vector<std::string_view> fused{"bias", "dilations", "groups",  "padding",
+                                                   "relu", "residual",  "strides", "tf32"};
   static const LibraryFunction table[] = {
-      {"cudnn_convolution", attributes, verify_convolution, plan_convolution},
-      {"cudnn_image_gradient", attributes, verify_convolution, plan_convolution},
-      {"cudnn_filter_gradient", attributes, verify_convolution, plan_convolution},
+      {"cudnn_convolution", fused, verify_convolution, plan_convolution},
+      {"cudnn_image_gradient", plain, verify_convolution, plan_convolution},
+      {"cudnn_filter_gradient", plain, verify_convolution, plan_convolution},
   };
   return table;
 }

@@ -9,17 +9,19 @@ const CublasLtApi& cublas_lt() {
   return *loaded;
 }
 
-// libcudnn itself only loads the parts when they are first called. This part links those with the other
-// functions that weft calls, so the lack of one of these is an error here. The engines and the heuristics are
-// not linked: cuDNN opens them later.
+// libcudnn itself only loads its parts when they are first called. This part has all the functions that weft
+// calls, so the lack of it is an error here. It opens the engines and the heuristics later.
 const CudnnApi& cudnn() {
-  static const CudnnApi* const loaded = new CudnnApi{{"cuDNN", toolkit_files("libcudnn_cnn", {9})}};
+  static const CudnnApi* const loaded = new CudnnApi{{"cuDNN", toolkit_files("libcudnn_graph", {9})}};
   return *loaded;
 }
 
 // The engines open the cuBLASLt of their own CUDA by its bare name, and abort the process if that fails. One
 // that is loaded already answers to the name.
 void load_dependencies(const CudnnApi& api) {
+  if (const size_t version = api.version(); version < oldest_cudnn)
+    fail("cannot load cuDNN: {} has version {}.{}, and weft needs {}.{}", api.library.file(), version / 10000,
+         version / 100 % 100, oldest_cudnn / 10000, oldest_cudnn / 100 % 100);
   const int major = static_cast<int>(api.cuda_version() / 1000), driver_major = driver_version() / 1000;
   if (major > driver_major)
     fail("cannot load cuDNN: {} is for CUDA {}, and the driver serves {}", api.library.file(), major,
@@ -35,6 +37,7 @@ void Libraries::reserve(size_t bytes) {
   if (bytes <= memory_bytes) return;
   memory = primary.allocate(bytes);
   memory_bytes = bytes;
+  for (const std::function<void()>& rebind : on_workspace_moved) rebind();
 }
 
 const void* scale_factor(DType dtype, int value) {

@@ -4,6 +4,7 @@
 // making it can be captured.
 
 #include <bit>
+#include <map>
 #include <set>
 #include <span>
 
@@ -14,6 +15,8 @@
 namespace weft::gpu::cuda {
 
 inline void* device_pointer(Address address) { return std::bit_cast<void*>(pointer_to(address)); }
+
+struct SharedDnnPlan;
 
 /// What the calls on one stream share. A library starts when a call first needs it.
 struct Libraries {
@@ -44,8 +47,10 @@ struct Libraries {
   Handle<Blas> blas;
   Handle<Lt> lt;
   Handle<Dnn> dnn;
+  std::map<std::string, std::shared_ptr<const SharedDnnPlan>> dnn_plans;  ///< by what they compute
   std::unique_ptr<Buffer> memory;
   size_t memory_bytes = 0;
+  std::vector<std::function<void()>> on_workspace_moved;  ///< for calls that are planned with its address
   std::set<std::string> logged;  ///< the reasons for which cuBLAS has stood in for cuBLASLt
 };
 
