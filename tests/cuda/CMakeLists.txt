@@ -56,3 +56,13 @@ find_path(WEFT_CUDA_INCLUDE cuda.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PAT
 if(WEFT_CUDA_INCLUDE)
   target_include_directories(test-cuda SYSTEM PRIVATE ${WEFT_CUDA_INCLUDE})
 endif()
+
+# The real cuDNN has the name of the stand-in's, so it gets a program of its own.
+set(toolkit HINTS ENV CUDA_HOME PATHS /usr/local/cuda)
+find_library(WEFT_REAL_CUDNN cudnn_graph ${toolkit} PATH_SUFFIXES lib64)
+find_file(WEFT_DRIVER_STUB libcuda.so ${toolkit} PATH_SUFFIXES lib64/stubs NO_DEFAULT_PATH)
+weft_test(real-cudnn SOURCES real_cudnn_test.cpp)
+target_include_directories(test-real-cudnn PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_compile_definitions(test-real-cudnn PRIVATE WEFT_REAL_NVRTC="${real_nvrtc}"
+  WEFT_REAL_CUDNN="$<$<BOOL:${WEFT_REAL_CUDNN}>:${WEFT_REAL_CUDNN}>"
+  WEFT_DRIVER_STUB="$<$<BOOL:${WEFT_DRIVER_STUB}>:${WEFT_DRIVER_STUB}>")
