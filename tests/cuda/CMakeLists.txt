@@ -31,8 +31,8 @@ if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   stand_in_library(nvrtc 13 nvrtc.cpp)
   stand_in_library(cublas 13 cublas.cpp)
   stand_in_library(cublasLt 13 cublas_lt.cpp)
-  stand_in_library(cudnn_cnn 9 cudnn.cpp)
-  foreach(name IN ITEMS nvrtc cublas cublasLt cudnn_cnn)
+  stand_in_library(cudnn_graph 9 cudnn.cpp dnn_engines.cpp dnn_graph.cpp)
+  foreach(name IN ITEMS nvrtc cublas cublasLt cudnn_graph)
     target_link_libraries(weft_stand_in_${name} PRIVATE weft_stand_in_cuda)
   endforeach()
   target_compile_definitions(weft_stand_in_cuda PRIVATE
@@ -45,7 +45,7 @@ target_compile_definitions(weft_cuda_stand_in PRIVATE
 
 weft_test(runtime-cuda SOURCES ../runtime/gpu_test.cpp runtime_kind.cpp LIBRARIES weft_cuda_stand_in)
 weft_test(cuda SOURCES api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
-  cooperative_test.cpp refusals_test.cpp replay_test.cpp
+  convolution_test.cpp cooperative_test.cpp refusals_test.cpp replay_test.cpp
   LIBRARIES weft_cuda_stand_in)
 foreach(test test-runtime-cuda test-cuda)
   add_dependencies(${test} weft_test_kernels)
@@ -56,3 +56,13 @@ find_path(WEFT_CUDA_INCLUDE cuda.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PAT
 if(WEFT_CUDA_INCLUDE)
   target_include_directories(test-cuda SYSTEM PRIVATE ${WEFT_CUDA_INCLUDE})
 endif()
+
+# The real cuDNN has the name of the stand-in's, so it gets a program of its own.
+set(toolkit HINTS ENV CUDA_HOME PATHS /usr/local/cuda)
+find_library(WEFT_REAL_CUDNN cudnn_graph ${toolkit} PATH_SUFFIXES lib64)
+find_file(WEFT_DRIVER_STUB libcuda.so ${toolkit} PATH_SUFFIXES lib64/stubs NO_DEFAULT_PATH)
+weft_test(real-cudnn SOURCES real_cudnn_test.cpp)
+target_include_directories(test-real-cudnn PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_compile_definitions(test-real-cudnn PRIVATE WEFT_REAL_NVRTC="${real_nvrtc}"
+  WEFT_REAL_CUDNN="$<$<BOOL:${WEFT_REAL_CUDNN}>:${WEFT_REAL_CUDNN}>"
+  WEFT_DRIVER_STUB="$<$<BOOL:${WEFT_DRIVER_STUB}>:${WEFT_DRIVER_STUB}>")
