@@ -103,7 +103,7 @@ std::vector<Row> model_rows(Scale scale) {
        [=] { return resnet50_infer(64, scale); },
        tolerance,
        2,
-       {capture_libraries, fuse_epilogues}},
+       {capture_libraries, fuse_epilogues, pinned_staging}},
       {"resnet50_infer-b1", [=] { return resnet50_infer(1, scale); }, tolerance, 1, {capture_libraries}},
       {"bert_infer", [=] { return bert_infer(64, scale); }, tolerance, 1.2, {capture_libraries}},
       {"bert_infer-b1", [=] { return bert_infer(1, scale); }, tolerance, 1, {capture_libraries}},

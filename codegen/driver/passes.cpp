@@ -68,15 +68,19 @@ void quantize_weights(Subject& subject) {
   const std::optional<ir::Encoding> encoding = encoding_of(subject.options.weights);
   if (!encoding) return;
   lower_convolutions(subject);  // so that every weight is a matmul's
-  expect_encodable(subject.module, passes::quantize_weights(subject.module, *encoding), *encoding,
+  const passes::Rounded rounded = passes::quantize_weights(subject.module, *encoding);
+  expect_encodable(subject.module, rounded, *encoding,
                    fmt::format("weights of {}", name_of(subject.options.weights)));
-  if (!subject.options.mixed_precision) tidy(subject);
+  if (subject.options.mixed_precision == f16 && subject.target.has_tensor_cores)
+    expect_encodable(subject.module, rounded, {f16}, "mixed precision in f16");
+  tidy(subject);
 }
 
 void lower_dequantize(Subject& subject) {
   const CompileOptions& options = subject.options;
-  passes::lower_dequantize(subject.module,
-                           options.optimize && options.prepare_weights && !subject.target.is_gpu());
+  passes::lower_dequantize(
+      subject.module, options.optimize && options.prepare_weights && !subject.target.is_gpu(),
+      subject.target.has_tensor_cores && (options.mixed_precision || !keeps_weights(options)));
 }
 
 // clang-format off

@@ -92,6 +92,17 @@ bool is_stored_by_columns(mlir::Value rhs) {
   return view && view.getPermutation().drop_back().back() == std::ssize(shape_of(rhs)) - 1;
 }
 
+/// Tensor cores take bytes only along the depth, so such a weight is stored that way.
+void transpose_byte_weight(MatmulOp op, const Invariants& invariants) {
+  const mlir::Value weight = op.getRhs();
+  if (dtype_of(op) != i32 || size_of(dtype_of(weight)) != 1 || !invariants.is_compact(weight) ||
+      invariants.contains(op) || is_stored_by_columns(weight))
+    return;
+  Builder b(op);
+  b.setInsertionPointAfterValue(weight);
+  op.getRhsMutable().set(transpose(apply<PackOp>(transpose(b(weight)))));
+}
+
 /// For a matmul with one row or one column: a dot product for each row of `matrix`.
 void replace_by_dots(MatmulOp op, Expr matrix, Expr vector) {
   if (matrix.dtype() != dtype_of(op)) {
@@ -118,6 +129,7 @@ void lay_out_matmuls(Module& module, const Target& target, bool pack_weights) {
       if (shape_of(op).back() == 1) return with_one_column.push_back(op);
       if (pack_weights && !is_gpu && !invariants.contains(op) && pack_weight(op, invariants, for_loops))
         return;
+      if (pack_weights && target.has_tensor_cores) transpose_byte_weight(op, invariants);
       if (shape_of(op).drop_back().back() == 1 && (is_gpu || is_stored_by_columns(op.getRhs())))
         with_one_row.push_back(op);
     });

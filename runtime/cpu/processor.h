@@ -14,8 +14,7 @@ inline bool supports(std::string_view level) {
   __builtin_cpu_init();
   if (level == "x86-64-v4-bf16") return supports("x86-64-v4-vnni") && __builtin_cpu_supports("avx512bf16");
   if (level == "x86-64-v4-vnni") return supports("x86-64-v4") && __builtin_cpu_supports("avx512vnni");
-  return level == "x86-64" || (level == "x86-64-v2" && __builtin_cpu_supports("x86-64-v2")) ||
-         (level == "x86-64-v3" && __builtin_cpu_supports("x86-64-v3")) ||
+  return (level == "x86-64-v3" && __builtin_cpu_supports("x86-64-v3")) ||
          (level == "x86-64-v4" && __builtin_cpu_supports("x86-64-v4"));
 }
 /// Tells the core that this thread is polling.

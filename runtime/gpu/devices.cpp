@@ -63,8 +63,7 @@ Device& look_up(Kind& kind, std::string_view name) {
 
 DeviceInfo describe_cpu() {
   std::string_view best;
-  for (const char* level :
-       {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni", "x86-64-v4-bf16", "aarch64"})
+  for (const char* level : {"x86-64-v3", "x86-64-v4", "x86-64-v4-vnni", "x86-64-v4-bf16", "aarch64"})
     if (processor::supports(level)) best = level;
   const int threads = thread_pool::default_threads();
   const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));

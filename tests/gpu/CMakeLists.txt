@@ -12,3 +12,7 @@ add_test(NAME gpu-oclgrind
 add_test(NAME gpu-vendors COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vendors $<TARGET_FILE:weft-cli> ${CMAKE_C_COMPILER})
 set_tests_properties(gpu-oclgrind gpu-vendors PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(gpu-vendors PROPERTIES LABELS unsanitized)
+
+weft_test(gpu-instructions SOURCES instructions_test.cpp LIBRARIES weft::codegen)
+target_include_directories(test-gpu-instructions PRIVATE ${PROJECT_SOURCE_DIR}/codegen)
+target_include_directories(test-gpu-instructions SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/codegen/generated)

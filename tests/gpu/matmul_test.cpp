@@ -5,6 +5,7 @@
 #include "support/cases.h"
 #include "weft/inspect.h"
 #include "weft/nn.h"
+#include "weft/quantize.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -132,6 +133,81 @@ TEST_CASE("the codes of a quantised weight reach tensor cores, and a factor that
   Case run = codes;
   run.expected = interpreted(run.function, run.operands);
   check_compiled({&run, 1}, {"cuda", generated(80)});
+}
+
+TEST_CASE("tensor cores multiply bytes of either sign from sm_80 on") {
+  const auto bytes = [](DType dtype, const Shape& shape) {
+    const Tensor tensor(dtype, shape);
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, i * 89 % 256 - (dtype == i8 ? 128 : 0));
+    return tensor;
+  };
+  const Variable weight("weight", bytes(i8, {160, 40}));
+  const Function linear = OF(matmul(cast(x[0], i32), transpose(cast(x[1], i32))) - 7);
+  std::vector<Case> cases{
+      {"signed", linear, {bytes(i8, {70, 400}), bytes(i8, {136, 400})}},
+      {"unsigned rows", linear, {bytes(u8, {33, 50}), bytes(i8, {35, 50})}},
+      {"unsigned columns", linear, {bytes(i8, {9, 208}), bytes(u8, {20, 208})}},
+      {"across the depth",
+       OF(matmul(cast(x[0], i32), cast(x[1], i32))),
+       {bytes(u8, {40, 64}), bytes(u8, {64, 48})}},
+      {"a weight",
+       [=](const Values& x) -> Values { return {matmul(cast(x[0], i32), cast(weight, i32))}; },
+       {bytes(u8, {4, 160})}}};
+  for (Case& each : cases) {
+    INFO(each.name);
+    each.expected = interpreted(each.function, each.operands);
+    CHECK(count_in(schedules_of(each, generated(80)), "mma.sync") == 1);
+    CHECK(count_in(schedules_of(each, generated(75)), "mma.sync") == 0);
+  }
+  CHECK(count_in(schedules_of(cases.back(), generated(80)), "streams") == 1);
+  if (cuda_device()) check_compiled(cases, {"cuda", generated(80)});
+}
+
+TEST_CASE("up to 16 rows stream their weights to tensor cores, and four bits are decoded on the way") {
+  const auto codes = [](DType dtype, const Shape& shape) {
+    const Tensor tensor(dtype, shape);
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, i * 89 % 256 - (dtype == i8 ? 128 : 0));
+    return tensor;
+  };
+  const Function plain = OF(relu(nn::linear(x[0], x[1]))), bytes = OF(nn::linear(wide(x[0]), wide(x[1]))),
+                 packed = OF(nn::linear(x[0], cast(dequantize(x[1], x[2]), x[0].dtype())));
+  const auto four_bits = [&](int64_t rows, int64_t columns, int64_t depth, DType dtype) -> Case {
+    return {"four bits",
+            packed,
+            {eighths({rows, depth}, 0, dtype), codes(u8, {columns, depth / 2}),
+             eighths({columns, depth / 32}, 1, bf16)}};
+  };
+  std::vector<Case> cases{{"two rows", plain, {eighths({2, 32}, 0, f16), eighths({8, 32}, 1, f16)}},
+                          {"uneven", plain, {eighths({11, 1112}, 0, bf16), eighths({37, 1112}, 1, bf16)}},
+                          {"bytes", bytes, {eighths({16, 576}, 0, bf16), codes(i8, {24, 576})}},
+                          four_bits(3, 40, 1152, bf16),
+                          four_bits(16, 19, 160, f16),
+                          four_bits(40, 72, 224, bf16)};
+  for (Case& each : cases) {
+    INFO(each.name);
+    each.expected = interpreted(each.function, each.operands);
+    each.tolerances.assign(each.expected.size(), {1e-3, 1e-3});
+    CHECK(count_in(schedules_of(each, generated(80)),
+                   each.operands[0].shape()[0] <= 16 ? "streams to mma.sync" : "by mma.sync") == 1);
+  }
+  if (!cuda_device()) return;
+  for (const int multiprocessors : {128, 1}) check_compiled(cases, {"cuda", generated(80, multiprocessors)});
+}
+
+TEST_CASE("weights that weft quantises to four bits reach tensor cores in mixed precision") {
+  const nn::Linear layer(256, 64);
+  const Tensor x = eighths({40, 256}, 0, f32);
+  const Graph graph = jit([&](Value input) { return layer(input); }).graph(x);
+  CompileOptions options{
+      .target = "cuda", .weights = WeightType::int4, .mixed_precision = bf16, .verify_passes = true};
+  std::string schedules;
+  for (const Report::Kernel& kernel : report(graph, options).kernels) schedules += kernel.schedule;
+  CHECK(count_in(schedules, "by mma.sync") == 1);
+  if (!cuda_device()) return;
+  const Tensor found = Context(compile(graph, options)).run({x})[0];
+  options.target = "cpu";
+  // Each of 256 terms is below 1/16, and is rounded by at most 2^-9 of itself.
+  check_values(found, Context(compile(graph, options)).run({x})[0], 5e-3);
 }
 
 TEST_CASE("the quick functions of an epilogue stay within a rounding, and keep infinities and NaN") {

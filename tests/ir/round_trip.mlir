@@ -343,3 +343,14 @@ func.func @fusion(%a: tensor<f32>) {
 func.func @ports(%a: tensor<f32> {weft.name = "x"}) -> (tensor<f32> {weft.name = "y"}) {
   return %a : tensor<f32> loc("encoder.0"("train.cpp":41:3))
 }
+
+// CHECK-LABEL: @memory_and_order(
+// CHECK-NEXT: weft.materialize %arg0 : tensor<2xf32>
+// CHECK-NEXT: weft.pack %arg0 : tensor<2xf32>
+// CHECK-NEXT: weft.after %arg0, %arg1 : tensor<2xf32>, tensor<i1>
+func.func @memory_and_order(%a: tensor<2xf32>, %b: tensor<i1>) {
+  %0 = weft.materialize %a : tensor<2xf32>
+  %1 = weft.pack %a : tensor<2xf32>
+  %2 = weft.after %a, %b : tensor<2xf32>, tensor<i1>
+  return
+}

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "weft/ir/module.h"
+#include "weft/ir/stored.h"
 #include "weft/runtime/files.h"
 
 namespace weft::ir {
@@ -55,6 +56,13 @@ TEST_CASE("the ops of every release still parse") {
     ++versions;
   }
   CHECK(versions > 0);
+}
+
+TEST_CASE("without its decisions, a dump has only the ops of a stored graph") {
+  const Module module = Module::parse(every_op(), "dump.mlir");
+  remove_decisions(module.op());
+  module.verify();
+  module.op().walk([](mlir::Operation* op) { CHECK_MESSAGE(!has<trait::Internal>(op), mnemonic(op)); });
 }
 
 TEST_CASE("text from another editor reads the same") {

@@ -1,4 +1,4 @@
-// RUN: --target cuda --split-attention --expose-narrow-operands --remove-dead-code
+// RUN: --target cuda --split-attention --narrow-attention --remove-dead-code
 
 // One head would keep one multiprocessor busy, so its keys are cut into four.
 // CHECK-LABEL: @few_heads(
@@ -17,12 +17,13 @@ func.func @few_heads(%q: tensor<1x1x8xf32>, %k: tensor<1x1024x8xf32>, %limits: t
 // What is computed goes to memory narrow, where tensor cores can copy it from.
 // CHECK-LABEL: @narrow(
 // CHECK: %[[QUERY:.+]] = weft.neg %arg0
-// CHECK: %[[STORED:.+]] = weft.barrier %[[QUERY]] : (tensor<1x16x8xbf16>)
-// CHECK-NEXT: %[[WIDE:.+]] = weft.cast %[[STORED]]
-// CHECK: weft.attention %[[WIDE]]
+// CHECK: %[[STORED:.+]] = weft.materialize %[[QUERY]] : tensor<1x16x8xbf16>
+// CHECK: weft.attention %[[STORED]], %arg1, %arg1{{.+}}scales = array<f64: 2.500000e-01, 1.000000e+00, 1.000000e+00>
 func.func @narrow(%q: tensor<1x16x8xbf16>, %k: tensor<1x16x8xbf16>, %limits: tensor<1x16x1xi64>) -> tensor<1x16x8xf32> {
   %0 = weft.neg %q : tensor<1x16x8xbf16>
-  %1 = weft.cast %0 : (tensor<1x16x8xbf16>) -> tensor<1x16x8xf32>
+  %wide = weft.cast %0 : (tensor<1x16x8xbf16>) -> tensor<1x16x8xf32>
+  %scale = weft.constant dense<0.25> : tensor<1x16x8xf32>
+  %1 = weft.mul %wide, %scale : tensor<1x16x8xf32>
   %2 = weft.cast %k : (tensor<1x16x8xbf16>) -> tensor<1x16x8xf32>
   %mask = weft.constant dense<true> : tensor<1x16x16xi1>
   %bias = weft.constant dense<0.0> : tensor<1x16x16xf32>

@@ -119,14 +119,10 @@ func.func @checks(%c: tensor<i1>, %e: tensor<0xi1>) {
   return
 }
 
-// CHECK-LABEL: @saved_kernel(
-// CHECK-NEXT: %0 = weft.neg %arg0
-// CHECK-NEXT: return %0
-func.func @saved_kernel(%x: !v) -> !v {
-  %r = weft.kernel map(%x) : (!v) -> !v {
-  ^bb0(%a: !v):
-    %n = weft.neg %a : !v
-    weft.yield %n : !v
-  }
-  return %r : !v
+// CHECK-LABEL: @narrow_product(
+// CHECK-NEXT: %0 = weft.matmul %arg0, %arg0 : (tensor<4x4xbf16>, tensor<4x4xbf16>) -> tensor<4x4xf32>
+// CHECK-NEXT: %1 = weft.cast %0
+func.func @narrow_product(%x: tensor<4x4xbf16>) -> tensor<4x4xbf16> {
+  %r = weft.matmul %x, %x : (tensor<4x4xbf16>, tensor<4x4xbf16>) -> tensor<4x4xbf16>
+  return %r : tensor<4x4xbf16>
 }

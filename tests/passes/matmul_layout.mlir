@@ -5,7 +5,7 @@ weft.variable @w : !w
 weft.variable @half : tensor<8x20xf16>
 
 // CHECK-LABEL: @weight_is_packed(
-// CHECK: weft.barrier %{{.+}} : (tensor<1x2x8x16xf32>)
+// CHECK: weft.pack %{{.+}} : tensor<1x2x8x16xf32>
 // CHECK: weft.matmul %arg0
 func.func @weight_is_packed(%x: tensor<4x8xf32>) -> tensor<4x20xf32> {
   %w = weft.read @w : !w
@@ -14,13 +14,11 @@ func.func @weight_is_packed(%x: tensor<4x8xf32>) -> tensor<4x20xf32> {
 }
 
 // CHECK-LABEL: @narrow_weight_stays_narrow(
-// CHECK: weft.barrier %{{.+}} : (tensor<1x2x8x16xf16>)
-// CHECK: %[[W:.+]] = weft.cast
-// CHECK-NEXT: weft.matmul %arg0, %[[W]]
+// CHECK: weft.pack %{{.+}} : tensor<1x2x8x16xf16>
+// CHECK: weft.matmul %arg0, {{.+}} : (tensor<4x8xf32>, tensor<8x20xf16>)
 func.func @narrow_weight_stays_narrow(%x: tensor<4x8xf32>) -> tensor<4x20xf32> {
   %h = weft.read @half : tensor<8x20xf16>
-  %w = weft.cast %h : (tensor<8x20xf16>) -> !w
-  %r = weft.matmul %x, %w : (tensor<4x8xf32>, !w) -> tensor<4x20xf32>
+  %r = weft.matmul %x, %h : (tensor<4x8xf32>, tensor<8x20xf16>) -> tensor<4x20xf32>
   return %r : tensor<4x20xf32>
 }
 

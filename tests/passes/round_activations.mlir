@@ -7,8 +7,7 @@ weft.variable @b : tensor<8xf32>
 // the later pass, so that its gradient stays wide. The last result is returned as it is.
 // CHECK-LABEL: @layers(
 // CHECK: %[[X:.+]] = weft.cast %arg0 : (tensor<4x8xf32>) -> tensor<4x8xbf16>
-// CHECK: %[[WIDE:.+]] = weft.cast %[[X]]
-// CHECK: %[[FIRST:.+]] = weft.matmul %[[WIDE]],
+// CHECK: %[[FIRST:.+]] = weft.matmul %[[X]],
 // CHECK-NEXT: weft.cast %[[FIRST]] : (tensor<4x8xf32>) -> tensor<4x8xbf16>
 // CHECK: weft.add {{.+}} : tensor<4x8xbf16>
 // CHECK: weft.relu

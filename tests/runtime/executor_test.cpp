@@ -125,7 +125,7 @@ TEST_CASE("the first code that the processor supports is loaded") {
   Model model;
   std::vector<Code>& code = model.artifact.code;
   code.insert(code.begin(), {"future", code[0].kernels, {}});
-  code.push_back({"x86-64", code[0].kernels, {}});
+  code.push_back({"x86-64-v3", code[0].kernels, {}});
   Context context(model.bind());
   CHECK(prepared(context) == Ints{2, 4, 6, 8});
 

@@ -30,7 +30,7 @@ inline Code test_code() {
   const char* packed = std::getenv("WEFT_TEST_KERNELS");  // the GPU pack has its own copy
   const std::string image = files::read(packed != nullptr ? packed : WEFT_TEST_KERNELS);
   const auto bytes = std::as_bytes(std::span(image));
-  return {"x86-64", {{"add", 4, 4}, {"pack"}, {"check"}, {"count_down"}}, {bytes.begin(), bytes.end()}};
+  return {"x86-64-v3", {{"add", 4, 4}, {"pack"}, {"check"}, {"count_down"}}, {bytes.begin(), bytes.end()}};
 }
 
 /// Two entries over a weight and a total:

@@ -128,7 +128,7 @@ TEST_CASE("an inconsistent artifact for a GPU is refused") {
          a.code[0].level = "opencl";
          a.code[0].kernels[0].has_dynamic_scratch = true;
        }},
-      {"for x86-64 has 2 threads", [](Artifact& a, Call&) { a.code[0].level = "x86-64"; }},
+      {"for x86-64-v3 has 2 threads", [](Artifact& a, Call&) { a.code[0].level = "x86-64-v3"; }},
       {"has 0 threads", [](Artifact& a, Call&) { a.code[0].kernels[0].threads = 0; }},
       {"and 0 phases", [](Artifact& a, Call&) { a.code[0].kernels[0].phases = 0; }},
       {"for opencl is cooperative",

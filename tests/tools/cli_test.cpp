@@ -192,7 +192,8 @@ TEST_CASE_FIXTURE(Sandbox, "check fails on a mismatch") {
 
 TEST_CASE_FIXTURE(Sandbox, "inspect shows the graph after any pass") {
   check_parts(run("inspect layer.mlir --after simplify").out, {"weft.matmul", "!weft.kernel"});
-  check_parts(run("inspect layer.mlir --after isolate-matmuls --target cuda").out, {"weft.barrier"});
+  check_parts(run("inspect layer.mlir --after call-blas --target cuda").out, {"weft.library"});
+  check_parts(run("inspect layer.mlir --after configure").out, {"algorithm = \"blocked_matmul\""});
   CHECK(run("inspect layer.mlir --after fuse").out == run("inspect layer.mlir --stage fused").out);
   check_parts(run("inspect layer.mlir --after simplfy").err, {"no pass named 'simplfy'", "simplify"});
   CHECK(run("inspect layer.mlir --after fuse --format svg").status == 2);

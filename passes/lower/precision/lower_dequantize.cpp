@@ -25,7 +25,8 @@ std::vector<Reader> readers_in(Function entry) {
   for (mlir::Operation* op : ops_within(entry))
     if (llvm::isa<MatmulOp, GatherOp>(op))
       for (mlir::OpOperand& operand : op->getOpOperands())
-        if (Views views(operand.get()); views.dequantize()) readers.push_back({&operand, std::move(views)});
+        if (Views views(operand.get(), llvm::isa<MatmulOp>(op)); views.dequantize())
+          readers.push_back({&operand, std::move(views)});
   return readers;
 }
 
@@ -44,7 +45,8 @@ bool suits_panels(const Reader& reader) {
 
 class Lowering {
  public:
-  Lowering(Function entry, const llvm::StringSet<>& in_panels) : invariants_(entry), in_panels_(in_panels) {}
+  Lowering(Function entry, const llvm::StringSet<>& in_panels, bool may_round)
+      : invariants_(entry), in_panels_(in_panels), may_round_(may_round) {}
 
   void lower(const Reader& reader) {
     mlir::Operation* op = reader.operand->getOwner();
@@ -53,7 +55,8 @@ class Lowering {
     mlir::Operation* before = op->getPrevNode();
     const Expr factors = channel_scales(reader, b(scales));
     const Expr all = define_dequantize(b(codes), factors ? b(scales).like(1) : b(scales));
-    reader.operand->set(llvm::isa<MatmulOp>(op) ? unwidened(reader.views.of(all)) : reader.views.of(all));
+    reader.operand->set(llvm::isa<MatmulOp>(op) ? as_factor(reader, reader.views.of(all))
+                                                : reader.views.of(all));
     for (mlir::Operation* each = op->getPrevNode(); each != before; each = each->getPrevNode())
       if (each->getNumOperands() > 0) each->setAttr(decoding_marker, b.getUnitAttr());
     if (!factors) return;
@@ -64,9 +67,20 @@ class Lowering {
   }
 
  private:
+  /// Codes stay as they are. What has scales in it is rounded, if that may be, to the type of the other
+  /// factor, so that tensor cores can multiply the two.
+  Expr as_factor(const Reader& reader, Expr decoded) const {
+    mlir::Operation* op = reader.operand->getOwner();
+    const Expr factor = decoded.dtype() == dtype_of(op->getResult(0)) ? unwidened(decoded) : decoded;
+    const DType other = dtype_of(op->getOperand(1 - reader.operand->getOperandNumber()));
+    const bool is_matrix = std::ranges::min(shape_of(op->getResult(0)).take_back(2)) > 1;
+    return may_round_ && factor.dtype() == f32 && is_half(other) && is_matrix ? cast(factor, other) : factor;
+  }
+
   /// A matmul's scales, if they are the same along its depth and so can wait for its sums.
   static Expr channel_scales(const Reader& reader, Expr scales) {
-    if (!llvm::isa<MatmulOp>(reader.operand->getOwner()) || scales.shape().back() > 1 || splat_of(scales))
+    if (!llvm::isa<MatmulOp>(reader.operand->getOwner()) || scales.shape().back() > 1 || splat_of(scales) ||
+        is_half(dtype_of(reader.operand->get())))
       return {};
     const Expr each = reader.views.of(broadcast(widen(scales), shape_of(reader.views.source)));
     const int64_t depth_axis = each.rank() - 1 - reader.operand->getOperandNumber();
@@ -92,12 +106,13 @@ class Lowering {
 
   const Invariants invariants_;
   const llvm::StringSet<>& in_panels_;
+  const bool may_round_;
   llvm::DenseMap<mlir::Operation*, std::array<mlir::Value, 2>> forms_;
 };
 
 }  // namespace
 
-void lower_dequantize(Module& module, bool pack_weights) {
+void lower_dequantize(Module& module, bool pack_weights, bool may_round) {
   if (!module.op().walk([](DequantizeOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) return;
   // A weight has one layout in all entries, so that they share it.
   llvm::StringSet<> in_panels;
@@ -106,7 +121,7 @@ void lower_dequantize(Module& module, bool pack_weights) {
       if (pack_weights && suits_panels(reader)) in_panels.insert(weight_key(reader.views.source));
 
   for (Function entry : module.entries()) {
-    Lowering lowering(entry, in_panels);
+    Lowering lowering(entry, in_panels, may_round);
     for (const Reader& reader : readers_in(entry)) lowering.lower(reader);
   }
   remove_dead_code(module);

@@ -1,13 +1,16 @@
 #include "lower/precision/views.h"
 
+#include "weft/ir/narrow.h"
+
 namespace weft::passes {
 
 using namespace ir;
 
-Views::Views(mlir::Value value) : source(value) {
-  const auto is_view = [](mlir::Operation* op) {
+Views::Views(mlir::Value value, bool may_round) : source(value) {
+  const auto is_view = [&](mlir::Operation* op) {
     if (auto cast = llvm::dyn_cast_if_present<CastOp>(op))
-      return dtype_of(cast) == f64 && dtype_of(cast.getInput()) == f32;
+      return (dtype_of(cast) == f64 || (may_round && is_half(dtype_of(cast)))) &&
+             dtype_of(cast.getInput()) == f32;
     return has<trait::Movement>(op) && op->getNumOperands() == 1;
   };
   while (is_view(source.getDefiningOp())) {

@@ -6,7 +6,8 @@ namespace weft::passes {
 
 /// A value as the ops that only rearrange or widen another one.
 struct Views {
-  explicit Views(mlir::Value value);
+  /// With `may_round` they include a rounding to f16 or bf16.
+  explicit Views(mlir::Value value, bool may_round = false);
 
   /// The same ops on another source of the same shape.
   ir::Expr of(ir::Expr other) const;

@@ -10,13 +10,25 @@ struct Index {
 };
 
 /// The instructions that all threads of a warp execute together.
-enum class Collective : unsigned char { load_rows, load_columns, mma_f16, mma_f16_k8, mma_bf16, mma_f64 };
+enum class Collective : unsigned char {
+  load_rows,
+  load_columns,
+  mma_f16,
+  mma_f16_k8,
+  mma_bf16,
+  mma_f64,
+  mma_s8_s8,
+  mma_s8_u8,
+  mma_u8_s8,
+  mma_u8_u8
+};
 
 /// One thread's registers for one of them. `a[0]` is the address of a load, which fills `a`.
 struct Registers {
   unsigned a[4], b[2];
   float c[4];
   double wide_a, wide_b, wide_c[2];
+  unsigned integer_c[4];
 };
 
 /// The thread that is running, and the ways for it to meet others. `line` is that of the call.

@@ -72,6 +72,24 @@ void multiply_halves(const Lanes& lanes, weft::DType dtype, int depth) {
     for (int i = 0; i < 4; ++i) lanes[lane]->c[i] += products[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
 }
 
+/// m16n8k32, whose sums wrap around.
+template <class Left, class Right>
+void multiply_bytes(const Lanes& lanes) {
+  int a[16][32], b[32][8];
+  for (int lane = 0; lane < warp_size; ++lane) {
+    const int group = lane / 4, first = lane % 4 * 4;
+    for (int i = 0; i < 16; ++i)
+      a[group + i / 4 % 2 * 8][first + i % 4 + i / 8 * 16] =
+          +static_cast<Left>(lanes[lane]->a[i / 4] >> (i % 4 * 8));
+    for (int i = 0; i < 8; ++i)
+      b[first + i % 4 + i / 4 * 16][group] = +static_cast<Right>(lanes[lane]->b[i / 4] >> (i % 4 * 8));
+  }
+  for (int lane = 0; lane < warp_size; ++lane)
+    for (int i = 0; i < 4; ++i)
+      for (int k = 0; k < 32; ++k)
+        lanes[lane]->integer_c[i] += a[lane / 4 + i / 2 * 8][k] * b[k][lane % 4 * 2 + i % 2];
+}
+
 /// m8n8k4.
 void multiply_doubles(const Lanes& lanes) {
   double a[8][4], b[4][8];
@@ -96,6 +114,10 @@ const char* execute(Collective instruction, const Lanes& lanes, std::span<const 
     case Collective::mma_f16_k8: multiply_halves(lanes, weft::f16, 8); break;
     case Collective::mma_bf16: multiply_halves(lanes, weft::bf16, 16); break;
     case Collective::mma_f64: multiply_doubles(lanes); break;
+    case Collective::mma_s8_s8: multiply_bytes<int8_t, int8_t>(lanes); break;
+    case Collective::mma_s8_u8: multiply_bytes<int8_t, uint8_t>(lanes); break;
+    case Collective::mma_u8_s8: multiply_bytes<uint8_t, int8_t>(lanes); break;
+    case Collective::mma_u8_u8: multiply_bytes<uint8_t, uint8_t>(lanes); break;
   }
   return nullptr;
 }

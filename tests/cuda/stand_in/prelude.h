@@ -125,6 +125,20 @@ inline void mma_sync_aligned_m16n8k8_row_col_f32_f16_f16_f32(float& d0, float& d
 #define mma_sync_aligned_m16n8k16_row_col_f32_f16_f16_f32 multiply<stand_in::Collective::mma_f16>
 #define mma_sync_aligned_m16n8k16_row_col_f32_bf16_bf16_f32 multiply<stand_in::Collective::mma_bf16>
 
+template <Collective instruction>
+void multiply_bytes(unsigned& d0, unsigned& d1, unsigned& d2, unsigned& d3, unsigned a0, unsigned a1,
+                    unsigned a2, unsigned a3, unsigned b0, unsigned b1, unsigned c0, unsigned c1, unsigned c2,
+                    unsigned c3, int line = __builtin_LINE()) {
+  Registers own{{a0, a1, a2, a3}, {b0, b1}, {}, 0, 0, {}, {c0, c1, c2, c3}};
+  stand_in_host->collective(line, instruction, &own);
+  d0 = own.integer_c[0], d1 = own.integer_c[1], d2 = own.integer_c[2], d3 = own.integer_c[3];
+}
+
+#define mma_sync_aligned_m16n8k32_row_col_s32_s8_s8_s32 multiply_bytes<stand_in::Collective::mma_s8_s8>
+#define mma_sync_aligned_m16n8k32_row_col_s32_s8_u8_s32 multiply_bytes<stand_in::Collective::mma_s8_u8>
+#define mma_sync_aligned_m16n8k32_row_col_s32_u8_s8_s32 multiply_bytes<stand_in::Collective::mma_u8_s8>
+#define mma_sync_aligned_m16n8k32_row_col_s32_u8_u8_s32 multiply_bytes<stand_in::Collective::mma_u8_u8>
+
 inline void mma_sync_aligned_m8n8k4_row_col_f64_f64_f64_f64(double& d0, double& d1, double a, double b,
                                                             double c0, double c1,
                                                             int line = __builtin_LINE()) {

@@ -57,7 +57,7 @@ void split_attention(ir::Module& module, const ir::Target& target);
 
 /// Chooses how each matmul reads its operands: a weight that the entry never assigns, or that every
 /// step of a loop reads, is packed into panels, and a product with a vector becomes a reduction along the
-/// matrix's rows. A GPU's weights stay as they are.
+/// matrix's rows. A GPU's weights stay as they are, except bytes for tensor cores.
 void lay_out_matmuls(ir::Module& module, const ir::Target& target, bool pack_weights);
 
 /// Makes each matmul of floats that is for BLAS a `weft.library`, with `fuse` together with the epilogue that

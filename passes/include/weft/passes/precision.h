@@ -24,8 +24,9 @@ Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding);
 Rounded mix_precision(ir::Module& module, DType dtype, const ir::Target& target);
 
 /// Replaces each `weft.dequantize` by its definition. A matmul or a gather gets a copy of its own, which
-/// stays in its kernel. With `pack_weights` the codes of a matmul's weight are stored in panels.
-void lower_dequantize(ir::Module& module, bool pack_weights = true);
+/// stays in its kernel. With `pack_weights` the codes of a matmul's weight are stored in panels. With
+/// `may_round` a weight that meets f16 or bf16 is decoded to that type.
+void lower_dequantize(ir::Module& module, bool pack_weights, bool may_round);
 
 /// For tensor cores: gives attention its factors as memory holds them, where all have one type that suits,
 /// and writes their constant factors into its `scales`.
