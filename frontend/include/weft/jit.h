@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "weft/compile_options.h"
@@ -22,6 +23,7 @@ struct JitOptions {
   size_t max_specializations = 64;
   /// As in `ContextOptions`.
   std::shared_ptr<Communicator> communicator;
+  std::optional<void*> stream;  ///< likewise
 };
 
 namespace detail {
@@ -85,6 +87,8 @@ class Jit {
   /// Runs the function on tensors, or on C++ numbers as tensors of rank 0, and returns tensors. A `double`
   /// is f32 beside tensors of which none is f64. With any `Value` or `Variable` among the arguments it adds
   /// the function's ops to the current graph instead, and returns values.
+  ///
+  /// If any tensor is on a GPU, the call is queued as by `Context::enqueue`, and its results are on that GPU.
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) const {
     if constexpr (((std::same_as<Arguments, Value> || std::same_as<Arguments, Variable>) || ...))

@@ -50,7 +50,7 @@ enum weft_load_flags {
 /// The `level` that a log callback gets.
 enum weft_log_level { WEFT_LOG_INFO, WEFT_LOG_WARNING };
 
-/// Dense row-major memory of the caller's, aligned for its element type.
+/// Dense row-major memory of the caller's on the host, aligned for its element type.
 typedef struct weft_tensor {
   void* data;            ///< the first element
   int32_t dtype;         ///< a `weft_dtype`
@@ -98,12 +98,17 @@ typedef struct weft_context_options {
   weft_parallel_for parallel_for;  ///< your own threads, or null
   void* user;                      ///< the first argument of `parallel_for`
   const char* device;              ///< such as "cuda:1", or null for the executable's own choice
+  /// Not 0 to put all of the context's work on `stream`; since version 2.
+  int32_t use_stream;
+  void* stream;  ///< a `cudaStream_t` or a `cl_command_queue`, which must outlive the context
 } weft_context_options;
 
 /// Threads may share one.
 typedef struct weft_executable weft_executable;
 /// Use one from one thread at a time. It keeps its executable alive.
 typedef struct weft_context weft_context;
+/// A tensor that knows its device, which is a GPU or "cpu"; since version 2, like all that takes one.
+typedef struct weft_device_tensor weft_device_tensor;
 
 /// The `WEFT_API_VERSION` of the library, which serves programs built for that version or an earlier one.
 WEFT_API int weft_api_version(void);
@@ -138,6 +143,13 @@ WEFT_API void weft_context_free(weft_context* context);
 /// call with these shapes on a CPU it allocates nothing.
 WEFT_API weft_status weft_context_run(weft_context* context, const char* entry, const weft_tensor* inputs,
                                       size_t input_count, const weft_tensor* outputs, size_t output_count);
+/// Queues a run on a GPU, without waiting for it unless an output is on the host. A failed check changes no
+/// variable, stops the runs behind it, and is the error of the next call that waits.
+WEFT_API weft_status weft_context_enqueue(weft_context* context, const char* entry,
+                                          weft_device_tensor* const* inputs, size_t input_count,
+                                          weft_device_tensor* const* outputs, size_t output_count);
+/// Waits for the queued runs, and returns the error of one that has failed; since version 2.
+WEFT_API weft_status weft_context_wait(weft_context* context);
 /// Makes the run in progress, or else the next, return `WEFT_CANCELLED`.
 /// Any thread or signal handler may call it.
 WEFT_API void weft_context_cancel(weft_context* context);
@@ -155,6 +167,24 @@ WEFT_API weft_status weft_context_write(weft_context* context, const char* varia
 WEFT_API weft_status weft_context_reset(weft_context* context, const char* variable);
 /// Writes an artifact with this context's variables.
 WEFT_API weft_status weft_context_save(const weft_context* context, const char* path);
+
+/// Makes a tensor on a device, such as "cuda:0", with the type, the shape and a copy of the elements of
+/// `source`. If its `data` is null, the elements are not initialised. On failure `*tensor` is null.
+WEFT_API weft_status weft_device_tensor_create(const char* device, const weft_tensor* source,
+                                               weft_device_tensor** tensor);
+/// Uses the caller's memory on a device: `memory->data` is a device pointer of CUDA or a `cl_mem`, and the
+/// elements begin `offset` bytes into it. It must outlast the tensor, and the wait for the runs that use it.
+WEFT_API weft_status weft_device_tensor_borrow(const char* device, const weft_tensor* memory, size_t offset,
+                                               weft_device_tensor** tensor);
+/// Takes null too. Queued runs keep what they need of it.
+WEFT_API void weft_device_tensor_free(weft_device_tensor* tensor);
+/// Gives a tensor's type and shape, with null for the `data`, and the name of its device.
+WEFT_API weft_status weft_device_tensor_describe(const weft_device_tensor* tensor, weft_tensor* type,
+                                                 const char** device);
+/// Waits for the run that writes a tensor, and copies its elements to `destination`, which must have its type
+/// and shape.
+WEFT_API weft_status weft_device_tensor_read(const weft_device_tensor* tensor,
+                                             const weft_tensor* destination);
 
 #ifdef __cplusplus
 }

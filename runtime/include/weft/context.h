@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,9 +35,12 @@ struct ContextOptions {
   std::string device;
   /// The ranks that collective ops involve. Without one, they are those of `Communicator::world()`.
   std::shared_ptr<Communicator> communicator;
+  /// A stream of yours for all of the context's work, which must outlive the context: a `cudaStream_t`, of
+  /// which null is the default stream, or a `cl_command_queue`. Without one the context makes its own.
+  std::optional<void*> stream;
 };
 
-/// Dense row-major memory of the caller's, aligned for its element type.
+/// Dense row-major memory of the caller's on the host, aligned for its element type.
 struct TensorView {
   DType dtype;                     ///< of the elements
   std::span<const int64_t> shape;  ///< the caller keeps the extents alive too
@@ -66,7 +70,7 @@ class Context {
 
   /// Runs the entry that has this name, if there are several names, and that fits the inputs; returns new
   /// tensors. If a check in the graph fails, such as an index out of range, it throws and no variable has
-  /// changed.
+  /// changed. If any input is on the context's GPU, so are the results.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
   std::vector<Tensor> run(std::string_view entry, const std::vector<Tensor>& inputs);
 
@@ -78,6 +82,19 @@ class Context {
   void run_views(std::string_view entry, std::span<const TensorView> inputs,
                  std::span<const TensorView> outputs);
 
+  /// As `run`, but on a GPU it does not wait for the run, and the results are on the device. A failed check
+  /// changes no variable and stops the runs that are queued behind it. The next wait throws its error: that
+  /// is `wait`, `run`, reading a result or an assigned variable, or an `enqueue` that finds the queue full.
+  ///
+  ///     for (const auto& batch : batches) loss = context.enqueue("train", batch)[0];
+  ///     context.wait();
+  std::vector<Tensor> enqueue(const std::vector<Tensor>& inputs);
+  std::vector<Tensor> enqueue(std::string_view entry, const std::vector<Tensor>& inputs);
+  /// The same into the caller's tensors. If one of them is on the host, it waits as `run_into` does.
+  void enqueue_into(std::string_view entry, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  /// Waits for the queued runs, and throws the error of one that has failed.
+  void wait();
+
   /// Names the inputs of the run after the next. On CUDA they are uploaded while the next one computes;
   /// elsewhere this does nothing. Their elements must not change until their own run. A run that gets other
   /// tensors uploads those as usual.
@@ -87,7 +104,7 @@ class Context {
   void prefetch(const std::vector<Tensor>& inputs);
 
   /// Makes the run in progress, or else the next, throw `Cancelled` and change no variable. A run that has
-  /// begun to write variables ends as usual, and the next is cancelled.
+  /// begun to write variables ends as usual, and the next is cancelled. Queued runs go on.
   /// Any thread or signal handler may call it.
   void cancel() noexcept;
 

@@ -29,4 +29,8 @@ std::vector<DeviceInfo> list_devices();
 /// only that kind's driver. A device that is missing has a `problem`; a name of no kind throws.
 DeviceInfo find_device(std::string_view name);
 
+/// Waits for all runs that this thread has queued on GPUs, through contexts or `jit` functions. Throws the
+/// error of one that has failed.
+void synchronize();
+
 }  // namespace weft

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weft/error.h"
@@ -17,11 +18,25 @@
 
 namespace weft {
 
-/// Dense row-major data on the host. A `Tensor` is a handle: copies share their elements, and `clone` makes
-/// new ones. It has no arithmetic; that is what graphs are for.
+namespace detail {
+class DeviceMemory;
+}
+
+/// A place in a GPU's memory, as its driver names it.
+struct DeviceAddress {
+  void* memory = nullptr;  ///< a device pointer of CUDA, or a `cl_mem` of OpenCL
+  size_t offset = 0;       ///< in bytes from there
+};
+
+/// Dense row-major data, on the host or on a GPU. A `Tensor` is a handle: copies share their elements, and
+/// `clone` makes new ones. It has no arithmetic; that is what graphs are for.
 ///
 ///     Tensor m = Tensor::from<float>({1, 2, 3, 4}, {2, 2});
 ///     float last = m.span<float>()[3];
+///     Tensor on_gpu = m.to("cuda");
+///
+/// On a GPU, `raw`, `raw_span`, `data` and `span` throw. What reads elements waits for the queued run that
+/// writes them, and throws if that run has failed.
 class Tensor {
  public:
   /// Memory that weft allocates starts at a multiple of this.
@@ -34,6 +49,7 @@ class Tensor {
 
   /// A tensor whose elements are left as the allocator gave them.
   static Tensor uninitialized(TensorType type);
+  static Tensor uninitialized(TensorType type, std::string_view device);
   /// A tensor of zeros.
   static Tensor zeros(TensorType type) { return {type.dtype, std::move(type.shape)}; }
   /// A tensor with `value` in every element.
@@ -41,6 +57,10 @@ class Tensor {
   /// A view of the caller's memory, which must be aligned for the element type.
   /// `owner` is kept alive with it.
   static Tensor borrow(TensorType type, void* data, std::shared_ptr<void> owner = nullptr);
+  /// The same for memory of a GPU, such as "cuda:0". Without an `owner`, the memory must also outlast the
+  /// wait for the queued runs that use it. Throws if it is not that device's.
+  static Tensor borrow_device(TensorType type, std::string_view device, DeviceAddress address,
+                              std::shared_ptr<void> owner = nullptr);
 
   /// A copy of `values`, as a vector or in a shape.
   template <Element T>
@@ -80,8 +100,19 @@ class Tensor {
   /// The memory that they take.
   size_t bytes() const { return static_cast<size_t>(size_) * size_of(dtype()); }
 
-  /// The first byte.
-  std::byte* raw() const { return data_.get(); }
+  /// Where the elements are: "cpu", or a GPU such as "cuda:0".
+  std::string_view device() const;
+  /// Whether that is "cpu".
+  bool is_on_host() const { return memory_ == nullptr; }
+  /// The first byte on a GPU, once the queued runs that use the tensor have ended. For CUDA the offset is 0.
+  /// Throws for a tensor on the host.
+  DeviceAddress device_address() const;
+
+  /// The first byte. Throws for a tensor on a GPU.
+  std::byte* raw() const {
+    if (!is_on_host()) refuse_host_access();
+    return data_.get();
+  }
   /// All bytes.
   std::span<std::byte> raw_span() const { return {raw(), bytes()}; }
   /// The first element. Throws unless `T` is the element type.
@@ -110,27 +141,34 @@ class Tensor {
   template <Element T>
   std::vector<T> to_vector() const {
     std::vector<T> values(static_cast<size_t>(size_));
-    for (int64_t i = 0; i < size_; ++i) values[i] = get(i).as<T>();
+    const Tensor host = to("cpu");
+    for (int64_t i = 0; i < size_; ++i) values[i] = host.get(i).as<T>();
     return values;
   }
 
-  /// A copy with elements of its own.
+  /// A copy with elements of its own, on the same device.
   Tensor clone() const;
-  /// A copy with each element converted as by `Scalar::to`.
+  /// A copy with each element converted as by `Scalar::to`, on the same device. The host converts them.
   Tensor to(DType dtype) const;
+  /// A copy on a device, such as "cuda", "opencl:1" or "cpu", or the tensor itself if it is there already.
+  Tensor to(std::string_view device) const;
   /// A view of the same elements under another shape.
   Tensor reshape(Shape shape) const;
   /// A view of the positions `[begin, end)` of the first axis.
   Tensor rows(int64_t begin, int64_t end) const;
 
  private:
+  friend detail::DeviceMemory;
   Tensor(TensorType type, std::shared_ptr<std::byte> data);
   void expect_dtype(DType expected) const;
   Scalar only_element() const;
+  [[noreturn]] void refuse_host_access() const;
 
   TensorType type_;
   int64_t size_ = 0;
-  std::shared_ptr<std::byte> data_;
+  std::shared_ptr<std::byte> data_;               // on the host
+  std::shared_ptr<detail::DeviceMemory> memory_;  // on a GPU
+  size_t offset_ = 0;                             // into that
 };
 
 /// Tensors by name.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <iterator>
 #include <memory>
+#include <string>
 
 #include "weft/data/dataset.h"
 #include "weft/data/transforms.h"
@@ -40,6 +41,8 @@ struct DataLoaderOptions {
   Sharding sharding = Sharding::none;
   /// The ranks that share the batches. Without one, they are those of `Communicator::world()`.
   std::shared_ptr<Communicator> communicator;
+  /// Where the batches are delivered, such as "cuda". With `prefetch` they are uploaded ahead too.
+  std::string device = "cpu";
 };
 
 /// Cuts examples into batches. Each batch is a `Dataset` with elements of its own. Copies share their
