@@ -188,11 +188,13 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
     mine.emplace_back(*executable, ContextOptions{.threads = options.threads,
                                                   .flush_subnormals = options.flush_subnormals,
                                                   .parallel_for = options.parallel_for,
-                                                  .communicator = options.communicator});
+                                                  .communicator = options.communicator,
+                                                  .stream = options.stream});
   const llvm::scope_exit give_back([&] {
     const Lock lock(state_->mutex);
     form->idle.splice(form->idle.begin(), mine);
   });
+  if (!std::ranges::all_of(inputs, &Tensor::is_on_host)) return mine.front().enqueue(inputs);
   // Arguments of other types go to another context, which is not running.
   if (!prefetched.empty() && form->has_types_of(prefetched)) mine.front().prefetch(prefetched);
   return mine.front().run(inputs);

@@ -157,6 +157,7 @@ void Trace::add_results(const Scope& scope, const std::vector<Value>& values) {
 }
 
 mlir::Value Trace::constant(const Tensor& data) {
+  if (!data.is_on_host()) return constant(data.to("cpu"));
   const std::span<const std::byte> bytes = data.raw_span();
   if (data.size() == 0) return builder().constant(data.dtype(), data.shape(), 0);
   const bool is_splat = std::equal(bytes.begin() + size_of(data.dtype()), bytes.end(), bytes.begin());

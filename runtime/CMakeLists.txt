@@ -20,15 +20,15 @@ weft_library(runtime
     artifact/verify.cpp
     base/cache.cpp base/dtype.cpp base/files.cpp base/fork.cpp base/host.cpp base/log.cpp base/memory.cpp
     base/print.cpp base/scalar.cpp base/shape.cpp base/tensor.cpp base/variable.cpp
-    c/c_api.cpp c/dlpack.cpp
+    c/c_api.cpp c/device_tensor.cpp c/dlpack.cpp
     collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/shards.cpp
     collective/verify.cpp
     cpu/cgroup.cpp cpu/engine.cpp cpu/executor.cpp cpu/image.cpp cpu/parallel.cpp cpu/thread_pool.cpp
     execute/bad_index.cpp execute/claims.cpp execute/context.cpp execute/engine.cpp execute/executable.cpp
     execute/preparation.cpp execute/profile.cpp execute/selection.cpp
     formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp
-    gpu/device.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/ports.cpp gpu/replica.cpp
-    gpu/timeline.cpp
+    gpu/device.cpp gpu/device_memory.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/pool.cpp
+    gpu/ports.cpp gpu/queue.cpp gpu/replica.cpp gpu/timeline.cpp gpu/usage.cpp
     gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/cublas.cpp gpu/cuda/cudnn.cpp gpu/cuda/device.cpp
     gpu/cuda/graph.cpp gpu/cuda/libraries.cpp gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
     gpu/opencl/api.cpp gpu/opencl/device.cpp

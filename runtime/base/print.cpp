@@ -36,7 +36,7 @@ void print(std::string& text, const Tensor& tensor, std::span<const int64_t> sha
 std::string to_string(const Tensor& tensor) {
   std::string text = to_string(tensor.type()) + ' ';
   if (tensor.size() == 0) return text + "[]";
-  print(text, tensor, tensor.shape(), 0);
+  print(text, tensor.to("cpu"), tensor.shape(), 0);
   return text;
 }
 

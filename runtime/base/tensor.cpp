@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/native.h"
+#include "gpu/device_memory.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
@@ -64,6 +65,7 @@ Tensor Tensor::borrow(TensorType type, void* data, std::shared_ptr<void> owner) 
 
 Scalar Tensor::get(int64_t position) const {
   expect_position(*this, position);
+  if (!is_on_host()) return reshape({size_}).rows(position, position + 1).to("cpu").get(0);
   uint64_t bits = 0;
   with_words(*this, [&](auto* words) { std::memcpy(&bits, words + position, sizeof *words); });
   return Scalar::from_bits(dtype(), bits);
@@ -72,10 +74,24 @@ Scalar Tensor::get(int64_t position) const {
 void Tensor::set(int64_t position, Scalar value) const {
   expect_position(*this, position);
   const uint64_t bits = value.bits(dtype());
+  if (!is_on_host()) {
+    if (memory_->is_read_only)
+      fail("cannot set an element of {}, which is read-only: clone it", to_string(type_));
+    const size_t width = size_of(dtype());
+    memory_->usage.wait_for_all();
+    return memory_->device.write(std::as_bytes(std::span(&bits, 1)).first(width),
+                                 DeviceMemory::address_of(*this) + position * width);
+  }
   with_words(*this, [&](auto* words) { std::memcpy(words + position, &bits, sizeof *words); });
 }
 
 Tensor Tensor::clone() const {
+  if (!is_on_host()) {
+    DeviceMemory::wait_until_written(*this);
+    Tensor copy = DeviceMemory::allocate(type_, memory_->device);
+    memory_->device.copy(DeviceMemory::address_of(*this), DeviceMemory::address_of(copy), bytes());
+    return copy;
+  }
   Tensor copy = uninitialized(type_);
   std::memcpy(copy.raw(), raw(), bytes());
   return copy;
@@ -83,6 +99,7 @@ Tensor Tensor::clone() const {
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == type_.dtype) return clone();
+  if (!is_on_host()) return to("cpu").to(dtype).to(device());
   Tensor result = uninitialized({dtype, shape()});
   if (is_narrow_float(dtype) || is_narrow_float(type_.dtype)) {
     for (int64_t i = 0; i < size_; ++i) result.set(i, get(i));
@@ -100,7 +117,10 @@ Tensor Tensor::to(DType dtype) const {
 Tensor Tensor::reshape(Shape shape) const {
   if (const int64_t count = element_count(shape); count != size_)
     fail("cannot reshape {} to {}: {} elements != {}", to_string(type_), to_string(shape), size_, count);
-  return {TensorType{dtype(), std::move(shape)}, data_};
+  Tensor view(TensorType{dtype(), std::move(shape)}, data_);
+  view.memory_ = memory_;
+  view.offset_ = offset_;
+  return view;
 }
 
 Tensor Tensor::rows(int64_t begin, int64_t end) const {
@@ -109,7 +129,11 @@ Tensor Tensor::rows(int64_t begin, int64_t end) const {
   TensorType type = type_;
   type.shape[0] = end - begin;
   const size_t offset = begin == 0 ? 0 : bytes() / shape()[0] * begin;
-  return {std::move(type), std::shared_ptr<std::byte>(data_, raw() + offset)};
+  if (is_on_host()) return {std::move(type), std::shared_ptr<std::byte>(data_, raw() + offset)};
+  Tensor view(std::move(type), nullptr);
+  view.memory_ = memory_;
+  view.offset_ = offset_ + offset;
+  return view;
 }
 
 void Tensor::expect_dtype(DType expected) const {

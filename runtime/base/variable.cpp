@@ -11,10 +11,10 @@ namespace weft {
 Variable::Variable(std::shared_ptr<VariableState> state) : state_(std::move(state)) {}
 
 Variable::Variable(std::string name, const Tensor& initial, VariableOptions options)
-    : Variable(adopt(std::move(name), initial.clone(), options)) {}
+    : Variable(adopt(std::move(name), initial.is_on_host() ? initial.clone() : initial, options)) {}
 
 Variable Variable::adopt(std::string name, Tensor storage, VariableOptions options) {
-  return Variable(std::make_shared<VariableState>(std::move(name), std::move(storage), options));
+  return Variable(std::make_shared<VariableState>(std::move(name), storage.to("cpu"), options));
 }
 
 const std::string& Variable::name() const { return state_->name; }
@@ -37,7 +37,7 @@ void Variable::set(const Tensor& value) const {
   if (value.type() != type())
     fail("cannot set variable '{}': expected {}, found {}", name(), to_string(type()),
          to_string(value.type()));
-  std::memmove(state_->storage.raw(), value.raw(), value.bytes());
+  std::memmove(state_->storage.raw(), value.to("cpu").raw(), value.bytes());
   touch();
 }
 

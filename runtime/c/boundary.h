@@ -6,6 +6,10 @@
 #include "weft/context.h"
 #include "weft/runtime/fail.h"
 
+struct weft_device_tensor {
+  weft::Tensor tensor;
+};
+
 namespace weft::c {
 
 weft_status report(weft_status status, const char* message) noexcept;
@@ -29,5 +33,19 @@ T* required(T* pointer, std::string_view name) {
 
 /// Throws unless the type is valid.
 TensorView view_of(const weft_tensor& tensor);
+
+inline TensorType type_of(const TensorView& view) {
+  return {view.dtype, {view.shape.begin(), view.shape.end()}};
+}
+
+/// Puts a handle of what `make` returns in `place`, or null if it throws.
+weft_status make_handle(weft_device_tensor** place, const auto& make) noexcept {
+  return guarded([&] {
+    *required(place, "the place for the tensor") = nullptr;
+    auto handle = std::make_unique<weft_device_tensor>();
+    handle->tensor = make();
+    *place = handle.release();
+  });
+}
 
 }  // namespace weft::c

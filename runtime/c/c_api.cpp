@@ -10,6 +10,7 @@
 using namespace weft;
 using c::guarded;
 using c::required;
+using c::type_of;
 
 static_assert(WEFT_F64 == static_cast<int>(f64) && WEFT_F64 + 1 == std::size(all_dtypes));
 
@@ -60,11 +61,13 @@ LoadOptions load_options(unsigned flags) {
 
 ContextOptions context_options(const weft_context_options* given) {
   if (given == nullptr) return {};
-  if (given->size != sizeof *given)
+  const bool is_version_1 = given->size == offsetof(weft_context_options, use_stream);
+  if (given->size != sizeof *given && !is_version_1)
     fail("the options' size is {}, but version {} of the API expects {}", given->size, WEFT_API_VERSION,
          sizeof *given);
   ContextOptions options{given->threads, given->flush_subnormals != 0};
   if (given->device != nullptr) options.device = given->device;
+  if (!is_version_1 && given->use_stream != 0) options.stream = given->stream;
   if (given->parallel_for == nullptr) return options;
   options.parallel_for = [parallel_for = given->parallel_for, user = given->user](
                              int count, const std::function<void(int)>& job) {
@@ -87,7 +90,13 @@ void convert(const weft_tensor* tensors, size_t count, std::vector<TensorView>& 
   for (size_t i = 0; i < count; ++i) views.push_back(c::view_of(required(tensors, "the list of tensors")[i]));
 }
 
-TensorType type_of(const TensorView& view) { return {view.dtype, {view.shape.begin(), view.shape.end()}}; }
+std::vector<Tensor> tensors_of(weft_device_tensor* const* handles, size_t count) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(count);
+  for (size_t i = 0; i < count; ++i)
+    tensors.push_back(required(required(handles, "the list of tensors")[i], "a tensor")->tensor);
+  return tensors;
+}
 
 /// The caller's memory for a variable.
 std::span<std::byte> memory_for(const Variable& variable, const weft_tensor* tensor) {
@@ -214,6 +223,20 @@ weft_status weft_context_run(weft_context* context, const char* entry, const wef
     convert(outputs, output_count, context->outputs);
     context->context.run_views(name_or_none(entry), context->inputs, context->outputs);
   });
+}
+
+weft_status weft_context_enqueue(weft_context* context, const char* entry, weft_device_tensor* const* inputs,
+                                 size_t input_count, weft_device_tensor* const* outputs,
+                                 size_t output_count) {
+  return guarded([&] {
+    required(context, "the context")
+        ->context.enqueue_into(name_or_none(entry), tensors_of(inputs, input_count),
+                               tensors_of(outputs, output_count));
+  });
+}
+
+weft_status weft_context_wait(weft_context* context) {
+  return guarded([&] { required(context, "the context")->context.wait(); });
 }
 
 void weft_context_cancel(weft_context* context) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "c/boundary.h"
+#include "gpu/device_memory.h"
 #include "weft/runtime/fork.h"
 
 namespace weft {
@@ -20,10 +21,30 @@ uint8_t code_of(DType dtype) {
   }
 }
 
+/// The version that has all of those codes.
+constexpr uint32_t major_version = 1, minor_version = 1;
+constexpr uint64_t read_only_flag = 1;
+
+std::string device_name(DLDevice device) {
+  switch (device.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost: return "cpu";
+    case kDLCUDA: return fmt::format("cuda:{}", device.device_id);
+    case kDLOpenCL: return fmt::format("opencl:{}", device.device_id);
+    default:
+      fail("DLPack: expected memory on the CPU, CUDA or OpenCL, found device type {}",
+           static_cast<int>(device.device_type));
+  }
+}
+
+DLDevice device_of(const Tensor& tensor) {
+  if (tensor.is_on_host()) return {kDLCPU, 0};
+  const std::string name(tensor.device());
+  return {name.starts_with("cuda") ? kDLCUDA : kDLOpenCL, std::stoi(name.substr(name.find(':') + 1))};
+}
+
+/// Without the offset, since the data of OpenCL is a handle.
 weft_tensor view_of(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCPU)
-    fail("DLPack: expected memory on the CPU, found device type {}",
-         static_cast<int>(tensor.device.device_type));
   const auto* dtype = std::ranges::find_if(all_dtypes, [&](DType each) {
     return code_of(each) == tensor.dtype.code && 8 * size_of(each) == tensor.dtype.bits &&
            tensor.dtype.lanes == 1;
@@ -31,8 +52,7 @@ weft_tensor view_of(const DLTensor& tensor) {
   if (dtype == std::end(all_dtypes))
     fail("DLPack: weft has no element type of code {} with {} bits and {} lanes", tensor.dtype.code,
          tensor.dtype.bits, tensor.dtype.lanes);
-  const weft_tensor view{static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
-                         static_cast<int32_t>(*dtype), tensor.ndim, tensor.shape};
+  const weft_tensor view{tensor.data, static_cast<int32_t>(*dtype), tensor.ndim, tensor.shape};
   const std::span<const int64_t> shape = c::view_of(view).shape;
   if (tensor.strides == nullptr || element_count(shape) == 0) return view;
   for (size_t axis = 0; axis < shape.size(); ++axis)
@@ -67,25 +87,68 @@ DLTensor dlpack_of(const TensorView& view, const Shape& strides) {
           0};
 }
 
-}  // namespace
-
-Tensor from_dlpack(DLManagedTensor* tensor) {
-  const TensorView view = c::view_of(view_of(c::required(tensor, "the tensor")->dl_tensor));
+/// Calls the deleter only once nothing can throw.
+template <class Managed>
+Tensor take_over(Managed* managed, bool is_read_only) {
+  const DLTensor& source = managed->dl_tensor;
+  const std::string device = device_name(source.device);
   const auto owner = std::make_shared<std::shared_ptr<void>>();
-  Tensor result = Tensor::borrow({view.dtype, {view.shape.begin(), view.shape.end()}}, view.data, owner);
-  if (tensor->deleter != nullptr) owner->reset(tensor, tensor->deleter);
+  Tensor result = Tensor::borrow_device(c::type_of(c::view_of(view_of(source))), device,
+                                        {source.data, source.byte_offset}, owner);
+  // A copy on a GPU would not be in order with the stream that is producing the elements.
+  if (!result.is_on_host())
+    DeviceMemory::of(result).is_read_only = is_read_only;
+  else if (is_read_only)
+    result = result.clone();
+  if (managed->deleter != nullptr) owner->reset(managed, managed->deleter);
   return result;
 }
 
-DLManagedTensor* to_dlpack(const Tensor& tensor) {
+bool is_read_only(const Tensor& tensor) {
+  return !tensor.is_on_host() && DeviceMemory::of(tensor).is_read_only;
+}
+
+template <class Managed>
+Managed* share(const Tensor& tensor) {
   struct Shared {
     Tensor tensor;
     Shape strides = strides_of(tensor.shape());
-    DLManagedTensor managed{dlpack_of({tensor.dtype(), tensor.shape(), tensor.raw()}, strides), this,
-                            [](DLManagedTensor* self) { delete static_cast<Shared*>(self->manager_ctx); }};
+    Managed managed{};
   };
+  const DeviceAddress address = tensor.is_on_host() ? DeviceAddress{tensor.raw()} : tensor.device_address();
+  const DLDevice device = device_of(tensor);
   auto* shared = new Shared{tensor};
-  return &shared->managed;
+  Managed& managed = shared->managed;
+  managed.dl_tensor = dlpack_of({tensor.dtype(), shared->tensor.shape(), address.memory}, shared->strides);
+  managed.dl_tensor.device = device;
+  managed.dl_tensor.byte_offset = address.offset;
+  managed.manager_ctx = shared;
+  managed.deleter = [](Managed* self) { delete static_cast<Shared*>(self->manager_ctx); };
+  return &managed;
+}
+
+}  // namespace
+
+Tensor from_dlpack(DLManagedTensor* tensor) { return take_over(c::required(tensor, "the tensor"), false); }
+
+Tensor from_dlpack(DLManagedTensorVersioned* tensor) {
+  if (c::required(tensor, "the tensor")->version.major != major_version)
+    fail("DLPack: expected version {}, found {}.{}", major_version, tensor->version.major,
+         tensor->version.minor);
+  return take_over(tensor, (tensor->flags & read_only_flag) != 0);
+}
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  if (is_read_only(tensor))
+    fail("DLPack: only to_dlpack_versioned can say that a tensor is read-only; use that, or clone it");
+  return share<DLManagedTensor>(tensor);
+}
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor) {
+  auto* managed = share<DLManagedTensorVersioned>(tensor);
+  managed->version = {major_version, minor_version};
+  managed->flags = is_read_only(tensor) ? read_only_flag : 0;
+  return managed;
 }
 
 }  // namespace weft
@@ -93,13 +156,32 @@ DLManagedTensor* to_dlpack(const Tensor& tensor) {
 using namespace weft;
 
 weft_status weft_tensor_from_dlpack(const DLTensor* tensor, weft_tensor* view) {
-  return c::guarded(
-      [&] { *c::required(view, "the place for the view") = view_of(*c::required(tensor, "the tensor")); });
+  return c::guarded([&] {
+    if (c::required(tensor, "the tensor")->device.device_type != kDLCPU)
+      fail(
+          "DLPack: expected memory on the CPU, found device type {}; a GPU's needs "
+          "weft_device_tensor_from_dlpack",
+          static_cast<int>(tensor->device.device_type));
+    *c::required(view, "the place for the view") = view_of(*tensor);
+    view->data = static_cast<std::byte*>(tensor->data) + tensor->byte_offset;
+  });
 }
 
 weft_status weft_tensor_to_dlpack(const weft_tensor* view, DLTensor* tensor) {
   return c::guarded([&] {
     const TensorView source = c::view_of(*c::required(view, "the view"));
     *c::required(tensor, "the place for the tensor") = dlpack_of(source, interned(strides_of(source.shape)));
+  });
+}
+
+weft_status weft_device_tensor_from_dlpack(DLManagedTensorVersioned* source, weft_device_tensor** tensor) {
+  return c::make_handle(tensor, [&] { return from_dlpack(source); });
+}
+
+weft_status weft_device_tensor_to_dlpack(const weft_device_tensor* tensor,
+                                         DLManagedTensorVersioned** result) {
+  return c::guarded([&] {
+    *c::required(result, "the place for the result") = nullptr;
+    *result = to_dlpack_versioned(c::required(tensor, "the tensor")->tensor);
   });
 }

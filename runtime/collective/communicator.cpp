@@ -69,6 +69,7 @@ std::shared_ptr<Communicator> ranks_for(std::string_view user, std::shared_ptr<C
 
 Tensor Communicator::all_reduce(const Tensor& tensor, Combine combine) {
   const DType dtype = tensor.dtype();
+  if (!tensor.is_on_host()) return all_reduce(tensor.to("cpu"), combine).to(tensor.device());
   Tensor result = can_reduce(dtype) ? tensor.clone() : tensor.to(is_float(dtype) ? f32 : i32);
   Meeting meeting(*this, Meeting::Purpose(fmt::format("takes the {} of {} over the ranks", name_of(combine),
                                                       to_string(tensor.type()))));
@@ -78,6 +79,7 @@ Tensor Communicator::all_reduce(const Tensor& tensor, Combine combine) {
 }
 
 Tensor Communicator::all_gather(const Tensor& tensor) {
+  if (!tensor.is_on_host()) return all_gather(tensor.to("cpu")).to(tensor.device());
   TensorType stacked = tensor.type();
   stacked.shape.insert(stacked.shape.begin(), size());
   Tensor result = Tensor::uninitialized(std::move(stacked));
@@ -90,6 +92,7 @@ Tensor Communicator::all_gather(const Tensor& tensor) {
 
 Tensor Communicator::broadcast(const Tensor& tensor, int root) {
   if (root < 0 || root >= size()) fail("broadcast: there is no rank {} among {}", root, size());
+  if (!tensor.is_on_host()) return broadcast(tensor.to("cpu"), root).to(tensor.device());
   Tensor result = tensor.clone();
   Meeting meeting(
       *this, Meeting::Purpose(fmt::format("broadcasts {} from rank {}", to_string(tensor.type()), root)));

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "gpu/device_memory.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/meeting.h"
 
@@ -16,7 +17,8 @@ std::atomic<size_t> living_shards = 0;
 Tensor as_shard(const Tensor& part) {
   ++living_shards;
   const std::shared_ptr<void> owner(nullptr, [part](void*) { --living_shards; });
-  return Tensor::borrow(part.type(), part.raw(), owner);
+  return part.is_on_host() ? Tensor::borrow(part.type(), part.raw(), owner)
+                           : DeviceMemory::with_token(part, owner);
 }
 
 void expect_no_shards(const artifact::Program& entry) {

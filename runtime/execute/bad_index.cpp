@@ -2,17 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 namespace weft {
 namespace {
-
-Scalar element_of(const TensorView& view, int64_t position) {
-  uint64_t bits = 0;
-  const size_t width = size_of(view.dtype);
-  std::memcpy(&bits, static_cast<const std::byte*>(view.data) + position * width, width);
-  return Scalar::from_bits(view.dtype, bits);
-}
 
 Shape coordinates_of(int64_t position, std::span<const int64_t> shape) {
   Shape coordinates(shape.size());
@@ -23,18 +14,22 @@ Shape coordinates_of(int64_t position, std::span<const int64_t> shape) {
 
 }  // namespace
 
-std::string message_of_check(const artifact::Program& entry, uint32_t check,
-                             std::span<const TensorView> inputs) {
+std::string message_of_status(const artifact::Program& entry, uint32_t status,
+                              const std::function<Tensor(size_t input)>& input_at) {
+  const uint32_t check = status - 1;
+  if (check >= entry.checks.size())
+    return fmt::format("{}: a kernel reported the unknown check {}", entry.signature.name, check);
   for (const artifact::IndexCheck& each : entry.index_checks) {
     if (each.check != check) continue;
-    const TensorView& view = inputs[each.input];
-    for (int64_t position = 0, size = element_count(view.shape); position < size; ++position) {
-      const Scalar element = element_of(view, position);
+    const Tensor input = input_at(each.input);
+    for (int64_t position = 0; position < input.size(); ++position) {
+      const Scalar element = input.get(position);
       const auto index = element.to(i64).as<int64_t>();
       if ((index >= 0 && index < each.bound) || index == each.ignored) continue;
-      return fmt::format("{}; input '{}' has {}{}", entry.checks[check],
-                         entry.signature.inputs[each.input].name, to_string(element),
-                         view.shape.empty() ? "" : " at " + to_string(coordinates_of(position, view.shape)));
+      return fmt::format(
+          "{}; input '{}' has {}{}", entry.checks[check], entry.signature.inputs[each.input].name,
+          to_string(element),
+          input.rank() == 0 ? "" : " at " + to_string(coordinates_of(position, input.shape())));
     }
   }
   return entry.checks[check];

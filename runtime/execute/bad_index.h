@@ -1,16 +1,15 @@
 #pragma once
 
-#include <span>
+#include <functional>
 #include <string>
 
-#include "weft/context.h"
 #include "weft/runtime/artifact.h"
 
 namespace weft {
 
-/// The error of a check that failed in a call with these inputs. For a check of an input's indices, it shows
-/// the first that is out of range.
-std::string message_of_check(const artifact::Program& entry, uint32_t check,
-                             std::span<const TensorView> inputs);
+/// The error of a run whose status word is not 0. If the check is of the indices in an input, it shows the
+/// first bad one, for which it asks for that input on the host.
+std::string message_of_status(const artifact::Program& entry, uint32_t status,
+                              const std::function<Tensor(size_t input)>& input_at);
 
 }  // namespace weft

@@ -15,6 +15,7 @@
 #include "execute/executable_state.h"
 #include "execute/profiler.h"
 #include "execute/selection.h"
+#include "gpu/device_memory.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
@@ -35,7 +36,36 @@ struct Extent {
   uintptr_t begin = 0, end = 0;
 };
 
-TensorView view_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), tensor.raw()}; }
+using Tensors = std::span<const Tensor>;
+
+/// That of a tensor on a GPU has no data.
+TensorView view_of(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.shape(), tensor.is_on_host() ? tensor.raw() : nullptr};
+}
+
+bool all_on_host(Tensors tensors) { return std::ranges::all_of(tensors, &Tensor::is_on_host); }
+
+/// The host's memory that tensors take, so those on a GPU count as empty.
+std::vector<TensorView> host_parts_of(Tensors tensors) {
+  static constexpr int64_t none[] = {0};
+  std::vector<TensorView> views;
+  for (const Tensor& tensor : tensors)
+    views.push_back(tensor.is_on_host() ? view_of(tensor) : TensorView{tensor.dtype(), none, nullptr});
+  return views;
+}
+
+bool overlap_on_device(const Tensor& a, const Tensor& b) {
+  if (a.is_on_host() || b.is_on_host()) return false;
+  const gpu::Address x = DeviceMemory::address_of(a), y = DeviceMemory::address_of(b);
+  return x.buffer == y.buffer &&
+         std::max(x.offset, y.offset) < std::min(x.offset + a.bytes(), y.offset + b.bytes());
+}
+
+[[noreturn]] void refuse_overlap(const Signature& entry, size_t output, std::string_view kind,
+                                 std::string_view name) {
+  fail("{}: output '{}' overlaps {} '{}': give it memory of its own", entry.name, entry.outputs[output].name,
+       kind, name);
+}
 
 Views views_of(std::span<const Tensor> tensors, std::vector<TensorView>& views) {
   views.resize(tensors.size());
@@ -78,7 +108,11 @@ struct Context::State {
   void check_call(size_t entry, Views inputs, Views outputs) const;
   void run(const Selection& selection, Views inputs, Views outputs);
   void run_piece(size_t entry, Views inputs, Views outputs, int64_t first_row, int64_t rows);
-  void run_entry(size_t entry, Views inputs);
+  void run_entry(size_t entry, const auto& steps, const auto& input_at);
+  void check_devices(const Signature& entry, Tensors inputs, Tensors outputs) const;
+  void run_on_device(const Selection& selection, Tensors inputs, Tensors outputs, bool may_queue);
+  std::vector<Tensor> run_for_results(std::string_view entry, Tensors inputs, bool may_queue);
+  void run_into(std::string_view entry, Tensors inputs, Tensors outputs, bool may_queue);
   size_t find_variable(std::string_view name) const;
   void reset(size_t variable) const;
 
@@ -127,16 +161,13 @@ void Context::State::check_call(size_t entry, Views inputs, Views outputs) const
   for (size_t i = 0; i < outputs.size(); ++i) {
     check_memory(signature, "output", signature.outputs[i], outputs[i]);
     const Extent output(outputs[i]);
-    const auto refuse = [&](std::string_view kind, std::string_view name) {
-      fail("{}: output '{}' overlaps {} '{}': give it memory of its own", signature.name,
-           signature.outputs[i].name, kind, name);
-    };
     for (size_t j = 0; j < inputs.size(); ++j)
-      if (output.overlaps(Extent(inputs[j]))) refuse("input", signature.inputs[j].name);
+      if (output.overlaps(Extent(inputs[j]))) refuse_overlap(signature, i, "input", signature.inputs[j].name);
     for (size_t j = 0; j < i; ++j)
-      if (output.overlaps(Extent(outputs[j]))) refuse("output", signature.outputs[j].name);
+      if (output.overlaps(Extent(outputs[j])))
+        refuse_overlap(signature, i, "output", signature.outputs[j].name);
     for (size_t j = 0; j < extents.size(); ++j)
-      if (output.overlaps(extents[j])) refuse("variable", artifact.variables[j].name);
+      if (output.overlaps(extents[j])) refuse_overlap(signature, i, "variable", artifact.variables[j].name);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     check_memory(signature, "input", signature.inputs[i], inputs[i]);
@@ -146,6 +177,15 @@ void Context::State::check_call(size_t entry, Views inputs, Views outputs) const
         fail("{}: input '{}' overlaps variable '{}', which the entry assigns: pass a copy", signature.name,
              signature.inputs[i].name, artifact.variables[j].name);
   }
+}
+
+/// `input_at` gives an input of the call on the host, for the message of a failed check.
+void Context::State::run_entry(size_t entry, const auto& steps, const auto& input_at) {
+  const Program& program = artifact.entries[entry];
+  const Claims claims(program, variables);
+  const uint32_t status = exchanger ? exchanger->run(entry, std::cref(steps)) : steps();
+  if (status == Engine::cancelled) throw Cancelled(program.signature.name + ": the run was cancelled");
+  if (status != 0) throw Error(message_of_status(program, status, input_at));
 }
 
 void Context::State::run(const Selection& selection, Views inputs, Views outputs) {
@@ -175,24 +215,90 @@ void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_
     own.outputs[i] =
         piece.is_in_place() ? piece.data() : room_for(signature.outputs[i], own.padded_outputs[i]).raw();
   }
-  run_entry(entry, inputs);
+  const auto input_at = [&](size_t i) {
+    return Tensor::borrow({inputs[i].dtype, {inputs[i].shape.begin(), inputs[i].shape.end()}},
+                          inputs[i].data);
+  };
+  run_entry(entry, [&] { return engine->run(entry, own.inputs, own.outputs, observer); }, input_at);
   for (size_t i = 0; i < outputs.size(); ++i)
     if (!signature.outputs[i].axes.empty())
       if (const Piece piece(signature.outputs[i], outputs[i], first_row, rows); !piece.is_in_place())
         piece.trim_from(own.padded_outputs[i]);
 }
 
-void Context::State::run_entry(size_t entry, Views inputs) {
-  const Program& program = artifact.entries[entry];
-  const Claims claims(program, variables);
-  const auto steps = [&] {
-    return engine->run(entry, entries[entry].inputs, entries[entry].outputs, observer);
+void Context::State::check_devices(const Signature& entry, Tensors inputs, Tensors outputs) const {
+  const std::string_view own =
+      engine->device() != nullptr ? std::string_view(engine->device()->info().name) : "cpu";
+  const auto check = [&](std::string_view kind, const Port& port, const Tensor& tensor) {
+    if (!tensor.is_on_host() && tensor.device() != own)
+      fail(
+          "{0}: {1} '{2}' is on {3}, but the context runs on {4}: pass its to(\"{4}\"), or compile for that "
+          "device",
+          entry.name, kind, port.name, tensor.device(), own);
   };
-  const uint32_t status = exchanger ? exchanger->run(entry, steps) : steps();
-  if (status == Engine::cancelled) throw Cancelled(program.signature.name + ": the run was cancelled");
-  if (status > program.checks.size())
-    fail("{}: a kernel reported the unknown check {}", program.signature.name, status - 1);
-  if (status != 0) throw Error(message_of_check(program, status - 1, inputs));
+  for (size_t i = 0; i < inputs.size(); ++i) check("input", entry.inputs[i], inputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    check("output", entry.outputs[i], outputs[i]);
+    if (!outputs[i].is_on_host() && DeviceMemory::of(outputs[i]).is_read_only)
+      fail("{}: output '{}' is read-only", entry.name, entry.outputs[i].name);
+    for (size_t j = 0; j < inputs.size(); ++j)
+      if (overlap_on_device(outputs[i], inputs[j])) refuse_overlap(entry, i, "input", entry.inputs[j].name);
+    for (size_t j = 0; j < i; ++j)
+      if (overlap_on_device(outputs[i], outputs[j]))
+        refuse_overlap(entry, i, "output", entry.outputs[j].name);
+  }
+}
+
+// Tensors of the host among the others pass through copies on the device, so the caller may change an input
+// as soon as the run is queued.
+void Context::State::run_on_device(const Selection& selection, Tensors inputs, Tensors outputs,
+                                   bool may_queue) {
+  check_devices(selection.entry(), inputs, outputs);
+  if (selection.rows() == 0) return;
+  check_call(selection.next(selection.rows()), host_parts_of(inputs), host_parts_of(outputs));
+  gpu::Device& device = *engine->device();
+  std::vector<Tensor> sources, results;
+  for (const Tensor& input : inputs)
+    sources.push_back(input.is_on_host() ? DeviceMemory::upload(input, device) : input);
+  for (const Tensor& output : outputs)
+    results.push_back(output.is_on_host() ? DeviceMemory::allocate(output.type(), device) : output);
+  DeviceCall call{sources, results, 0, 0, may_queue && std::ranges::none_of(outputs, &Tensor::is_on_host)};
+  for (; call.first_row < selection.rows(); call.first_row += call.rows) {
+    const int64_t left = selection.rows() - call.first_row;
+    const size_t entry = selection.next(left);
+    call.rows = std::min(batch_of(artifact.entries[entry].signature), left);
+    run_entry(
+        entry, [&] { return engine->run_on_device(entry, call, observer); },
+        [&](size_t i) { return inputs[i].to("cpu"); });
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (outputs[i].is_on_host()) device.read(DeviceMemory::address_of(results[i]), outputs[i].raw_span());
+}
+
+std::vector<Tensor> Context::State::run_for_results(std::string_view entry, Tensors inputs, bool may_queue) {
+  const Selection selection(executable, executable.find_entry(entry), views_of(inputs, input_views));
+  check_devices(selection.entry(), inputs, {});
+  gpu::Device* const device = may_queue || !all_on_host(inputs) ? engine->device() : nullptr;
+  std::vector<Tensor> outputs;
+  outputs.reserve(selection.entry().outputs.size());
+  for (const Port& port : selection.entry().outputs)
+    outputs.push_back(device != nullptr ? DeviceMemory::allocate(selection.type_of(port), *device)
+                                        : Tensor::uninitialized(selection.type_of(port)));
+  if (device != nullptr)
+    run_on_device(selection, inputs, outputs, may_queue);
+  else
+    run(selection, input_views, views_of(outputs, output_views));
+  return outputs;
+}
+
+void Context::State::run_into(std::string_view entry, Tensors inputs, Tensors outputs, bool may_queue) {
+  const Selection selection(executable, executable.find_entry(entry), views_of(inputs, input_views));
+  selection.check_outputs(views_of(outputs, output_views));
+  const bool queues = may_queue && outputs.empty() && engine->device() != nullptr;
+  if (!queues && all_on_host(inputs) && all_on_host(outputs))
+    run(selection, input_views, output_views);
+  else
+    run_on_device(selection, inputs, outputs, may_queue);
 }
 
 size_t Context::State::find_variable(std::string_view name) const {
@@ -230,14 +336,7 @@ Context::~Context() = default;
 std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) { return run({}, inputs); }
 
 std::vector<Tensor> Context::run(std::string_view entry, const std::vector<Tensor>& inputs) {
-  const Selection selection(executable(), executable().find_entry(entry),
-                            views_of(inputs, state_->input_views));
-  std::vector<Tensor> outputs;
-  outputs.reserve(selection.entry().outputs.size());
-  for (const Port& port : selection.entry().outputs)
-    outputs.push_back(Tensor::uninitialized(selection.type_of(port)));
-  state_->run(selection, state_->input_views, views_of(outputs, state_->output_views));
-  return outputs;
+  return state_->run_for_results(entry, inputs, /*may_queue=*/false);
 }
 
 void Context::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
@@ -246,8 +345,21 @@ void Context::run_into(std::span<const Tensor> inputs, std::span<const Tensor> o
 
 void Context::run_into(std::string_view entry, std::span<const Tensor> inputs,
                        std::span<const Tensor> outputs) {
-  run_views(entry, views_of(inputs, state_->input_views), views_of(outputs, state_->output_views));
+  state_->run_into(entry, inputs, outputs, /*may_queue=*/false);
 }
+
+std::vector<Tensor> Context::enqueue(const std::vector<Tensor>& inputs) { return enqueue({}, inputs); }
+
+std::vector<Tensor> Context::enqueue(std::string_view entry, const std::vector<Tensor>& inputs) {
+  return state_->run_for_results(entry, inputs, /*may_queue=*/true);
+}
+
+void Context::enqueue_into(std::string_view entry, std::span<const Tensor> inputs,
+                           std::span<const Tensor> outputs) {
+  state_->run_into(entry, inputs, outputs, /*may_queue=*/true);
+}
+
+void Context::wait() { state_->engine->wait(); }
 
 void Context::run_views(std::string_view entry, Views inputs, Views outputs) {
   const Selection selection(executable(), executable().find_entry(entry), inputs);

@@ -10,6 +10,10 @@
 
 namespace weft {
 
+uint32_t Engine::run_on_device(size_t /*entry*/, const DeviceCall& /*call*/, const Observer& /*observer*/) {
+  fail("the CPU takes no tensor that is on a GPU");
+}
+
 std::unique_ptr<Engine> make_engine(ExecutableState& executable, const artifact::Bindings& variables,
                                     ContextOptions options) {
   if (options.threads < 0 || options.threads > thread_pool::max_threads)
@@ -24,10 +28,11 @@ std::unique_ptr<Engine> make_engine(ExecutableState& executable, const artifact:
          device);
   if (!is_gpu) {
     if (device != kind) fail("the device '{}' is unknown: the CPU has no number", device);
+    if (options.stream) fail("stream is an option for a GPU, and not for the CPU");
     return make_cpu_engine(executable, variables, std::move(options));
   }
   if (options.flush_subnormals) fail("flush_subnormals is an option for the CPU, and not for {}", device);
-  return make_gpu_engine(executable, variables, device);
+  return make_gpu_engine(executable, variables, device, options.stream);
 }
 
 const Variable& bound(const artifact::Bindings& variables, size_t index) {

@@ -51,6 +51,9 @@ struct Prepared {
   /// In the order of the program's `writes`. One of the two is empty.
   std::vector<Variable> on_host;
   std::vector<std::unique_ptr<gpu::Buffer>> on_device;
+  /// Where the results are complete, if a queued run has computed them last.
+  std::shared_ptr<const gpu::Fence> fence;
+  std::mutex fence_mutex;
 };
 
 /// Gives each result of a prepare program new storage. It is zeroed, so that padding is saved the same

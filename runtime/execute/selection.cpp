@@ -152,11 +152,11 @@ size_t Selection::next(int64_t rows_left) const {
 }
 
 Piece::Piece(const Port& port, const TensorView& whole, int64_t first_row, int64_t rows)
-    : port_(port), whole_(whole.shape), data_(static_cast<std::byte*>(whole.data)) {
+    : port_(port), whole_(whole.shape), whole_data_(static_cast<std::byte*>(whole.data)) {
   for (size_t axis = 0; axis < whole_.size(); ++axis) {
     const bool is_batch = name_of(port, axis) == batch_axis;
     extents_[axis] = is_batch ? rows : whole_[axis];
-    if (is_batch) data_ += first_row * element_count(whole_.subspan(axis + 1)) * size_of(port.type.dtype);
+    if (is_batch) offset_ += first_row * element_count(whole_.subspan(axis + 1)) * size_of(port.type.dtype);
   }
 }
 
@@ -168,37 +168,60 @@ bool Piece::is_in_place() const {
   return true;
 }
 
+bool Piece::has_gaps() const {
+  for (size_t axis = 0; axis < whole_.size(); ++axis)
+    if (extents_[axis] < port_.type.shape[axis] && name_of(port_, axis) != batch_axis)
+      return port_.type.size() > 0;
+  return false;
+}
+
+// A `std::function` holds two pointers without allocating.
 void Piece::pad_into(const Tensor& padded) const {
-  const std::span<const int64_t> extents(extents_.data(), whole_.size());
-  if (padded.size() > element_count(extents)) {
+  std::byte* const room = padded.raw();
+  if (has_gaps()) {
     padded.set(0, port_.pad_value);
     for (size_t filled = size_of(padded.dtype()); filled < padded.bytes(); filled *= 2)
-      std::memcpy(padded.raw() + filled, padded.raw(), std::min(filled, padded.bytes() - filled));
+      std::memcpy(room + filled, room, std::min(filled, padded.bytes() - filled));
   }
-  copy(data_, padded.raw(), 0, /*is_padding=*/true);
-  // Rows that the batch lacks repeat its last, since made-up ones might fail a check.
+  for_each_stretch([this, room](size_t from, size_t to, size_t bytes) {
+    std::memcpy(room + to, whole_data_ + from, bytes);
+  });
+  for_each_repeat(
+      [room](size_t from, size_t to, size_t bytes) { std::memcpy(room + to, room + from, bytes); });
+}
+
+void Piece::trim_from(const Tensor& padded) const {
+  for_each_stretch([this, room = padded.raw()](size_t to, size_t from, size_t bytes) {
+    std::memcpy(whole_data_ + to, room + from, bytes);
+  });
+}
+
+void Piece::for_each_stretch(const Ranges& visit) const {
+  if (element_count(std::span(extents_).first(whole_.size())) == 0) return;
+  is_in_place() ? visit(offset_, 0, port_.type.bytes()) : walk(offset_, 0, 0, visit);
+}
+
+// Rows that the batch lacks repeat its last, since made-up ones might fail a check.
+void Piece::for_each_repeat(const Ranges& visit) const {
   const size_t axis = std::ranges::find(port_.axes, batch_axis) - port_.axes.begin();
   if (axis == port_.axes.size()) return;
   const std::span<const int64_t> shape = port_.type.shape;
-  const size_t row = element_count(shape.subspan(axis + 1)) * size_of(padded.dtype());
-  for (std::byte* rows = padded.raw(); rows < padded.raw() + padded.bytes(); rows += shape[axis] * row)
-    for (int64_t i = extents_[axis]; i < shape[axis]; ++i)
-      std::memcpy(rows + i * row, rows + (i - 1) * row, row);
+  const size_t row = element_count(shape.subspan(axis + 1)) * size_of(port_.type.dtype);
+  const size_t all = shape[axis] * row, last = (extents_[axis] - 1) * row;
+  for (size_t start = 0, end = port_.type.bytes(); start < end; start += all)
+    for (size_t filled = row; last + filled < all; filled *= 2)
+      visit(start + last, start + last + filled, std::min(filled, all - last - filled));
 }
 
-void Piece::trim_from(const Tensor& padded) const { copy(data_, padded.raw(), 0, /*is_padding=*/false); }
-
-void Piece::copy(std::byte* whole, std::byte* padded, size_t axis, bool is_padding) const {
+void Piece::walk(size_t whole, size_t padded, size_t axis, const Ranges& visit) const {
   const auto inner = whole_.subspan(axis + 1), padded_inner = std::span(port_.type.shape).subspan(axis + 1);
   const size_t width = size_of(port_.type.dtype), pitch = element_count(inner) * width,
                padded_pitch = element_count(padded_inner) * width;
   if (std::ranges::equal(inner, padded_inner) &&
-      std::equal(inner.begin(), inner.end(), extents_.begin() + axis + 1)) {
-    std::copy_n(is_padding ? whole : padded, extents_[axis] * pitch, is_padding ? padded : whole);
-    return;
-  }
+      std::equal(inner.begin(), inner.end(), extents_.begin() + axis + 1))
+    return visit(whole, padded, extents_[axis] * pitch);
   for (int64_t i = 0; i < extents_[axis]; ++i)
-    copy(whole + i * pitch, padded + i * padded_pitch, axis + 1, is_padding);
+    walk(whole + i * pitch, padded + i * padded_pitch, axis + 1, visit);
 }
 
 }  // namespace weft

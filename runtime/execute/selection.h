@@ -4,6 +4,7 @@
 // unless it throws.
 
 #include <array>
+#include <functional>
 #include <span>
 
 #include "weft/context.h"
@@ -52,20 +53,33 @@ class Piece {
 
   /// Whether it lies in the caller's memory just as the entry expects it.
   bool is_in_place() const;
-  std::byte* data() const { return data_; }
+  /// In bytes, from the start of the caller's tensor.
+  size_t offset() const { return offset_; }
+  std::byte* data() const { return whole_data_ + offset_; }
   /// Fills a tensor of the port's type with it, and the rest with the port's pad value or, along the batch,
   /// with its last row.
   void pad_into(const Tensor& padded) const;
   /// Takes it from such a tensor.
   void trim_from(const Tensor& padded) const;
 
+  // The parts of that work, for memory that is not the host's. No range is empty.
+
+  using Ranges = std::function<void(size_t first, size_t second, size_t bytes)>;
+  /// Whether the pad value is needed.
+  bool has_gaps() const;
+  /// Each stretch of it, by its offsets in the caller's tensor and in the padded one.
+  void for_each_stretch(const Ranges& visit) const;
+  /// The copies within the padded tensor, from the first offset to the second, that then fill the batch.
+  void for_each_repeat(const Ranges& visit) const;
+
  private:
-  void copy(std::byte* whole, std::byte* padded, size_t axis, bool is_padding) const;
+  void walk(size_t whole, size_t padded, size_t axis, const Ranges& visit) const;
 
   const Port& port_;
   std::span<const int64_t> whole_;
   std::array<int64_t, max_rank> extents_{};
-  std::byte* data_;
+  std::byte* whole_data_;
+  size_t offset_ = 0;
 };
 
 }  // namespace weft

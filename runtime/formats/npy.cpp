@@ -176,7 +176,7 @@ void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
   files::AtomicWriter file(path);
   file.write(std::string(magic) + '\1' + '\0' + static_cast<char>(header.size()) +
              static_cast<char>(header.size() >> 8) + header);
-  file.write(tensor.raw_span());
+  file.write(tensor.to("cpu").raw_span());
   file.commit();
 }
 

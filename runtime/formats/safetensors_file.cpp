@@ -215,7 +215,7 @@ void write_file(files::AtomicWriter& file, const std::filesystem::path& path, co
 
   file.write(std::as_bytes(std::span(&length, 1)));
   file.write(text);
-  for (const auto& [name, tensor] : ordered) file.write(tensor.raw_span());
+  for (const auto& [name, tensor] : ordered) file.write(tensor.to("cpu").raw_span());
 }
 
 }  // namespace weft::safetensors

@@ -52,8 +52,19 @@ std::unique_ptr<Buffer> Device::allocate(uint64_t bytes, std::string_view what) 
     // Drivers refuse an empty buffer, but an empty operand needs an address.
     return new_buffer(bytes == 0 ? artifact::gpu_alignment : bytes);
   } catch (const Error& error) {
+    if (pool_.clear()) return allocate(bytes, what);
     fail("{}, for the {} bytes of {}", error.what(), bytes, what);
   }
+}
+
+std::shared_ptr<Buffer> Device::allocate_pooled(uint64_t bytes, std::string_view what) {
+  const uint64_t size = std::max(bytes, std::min(Pool::size_for(bytes), info_.largest_allocation));
+  std::unique_ptr<Buffer> buffer = pool_.take(size);
+  if (!buffer) buffer = allocate(size, what);
+  // What the pool keeps is lost to the process's other libraries.
+  const uint64_t most_kept = info_.memory_bytes / 8;
+  return {buffer.release(),
+          [=, this](Buffer* used) { pool_.give(std::unique_ptr<Buffer>(used), size, most_kept); }};
 }
 
 std::shared_ptr<std::byte> Device::allocate_pinned(uint64_t bytes) { return weft::allocate(bytes); }
@@ -117,6 +128,12 @@ void Device::read(Address from, std::span<std::byte> to) {
   if (to.empty()) return;
   const DriverLock lock(mutex_);
   transfers().complete([&] { transfers_->download(from, to); });
+}
+
+void Device::copy(Address from, Address to, uint64_t bytes) {
+  if (bytes == 0) return;
+  const DriverLock lock(mutex_);
+  transfers().complete([&] { transfers_->copy(from, to, bytes); });
 }
 
 }  // namespace weft::gpu

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/pool.h"
 #include "weft/devices.h"
 #include "weft/runtime/artifact.h"
 
@@ -48,6 +49,14 @@ class Event {
   virtual double seconds_since(const Event& earlier) const = 0;
 };
 
+/// The end of what a stream had been given at some time, for the host or another stream to wait for.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+  /// Any thread may call it.
+  virtual void wait() const = 0;
+};
+
 /// Puts work that has been made ready on the stream that it is for, which must outlive it.
 using Work = std::function<void()>;
 
@@ -65,6 +74,10 @@ class Stream {
   virtual void launch(const Module& module, uint32_t kernel, std::span<const Address> operands,
                       Address status, std::span<const uint32_t> scalars) = 0;
   virtual void wait() = 0;
+  /// Marks the end of the work so far, and has the device start on it.
+  virtual std::unique_ptr<Fence> fence() = 0;
+  /// Holds later work back until a fence of any of the device's streams is reached.
+  virtual void follow(const Fence& fence) = 0;
 
   /// Unless the device has a clock, recording an event waits for the stream and reads the host's.
   virtual std::unique_ptr<Event> new_event();
@@ -109,16 +122,23 @@ class Device {
 
   /// Uninitialised memory. `what` is for the error.
   std::unique_ptr<Buffer> allocate(uint64_t bytes, std::string_view what);
+  /// The same from the device's pool, to which it returns. No stream may still be using it then.
+  std::shared_ptr<Buffer> allocate_pooled(uint64_t bytes, std::string_view what);
+  /// Throws unless these bytes of the caller's are memory of this device.
+  virtual void check_borrowed(Address address, uint64_t bytes) = 0;
   /// Host memory that transfers reach without a copy, and without holding up the caller, if there is such.
   virtual std::shared_ptr<std::byte> allocate_pinned(uint64_t bytes);
   /// Builds the best of an artifact's code that the device can run, which must outlive the result. Throws if
   /// it is beyond the device's limits.
   std::unique_ptr<Module> load(const artifact::Artifact& artifact);
   virtual std::unique_ptr<Stream> open_stream() = 0;
+  /// The caller's, by the driver's handle. Throws unless it is of this device, and works in order.
+  virtual std::unique_ptr<Stream> borrow_stream(void* handle) = 0;
 
   /// Transfers outside any context's stream, which are complete on return.
   void write(std::span<const std::byte> from, Address to);
   void read(Address from, std::span<std::byte> to);
+  void copy(Address from, Address to, uint64_t bytes);
 
  protected:
   virtual std::unique_ptr<Buffer> new_buffer(uint64_t bytes) = 0;
@@ -142,6 +162,7 @@ class Device {
 
   std::mutex mutex_;  // of the stream
   std::unique_ptr<Stream> transfers_;
+  Pool pool_;
 };
 
 using Devices = std::vector<std::unique_ptr<Device>>;

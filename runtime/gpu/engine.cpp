@@ -1,11 +1,15 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "execute/engine.h"
 #include "execute/executable_state.h"
+#include "gpu/device_memory.h"
 #include "gpu/driver.h"
 #include "gpu/executor.h"
+#include "gpu/queue.h"
 #include "gpu/replica.h"
 #include "weft/log.h"
 #include "weft/runtime/steps.h"
@@ -25,15 +29,24 @@ struct Replay {
   gpu::Work graph;
 };
 
-/// A run ends with the stream idle, so that all streams and the host see what it wrote.
+/// A variable that an entry or one of its prepare programs uses.
+struct Use {
+  gpu::Replica* replica;
+  bool writes;
+};
+
+/// A run that is not queued begins after those that are, and ends with the stream idle, so that all streams
+/// and the host see what it wrote.
 class GpuEngine : public Engine {
  public:
-  GpuEngine(ExecutableState& executable, const Bindings& bindings, gpu::Device& device)
+  GpuEngine(ExecutableState& executable, const Bindings& bindings, gpu::Device& device,
+            std::optional<void*> stream)
       : artifact_(executable.artifact),
         bindings_(bindings),
         device_(device),
+        borrowed_stream_(stream),
         shared_(executable.shared(device)),
-        workspace_(artifact_, device, *shared_.module),
+        workspace_(artifact_, device, *shared_.module, stream),
         replicas_(bindings.size()),
         own_results_(bindings.size()),
         own_preparations_(artifact_.prepares.size()) {
@@ -46,42 +59,63 @@ class GpuEngine : public Engine {
         for (uint32_t index : used_variables(program)) place(index, device);
     workspace_.plan_calls(artifact_);
     for (const Program& entry : artifact_.entries) {
-      const double launches = workspace_.replayed_launches(entry.steps).value_or(0);
+      const std::optional<double> launches = workspace_.replayed_launches(entry.steps);
       replays_.push_back({artifact_.graph_capture && launches > 0 && launches <= most_captured_launches});
+      needs_host_.push_back(!launches);
+      uses_.push_back(uses_of(entry));
+    }
+  }
+
+  GpuEngine(const GpuEngine&) = delete;
+  GpuEngine& operator=(const GpuEngine&) = delete;
+  ~GpuEngine() override {
+    try {
+      if (last_queued_ && gpu::may_release()) last_queued_->finish();
+    } catch (...) {
+      workspace_.stream->drain();
     }
   }
 
   uint32_t run(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs,
                const Observer& observer) override {
-    gpu::expect_own_drivers();
-    const Program& program = artifact_.entries[entry];
-    bool is_whole = false;
-    try {
-      workspace_.stream->complete([&] { is_whole = enqueue(entry, inputs, outputs, observer); });
-    } catch (...) {
-      for (uint32_t index : program.writes) replicas_[index]->distrust();
-      for (Preparation& preparation : own_preparations_) preparation.forget();
-      is_status_clear_ = false;
-      workspace_.timeline.forget();
-      workspace_.ports.abandon();
-      throw;
-    }
-    is_status_clear_ = is_whole && workspace_.status_word == 0;
-    // The host runs ahead of the device, so most of a run's time goes to that last wait.
-    if (!is_whole || (program.writes.empty() && cancellation_ && !involves_others(program.steps))) {
-      cancellation_ = false;
-      workspace_.timeline.forget();
-      workspace_.ports.abandon();
-      return cancelled;
-    }
-    if (workspace_.status_word == 0)
-      for (uint32_t index : program.writes) replicas_[index]->commit();
-    workspace_.ports.deliver(program.signature, outputs);
-    workspace_.timeline.report(observer);
-    if (stopwatch != nullptr) *stopwatch += end_->seconds_since(*begin_);
-    return workspace_.status_word;
+    const Signature& signature = artifact_.entries[entry].signature;
+    gpu::Ports& ports = workspace_.ports;
+    const auto download = [&] {
+      // Before any download, which holds the host up unless it is to page-locked memory.
+      ports.upload_ahead();
+      ports.download(signature, outputs);
+    };
+    const uint32_t status = run_and_wait(entry, observer, [&] { ports.upload(signature, inputs); }, download);
+    if (status != cancelled) ports.deliver(signature, outputs);
+    return status;
   }
 
+  uint32_t run_on_device(size_t entry, const DeviceCall& call, const Observer& observer) override {
+    const bool queues = call.may_queue && !needs_host_[entry];
+    const std::shared_ptr<gpu::Queue> queue = queues ? own_queue() : nullptr;
+    for (const Tensor& input : call.inputs) {
+      DeviceMemory::of(input).usage.wait_for_writer(queue.get());
+      DeviceMemory::of(input).usage.expect_written();
+    }
+    for (const Tensor& output : call.outputs) DeviceMemory::of(output).usage.wait_for_all(queue.get());
+    if (queues) return run_queued(entry, call, *queue);
+
+    const Signature& signature = artifact_.entries[entry].signature;
+    const uint32_t status = run_and_wait(
+        entry, observer, [&] { workspace_.ports.load(signature, call); },
+        [&] { workspace_.ports.store(signature, call); });
+    if (status == 0)
+      for (const Tensor& output : call.outputs) DeviceMemory::of(output).usage.note_writer(nullptr);
+    return status;
+  }
+
+  void wait() override {
+    const std::shared_ptr<gpu::Queue> queue = own_queue();
+    if (last_queued_ && last_queued_->queue != queue) last_queued_->queue->wait();
+    queue->wait();
+  }
+
+  gpu::Device* device() const override { return &device_; }
   void cancel() noexcept override { cancellation_ = true; }
   void connect(Exchanger& exchanger) override {
     workspace_.exchanges = std::make_unique<gpu::Exchanges>(exchanger);
@@ -105,27 +139,159 @@ class GpuEngine : public Engine {
     }
   }
 
-  /// What a program writes too, since it may write only a part.
-  void refresh_variables(const Program& program) const {
-    for (const auto* indices : {&program.reads, &program.writes})
-      for (uint32_t index : *indices)
-        if (replicas_[index] != nullptr) replicas_[index]->refresh();
+  /// A prepare program's sources count, since whoever changes one may then overwrite its shared results.
+  std::vector<Use> uses_of(const Program& entry) const {
+    std::map<uint32_t, bool> writes;
+    for (uint32_t number : entry.prepares)
+      for (uint32_t index : artifact_.prepares[number].reads) writes[index] = false;
+    for (uint32_t index : entry.reads) writes[index] = false;
+    for (uint32_t index : entry.writes) writes[index] = true;
+    std::vector<Use> uses;
+    for (const auto& [index, is_written] : writes)
+      if (replicas_[index] != nullptr) uses.push_back({replicas_[index], is_written});
+    return uses;
   }
 
-  void prepare(uint32_t number) {
+  std::shared_ptr<gpu::Queue> own_queue() const {
+    gpu::expect_own_drivers();
+    return gpu::Queue::of(device_, borrowed_stream_);
+  }
+
+  /// Waits for this context's runs, unless they are in the queue `except`.
+  void finish_queued(const gpu::Queue* except) {
+    if (!last_queued_) return;
+    if (last_queued_->queue.get() != except) last_queued_->finish();
+    // After a fault of the device, the run's prepare programs may not have run.
+    if (last_queued_->has_failed() && std::exchange(may_have_failed_, false))
+      for (Preparation& preparation : own_preparations_) preparation.forget();
+  }
+
+  static void wait_for(const Use& use, const gpu::Queue* except) {
+    use.writes ? use.replica->usage().wait_for_all(except) : use.replica->usage().wait_for_writer(except);
+  }
+
+  /// After an error in the middle of a run.
+  void recover(const Program& program) {
+    for (uint32_t index : program.writes) replicas_[index]->distrust();
+    for (Preparation& preparation : own_preparations_) preparation.forget();
+    is_status_clear_ = false;
+    workspace_.timeline.forget();
+    workspace_.ports.abandon();
+  }
+
+  void clear_status() {
+    if (!is_status_clear_)
+      workspace_.stream->zero(workspace_.status->address(), gpu::Workspace::status_bytes);
+  }
+
+  /// `load` and `store` enqueue the transfers before and after the steps.
+  uint32_t run_and_wait(size_t entry, const Observer& observer, const auto& load, const auto& store) {
+    const Program& program = artifact_.entries[entry];
+    own_queue()->wait();
+    finish_queued(nullptr);
+    // What it writes too, since it may write only a part.
+    for (const Use& use : uses_[entry]) {
+      use.replica->refresh();
+      wait_for(use, nullptr);
+    }
+    bool is_whole = false;
+    try {
+      workspace_.stream->complete([&] {
+        workspace_.status_word = 0;
+        clear_status();
+        for (uint32_t number : program.prepares) prepare(number, /*is_queued=*/false);
+        is_whole = enqueue(entry, observer, load, store);
+        if (is_whole) gpu::Executor(workspace_, program, observer).request_status();
+      });
+    } catch (...) {
+      recover(program);
+      throw;
+    }
+    is_status_clear_ = is_whole && workspace_.status_word == 0;
+    // The host runs ahead of the device, so most of a run's time goes to that last wait.
+    if (!is_whole || (program.writes.empty() && cancellation_ && !involves_others(program.steps))) {
+      cancellation_ = false;
+      workspace_.timeline.forget();
+      workspace_.ports.abandon();
+      return cancelled;
+    }
+    if (workspace_.status_word == 0)
+      for (uint32_t index : program.writes) replicas_[index]->commit();
+    workspace_.timeline.report(observer);
+    if (stopwatch != nullptr) *stopwatch += end_->seconds_since(*begin_);
+    return workspace_.status_word;
+  }
+
+  uint32_t run_queued(size_t entry, const DeviceCall& call, gpu::Queue& queue) {
+    const Program& program = artifact_.entries[entry];
+    finish_queued(&queue);
+    gpu::Queue::Job job{program,
+                        *workspace_.stream,
+                        workspace_.status->address(),
+                        {call.inputs.begin(), call.inputs.end()},
+                        {call.outputs.begin(), call.outputs.end()}};
+    // What the host has set, such as a learning rate, while earlier runs still need the old elements.
+    std::vector<std::pair<gpu::Replica*, gpu::Replica::Update>> updates;
+    for (Use use : uses_[entry]) {
+      if (std::optional<gpu::Replica::Update> update = use.replica->refresh_or_stage()) {
+        use.writes = true;
+        job.inputs.push_back(update->elements);
+        updates.emplace_back(use.replica, std::move(*update));
+      }
+      wait_for(use, &queue);
+      (use.writes ? job.writes : job.reads).push_back(&use.replica->usage());
+    }
+    const auto enqueue_all = [&] {
+      try {
+        // A program with checks gets the queue's status word, and leaves one that the host has not seen.
+        if (program.checks.empty()) clear_status();
+        is_status_clear_ = program.checks.empty();
+        for (const auto& [replica, update] : updates)
+          if (const size_t bytes = update.elements.bytes(); bytes > 0)
+            workspace_.stream->copy(DeviceMemory::address_of(update.elements), replica->address(), bytes);
+        for (uint32_t number : program.prepares) prepare(number, /*is_queued=*/true);
+        return enqueue(
+            entry, unobserved_, [&] { workspace_.ports.load(program.signature, call); },
+            [&] { workspace_.ports.store(program.signature, call); });
+      } catch (...) {
+        recover(program);
+        throw;
+      }
+    };
+    std::shared_ptr<gpu::QueuedRun> run = queue.push(std::move(job), enqueue_all);
+    if (!run) {
+      cancellation_ = false;
+      return cancelled;
+    }
+    last_queued_ = std::move(run);
+    may_have_failed_ = true;
+    for (const auto& [replica, update] : updates) replica->accept(update);
+    for (uint32_t index : program.writes) replicas_[index]->commit();
+    return 0;
+  }
+
+  void prepare(uint32_t number, bool is_queued) {
     const Program& program = artifact_.prepares[number];
-    const bool is_shared = is_shared_[number];
-    Preparation& preparation = is_shared ? shared_.prepared[number]->preparation : own_preparations_[number];
+    gpu::Stream& stream = *workspace_.stream;
     const auto enqueue = [&] {
-      refresh_variables(program);
       // Their padding is zero, as on the host.
       for (uint32_t index : program.writes)
         if (const uint64_t bytes = artifact_.variables[index].type.bytes(); bytes > 0)
-          workspace_.stream->zero(workspace_.variables[index], bytes);
+          stream.zero(workspace_.variables[index], bytes);
       gpu::Executor(workspace_, program, unobserved_).enqueue(program.steps);
     };
-    preparation.refresh<gpu::DriverLock>(
-        program, bindings_, is_shared, [&] { is_shared ? workspace_.stream->complete(enqueue) : enqueue(); });
+    if (!is_shared_[number])
+      return own_preparations_[number].refresh<gpu::DriverLock>(program, bindings_, false, enqueue);
+
+    // Other streams read these results, so either the host waits for them or each reader does.
+    Prepared& shared = *shared_.prepared[number];
+    shared.preparation.refresh<gpu::DriverLock>(program, bindings_, true, [&] {
+      is_queued ? enqueue() : stream.complete(enqueue);
+      const gpu::DriverLock lock(shared.fence_mutex);
+      shared.fence = is_queued ? stream.fence() : nullptr;
+    });
+    const gpu::DriverLock lock(shared.fence_mutex);
+    if (shared.fence) stream.follow(*shared.fence);
   }
 
   /// Another thread can spoil a capture, and a graph that is built then serves in its place.
@@ -166,43 +332,38 @@ class GpuEngine : public Engine {
   }
 
   /// The same.
-  bool enqueue(size_t entry, std::span<void* const> inputs, std::span<void* const> outputs,
-               const Observer& observer) {
+  bool enqueue(size_t entry, const Observer& observer, const auto& load, const auto& store) {
     const Program& program = artifact_.entries[entry];
     Replay& replay = replays_[entry];
     if (replay.is_wanted && replay.has_run && !observer)
       make_graph(program, replay, artifact_.capture_libraries);
 
-    workspace_.status_word = 0;
-    if (!is_status_clear_)
-      workspace_.stream->zero(workspace_.status->address(), gpu::Workspace::status_bytes);
-    refresh_variables(program);
-    for (uint32_t number : program.prepares) prepare(number);
-    workspace_.ports.upload(program.signature, inputs);
+    load();
     // Otherwise the clock would run while the host launches the first step.
     if (stopwatch != nullptr) workspace_.stream->pause();
     mark(begin_);
     if (!enqueue_steps(program, replay.graph, observer)) return false;
     mark(end_);
     replay.has_run = true;
-
-    // Before any download, which holds the host up unless it is to page-locked memory.
-    workspace_.ports.upload_ahead();
-    workspace_.ports.download(program.signature, outputs);
-    gpu::Executor(workspace_, program, observer).request_status();
+    store();
     return true;
   }
 
   const artifact::Artifact& artifact_;
   const Bindings& bindings_;
-  const gpu::Device& device_;
+  gpu::Device& device_;
+  const std::optional<void*> borrowed_stream_;
   ExecutableState::SharedOnDevice& shared_;
   gpu::Workspace workspace_;
   std::vector<gpu::Replica*> replicas_;  // by variable; null for a prepared or an unused one
   std::vector<std::unique_ptr<gpu::Buffer>> own_results_;  // by variable
   std::vector<Preparation> own_preparations_;
-  std::vector<bool> is_shared_;              // by prepare program
-  std::vector<Replay> replays_;              // by entry
+  std::vector<bool> is_shared_;         // by prepare program
+  std::vector<Replay> replays_;         // by entry
+  std::vector<std::vector<Use>> uses_;  // by entry
+  std::vector<bool> needs_host_;        // by entry: whether it has a condition or an exchange
+  std::shared_ptr<gpu::QueuedRun> last_queued_;
+  bool may_have_failed_ = false;             // that run, without `finish_queued` having seen it
   std::unique_ptr<gpu::Event> begin_, end_;  // of a run for the stopwatch
   const Observer unobserved_;
   bool is_status_clear_ = false;  // on the device
@@ -212,8 +373,8 @@ class GpuEngine : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_gpu_engine(ExecutableState& executable, const Bindings& variables,
-                                        std::string_view device) {
-  return std::make_unique<GpuEngine>(executable, variables, gpu::open_device(device));
+                                        std::string_view device, std::optional<void*> stream) {
+  return std::make_unique<GpuEngine>(executable, variables, gpu::open_device(device), stream);
 }
 
 }  // namespace weft

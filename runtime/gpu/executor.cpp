@@ -10,10 +10,11 @@ namespace weft::gpu {
 
 using namespace artifact;
 
-Workspace::Workspace(const Artifact& artifact, Device& device, const Module& module)
+Workspace::Workspace(const Artifact& artifact, Device& device, const Module& module,
+                     std::optional<void*> borrowed_stream)
     : code(*module.code),
       module(module),
-      stream(device.open_stream()),
+      stream(borrowed_stream ? device.borrow_stream(*borrowed_stream) : device.open_stream()),
       arena(device.allocate(largest_arena(artifact), "the arena")),
       status(device.allocate(status_bytes, "the status word")),
       ports(artifact, device, *stream),

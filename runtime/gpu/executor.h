@@ -23,7 +23,8 @@ struct Workspace {
   /// kernel leaves its own fit for the next.
   static constexpr uint64_t status_bytes = 12;
 
-  Workspace(const artifact::Artifact& artifact, Device& device, const Module& module);
+  Workspace(const artifact::Artifact& artifact, Device& device, const Module& module,
+            std::optional<void*> borrowed_stream);
 
   Address address_of(const artifact::Operand& operand) const;
   /// Makes the entries' library calls ready and settles their choices, once `variables` is filled in.

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/memory.h"
+#include "execute/selection.h"
+#include "gpu/device_memory.h"
 
 namespace weft::gpu {
 namespace {
@@ -15,6 +17,10 @@ namespace {
 constexpr uint64_t most_staged_bytes = 256 << 20;
 /// One piece travels while the host copies the next.
 constexpr size_t piece_bytes = 4 << 20;
+
+Piece piece_of(const Port& port, const Tensor& whole, const DeviceCall& call) {
+  return {port, {whole.dtype(), whole.shape(), nullptr}, call.first_row, call.rows};
+}
 
 }  // namespace
 
@@ -61,7 +67,7 @@ void Ports::send(Stream& stream, std::span<const std::byte> from, const Slot& to
 }
 
 void Ports::prefetch(const std::vector<Tensor>& inputs) {
-  if (!artifact_.pinned_staging) return;
+  if (!artifact_.pinned_staging || !std::ranges::all_of(inputs, &Tensor::is_on_host)) return;
   if (!taken_) {
     ahead_ = allocate(&Signature::inputs, "the next input");
     second_stream_ = device_.open_stream();
@@ -110,6 +116,34 @@ void Ports::deliver(const Signature& entry, std::span<void* const> outputs) cons
   for (size_t i = 0; i < outputs.size(); ++i)
     if (const size_t bytes = entry.outputs[i].type.bytes(); bytes > 0 && outputs_[i].staging != nullptr)
       std::memcpy(outputs[i], outputs_[i].staging, bytes);
+}
+
+void Ports::load(const Signature& entry, const DeviceCall& call) {
+  named_.clear();
+  arrived_.clear();
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const Port& port = entry.inputs[i];
+    const Piece piece = piece_of(port, call.inputs[i], call);
+    const Address whole = DeviceMemory::address_of(call.inputs[i]), slot = input(i);
+    if (piece.has_gaps()) {
+      if (!paddings_.contains(&port))
+        paddings_.emplace(&port, DeviceMemory::upload(Tensor::full(port.type, port.pad_value), device_));
+      stream_.copy(DeviceMemory::address_of(paddings_.at(&port)), slot, port.type.bytes());
+    }
+    piece.for_each_stretch(
+        [&](size_t from, size_t to, size_t bytes) { stream_.copy(whole + from, slot + to, bytes); });
+    piece.for_each_repeat(
+        [&](size_t from, size_t to, size_t bytes) { stream_.copy(slot + from, slot + to, bytes); });
+  }
+}
+
+void Ports::store(const Signature& entry, const DeviceCall& call) {
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const Address whole = DeviceMemory::address_of(call.outputs[i]), slot = output(i);
+    piece_of(entry.outputs[i], call.outputs[i], call)
+        .for_each_stretch(
+            [&](size_t to, size_t from, size_t bytes) { stream_.copy(slot + from, whole + to, bytes); });
+  }
 }
 
 }  // namespace weft::gpu

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "execute/engine.h"
 #include "gpu/device.h"
 
 namespace weft::gpu {
@@ -12,7 +14,8 @@ namespace weft::gpu {
 /// change, so a captured graph serves any tensors.
 ///
 /// A run calls `upload`, enqueues its steps, calls `upload_ahead` and `download`, waits for the stream and
-/// calls `deliver`. If it breaks off, it calls `abandon`.
+/// calls `deliver`. If it breaks off, it calls `abandon`. With tensors on the device it calls only `load` and
+/// `store`.
 class Ports {
  public:
   Ports(const artifact::Artifact& artifact, Device& device, Stream& stream);
@@ -30,6 +33,10 @@ class Ports {
   void deliver(const Signature& entry, std::span<void* const> outputs) const;
   void abandon() { arrived_.clear(); }
 
+  /// Copy within the device, and pad and trim on the way.
+  void load(const Signature& entry, const DeviceCall& call);
+  void store(const Signature& entry, const DeviceCall& call);
+
  private:
   /// Large enough for any entry's port at one position.
   struct Slot {
@@ -46,6 +53,7 @@ class Ports {
   Stream& stream_;
   std::vector<std::shared_ptr<std::byte>> pinned_;
   std::vector<Slot> inputs_, outputs_;
+  std::map<const Port*, Tensor> paddings_;  // on the device, full of the pad value; made when first needed
 
   // Made by the first `prefetch`.
   std::vector<Slot> ahead_;

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "gpu/device.h"
+#include "gpu/usage.h"
 #include "weft/variable.h"
 
 namespace weft::gpu {
@@ -20,9 +22,20 @@ class Replica {
 
   Address address() const { return buffer_->address(); }
 
-  /// Uploads the elements if they have changed elsewhere.
+  Usage& usage() { return usage_; }
+
+  /// Uploads the elements if they have changed elsewhere, once no queued run uses the old ones.
   void refresh();
-  /// Advances the variable's version, and makes this its only current copy.
+  /// The variable's elements at some version, in other memory of the device.
+  struct Update {
+    Tensor elements;
+    uint64_t version;
+  };
+  /// The same, unless it would have to wait. A queued run must then copy the result here, and call `accept`.
+  std::optional<Update> refresh_or_stage();
+  void accept(const Update& update) { version_.store(update.version, std::memory_order_release); }
+  /// Advances the variable's version, and makes this its only current copy. A queued run does so at once: if
+  /// it fails, the new version has the elements of the old.
   void commit();
   /// After a run that broke off and may have written some elements: prefers the host's copy, if it is
   /// current.
@@ -34,12 +47,11 @@ class Replica {
  private:
   static constexpr uint64_t no_version = UINT64_MAX;
 
-  static void fetch_locked(detail::VariableState& variable);
-
   detail::VariableState& variable_;
   Device& device_;
   std::unique_ptr<Buffer> buffer_;
   std::atomic<uint64_t> version_ = no_version;  // of the variable, that it holds
+  Usage usage_;
 };
 
 }  // namespace weft::gpu

@@ -4,6 +4,7 @@
 #include <deque>
 #include <future>
 
+#include "weft/devices.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/meeting.h"
 
@@ -101,11 +102,15 @@ struct DataLoader::Pass {
   Dataset make(int64_t first) const {
     const std::vector<int64_t> positions = part_at(first);
     if (!positions.empty()) {
-      const Dataset batch = collect(positions);
+      const Dataset batch = deliver(collect(positions));
       return loader->ranks ? Dataset{as_shard(batch.inputs), as_shard(batch.targets)} : batch;
     }
     const Dataset model = collect({order[first]});  // for its types
-    return {model.inputs.rows(0, 0).clone(), model.targets.rows(0, 0).clone()};
+    return deliver({model.inputs.rows(0, 0).clone(), model.targets.rows(0, 0).clone()});
+  }
+
+  Dataset deliver(const Dataset& batch) const {
+    return {batch.inputs.to(loader->options.device), batch.targets.to(loader->options.device)};
   }
 
   Dataset collect(const std::vector<int64_t>& positions) const {
@@ -163,6 +168,9 @@ DataLoader::DataLoader(int64_t examples, std::function<Example(int64_t)> get,
     fail("DataLoader: expected a batch_size of 1 or more, found {}", options.batch_size);
   if (options.prefetch < 0) fail("DataLoader: expected a prefetch of 0 or more, found {}", options.prefetch);
   if (examples < 0) fail("DataLoader: the source has a size of {}", examples);
+  if (options.device != "cpu")
+    if (const std::string problem = find_device(options.device).problem; !problem.empty())
+      fail("DataLoader: the device '{}' cannot be used: {}", options.device, problem);
   if (options.sharding == Sharding::none) return;
   const std::shared_ptr<Communicator> ranks = ranks_for("a DataLoader with sharding", options.communicator);
   shared_->parts = ranks->size();

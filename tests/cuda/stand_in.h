@@ -34,6 +34,9 @@ struct CudaCounters {
   /// Of those bytes, the ones from or to page-locked memory; and of these, the ones that went up while
   /// another stream had work to do.
   int64_t bytes_pinned = 0, bytes_overlapped = 0;
+  /// Waits for an event, which are not among the `synchronizations`; waits of both kinds that end with no
+  /// work left on any stream; and calls that allocate or free, which may synchronise a real device.
+  int64_t event_waits = 0, stalls = 0, allocator_calls = 0;
   /// That warps have executed: `ldmatrix` and `mma`.
   int64_t matrix_instructions = 0;
   /// Allocations and objects of the driver and the libraries that exist now, and the bytes of the first.

@@ -18,6 +18,8 @@ struct SmallDevice : gpu::Device {
         .blocks = UINT32_MAX, .grid_threads = UINT32_MAX, .parameter_bytes = 1024, .operand_bytes = 16};
   }
   std::unique_ptr<gpu::Stream> open_stream() override { return nullptr; }
+  std::unique_ptr<gpu::Stream> borrow_stream(void*) override { return nullptr; }
+  void check_borrowed(gpu::Address, uint64_t) override {}
   std::unique_ptr<gpu::Buffer> new_buffer(uint64_t) override { return nullptr; }
   std::unique_ptr<gpu::Module> build(const Code&) override { throw Error("it came to building"); }
 };

@@ -60,6 +60,8 @@ struct CopyNode {
   X(function_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                     \
   X(function_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
   X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                    \
+  X(event_without_timing, CU_EVENT_DISABLE_TIMING, 2)                                  \
+  X(pointer_device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                            \
   X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                      \
   X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                                       \
   X(real_f32, CUDA_R_32F, 0)                                                           \
@@ -95,6 +97,7 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(pop_context, cuCtxPopCurrent_v2, Status(Context**))                                                 \
   X(allocate, cuMemAlloc_v2, Status(Pointer*, size_t))                                                  \
   X(free, cuMemFree_v2, Status(Pointer))                                                                \
+  X(pointer_attribute, cuPointerGetAttribute, Status(void*, int, Pointer))                              \
   X(allocate_pinned, cuMemHostAlloc, Status(void**, size_t, unsigned))                                  \
   X(free_pinned, cuMemFreeHost, Status(void*))                                                          \
   X(load_module, cuModuleLoadData, Status(Image**, const void*))                                        \
@@ -104,11 +107,13 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                            \
   X(create_stream, cuStreamCreate, Status(CuStream**, unsigned))                                        \
   X(destroy_stream, cuStreamDestroy_v2, Status(CuStream*))                                              \
+  X(stream_context, cuStreamGetCtx, Status(CuStream*, Context**))                                       \
   X(synchronize, cuStreamSynchronize, Status(CuStream*))                                                \
   X(launch_host_function, cuLaunchHostFunc, Status(CuStream*, void (*)(void*), void*))                  \
   X(create_event, cuEventCreate, Status(CuEvent**, unsigned))                                           \
   X(destroy_event, cuEventDestroy_v2, Status(CuEvent*))                                                 \
   X(record_event, cuEventRecord, Status(CuEvent*, CuStream*))                                           \
+  X(synchronize_event, cuEventSynchronize, Status(CuEvent*))                                            \
   X(await_event, cuStreamWaitEvent, Status(CuStream*, CuEvent*, unsigned))                              \
   X(milliseconds_between, cuEventElapsedTime, Status(float*, CuEvent*, CuEvent*))                       \
   X(begin_capture, cuStreamBeginCapture_v2, Status(CuStream*, int))                                     \

@@ -30,7 +30,19 @@ class CudaDevice : public Device {
   }
 
   std::unique_ptr<Stream> open_stream() override { return make_stream(primary()); }
+  std::unique_ptr<Stream> borrow_stream(void* handle) override {
+    return cuda::borrow_stream(primary(), static_cast<CuStream*>(handle));
+  }
   bool has_clock() const override { return true; }
+
+  // Mapped memory may join several allocations, so only the two ends are tested.
+  void check_borrowed(Address address, uint64_t bytes) override {
+    for (const Pointer pointer : {pointer_to(address), pointer_to(address) + bytes - 1})
+      if (int owner = -1;
+          primary().call(cu_.pointer_attribute, &owner, pointer_device, pointer) != 0 || owner != id_)
+        fail("cannot borrow the {} bytes at {:#x}: they are not all memory of {}", bytes, pointer_to(address),
+             info_.name);
+  }
 
   std::shared_ptr<std::byte> allocate_pinned(uint64_t bytes) override {
     void* memory = nullptr;

@@ -6,6 +6,7 @@
 
 #include "gpu/cuda/graph.h"
 #include "gpu/cuda/libraries.h"
+#include "weft/runtime/fail.h"
 
 namespace weft::gpu::cuda {
 namespace {
@@ -17,13 +18,23 @@ Handle<CuStream> new_stream(Primary primary) {
   return primary.own(stream, driver().destroy_stream);
 }
 
+Handle<CuEvent> make_event(Primary primary, unsigned flags) {
+  CuEvent* event = nullptr;
+  primary.require("create an event", driver().create_event, &event, flags);
+  return primary.own(event, driver().destroy_event);
+}
+
+struct CudaFence : Fence {
+  explicit CudaFence(Primary primary) : primary(primary), event(make_event(primary, event_without_timing)) {}
+  void wait() const override { primary.require("finish its work", driver().synchronize_event, event.get()); }
+
+  Primary primary;
+  Handle<CuEvent> event;
+};
+
 class CudaEvent : public Event {
  public:
-  explicit CudaEvent(Primary primary) : primary_(primary) {
-    CuEvent* handle = nullptr;
-    primary_.require("create an event", driver().create_event, &handle, 0);
-    handle_ = primary_.own(handle, driver().destroy_event);
-  }
+  explicit CudaEvent(Primary primary) : primary_(primary), handle_(make_event(primary, 0)) {}
 
   static CuEvent* handle_of(const Event& event) { return static_cast<const CudaEvent&>(event).handle_.get(); }
 
@@ -41,7 +52,7 @@ class CudaEvent : public Event {
 
 class CudaStream : public Stream {
  public:
-  explicit CudaStream(Primary primary) : primary_(primary), stream_(new_stream(primary)) {}
+  CudaStream(Primary primary, Handle<CuStream> stream) : primary_(primary), stream_(std::move(stream)) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
     primary_.require("upload", cu_.upload, pointer_to(to), from.data(), from.size(), stream_.get());
@@ -94,6 +105,15 @@ class CudaStream : public Stream {
   }
 
   void wait() override { primary_.require("finish its work", cu_.synchronize, stream_.get()); }
+  std::unique_ptr<Fence> fence() override {
+    auto made = std::make_unique<CudaFence>(primary_);
+    primary_.require("record an event", cu_.record_event, made->event.get(), stream_.get());
+    return made;
+  }
+  void follow(const Fence& fence) override {
+    primary_.require("wait for an event", cu_.await_event, stream_.get(),
+                     static_cast<const CudaFence&>(fence).event.get(), 0);
+  }
 
   std::unique_ptr<Event> new_event() override { return std::make_unique<CudaEvent>(primary_); }
   void record(Event& event) override {
@@ -168,6 +188,16 @@ class CudaStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(Primary primary) { return std::make_unique<CudaStream>(primary); }
+std::unique_ptr<Stream> make_stream(Primary primary) {
+  return std::make_unique<CudaStream>(primary, new_stream(primary));
+}
+
+std::unique_ptr<Stream> borrow_stream(Primary primary, CuStream* stream) {
+  Context* context = nullptr;
+  primary.require("use the caller's stream", driver().stream_context, stream, &context);
+  if (context != primary.context)
+    fail("{}: the caller's stream is of another device, or not of its primary context", primary.device);
+  return std::make_unique<CudaStream>(primary, Handle<CuStream>(stream, [](CuStream*) {}));
+}
 
 }  // namespace weft::gpu::cuda

@@ -18,5 +18,6 @@ struct CudaModule : Module {
 };
 
 std::unique_ptr<Stream> make_stream(Primary primary);
+std::unique_ptr<Stream> borrow_stream(Primary primary, CuStream* stream);
 
 }  // namespace weft::gpu::cuda

@@ -44,6 +44,11 @@ using Status = int32_t;
   X(device_extensions, CL_DEVICE_EXTENSIONS, 0x1030)             \
   X(exact_divide_sqrt, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 128) \
   X(read_write, CL_MEM_READ_WRITE, 1)                            \
+  X(memory_size, CL_MEM_SIZE, 0x1102)                            \
+  X(memory_context, CL_MEM_CONTEXT, 0x1106)                      \
+  X(queue_context, CL_QUEUE_CONTEXT, 0x1090)                     \
+  X(queue_properties, CL_QUEUE_PROPERTIES, 0x1093)               \
+  X(out_of_order, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 1)     \
   X(program_binary_sizes, CL_PROGRAM_BINARY_SIZES, 0x1165)       \
   X(program_binaries, CL_PROGRAM_BINARIES, 0x1166)               \
   X(build_log, CL_PROGRAM_BUILD_LOG, 0x1183)                     \
@@ -89,8 +94,10 @@ WEFT_OPENCL_CONSTANTS(WEFT_OPENCL_CONSTANT)
     Context*(const intptr_t*, uint32_t, DeviceId* const*, void (*)(const char*, const void*, size_t, void*), \
              void*, Status*))                                                                                \
   X(create_queue, clCreateCommandQueue, CommandQueue*(Context*, DeviceId*, uint64_t, Status*))               \
+  X(queue_info, clGetCommandQueueInfo, Status(CommandQueue*, uint32_t, size_t, void*, size_t*))              \
   X(release_queue, clReleaseCommandQueue, Status(CommandQueue*))                                             \
   X(create_buffer, clCreateBuffer, Memory*(Context*, uint64_t, size_t, void*, Status*))                      \
+  X(buffer_info, clGetMemObjectInfo, Status(Memory*, uint32_t, size_t, void*, size_t*))                      \
   X(release_buffer, clReleaseMemObject, Status(Memory*))                                                     \
   X(program_from_source, clCreateProgramWithSource,                                                          \
     Program*(Context*, uint32_t, const char**, const size_t*, Status*))                                      \
@@ -116,6 +123,11 @@ WEFT_OPENCL_CONSTANTS(WEFT_OPENCL_CONSTANT)
            Event* const*, Event**))                                                                          \
   X(fill, clEnqueueFillBuffer,                                                                               \
     Status(CommandQueue*, Memory*, const void*, size_t, size_t, size_t, uint32_t, Event* const*, Event**))   \
+  X(marker, clEnqueueMarkerWithWaitList, Status(CommandQueue*, uint32_t, Event* const*, Event**))            \
+  X(barrier, clEnqueueBarrierWithWaitList, Status(CommandQueue*, uint32_t, Event* const*, Event**))          \
+  X(wait_for_events, clWaitForEvents, Status(uint32_t, Event* const*))                                       \
+  X(release_event, clReleaseEvent, Status(Event*))                                                           \
+  X(flush, clFlush, Status(CommandQueue*))                                                                   \
   X(finish, clFinish, Status(CommandQueue*))
 
 struct Api {

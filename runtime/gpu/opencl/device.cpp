@@ -71,10 +71,22 @@ struct OpenClModule : Module {
   std::deque<Function> functions;
 };
 
+struct OpenClFence : Fence {
+  OpenClFence(std::string_view device, Event* event)
+      : device(device), event(own(event, api().release_event)) {}
+  void wait() const override {
+    Event* const awaited = event.get();
+    check(api().wait_for_events(1, &awaited), device, "finish its work");
+  }
+
+  std::string_view device;
+  Handle<Event> event;
+};
+
 class OpenClStream : public Stream {
  public:
-  OpenClStream(std::string_view device, CommandQueue* queue)
-      : device_(device), queue_(own(queue, cl_.release_queue)) {}
+  OpenClStream(std::string_view device, Handle<CommandQueue> queue)
+      : device_(device), queue_(std::move(queue)) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
     check(cl_.write(queue_.get(), memory_of(to), 0, to.offset, from.size(), from.data(), 0, nullptr, nullptr),
@@ -117,6 +129,17 @@ class OpenClStream : public Stream {
   }
 
   void wait() override { check(cl_.finish(queue_.get()), device_, "finish its work"); }
+  std::unique_ptr<Fence> fence() override {
+    Event* event = nullptr;
+    check(cl_.marker(queue_.get(), 0, nullptr, &event), device_, "record an event");
+    auto made = std::make_unique<OpenClFence>(device_, event);
+    check(cl_.flush(queue_.get()), device_, "start its work");
+    return made;
+  }
+  void follow(const Fence& fence) override {
+    Event* const event = static_cast<const OpenClFence&>(fence).event.get();
+    check(cl_.barrier(queue_.get(), 1, &event, nullptr), device_, "wait for an event");
+  }
 
  private:
   const Api& cl_ = api();
@@ -139,7 +162,25 @@ class OpenClDevice : public Device {
     Status status = 0;
     CommandQueue* queue = cl_.create_queue(context(), id_, 0, &status);
     check(status, info_.name, "create a queue");
-    return std::make_unique<OpenClStream>(info_.name, queue);
+    return std::make_unique<OpenClStream>(info_.name, own(queue, cl_.release_queue));
+  }
+
+  std::unique_ptr<Stream> borrow_stream(void* handle) override {
+    auto* queue = static_cast<CommandQueue*>(handle);
+    if (queue == nullptr || !is_own(query<uintptr_t>(cl_.queue_info, queue, queue_context)))
+      fail("{}: the caller's command queue is not of the OpenCL context of this device's tensors",
+           info_.name);
+    if ((query<uint64_t>(cl_.queue_info, queue, queue_properties) & out_of_order) != 0)
+      fail("{}: the caller's command queue must work in order", info_.name);
+    return std::make_unique<OpenClStream>(info_.name, Handle<CommandQueue>(queue, [](CommandQueue*) {}));
+  }
+
+  void check_borrowed(Address address, uint64_t bytes) override {
+    if (!is_own(query<uintptr_t>(cl_.buffer_info, memory_of(address), memory_context)))
+      fail("cannot borrow a buffer that is not of the OpenCL context of the tensors on {}", info_.name);
+    if (const auto size = query<size_t>(cl_.buffer_info, memory_of(address), memory_size);
+        address.offset > size || bytes > size - address.offset)
+      fail("cannot borrow {} bytes from byte {} on: the buffer has {}", bytes, address.offset, size);
   }
 
  private:
@@ -186,6 +227,8 @@ class OpenClDevice : public Device {
     watch_for_exit();
     return context_;
   }
+
+  bool is_own(uintptr_t other_context) { return other_context == reinterpret_cast<uintptr_t>(context()); }
 
   std::unique_ptr<Buffer> new_buffer(uint64_t bytes) override {
     Status status = 0;

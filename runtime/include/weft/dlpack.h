@@ -48,7 +48,7 @@ namespace weft {
 /// when the last copy of the result is gone and no queued run uses it. If it throws, the caller still owns
 /// it.
 Tensor from_dlpack(DLManagedTensor* tensor);
-/// The same for DLPack 1. A read-only tensor is copied, since any `Tensor` can be written to.
+/// The same for DLPack 1. A read-only tensor on the CPU is copied, and one on a GPU refuses to be written to.
 Tensor from_dlpack(DLManagedTensorVersioned* tensor);
 /// Shares a tensor's elements until the result's deleter is called. It first waits for the queued runs that
 /// use them, so any stream may follow.

@@ -206,6 +206,13 @@ Status cuMemFree_v2(Pointer pointer) {
   });
 }
 
+Status cuPointerGetAttribute(void* value, int attribute, Pointer pointer) {
+  return guarded([&] {
+    require(attribute == pointer_device, invalid_value, "the stand-in lacks that attribute");
+    *static_cast<int*>(value) = &owner_of(pointer) - machine().devices;
+  });
+}
+
 Status cuMemHostAlloc(void** memory, size_t bytes, unsigned flags) {
   return guarded([&] {
     expect_thread_not_capturing();
@@ -286,11 +293,16 @@ Status cuStreamDestroy_v2(CuStream* stream) {
   });
 }
 
+Status cuStreamGetCtx(CuStream* stream, Context** context) {
+  return guarded([&] { *context = find(machine().streams, stream)->context; });
+}
+
 Status cuStreamSynchronize(CuStream* stream) {
   return guarded([&] {
     stream_of(stream).expect_no_capture("a stream is waited for while it is captured");
     stream->drain();
     ++counters().synchronizations;
+    count_stall();
     if (const std::optional<Failure> failure = std::exchange(stream->failure, {})) throw Failure(*failure);
   });
 }

@@ -110,6 +110,8 @@ Context& current_context();
 /// Throws unless the stream exists and is of the current context.
 CuStream& stream_of(CuStream* stream);
 std::list<CuStream>& streams();
+/// For the end of a wait of the host's.
+void count_stall();
 /// For what allocates or frees: throws and spoils the capture, if this thread has begun one.
 void expect_thread_not_capturing();
 

@@ -56,6 +56,7 @@ bool is_intact(std::span<const std::byte> zone) {
 }  // namespace
 
 Pointer allocate(size_t bytes) {
+  ++counters().allocator_calls;
   const Context& context = current_context();
   require(bytes > 0, invalid_value, "an allocation is empty");
   require(bytes <= memory_bytes - counters().bytes_allocated, out_of_memory, "out of memory");
@@ -80,6 +81,7 @@ Pointer allocate(size_t bytes) {
 }
 
 void release(Pointer pointer) {
+  ++counters().allocator_calls;
   const auto found = allocations().find(resolve(pointer, 0));
   require(found != allocations().end(), invalid_value, "that is not the start of an allocation");
   munmap(found->second.mapping.data(), found->second.mapping.size());
@@ -99,6 +101,15 @@ std::byte* resolve(Pointer pointer, size_t bytes) {
   return address;
 }
 
+const Context& owner_of(Pointer pointer) {
+  const auto* address = std::bit_cast<std::byte*>(pointer ^ device_bit);
+  const Allocation* allocation = last_from(address);
+  require(allocation != nullptr &&
+              static_cast<size_t>(address - allocation->data.data()) < allocation->data.size(),
+          invalid_value, "that is no memory of a device");
+  return *allocation->context;
+}
+
 void check_guards(const std::byte* address) {
   const Allocation& allocation = *last_from(address);
   if (is_intact(allocation.before()) && is_intact(allocation.after())) return;
@@ -109,6 +120,7 @@ void check_guards(const std::byte* address) {
 }
 
 void* allocate_pinned(size_t bytes) {
+  ++counters().allocator_calls;
   current_context();
   require(bytes > 0, invalid_value, "an allocation is empty");
   require(bytes <= memory_bytes && !is_refused("pinning"), out_of_memory, "out of memory");
@@ -120,6 +132,7 @@ void* allocate_pinned(size_t bytes) {
 }
 
 void release_pinned(void* memory) {
+  ++counters().allocator_calls;
   require(pinned().erase(static_cast<std::byte*>(memory)) == 1, invalid_value,
           "that memory is not page-locked");
   --counters().objects;

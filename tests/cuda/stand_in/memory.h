@@ -14,6 +14,8 @@ void release(Pointer pointer);
 
 /// The host's address of a range. Throws unless it lies in one allocation of the current context.
 std::byte* resolve(Pointer pointer, size_t bytes);
+/// Throws unless the byte lies in an allocation.
+const Context& owner_of(Pointer pointer);
 /// Throws if something wrote just outside the allocation that this resolved address lies in, and repairs
 /// that.
 void check_guards(const std::byte* address);

@@ -1,5 +1,6 @@
 // The part of libcuda.so.1 that decides when work is done: queues, events and graphs.
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <memory>
@@ -17,10 +18,17 @@ struct weft::gpu::cuda::CuEvent : Counted {
     CuStream* stream;
     bool is_captured;
     std::optional<std::chrono::steady_clock::time_point> time;
+
+    /// Does its stream's work up to it, and no more.
+    void reach() const {
+      for (CuStream& each : streams())
+        if (&each == stream) each.drain([&] { return time.has_value(); });
+    }
   };
 
   const Context* context = &current_context();
   std::shared_ptr<Record> record;
+  bool has_timing = true;
 };
 
 struct weft::gpu::cuda::Node {};
@@ -67,6 +75,11 @@ void CuStream::expect_no_capture(const char* reason, Code code) {
   throw Failure(code, reason);
 }
 
+void stand_in::count_stall() {
+  counters().stalls +=
+      std::ranges::all_of(streams(), [](const CuStream& each) { return each.pending.empty(); });
+}
+
 void stand_in::expect_thread_not_capturing() {
   for (CuStream& stream : streams())
     if (stream.capture && stream.capture->thread == std::this_thread::get_id())
@@ -79,8 +92,10 @@ extern "C" {
 
 Status cuEventCreate(CuEvent** event, unsigned flags) {
   return guarded([&] {
-    require(flags == 0, invalid_value, "the stand-in has no flags for events");
+    require(flags == 0 || flags == event_without_timing, invalid_value,
+            "the stand-in lacks that flag for events");
     *event = new CuEvent;
+    (*event)->has_timing = flags == 0;
   });
 }
 
@@ -103,16 +118,29 @@ Status cuStreamWaitEvent(CuStream* stream, CuEvent* event, unsigned flags) {
     if (!event->record) return;
     require(!event->record->is_captured, captured_event, "the stand-in joins no stream to a capture");
     stream->expect_no_capture("a captured stream waits for work outside the capture", capture_isolation);
-    stream->enqueue([record = event->record] {
-      for (CuStream& other : streams())
-        if (&other == record->stream) other.drain([&] { return record->time.has_value(); });
-    });
+    stream->enqueue([record = event->record] { record->reach(); });
+  });
+}
+
+Status cuEventSynchronize(CuEvent* event) {
+  return guarded([&] {
+    if (!event->record) return;
+    require(!event->record->is_captured, captured_event, "an event was recorded in a capture");
+    event->record->reach();
+    ++counters().event_waits;
+    count_stall();
+    if (event->record->time) return;
+    for (CuStream& stream : streams())
+      if (&stream == event->record->stream)
+        if (const std::optional<Failure> failure = std::exchange(stream.failure, {})) throw Failure(*failure);
+    throw Failure(launch_failed, "work before the event has failed");
   });
 }
 
 Status cuEventElapsedTime(float* milliseconds, CuEvent* begin, CuEvent* end) {
   return guarded([&] {
     const auto time_of = [](const CuEvent* event) {
+      require(event->has_timing, invalid_handle, "an event was made without timing");
       require(event->record != nullptr, invalid_handle, "an event was never recorded");
       require(!event->record->is_captured, captured_event, "an event was recorded in a capture");
       if (const auto time = event->record->time) return *time;
