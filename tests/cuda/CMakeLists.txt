@@ -43,10 +43,12 @@ set(WEFT_CUDA_STAND_IN_FOLDER "${folder}" CACHE INTERNAL "")
 target_compile_definitions(weft_cuda_stand_in PRIVATE
   WEFT_STAND_IN_FOLDER="${folder}" WEFT_REAL_NVRTC="${real_nvrtc}")
 
-weft_test(runtime-cuda SOURCES ../runtime/gpu_test.cpp runtime_kind.cpp LIBRARIES weft_cuda_stand_in)
-weft_test(cuda SOURCES api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
-  cooperative_test.cpp refusals_test.cpp replay_test.cpp
+weft_test(runtime-cuda
+  SOURCES ../runtime/device_tensor_test.cpp ../runtime/gpu_test.cpp ../runtime/queue_test.cpp runtime_kind.cpp
   LIBRARIES weft_cuda_stand_in)
+weft_test(cuda SOURCES api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
+  cooperative_test.cpp refusals_test.cpp replay_test.cpp streams_test.cpp
+  LIBRARIES weft_cuda_stand_in weft::data)
 foreach(test test-runtime-cuda test-cuda)
   add_dependencies(${test} weft_test_kernels)
   target_compile_definitions(${test} PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")

@@ -10,7 +10,7 @@ weft_test(runtime
 # It replaces the allocator and the mutex, so it is a program of its own.
 weft_test(runtime-allocation SOURCES allocation_test.cpp)
 
-weft_test(runtime-opencl SOURCES gpu_test.cpp opencl_test.cpp)
+weft_test(runtime-opencl SOURCES device_tensor_test.cpp gpu_test.cpp opencl_test.cpp queue_test.cpp)
 
 foreach(test test-runtime test-runtime-allocation test-runtime-opencl)
   add_dependencies(${test} weft_test_kernels)

@@ -19,6 +19,8 @@ inline bool is_skipped() {
   return !problem.empty();
 }
 
+inline Tensor on_gpu(const Ints& values) { return ints(values).to(gpu_kind()); }
+
 inline constexpr std::string_view opencl_words = R"(
 #define BUFFER(name) __global int* name##_base, ulong name##_offset
 #define AT(name) ((__global int*)((__global char*)name##_base + name##_offset))

@@ -41,3 +41,26 @@ TEST_CASE("a kernel whose parameters are not the launch's is an error") {
   for (const size_t operands : {1, 3})
     check_error("cannot launch kernel 'k'", [&] { Context(one_kernel({"k"}, source, 4, operands)).run({}); });
 }
+
+TEST_CASE("a context works on the caller's command queue, in the context of the device's tensors") {
+  if (is_skipped()) return;
+  namespace cl = gpu::opencl;
+  const cl::Api& api = cl::api();
+  const Tensor x = on_gpu({0, 0, 0, 0});
+  auto* memory = static_cast<cl::Memory*>(x.device_address().memory);
+  cl::Context* own = nullptr;
+  cl::DeviceId* device = nullptr;
+  REQUIRE(api.buffer_info(memory, cl::memory_context, sizeof(void*), static_cast<void*>(&own), nullptr) == 0);
+  constexpr uint32_t context_devices = 0x1081;
+  const auto context_info =
+      api.library.function<int(cl::Context*, uint32_t, size_t, void*, size_t*)>("clGetContextInfo");
+  REQUIRE(context_info(own, context_devices, sizeof(void*), static_cast<void*>(&device), nullptr) == 0);
+  const auto queue = gpu::own(api.create_queue(own, device, 0, nullptr), api.release_queue);
+
+  const GpuModel model;
+  Context context(model.bind(), {.stream = queue.get()});
+  const int seven = 7;
+  REQUIRE(api.fill(queue.get(), memory, &seven, sizeof seven, 0, 16, 0, nullptr, nullptr) == 0);
+  CHECK(ints(context.enqueue("infer", {x})[0]) == Ints{9, 11, 13, 15});
+  check_error("is not of the OpenCL context", [&] { Context(model.bind(), {.stream = nullptr}); });
+}
