@@ -36,6 +36,8 @@ extern TrainingFunction train;
 extern Graph graph;
 extern Step step;
 extern std::vector<Tensor> images, labels;
+extern data::DataLoader loader;
+extern void *stream, *pixels, *scores;
 }  // namespace gpu_md
 
 namespace graphs_md {
