@@ -113,15 +113,15 @@ Managed* share(const Tensor& tensor) {
   struct Shared {
     Tensor tensor;
     Shape strides = strides_of(tensor.shape());
-    Managed managed{};
+    Managed managed{.dl_tensor = dlpack_of({tensor.dtype(), tensor.shape(), nullptr}, strides)};
   };
   const DeviceAddress address = tensor.is_on_host() ? DeviceAddress{tensor.raw()} : tensor.device_address();
   const DLDevice device = device_of(tensor);
   auto* shared = new Shared{tensor};
   Managed& managed = shared->managed;
-  managed.dl_tensor = dlpack_of({tensor.dtype(), shared->tensor.shape(), address.memory}, shared->strides);
-  managed.dl_tensor.device = device;
+  managed.dl_tensor.data = address.memory;
   managed.dl_tensor.byte_offset = address.offset;
+  managed.dl_tensor.device = device;
   managed.manager_ctx = shared;
   managed.deleter = [](Managed* self) { delete static_cast<Shared*>(self->manager_ctx); };
   return &managed;

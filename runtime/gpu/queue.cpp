@@ -90,8 +90,9 @@ Queue::~Queue() {
 // are known to have passed.
 std::shared_ptr<QueuedRun> Queue::obstacle_to(const artifact::Program& program) const {
   if (program.checks.empty() && !program.writes.empty())
-    for (auto each = pending_.rbegin(); each != pending_.rend(); ++each)
-      if (each->status != nullptr) return each->run;
+    if (const auto last = std::ranges::find_if(pending_.rbegin(), pending_.rend(), &Pending::status);
+        last != pending_.rend())
+      return last->run;
   return pending_.size() < depth ? nullptr : pending_.front().run;
 }
 

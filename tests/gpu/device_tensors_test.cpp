@@ -8,6 +8,7 @@
 #include "weft/data.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
+#include "weft/weft.h"
 
 using namespace weft;
 using namespace weft::testing;
