@@ -36,6 +36,9 @@ struct CudaCounters {
   int64_t bytes_pinned = 0, bytes_overlapped = 0;
   /// Execution plans of cuDNN that were finalised, whatever came of it.
   int64_t convolution_plans = 0;
+  /// Waits for an event, which are not among the `synchronizations`; waits of both kinds that end with no
+  /// work left on any stream; and calls that allocate or free, which may synchronise a real device.
+  int64_t event_waits = 0, stalls = 0, allocator_calls = 0;
   /// That warps have executed: `ldmatrix` and `mma`.
   int64_t matrix_instructions = 0;
   /// Allocations and objects of the driver and the libraries that exist now, and the bytes of the first.
