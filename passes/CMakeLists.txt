@@ -16,7 +16,7 @@ weft_library(passes
     lower/libraries/cublas.cpp lower/libraries/cudnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp
     lower/libraries/strided.cpp
     lower/precision/activations.cpp lower/precision/attention.cpp lower/precision/lower_dequantize.cpp
-    lower/precision/mix.cpp lower/precision/overflow.cpp lower/precision/quantize_weights.cpp
-    lower/precision/quick_math.cpp lower/precision/views.cpp
+    lower/precision/mix.cpp lower/precision/narrow_copies.cpp lower/precision/overflow.cpp
+    lower/precision/quantize_weights.cpp lower/precision/quick_math.cpp lower/precision/views.cpp
   PUBLIC weft::ir)
 weft_share_header(weft_ir weft_passes)

@@ -30,8 +30,8 @@ weft_library(runtime
     gpu/device.cpp gpu/device_memory.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/pool.cpp
     gpu/ports.cpp gpu/queue.cpp gpu/replica.cpp gpu/timeline.cpp gpu/usage.cpp
     gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/cublas.cpp gpu/cuda/cudnn.cpp gpu/cuda/device.cpp
-    gpu/cuda/dnn_backend.cpp gpu/cuda/dnn_convolution.cpp
-    gpu/cuda/graph.cpp gpu/cuda/libraries.cpp gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
+    gpu/cuda/dnn_backend.cpp gpu/cuda/dnn_convolution.cpp gpu/cuda/graph.cpp gpu/cuda/libraries.cpp
+    gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
     gpu/opencl/api.cpp gpu/opencl/device.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})

@@ -52,6 +52,7 @@ inline constexpr Switch cublas{"cublas=off", set_option<&GpuOptions::cublas, fal
     tf32{"tf32=on", set_option<&GpuOptions::tf32, true>},
     graph_capture{"graph_capture=off", set_option<&GpuOptions::graph_capture, false>},
     capture_libraries{"capture_libraries=off", set_option<&GpuOptions::capture_libraries, false>},
+    pinned_staging{"pinned_staging=off", set_option<&GpuOptions::pinned_staging, false>},
     f64_attention{"f64_attention=off", set_option<&GpuOptions::f64_attention, false>},
     split_keys{"split_keys=off", set_option<&GpuOptions::split_keys, false>},
     megakernel{"megakernel=on", set_option<&GpuOptions::megakernel, true>},

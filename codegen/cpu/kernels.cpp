@@ -38,6 +38,10 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     : functions(mlir::ModuleOp::create(kernels.getLoc())) {
   load_kernel_dialects(*kernels.getContext());
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
+    if (holder.getOps<ir::KernelOp>().empty()) {
+      table.push_back({.tasks = 0});
+      continue;
+    }
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
     int64_t tasks = 0;

@@ -124,6 +124,8 @@ constexpr Pass table[] = {
      [](Subject& s) { passes::call_blas(s.module, s.target, s.options.optimize, s.options.optimize && s.options.prepare_weights); }},
     {"hoist-invariants", "Move work on weights into prepare programs", optimized,
      WHEN(options.optimize && options.prepare_weights), for_target<passes::hoist_invariants>},
+    {"keep-narrow-copies", "Round a trained weight where it is updated", optimized,
+     WHEN(options.optimize && options.prepare_weights && target.is_gpu()), alone<passes::keep_narrow_copies>},
     {"split-reductions", "Turn long reductions into short ones", optimized,
      WHEN(true), for_target<passes::split_reductions>},
     {"split-concats", "Join many parts in steps", optimized,

@@ -91,7 +91,8 @@ Executable compile(ir::Module module, const CompileOptions& options) {
   auto& [kernels, artifact, target] = planned;
   fix_unsplittable_batches(artifact);
   index_checks.add_to(artifact);
-  std::string text = kernels.text();
+  // Of a GPU's programs, the host runs only those that prepare.
+  std::string text = target.is_gpu() ? kernels.text_for(artifact.prepares) : kernels.text();
   artifact.code = target.is_gpu() ? code_for_each_gpu(planned, options)
                                   : std::vector{code_for(text, kernels.module(), target, options)};
   artifact.graph_capture = target.level == "cuda" && options.gpu.graph_capture;

@@ -2,8 +2,20 @@
 
 #include "weft/ir/builder.h"
 #include "weft/ir/traversal.h"
+#include "weft/runtime/steps.h"
 
 namespace weft::codegen {
+
+namespace {
+
+std::string text_of(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
+  return text;
+}
+
+}  // namespace
 
 KernelSet::KernelSet(mlir::MLIRContext* context)
     : module_(mlir::ModuleOp::create(mlir::UnknownLoc::get(context))) {}
@@ -39,11 +51,18 @@ uint32_t KernelSet::add_guarded_copy(uint64_t bytes, size_t count) {
   return add(kernel, /*is_guarded=*/true);
 }
 
-std::string KernelSet::text() const {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module().print(stream, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
-  return text;
+std::string KernelSet::text() const { return text_of(module()); }
+
+std::string KernelSet::text_for(llvm::ArrayRef<artifact::Program> programs) const {
+  llvm::DenseSet<size_t> launched;
+  for (const artifact::Program& program : programs)
+    for_each_step(program.steps, [&](const artifact::Step& step, int) {
+      if (const auto* launch = std::get_if<artifact::Launch>(&step.action)) launched.insert(launch->kernel);
+    });
+  const mlir::OwningOpRef<mlir::ModuleOp> copy = module().clone();
+  for (auto [number, holder] : llvm::enumerate(copy.get().getOps<ir::Function>()))
+    if (!launched.contains(number)) holder.front().front().erase();
+  return text_of(*copy);
 }
 
 }  // namespace weft::codegen

@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringMap.h>
 
 #include "weft/ir/module.h"
+#include "weft/runtime/artifact.h"
 
 namespace weft::codegen {
 
@@ -19,6 +20,8 @@ class KernelSet {
   mlir::ModuleOp module() const { return *module_; }
   /// The module, for `ir::Module::parse`.
   std::string text() const;
+  /// The same with only the kernels that these programs launch. The functions of the others are empty.
+  std::string text_for(llvm::ArrayRef<artifact::Program> programs) const;
 
  private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;

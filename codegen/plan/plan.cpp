@@ -429,6 +429,9 @@ artifact::Artifact plan(const Module& module, KernelSet& kernels, const Target& 
   for (auto [number, prepare] : llvm::enumerate(result.prepares))
     for (uint32_t variable : prepare.writes) preparers[variable] = number;
   for (artifact::Program& entry : result.entries) {
+    const auto is_prepared = [&](uint32_t variable) { return preparers.contains(variable); };
+    llvm::copy_if(entry.writes, std::back_inserter(entry.refreshes), is_prepared);
+    std::erase_if(entry.writes, is_prepared);
     std::set<uint32_t> needed;
     for (uint32_t variable : entry.reads)
       if (preparers.contains(variable)) needed.insert(preparers.at(variable));

@@ -126,7 +126,8 @@ Program decode(const metadata::Program* program) {
       .trains_alone = program->trains_alone(),
       .split_refusal = flatbuffers::GetString(program->split_refusal()),
       .index_checks = program->index_checks() != nullptr ? decode_list(program->index_checks())
-                                                         : std::vector<IndexCheck>()};
+                                                         : std::vector<IndexCheck>(),
+      .refreshes = program->refreshes() != nullptr ? decode(program->refreshes()) : std::vector<uint32_t>()};
 }
 
 Artifact decode(const metadata::Artifact* root) {

@@ -180,10 +180,11 @@ class Encoder {
         program.split_refusal.empty() ? Offset<flatbuffers::String>() : encode(program.split_refusal);
     const auto update_reads = list(program.update_reads);
     const auto index_checks = list(program.index_checks);
+    const auto refreshes = builder_.CreateVector(program.refreshes);
     return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
                                    writes, prepares, program.first_write, program.live_bytes,
                                    program.graph_hash, program.update_hash, update_reads,
-                                   program.trains_alone, refusal, index_checks);
+                                   program.trains_alone, refusal, index_checks, refreshes);
   }
 
   template <class T>

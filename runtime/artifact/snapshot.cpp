@@ -97,6 +97,7 @@ void drop_unused_variables(Snapshot& snapshot) {
   for_each_program(artifact, [&](Program& program) {
     for (uint32_t& index : program.reads) index = positions[index];
     for (uint32_t& index : program.writes) index = positions[index];
+    for (uint32_t& index : program.refreshes) index = positions[index];
     for_each_step(program.steps, [&](Step& step, int) {
       for_each_operand(step, [&](Operand& operand) {
         if (operand.space == Space::variable) operand.index = positions[operand.index];

@@ -53,7 +53,8 @@ uint64_t buffer_bytes(const Artifact& artifact, const Program& program, const Op
 
 void verify_destination(const Artifact& artifact, const Program& program, const Operand& to,
                         std::string_view step) {
-  if (to.space == Space::input || (to.space == Space::variable && !contains(program.writes, to.index)))
+  if (to.space == Space::input || (to.space == Space::variable && !contains(program.writes, to.index) &&
+                                   !contains(program.refreshes, to.index)))
     fail("{} writes to a read-only buffer", step);
   if (to.space == Space::variable && is_for_gpu(artifact) && !program.checks.empty())
     fail("{} writes a variable in a GPU's program with checks", step);
@@ -126,7 +127,7 @@ void verify_program(const Artifact& artifact, const Program& program, Role writt
 void verify_prepare(const Artifact& artifact, const Program& prepare) {
   verify_program(artifact, prepare, Role::prepared);
   if (!prepare.signature.inputs.empty() || !prepare.signature.outputs.empty() || !prepare.checks.empty() ||
-      !prepare.prepares.empty())
+      !prepare.prepares.empty() || !prepare.refreshes.empty())
     fail("a prepare program has inputs, outputs, checks or prepare programs");
   if (has_exchanges(prepare.steps)) fail("a prepare program has an exchange");
   for_each_step(prepare.steps, [](const Step& step, int) {
@@ -144,11 +145,18 @@ void verify_entry(const Artifact& artifact, const Program& entry) {
     at(entry.checks, each.check, "check");
     at(entry.signature.inputs, each.input, "input");
   }
-  std::set<uint32_t> fresh;
+  std::set<uint32_t> fresh, refreshable;
   for (uint32_t index : entry.prepares) {
     const Program& prepare = at(artifact.prepares, index, "prepare program");
     fresh.insert(prepare.writes.begin(), prepare.writes.end());
+    if (is_for_gpu(artifact) && prepare.writes.size() == 1 && prepare.reads.size() == 1 &&
+        contains(entry.writes, prepare.reads[0]))
+      refreshable.insert(prepare.writes[0]);
   }
+  for (uint32_t index : entry.refreshes)
+    if (!refreshable.contains(index) || !contains(entry.reads, index))
+      fail("entry '{}' refreshes what is not prepared for it from one variable that it assigns",
+           entry.signature.name);
   for (uint32_t index : entry.reads)
     if (artifact.variables[index].role == Role::prepared && !fresh.contains(index))
       fail("entry '{}' reads '{}' without listing its prepare program", entry.signature.name,

@@ -32,6 +32,8 @@ class Preparation {
     stamp_.store(stamp, std::memory_order_release);
   }
 
+  /// After a run that has assigned the only source, and has refreshed the results to match.
+  void follow_assignment() { ++stamp_; }
   /// After a failure that may have left the results unfinished.
   void forget() { stamp_ = 0; }
 

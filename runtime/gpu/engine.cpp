@@ -215,8 +215,7 @@ class GpuEngine : public Engine {
       workspace_.ports.abandon();
       return cancelled;
     }
-    if (workspace_.status_word == 0)
-      for (uint32_t index : program.writes) replicas_[index]->commit();
+    if (workspace_.status_word == 0) commit(program);
     workspace_.timeline.report(observer);
     if (stopwatch != nullptr) *stopwatch += end_->seconds_since(*begin_);
     return workspace_.status_word;
@@ -266,8 +265,17 @@ class GpuEngine : public Engine {
     last_queued_ = std::move(run);
     may_have_failed_ = true;
     for (const auto& [replica, update] : updates) replica->accept(update);
-    for (uint32_t index : program.writes) replicas_[index]->commit();
+    commit(program);
     return 0;
+  }
+
+  /// A failed check leaves a refreshed result as it leaves its source, so the two agree even then.
+  void commit(const Program& entry) {
+    for (uint32_t index : entry.writes) replicas_[index]->commit();
+    for (uint32_t number : entry.prepares)
+      if (const std::vector<uint32_t>& results = artifact_.prepares[number].writes;
+          !results.empty() && std::ranges::count(entry.refreshes, results[0]) > 0)
+        own_preparations_[number].follow_assignment();
   }
 
   void prepare(uint32_t number, bool is_queued) {

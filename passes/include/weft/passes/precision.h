@@ -28,6 +28,10 @@ Rounded mix_precision(ir::Module& module, DType dtype, const ir::Target& target)
 /// `may_round` a weight that meets f16 or bf16 is decoded to that type.
 void lower_dequantize(ir::Module& module, bool pack_weights, bool may_round);
 
+/// For a GPU: has the entry that assigns a weight write the rounded copy that its products will read next
+/// time.
+void keep_narrow_copies(ir::Module& module);
+
 /// For tensor cores: gives attention its factors as memory holds them, where all have one type that suits,
 /// and writes their constant factors into its `scales`.
 void narrow_attention(ir::Module& module, const ir::Target& target);

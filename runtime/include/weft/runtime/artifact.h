@@ -208,6 +208,9 @@ struct Program {
   /// independent.
   std::string split_refusal;
   std::vector<IndexCheck> index_checks;
+  /// Of an entry for a GPU: the prepared variables that it reads and also writes, with what their prepare
+  /// programs would make of the variables that it assigns. Those programs then need not run again.
+  std::vector<uint32_t> refreshes;
 
   // A file keeps none of the rest.
 
