@@ -10,6 +10,7 @@
 
 #include "lexical_checks.h"
 #include "weft/ir/builder.h"
+#include "weft/ir/column_sum.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/runtime/artifact.h"
@@ -95,6 +96,7 @@ bool is_port_attribute(mlir::NamedAttribute attribute) {
 void verify_attributes(mlir::Operation* op) {
   for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs())
     if (attribute.getName() != decoding_marker && attribute.getName() != quick_marker &&
+        attribute.getName() != column_sum_marker &&
         !(attribute.getName() == batch_mean_marker && llvm::isa<DivOp>(op) &&
           shape_of(op->getResult(0)).empty()))
       fail_at(op->getLoc(), "{} has no attribute '{}'", mnemonic(op), attribute.getName().str());

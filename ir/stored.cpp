@@ -1,5 +1,6 @@
 #include "weft/ir/stored.h"
 
+#include "weft/ir/column_sum.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
@@ -11,6 +12,7 @@ void remove_decisions(mlir::Operation* root) {
   root->walk([](mlir::Operation* op) {
     op->removeAttr(decoding_marker);
     op->removeAttr(quick_marker);
+    op->removeAttr(column_sum_marker);
     if (auto loop = llvm::dyn_cast<WhileOp>(op); loop && loop.getTrips() != 0) loop.setTrips(0);
     if (auto scatter = llvm::dyn_cast<ScatterOp>(op)) scatter.setGrouped(false);
     if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op)) gradient.setByKeys(false);

@@ -56,6 +56,7 @@ std::string structure_of(mlir::Block& block, mlir::ValueRange results) {
     append(op.getName().getAsOpaquePointer());
     append(op.getAttrDictionary().getAsOpaquePointer());
     use(op.getOperands());
+    for (mlir::Region& body : op.getRegions()) key += structure_of(body.front(), {});
     define(op.getResults());
   }
   use(results);

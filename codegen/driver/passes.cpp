@@ -114,6 +114,8 @@ constexpr Pass table[] = {
      WHEN(options.mixed_precision.has_value()), mix_precision},
     {"lower-convolutions", "Turn convolutions into matmuls with the channels last, or into calls of cuDNN", optimized,
      WHEN(true), lower_convolutions},
+    {"split-gates", "Make two matmuls of one whose halves are combined", optimized,
+     WHEN(options.optimize && target.is_gpu()), alone<passes::split_gates>},
     {"lower-dequantize", "Decode weights in the kernels that read them", optimized,
      WHEN(true), lower_dequantize},
     {"lay-out-matmuls", "Choose how matmuls read their operands", optimized,
@@ -141,6 +143,8 @@ constexpr Pass table[] = {
      WHEN(false), alone<passes::remove_dead_code>},
     {"fuse", "Group ops into kernels", fused,
      WHEN(true), [](Subject& s) { passes::fuse(s.module, s.target, s.options.optimize); }},
+    {"nest-small-kernels", "Run small kernels again in each block of the reductions that read them", fused,
+     WHEN(options.optimize && target.warp_threads > 0 && target.shared_bytes >= 48 << 10), for_target<passes::nest_small_kernels>},
     {"configure", "Choose each kernel's schedule", kernel,
      WHEN(true), [](Subject& s) { configure(s.module.op(), s.target); }},
 };

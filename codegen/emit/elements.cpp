@@ -42,6 +42,7 @@ Number Elements::find_bits(mlir::Value value, const Index& position) {
   if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(value))
     return kernel_.load(as_stored(kernel_.input(argument.getArgNumber())), position, lanes_);
   mlir::Operation* op = value.getDefiningOp();
+  if (llvm::isa<KernelOp>(op)) return kernel_.load(as_stored(kernel_.nested_result(value)), position, lanes_);
   if (is_narrow_float(dtype) && has<trait::Movement>(op)) return move(op, position, /*as_bits=*/true);
   if (is_narrow_float(dtype) && llvm::isa<SelectOp>(op)) {
     const Number condition = get(op->getOperand(0), position), if_true = bits(op->getOperand(1), position);
@@ -64,7 +65,8 @@ void Elements::preload(llvm::ArrayRef<Access> elements) {
 
 Number Elements::compute(mlir::Value value, const Index& position) {
   mlir::Operation* op = value.getDefiningOp();
-  if (op == nullptr || llvm::isa<BitcastOp>(op)) return decode(bits(value, position), dtype_of(value));
+  if (op == nullptr || llvm::isa<BitcastOp, KernelOp>(op))
+    return decode(bits(value, position), dtype_of(value));
   if (has<trait::Movement>(op)) return move(op, position, /*as_bits=*/false);
   if (auto constant = llvm::dyn_cast<ConstantOp>(op))
     return kernel_.constant(compute_type(dtype_of(value)), constant.scalar());

@@ -1,5 +1,6 @@
 #include "emit/kernel_builder.h"
 
+#include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -48,6 +49,22 @@ KernelBuilder::KernelBuilder(mlir::ModuleOp module, llvm::StringRef name, ir::Ke
   builder_.setInsertionPointToEnd(function_.addEntryBlock());
   builder_.setInsertionPoint(mlir::func::ReturnOp::create(builder_));
   for (auto [buffer, argument] : llvm::zip(buffers_, function_.getArguments())) buffer.memref = argument;
+  task_ = {builder_, function_.getArgument(buffers_.size()), i64};
+}
+
+void KernelBuilder::nested(ir::KernelOp kernel, llvm::ArrayRef<Buffer> results, Number task,
+                           llvm::function_ref<void()> write) {
+  std::vector<Buffer> buffers;
+  for (const mlir::Value operand : kernel.getInputs())
+    buffers.push_back(input(llvm::cast<mlir::BlockArgument>(operand).getArgNumber()));
+  llvm::append_range(buffers, results);
+  const llvm::SaveAndRestore own_buffers(buffers_, buffers);
+  const llvm::SaveAndRestore own_inputs(inputs_, kernel.getNumOperands());
+  const llvm::SaveAndRestore own_task(task_, task);
+  const llvm::SaveAndRestore no_guard(guard_, Number());
+  write();
+  for (auto [value, buffer] : llvm::zip(kernel.getResults(), results))
+    nested_results_.try_emplace(value, buffer);
 }
 
 Buffer KernelBuilder::allocate(DType dtype, int64_t size) { return scratch_at(scratch_bytes_, dtype, size); }
@@ -59,7 +76,7 @@ Buffer KernelBuilder::reuse(const Buffer& first, DType dtype, int64_t size) {
 }
 
 Buffer KernelBuilder::scratch_at(int64_t offset, DType dtype, int64_t size) {
-  mlir::BlockArgument scratch = function_.getArgument(buffers_.size() + 1);
+  mlir::BlockArgument scratch = function_.getArguments().end()[-2];
   const mlir::OpBuilder::InsertionGuard guard(builder_);
   builder_.setInsertionPointToStart(&function_.front());
   const mlir::Value view = memref::ViewOp::create(builder_, memref_type(builder_.getContext(), dtype, size),

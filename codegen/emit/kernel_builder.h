@@ -41,7 +41,11 @@ class KernelBuilder {
   mlir::func::FuncOp function() const { return function_; }
   const Buffer& input(unsigned position) const { return buffers_[position]; }
   const Buffer& result(unsigned position) const { return buffers_[inputs_ + position]; }
-  Number task() { return {builder_, function_.getArgument(buffers_.size()), i64}; }
+  Number task() const { return task_; }
+  /// Calls `write` as for a kernel within this one, for one of its tasks. Its results go to these buffers.
+  void nested(ir::KernelOp kernel, llvm::ArrayRef<Buffer> results, Number task,
+              llvm::function_ref<void()> write);
+  const Buffer& nested_result(mlir::Value result) const { return nested_results_.at(result); }
   Number constant(DType dtype, Scalar value) { return Number::constant(builder_, dtype, value); }
   Number integer(int64_t value) { return constant(i64, value); }
 
@@ -97,6 +101,8 @@ class KernelBuilder {
   mlir::func::FuncOp function_;
   std::vector<Buffer> buffers_;
   unsigned inputs_;
+  Number task_;
+  llvm::DenseMap<mlir::Value, Buffer> nested_results_;
   int64_t scratch_bytes_ = 0;
   uint8_t cuts_ = 0;
   std::vector<Number> variables_;

@@ -1,5 +1,7 @@
 #include "emit/kernel_view.h"
 
+#include "weft/ir/column_sum.h"
+
 namespace weft::codegen {
 
 using namespace ir;
@@ -10,6 +12,10 @@ KernelView::KernelView(KernelOp kernel) : op(kernel) {
     if (auto check = llvm::dyn_cast<CheckOp>(member)) {
       checks.push_back(check);
       outputs.push_back(check.getCondition());
+    } else if (auto prologue = llvm::dyn_cast<KernelOp>(member)) {
+      prologues.push_back(prologue);
+    } else if (member.hasAttr(column_sum_marker)) {
+      column_sums.push_back(&member);
     } else if (!is_inlinable(&member)) {
       dominant.push_back(&member);
     }
@@ -23,7 +29,7 @@ std::vector<std::vector<ReduceOp>> KernelView::passes() const {
   for (mlir::Operation& member : op->getRegion(0).front()) {
     size_t depth = 0;
     for (mlir::Value operand : member.getOperands()) depth = std::max(depth, passes_before.lookup(operand));
-    if (auto reduce = llvm::dyn_cast<ReduceOp>(member)) {
+    if (auto reduce = llvm::dyn_cast<ReduceOp>(member); reduce && !is_column_sum(reduce)) {
       passes.resize(std::max(passes.size(), ++depth));
       passes[depth - 1].push_back(reduce);
     }
@@ -34,6 +40,10 @@ std::vector<std::vector<ReduceOp>> KernelView::passes() const {
   return passes;
 }
 
+unsigned KernelView::base_of(unsigned result) const {
+  return llvm::cast<mlir::BlockArgument>(outputs[result].getDefiningOp()->getOperand(0)).getArgNumber();
+}
+
 bool KernelView::may_overwrite(unsigned input, unsigned result) const {
   const mlir::Value old = op->getRegion(0).getArgument(input), next = outputs[result];
   // C assumes that a float and an integer do not share memory.
@@ -41,12 +51,14 @@ bool KernelView::may_overwrite(unsigned input, unsigned result) const {
       is_float(dtype_of(old)) != is_float(dtype_of(next)))
     return false;
 
+  // Other blocks may not have run their prologues yet.
+  if (is_column_sum(next) || llvm::any_of(old.getUsers(), llvm::IsaPred<KernelOp>)) return false;
   AccessWalker in_step, elsewhere;
   const auto walk = [](AccessWalker& walker, const Domain& within, mlir::Value value) {
     walker.walk({value, within.position(size_of(value))});
   };
   for (mlir::Value output : outputs) walk(in_step, domain, output);
-  for (mlir::Operation* member : dominant)
+  for (mlir::Operation* member : llvm::concat<mlir::Operation* const>(dominant, column_sums))
     for (mlir::Value operand : member->getOperands())
       llvm::isa<ReduceOp>(member) ? walk(in_step, domain, operand)
                                   : walk(elsewhere, Domain(size_of(operand)), operand);

@@ -15,7 +15,15 @@ struct KernelView {
     return {value, domain.position(ir::size_of(value), row, column)};
   }
   /// Whether a value has one element for each row of the domain, not for each row and column.
-  bool is_per_row(mlir::Value value) const { return ir::size_of(value) == domain.rows(); }
+  bool is_per_row(mlir::Value value) const {
+    return ir::size_of(value) == domain.rows() && !is_column_sum(value);
+  }
+  bool is_per_column(mlir::Value value) const { return !is_per_row(value) && !is_column_sum(value); }
+  bool is_column_sum(mlir::Value value) const {
+    return llvm::is_contained(column_sums, value.getDefiningOp());
+  }
+  /// The operand whose elements the result of an update starts from.
+  unsigned base_of(unsigned result) const;
 
   /// The reductions of each pass over a row: as many passes as they, and the outputs for each column, depend
   /// on one another.
@@ -34,6 +42,11 @@ struct KernelView {
   ir::Domain domain;
   /// The ops that cannot be inlined: any number of reductions, or one op of another kind.
   std::vector<mlir::Operation*> dominant;
+  // Only on a GPU.
+  std::vector<mlir::Operation*> column_sums;  ///< as in ir/column_sum.h
+  /// Small kernels within this one, which each block runs first, into shared memory.
+  std::vector<ir::KernelOp> prologues;
+
   std::vector<ir::CheckOp> checks;
   /// The yielded values, then the checks' conditions.
   std::vector<mlir::Value> outputs;

@@ -30,13 +30,13 @@ Number swapped(Number x, int mask, int warp) {
   return convert(wide.with(shuffle.getShuffleResult()), x.dtype());
 }
 
+}  // namespace
+
 Buffer named(const Buffer& buffer, llvm::StringRef name) {
   buffer.memref.getDefiningOp()->setAttr(name_marker,
                                          mlir::StringAttr::get(buffer.memref.getContext(), name));
   return buffer;
 }
-
-}  // namespace
 
 int Grid::threads_for(int64_t count, const Target& target) {
   return std::clamp<int64_t>(std::bit_ceil<uint64_t>(count), min_threads, target.block_threads);

@@ -93,6 +93,9 @@ class Block {
   std::map<DType, Buffer> exchanges_;
 };
 
+/// Gives a buffer its name in the source.
+Buffer named(const Buffer& buffer, llvm::StringRef name);
+
 /// Both conditions, of which either may be no number.
 Number both(Number a, Number b);
 

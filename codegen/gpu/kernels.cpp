@@ -1,5 +1,6 @@
 #include "gpu/kernels.h"
 
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/Dominance.h>
@@ -30,6 +31,23 @@ std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
   ir::internal_error("unknown kind of kernel");
 }
 
+/// The block takes each of the small kernel's tasks in turn.
+void emit_prologue(const KernelView& view, KernelBuilder& kernel) {
+  std::vector<Buffer> results;
+  for (const mlir::Value result : view.op->getResults())
+    results.push_back(named(kernel.allocate(ir::dtype_of(result), ir::size_of(result)), "prologue"));
+  // Their number is known only once the code is written.
+  const Number tasks = kernel.integer(INT32_MAX);
+  for_range(0, tasks, [&](Number task) {
+    kernel.nested(view.op, results, task, [&] {
+      const Grid grid = emit_with(algorithms_for(view), view, kernel);
+      tasks.value().getDefiningOp<mlir::arith::ConstantOp>().setValueAttr(
+          kernel.builder().getI64IntegerAttr(grid.blocks));
+    });
+  });
+  mlir::gpu::BarrierOp::create(kernel.builder());
+}
+
 /// Only for the reader's sake: the device's compiler optimises.
 void tidy(mlir::ModuleOp functions) {
   mlir::IRRewriter rewriter(functions.getContext());
@@ -44,6 +62,22 @@ void tidy(mlir::ModuleOp functions) {
 
 void configure(const KernelView& view, const Target& target) {
   configure_with(algorithms_for(view), view, target);
+  for (ir::KernelOp prologue : view.prologues) {
+    // It has one block to itself, with the threads of the kernel around it.
+    const auto threads = ir::KernelOp(view.op).getScheduleAttr().getAs<mlir::IntegerAttr>("threads");
+    Target one_block = target;
+    one_block.multiprocessors = 1;
+    one_block.block_threads = one_block.large_block_threads =
+        std::min<int>(threads.getInt(), target.block_threads);
+    one_block.shared_bytes = 16 << 10;
+    const KernelView inner(prologue);
+    configure_with(
+        prologue.getKind() == ir::KernelKind::map ? std::vector{&plain_map} : algorithms_for(inner), inner,
+        one_block);
+    mlir::NamedAttrList fields(prologue.getScheduleAttr());
+    fields.set("threads", threads);
+    prologue.setScheduleAttr(fields.getDictionary(prologue.getContext()));
+  }
 }
 
 bool depends_on_architecture(mlir::ModuleOp kernels) {
@@ -65,6 +99,7 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
     // Not a branch around it all, since PoCL miscompiles barriers within one.
     if (holder->hasAttr(guard_marker)) kernel.guard_results(kernel.all_is_well());
+    for (const ir::KernelOp prologue : view.prologues) emit_prologue(KernelView(prologue), kernel);
     const Grid grid = emit_with(algorithms_for(view), view, kernel);
     if (grid.blocks > INT32_MAX)
       ir::fail_at(holder.getLoc(), "the kernel would have {} blocks, which is too many", grid.blocks);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "emit/kernel_view.h"
 #include "weft/ir/collectives.h"
 
 namespace weft::codegen {
@@ -75,7 +76,9 @@ mlir::OpResult BlockOrder::first_link(mlir::Value storage) const {
   const auto base_of = [](mlir::Value link) -> mlir::Value {
     auto kernel = link.getDefiningOp<KernelOp>();
     if (!kernel) return passed_on(llvm::cast<mlir::OpResult>(link));
-    return kernel.getKind() == KernelKind::update ? storage_of(kernel.getOperand(0)) : nullptr;
+    if (kernel.getKind() != KernelKind::update) return nullptr;
+    return storage_of(
+        kernel.getOperand(KernelView(kernel).base_of(llvm::cast<mlir::OpResult>(link).getResultNumber())));
   };
   if (!can_write(storage)) return nullptr;
   for (mlir::Value base = base_of(storage);

@@ -42,7 +42,9 @@ bool can_overwrite(const KernelView& view, unsigned result, mlir::Value storage)
   const auto uses = uses_of(storage, view.op);
   if (KernelOp(view.op).getKind() != KernelKind::update)
     return llvm::all_of(uses, [&](unsigned input) { return view.may_overwrite(input, result); });
-  return uses.empty() || (uses.back() == 0 && view.op->getRegion(0).getArgument(0).hasOneUse());
+  const unsigned base = view.base_of(result);
+  return uses.empty() ||
+         (uses.size() == 1 && uses[0] == base && view.op->getRegion(0).getArgument(base).hasOneUse());
 }
 
 /// Until the arena is laid out, the `index` of an operand in it is the number of its allocation, and
@@ -240,7 +242,9 @@ class ProgramPlanner {
       if (const auto slot = slots_.find(result); slot != slots_.end())
         places_[result] = place_in_message(slot->second);
       if (!places_.contains(result)) {
-        const auto candidates = is_update ? kernel.getInputs().take_front() : kernel.getInputs();
+        const auto candidates = is_update
+                                    ? kernel.getInputs().slice(view.base_of(result.getResultNumber()), 1)
+                                    : kernel.getInputs();
         const auto found = llvm::find_if(candidates, is_reusable);
         if (found != candidates.end()) reused.insert(storage_of(*found));
         const Operand place = found != candidates.end() ? use(*found) : allocate(type_of(result).bytes());
@@ -250,10 +254,14 @@ class ProgramPlanner {
       writes_variables |= launch.operands.back().space == Space::variable;
     }
     if (view.domain.size() == 0) return;
-    if (is_update) copy(launch.operands.front(), launch.operands.back(), steps);
+    std::vector<Operand> worked_on = launch.operands;
+    for (unsigned result = 0; is_update && result < kernel.getNumResults(); ++result) {
+      const Operand& place = launch.operands[kernel.getNumOperands() + result];
+      copy(launch.operands[view.base_of(result)], place, steps);
+      worked_on[view.base_of(result)] = place;
+    }
     describe_work(view, launch);
-    recorded_.push_back({kernel, now_, launch.operands});
-    if (is_update) recorded_.back().operands.front() = launch.operands.back();  // it works on that copy
+    recorded_.push_back({kernel, now_, std::move(worked_on)});
     if (writes_variables) note_write();
     launch.kernel = kernels_.add(kernel, writes_variables && !program_.checks.empty());
     steps.push_back({std::move(launch)});

@@ -48,7 +48,7 @@ class Outliner {
     llvm::SetVector<mlir::Value> inputs;
     builder.setLoc(group.members.front()->getLoc());
     for (mlir::Operation* member : group.members) {
-      // What an update overwrites is its kernel's first operand.
+      // What an update overwrites is an operand of its kernel.
       const mlir::Value base = has<trait::Update>(member) ? member->getOperand(0) : nullptr;
       if (base) inputs.insert(base);
       ops.insert_range(dependency_order(member->getOperands(), [&](mlir::Value value) {

@@ -8,6 +8,7 @@
 
 #include "fusion/acyclic_graph.h"
 #include "weft/ir/collectives.h"
+#include "weft/ir/column_sum.h"
 #include "weft/ir/index_map.h"
 #include "weft/ir/traversal.h"
 
@@ -23,6 +24,8 @@ constexpr int max_kernel_ops = 256;
 constexpr int64_t tiny_size = 4096;
 // From this many on, a second pass over them costs a GPU more than a launch.
 constexpr int64_t large_size = 1 << 20;
+// A block goes through the rows of its piece in turn, and a thread keeps its part of each sum in registers.
+constexpr int64_t max_piece = 64, max_column_sums = 4;
 
 KernelKind kind_of(mlir::Operation* root) {
   if (has<trait::Update>(root)) return KernelKind::update;
@@ -101,10 +104,12 @@ class Grouper {
     members_.push_back(std::move(member));
     clusters_.push_back(std::move(cluster));
     if (merge_ && roots_.contains(op)) grow(id, /*is_last_turn=*/false);
+    if (merge_ && roots_.is_for_gpu() && llvm::isa<AttentionOp>(op)) join_cache_updates(members_[id]);
   }
 
   std::vector<Group> finish() {
     for (const int id : postponed_) grow(id, /*is_last_turn=*/true);
+    if (merge_ && roots_.is_for_gpu()) join_column_sums();
     if (merge_) join_last_kernels();
     llvm::DenseSet<mlir::Value> stored;
     for (const Member& member : members_)
@@ -170,6 +175,71 @@ class Grouper {
     if (size == 1) join(last_readers_.try_emplace(mlir::Value(), id).first->second);
   }
 
+  /// Moves sums of columns into the kernel that reduces the rows of the same matrix, which saves a pass over
+  /// it.
+  void join_column_sums() {
+    llvm::DenseMap<mlir::Value, llvm::SmallSetVector<int, 4>>
+        touching;  // the members that make or read a value
+    for (auto [id, member] : llvm::enumerate(members_)) {
+      if (clusters_[member.cluster].kind != KernelKind::reduction) continue;
+      for (const mlir::Value value : member.reads) touching[value].insert(id);
+      for (const mlir::Value value : member.op->getResults()) touching[value].insert(id);
+    }
+    for (const Member& member : members_) {
+      const std::optional<ColumnSum> sum = ColumnSum::of(member.op);
+      if (!sum || sum->pieces == 1 || sum->piece > max_piece) continue;
+      for (const mlir::Value value : member.reads)
+        if (size_of(value) == size_of(member.op->getOperand(0)))
+          for (const int other : touching[value])
+            try_column_sums(members_[other].cluster, member.cluster, *sum);
+    }
+  }
+
+  void try_column_sums(int a, int b, const ColumnSum& sum) {
+    const Cluster &rows = clusters_[a], &columns = clusters_[b];
+    if (a == b || !rows.domain.matches(Domain({sum.pieces * sum.piece, sum.columns}, 1)) ||
+        rows.domain.matches(columns.domain) || rows.awaited != columns.awaited ||
+        rows.ops + columns.ops > max_kernel_ops || operands_of(rows, columns) > max_operands_ ||
+        columns.has_check)
+      return;
+    // Their totals are complete only at the end, so nothing in the kernel may read one.
+    llvm::SmallVector<mlir::Operation*> sums;
+    for (const int id : llvm::concat<const int>(rows.members, columns.members)) {
+      mlir::Operation* op = members_[id].op;
+      const std::optional<ColumnSum> own = ColumnSum::of(op);
+      if (own && own->piece == sum.piece && own->columns == sum.columns)
+        sums.push_back(op);
+      else if (op->hasAttr(column_sum_marker) ||
+               (members_[id].cluster == b &&
+                (llvm::isa<ReduceOp>(op) || size_of(op->getResult(0)) != rows.domain.size())))
+        return;
+    }
+    for (const int id : llvm::concat<const int>(rows.members, columns.members))
+      for (const mlir::Value value : members_[id].reads)
+        if (llvm::is_contained(sums, value.getDefiningOp())) return;
+    if (std::ssize(sums) > max_column_sums || !reads_in_step(rows, b, rows.domain) ||
+        !reads_in_step(columns, a, rows.domain) || !merge(a, b))
+      return;
+    for (mlir::Operation* op : sums) op->setAttr(column_sum_marker, mlir::UnitAttr::get(op->getContext()));
+  }
+
+  /// The keys and the values that attention reads from a cache are written by one kernel.
+  void join_cache_updates(const Member& attention) {
+    const auto updates = llvm::filter_to_vector(attention.reads, [&](mlir::Value value) {
+      return value.getDefiningOp<DynamicUpdateOp>() && producer(value) != nullptr;
+    });
+    if (updates.size() != 2) return;
+    const Member &a = *producer(updates[0]), &b = *producer(updates[1]);
+    const auto reads_from = [](const Member& reader, const Member& other) {
+      return reader.reads.contains(other.op->getOperand(0)) || reader.reads.contains(other.op->getResult(0));
+    };
+    const Cluster &first = clusters_[a.cluster], &second = clusters_[b.cluster];
+    if (size_of(a.op->getOperand(2)) == size_of(b.op->getOperand(2)) && !reads_from(a, b) &&
+        !reads_from(b, a) && first.members.size() == 1 && second.members.size() == 1 &&
+        first.awaited == second.awaited && operands_of(first, second) <= max_operands_)
+      merge(a.cluster, b.cluster);
+  }
+
   /// Small kernels of one size that only give variables their new values, as an optimiser's do, share a
   /// launch.
   void join_last_kernels() {
@@ -182,8 +252,9 @@ class Grouper {
     std::map<std::tuple<KernelKind, int64_t, int64_t>, int> latest;  // member
     for (int id = 0; id < std::ssize(clusters_); ++id) {
       const auto& [members, kind, domain, ops, has_check, waits_for] = clusters_[id];
-      if (members.empty() || !is_small(id) || has_check || awaited.contains(id) ||
-          (kind != KernelKind::map && kind != KernelKind::reduction))
+      const auto sums_columns = [&](int member) { return members_[member].op->hasAttr(column_sum_marker); };
+      if (members.empty() || llvm::any_of(members, sums_columns) || !is_small(id) || has_check ||
+          awaited.contains(id) || (kind != KernelKind::map && kind != KernelKind::reduction))
         continue;
       const int member = members.front();
       const auto [entry, is_first] =
@@ -205,13 +276,19 @@ class Grouper {
         (!reads_in_step(dominant, b, dominant.domain) || !reads_in_step(other, a, dominant.domain)))
       return has_epilogue(dominant.kind) ? "a matmul takes only what follows it element by element"
                                          : "its elements are needed in another order, or more than once";
-    if (!graph_.try_merge(a, b)) return "another kernel has to run between the two";
+    return merge(a, b) ? nullptr : "another kernel has to run between the two";
+  }
+
+  /// Unless another kernel has to run between the two.
+  bool merge(int a, int b) {
+    Cluster &dominant = clusters_[a], &other = clusters_[b];
+    if (!graph_.try_merge(a, b)) return false;
     for (int member : other.members) members_[member].cluster = a;
     llvm::append_range(dominant.members, std::exchange(other.members, {}));
     llvm::sort(dominant.members);
     dominant.ops += other.ops;
     dominant.has_check |= other.has_check;
-    return nullptr;
+    return true;
   }
 
   /// Whether a cluster only rounds a result of attention's gradient, which a GPU's kernel can do as it stores

@@ -1,6 +1,8 @@
 #include <bit>
 
 #include "weft/ir/builder.h"
+#include "weft/ir/column_sum.h"
+#include "weft/ir/index_map.h"
 #include "weft/ir/library_call.h"
 #include "weft/passes/passes.h"
 
@@ -25,6 +27,8 @@ constexpr Limits cpu_limits{1 << 16, 1 << 12, 32, 2048, 1 << 19};
 // A GPU reduces a row in one block, and needs hundreds of those.
 constexpr Limits gpu_limits{1 << 16, 1 << 10, 256, 256, 1 << 21, 1 << 20};
 
+// A block that reduces rows sums the columns of this many. Their sums add little to what it writes.
+constexpr int64_t rows_of_a_block = 32;
 // A matmul that is not this much deeper than it is wide has enough tiles to share out.
 constexpr int64_t min_depth_ratio = 16;
 
@@ -35,7 +39,32 @@ int64_t piece_of(int64_t extent, int64_t limit) {
   return limit;
 }
 
-Expr reduce_in_steps(Reduction kind, Expr x, Extents axes, const Limits& limits) {
+/// Whether it sums the columns of a matrix whose rows are reduced nearby, as a norm's gradient has it for its
+/// parameters. One kernel can then do both.
+bool is_beside_row_reduction(ReduceOp op) {
+  constexpr size_t most_values = 96;
+  const std::optional<ColumnSum> sum = ColumnSum::of(op);
+  if (!sum || sum->pieces > 1) return false;
+  const Domain rows({sum->piece, sum->columns}, 1);
+  llvm::SetVector<mlir::Value> near;
+  near.insert(op.getInput());
+  for (size_t next = 0; next < std::min(near.size(), most_values); ++next) {
+    const mlir::Value value = near[next];
+    auto neighbours = llvm::to_vector(value.getUsers());
+    if (value.getDefiningOp() != nullptr) neighbours.push_back(value.getDefiningOp());
+    for (mlir::Operation* other : neighbours) {
+      if (llvm::isa_and_nonnull<ReduceOp>(other) && Domain::of(other).matches(rows)) return true;
+      if (!has<trait::Pointwise>(other) && !llvm::isa_and_nonnull<ReshapeOp>(other)) continue;
+      near.insert(other->getResult(0));
+      for (const mlir::Value operand : other->getOperands())
+        if (!splat_of(operand)) near.insert(operand);
+    }
+  }
+  return false;
+}
+
+/// `first_length` bounds the first step, if it is not 0.
+Expr reduce_in_steps(Reduction kind, Expr x, Extents axes, const Limits& limits, int64_t first_length = 0) {
   const auto innermost = llvm::find_if(llvm::reverse(x.shape()), [](int64_t extent) { return extent > 1; });
   const bool is_contiguous = llvm::is_contained(axes, x.shape().rend() - innermost - 1);
   const int64_t limit = is_contiguous ? limits.contiguous_row : limits.strided_row;
@@ -44,7 +73,7 @@ Expr reduce_in_steps(Reduction kind, Expr x, Extents axes, const Limits& limits)
     return reduce(kind, x, axes);
 
   // The first step takes the inner axes that fit in a quarter of the limit, and a piece of the next.
-  int64_t room = limit / 4;
+  int64_t room = first_length > 0 ? first_length : limit / 4;
   size_t cut = axes.size() - 1;
   for (; x.shape()[axes[cut]] <= room; --cut) room /= x.shape()[axes[cut]];
   const int64_t axis = axes[cut], extent = x.shape()[axis], piece = piece_of(extent, room);
@@ -86,7 +115,8 @@ void split_reductions(Module& module, const Target& target) {
   module.op().walk([&](ReduceOp op) {
     if (reduced_size(shape_of(op.getInput()), op.getAxes()) <= limits.strided_row) return;
     Builder builder(op);
-    ir::replace(op, reduce_in_steps(op.getKind(), builder(op.getInput()), op.getAxes(), limits));
+    ir::replace(op, reduce_in_steps(op.getKind(), builder(op.getInput()), op.getAxes(), limits,
+                                    target.is_gpu() && is_beside_row_reduction(op) ? rows_of_a_block : 0));
   });
 }
 

@@ -58,8 +58,9 @@ LoadedImage::LoadedImage(std::span<const artifact::Code> alternatives) : LoadedI
 void LoadedImage::load(const artifact::Code& code) {
   handle_ = open_image(code.image);
   for (const artifact::Kernel& kernel : code.kernels) {
-    void* address = dlsym(handle_, kernel.symbol.c_str());
-    if (address == nullptr)
+    // One without a name only keeps the place of a kernel that a GPU runs.
+    void* address = kernel.symbol.empty() ? nullptr : dlsym(handle_, kernel.symbol.c_str());
+    if (address == nullptr && !kernel.symbol.empty())
       fail("the executable's code for {} lacks the kernel '{}'", code.level, kernel.symbol);
     kernels_.push_back({reinterpret_cast<artifact::KernelFunction>(address), kernel.tasks,
                         kernel.scratch_bytes, kernel.cuts});

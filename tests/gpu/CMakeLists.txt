@@ -1,5 +1,5 @@
 weft_test(gpu-schedules SOURCES schedules_test.cpp LIBRARIES weft_test_support)
-weft_test(gpu-programs SOURCES programs_test.cpp LIBRARIES weft_test_support)
+weft_test(gpu-programs SOURCES programs_test.cpp fusion_test.cpp narrow_copies_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-device-tensors SOURCES device_tensors_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-gpt SOURCES gpt_test.cpp LIBRARIES weft_test_support weft_bench_gpu_rows)
 weft_test(gpu-model-costs SOURCES model_costs_test.cpp LIBRARIES weft_bench_gpu_rows)

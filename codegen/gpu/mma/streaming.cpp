@@ -46,9 +46,7 @@ std::optional<Schedule> choose(const KernelView& view, const Target& target) {
   // A run is 16 bytes of the weight as it is stored, and a byte may hold two codes.
   const int least = 16 / static_cast<int>(size_of(instruction->factors));
   int run = std::max(right.plane().lanes_in_memory(instruction->factors), least);
-  if (run > least && llvm::none_of(view.op->getOperands(),
-                                   [&](mlir::Value x) { return size_of(x) >= size_of(right.value); }))
-    run *= 2;
+  if (run > least && has_four_bit_codes(view)) run *= 2;
   while (run > least && right.depth % run != 0) run /= 2;
   if (right.depth % run != 0 || right.depth < quad * run) return std::nullopt;
 

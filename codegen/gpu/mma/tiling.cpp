@@ -64,7 +64,8 @@ std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const
   for (const auto [rows, columns, down, across] : tiles) {
     const std::optional<MatmulTiling> t = completed(
         {rows, columns, down, across, 0, 0, instruction.name(), is_transposed[0], is_transposed[1]}, target);
-    if (t && (!best || cycles(*t) < cycles(*best))) best = t;
+    // Within the estimate's error the larger tile stays, since it asks less of the cache.
+ if (t && (!best || cycles(*t) < 0.97 * cycles(*best))) best = t;
   }
   return best;
 }

@@ -25,6 +25,11 @@ struct Plane {
 /// The lanes in 16 bytes of the widest floats that a kernel streams: from 2 for f64 to 8 for f16 and bf16.
 int most_lanes(const KernelView& view);
 
+/// Whether one of its operands may have two codes in each byte.
+inline bool has_four_bit_codes(const KernelView& view) {
+  return llvm::any_of(view.op->getOperands(), [](mlir::Value x) { return ir::dtype_of(x) == u8; });
+}
+
 inline int64_t power_of_two(int64_t at_least) { return std::bit_ceil<uint64_t>(at_least); }
 
 /// How threads share rows: in teams that each take one.

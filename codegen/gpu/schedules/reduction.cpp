@@ -2,10 +2,14 @@
 // another. After each, its members combine their parts. A short row stays in registers from pass to pass; a
 // long one comes from the cache. Where neighbouring rows are neighbours in memory, a team takes a vector of
 // them.
+//
+// With sums of columns, a block takes a piece of the rows, and each thread adds up the columns that it has
+// anyway.
 
 #include "emit/pointwise.h"
 #include "gpu/schedules/coalescing.h"
 #include "gpu/schedules/schedules.h"
+#include "weft/ir/column_sum.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -19,10 +23,10 @@ constexpr int max_kept = 4, vectors_at_once = 4;
 std::vector<Access> elements_at(const KernelView& view, const Index& row, const Index& column) {
   std::vector<Access> elements;
   elements.reserve(view.dominant.size());
-  for (mlir::Operation* reduce : view.dominant)
+  for (mlir::Operation* reduce : llvm::concat<mlir::Operation* const>(view.dominant, view.column_sums))
     elements.push_back(view.at(reduce->getOperand(0), row, column));
   for (mlir::Value output : view.outputs)
-    if (!view.is_per_row(output)) elements.push_back(view.at(output, row, column));
+    if (view.is_per_column(output)) elements.push_back(view.at(output, row, column));
   return elements;
 }
 
@@ -52,10 +56,7 @@ Shares shares_along(const KernelView& view, const Plane& plane, size_t passes, c
   // The codes of a quantised weight fill a load only in longer runs, and a byte may hold two.
   if (plane.lanes_in_memory(f32) == 16 && shares.lanes == 8 && passes == 1) {
     shares.lanes = plane.lanes(16);
-    if (plane.columns % 32 == 0 && llvm::none_of(view.op->getOperands(), [&](mlir::Value x) {
-          return size_of(x) == view.domain.size();
-        }))
-      shares.run = 2;
+    if (plane.columns % 32 == 0 && has_four_bit_codes(view)) shares.run = 2;
   }
   const int64_t runs = plane.columns / shares.lanes / shares.run;
   // Teams of one warp need no barrier, so they get more work while there are rows enough.
@@ -93,11 +94,13 @@ Shares shares_across(const KernelView& view, const Plane& plane, size_t passes, 
 Shares choose(const KernelView& view, const Target& target) {
   const Plane plane{view.domain.rows(), view.domain.columns(),
                     [&](const Index& row, const Index& column) { return elements_at(view, row, column); }};
-  const size_t passes = view.passes().size();
-  Shares s = (plane.is_by_rows() ? shares_along : shares_across)(view, plane, passes, target);
+  const bool sums_columns = !view.column_sums.empty();
+  const size_t passes = std::max<size_t>(view.passes().size(), sums_columns ? 2 : 1);
+  Shares s = (sums_columns || plane.is_by_rows() ? shares_along : shares_across)(view, plane, passes, target);
   s.threads = std::clamp<int64_t>(power_of_two(plane.rows / s.row_lanes * s.team), min_threads,
                                   std::max(s.team, target.block_threads));
-  s.keeps_row = passes > 1 && llvm::divideCeil(plane.columns / s.lanes / s.run, s.team) <= max_kept;
+  s.keeps_row =
+      sums_columns || (passes > 1 && llvm::divideCeil(plane.columns / s.lanes / s.run, s.team) <= max_kept);
   // A large kernel has work enough between its loads, and would take long to compile.
   constexpr int64_t most_ops = 100;
   if (std::ssize(view.op->getRegion(0).front().getOperations()) <= most_ops)
@@ -115,13 +118,15 @@ class Rows {
         lanes_(shares.lanes * shares.row_lanes),
         rows_(view.domain.rows() / shares.row_lanes),
         layout_(shares.is_along, rows_, shares.team, shares.threads),
-        block_(kernel, layout_.grid),
+        pieces_(view.column_sums.empty() ? std::nullopt : ColumnSum::of(view.column_sums[0])),
+        block_(kernel, pieces_ ? Grid{pieces_->pieces, shares.threads} : layout_.grid),
         runs_(view.domain.columns() / shares.lanes / shares.run),
         steps_(llvm::divideCeil(runs_, shares.team)),
         kept_(kernel, lanes_) {}
 
   // Threads past the last row have no work, but a team's must all reach its barriers.
   Grid emit() {
+    if (pieces_) return emit_piece(pieces_->piece);
     const Index row = layout_.row(block_);
     const auto with_lanes = [&](const Index& own) {
       return own * shares_.row_lanes + Index::lane(shares_.row_lanes);
@@ -136,6 +141,44 @@ class Rows {
  private:
   bool is_per_row(mlir::Value value) const { return view_.is_per_row(value); }
   Index member() const { return layout_.teams.member(block_.thread); }
+
+  /// The teams take turns at the rows of the block's piece, and then add up what they have of each column.
+  Grid emit_piece(int64_t piece) {
+    const Teams alike{shares_.threads / shares_.team, shares_.team};
+    Numbers totals;
+    for (int64_t step = 0; step < steps_; ++step)
+      for (mlir::Operation* sum : view_.column_sums)
+        totals.push_back(kernel_.constant(dtype_of(sum->getResult(0)), 0).splat(lanes_ > 1 ? lanes_ : 0));
+    totals =
+        block_.fold(llvm::divideCeil(piece, alike.size), totals, [&](const Index& turn, const Numbers& now) {
+          const Index row = turn * alike.size + alike.member(block_.thread);
+          column_totals_ = now;
+          emit_row(block_.number * piece + row.clamped(piece), block_.is_below(row, piece));
+          return column_totals_;
+        });
+    for (auto [i, parts] : llvm::enumerate(totals)) {
+      const mlir::Value sum = view_.column_sums[i % view_.column_sums.size()]->getResult(0);
+      const Number total = join_lanes(parts, alike, [](Number a, Number b) { return a + b; });
+      const Index run = member() + i / view_.column_sums.size() * shares_.team;
+      block_.within(block_.thread, shares_.team, [&](const Index&) {
+        block_.within(run, runs_, [&](const Index& own) {
+          kernel_.store(kernel_.result(llvm::find(view_.outputs, sum) - view_.outputs.begin()),
+                        block_.number * view_.domain.columns() + column_of(own, 0), lanes_, total);
+        });
+      });
+    }
+    return block_.grid;
+  }
+
+  /// Adds a step of a row to the sums of its columns.
+  void add_to_columns(Elements& elements, const Index& row, const Index& run, int step, Number counts) {
+    for (auto [i, sum] : llvm::enumerate(view_.column_sums)) {
+      const auto [input, position] = view_.at(sum->getOperand(0), row, column_of(run, 0));
+      Number& total = column_totals_[step * view_.column_sums.size() + i];
+      const Number next = total + elements.get(input, position);
+      total = counts ? select(counts, next, total) : next;
+    }
+  }
 
   void emit_row(const Index& row, Number exists) {
     for (const std::vector<ReduceOp>& pass : passes_) emit_pass(pass, row, exists);
@@ -177,7 +220,7 @@ class Rows {
   Numbers emit_steps(const std::vector<ReduceOp>& pass, const Index& row, Number exists, const Index& first,
                      int count, Numbers totals) {
     const bool is_last = &pass == &passes_.back();
-    const auto is_per_column = [&](mlir::Value value) { return !is_per_row(value); };
+    const auto is_per_column = [&](mlir::Value value) { return view_.is_per_column(value); };
     const bool stores = is_last && llvm::any_of(view_.outputs, is_per_column);
     const auto run_at = [&](int step) { return (first + step) * shares_.team + member(); };
     // What a short row loads is outside any branch or loop, where later passes can use it.
@@ -193,6 +236,7 @@ class Rows {
       const Numbers next = accumulate(pass, elements, row, run, totals);
       for (auto [total, after] : llvm::zip(totals, next))
         total = is_inside ? select(is_inside, after, total) : after;
+      if (is_last) add_to_columns(elements, row, run, step, both(exists, is_inside));
       if (!stores) continue;
       const auto store = [&] {
         Elements inner = elements;
@@ -231,11 +275,16 @@ class Rows {
       for (int lane = 1; lane < lanes_; ++lane) total = two(total, parts.lane(lane));
       return block_.all_reduce({total}, layout_.teams, two)[0];
     }
-    if (shares_.team == 1) return parts;
+    return join_lanes(parts, layout_.teams, two);
+  }
+
+  /// Combines each lane over a team.
+  Number join_lanes(Number parts, Teams teams, Block::Combine two) {
+    if (teams.size == 1) return parts;
     Numbers each;
     for (int lane = 0; lane < lanes_; ++lane) each.push_back(parts.lane(lane));
     const Buffer totals = block_.registers("totals", parts.dtype(), lanes_);
-    for (auto [lane, total] : llvm::enumerate(block_.all_reduce(each, layout_.teams, two)))
+    for (auto [lane, total] : llvm::enumerate(block_.all_reduce(each, teams, two)))
       kernel_.store(totals, lane, 1, total);
     return kernel_.load(totals, Index::lane(lanes_), lanes_);
   }
@@ -247,10 +296,12 @@ class Rows {
   const int lanes_;
   const int64_t rows_;  // or vectors of them
   const RowLayout layout_;
+  const std::optional<ColumnSum> pieces_;
   Block block_;
   const int64_t runs_, steps_;  // of a row, and of a thread in it
   Elements kept_;
   llvm::MapVector<mlir::Value, Number> totals_;
+  Numbers column_totals_;  // for each of the thread's steps, a vector of each sum
 };
 
 Grid emit(const KernelView& view, KernelBuilder& kernel, const Shares& schedule) {

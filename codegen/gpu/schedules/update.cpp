@@ -71,31 +71,39 @@ Schedule choose(const KernelView& view, const Target& target) {
   return {Grid::threads_for(domain.rows() * shares, target), shares};
 }
 
-Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
-  mlir::Operation* op = view.dominant.front();
+void apply_row(const Block& block, mlir::Operation* op, const Buffer& result, const Index& thread,
+               int64_t shares) {
+  KernelBuilder& kernel = block.kernel;
   const mlir::Value updates = op->getOperand(2);
   auto scatter = llvm::dyn_cast<ScatterOp>(op);
   const Domain domain = domain_of_update(op);
+  block.repeat(domain.columns(), [&](const Index& column) {
+    const Index position = domain.position(domain.size(), thread % domain.rows(), column);
+    Elements elements(kernel, 1);
+    Index index;
+    const Index destination = destination_of(
+        op, position, [&](const Access& at, int64_t size) { return index = elements.read_index(at, size); });
+    const auto apply = [&] {
+      if (!scatter || !scatter.getAdd())
+        return kernel.store(as_stored(result), destination, 1, elements.bits(updates, position));
+      const Number term = elements.get(updates, position);
+      kernel.store(result, destination, 1, kernel.load(result, destination, 1) + term);
+    };
+    shares == 1 ? apply() : when(equal(kernel.evaluate(index % shares - thread / domain.rows()), 0), apply);
+  });
+}
+
+// Several updates of one kernel are windows of one size.
+Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
+  auto scatter = llvm::dyn_cast<ScatterOp>(view.dominant.front());
+  const Domain domain = domain_of_update(view.dominant.front());
   if (scatter && scatter.getGrouped()) return by_groups(scatter, domain, kernel, schedule.threads);
 
-  const int64_t rows = domain.rows(), shares = schedule.shares;
-  const Block block(kernel, Grid::covering(rows * shares, schedule.threads));
-  block.within(block.everywhere(), rows * shares, [&](const Index& thread) {
-    block.repeat(domain.columns(), [&](const Index& column) {
-      const Index position = domain.position(domain.size(), thread % rows, column);
-      Elements elements(kernel, 1);
-      Index index;
-      const Index destination = destination_of(op, position, [&](const Access& at, int64_t size) {
-        return index = elements.read_index(at, size);
-      });
-      const auto apply = [&] {
-        if (!scatter || !scatter.getAdd())
-          return kernel.store(as_stored(kernel.result(0)), destination, 1, elements.bits(updates, position));
-        const Number term = elements.get(updates, position);
-        kernel.store(kernel.result(0), destination, 1, kernel.load(kernel.result(0), destination, 1) + term);
-      };
-      shares == 1 ? apply() : when(equal(kernel.evaluate(index % shares - thread / rows), 0), apply);
-    });
+  const int64_t threads = domain.rows() * schedule.shares;
+  const Block block(kernel, Grid::covering(threads, schedule.threads));
+  block.within(block.everywhere(), threads, [&](const Index& thread) {
+    for (auto [number, output] : llvm::enumerate(view.outputs))
+      apply_row(block, output.getDefiningOp(), kernel.result(number), thread, schedule.shares);
   });
   return block.grid;
 }

@@ -9,7 +9,7 @@
 namespace weft::codegen::gpu {
 namespace {
 
-Sides sides_of(const AttentionSizes& head) {
+AttentionOperands operands_of(const AttentionSizes& head) {
   auto op = llvm::cast<ir::AttentionGradientOp>(head.op);
   const auto [query, key, value, cotangent] = head.operands.scales;
   if (op.getByKeys())
@@ -28,7 +28,7 @@ Sides sides_of(const AttentionSizes& head) {
 class Backward : Tiles {
  public:
   Backward(const AttentionHead& head, const AttentionTiling& tiling)
-      : Tiles(head, sides_of(head), tiling, llvm::cast<ir::AttentionGradientOp>(head.op).getByKeys()),
+      : Tiles(head, operands_of(head), tiling, llvm::cast<ir::AttentionGradientOp>(head.op).getByKeys()),
         gradient_(llvm::cast<ir::AttentionGradientOp>(op)),
         owns_keys_(gradient_.getByKeys()),
         of_scores_(block_, "of_scores", dtype, tiling_.scores),
@@ -40,19 +40,19 @@ class Backward : Tiles {
   }
 
  private:
-  /// The positions in a query's notes.
+  /// The positions in a query's statistics.
   enum Note : uint8_t { maximum, log_total, agreement, seen };
 
-  /// One of the thread's scores: its place in the fragments and in the head, and its query's notes.
+  /// One of the thread's scores: its place in the fragments and in the head, and its query's statistics.
   struct Score {
     Index i, j, query, key;
-    Numbers notes;
+    Numbers statistics;
   };
   using Visitor = llvm::function_ref<void(const Score&)>;
 
   static bool is_wanted(mlir::Value result) { return !result.use_empty(); }
 
-  Numbers notes_of(const Index& query) {
+  Numbers statistics_of(const Index& query) {
     const auto saved = [&](mlir::Value operand) { return element(operand, query.clamped(queries), 0, 1); };
     return {saved(gradient_.getMaximum()), saved(gradient_.getLogTotal()), saved(gradient_.getAgreement()),
             seen_by(query)};
@@ -69,8 +69,9 @@ class Backward : Tiles {
                  saved = block_.registers("saved", dtype, rows * seen);
     const Number most = find_limits(limits);
     block_.unrolled(rows, [&](const Index& i) {
-      const Numbers notes = notes_of(first_row_ + scores_.row(i));
-      for (int note = 0; note < seen; ++note) kernel.store(saved, i * seen + note, 1, notes[note]);
+      const Numbers statistics = statistics_of(first_row_ + scores_.row(i));
+      for (int statistic = 0; statistic < seen; ++statistic)
+        kernel.store(saved, i * seen + statistic, 1, statistics[statistic]);
     });
     Number least = kernel.load(limits, 0, 1);
     for (int i = 1; i < rows; ++i) least = lesser(kernel.load(limits, i, 1), least);
@@ -81,10 +82,11 @@ class Backward : Tiles {
         multiply();
         differentiate_tile(kernel.evaluate(first_key + tiling_.scores.columns()) > least, [&](Visitor visit) {
           scores_.for_each([&](const Index& i, const Index& j) {
-            Numbers notes;
-            for (int note = 0; note < seen; ++note) notes.push_back(kernel.load(saved, i * seen + note, 1));
-            notes.push_back(kernel.load(limits, i, 1));
-            visit({i, j, first_row_ + scores_.row(i), first_key + scores_.vector(j), notes});
+            Numbers statistics;
+            for (int statistic = 0; statistic < seen; ++statistic)
+              statistics.push_back(kernel.load(saved, i * seen + statistic, 1));
+            statistics.push_back(kernel.load(limits, i, 1));
+            visit({i, j, first_row_ + scores_.row(i), first_key + scores_.vector(j), statistics});
           });
         });
         if (is_wanted(gradient_.getOfQuery())) products_->add_weighted(sums_, of_scores_, 0, chunk);
@@ -96,8 +98,9 @@ class Backward : Tiles {
   void own_keys() {
     const Fragment of_values = sums_for("of_values", 1);
     const Numbers ends = find_queries();
-    const Sweep sweep{ends[0], block_.word(queries), {}, [&](const Index& query) { return notes_of(query); }};
-    block_.repeat(llvm::divideCeil(sides_.width(), tiling_.sums.columns()), [&](const Index& chunk) {
+    const Sweep sweep{
+        ends[0], block_.word(queries), {}, [&](const Index& query) { return statistics_of(query); }};
+    block_.repeat(llvm::divideCeil(operands_.width(), tiling_.sums.columns()), [&](const Index& chunk) {
       sums_.clear();
       of_values.clear();
       products_->for_tiles(sweep, [&](const Index& first_query) {
@@ -106,9 +109,9 @@ class Backward : Tiles {
         const Number is_early = kernel.evaluate(first_query) < ends[1];
         differentiate_tile(is_whole ? is_early | ~is_whole : is_early, [&](Visitor visit) {
           block_.unrolled(scores_.vectors(), [&](const Index& j) {
-            const Numbers notes = products_->notes(scores_.vector(j));
+            const Numbers statistics = products_->statistics(scores_.vector(j));
             block_.unrolled(tiling_.scores.rows_each, [&](const Index& i) {
-              visit({i, j, first_query + scores_.vector(j), first_row_ + scores_.row(i), notes});
+              visit({i, j, first_query + scores_.vector(j), first_row_ + scores_.row(i), statistics});
             });
           });
         });
@@ -151,22 +154,22 @@ class Backward : Tiles {
     });
   }
 
-  Number is_seen(const Score& score) const { return kernel.evaluate(score.key) < score.notes[seen]; }
+  Number is_seen(const Score& score) const { return kernel.evaluate(score.key) < score.statistics[seen]; }
 
   /// Turns a product into its probability after dropout, and the cotangent of that into the product's.
   void differentiate(const Score& score, bool stores_scores) {
-    const auto& [i, j, query, key, notes] = score;
+    const auto& [i, j, query, key, statistics] = score;
     const auto read = [&](mlir::Value operand) { return per_score(operand, query, key); };
     const auto kept = [&](Number x) { return matters(operands.keep) ? x * read(operands.keep) : x; };
     // The largest score must come to exactly 0, so only an exact product may be fused.
-    const double factor = sides_.dots_factor(0);
+    const double factor = operands_.dots_factor(0);
     const bool is_exact =
         !matters(operands.mask) && !matters(operands.bias) && factor == std::ldexp(1, std::ilogb(factor));
-    const Number shifted = is_exact ? fma(scores_.get(i, j), factor, -notes[maximum])
-                                    : biased(scaled(scores_.get(i, j), factor), read) - notes[maximum];
-    const Number probability = products_->exp_less(shifted, notes[log_total]);
+    const Number shifted = is_exact ? fma(scores_.get(i, j), factor, -statistics[maximum])
+                                    : biased(scaled(scores_.get(i, j), factor), read) - statistics[maximum];
+    const Number probability = products_->exp_less(shifted, statistics[log_total]);
     const Number of_score =
-        probability * (kept(scaled(of_scores_.get(i, j), sides_.dots_factor(1))) - notes[agreement]);
+        probability * (kept(scaled(of_scores_.get(i, j), operands_.dots_factor(1))) - statistics[agreement]);
     scores_.set(i, j, kept(probability));
     of_scores_.set(i, j, matters(operands.mask) ? select(read(operands.mask), of_score, 0) : of_score);
     if (!stores_scores) return;
@@ -197,7 +200,7 @@ class Backward : Tiles {
     if (!is_wanted(result)) return;
     for_results(sums, chunk, ir::shape_of(result).back(),
                 [&](const Index&, Number values, const Index& row, const Index& column) {
-                  store(result, scaled(values, sides_.sums_factor(summed)), row, column, sums.lanes);
+                  store(result, scaled(values, operands_.sums_factor(summed)), row, column, sums.lanes);
                 });
   }
 
@@ -208,7 +211,7 @@ class Backward : Tiles {
 
 AttentionTiling choose(const KernelView& view, const Target& target) {
   const AttentionSizes head(view);
-  return AttentionTiling::choose(head, sides_of(head), target);
+  return AttentionTiling::choose(head, operands_of(head), target);
 }
 
 Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) {

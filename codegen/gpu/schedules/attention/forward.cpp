@@ -9,18 +9,18 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-Sides sides_of(const ir::Attention& a) {
+AttentionOperands operands_of(const ir::Attention& a) {
   return {{a.query}, {a.key, a.value}, {1}, {a.scales[0], 1}, {a.scales[1], a.scales[2]}};
 }
 
 class Forward : Tiles {
  public:
   Forward(const AttentionHead& head, const AttentionTiling& tiling)
-      : Tiles(head, sides_of(head.operands), tiling,
+      : Tiles(head, operands_of(head.operands), tiling,
               /*owns_keys=*/false),
         rows_(tiling_.scores.rows_each),
-        is_plain_(!matters(operands.mask) && !matters(operands.bias) && sides_.dots_factor(0) > 0),
-        unit_(is_plain_ ? sides_.dots_factor(0) : 1),
+        is_plain_(!matters(operands.mask) && !matters(operands.bias) && operands_.dots_factor(0) > 0),
+        unit_(is_plain_ ? operands_.dots_factor(0) : 1),
         sums_(sums_for("sums", 1)),
         limits_(block_.registers("limits", i32, rows_)),
         maxima_(block_.registers("maxima", dtype, rows_)),
@@ -62,7 +62,7 @@ class Forward : Tiles {
   void set(const Buffer& by_row, const Index& i, Number value) const { kernel.store(by_row, i, 1, value); }
 
   SoftmaxRow row(const Index& i, Number sums) const {
-    return {scaled(sums, sides_.sums_factor(1)), scaled(get(maxima_, i), unit_), get(totals_, i)};
+    return {scaled(sums, operands_.sums_factor(1)), scaled(get(maxima_, i), unit_), get(totals_, i)};
   }
 
   void combine_rows(const Buffer& by_row, Block::Combine combine) {
@@ -76,7 +76,8 @@ class Forward : Tiles {
     products_->dots(scores_, 0);
     if (!is_plain_)
       scores_.for_each([&](const Index& i, const Index& j) {
-        scores_.set(i, j, biased(scaled(scores_.get(i, j), sides_.dots_factor(0)), [&](mlir::Value operand) {
+        scores_.set(i, j,
+                    biased(scaled(scores_.get(i, j), operands_.dots_factor(0)), [&](mlir::Value operand) {
                       return per_score(operand, first_row_ + scores_.row(i), first_key + scores_.vector(j));
                     }));
       });
@@ -122,7 +123,7 @@ class Forward : Tiles {
 
 AttentionTiling choose(const KernelView& view, const Target& target) {
   const AttentionSizes head(view);
-  return AttentionTiling::choose(head, sides_of(head.operands), target);
+  return AttentionTiling::choose(head, operands_of(head.operands), target);
 }
 
 Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) {

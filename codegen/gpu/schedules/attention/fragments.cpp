@@ -10,24 +10,26 @@ namespace {
 using namespace ir;
 
 /// An i32 as a float, or back, without loss.
-Number disguised(Number x, DType dtype) {
+Number reinterpreted(Number x, DType dtype) {
   return size_of(x.dtype()) == size_of(dtype) ? bitcast(x, dtype) : convert(x, dtype);
 }
 
 }  // namespace
 
-FragmentProducts::FragmentProducts(const Setting& setting)
-    : Setting(setting),
+FragmentProducts::FragmentProducts(const BlockContext& context)
+    : BlockContext(context),
       kernel_(head.kernel),
-      dtype_(dtype_of(sides.owned[0])),
+      dtype_(dtype_of(operands.resident[0])),
       tile_(tiling.scores.columns()),
       rows_(tiling.scores.rows_each) {}
 
-Numbers FragmentProducts::notes(const Index& row) const {
-  const Number all =
-      kernel_.load(notes_, (notes_half_ * tile_ + row) * note_lanes + Index::lane(note_lanes), note_lanes);
+Numbers FragmentProducts::statistics(const Index& row) const {
+  const Number all = kernel_.load(
+      statistics_, (statistics_half_ * tile_ + row) * statistic_lanes + Index::lane(statistic_lanes),
+      statistic_lanes);
   Numbers numbers;
-  for (auto [i, dtype] : llvm::enumerate(note_types_)) numbers.push_back(disguised(all.lane(i), dtype));
+  for (auto [i, dtype] : llvm::enumerate(statistic_types_))
+    numbers.push_back(reinterpreted(all.lane(i), dtype));
   return numbers;
 }
 
@@ -41,7 +43,7 @@ Number FragmentProducts::exp_less(Number x, Number offset) const {
 }
 
 Index FragmentProducts::first_of(Number step) const {
-  return kernel_.bind(step, llvm::divideCeil(sides.other_rows(), tile_)) * tile_;
+  return kernel_.bind(step, llvm::divideCeil(operands.streamed_rows(), tile_)) * tile_;
 }
 
 Buffer FragmentProducts::rounded(const Fragment& weights) const {
@@ -54,34 +56,34 @@ Buffer FragmentProducts::rounded(const Fragment& weights) const {
   return pairs;
 }
 
-void FragmentProducts::make_room_for_notes() {
-  notes_ = block.shared("notes", head.dtype, int64_t{2} * tile_ * note_lanes);
-  next_notes_ =
-      block.registers("next_notes", head.dtype, llvm::divideCeil(tile_, block.grid.threads) * note_lanes);
+void FragmentProducts::make_room_for_statistics() {
+  statistics_ = block.shared("statistics", head.dtype, int64_t{2} * tile_ * statistic_lanes);
+  next_statistics_ = block.registers("next_statistics", head.dtype,
+                                     llvm::divideCeil(tile_, block.grid.threads) * statistic_lanes);
 }
 
-void FragmentProducts::for_notes(llvm::function_ref<void(const Index&, const Index&)> body) const {
-  block.unrolled(next_notes_.size / note_lanes, [&](const Index& turn) {
+void FragmentProducts::for_statistics(llvm::function_ref<void(const Index&, const Index&)> body) const {
+  block.unrolled(next_statistics_.size / statistic_lanes, [&](const Index& turn) {
     block.within(turn * block.grid.threads + block.thread, tile_,
-                 [&](const Index& row) { body(turn * note_lanes, row); });
+                 [&](const Index& row) { body(turn * statistic_lanes, row); });
   });
 }
 
-void FragmentProducts::load_notes(const Sweep& sweep, Number step) {
-  for_notes([&](const Index& slot, const Index& row) {
-    const Numbers numbers = sweep.notes(first_of(step) + row);
-    note_types_ = llvm::map_to_vector(numbers, [](const Number& number) { return number.dtype(); });
-    for (int i = 0; i < note_lanes; ++i)
-      kernel_.store(next_notes_, slot + i, 1,
-                    i < std::ssize(numbers) ? disguised(numbers[i], head.dtype) : head.constant(0));
+void FragmentProducts::load_statistics(const Sweep& sweep, Number step) {
+  for_statistics([&](const Index& slot, const Index& row) {
+    const Numbers numbers = sweep.statistics(first_of(step) + row);
+    statistic_types_ = llvm::map_to_vector(numbers, [](const Number& number) { return number.dtype(); });
+    for (int i = 0; i < statistic_lanes; ++i)
+      kernel_.store(next_statistics_, slot + i, 1,
+                    i < std::ssize(numbers) ? reinterpreted(numbers[i], head.dtype) : head.constant(0));
   });
 }
 
-void FragmentProducts::publish_notes(Number step) const {
-  for_notes([&](const Index& slot, const Index& row) {
-    const Index lanes = Index::lane(note_lanes);
-    kernel_.store(notes_, (half_of(step) * tile_ + row) * note_lanes + lanes, note_lanes,
-                  kernel_.load(next_notes_, slot + lanes, note_lanes));
+void FragmentProducts::publish_statistics(Number step) const {
+  for_statistics([&](const Index& slot, const Index& row) {
+    const Index lanes = Index::lane(statistic_lanes);
+    kernel_.store(statistics_, (half_of(step) * tile_ + row) * statistic_lanes + lanes, statistic_lanes,
+                  kernel_.load(next_statistics_, slot + lanes, statistic_lanes));
   });
 }
 

@@ -7,13 +7,13 @@
 
 namespace weft::codegen::gpu {
 
-inline constexpr int quad = 4, note_lanes = 4;
+inline constexpr int quad = 4, statistic_lanes = 4;
 
-class FragmentProducts : public Products, protected Setting {
+class FragmentProducts : public Products, protected BlockContext {
  public:
-  explicit FragmentProducts(const Setting& setting);
+  explicit FragmentProducts(const BlockContext& context);
 
-  Numbers notes(const Index& row) const override;
+  Numbers statistics(const Index& row) const override;
 
   Number exp(Number x, double factor) const override;
   Number exp_less(Number x, Number offset) const override;
@@ -23,24 +23,24 @@ class FragmentProducts : public Products, protected Setting {
   /// Two weights to a word.
   Buffer rounded(const Fragment& weights) const;
 
-  // A sweep's notes pass through two buffers of shared memory. Those of a step are loaded, later published,
-  // and read after the next barrier.
-  void make_room_for_notes();
-  void load_notes(const Sweep& sweep, Number step);
-  void publish_notes(Number step) const;
-  void read_notes_of(Number step) { notes_half_ = half_of(step); }
+  // A sweep's statistics pass through two buffers of shared memory. Those of a step are loaded, later
+  // published, and read after the next barrier.
+  void make_room_for_statistics();
+  void load_statistics(const Sweep& sweep, Number step);
+  void publish_statistics(Number step) const;
+  void read_statistics_of(Number step) { statistics_half_ = half_of(step); }
 
   KernelBuilder& kernel_;
   const DType dtype_;      // of the factors
-  const int tile_, rows_;  // of the others, and of a thread
+  const int tile_, rows_;  // of the streamed rows, and of a thread
 
  private:
   Index half_of(Number step) const { return kernel_.bind(step & 1, 2); }
-  void for_notes(llvm::function_ref<void(const Index& slot, const Index& row)> body) const;
+  void for_statistics(llvm::function_ref<void(const Index& slot, const Index& row)> body) const;
 
-  Buffer notes_, next_notes_;
-  llvm::SmallVector<DType> note_types_;
-  Index notes_half_;
+  Buffer statistics_, next_statistics_;
+  llvm::SmallVector<DType> statistic_types_;
+  Index statistics_half_;
 };
 
 }  // namespace weft::codegen::gpu

@@ -11,10 +11,10 @@ using namespace ir;
 
 namespace {
 
-class Slabs : public Products, Setting {
+class Slabs : public Products, BlockContext {
  public:
-  explicit Slabs(const Setting& setting)
-      : Setting(setting),
+  explicit Slabs(const BlockContext& context)
+      : BlockContext(context),
         multiplier_(block, head.dtype, tiling.slab, tiling.scores.rows(),
                     std::max(tiling.scores.columns(), tiling.sums.columns())),
         weights_(block, "weights", head.dtype, tiling.scores.columns(), tiling.scores.rows()) {
@@ -27,8 +27,8 @@ class Slabs : public Products, Setting {
     const int tile = tiling.scores.columns();
     sweep_ = sweep;
     for_range(sweep.begin / tile, (sweep.end + (tile - 1)) / tile, [&](Number step) {
-      first_other_ = head.kernel.bind(step, llvm::divideCeil(sides.other_rows(), tile)) * tile;
-      body(first_other_);
+      first_streamed_ = head.kernel.bind(step, llvm::divideCeil(operands.streamed_rows(), tile)) * tile;
+      body(first_streamed_);
     });
   }
 
@@ -38,8 +38,9 @@ class Slabs : public Products, Setting {
               [=, this](const Index& k, const Index& row) { return head.position(value, row, k); }, first};
     };
     tile.clear();
-    multiplier_.add(tile, rows_of(sides.owned[position], first_row),
-                    rows_of(sides.others[position], first_other_), shape_of(sides.owned[position]).back());
+    multiplier_.add(tile, rows_of(operands.resident[position], first_row),
+                    rows_of(operands.streamed[position], first_streamed_),
+                    shape_of(operands.resident[position]).back());
   }
 
   void add_weighted(const Fragment& sums, const Fragment& weights, int position,
@@ -49,39 +50,41 @@ class Slabs : public Products, Setting {
       head.kernel.store(weights_.buffer, weights.vector(j) * weights_.pitch + weights.row(i), 1,
                         weights.get(i, j));
     });
-    const mlir::Value others = sides.others[position];
+    const mlir::Value streamed = operands.streamed[position];
     const Factor rows{
-        others,
-        sides.other_rows(),
-        shape_of(others).back(),
-        [&](const Index& row, const Index& column) { return head.position(others, row, column); },
+        streamed,
+        operands.streamed_rows(),
+        shape_of(streamed).back(),
+        [&](const Index& row, const Index& column) { return head.position(streamed, row, column); },
         chunk * tiling.sums.columns(),
-        first_other_,
+        first_streamed_,
         sweep_.limit};
     multiplier_.add(sums, weights_, rows, tiling.scores.columns());
   }
 
-  Numbers notes(const Index& row) const override { return sweep_.notes(first_other_ + row); }
+  Numbers statistics(const Index& row) const override { return sweep_.statistics(first_streamed_ + row); }
 
  private:
   const Multiplier multiplier_;
   const Panel weights_;
   Sweep sweep_;
-  Index first_other_;
+  Index first_streamed_;
 };
 
 }  // namespace
 
-AttentionTiling tiling_for_slabs(const AttentionSizes& head, const Sides& sides, const Target& target) {
-  const int64_t owned = sides.owned_rows(), others = sides.other_rows(), width = sides.width();
+AttentionTiling tiling_for_slabs(const AttentionSizes& head, const AttentionOperands& operands,
+                                 const Target& target) {
+  const int64_t resident = operands.resident_rows(), streamed = operands.streamed_rows(),
+                width = operands.width();
 
   const auto share = [](int64_t extent, int threads, int most) -> int {
     return std::clamp<int64_t>(std::bit_ceil(llvm::divideCeil(extent, threads)), 1, std::max(most, 1));
   };
-  // With few rows, as in decoding, the threads lie across the others.
-  const int down = share(owned, 1, target.block_threads / 16);
+  // With few rows, as in decoding, the threads lie across the streamed rows.
+  const int down = share(resident, 1, target.block_threads / 16);
   const int across = std::min(std::max(64, down * 16), target.block_threads) / down;
-  Tiling scores{down, across, share(owned, down, 4), share(others, across, 64 / across)};
+  Tiling scores{down, across, share(resident, down, 4), share(streamed, across, 64 / across)};
   Tiling sums{down, across, scores.rows_each, share(width, across, head.dtype == f64 ? 4 : 8)};
   int slab = 16;
 
@@ -103,8 +106,8 @@ AttentionTiling tiling_for_slabs(const AttentionSizes& head, const Sides& sides,
   return {.scores = scores, .sums = sums, .slab = slab};
 }
 
-std::unique_ptr<Products> products_of_slabs(const Setting& setting) {
-  return std::make_unique<Slabs>(setting);
+std::unique_ptr<Products> products_of_slabs(const BlockContext& context) {
+  return std::make_unique<Slabs>(context);
 }
 
 }  // namespace weft::codegen::gpu

@@ -1,8 +1,9 @@
 // Each warp multiplies its own rows on tensor cores. Those rows, the scores and the sums never leave its
-// registers. The others pass through two buffers of shared memory, and one is filled while the other is read.
+// registers. The streamed rows pass through two buffers of shared memory, and one is filled while the other
+// is read.
 //
 // Of 8 scores, thread t of a row's four has the columns t and t + 4, where an instruction gives it 2t and
-// 2t + 1, so the others are read in that order.
+// 2t + 1, so the streamed rows are read in that order.
 
 #include <bit>
 
@@ -37,32 +38,32 @@ struct Format {
   int lanes;  ///< in 16 bytes
 };
 
-/// The row of the others that is column `n` of an instruction's 8.
+/// The row of the streamed rows that is column `n` of an instruction's 8.
 Index interleaved(const Index& n) { return n % 2 * quad + n / 2; }
 
 class TensorCores : public FragmentProducts {
  public:
-  explicit TensorCores(const Setting& setting)
-      : FragmentProducts(setting), format_(mma_named(tiling.instruction, head.op)) {
+  explicit TensorCores(const BlockContext& context)
+      : FragmentProducts(context), format_(mma_named(tiling.instruction, head.op)) {
     note_schedule(kernel_, "{} heads of {} queries and {} keys; tiles of {}x{} scores, on tensor cores in {}",
                   head.heads, head.queries, head.keys, tiling.scores.rows(), tile_, name_of(format_.dtype));
-    for (const mlir::Value matrix : sides.others)
-      buffers_.push_back(block.shared("others", storage_type(format_.dtype),
+    for (const mlir::Value matrix : operands.streamed)
+      buffers_.push_back(block.shared("streamed", storage_type(format_.dtype),
                                       int64_t{stages} * tile_ * format_.pitch(matrix)));
-    for (const mlir::Value matrix : sides.owned) held_.push_back(hold(matrix));
+    for (const mlir::Value matrix : operands.resident) held_.push_back(hold(matrix));
   }
 
   void for_tiles(const Sweep& sweep, Block::Body body) override {
     const Number begin = sweep.begin / tile_, end = (sweep.end + (tile_ - 1)) / tile_;
-    if (sweep.notes) make_room_for_notes();
+    if (sweep.statistics) make_room_for_statistics();
     const auto request = [&](Number step) {
       when(step < end, [&] {
         for (size_t position = 0; position < buffers_.size(); ++position) fetch(position, step, sweep.limit);
-        if (sweep.notes) load_notes(sweep, step);
+        if (sweep.statistics) load_statistics(sweep, step);
       });
     };
     const auto deliver = [&](Number step) {
-      if (sweep.notes) when(step < end, [&] { publish_notes(step); });
+      if (sweep.statistics) when(step < end, [&] { publish_statistics(step); });
     };
     request(begin);
     deliver(begin);
@@ -72,7 +73,7 @@ class TensorCores : public FragmentProducts {
       block.barrier();
       request(step + 1);
       stage_ = stage_of(step);
-      read_notes_of(step);
+      read_statistics_of(step);
       body(first_of(step));
       deliver(step + 1);
     });
@@ -98,7 +99,7 @@ class TensorCores : public FragmentProducts {
     const Buffer left = format_.dtype == f64 ? weights.sums : rounded(weights);
     const int64_t each = left.size / rows_;
     block.unrolled(each / 2, [&](const Index& k) {
-      block.unrolled(format_.padded(sides.others[position]) / format_.step, [&](const Index& n) {
+      block.unrolled(format_.padded(operands.streamed[position]) / format_.step, [&](const Index& n) {
         const auto element = [&](int half) {
           return kernel_.load(
               buffers_[position],
@@ -120,7 +121,7 @@ class TensorCores : public FragmentProducts {
   // In f64 the rows r and r + 4 are read together, so every other group of four is turned by two.
   Index place_of(size_t position, const Index& stage, const Index& row, const Index& column) const {
     const Index slot = format_.dtype == f64 ? row / quad * quad + (row + row / quad * 2) % quad : row;
-    return (stage * tile_ + slot) * format_.pitch(sides.others[position]) + column;
+    return (stage * tile_ + slot) * format_.pitch(operands.streamed[position]) + column;
   }
 
   /// The position of a vector of a matrix, or of another if it lies outside.
@@ -135,7 +136,7 @@ class TensorCores : public FragmentProducts {
   Buffer hold(mlir::Value matrix) const {
     const int64_t groups = format_.padded(matrix) / 8;
     const int words = dtype_ == f64 ? 2 : 1;
-    const Buffer held = block.registers("own", dtype_ == f64 ? f64 : u32, rows_ * groups * words);
+    const Buffer held = block.registers("resident", dtype_ == f64 ? f64 : u32, rows_ * groups * words);
     block.unrolled(rows_, [&](const Index& i) {
       block.unrolled(groups, [&](const Index& group) {
         const Index vector = group * quad + block.thread % quad;
@@ -150,9 +151,9 @@ class TensorCores : public FragmentProducts {
     return held;
   }
 
-  /// Starts to bring a tile of the others into its buffer, with zeros around it.
+  /// Starts to bring a tile of the streamed rows into its buffer, with zeros around it.
   void fetch(size_t position, Number step, Number limit) const {
-    const mlir::Value matrix = sides.others[position];
+    const mlir::Value matrix = operands.streamed[position];
     const int lanes = format_.lanes;
     const int64_t per_row = format_.padded(matrix) / lanes, vectors = tile_ * per_row;
     const Index first = first_of(step), stage = stage_of(step);
@@ -160,7 +161,7 @@ class TensorCores : public FragmentProducts {
       block.within(turn * block.grid.threads + block.thread, vectors, [&](const Index& number) {
         const Index row = first + number / per_row, vector = number % per_row;
         const Number is_inside =
-            both(limit ? kernel_.evaluate(row) < limit : block.is_below(row, sides.other_rows()),
+            both(limit ? kernel_.evaluate(row) < limit : block.is_below(row, operands.streamed_rows()),
                  block.is_below(vector, shape_of(matrix).back() / lanes));
         const Index from = confined(matrix, row, vector, lanes),
                     to = place_of(position, stage, number / per_row, vector * lanes);
@@ -180,7 +181,7 @@ class TensorCores : public FragmentProducts {
     return {pair.lane(0), pair.lane(1)};
   }
 
-  /// 16x16 of the others as the right factors of two instructions.
+  /// 16x16 of the streamed rows as the right factors of two instructions.
   Numbers matrices_at(int position, const Index& row, const Index& column, bool by_columns) const {
     const Index deeper = lane() / 8 % 2 * 8, further = lane() / 16 * 8;
     const Index own_row = row + (by_columns ? deeper : further) + interleaved(lane() % 8);
@@ -217,10 +218,11 @@ class TensorCores : public FragmentProducts {
 
 }  // namespace
 
-std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head, const Sides& sides,
+std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& head,
+                                                       const AttentionOperands& operands,
                                                        const Target& target) {
   // Any architecture will do: the source makes up for an instruction that it lacks.
-  const DType dtype = dtype_of(sides.owned[0]);
+  const DType dtype = dtype_of(operands.resident[0]);
   const MmaShape* mma = MmaShape::of(dtype);
   if (mma == nullptr || !(dtype == f64 ? target.has_f64_attention : target.has_tensor_cores) ||
       !head.operands.fits_tensor_cores(target))
@@ -230,21 +232,22 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& hea
 
   const auto words = [&](int rows_each, int tile) {
     int64_t bytes = 0;
-    for (const mlir::Value matrix : sides.owned)
+    for (const mlir::Value matrix : operands.resident)
       bytes += format.padded(matrix) * factor_bytes + tile * sum_bytes;
-    for (const int position : sides.summed) bytes += format.padded(sides.others[position]) * sum_bytes;
+    for (const int position : operands.summed)
+      bytes += format.padded(operands.streamed[position]) * sum_bytes;
     return rows_each * bytes / quad / 4;
   };
   const auto shared_bytes = [&](int tile) {
-    int64_t per_row = note_lanes * sum_bytes;
-    for (const mlir::Value matrix : sides.others) per_row += format.pitch(matrix) * factor_bytes;
+    int64_t per_row = statistic_lanes * sum_bytes;
+    for (const mlir::Value matrix : operands.streamed) per_row += format.pitch(matrix) * factor_bytes;
     return per_row * stages * tile + int64_t{most_warps} * warp * 4 + int64_t{4} * cache_line;
   };
   const auto tiling = [&](int rows_each, int tile) {
     const int warps = std::min<int64_t>(
         {most_warps, target.block_threads / warp,
-         static_cast<int64_t>(std::bit_ceil(llvm::divideCeil(sides.owned_rows(), 8 * rows_each)))});
-    const int columns = llvm::alignTo(sides.width(), format.step);
+         static_cast<int64_t>(std::bit_ceil(llvm::divideCeil(operands.resident_rows(), 8 * rows_each)))});
+    const int columns = llvm::alignTo(operands.width(), format.step);
     return AttentionTiling{{8 * warps, quad, rows_each, tile / quad},
                            {8 * warps, quad, rows_each, columns / quad},
                            2,
@@ -258,19 +261,19 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& hea
     for (int tile = 64; tile >= rows_each * 8; tile /= 2) {
       const int64_t rows = tiling(rows_each, tile).scores.rows();
       const bool is_smallest = rows_each == least_rows && tile == format.step,
-                 is_busy =
-                     sides.owned_rows() > rows / 2 &&
-                     head.heads * llvm::divideCeilSigned(sides.owned_rows(), rows) >= target.multiprocessors;
+                 is_busy = operands.resident_rows() > rows / 2 &&
+                           head.heads * llvm::divideCeilSigned(operands.resident_rows(), rows) >=
+                               target.multiprocessors;
       if (words(rows_each, tile) <= (is_smallest ? most_words : roomy_words) &&
-          shared_bytes(tile) <= target.shared_bytes && (is_smallest || tile < 2 * sides.other_rows()) &&
+          shared_bytes(tile) <= target.shared_bytes && (is_smallest || tile < 2 * operands.streamed_rows()) &&
           (rows_each == least_rows || is_busy))
         return tiling(rows_each, tile);
     }
   return std::nullopt;
 }
 
-std::unique_ptr<Products> products_on_tensor_cores(const Setting& setting) {
-  return std::make_unique<TensorCores>(setting);
+std::unique_ptr<Products> products_on_tensor_cores(const BlockContext& context) {
+  return std::make_unique<TensorCores>(context);
 }
 
 }  // namespace weft::codegen::gpu

@@ -10,8 +10,8 @@ using namespace ir;
 
 namespace {
 
-int64_t blocks_per_head(const Sides& sides, const AttentionTiling& tiling) {
-  return llvm::divideCeil(sides.owned_rows(), tiling.scores.rows());
+int64_t blocks_per_head(const AttentionOperands& operands, const AttentionTiling& tiling) {
+  return llvm::divideCeil(operands.resident_rows(), tiling.scores.rows());
 }
 
 /// Under a causal mask the last queries and the first keys take longest, so they start first.
@@ -21,10 +21,10 @@ Index place_in_head(const Block& block, int64_t blocks, bool owns_keys) {
 
 }  // namespace
 
-AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const Sides& sides,
+AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const AttentionOperands& operands,
                                         const Target& target) {
-  std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, sides, target);
-  return fast ? *std::move(fast) : tiling_for_slabs(head, sides, target);
+  std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, operands, target);
+  return fast ? *std::move(fast) : tiling_for_slabs(head, operands, target);
 }
 
 void AttentionTiling::members(ScheduleFields& field) {
@@ -36,38 +36,39 @@ void AttentionTiling::members(ScheduleFields& field) {
   field("instruction", instruction);
 }
 
-int64_t Sides::width() const {
+int64_t AttentionOperands::width() const {
   int64_t most = 0;
-  for (const int position : summed) most = std::max(most, shape_of(others[position]).back());
+  for (const int position : summed) most = std::max(most, shape_of(streamed[position]).back());
   return most;
 }
 
 Number Products::exp(Number x, double factor) const { return call_library("exp", scaled(x, factor)); }
 
-Tiles::Tiles(const AttentionHead& head, Sides sides, AttentionTiling tiling, bool owns_keys)
+Tiles::Tiles(const AttentionHead& head, AttentionOperands operands, AttentionTiling tiling, bool owns_keys)
     : AttentionHead(head),
-      sides_(std::move(sides)),
+      operands_(std::move(operands)),
       tiling_(std::move(tiling)),
-      block_(kernel, {heads * blocks_per_head(sides_, tiling_), tiling_.scores.threads()}),
-      first_row_(place_in_head(block_, blocks_per_head(sides_, tiling_), owns_keys) * tiling_.scores.rows()),
+      block_(kernel, {heads * blocks_per_head(operands_, tiling_), tiling_.scores.threads()}),
+      first_row_(place_in_head(block_, blocks_per_head(operands_, tiling_), owns_keys) *
+                 tiling_.scores.rows()),
       scores_(block_, "scores", dtype, tiling_.scores) {
   if (std::max(queries, keys) > INT32_MAX / 2)
     fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
-  number = block_.number / blocks_per_head(sides_, tiling_);
-  const Setting setting{*this, sides_, tiling_, block_, scores_, first_row_};
-  products_ = tiling_.instruction == "fma" ? products_of_slabs(setting) : products_on_tensor_cores(setting);
+  number = block_.number / blocks_per_head(operands_, tiling_);
+  const BlockContext context{*this, operands_, tiling_, block_, scores_, first_row_};
+  products_ = tiling_.instruction == "fma" ? products_of_slabs(context) : products_on_tensor_cores(context);
 }
 
 Fragment Tiles::sums_for(llvm::StringRef name, int position) const {
   return {block_, name, dtype, tiling_.sums,
-          static_cast<int>(std::gcd(shape_of(sides_.others[position]).back(), tiling_.sum_lanes))};
+          static_cast<int>(std::gcd(shape_of(operands_.streamed[position]).back(), tiling_.sum_lanes))};
 }
 
 void Tiles::for_results(
     const Fragment& sums, const Index& chunk, int64_t columns,
     llvm::function_ref<void(const Index&, Number, const Index&, const Index&)> body) const {
   sums.for_each([&](const Index& i, const Index& j) {
-    block_.within(first_row_ + sums.row(i), sides_.owned_rows(), [&](const Index& row) {
+    block_.within(first_row_ + sums.row(i), operands_.resident_rows(), [&](const Index& row) {
       block_.within(chunk * (sums.tiling.columns() / sums.lanes) + sums.vector(j), columns / sums.lanes,
                     [&](const Index& vector) {
                       body(i, sums.get(i, j), row, vector * sums.lanes + Index::lane(sums.lanes));

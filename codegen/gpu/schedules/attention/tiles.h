@@ -8,12 +8,12 @@ namespace weft::codegen::gpu {
 
 class Tiles : public AttentionHead {
  public:
-  Tiles(const AttentionHead& head, Sides sides, AttentionTiling tiling, bool owns_keys);
+  Tiles(const AttentionHead& head, AttentionOperands operands, AttentionTiling tiling, bool owns_keys);
 
  protected:
-  /// For sums of the others at a position.
+  /// For sums of the streamed rows at a position.
   Fragment sums_for(llvm::StringRef name, int position) const;
-  /// Visits the thread's vectors of a chunk that lie within the owned rows and `columns`.
+  /// Visits the thread's vectors of a chunk that lie within the resident rows and `columns`.
   void for_results(
       const Fragment& sums, const Index& chunk, int64_t columns,
       llvm::function_ref<void(const Index& i, Number sums, const Index& row, const Index& column)> body)
@@ -27,7 +27,7 @@ class Tiles : public AttentionHead {
   /// The element of a mask, a bias or `keep`, or any if there is no such score.
   Number per_score(mlir::Value operand, const Index& query, const Index& key) const;
 
-  const Sides sides_;
+  const AttentionOperands operands_;
   const AttentionTiling tiling_;
   Block block_;
   const Index first_row_;  ///< that the block owns

@@ -15,7 +15,7 @@ std::vector<mlir::Operation*> dependency_order(mlir::ValueRange values,
 std::vector<mlir::Operation*> ops_within(mlir::Operation* root);
 
 /// A key that is equal for blocks of one context that compute `results` alike, whatever their locations. The
-/// block's ops have no bodies.
+/// bodies of the block's ops use nothing from outside.
 std::string structure_of(mlir::Block& block, mlir::ValueRange results);
 
 }  // namespace weft::ir

@@ -55,6 +55,10 @@ bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry
 /// Cuts attention with few heads into parts that threads can share.
 void split_attention(ir::Module& module, const ir::Target& target);
 
+/// For a GPU: makes two of a matmul with one row whose halves are then combined, so that this can be its
+/// epilogue.
+void split_gates(ir::Module& module);
+
 /// Chooses how each matmul reads its operands: a weight that the entry never assigns, or that every
 /// step of a loop reads, is packed into panels, and a product with a vector becomes a reduction along the
 /// matrix's rows. A GPU's weights stay as they are, except bytes for tensor cores.
@@ -81,5 +85,8 @@ void split_for_gpu(ir::Module& module, const ir::Target& target);
 /// Wraps every computation in a `weft.kernel`. Without `merge`, each op gets its own.
 
 void fuse(ir::Module& module, const ir::Target& target, bool merge);
+
+/// For a GPU: moves a small kernel into the reductions that read its results, whose blocks each run it first.
+void nest_small_kernels(ir::Module& module, const ir::Target& target);
 
 }  // namespace weft::passes
