@@ -14,7 +14,7 @@ target_link_libraries(weft_example_decoder
   PUBLIC weft::data nlohmann_json::nlohmann_json PRIVATE ${ONIGURUMA_LIBRARY} ${UTF8PROC_LIBRARY})
 
 add_library(weft_example_language_models STATIC models/checkpoint.cpp models/entries.cpp models/generation.cpp
-  models/gpt2.cpp models/language_model.cpp models/llama.cpp models/rotary.cpp)
+  models/gpt2.cpp models/language_model.cpp models/llama.cpp models/picking.cpp models/rotary.cpp)
 target_link_libraries(weft_example_language_models PUBLIC weft_example_decoder weft::weft)
 
 add_executable(generate main.cpp)

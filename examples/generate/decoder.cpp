@@ -34,6 +34,7 @@ Decoder::Decoder(const Executable& executable, const ContextOptions& options)
   for (const Signature& entry : executable.entries())
     if (entry.name == "prefill") chunks_.push_back(entry.inputs.at(0).type.size());
   std::ranges::sort(chunks_);
+  picks_tokens_ = std::ranges::count(executable.entries(), "draw", &Signature::name) > 0;
   if (chunks_.empty() || chunks_[0] != 1) fail("the artifact lacks a prefill entry for one token");
 }
 
@@ -71,22 +72,38 @@ void Decoder::prefill(std::span<const int64_t> tokens,
   }
 }
 
-std::span<const float> Decoder::append(std::span<const int64_t> tokens) {
+void Decoder::advance(std::span<const int64_t> tokens,
+                      const std::function<void(std::string_view, const std::vector<Tensor>&)>& run) {
   expect_room(std::ssize(tokens));
   expect_known(tokens);
   if (tokens.size() == 1) {
     step_inputs_[0].set(0, tokens[0]);
     step_inputs_[1].set(0, position_);
-    context_.run_into("decode", step_inputs_, logits_);
+    run("decode", step_inputs_);
   } else {
     Tensor last;
     prefill(tokens, [&](int64_t, const Tensor& states) {
       last = states.rows(states.shape()[0] - 1, states.shape()[0]);
     });
-    context_.run_into("head", {&last, 1}, logits_);
+    run("head", {last});
   }
   position_ += std::ssize(tokens);
+}
+
+std::span<const float> Decoder::append(std::span<const int64_t> tokens) {
+  advance(tokens, [this](std::string_view entry, const std::vector<Tensor>& inputs) {
+    context_.run_into(entry, inputs, logits_);
+  });
   return logits_[0].span<float>();
+}
+
+int64_t Decoder::append(std::span<const int64_t> tokens, Sampler& sample) {
+  if (!picks_tokens_) return sample(append(tokens));
+  Tensor logits;
+  advance(tokens, [&](std::string_view entry, const std::vector<Tensor>& inputs) {
+    logits = context_.enqueue(entry, inputs)[0];
+  });
+  return sample(context_, logits);
 }
 
 std::vector<float> Decoder::score(std::span<const int64_t> tokens) {

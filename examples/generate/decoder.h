@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "generate/sampler.h"
+
 namespace example {
 
 /// What an artifact says of its model.
@@ -35,10 +37,16 @@ class Decoder {
   /// Appends one token or more, and returns the logits of the next, which last until the next call. If they
   /// do not fit or one is unknown, it throws and the sequence stays as it was.
   std::span<const float> append(std::span<const int64_t> tokens);
+  /// The same, and has the sampler choose the next token: on the GPU, if the artifact has the entries for
+  /// that.
+  int64_t append(std::span<const int64_t> tokens, Sampler& sample);
   /// Appends all of `tokens` but the last, and returns the log-probability of each but the first.
   std::vector<float> score(std::span<const int64_t> tokens);
 
  private:
+  /// Appends the tokens, with `run` for the entry that gives the logits.
+  void advance(std::span<const int64_t> tokens,
+               const std::function<void(std::string_view, const std::vector<weft::Tensor>&)>& run);
   void expect_room(int64_t count) const;
   void expect_known(std::span<const int64_t> tokens) const;
   int64_t next_chunk(int64_t position, int64_t remaining) const;
@@ -50,6 +58,7 @@ class Decoder {
   /// The sizes of the prefill entries, ascending.
   std::vector<int64_t> chunks_;
   int64_t position_ = 0;
+  bool picks_tokens_ = false;
   std::vector<weft::Tensor> step_inputs_, logits_;
 };
 

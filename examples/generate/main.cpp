@@ -50,6 +50,7 @@ Executable compile_folder(const Request& request) {
   }
   CompileOptions options;
   if (!request.device.empty()) options.target = request.device;
+  model.picks_tokens = model.generates && options.target != "cpu";
   if (!request.weights.empty() && request.weights != "f32") {
     const std::optional<WeightType> type = parse_weight_type(request.weights);
     if (!type) fail("--weights is '{}', but must be {}", request.weights, weight_types);
@@ -103,11 +104,10 @@ void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& 
 
   using Clock = std::chrono::steady_clock;
   const auto start = Clock::now();
-  std::span<const float> logits = decoder.append(prompt);
+  int64_t token = decoder.append(prompt, sample);
   const auto prefilled = Clock::now();
   bool is_full = false;
   for (uint64_t count = 1;; ++count) {
-    const int64_t token = sample(logits);
     const bool is_end = std::ranges::count(facts.end_tokens, token) > 0;
     if (request.print == "ids")
       show(fmt::format("{}{}", count > 1 ? " " : "", token));
@@ -116,7 +116,7 @@ void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& 
     if (is_end || count == request.tokens) break;
     is_full = decoder.position() == facts.capacity;
     if (is_full) break;
-    logits = decoder.append({&token, 1});
+    token = decoder.append({&token, 1}, sample);
   }
   show(stream.finish() + "\n");
   if (is_full) fail("the context of {} tokens is full; see --context", facts.capacity);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
+#include <utility>
 
 namespace example {
 
@@ -23,7 +25,34 @@ int64_t Sampler::operator()(std::span<const float> logits) {
     float& logit = penalized_.at(token);
     logit = logit < 0 ? logit * penalty : logit / penalty;
   }
-  return *seen_.insert(choose(penalized_)).first;
+  const int64_t token = choose(penalized_);
+  note(token);
+  return token;
+}
+
+int64_t Sampler::operator()(weft::Context& context, const weft::Tensor& logits) {
+  if (!is_seen_) {
+    is_seen_ = weft::Tensor(weft::boolean, {logits.size()});
+    for (const int64_t token : seen_) is_seen_->set(token, true);
+  }
+  const bool draws = options_.temperature > 0,
+             has_top = options_.top_k > 0 && std::cmp_less(options_.top_k, logits.size());
+  const auto positive = [](double x) {
+    return static_cast<float>(
+        std::clamp<double>(x, std::numeric_limits<float>::min(), std::numeric_limits<float>::max()));
+  };
+  const std::vector<float> settings{positive(options_.repetition_penalty), positive(options_.temperature),
+                                    has_top ? static_cast<float>(options_.top_k) : 0,
+                                    draws ? static_cast<float>(random_.uniform()) : 0};
+  const std::vector<weft::Tensor> picked = context.run(!draws    ? "pick_likeliest"
+                                                       : has_top ? "draw_from_top"
+                                                                 : "draw",
+                                                       {logits, *is_seen_, weft::Tensor::from(settings)});
+  const auto token = picked[0].item<int64_t>();
+  if (token < 0) weft::fail("the model's logits are not finite");
+  seen_.insert(token);
+  is_seen_ = picked[1];
+  return token;
 }
 
 int64_t Sampler::choose(std::span<const float> logits) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <weft/context.h>
 #include <weft/data/random.h>
 
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -24,9 +26,15 @@ class Sampler {
   explicit Sampler(const SamplerOptions& options);
 
   /// Makes a token of the prompt count as in the sequence. Those that it chooses do anyway.
-  void note(int64_t token) { seen_.insert(token); }
+  void note(int64_t token) {
+    seen_.insert(token);
+    is_seen_.reset();
+  }
   /// Throws unless all logits are finite.
   int64_t operator()(std::span<const float> logits);
+  /// The same for logits on a GPU, with the context's entries of models/picking.h. Only the token is
+  /// downloaded.
+  int64_t operator()(weft::Context& context, const weft::Tensor& logits);
 
  private:
   int64_t choose(std::span<const float> logits);
@@ -34,6 +42,7 @@ class Sampler {
   SamplerOptions options_;
   weft::data::Random random_;
   std::set<int64_t> seen_;
+  std::optional<weft::Tensor> is_seen_;  ///< the same on the GPU, as a flag for each token
   std::vector<float> penalized_;
   std::vector<int32_t> candidates_;
   std::vector<double> cumulative_;

@@ -7,6 +7,7 @@
 
 #include "generate/models/generation.h"
 #include "generate/models/language_model.h"
+#include "generate/models/picking.h"
 #include "generate/tokenizer/folder.h"
 
 namespace example {
@@ -46,7 +47,9 @@ Graph language_model_graph(const std::filesystem::path& folder, const ModelOptio
   const Value id = graph.input("id", i64, {1});
   const Value state = model->states(id, graph.input("position", i64, {}));
   const int64_t width = state.shape(1);
-  graph.output("logits", model->logits(state));
+  const Value next_logits = model->logits(state);
+  graph.output("logits", next_logits);
+  if (options.picks_tokens) add_picking_entries(graph, next_logits.shape(1));
 
   // The runtime pads a call to the next size. The middle one keeps short prompts cheap, and single tokens
   // fill the end of the cache, where padding has no room.

@@ -18,6 +18,8 @@ struct ModelOptions {
   /// Whether tokens will be chosen, and not only scored. Settings for that which are not applied are then
   /// refused.
   bool generates = true;
+  /// Whether to add the entries of picking.h, which save a GPU from downloading the logits.
+  bool picks_tokens = false;
 };
 
 /// The model in a Hugging Face folder, as entries over one set of weights and caches, for a `Decoder`.
