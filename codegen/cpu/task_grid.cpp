@@ -29,6 +29,7 @@ TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t col
 void TaskGrid::members(ScheduleFields& field) {
   field("row_blocks", row_blocks);
   field("column_blocks", column_blocks);
+  field.expect(row_blocks > 0 && column_blocks > 0, "a block or more");
   std::string axes;
   for (const Cut cut : cuts) axes += cut == Cut::rows ? 'r' : 'c';
   field("cuts", axes);

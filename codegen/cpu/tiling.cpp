@@ -89,6 +89,9 @@ void Tiling::members(ScheduleFields& field) {
   field("is_left_along_depth", is_left_along_depth);
   field("left_feed", lhs, feeds);
   field("right_feed", rhs, feeds);
+  field.expect(lanes > 0 && tile_rows > 0 && tile_vectors > 0 && copy_vectors > 0 && run > 0 &&
+                   word_run_ > 0 && slab > 0,
+               "sizes above 0");
 }
 
 // Six rows leave room for 2 vectors in 16 registers and for 4 in 32, beside one row of the right operand and

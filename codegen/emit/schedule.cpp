@@ -12,15 +12,29 @@ Attribute ScheduleFields::exchange(llvm::StringRef name, Attribute written) {
   if (!found)
     ir::fail_at(read_from_.getLoc(), "the kernel's schedule lacks '{}', or has it in another type",
                 name.str());
+  if (read_from_) fields_.erase(name);
   return found;
+}
+
+void ScheduleFields::expect(bool holds, std::string_view what) const {
+  if (!holds && read_from_) ir::fail_at(read_from_->getLoc(), "the kernel's schedule must have {}", what);
+}
+
+void ScheduleFields::expect_no_more() const {
+  if (!fields_.empty())
+    ir::fail_at(read_from_->getLoc(), "the kernel's algorithm has no '{}'", fields_.begin()->getName().str());
 }
 
 void ScheduleFields::operator()(llvm::StringRef name, int64_t& value) {
   value = exchange(name, mlir::Builder(context_).getI64IntegerAttr(value)).getInt();
+  expect(value >= 0, "no negative number");
 }
 
 void ScheduleFields::operator()(llvm::StringRef name, int& value) {
-  value = static_cast<int>(exchange(name, mlir::Builder(context_).getI64IntegerAttr(value)).getInt());
+  int64_t wide = value;
+  (*this)(name, wide);
+  expect(wide <= INT32_MAX, "sizes of 32 bits");
+  value = static_cast<int>(wide);
 }
 
 void ScheduleFields::operator()(llvm::StringRef name, bool& value) {

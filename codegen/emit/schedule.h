@@ -28,6 +28,11 @@ class ScheduleFields {
     value = static_cast<Enum>(choice(name, static_cast<size_t>(value), names));
   }
 
+  /// Refuses a schedule that has been edited into one which no code can follow.
+  void expect(bool holds, std::string_view what) const;
+  /// Refuses one with fields that have not been read.
+  void expect_no_more() const;
+
   mlir::DictionaryAttr attribute() const { return fields_.getDictionary(context_); }
 
  private:
@@ -37,7 +42,7 @@ class ScheduleFields {
 
   mlir::MLIRContext* context_;
   ir::KernelOp read_from_;
-  mlir::NamedAttrList fields_;
+  mlir::NamedAttrList fields_;  ///< those written, or not yet read
 };
 
 /// One way to write a kind of kernel. `Launch` is what the back end must know of the code.
@@ -56,6 +61,7 @@ struct Algorithm {
             [](const KernelView& view, KernelBuilder& kernel, ScheduleFields& fields) -> Launch {
               Schedule schedule = blank<Schedule>(view);
               schedule.members(fields);
+              fields.expect_no_more();
               return emit(view, kernel, schedule);
             }};
   }

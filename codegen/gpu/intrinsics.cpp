@@ -39,6 +39,8 @@ Numbers ldmatrix(KernelBuilder& kernel, const Place& row, bool is_transposed) {
 const ir::MmaShape& mma_named(std::string_view name, mlir::Operation* op) {
   const ir::MmaShape* shape = ir::MmaShape::named(name);
   if (shape == nullptr) ir::fail_at(op->getLoc(), "there is no instruction '{}'", name);
+  if (is_float(shape->sums) != is_float(ir::dtype_of(op->getResult(0))))
+    ir::fail_at(op->getLoc(), "the instruction '{}' is not for these types", name);
   return *shape;
 }
 

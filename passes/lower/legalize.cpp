@@ -68,6 +68,15 @@ void widen_for_transport(AllReduceOp op) {
   }
 }
 
+/// Whether it is a matmul's result, but for a bias and a few casts and reshapes.
+bool follows_matmul(mlir::Value value, int most_ops = 8) {
+  mlir::Operation* op = value.getDefiningOp();
+  if (most_ops == 0 || !llvm::isa_and_nonnull<AddOp, CastOp, ReshapeOp>(op))
+    return llvm::isa_and_nonnull<MatmulOp>(op);
+  return llvm::any_of(op->getOperands(),
+                      [&](mlir::Value operand) { return follows_matmul(operand, most_ops - 1); });
+}
+
 }  // namespace
 
 void number_checks(Function function) {
@@ -80,7 +89,8 @@ void legalize(Module& module, const Target& target) {
   decompose(module.op(), [&](mlir::Operation* op) {
     // It may yet be a library's epilogue.
     if (llvm::isa<GeluTanhOp>(op))
-      return !target.has_blas_lt || !op->getOperand(0).hasOneUse() || is_empty(op->getOperand(0));
+      return !target.has_blas_lt || !op->getOperand(0).hasOneUse() || is_empty(op->getOperand(0)) ||
+             !follows_matmul(op->getOperand(0));
     const bool stays = has<trait::Attends>(op) || llvm::isa<TreeEnsembleOp, DequantizeOp>(op);
     return !stays || llvm::any_of(op->getOperands(), is_empty);
   });

@@ -18,7 +18,7 @@ add_test(NAME docs-extract
 write_if_changed(${samples}/fragments.inc "${fragment_includes}${fragments}")
 add_library(weft_doc_fragments OBJECT fragments.cpp)
 target_link_libraries(weft_doc_fragments PRIVATE weft::weft)
-target_include_directories(weft_doc_fragments PRIVATE ${samples} ${root}mpi/include)  # mpi.h needs no MPI
+target_include_directories(weft_doc_fragments PRIVATE ${samples} ${root}runtime/collective/mpi/include)  # mpi.h needs no MPI
 target_compile_options(weft_doc_fragments PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
 
 add_executable(test-readme ${samples}/README/xor.cpp)

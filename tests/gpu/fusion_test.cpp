@@ -47,7 +47,7 @@ TEST_CASE("a norm's gradient sums those of its parameters in the same pass") {
 TEST_CASE("a norm, a gated product of one row and the product after it are two kernels") {
   const Function layer = [](const Values& x) -> Values {
     const Values halves = split(nn::linear(layer_norm(x[0], x[1], x[1]), x[2]), x[3].shape(1), -1);
-    return {x[0] + nn::linear(silu(halves[0]) * halves[1], x[3])};
+    return {x[0] + nn::linear(gelu(halves[0], Gelu::tanh) * halves[1], x[3])};
   };
   std::vector<Case> cases;
   for (const auto& [width, inner] : {std::pair{256, 384}, {100, 70}, {2048, 136}})

@@ -76,4 +76,8 @@ TEST_CASE("a GPT trains on CUDA in bf16, and its loss follows that of the CPU") 
   const double last = std::reduce(found.end() - 10, found.end()) / 10;
   MESSAGE("the loss fell from ", found.front(), " to ", last, ", within ", furthest, " of the CPU's");
   CHECK(last < byte_entropy(text) - 0.2);
+  const std::vector<double> wide = losses_of_training(text, {});
+  const double last_in_f32 = std::reduce(wide.end() - 10, wide.end()) / 10;
+  MESSAGE("in f32 it fell to ", last_in_f32);
+  CHECK(std::abs(last - last_in_f32) <= 0.02 * last_in_f32);
 }

@@ -6,6 +6,7 @@
 #include "gpu/devices.h"
 #include "runtime/expect.h"
 #include "support/cases.h"
+#include "support/temporary.h"
 #include "weft/inspect.h"
 
 using namespace weft;
@@ -34,7 +35,7 @@ TEST_CASE("a step reads the weight as it is, whatever changed it last") {
     INFO(device.name);
     CompileOptions options = device.options;
     options.mixed_precision = bf16;
-    const Variable weight(start.clone(), {.name = "w"});
+    const Variable weight("w", start);
     const Graph graph = graph_with(weight);
     if (device.name == "cuda")
       CHECK(count_in(inspect(graph, Stage::optimized, options), "weft.assign @w.rounded") == 2);

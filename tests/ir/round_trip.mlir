@@ -321,6 +321,8 @@ func.func @winograd(%x: tensor<1x4x4x1xf32>, %u: tensor<16x1x1xf32>) {
 func.func @attention(%x: tensor<2x2xf32>, %limits: tensor<2x1xi64>, %mask: tensor<2x2xi1>) {
   %y, %m, %t = weft.attention %x, %x, %x, %limits, %mask, %x, %x {zero_masked_rows} : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>)
   // CHECK-NEXT: %output, %maximum, %log_total = weft.attention %arg0, %arg0, %arg0, %arg1, %arg2, %arg0, %arg0 {zero_masked_rows} :
+  %s:3 = weft.attention %x, %x, %x, %limits, %mask, %x, %x {scales = array<f64: 0.5, 1.0, 1.0>} : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>)
+  // CHECK-NEXT: weft.attention {{.+}} {scales = array<f64: 5.000000e-01, 1.000000e+00, 1.000000e+00>} :
   %0:4 = weft.attention_gradient %x, %x, %x, %limits, %mask, %x, %x, %y, %m, %m, %t : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xi64>, tensor<2x2xi1>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>) -> (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>)
   // CHECK-NEXT: %of_query, %of_key, %of_value, %of_bias = weft.attention_gradient {{.+}}, %output, %maximum, %maximum, %log_total :
   return

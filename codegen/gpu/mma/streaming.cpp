@@ -26,6 +26,7 @@ struct Schedule {
     field("tiles", tiles);
     field("run", run);
     field("turns", turns);
+    field.expect(warps > 0 && tiles > 0 && run > 0 && turns > 0, "sizes above 0");
   }
 
   std::string instruction;

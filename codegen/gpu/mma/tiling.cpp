@@ -51,6 +51,12 @@ void MatmulTiling::members(ScheduleFields& field) {
   field("instruction", instruction);
   field("is_left_transposed", is_left_transposed);
   field("is_right_transposed", is_right_transposed);
+  const auto splits = [](int extent, int warps) {
+    return extent > 0 && warps > 0 && extent % (16 * warps) == 0;
+  };
+  field.expect(splits(rows, warps_down) && splits(columns, warps_across),
+               "a multiple of 16 rows and columns for each warp");
+  field.expect(stages >= 2, "two stages or more");
 }
 
 std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const ir::MmaShape& instruction,
@@ -65,7 +71,7 @@ std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const
     const std::optional<MatmulTiling> t = completed(
         {rows, columns, down, across, 0, 0, instruction.name(), is_transposed[0], is_transposed[1]}, target);
     // Within the estimate's error the larger tile stays, since it asks less of the cache.
- if (t && (!best || cycles(*t) < 0.97 * cycles(*best))) best = t;
+    if (t && (!best || cycles(*t) < 0.97 * cycles(*best))) best = t;
   }
   return best;
 }

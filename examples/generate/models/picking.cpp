@@ -23,7 +23,8 @@ void add_picking_entries(Graph& graph, int64_t vocabulary) {
     const Value given = reshape(graph.input("logits", f32, {1, vocabulary}), {vocabulary});
     const Value seen = graph.input("seen", boolean, {vocabulary}),
                 settings = graph.input("settings", f32, {4});
-    const Value penalty = settings[0], temperature = settings[1], top_k = settings[2], uniform = settings[3];
+    const Value penalty = select(settings, 0, 0), temperature = select(settings, 0, 1),
+                top_k = select(settings, 0, 2), uniform = select(settings, 0, 3);
     const Value logits = where(seen, where(given < 0, given * penalty, given / penalty), given);
     const auto weights_of = [&](const Value& x) { return exp((x - max(logits)) / temperature); };
 
