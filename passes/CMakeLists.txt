@@ -10,8 +10,9 @@ weft_library(passes
     graph/attention/chain.cpp graph/attention/product.cpp graph/attention/recognize.cpp graph/attention/softmax.cpp
     graph/batch/axis_rules.cpp graph/batch/constants.cpp graph/batch/prove.cpp graph/batch/rows.cpp
     graph/batch/sizes.cpp
-    lower/legalize.cpp lower/matmul_layout.cpp lower/packing.cpp lower/split_attention.cpp lower/split_concats.cpp
-    lower/split_for_gpu.cpp lower/split_gates.cpp lower/split_reductions.cpp
+    lower/legalize.cpp lower/matmul_layout.cpp lower/packing.cpp lower/speculate_branches.cpp
+    lower/split_attention.cpp lower/split_concats.cpp lower/split_for_gpu.cpp lower/split_gates.cpp
+    lower/split_reductions.cpp
     lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/winograd.cpp
     lower/libraries/cublas.cpp lower/libraries/cudnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp
     lower/libraries/strided.cpp

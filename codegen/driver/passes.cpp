@@ -108,6 +108,8 @@ constexpr Pass table[] = {
      WHEN(options.optimize && target.splits_keys), for_target<passes::split_attention>},
     {"simplify", "Fold, rewrite, merge equal ops and remove dead code", optimized,
      WHEN(options.optimize), alone<passes::simplify>},
+    {"speculate-branches", "Turn cheap branches into selects, which the host need not wait for", optimized,
+     WHEN(options.optimize && target.is_gpu()), alone<passes::speculate_branches>},
     {"quantize-weights", "Store weights in a narrow type", optimized,
      WHEN(!keeps_weights(options)), quantize_weights},
     {"mix-precision", "Round the factors of products", optimized,

@@ -76,6 +76,7 @@ void configure(const KernelView& view, const Target& target) {
         one_block);
     mlir::NamedAttrList fields(prologue.getScheduleAttr());
     fields.set("threads", threads);
+    if (fields.get("turns")) fields.set("turns", mlir::IntegerAttr::get(threads.getType(), 1));
     prologue.setScheduleAttr(fields.getDictionary(prologue.getContext()));
   }
 }

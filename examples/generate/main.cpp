@@ -28,7 +28,7 @@ struct Request {
   SamplerOptions sampling;
   double repetition_penalty = 0;  // the model's
   // These shape the compiled code. They are empty or 0 unless given.
-  std::string weights, cache;
+  std::string weights, precision, cache;
   uint64_t context = 0, chunk = 0;
 
   bool has_prompt() const { return !prompt.empty() || !prompt_file.empty(); }
@@ -39,16 +39,21 @@ int64_t bounded(uint64_t value, std::string_view flag, uint64_t most) {
   return static_cast<int64_t>(value);
 }
 
+DType float_type(const std::string& name, std::string_view flag) {
+  const DType dtype = name.empty() ? f32 : parse_dtype(name).value_or(boolean);
+  if (dtype != f32 && dtype != f16 && dtype != bf16)
+    fail("{} is '{}', but must be f32, f16 or bf16", flag, name);
+  return dtype;
+}
+
 Executable compile_folder(const Request& request) {
   ModelOptions model{.context = bounded(request.context, "--context", 1 << 24),
                      .generates = request.perplexity.empty() || !request.save.empty()};
   if (request.chunk > 0) model.chunk = bounded(request.chunk, "--chunk", 1 << 24);
-  if (!request.cache.empty()) {
-    model.cache = parse_dtype(request.cache).value_or(boolean);
-    if (model.cache != f32 && model.cache != f16 && model.cache != bf16)
-      fail("--cache is '{}', but must be f32, f16 or bf16", request.cache);
-  }
+  model.cache = float_type(request.cache, "--cache");
   CompileOptions options;
+  if (const DType factors = float_type(request.precision, "--precision"); factors != f32)
+    options.mixed_precision = factors;
   if (!request.device.empty()) options.target = request.device;
   model.picks_tokens = model.generates && options.target != "cpu";
   if (!request.weights.empty() && request.weights != "f32") {
@@ -60,9 +65,11 @@ Executable compile_folder(const Request& request) {
 }
 
 Executable load_artifact(const Request& request) {
-  if (!request.weights.empty() || !request.cache.empty() || request.context > 0 || request.chunk > 0)
-    fail("--weights, --cache, --context and --chunk are for a folder, but {} is compiled already",
-         request.model);
+  if (!request.precision.empty() || !request.weights.empty() || !request.cache.empty() ||
+      request.context > 0 || request.chunk > 0)
+    fail(
+        "--precision, --weights, --cache, --context and --chunk are for a folder, but {} is compiled already",
+        request.model);
   return Executable::load(request.model);
 }
 
@@ -184,6 +191,7 @@ int main(int argc, char** argv) {
       {"--device", &request.device, "cpu, cuda or opencl"},
       {"--threads", &request.threads, "0 is all"},
       {"--weights", &request.weights, fmt::format("How matrices are stored: {}", weight_types)},
+      {"--precision", &request.precision, "What the factors of matmuls are rounded to: f32, f16 or bf16"},
       {"--cache", &request.cache, "How keys and values are stored: f32, f16 or bf16"},
       {"--context", &request.context, "The most tokens in all; 0 is the model's limit, up to 2048"},
       {"--chunk", &request.chunk, "The most tokens of a prompt in one run; 0 is 128"},

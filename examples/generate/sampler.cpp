@@ -37,6 +37,7 @@ int64_t Sampler::operator()(weft::Context& context, const weft::Tensor& logits) 
   }
   const bool draws = options_.temperature > 0,
              has_top = options_.top_k > 0 && std::cmp_less(options_.top_k, logits.size());
+  if (draws && has_top && options_.top_k > most_on_gpu) return (*this)(logits.to("cpu").span<float>());
   const auto positive = [](double x) {
     return static_cast<float>(
         std::clamp<double>(x, std::numeric_limits<float>::min(), std::numeric_limits<float>::max()));

@@ -23,6 +23,9 @@ struct SamplerOptions {
 /// Chooses the next token. Among equal logits the first counts as the likelier.
 class Sampler {
  public:
+  /// The largest top-k that a GPU draws from.
+  static constexpr int64_t most_on_gpu = 256;
+
   explicit Sampler(const SamplerOptions& options);
 
   /// Makes a token of the prompt count as in the sequence. Those that it chooses do anyway.

@@ -104,12 +104,12 @@ class Grouper {
     members_.push_back(std::move(member));
     clusters_.push_back(std::move(cluster));
     if (merge_ && roots_.contains(op)) grow(id, /*is_last_turn=*/false);
-    if (merge_ && roots_.is_for_gpu() && llvm::isa<AttentionOp>(op)) join_cache_updates(members_[id]);
+    if (merge_ && roots_.is_only_for_gpu() && llvm::isa<AttentionOp>(op)) join_cache_updates(members_[id]);
   }
 
   std::vector<Group> finish() {
     for (const int id : postponed_) grow(id, /*is_last_turn=*/true);
-    if (merge_ && roots_.is_for_gpu()) join_column_sums();
+    if (merge_ && roots_.is_only_for_gpu()) join_column_sums();
     if (merge_) join_last_kernels();
     llvm::DenseSet<mlir::Value> stored;
     for (const Member& member : members_)
@@ -294,7 +294,7 @@ class Grouper {
   /// Whether a cluster only rounds a result of attention's gradient, which a GPU's kernel can do as it stores
   /// that.
   bool rounds_gradient(const Cluster& cluster, int source) const {
-    if (!roots_.is_for_gpu() || clusters_[source].kind != KernelKind::attention_gradient ||
+    if (!roots_.is_only_for_gpu() || clusters_[source].kind != KernelKind::attention_gradient ||
         cluster.members.size() != 1)
       return false;
     const Member& member = members_[cluster.members[0]];

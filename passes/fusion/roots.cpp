@@ -206,7 +206,8 @@ void Roots::limit_reads(Function function, size_t most) {
   }
 }
 
-Roots::Roots(Function function, bool inline_ops, const Target& target) : is_for_gpu_(target.is_gpu()) {
+Roots::Roots(Function function, bool inline_ops, const Target& target)
+    : is_for_gpu_(target.is_gpu()), is_prepare_(function->hasAttr(prepare_marker)) {
   const std::vector<mlir::Operation*> ops = ops_within(function);
   llvm::DenseMap<mlir::Operation*, Demand> demands;
   for (mlir::Operation* op : llvm::reverse(ops)) {

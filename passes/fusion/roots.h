@@ -17,6 +17,8 @@ class Roots {
   Roots(ir::Function function, bool inline_ops, const ir::Target& target);
 
   bool is_for_gpu() const { return is_for_gpu_; }
+  /// The host may have to run a prepare program, and cannot follow the forms of kernel that a GPU alone has.
+  bool is_only_for_gpu() const { return is_for_gpu_ && !is_prepare_; }
   /// Adds roots until no op reads more than `most` values from memory.
   void limit_reads(ir::Function function, size_t most);
 
@@ -31,7 +33,7 @@ class Roots {
  private:
   void put_in_memory(mlir::Value value);
 
-  bool is_for_gpu_;
+  bool is_for_gpu_, is_prepare_;
   llvm::DenseSet<mlir::Operation*> roots_, views_;
 };
 

@@ -26,6 +26,8 @@ TEST_CASE("a GPU picks the tokens that the host does, with every setting") {
                                      {.temperature = 0.7, .seed = 3},
                                      {.temperature = 2, .top_k = 5, .repetition_penalty = 1.2},
                                      {.temperature = 1, .top_k = 9999},
+                                     {.temperature = 9, .top_k = 256},
+                                     {.temperature = 9, .top_k = 257},
                                      {.temperature = 1e-300, .top_k = 1}}) {
       INFO(device.name, ": temperature ", options.temperature, ", top ", options.top_k);
       Sampler on_host(options), on_gpu(options);

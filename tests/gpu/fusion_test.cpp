@@ -3,8 +3,10 @@
 #include "frontend/expect.h"
 #include "gpu/devices.h"
 #include "support/cases.h"
+#include "support/temporary.h"
 #include "weft/inspect.h"
 #include "weft/nn.h"
+#include "weft/optim.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -68,4 +70,51 @@ TEST_CASE("the keys and the values of a token are written by one kernel") {
       case_of("cache", step, {{2, 40, 16}, {2, 40, 16}, {2, 1, 16}, {2, 1, 16}, {2, 1, 16}, {}});
   CHECK(count_in(inspect(graph_of(each), Stage::fused, {.target = "cuda"}), "weft.kernel update") == 1);
   for (const Device& device : gpus()) check_compiled({&each, 1}, device);
+}
+
+TEST_CASE("a prologue stays within its buffer, however many threads the kernel around it has") {
+  const Function function = [](const Values& x) -> Values {
+    return {softmax(cast(tile(tanh(slice(x[0], 0, 0, 10240, 2)), {3}) * x[1], f32), 0)};
+  };
+  Case each = case_of("wide block", function, {{10240}, {15360}}, f16);
+  each.tolerances = {{32768, largest_magnitude(each.expected[0])}};  // in f32, for roundings of f16
+  CHECK(count_in(inspect(graph_of(each), Stage::cuda), "prologue[") > 0);
+  for (const Device& device : gpus()) check_compiled({&each, 1}, device);
+}
+
+TEST_CASE("the host can prepare a weight whose rows and columns are summed") {
+  const Variable weight("w", noise({2048, 768}, 1));
+  Graph graph;
+  graph.output("y", graph.input("x", f32, {768}) + sum(weight / sum(abs(weight), 1, true), 0));
+  const Tensor x = noise({768}, 2), expected = Context(compile(graph)).run({x})[0];
+  const TemporaryFolder folder;
+  for (const Device& device : gpus()) {
+    compile(graph, device.options).save(folder / "model.weft");
+    check_values(Context(Executable::load(folder / "model.weft")).run({x})[0], expected, 1e-5);
+  }
+}
+
+TEST_CASE("a step with a loss scale has no branch, and still skips an update that overflows") {
+  for (const Device& device : gpus()) {
+    INFO(device.name);
+    const auto train = [](const CompileOptions& options) {
+      const Variable weight("w", noise({40, 8}, 1));
+      const optim::Adam adam({weight}, {.lr = 0.1}, {.loss_scaling = optim::LossScaling{}, .clip_norm = 1});
+      const auto step = jit(
+          [&](Value x) {
+            const Value loss = sum(tanh(matmul(x, weight)) * x.shape(0));
+            adam.minimize(loss);
+            return loss;
+          },
+          {options});
+      Tensor x = noise({16, 40}, 2), huge = x.clone();
+      huge.set(5, INFINITY);
+      if (options.target != "cpu" && options.optimize)
+        CHECK(count_in(inspect(step.graph(x), Stage::optimized, options), "weft.cond") == 0);
+      for (const Tensor& batch : {x, huge, x}) step(batch);
+      CHECK(adam.loss_scale() == 32768);
+      return weight.value();
+    };
+    check_values(train(device.options), train({}), 1e-4);
+  }
 }

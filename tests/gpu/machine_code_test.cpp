@@ -13,6 +13,7 @@
 #include "support/cases.h"
 #include "weft/inspect.h"
 #include "weft/optim.h"
+#include "weft/quantize.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -159,6 +160,34 @@ TEST_CASE("matmuls and reductions spill nothing, and load 16 bytes at once") {
   check_row("norm", types, [](const Values& x) { return Values{layer_norm(x[0] + x[1], x[2], x[3])}; },
             {"reduction"}, {wide_load});
   check_row("softmax", types, [](const Values& x) { return Values{softmax(x[0], -1)}; }, {"reduction"},
+            {wide_load});
+}
+
+TEST_CASE("products of codes spill nothing, and multiply on tensor cores") {
+  if (lacks_toolkit()) return;
+  for (const int64_t rows : {8, 2048}) {
+    const auto linear = [](const Values& x) {
+      return Values{nn::linear(x[0], cast(dequantize(x[1], x[2]), bf16))};
+    };
+    const std::vector<std::string> halves{"mma.sync.aligned.m16n8k16.row.col.f32.bf16"};
+    check_row(fmt::format("int8 weight, {} rows", rows),
+              {{bf16, {rows, 2048}}, {i8, {4096, 2048}}, {f32, {4096, 1}}}, linear, {"contraction"}, halves);
+    check_row(fmt::format("int4 weight, {} rows", rows),
+              {{bf16, {rows, 2048}}, {u8, {4096, 1024}}, {bf16, {4096, 64}}}, linear, {"contraction"},
+              halves);
+    check_row(fmt::format("bytes, {} rows", rows), {{u8, {rows, 2048}}, {i8, {4096, 2048}}},
+              [](const Values& x) { return Values{nn::linear(cast(x[0], i32), cast(x[1], i32))}; },
+              {"contraction"}, {"mma.sync.aligned.m16n8k32.row.col.s32.u8.s8"});
+  }
+}
+
+TEST_CASE("reductions with prologues or with sums of columns spill nothing") {
+  if (lacks_toolkit()) return;
+  check_row("norm's gradient", {{f32, {16384, 768}}, {f32, {768}}, {f32, {768}}, {f32, {16384, 768}}},
+            [](const Values& x) { return grad(layer_norm(x[0], x[1], x[2]), {x[0], x[1], x[2]}, x[3]); },
+            {"reduction"});
+  check_row("norm and product", {{bf16, {1, 2048}}, {bf16, {8192, 2048}}},
+            [](const Values& x) { return Values{nn::linear(layer_norm(x[0]), x[1])}; }, {"reduction"},
             {wide_load});
 }
 

@@ -178,7 +178,7 @@ TEST_CASE("up to 16 rows stream their weights to tensor cores, and four bits are
              eighths({columns, depth / 32}, 1, bf16)}};
   };
   std::vector<Case> cases{{"two rows", plain, {eighths({2, 32}, 0, f16), eighths({8, 32}, 1, f16)}},
-                          {"uneven", plain, {eighths({11, 1112}, 0, bf16), eighths({37, 1112}, 1, bf16)}},
+                          {"uneven", plain, {eighths({11, 568}, 0, bf16), eighths({37, 568}, 1, bf16)}},
                           {"bytes", bytes, {eighths({16, 576}, 0, bf16), codes(i8, {24, 576})}},
                           four_bits(3, 40, 1152, bf16),
                           four_bits(16, 19, 160, f16),

@@ -72,7 +72,8 @@ TEST_CASE("blocks meet only before a part that needs an earlier one, and a large
   const Function chained = [](const Values& x) { return Values{softmax(softmax(x[0], 1), 0)}; };
   CHECK(compile(graph_of(apart, 20), options_for(true)).statistics().kernels == 1);
   CHECK(count_meetings(graph_of(apart, 20)) == 0);
-  CHECK(count_meetings(graph_of(chained, 20)) == 1);
+  // With fewer rows the first would be a prologue of the second.
+  CHECK(count_meetings(graph_of(chained, 100)) == 1);
   CHECK(compile(graph_of(apart, 1 << 18), options_for(true)).statistics().kernels == 2);
 }
 
@@ -107,8 +108,8 @@ TEST_CASE("training in a megakernel has the same bits, and a failed check in it 
 
 TEST_CASE("an artifact with a megakernel is saved with its weights prepared, and runs from the file") {
   if (lacks_cuda()) return;
-  const Variable weight("weight", noise({30, 40}, 1));
-  const Tensor x = noise({30, 40}, 2);
+  const Variable weight("weight", noise({130, 40}, 1));
+  const Tensor x = noise({130, 40}, 2);
   const auto layer = jit([&](Value v) { return softmax(softmax(v + softmax(weight, 0), 1), 0); });
   const TemporaryFolder folder;
   compile(layer.graph(x), options_for(true)).save(folder / "model.weft");

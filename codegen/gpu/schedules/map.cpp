@@ -132,6 +132,9 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   const Block block(kernel, Grid::covering(size / lanes / turns, schedule.threads));
   const auto position = [&](const Index& vector) { return vector * lanes + Index::lane(lanes); };
   Elements elements(kernel, lanes);
+  // Threads past the end need a test, which several vectors at once have no place for.
+  if (size / lanes % (int64_t{turns} * schedule.threads) != 0 && turns > 1)
+    fail_at(view.op->getLoc(), "the kernel's schedule must have turns that every thread can take");
   if (turns == 1) {
     block.within(block.everywhere(), size / lanes, [&](const Index& vector) {
       view.emit_outputs(kernel, elements, position(vector), 0, lanes);

@@ -84,8 +84,10 @@ void narrow(mlir::Operation* op, const Target& target) {
 }  // namespace
 
 void narrow_attention(Module& module, const Target& target) {
-  for (mlir::Operation* op : ops_within(module.op()))
-    if (has<trait::Attends>(op)) narrow(op, target);
+  // The host may have to run a prepare program.
+  for (Function entry : module.entries())
+    for (mlir::Operation* op : ops_within(entry))
+      if (has<trait::Attends>(op)) narrow(op, target);
 }
 
 }  // namespace weft::passes

@@ -63,6 +63,9 @@ void compile(Program& program, std::vector<std::string> options) {
   std::istringstream list(wanted == nullptr ? "" : wanted);
   options.emplace_back();
   for (std::string number; std::getline(list, number, ',');) {
+    // An older GPU gets another source in place of one with the instruction for bytes.
+    if (std::stoi(number) < 80 && architecture >= 80 && program.source.find("m16n8k32") != std::string::npos)
+      continue;
     options.back() = fmt::format("{}sm_{}", architecture_option, number);
     compile_for_real(program.source, options);
   }

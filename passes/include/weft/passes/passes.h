@@ -52,6 +52,9 @@ void remove_dead_code(ir::Module& module);
 /// One that is for cuDNN becomes the body of a `weft.library`.
 bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry_layouts, bool use_winograd);
 
+/// For a GPU: turns a branch that only decides whether computed values are used into selects.
+void speculate_branches(ir::Module& module);
+
 /// Cuts attention with few heads into parts that threads can share.
 void split_attention(ir::Module& module, const ir::Target& target);
 
