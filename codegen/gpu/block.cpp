@@ -30,6 +30,11 @@ Number swapped(Number x, int mask, int warp) {
   return convert(wide.with(shuffle.getShuffleResult()), x.dtype());
 }
 
+void mark_last_loop(KernelBuilder& kernel, bool unrolls) {
+  std::prev(kernel.builder().getInsertionPoint())
+      ->setAttr(unroll_marker, kernel.builder().getBoolAttr(unrolls));
+}
+
 }  // namespace
 
 Buffer named(const Buffer& buffer, llvm::StringRef name) {
@@ -89,8 +94,12 @@ void Block::repeat(int64_t count, Body body) const {
 
 void Block::unrolled(int64_t count, Body body) const {
   repeat(count, body);
-  if (count != 1)
-    std::prev(kernel.builder().getInsertionPoint())->setAttr(unroll_marker, kernel.builder().getUnitAttr());
+  if (count != 1) mark_last_loop(kernel, /*unrolls=*/true);
+}
+
+void Block::rolled(int64_t count, Body body) const {
+  repeat(count, body);
+  if (count != 1) mark_last_loop(kernel, /*unrolls=*/false);
 }
 
 Number Block::is_below(const Index& index, int64_t extent) const {

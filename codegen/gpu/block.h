@@ -8,8 +8,8 @@
 
 namespace weft::codegen::gpu {
 
-/// The attribute that gives a buffer its name in the source, that of a loop to unroll, that of a barrier
-/// for all memory, and that of a buffer whose loads must happen where they stand.
+/// The attribute that gives a buffer its name in the source, that of whether to unroll a loop, that of a
+/// barrier for all memory, and that of a buffer whose loads must happen where they stand.
 inline constexpr llvm::StringLiteral name_marker = "weft.name", unroll_marker = "weft.unroll",
                                      global_marker = "weft.global", volatile_marker = "weft.volatile";
 
@@ -75,6 +75,9 @@ class Block {
   Numbers fold(int64_t count, const Numbers& state, Step step) const;
   void repeat(int64_t count, Body body) const;
   void unrolled(int64_t count, Body body) const;
+  /// A loop that the device's compiler must not unroll, since it would keep the addresses of all turns in
+  /// registers.
+  void rolled(int64_t count, Body body) const;
 
   /// Whether an index is below `extent`; no number if it always is.
   Number is_below(const Index& index, int64_t extent) const;

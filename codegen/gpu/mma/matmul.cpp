@@ -139,7 +139,7 @@ class Matmul {
     // Which half of 16 rows, or of an instruction's depth, a lane names.
     const Index low = block_.thread / 8 % 2, high = block_.thread / 16 % 2;
     const int half = mma_.depth / 2;
-    block_.repeat(steps_, [&](const Index& number) {
+    block_.rolled(steps_, [&](const Index& number) {
       const Number step = kernel_.evaluate(number);
       const Index stage = stages_.stage_of(step);
       stages_.advance_to(step);
@@ -208,7 +208,7 @@ class Matmul {
   void finish(const Buffer& product) const {
     const int together = std::min(vectors_at_once, vectors_each());
     const Index lanes = Index::lane(lanes_);
-    block_.repeat(vectors_each() / together, [&](const Index& group) {
+    block_.rolled(vectors_each() / together, [&](const Index& group) {
       Elements loaded(kernel_, lanes_);
       std::vector<Vector> vectors;
       for (int i = 0; i < together; ++i) {

@@ -21,7 +21,7 @@ Index Stages::stage_of(Number step) const {
 
 void Stages::start(Corners corners) {
   corners_ = std::move(corners);
-  block_.repeat(ahead_, [&](const Index& step) { request(kernel_.evaluate(step)); });
+  block_.rolled(ahead_, [&](const Index& step) { request(kernel_.evaluate(step)); });
 }
 
 void Stages::request(Number step) const {

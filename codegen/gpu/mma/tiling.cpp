@@ -27,12 +27,15 @@ std::optional<MatmulTiling> completed(MatmulTiling t, const Target& target) {
   return t;
 }
 
+double blocks_of(const MatmulTiling& t, const MatmulShape& shape) {
+  return static_cast<double>(shape.batches) * llvm::divideCeil(shape.rows, t.rows) *
+         llvm::divideCeil(shape.columns, t.columns);
+}
+
 double cycles_for(const MatmulTiling& t, const MatmulShape& shape, int64_t steps, int epilogue_ops,
                   const Target& target) {
   const double multiprocessors = target.multiprocessors, area = t.rows * t.columns;
-  const double blocks = static_cast<double>(shape.batches) * llvm::divideCeil(shape.rows, t.rows) *
-                        llvm::divideCeil(shape.columns, t.columns);
-  const double turns = std::ceil(blocks / multiprocessors);
+  const double turns = std::ceil(blocks_of(t, shape) / multiprocessors);
   const double products =
       steps * std::max(area * step / products_per_cycle, (t.rows + t.columns) * step * 2 / bytes_per_cycle);
   const double rest = latency_cycles + area * (epilogue_ops + 4) / instructions_per_cycle;
@@ -73,6 +76,8 @@ std::optional<MatmulTiling> choose_matmul_tiling(const MatmulShape& shape, const
     // Within the estimate's error the larger tile stays, since it asks less of the cache.
     if (t && (!best || cycles(*t) < 0.97 * cycles(*best))) best = t;
   }
+  // A block that has a multiprocessor to itself may take all its registers.
+  if (best && blocks_of(*best, shape) <= target.multiprocessors) best->resident_blocks = 1;
   return best;
 }
 

@@ -285,7 +285,8 @@ class Printer {
       define_state(op, loop.getInitArgs());
       const mlir::Value counter = loop.getInductionVar(), end = loop.getUpperBound();
       if (!of(end).is_free) define(end, of(end));
-      if (loop->hasAttr(unroll_marker)) line("#pragma unroll");
+      if (const auto unrolls = loop->getAttrOfType<mlir::BoolAttr>(unroll_marker))
+        line("#pragma unroll{}", unrolls.getValue() ? "" : " 1");
       line("for ({0} {1} = {2}; {1} < {3}; ++{1}) {{", type_of(counter.getType()), fresh(counter, "i"),
            of(loop.getLowerBound()).text, of(end).text);
       print_body(*loop.getBody(), op->getResults());
