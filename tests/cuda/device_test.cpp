@@ -1,6 +1,9 @@
 // What the runtime asks of the CUDA driver.
 
+#include <set>
+
 #include "cuda/fixture.h"
+#include "gpu/cuda/source_parts.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -90,6 +93,29 @@ TEST_CASE("a cached cubin is not compiled again") {
     CHECK(prepared(context) == Ints{2, 4, 6, 8});
   }
   CHECK(cuda_counters().compilations == before + 2);
+}
+
+TEST_CASE("a change to one kernel leaves the other parts of the source as they are cached") {
+  const auto parts_with = [](size_t changed) {
+    std::string source = "// for all\n";
+    Code code;
+    for (size_t i = 0; i < 100; ++i) {
+      code.kernels.push_back({.symbol = fmt::format("k{}", i), .source_offset = source.size()});
+      source += fmt::format("k{}{:{}}\n", i, "", i == changed ? 9000 : 4000);
+    }
+    const auto bytes = std::as_bytes(std::span(source));
+    code.image.assign(bytes.begin(), bytes.end());
+    std::set<std::string> texts;
+    for (const gpu::cuda::SourcePart& part : gpu::cuda::parts_of(code)) texts.insert(part.text);
+    return texts;
+  };
+  const std::set<std::string> before = parts_with(100);
+  CHECK(before.size() > 10);
+  for (const size_t changed : {0, 7, 50, 99}) {
+    const auto is_new = [&](const std::string& text) { return !before.contains(text); };
+    const int64_t count = std::ranges::count_if(parts_with(changed), is_new);
+    CHECK((count == 1 || count == 2));
+  }
 }
 
 TEST_CASE("the limits of a grid, of a built kernel and of memory are errors") {
