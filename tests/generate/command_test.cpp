@@ -137,6 +137,7 @@ TEST_CASE("wrong requests are refused") {
   check_failure(generate(folder, "openai-community/gpt2"), "there is no such folder or file");
   check_failure(generate(folder, "model.safetensors"), "model.safetensors: ");
   check_failure(generate(folder, ". --weights int3"), "--weights is 'int3', but must be");
+  check_failure(generate(folder, ". --precision f64"), "--precision is 'f64', but must be");
   check_failure(generate(folder, ". --cache i8"), "--cache is 'i8', but must be");
   std::filesystem::remove(folder / "tokenizer.json");
   check_failure(generate(folder, ". --save model.weft"), "tokenizer.json");
