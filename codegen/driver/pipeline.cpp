@@ -28,7 +28,8 @@ artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const T
     if (parsed) configure(parsed->op(), target);
     const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
     artifact::Code code{target.level, loops.table};
-    if (code.kernels.empty()) return code;
+    if (llvm::all_of(code.kernels, [](const artifact::Kernel& kernel) { return kernel.symbol.empty(); }))
+      return code;
     PhaseListener::announce(fmt::format("{} code for {} kernels", target.level, code.kernels.size()));
     code.image = cpu::image_of(*loops.functions, target);
     return code;

@@ -56,7 +56,8 @@ LoadedImage::LoadedImage(std::span<const artifact::Code> alternatives) : LoadedI
 }
 
 void LoadedImage::load(const artifact::Code& code) {
-  handle_ = open_image(code.image);
+  if (!std::ranges::all_of(code.kernels, &std::string::empty, &artifact::Kernel::symbol))
+    handle_ = open_image(code.image);
   for (const artifact::Kernel& kernel : code.kernels) {
     // One without a name only keeps the place of a kernel that a GPU runs.
     void* address = kernel.symbol.empty() ? nullptr : dlsym(handle_, kernel.symbol.c_str());

@@ -158,7 +158,7 @@ TEST_CASE("a recurrent weight is packed before the loops, and its gradient is on
           inspect(jit([&](Value w) { return grad(sum(f(w)), w); }).graph(weight), Stage::optimized);
       CHECK(count_in(text, "(tensor<20x10xf64>, tensor<10x20xf64>)") == 1);
       CHECK(count_in(text, "weft.matmul") == 3);
-      CHECK(count_in(text, "weft.barrier") == 2);
+      CHECK(count_in(text, "weft.pack") == 2);
     }
   }
 }

@@ -200,8 +200,8 @@ TEST_CASE_FIXTURE(Sandbox, "inspect shows the graph after any pass") {
 }
 
 TEST_CASE_FIXTURE(Sandbox, "weft-opt runs passes in the order given") {
-  check_parts(run("--legalize --fuse layer.mlir", WEFT_OPT).out, {"weft.kernel"});
-  check_parts(run("--legalize --fuse --legalize <layer.mlir", WEFT_OPT).out, {"weft.matmul", "!weft.kernel"});
+  check_parts(run("--legalize --fuse --configure layer.mlir", WEFT_OPT).out, {"weft.kernel", "schedule ="});
+  check_parts(run("--legalize --configure --fuse <layer.mlir", WEFT_OPT).out, {"weft.kernel", "!schedule ="});
   check_parts(run("--print-locations layer.mlir", WEFT_OPT).out, {"train.cpp"});
   CHECK(run("x.npy", WEFT_OPT).status == 1);
   CHECK(run("--polish layer.mlir", WEFT_OPT).status == 2);

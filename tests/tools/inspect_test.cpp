@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Inspecting, "the text has a summary, details and single kernel
         "with step 2 (reduction_2): a matmul shares no kernel with another matmul or a reduction"}},
       {"network.mlir --details --no-optimize", {"optimisation is off"}},
       {"network.mlir --details --target opencl", {"threads", "of shared memory", "sums for each thread"}},
-      {"network.mlir --details --target cuda", {"cublaslt_matmul", "a barrier keeps the two apart"}},
+      {"network.mlir --details --target cuda", {"cublaslt_matmul", "a library computes it"}},
       {"network.mlir --target cuda --gpu cublas_lt=off,tf32=on", {"cublas_gemm_tf32", "!cublaslt"}},
       {"--gpu cublas=off --gpu block_threads=64 network.mlir --stage cuda",
        {"contraction", "__launch_bounds__(64"}},
