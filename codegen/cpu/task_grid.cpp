@@ -26,7 +26,7 @@ TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t col
           part_of(rows, task / across % down, down), part_of(columns, task % across, across)};
 }
 
-void TaskGrid::members(ScheduleFields& field) {
+void TaskGrid::grid_members(ScheduleFields& field) {
   field("row_blocks", row_blocks);
   field("column_blocks", column_blocks);
   field.expect(row_blocks > 0 && column_blocks > 0, "a block or more");

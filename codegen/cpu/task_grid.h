@@ -16,7 +16,7 @@ struct TaskGrid {
     Range rows, columns;
   };
 
-  void members(ScheduleFields& field);
+  void grid_members(ScheduleFields& field);
 
   int64_t tasks() const { return batches * row_blocks * column_blocks; }
   /// What falls to the kernel's task, of so many rows and columns.

@@ -76,7 +76,7 @@ Tiling Tiling::choose(const KernelView& view, const Target& target) {
 
 void Tiling::members(ScheduleFields& field) {
   constexpr std::array<llvm::StringRef, 3> feeds{"direct", "along_depth", "across_depth"};
-  TaskGrid::members(field);
+  grid_members(field);
   dot.members(field);
   depth = terms_ / dot.group();
   field("lanes", lanes);

@@ -51,7 +51,7 @@ struct Algorithm {
   /// `choose(view, target)` gives a `Schedule`, or none where the algorithm does not apply, and
   /// `emit(view, kernel, schedule)` writes its code. A schedule may take its sizes from the view.
   template <class Schedule, auto choose, auto emit>
-  static constexpr Algorithm of(std::string_view name) {
+  static constexpr Algorithm of(std::string_view name) noexcept {
     return {name,
             [](const KernelView& view, const Target& target, ScheduleFields& fields) {
               std::optional<Schedule> schedule = choose(view, target);

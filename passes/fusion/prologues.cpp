@@ -46,7 +46,8 @@ bool can_hold(KernelOp reader, mlir::Value value) {
       }))
     return false;
   const Domain domain = Domain::of(*reader.getBody().getOps<ReduceOp>().begin());
-  return domain.size() <= small_size || (llvm::is_contained({domain.columns(), int64_t{1}}, size_of(value)) && domain.size() <= large_size);
+  return domain.size() <= small_size ||
+         (llvm::is_contained({domain.columns(), int64_t{1}}, size_of(value)) && domain.size() <= large_size);
 }
 
 /// The operands that are a kernel's results or their reshapes, each with the result; none unless all can hold

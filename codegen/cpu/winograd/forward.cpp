@@ -48,7 +48,7 @@ struct Blocks : TaskGrid {
   }
 
   void members(ScheduleFields& field) {
-    TaskGrid::members(field);
+    grid_members(field);
     field("lanes", lanes);
     field("tile_vectors", vectors);
     field("tile_rows", rows);
