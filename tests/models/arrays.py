@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+Cases = dict[str, Arrays]  # sets of inputs for one model, each under a label
 
 
 class CheckError(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from models import arrays, reference
-from models.arrays import CheckError, Distance
+from models.arrays import Arrays, CheckError, Distance
 from models.model import Model
 
 TOLERANCE = 1e-4
@@ -17,6 +17,12 @@ def output_of(*command: str | Path) -> str:
     if result.returncode != 0:
         raise CheckError(result.stderr.strip() or f"{command[0]} ended with {result.returncode}")
     return result.stdout
+
+
+def run(weft: Path, model: Path, inputs: Path, outputs: Path) -> Arrays:
+    files = [f"--input={name}={path}" for name, path in arrays.files_in(inputs).items()]
+    output_of(weft, "run", model, *files, "--output-dir", outputs)
+    return arrays.load(outputs)
 
 
 @dataclass
@@ -32,11 +38,10 @@ def measure(result: Result, weft: Path, scratch: Path) -> None:
     folder = result.model.prepare()
     source, copy = folder / "model.onnx", scratch / "exported.onnx"
     inputs, expected = arrays.load(folder / "inputs"), arrays.load(folder / "expected")
-    files = [f"--input={name}={path}" for name, path in arrays.files_in(folder / "inputs").items()]
     shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items()]
 
-    output_of(weft, "run", source, *files, "--output-dir", scratch / "outputs")
-    result.imported = arrays.distance(arrays.load(scratch / "outputs"), expected)
+    found = run(weft, source, folder / "inputs", scratch / "outputs")
+    result.imported = arrays.distance(found, expected)
     fused = output_of(weft, "inspect", source, *shapes, "--stage", "fused")
     result.attentions = fused.count("weft.kernel attention(")
     output_of(weft, "compile", source, *shapes, "--emit", "onnx", "-o", copy)

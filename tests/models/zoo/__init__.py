@@ -5,8 +5,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from models.arrays import Arrays
-from models.model import Model
+from models.arrays import Arrays, Cases
+from models.model import BoundedModel, Model
 
 # Each is a function of the module, and has this many attention layers.
 NETWORKS = [
@@ -55,3 +55,27 @@ def all_models() -> list[Model]:
                 make = partial(estimator, family, task, False)
                 models.append(Model(f"{family}-{task}-no-zipmap", make))
     return models
+
+
+def cases(module: str, name: str, path: Path) -> Cases:
+    make: Callable[[Path], Cases] = getattr(import_module(f"models.zoo.{module}"), name)
+    return make(path)
+
+
+def bounded_models() -> list[BoundedModel]:
+    def model(name: str, module: str, flags: str, has_stable_values: bool = True) -> BoundedModel:
+        make = partial(cases, module, name.replace("-", "_"))
+        return BoundedModel(name, make, tuple(flags.split()), has_stable_values)
+
+    # A synthesiser's --max-size bounds its frames, whose count is the sum of predicted durations.
+    return [
+        model("piper", "speech", "--dim batch_size=1 --dim phonemes=1..128 --max-size 384"),
+        model("kokoro", "speech", "--dim sequence_length=1..64 --max-size 192", False),
+        model("wav2vec2", "speech", "--dim batch_size=1 --dim samples=400..48000"),
+        model(
+            "distilgpt2-past",
+            "decoder",
+            "--dim batch_size=2 --dim sequence_length=1..32 --dim past_sequence_length=0..96",
+        ),
+        model("ssdlite", "detector", "--dim height=32..480 --dim width=32..640"),
+    ]

@@ -10,6 +10,8 @@ from models.arrays import Arrays
 
 torch.set_num_threads(1)
 
+Axes = dict[int, str]  # the names of a tensor's dynamic axes
+
 
 @dataclass(frozen=True)
 class Network:
@@ -40,9 +42,29 @@ class Network:
         return {name: tensor.numpy() for name, tensor in self.inputs.items()}
 
 
-def images(*shape: int) -> torch.Tensor:
+def trace(
+    module: torch.nn.Module,
+    example: Arrays,
+    inputs: dict[str, Axes],
+    outputs: dict[str, Axes],
+    path: Path,
+) -> None:
+    """Exports with the TorchScript exporter, which takes any text as the name of an axis."""
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            module.eval(),
+            tuple(torch.from_numpy(example[name]) for name in inputs),
+            str(path),
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=inputs | outputs,
+            dynamo=False,
+        )
+
+
+def images(*shape: int, seed: int = 0) -> torch.Tensor:
     """Noise with a coarse structure, about as spread as a normalised photograph."""
-    generator = torch.Generator().manual_seed(0)
+    generator = torch.Generator().manual_seed(seed)
     coarse = torch.randn(*shape[:2], 8, 8, generator=generator)
     smooth = torch.nn.functional.interpolate(coarse, shape[2:], mode="bicubic")
     return smooth + 0.3 * torch.randn(*shape, generator=generator)

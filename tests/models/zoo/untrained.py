@@ -42,13 +42,8 @@ class UNet(nn.Module):  # type: ignore[misc]
         return self.head(x)
 
 
-def calibrated(model: nn.Module, head: nn.Module, size: int) -> Network:
-    """Gives batch norms the statistics of their inputs, and the output a deviation of 1.
-
-    Fresh from its initialisers, a network has norms that do nothing and an output so small that
-    any result would pass.
-    """
-    samples = images(8, 3, size, size)
+def calibrate_norms(model: nn.Module, samples: object) -> None:
+    """Gives batch norms the statistics of their inputs. Fresh ones do nothing."""
     with torch.no_grad():
         for layer in model.modules():
             if isinstance(layer, nn.BatchNorm2d):
@@ -56,7 +51,15 @@ def calibrated(model: nn.Module, head: nn.Module, size: int) -> Network:
                 layer.weight.uniform_(0.5, 1.5)
                 layer.bias.normal_(0.5, 0.3)
         model.train()(samples)
-        head.weight /= model.eval()(samples).std()
+    model.eval()
+
+
+def calibrated(model: nn.Module, head: nn.Module, size: int) -> Network:
+    """Gives the output a deviation of 1: a fresh one is so small that any result would pass."""
+    samples = images(8, 3, size, size)
+    calibrate_norms(model, samples)
+    with torch.no_grad():
+        head.weight /= model(samples).std()
     return Network(model, {"image": images(2, 3, size, size)}, "logits")
 
 
