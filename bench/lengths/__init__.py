@@ -1,0 +1,1 @@
+"""MiniLM on texts of mixed lengths, beside ONNX Runtime."""
