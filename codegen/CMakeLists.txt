@@ -28,7 +28,7 @@ weft_library(codegen
     driver/cache.cpp driver/configure.cpp driver/passes.cpp driver/pipeline.cpp driver/planned.cpp driver/target.cpp
     driver/weight_types.cpp
     emit/attention_head.cpp emit/control.cpp emit/elements.cpp emit/kernel_builder.cpp emit/kernel_view.cpp
-    emit/number.cpp emit/pointwise.cpp emit/schedule.cpp
+    emit/live_rows.cpp emit/number.cpp emit/pointwise.cpp emit/schedule.cpp
     gpu/block.cpp gpu/intrinsics.cpp gpu/kernels.cpp gpu/megakernel.cpp gpu/target.cpp
     gpu/mma/async_copy.cpp gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/streaming.cpp
     gpu/mma/tiling.cpp

@@ -1,15 +1,17 @@
-# These are written on the public API alone.
+# These are written on the public API and bounded/sizes.h, without MLIR.
 set(formulas
   scope.cpp formulas/activation.cpp formulas/arithmetic.cpp formulas/creation.cpp formulas/einsum.cpp formulas/math.cpp
   formulas/movement.cpp formulas/pooling.cpp formulas/random.cpp formulas/reduction.cpp formulas/resampling.cpp
-  formulas/sizes.cpp primitives/tree_tables.cpp)
+  formulas/selection.cpp formulas/sizes.cpp formulas/suppression.cpp primitives/tree_tables.cpp)
 
 weft_library(frontend
   SOURCES ${formulas} call.cpp compile.cpp constant_folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp
     turn.cpp value.cpp
+    bounded/align.cpp bounded/bodies.cpp bounded/layout.cpp bounded/movement.cpp bounded/ports.cpp bounded/reshape.cpp
+    bounded/sizes.cpp
     primitives/attention.cpp primitives/batch_norm.cpp primitives/collectives.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
-    primitives/indexing.cpp primitives/movement.cpp primitives/pointwise.cpp primitives/quantize.cpp
+    primitives/indexing.cpp primitives/lengths.cpp primitives/movement.cpp primitives/pointwise.cpp primitives/quantize.cpp
     primitives/trees.cpp
   PUBLIC weft::runtime
   PRIVATE weft::codegen weft::passes)

@@ -21,9 +21,48 @@ Call::Call(std::string_view name, Location where) : Scope(name, where), trace_(T
   last_before_ = last_op(builder());
 }
 
-ir::Expr Call::operator()(const Operand& operand) const {
+Bounded Call::bounded(const Operand& operand) const {
   const mlir::Value value = trace_->unwrap(*this, operand.value());
-  return builder()(value);
+  return {builder()(value), trace_->spans_of(value)};
+}
+
+Bounded Call::bounded(const Operand& operand, DType dtype) const {
+  if (operand.number() != nullptr) return {as(operand, dtype)};
+  Bounded x = bounded(operand);
+  x.value = cast(x.value, dtype);
+  return x;
+}
+
+std::vector<Bounded> Call::elementwise(llvm::ArrayRef<std::pair<const Operand*, DType>> operands) const {
+  const auto all = llvm::to_vector(llvm::make_first_range(operands));
+  std::vector<Bounded> values;
+  values.reserve(operands.size());
+  if (llvm::none_of(all, [&](const Operand* each) {
+        return each->is_traced() && each->variable() == nullptr && !bounded(*each).spans.empty();
+      })) {
+    const Shape shape = common_shape(all);
+    for (const auto& [operand, dtype] : operands) values.push_back({broadcast(as(*operand, dtype), shape)});
+    return values;
+  }
+  for (const auto& [operand, dtype] : operands) values.push_back(bounded(*operand, dtype));
+  align_for_broadcast(*this, values);
+  Shape shape;
+  for (const Bounded& x : values) {
+    const std::optional<Shape> joint = broadcast_shapes(shape, x.shape());
+    shape = joint ? *joint : common_shape(all);
+  }
+  expect_valid(shape);
+  const Spans spans = joined(*this, llvm::map_to_vector(values, std::mem_fn(&Bounded::spans)));
+  for (Bounded& x : values) x = covered(x, shape, spans);
+  return values;
+}
+
+ir::Expr Call::operator()(const Operand& operand) const {
+  const Bounded x = bounded(operand);
+  if (x.is_bounded())
+    reject("it needs a fixed size for its operand {}, which has a bounded axis; call padded first",
+           to_string(operand.type()));
+  return x.value;
 }
 
 ir::Expr Call::as(const Operand& operand, DType dtype) const {
@@ -90,12 +129,14 @@ void Call::expect_valid(ir::Extents shape) const {
   }
 }
 
-Value Call::result(ir::Expr value) const {
+Value Call::result(Bounded x) const {
+  ir::Expr value = x.value;
   expect_valid(value.shape());
   mlir::Operation* op = value.getDefiningOp();
-  if (op == nullptr || op == last_before_ || op != last_op(builder()) || llvm::isa<ir::ReadOp>(op))
+  if (op == nullptr || op == last_before_ || op != last_op(builder()) || llvm::isa<ir::ReadOp>(op) ||
+      !trace_->spans_of(value).empty())
     value = builder().value<ir::ReshapeOp>(value.dtype(), value.shape(), value);
-  return trace_->wrap(value);
+  return trace_->wrap(value, std::move(x.spans));
 }
 
 }  // namespace weft::detail

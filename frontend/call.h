@@ -18,6 +18,13 @@ class Call : public Scope {
     fail(fmt::format(format, std::forward<Args>(args)...));
   }
 
+  /// The operand with its padding, in its own type or in another.
+  Bounded bounded(const Operand& operand) const;
+  Bounded bounded(const Operand& operand, DType dtype) const;
+  /// The operands of an elementwise op, in these types and broadcast to one shape, with one padding.
+  std::vector<Bounded> elementwise(llvm::ArrayRef<std::pair<const Operand*, DType>> operands) const;
+
+  /// It fails for an operand with padding, as the two that follow do.
   ir::Expr operator()(const Operand& operand) const;
   /// The operand in another type. A C++ integer must fit it.
   ir::Expr as(const Operand& operand, DType dtype) const;
@@ -34,7 +41,8 @@ class Call : public Scope {
   void expect_valid(ir::Extents shape) const;
 
   /// The result of the call. It is always a new node, so that its gradient is its own.
-  Value result(ir::Expr value) const;
+  Value result(ir::Expr value) const { return result(Bounded{value}); }
+  Value result(Bounded x) const;
 
  private:
   Trace* trace_;

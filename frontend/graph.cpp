@@ -1,7 +1,8 @@
 #include "weft/graph.h"
 
-#include "call.h"
+#include "bounded/ports.h"
 #include "graph_file.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft {
 
@@ -15,17 +16,19 @@ void add_gradients(const ir::Module& module, ir::Function entry) {
   b.setLoc(entry.getLoc());
   const auto is_differentiable = [](mlir::Value value) { return is_float(ir::dtype_of(value)); };
   ir::Values operands(2);
-  std::vector<std::string> names;
+  std::vector<Port> ports;
   for (auto [port, input] : llvm::zip(ir::signature_of(entry).inputs, entry.getArguments())) {
     if (!is_differentiable(input)) continue;
     operands.push_back(input);
-    names.push_back(port.name);
+    ports.push_back({"grad." + port.name,
+                     {},
+                     entry->hasAttr(ir::bounds_marker) ? port.axes : std::vector<std::string>()});
   }
   for (ir::ReadOp read : entry.getOps<ir::ReadOp>()) {
     ir::VariableOp variable = module.variable(read.getVariable());
     if (!is_differentiable(read) || variable.getConstant() || variable.getFrozen()) continue;
     operands.push_back(read);
-    names.push_back(read.getVariable().str());
+    ports.push_back({"grad." + read.getVariable().str()});
   }
 
   ir::Expr total;
@@ -34,16 +37,14 @@ void add_gradients(const ir::Module& module, ir::Function entry) {
         reduce(ir::Reduction::sum, widen(b(output)), llvm::to_vector(llvm::seq(b(output).rank()))), {});
     total = total ? total + cast(sum, total.dtype()) : sum;
   }
-  if (!total || names.empty())
+  if (!total || ports.empty())
     fail(
         "'{}' has nothing to differentiate: it needs a float output, and a float input or trainable variable",
         entry.getName().str());
   operands[0] = total;
   operands[1] = total.like(1);
   auto grad = b.add<ir::GradOp>(mlir::ValueRange(operands).drop_front(2).getTypes(), operands);
-  ir::add_outputs(entry,
-                  llvm::map_to_vector(names, [](const std::string& name) { return Port{"grad." + name}; }),
-                  grad.getResults());
+  ir::add_outputs(entry, ports, grad.getResults());
 }
 
 }  // namespace
@@ -65,15 +66,15 @@ Value Graph::input(std::string_view name, DType dtype, Shape shape, const PortOp
   trace_->activate(Scope("input", where));
   const Call call("input", where);
   call.expect_valid(shape);
-  return trace_->wrap(trace_->add_input(
-      call,
-      {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value, options.columns}));
+  return add_input(
+      call, {std::string(name), {dtype, std::move(shape)}, options.axes, options.pad_value, options.columns},
+      options.least);
 }
 
 void Graph::output(std::string_view name, const Operand& value, const PortOptions& options) {
   trace_->activate(Scope("output", value));
   const Call call("output", value);
-  trace_->add_output(call, {std::string(name), value.type(), options.axes, 0, options.columns}, call(value));
+  add_outputs(call, {{std::string(name), {}, options.axes, 0, options.columns}}, {value.value()});
 }
 
 void Graph::add_entry(std::string_view name, Location where) {
@@ -85,7 +86,8 @@ void Graph::add_entry(std::string_view name, Location where) {
 std::vector<Signature> Graph::entries() const {
   return trace_->with_module([](const ir::Module& module) {
     std::vector<Signature> signatures;
-    for (ir::Function entry : module.entries()) signatures.push_back(ir::signature_of(entry));
+    for (ir::Function entry : module.entries())
+      signatures.push_back(artifact::visible(ir::signature_of(entry)));
     return signatures;
   });
 }

@@ -1,5 +1,7 @@
 #include "graph_file.h"
 
+#include "weft/ir/bounds.h"
+
 #include <set>
 
 #include "weft/io.h"
@@ -10,7 +12,8 @@ namespace weft::detail {
 namespace {
 
 constexpr llvm::StringLiteral version_name = "weft.version";
-constexpr int64_t version = 1;
+// Version 2 added bounds and the marks of padding. A graph without them is still written as version 1.
+constexpr int64_t version = 2;
 constexpr const char* weights_format = "weft.graph";
 constexpr uint64_t max_text_bytes = 256 << 20;  // some two million ops
 
@@ -29,8 +32,8 @@ void expect_replaceable(const std::filesystem::path& weights) {
        weights.string());
 }
 
-mlir::Attribute version_attribute(const ir::Module& module) {
-  return mlir::Builder(module.context()).getI64IntegerAttr(version);
+mlir::Attribute version_attribute(const ir::Module& module, int64_t number) {
+  return mlir::Builder(module.context()).getI64IntegerAttr(number);
 }
 
 /// Looks at the text, because a newer version may have ops that do not parse.
@@ -38,8 +41,8 @@ void expect_known_version(llvm::StringRef text, const std::filesystem::path& pat
   llvm::StringRef rest = text.split(version_name).second;
   int64_t found = 0;
   if (rest.consume_front(" = ") && !rest.consumeInteger(10, found) && found > version)
-    fail("{}: the graph has version {}, from a newer weft; this one reads version {}", path.string(), found,
-         version);
+    fail("{}: the graph has version {}, from a newer weft; this one reads versions up to {}", path.string(),
+         found, version);
 }
 
 }  // namespace
@@ -51,7 +54,10 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
   for (ir::Function entry : module.entries())
     if (const auto message = entry->getAttrOfType<mlir::StringAttr>(ir::save_error))
       throw Error(message.str());
-  module.op()->setAttr(version_name, version_attribute(module));
+  const bool has_bounds = llvm::any_of(module.entries(), [](ir::Function entry) {
+    return entry->hasAttr(ir::bounds_marker) || entry->hasAttr(ir::has_padding_marker);
+  });
+  module.op()->setAttr(version_name, version_attribute(module, has_bounds ? version : 1));
   // The text is written first and moved into place last, so a failure in either leaves both old files.
   const std::string printed = module.print(/*with_locations=*/true);
   if (printed.size() > max_text_bytes)
@@ -79,8 +85,8 @@ ir::Module load_module(const std::filesystem::path& path) {
   expect_known_version(text, path);
   ir::Module module = ir::Module::parse(text, path.string());
   if (const mlir::Attribute found = module.op()->getAttr(version_name);
-      found && found != version_attribute(module))
-    fail("{}: expected {} = {}", path.string(), version_name.str(), version);
+      found && found != version_attribute(module, 1) && found != version_attribute(module, version))
+    fail("{}: expected {} = 1 or {}", path.string(), version_name.str(), version);
   if (module.entries().empty()) fail("{}: the file holds no entry", path.string());
   const auto variables = module.op().getOps<ir::VariableOp>();
   if (llvm::any_of(variables, [](ir::VariableOp variable) { return variable.getPrepared(); }) ||

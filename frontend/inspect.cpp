@@ -13,6 +13,7 @@ using detail::Trace;
 
 /// An output without named axes could not be split or padded with the others.
 void forget_axes(ir::Function entry) {
+  ir::fix_at_bounds(entry);
   const auto axes = mlir::StringAttr::get(entry.getContext(), ir::port_axes);
   for (unsigned i = 0; i < entry.getNumArguments(); ++i) entry.removeArgAttr(i, axes);
   for (unsigned i = 0; i < entry.getNumResults(); ++i) entry.removeResultAttr(i, axes);
@@ -121,6 +122,7 @@ Dissection::Dissection(const Graph& graph) : graph_(graph) {
     const std::vector<Origin> origins = codegen::number_origins(module);
     passes::differentiate(module);
     ir::Function entry = module.entries().front();
+    forget_axes(entry);
     const Signature signature = ir::signature_of(entry);
 
     llvm::DenseMap<mlir::Value, size_t> numbers;
@@ -164,7 +166,6 @@ Graph Dissection::returning(const std::vector<size_t>& values) const {
       if (value >= all.size()) fail("returning: there is no value {}; the graph has {}", value, all.size());
       ir::add_output(entry, {fmt::format("output{}", position)}, all[value]);
     }
-    forget_axes(entry);
     return Trace::of(graph_).derive(std::move(module));
   });
 }

@@ -7,6 +7,7 @@
 #include <list>
 #include <thread>
 
+#include "bounded/ports.h"
 #include "trace.h"
 #include "turn.h"
 #include "weft/compile.h"
@@ -20,7 +21,8 @@ namespace {
 
 /// One compiled form, or one that a thread is making.
 struct Specialization {
-  std::vector<TensorType> types;
+  std::vector<TensorType> types;  ///< at the bounds
+  std::vector<std::vector<std::string>> axes;
   std::thread::id maker = std::this_thread::get_id();
   std::shared_future<void> made;
   std::optional<Executable> executable;
@@ -31,7 +33,16 @@ struct Specialization {
   std::list<Context> idle;
 
   bool has_types_of(const std::vector<Tensor>& inputs) const {
-    return std::ranges::equal(types, inputs, {}, {}, &Tensor::type);
+    if (axes.empty() || types.size() != inputs.size())
+      return std::ranges::equal(types, inputs, {}, {}, &Tensor::type);
+    return llvm::all_of(llvm::zip(types, axes, inputs), [](const auto& each) {
+      const auto& [type, names, input] = each;
+      if (type.dtype != input.dtype() || type.shape.size() != input.shape().size()) return false;
+      // An extent of 1 is never bounded.
+      for (auto [bound, name, size] : llvm::zip(type.shape, names, input.shape()))
+        if (name.empty() || bound == 1 ? size != bound : size > bound) return false;
+      return true;
+    });
   }
 
   void take_notes_of(const Trace& trace) {
@@ -55,7 +66,10 @@ struct Specializations::State {
   /// The form that serves the inputs, or else one that may when it is made.
   Shared find(const std::vector<Tensor>& inputs);
   /// Adds the form and returns it, or null if another thread has begun to.
-  Shared make(const std::vector<Tensor>& inputs, llvm::function_ref<Graph()> trace);
+  Shared make(const std::vector<Tensor>& inputs, llvm::function_ref<Graph(const Specialization&)> trace);
+  /// Gives a form the types that serve the inputs. The mutex is held.
+  void choose_types(Specialization& form, const std::vector<Tensor>& inputs) const;
+  Graph trace(const Function& function, const Specialization& form);
   void log(const Specialization& fresh, const char* reason, double seconds) const;
 
   JitOptions options;
@@ -81,18 +95,52 @@ Shared Specializations::State::find(const std::vector<Tensor>& inputs) {
   return unfinished;
 }
 
-Shared Specializations::State::make(const std::vector<Tensor>& inputs, llvm::function_ref<Graph()> trace) {
+void Specializations::State::choose_types(Specialization& form, const std::vector<Tensor>& inputs) const {
+  for (const Tensor& input : inputs) form.types.push_back(input.type());
+  if (options.axes.empty()) return;
+  const Scope scope("jit", where);
+  if (options.axes.size() > inputs.size())
+    scope.fail(fmt::format("there are names for the axes of {} arguments, but the call has {}",
+                           options.axes.size(), inputs.size()));
+  form.axes = options.axes;
+  form.axes.resize(inputs.size());
+  std::map<std::string, int64_t> earlier, sizes;
+  for (const Shared& other : all)
+    for (auto [names, type] : llvm::zip(other->axes, other->types))
+      for (auto [name, bound] : llvm::zip(names, type.shape)) earlier[name] = std::max(earlier[name], bound);
+  for (auto [names, type] : llvm::zip(form.axes, form.types)) {
+    if (names.size() > type.shape.size())
+      scope.fail(fmt::format("there are {} names for the axes of {}", names.size(), to_string(type)));
+    names.resize(type.shape.size());
+    for (auto [name, size] : llvm::zip(names, type.shape)) {
+      if (name.empty()) continue;
+      if (const int64_t first = sizes.try_emplace(name, size).first->second; first != size)
+        scope.fail(fmt::format("'{}' is {} in one argument, and {} in another", name, first, size));
+      const auto given = options.bounds.find(name);
+      if (given != options.bounds.end() && size > given->second)
+        scope.fail(fmt::format("'{}' is {}, which is past its bound of {}", name, size, given->second));
+      const int64_t known = earlier[name], least = size == 0 ? 2 : 1;
+      size = std::max(least, given != options.bounds.end() ? given->second
+                             : size <= known               ? known
+                                                           : std::max(size, 2 * known));
+    }
+  }
+}
+
+Shared Specializations::State::make(const std::vector<Tensor>& inputs,
+                                    llvm::function_ref<Graph(const Specialization&)> trace) {
   const NoFork no_fork;
   std::unique_lock traced_here(tracing);
   const auto start = std::chrono::steady_clock::now();
   std::promise<void> promise;
   Shared fresh = std::make_shared<Specialization>();
-  for (const Tensor& input : inputs) fresh->types.push_back(input.type());
+
   fresh->made = promise.get_future();
   const char* reason = nullptr;
   {
     const Lock lock(mutex);
     if (find(inputs)) return nullptr;
+    choose_types(*fresh, inputs);
     const bool is_known = llvm::any_of(all, [&](const Shared& each) { return each->has_types_of(inputs); });
     reason = all.empty() ? "the first call"
              : is_known  ? "a mode or a trainable flag has changed"
@@ -111,7 +159,7 @@ Shared Specializations::State::make(const std::vector<Tensor>& inputs, llvm::fun
         dropped.splice(dropped.end(), all, one);
     promise.set_value();
   });
-  const Graph graph = trace();
+  const Graph graph = trace(*fresh);
   traced_here.unlock();
   const Executable executable = compile(graph, options.compile);
   {
@@ -133,32 +181,52 @@ void Specializations::State::log(const Specialization& fresh, const char* reason
 Specializations::Specializations(JitOptions options, Location where, bool runs_once)
     : state_(std::make_shared<State>()) {
   if (options.max_specializations == 0) Scope("jit", where).fail("max_specializations is 0");
+  for (const auto& [name, bound] : options.bounds)
+    if (bound < 1 ||
+        llvm::none_of(options.axes, [&](const auto& names) { return llvm::is_contained(names, name); }))
+      Scope("jit", where)
+          .fail(fmt::format("the bound of '{}' is {}, but must be positive and belong to one of the axes",
+                            name, bound));
   state_->options = std::move(options);
   state_->where = where;
   state_->runs_once = runs_once;
 }
 
-Graph Specializations::trace(const Function& function, const std::vector<Tensor>& inputs) const {
+Graph Specializations::State::trace(const Function& function, const Specialization& form) {
   const NoFork no_fork;
-  const std::scoped_lock traced_here(state_->tracing);
+  const std::scoped_lock traced_here(tracing);
   const UserCode user_code;
-  std::optional<JitTracing> tracing;
-  if (!state_->runs_once) tracing.emplace(true);
-  Graph graph("main", state_->where);
+  std::optional<JitTracing> is_traced;
+  if (!runs_once) is_traced.emplace(true);
+  Graph graph("main", where);
   {
     // Captured tensors are then held, and prepared, once for all forms.
-    const Lock lock(state_->mutex);
-    for (const Shared& form : state_->all)
-      if (form->constants) Trace::of(graph).share(form->constants);
+    const Lock lock(mutex);
+    for (const Shared& other : all)
+      if (other->constants) Trace::of(graph).share(other->constants);
   }
+  if (!form.axes.empty()) keep_batch_whole(graph);
   Values values;
-  for (const Tensor& input : inputs)
-    values.push_back(
-        graph.input(fmt::format("input{}", values.size()), input.dtype(), input.shape(), {}, state_->where));
+  for (auto [position, type] : llvm::enumerate(form.types))
+    values.push_back(graph.input(fmt::format("input{}", position), type.dtype, type.shape,
+                                 form.axes.empty() ? PortOptions() : PortOptions{form.axes[position]},
+                                 where));
   const Values results = function(values);
-  Trace::of(graph).add_results(Scope("output", state_->where), results);
-  detail::Trace::of(graph).end_entry();
+  std::vector<Port> ports;
+  while (ports.size() < results.size()) ports.push_back({fmt::format("output{}", ports.size())});
+  Trace::of(graph).activate(Scope("output", where));
+  add_outputs(Call("output", where), ports, results);
+  Trace::of(graph).end_entry();
   return graph;
+}
+
+Graph Specializations::trace(const Function& function, const std::vector<Tensor>& inputs) const {
+  Specialization form;
+  {
+    const Lock lock(state_->mutex);
+    state_->choose_types(form, inputs);
+  }
+  return state_->trace(function, form);
 }
 
 std::vector<Tensor> Specializations::run(const Function& function, const std::vector<Tensor>& inputs) const {
@@ -174,7 +242,8 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
       if (is_ready && !form->idle.empty()) mine.splice(mine.end(), form->idle, form->idle.begin());
     }
     if (!form) {
-      form = state_->make(inputs, [&] { return trace(function, inputs); });
+      form =
+          state_->make(inputs, [&](const Specialization& fresh) { return state_->trace(function, fresh); });
       is_ready = form != nullptr;
     } else if (!is_ready) {
       if (form->maker == std::this_thread::get_id())

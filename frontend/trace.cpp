@@ -79,6 +79,9 @@ void Trace::end_entry() {
   for (const auto& [identity, use] : frames_.front().variables)
     if (!is_constant_.contains(identity)) last_uses_.push_back(use);
   frames_.clear();
+  sizes_.forget(nullptr);
+  spans_.clear();
+  output_bounds.clear();
 }
 
 ir::Builder& Trace::builder() {
@@ -95,7 +98,27 @@ ir::Builder& Trace::builder() {
   return builder_;
 }
 
-Value Trace::wrap(mlir::Value value) const {
+void Trace::note_use_of(const Size& size) {
+  const std::vector<Bound> bounds = ir::bounds_of(entry_);
+  const int batch = static_cast<int>(std::ranges::find(bounds, batch_axis, &Bound::axis) - bounds.begin());
+  if (size.mentions([](const Size::Unknown& each,
+                       const void* bound) { return each.bound == *static_cast<const int*>(bound); },
+                    &batch))
+    entry_->setAttr(ir::batch_length_marker, builder().getLoc());
+}
+
+Size Trace::lengths_from(mlir::Value counts, const Size& limit, llvm::function_ref<Size()> make) {
+  for (const Frame& frame : frames_)
+    for (const auto& [source, most, size] : frame.lengths)
+      if (source == counts && most == limit) return size;
+  return std::get<2>(frames_.back().lengths.emplace_back(counts, limit, make()));
+}
+
+Value Trace::wrap(mlir::Value value, Spans spans) {
+  if (spans.empty())
+    spans_.erase(value);
+  else
+    spans_[value] = std::move(spans);
   Value result;
   result.node_ = value.getAsOpaquePointer();
   result.graph_ = id_;
@@ -138,22 +161,6 @@ void Trace::expect_new_port(const Scope& scope, const Port& port, mlir::ArrayAtt
 mlir::Value Trace::add_input(const Scope& scope, const Port& port) {
   expect_new_port(scope, port, entry_.getArgAttrsAttr());
   return ir::add_input(entry_, port, builder().getLoc());
-}
-
-void Trace::add_output(const Scope& scope, const Port& port, mlir::Value value) {
-  expect_new_port(scope, port, entry_.getResAttrsAttr());
-  ir::add_output(entry_, port, value);
-}
-
-void Trace::add_results(const Scope& scope, const std::vector<Value>& values) {
-  activate(scope);
-  std::vector<Port> ports;
-  ir::Values results;
-  for (const Value& value : values) {
-    results.push_back(unwrap(scope, value));
-    ports.push_back({fmt::format("output{}", ports.size()), value.type()});
-  }
-  ir::add_outputs(entry_, ports, results);
 }
 
 mlir::Value Trace::constant(const Tensor& data) {
@@ -227,7 +234,10 @@ Body Trace::trace_body(mlir::TypeRange arguments,
   mlir::Block& block = body.region->emplaceBlock();
   const mlir::Location location = builder().getLoc();
   frames_.push_back({next_id(), &block, {}, is_loop});
-  const llvm::scope_exit leave([&] { frames_.pop_back(); });
+  const llvm::scope_exit leave([&] {
+    frames_.pop_back();
+    sizes_.forget(&block);
+  });
 
   std::vector<Value> values;
   for (mlir::Type type : arguments) values.push_back(wrap(block.addArgument(type, location)));
@@ -235,7 +245,10 @@ Body Trace::trace_body(mlir::TypeRange arguments,
     const UserCode user_code;
     values = fill(values);
   }
-  for (const Value& value : values) body.results.push_back(unwrap(scope, value));
+  for (const Value& value : values) {
+    body.results.push_back(unwrap(scope, value));
+    body.spans.push_back(spans_of(body.results.back()));
+  }
   body.variables = std::move(frames_.back().variables);
   return body;
 }
@@ -245,10 +258,11 @@ std::optional<std::vector<Tensor>> Trace::fold(llvm::function_ref<std::vector<Va
   begin_entry(scope, "fold");
   const llvm::scope_exit leave([&] {
     frames_.clear();
+    sizes_.forget(nullptr);
     std::exchange(entry_, nullptr).erase();
   });
   for (const Value& value : build()) {
-    if (value.size() > most) return std::nullopt;
+    if (value.size() > most || !spans_of(unwrap(scope, value)).empty()) return std::nullopt;
     ir::add_output(entry_, {"result"}, unwrap(scope, value));
   }
   for (const auto& [identity, use] : frames_.front().variables)

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "bounded/layout.h"
 #include "scope_state.h"
 #include "weft/graph.h"
 #include "weft/ir/builder.h"
@@ -31,6 +32,7 @@ using VariableUses = llvm::MapVector<const void*, VariableUse>;
 struct Body {
   std::unique_ptr<mlir::Region> region;
   ir::Values results;
+  std::vector<Spans> spans;  ///< of those
   VariableUses variables;
   bool is_loop;
 };
@@ -59,14 +61,23 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   /// A builder at the end of the innermost body, with the location of the open scope.
   ir::Builder& builder();
-  Value wrap(mlir::Value value) const;
+  Value wrap(mlir::Value value, Spans spans = {});
+  Spans spans_of(mlir::Value value) const { return spans_.lookup(value); }
+  ir::SizeAnalysis& sizes() { return sizes_; }
+  /// Notes that the graph computes with a size as a number.
+  void note_use_of(const Size& size);
+  /// The size that `make` gave for these counts within this limit, or gives now. Operands that get their
+  /// lengths from one vector are then known to agree.
+  Size lengths_from(mlir::Value counts, const Size& limit, llvm::function_ref<Size()> make);
+  ir::Function entry() const { return entry_; }
   /// Fails unless the value can be used here.
   mlir::Value unwrap(const Scope& scope, const Value& value) const;
 
   mlir::Value add_input(const Scope& scope, const Port& port);
-  void add_output(const Scope& scope, const Port& port, mlir::Value value);
-  /// Adds the results of a `jit` function, as "output0" and so on.
-  void add_results(const Scope& scope, const std::vector<Value>& values);
+  void expect_new_output(const Scope& scope, const Port& port) {
+    expect_new_port(scope, port, entry_.getResAttrsAttr());
+  }
+
   mlir::Value constant(const Tensor& data);
   const Constants& constants() const { return constants_; }
   /// Lets `constant` use another graph's copy of the same data.
@@ -104,6 +115,9 @@ class Trace : public std::enable_shared_from_this<Trace> {
     return action(snapshot());
   }
 
+  /// The sizes along the axes of the entry's outputs that are not those of its inputs.
+  std::vector<std::pair<Size, Bound>> output_bounds;
+
  private:
   /// An entry, or a body within it.
   struct Frame {
@@ -111,6 +125,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
     mlir::Block* block;
     VariableUses variables;
     bool is_loop = false;
+    std::vector<std::tuple<mlir::Value, Size, Size>> lengths;  // of `lengths_from`
   };
 
   static uint64_t next_id();
@@ -125,6 +140,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
   ir::Module module_;
   ir::Builder builder_{mlir::UnknownLoc::get(module_.context()), module_.context()};
   ir::Function entry_;
+  ir::SizeAnalysis sizes_{module_};
+  llvm::DenseMap<mlir::Value, Spans> spans_;
   std::vector<Frame> frames_;
   llvm::DenseMap<const void*, ir::VariableOp> declarations_;
   Constants constants_;

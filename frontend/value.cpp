@@ -37,11 +37,17 @@ TensorType Operand::type() const {
 
 void assign(const Variable& variable, const Operand& value) {
   const Call call("assign", value);
-  const ir::Expr next =
-      value.number() != nullptr ? broadcast(call.as(value, variable.dtype()), variable.shape()) : call(value);
+  detail::Bounded given = value.number() != nullptr
+                              ? detail::Bounded{broadcast(call.as(value, variable.dtype()), variable.shape())}
+                              : call.bounded(value);
+  for (int64_t axis = 0; axis < given.rank() && given.is_bounded(); ++axis)
+    given = compact(call, given, axis);
+  ir::Expr next = given.value;
   if (ir::type_of(next) != variable.type())
     call.reject("'{}' is {}, but was given {}", variable.name(), to_string(variable.type()),
                 to_string(value.type()));
+  if (const ir::Expr holds = is_real(given, given.spans))
+    next = select(broadcast(holds, next.shape()), next, call(variable));
   // A node of its own, so that a gradient for the variable counts no other use of the value.
   call.trace().assign(variable, call.builder().value<ir::ReshapeOp>(next.dtype(), next.shape(), next));
 }
@@ -49,8 +55,7 @@ void assign(const Variable& variable, const Operand& value) {
 void check(const Operand& condition, std::string_view message) {
   const Call call("check", condition);
   if (condition.type().dtype != boolean) call.reject("expected bools, found {}", to_string(condition.type()));
-  const ir::Expr holds = call(condition);
-  call.builder().check(holds, message);
+  check_real(call.bounded(condition), message);
 }
 
 void ModuleScope::forbid_saving_unless_training(std::string_view reason) {

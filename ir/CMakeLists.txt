@@ -16,6 +16,7 @@ weft_library(ir
     lexical_checks.cpp library_call.cpp module.cpp narrow.cpp ops.cpp quantize.cpp stored.cpp traversal.cpp trees.cpp
     types.cpp verify.cpp winograd.cpp
     interpreter/convolution.cpp interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
+    sizes/analysis.cpp sizes/bounds.cpp sizes/limits.cpp sizes/size.cpp
     target/gpu.cpp
   PUBLIC weft::runtime weft_mlir)
 target_include_directories(weft_ir SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -9,11 +9,14 @@
 #include "weft/ir/collectives.h"
 
 #include "lexical_checks.h"
+#include "weft/ir/bounds.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/column_sum.h"
+#include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/runtime/artifact.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft::ir {
 namespace {
@@ -97,6 +100,10 @@ void verify_attributes(mlir::Operation* op) {
   for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs())
     if (attribute.getName() != decoding_marker && attribute.getName() != quick_marker &&
         attribute.getName() != column_sum_marker &&
+        !(attribute.getName() == padding_marker && llvm::isa<SelectOp>(op)) &&
+        !(attribute.getName() == padded_step_marker && llvm::isa<CondOp>(op)) &&
+        attribute.getName() != mask_marker && attribute.getName() != limits_marker &&
+        attribute.getName() != live_marker &&
         !(attribute.getName() == batch_mean_marker && llvm::isa<DivOp>(op) &&
           shape_of(op->getResult(0)).empty()))
       fail_at(op->getLoc(), "{} has no attribute '{}'", mnemonic(op), attribute.getName().str());
@@ -135,6 +142,7 @@ void verify_function(Function function) {
   if (!llvm::isa<mlir::func::ReturnOp>(function.front().back()))
     fail_at(function.getLoc(), "entry '{}' must end with a return", name);
 
+  verify_bounds(function);
   verify_port_attributes(function, function.getArgAttrsAttr());
   verify_port_attributes(function, function.getResAttrsAttr());
   const Signature signature = signature_of(function);
@@ -230,12 +238,19 @@ std::vector<Function> Module::entries() const {
 Function Module::entry(std::string_view name, const std::vector<TensorType>& inputs) const {
   std::vector<std::string> names;
   Function found;
+  const auto takes = [&](const Signature& signature) {
+    return std::ranges::equal(signature.inputs, inputs, [&](const Port& port, TensorType type) {
+      for (size_t axis = 0; axis < std::min(port.axes.size(), type.shape.size()); ++axis)
+        if (const Bound* bound = artifact::find_bound(signature, port.axes[axis]);
+            bound != nullptr && type.shape[axis] >= bound->least && type.shape[axis] <= bound->most)
+          type.shape[axis] = bound->most;
+      return type == port.type;
+    });
+  };
   for (Function function : entries()) {
-    const Signature signature = signature_of(function);
+    const Signature signature = artifact::visible(signature_of(function));
     if (!llvm::is_contained(names, signature.name)) names.push_back(signature.name);
-    if ((name.empty() || signature.name == name) &&
-        (!found || std::ranges::equal(signature.inputs, inputs, {}, &Port::type)))
-      found = function;
+    if ((name.empty() || signature.name == name) && (!found || takes(signature))) found = function;
   }
   if (name.empty() && names.size() != 1)
     fail("the graph has {} entries, so name one of: {}", names.size(), fmt::join(names, ", "));
@@ -309,21 +324,24 @@ Signature signature_of(Function entry) {
   const auto own_name = entry->getAttrOfType<mlir::StringAttr>(entry_name);
   return {own_name ? own_name.str() : entry.getName().str(),
           ports(entry.getArgumentTypes(), entry.getArgAttrsAttr(), "input"),
-          ports(entry.getResultTypes(), entry.getResAttrsAttr(), "output")};
+          ports(entry.getResultTypes(), entry.getResAttrsAttr(), "output"), bounds_of(entry)};
 }
 
 mlir::Value add_input(Function entry, const Port& port, mlir::Location location) {
   const mlir::Type type = tensor_type(entry.getContext(), port.type.dtype, port.type.shape);
-  if (failed(entry.insertArgument(entry.getNumArguments(), type, port_attributes(entry, port), location)))
+  const unsigned place = entry.getNumArguments() - length_inputs(entry).size();
+  if (failed(entry.insertArgument(place, type, port_attributes(entry, port), location)))
     internal_error("an input could not be added");
-  return entry.getArguments().back();
+  return entry.getArgument(place);
 }
 
 void add_outputs(Function entry, llvm::ArrayRef<Port> ports, mlir::ValueRange values) {
-  const llvm::SmallVector<unsigned> places(ports.size(), entry.getNumResults());
+  const unsigned place =
+      entry.getNumResults() - std::ranges::count(bounds_of(entry), Bound::Kind::data, &Bound::kind);
+  const llvm::SmallVector<unsigned> places(ports.size(), place);
   const auto attributes =
       llvm::map_to_vector(ports, [&](const Port& port) { return port_attributes(entry, port); });
-  entry.front().getTerminator()->insertOperands(entry.getNumResults(), values);
+  entry.front().getTerminator()->insertOperands(place, values);
   if (failed(entry.insertResults(places, values.getTypes(), attributes)))
     internal_error("an output could not be added");
 }

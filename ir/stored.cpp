@@ -2,6 +2,7 @@
 
 #include "weft/ir/column_sum.h"
 #include "weft/ir/decompose.h"
+#include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 
@@ -13,6 +14,7 @@ void remove_decisions(mlir::Operation* root) {
     op->removeAttr(decoding_marker);
     op->removeAttr(quick_marker);
     op->removeAttr(column_sum_marker);
+    op->removeAttr(mask_marker);
     if (auto loop = llvm::dyn_cast<WhileOp>(op); loop && loop.getTrips() != 0) loop.setTrips(0);
     if (auto scatter = llvm::dyn_cast<ScatterOp>(op)) scatter.setGrouped(false);
     if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op)) gradient.setByKeys(false);

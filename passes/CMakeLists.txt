@@ -5,11 +5,13 @@ weft_library(passes
     autodiff/ranks/data_parallel.cpp autodiff/ranks/own_values.cpp autodiff/ranks/shared_conditions.cpp
     autodiff/ranks/weight_sources.cpp
     fusion/acyclic_graph.cpp fusion/fuse.cpp fusion/groups.cpp fusion/prologues.cpp fusion/roots.cpp
+    fusion/skipping.cpp
     graph/check_finite.cpp graph/dead_code.cpp graph/empty_tensors.cpp graph/flows.cpp graph/fold_batch_norm.cpp
-    graph/hoist_invariants.cpp graph/invariants.cpp graph/rewrites.cpp graph/simplify.cpp graph/sum_after_scans.cpp
+    graph/hoist_invariants.cpp graph/invariants.cpp graph/padding.cpp graph/rewrites.cpp graph/simplify.cpp
+    graph/sum_after_scans.cpp
     graph/attention/chain.cpp graph/attention/product.cpp graph/attention/recognize.cpp graph/attention/softmax.cpp
-    graph/batch/axis_rules.cpp graph/batch/constants.cpp graph/batch/prove.cpp graph/batch/rows.cpp
-    graph/batch/sizes.cpp
+    graph/batch/axis_rules.cpp graph/batch/constants.cpp graph/batch/full_batch.cpp graph/batch/prove.cpp
+    graph/batch/rows.cpp graph/batch/sizes.cpp
     lower/legalize.cpp lower/matmul_layout.cpp lower/packing.cpp lower/speculate_branches.cpp
     lower/split_attention.cpp lower/split_concats.cpp lower/split_for_gpu.cpp lower/split_gates.cpp
     lower/split_reductions.cpp

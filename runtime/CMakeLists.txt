@@ -16,8 +16,8 @@ add_custom_command(
 weft_library(runtime
   COMPONENT runtime
   SOURCES ${generated}/metadata_generated.h
-    artifact/call.cpp artifact/load.cpp artifact/migrate.cpp artifact/save.cpp artifact/snapshot.cpp
-    artifact/verify.cpp
+    artifact/call.cpp artifact/lengths.cpp artifact/load.cpp artifact/migrate.cpp artifact/save.cpp
+    artifact/snapshot.cpp artifact/verify.cpp
     base/cache.cpp base/dtype.cpp base/files.cpp base/fork.cpp base/host.cpp base/log.cpp base/memory.cpp
     base/print.cpp base/scalar.cpp base/shape.cpp base/tensor.cpp base/variable.cpp
     c/c_api.cpp c/device_tensor.cpp c/dlpack.cpp

@@ -13,6 +13,7 @@
 
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
+#include "emit/live_rows.h"
 #include "emit/schedule.h"
 
 namespace weft::codegen::cpu {
@@ -41,23 +42,22 @@ class Contraction {
 
   int64_t emit() {
     note_choices();
-    const auto [batch, strips, tiles] = t_.share(kernel_, t_.strips(), t_.tiles());
+    const LiveRows live(kernel_, view_.limits.unneeded, t_.batches * t_.rows, t_.rows, t_.tile_rows);
+    const auto [batch, strips, tiles] =
+        t_.share(kernel_, t_.strips(), t_.tiles(), live.skips() && t_.batches == 1 ? live.count() : Number());
     at_.batch = batch;
     std::tie(at_.first_strip, at_.end_strip) = strips;
     std::tie(at_.first_tile, at_.end_tile) = tiles;
 
-    for_range(0, kernel_.integer(t_.slabs()), [&](Number slab) {
-      at_.first_k = slab * t_.slab;
-      at_.end_k = t_.depth % t_.slab == 0 ? at_.first_k + t_.slab : lesser(at_.first_k + t_.slab, t_.depth);
+    const Number base = kernel_.evaluate(batch) * t_.strips(), first = base + at_.first_strip;
+    if (live.skips()) at_.end_strip = live.end_of(first, base + at_.end_strip) - base;
+    const Number slabs = kernel_.integer(t_.slabs());
+    for_range(0, live.skips() ? select(at_.end_strip > at_.first_strip, slabs, 0) : slabs, [&](Number slab) {
+      begin_slab(slab);
       if (t_.rhs != Feed::direct) t_.rhs == Feed::along_depth ? transpose_right() : copy_right();
-      if (t_.lhs == Feed::direct) return multiply_strips(at_.first_strip, at_.end_strip);
-      const int64_t group_strips = t_.group_strips();
-      for_range(0, (at_.end_strip - at_.first_strip + (group_strips - 1)) / group_strips, [&](Number group) {
-        at_.group_start = at_.first_strip + group * group_strips;
-        const Number end = lesser(at_.group_start + group_strips, at_.end_strip);
-        copy_left(at_.group_start, end);
-        multiply_strips(at_.group_start, end);
-      });
+      if (!live.skips()) return multiply_groups(at_.first_strip, at_.end_strip);
+      live.for_each(first, base + at_.end_strip,
+                    [&](Number begin, Number end) { multiply_groups(begin - base, end - base); });
     });
     return t_.tasks();
   }
@@ -75,6 +75,31 @@ class Contraction {
   }
 
   using Visit = llvm::function_ref<void(const Index& piece, int size)>;
+
+  /// A slab ends early where both factors are only zeros from there on.
+  void begin_slab(Number slab) {
+    at_.first_k = slab * t_.slab;
+    at_.end_k = slab_end_ =
+        t_.depth % t_.slab == 0 ? at_.first_k + t_.slab : lesser(at_.first_k + t_.slab, t_.depth);
+    if (t_.dot.group() > 1 || t_.run != t_.depth) return;
+    // Copies and prefetches go by whole pieces.
+    const int64_t least = std::lcm(t_.lanes, std::max(ahead_.chunk(), 1)),
+                  piece = t_.slab % least == 0 ? least : t_.slab;
+    if (const LiveRows live(kernel_, view_.limits.zero_depth, t_.depth, t_.depth, piece); live.skips())
+      at_.end_k =
+          lesser(live.end_of(at_.first_k / piece, (slab_end_ + (piece - 1)) / piece) * piece, slab_end_);
+  }
+
+  void multiply_groups(Number begin, Number end) {
+    if (t_.lhs == Feed::direct) return multiply_strips(begin, end);
+    const int64_t group_strips = t_.group_strips();
+    for_range(0, (end - begin + (group_strips - 1)) / group_strips, [&](Number group) {
+      at_.group_start = begin + group * group_strips;
+      const Number group_end = lesser(at_.group_start + group_strips, end);
+      copy_left(at_.group_start, group_end);
+      multiply_strips(at_.group_start, group_end);
+    });
+  }
 
   int64_t sum_strips() const { return t_.slabs() > 1 ? t_.block_strips() : 1; }
   /// A position within the current block or slab, as a variable of its own so that its range is known.
@@ -197,7 +222,7 @@ class Contraction {
         for_pieces(kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
                    [&](const Index& tile, int columns) { multiply_tile(strip, rows, tile, columns, sums); });
       });
-      when(equal(at_.end_k, t_.depth), [&] { epilogue(number, sums); });
+      when(equal(slab_end_, t_.depth), [&] { epilogue(number, sums); });
     });
   }
 
@@ -290,6 +315,7 @@ class Contraction {
   int64_t left_pitch_, panel_pitch_, sum_pitch_;
 
   Cursor at_;
+  Number slab_end_;
   const LookAhead ahead_{view_, kernel_, t_, at_};
 };
 

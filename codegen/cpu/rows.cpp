@@ -166,14 +166,17 @@ class Rows {
   int64_t emit() {
     note_choices();
     const int64_t tasks = schedule_.tasks;
-    rows_.for_task(kernel_, tasks, [&](const Index& row, int lanes) {
-      Elements totals(kernel_, lanes);
-      totals_.clear();
-      for (const Pass& pass : passes_) emit_pass(pass, row, lanes);
-      for (auto [value, total] : totals_) totals.provide(value, total);
-      view_.emit_outputs(kernel_, totals, row, 0, lanes,
-                         [&](mlir::Value value) { return view_.is_per_row(value); });
-    });
+    rows_.for_task(
+        kernel_, tasks,
+        [&](const Index& row, int lanes) {
+          Elements totals(kernel_, lanes);
+          totals_.clear();
+          for (const Pass& pass : passes_) emit_pass(pass, row, lanes);
+          for (auto [value, total] : totals_) totals.provide(value, total);
+          view_.emit_outputs(kernel_, totals, row, 0, lanes,
+                             [&](mlir::Value value) { return view_.is_per_row(value); });
+        },
+        view_.limits.unneeded);
     return tasks;
   }
 

@@ -1,5 +1,7 @@
 #include "cpu/sweep.h"
 
+#include "emit/live_rows.h"
+
 #include <bit>
 #include <numeric>
 
@@ -137,7 +139,7 @@ Sweep Sweep::straight() const {
   return sweep;
 }
 
-void Sweep::for_task(KernelBuilder& kernel, int64_t tasks, Body body) const {
+void Sweep::for_task(KernelBuilder& kernel, int64_t tasks, Body body, const ir::Limits& limits) const {
   const int64_t runs = extent_ / run_, per_run = steps_per_run();
   const auto cover = [&](Number run, Number begin, Number end) {
     const Index start = kernel.bind(run, runs) * run_;
@@ -145,14 +147,22 @@ void Sweep::for_task(KernelBuilder& kernel, int64_t tasks, Body body) const {
       body(start + step * lanes_ + Index::lane(lanes), lanes);
     });
   };
+  const auto cover_steps = [&](Number begin, Number end) {
+    for_range(begin / per_run, (end + (per_run - 1)) / per_run, [&](Number run) {
+      cover(run, greater(begin - run * per_run, 0), lesser(end - run * per_run, per_run));
+    });
+  };
+  if (const LiveRows live(kernel, limits, extent_, run_, lanes_); live.skips()) {
+    const Number count = live.count(), task = kernel.task();
+    live.for_each(task * count / tasks, (task + 1) * count / tasks, cover_steps);
+    return;
+  }
   if (runs % tasks == 0 || runs >= 16 * tasks) {  // whole runs share out evenly enough
     const auto [begin, end] = share_of(runs, kernel.task(), tasks);
     return for_range(begin, end, [&](Number run) { cover(run, kernel.integer(0), kernel.integer(per_run)); });
   }
   const auto [begin, end] = share_of(steps(), kernel.task(), tasks);
-  for_range(begin / per_run, (end + (per_run - 1)) / per_run, [&](Number run) {
-    cover(run, greater(begin - run * per_run, 0), lesser(end - run * per_run, per_run));
-  });
+  cover_steps(begin, end);
 }
 
 Numbers Sweep::fold(KernelBuilder& kernel, const Numbers& state, Step step) const {

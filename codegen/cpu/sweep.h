@@ -58,8 +58,8 @@ class Sweep {
   /// The estimated cycles of the whole sweep.
   double cost() const { return cost_; }
 
-  /// Emits the share of the steps that falls to this task.
-  void for_task(KernelBuilder& kernel, int64_t tasks, Body body) const;
+  /// Emits the share of the steps that falls to this task, without those that lie past the limits.
+  void for_task(KernelBuilder& kernel, int64_t tasks, Body body, const ir::Limits& limits = {}) const;
   /// Emits all steps, in order.
   Numbers fold(KernelBuilder& kernel, const Numbers& state, Step step) const;
 

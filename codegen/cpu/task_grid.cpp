@@ -4,11 +4,16 @@
 
 namespace weft::codegen::cpu {
 
-TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t columns) const {
+TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t columns,
+                                Number live_rows) const {
+  const auto live_part = [&](Number part, const Term& parts) {
+    return Range{part * live_rows / parts, (part + 1) * live_rows / parts};
+  };
   if (cuts.empty()) {
     const Number task = kernel.task();
     return {kernel.bind(task / (row_blocks * column_blocks), batches),
-            share_of(rows, task / column_blocks % row_blocks, row_blocks),
+            live_rows ? live_part(task / column_blocks % row_blocks, row_blocks)
+                      : share_of(rows, task / column_blocks % row_blocks, row_blocks),
             share_of(columns, task % column_blocks, column_blocks)};
   }
   kernel.allow_cuts(cuts.size());
@@ -23,7 +28,9 @@ TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t col
     return Range{bitcast(part * items / parts, i64), bitcast((part + 1) * items / parts, i64)};
   };
   return {kernel.bind(bitcast(task / (down * across), i64), batches),
-          part_of(rows, task / across % down, down), part_of(columns, task % across, across)};
+          live_rows ? live_part(bitcast(task / across % down, i64), bitcast(down, i64))
+                    : part_of(rows, task / across % down, down),
+          part_of(columns, task % across, across)};
 }
 
 void TaskGrid::grid_members(ScheduleFields& field) {

@@ -52,7 +52,7 @@ int64_t blocks_for(int64_t items, int64_t limit) {
 
 }  // namespace
 
-Tiling::Tiling(const KernelView& view) {
+Tiling::Tiling(const KernelView& view) : has_padding_(!view.limits.unneeded.empty()) {
   auto op = llvm::cast<MatmulOp>(view.dominant.front());
   rows = shape_of(op).drop_back().back();
   columns = shape_of(op).back();
@@ -222,10 +222,12 @@ void Tiling::choose_tasks(int64_t element_bytes) {
       const double imbalance = std::abs(2.0 * first_half / extent - 1);
       return element_cost * products_per_cycle * blocks / extent + (is_first ? imbalance : 0);
     };
-    const double by_rows = cost_of_cut(down, rows, tile_rows, right_cost),
+    // A short run has too few rows to share out, so its first cut is of the columns.
+    const bool keeps_rows = has_padding_ && batches == 1 && across == 1 && tiles() > 1;
+    const double by_rows = keeps_rows ? 1e9 : cost_of_cut(down, rows, tile_rows, right_cost),
                  by_columns = cost_of_cut(across, columns, tile_columns(), left_cost);
     const double cost = std::min(by_rows, by_columns);
-    if (cost > (is_first ? 1.5 : 0.3)) break;
+    if (cost > (is_first || keeps_rows ? 1.5 : 0.3)) break;
     (by_rows <= by_columns ? down : across) *= 2;
     if (cuts.empty() && (is_first || cost <= 0.01))
       std::tie(row_blocks, column_blocks) = std::pair(down, across);

@@ -58,6 +58,7 @@ struct Tiling : TaskGrid {
   void choose_blocks(int64_t element_bytes, const Target& target);
   void choose_tasks(int64_t element_bytes);
 
+  bool has_padding_;      ///< whether a run may have far fewer rows
   int64_t terms_;         ///< the depth in elements
   int64_t word_run_ = 1;  ///< the `run` before blocks cut it
 };

@@ -87,6 +87,8 @@ void lower_dequantize(Subject& subject) {
 constexpr Pass table[] = {
     {"prove-batches", "Mark the entries whose calls may not be split", autodiff,
      WHEN(true), alone<passes::mark_unsplittable>},
+    {"drop-gradient-marks", "Stop masking the padding for gradients where there are none", autodiff,
+     WHEN(true), alone<passes::drop_gradient_marks>},
     {"recognize-attention", "Find attention in plain ops, and say why a near miss is none", autodiff,
      WHEN(options.optimize && !options.check_finite),
      [](Subject& s) { s.remarks = passes::recognize_attention(s.module); }},

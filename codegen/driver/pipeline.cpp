@@ -13,6 +13,7 @@
 #include "weft/codegen/configure.h"
 #include "weft/codegen/phases.h"
 #include "weft/runtime/fork.h"
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
 
 namespace weft::codegen {
@@ -51,11 +52,12 @@ std::vector<artifact::Code> code_for_each_gpu(Planned& planned, const CompileOpt
   return all;
 }
 
-/// Takes the name from each batch axis that may not be split, so that every runtime and every caller sees a
+/// Takes the name from each batch axis that may not be split and has no length, so that every caller sees a
 /// fixed size. An entry that may have no batch at all keeps it, for `bind` to refuse.
 void fix_unsplittable_batches(artifact::Artifact& artifact) {
   for (artifact::Program& entry : artifact.entries) {
-    if (entry.split_refusal.empty() || !entry.writes.empty() || artifact::involves_others(entry.steps))
+    if (entry.split_refusal.empty() || !artifact::splits(entry.signature) || !entry.writes.empty() ||
+        artifact::involves_others(entry.steps))
       continue;
     for (Port& port : llvm::concat<Port>(entry.signature.inputs, entry.signature.outputs))
       llvm::replace(port.axes, std::string(batch_axis), std::string());

@@ -6,7 +6,7 @@ namespace weft::codegen {
 
 using namespace ir;
 
-KernelView::KernelView(KernelOp kernel) : op(kernel) {
+KernelView::KernelView(KernelOp kernel) : op(kernel), limits(limits_of(kernel)) {
   llvm::append_range(outputs, yielded(op.getBody()));
   for (mlir::Operation& member : op.getBody().front().without_terminator()) {
     if (auto check = llvm::dyn_cast<CheckOp>(member)) {

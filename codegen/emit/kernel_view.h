@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "emit/elements.h"
+#include "weft/ir/limits.h"
 
 namespace weft::codegen {
 
@@ -40,6 +41,7 @@ struct KernelView {
 
   ir::KernelOp op;
   ir::Domain domain;
+  ir::KernelLimits limits;
   /// The ops that cannot be inlined: any number of reductions, or one op of another kind.
   std::vector<mlir::Operation*> dominant;
   // Only on a GPU.

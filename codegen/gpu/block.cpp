@@ -111,6 +111,10 @@ void Block::within(const Index& index, int64_t extent, Body body) const {
   is_inside ? when(is_inside, [&] { body(kernel.bind(kernel.evaluate(index), extent)); }) : body(index);
 }
 
+void Block::if_live(Number is_live, bool has_barriers, llvm::function_ref<void()> body) const {
+  is_live && (!has_barriers || kernel.target().warp_threads > 0) ? when(is_live, body) : body();
+}
+
 Numbers Block::all_reduce(Numbers values, Teams teams, Combine combine) {
   const int warp = kernel.target().warp_threads;
   for (; teams.size > 1 && teams.stride < warp; teams = {teams.size / 2, teams.stride * 2})

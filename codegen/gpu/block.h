@@ -84,6 +84,10 @@ class Block {
   /// Runs `body` if it is, with an index that says so.
   void within(const Index& index, int64_t extent, Body body) const;
 
+  /// Runs `body` unless `is_live` is a number and false. It must be the same for all threads. PoCL
+  /// miscompiles a barrier within a branch, so there a body that `has_barriers` always runs.
+  void if_live(Number is_live, bool has_barriers, llvm::function_ref<void()> body) const;
+
   /// Combines each value over a team, and gives all members the result. Every thread of the block must get
   /// here. A call with more values of a type than any before it sets aside shared memory for them.
   Numbers all_reduce(Numbers values, Teams teams, Combine combine);

@@ -6,6 +6,7 @@
 
 #include "object/interface.h"
 #include "weft/ir/diagnostics.h"
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
 
 namespace weft::codegen::object {
@@ -253,9 +254,27 @@ class Driver {
       parameters += fmt::format(", ptr %input{}", i);
     for (size_t i = 0; i < program.signature.outputs.size(); ++i)
       parameters += fmt::format(", ptr %output{}", i);
-    line("define i32 @{}(ptr %workspace{}) nounwind {{", entry.function, parameters);
-    line("ret i32 {}\n}}", value("call i32 @{}_parallel(ptr %workspace, ptr null, ptr null, i32 1{})",
-                                 entry.function, parameters));
+    const Signature seen = visible(program.signature);
+    std::string own = interface_.has_state ? ", ptr %state" : "";
+    for (size_t i = 0; i < seen.inputs.size(); ++i) own += fmt::format(", ptr %input{}", i);
+    for (size_t i = 0; i < seen.outputs.size(); ++i) own += fmt::format(", ptr %output{}", i);
+    line("define i32 @{}(ptr %workspace{}) nounwind {{", entry.function, own);
+    line("ret i32 {}\n}}",
+         value("call i32 @{}_parallel(ptr %workspace, ptr null, ptr null, i32 1{})", entry.function, own));
+    if (!entry.with_lengths.empty()) {
+      // A call without lengths is one at the bounds.
+      line(
+          "define i32 @{}_parallel(ptr %workspace, ptr %parallel_for, ptr %user, i32 %threads{}) nounwind {{",
+          entry.function, own);
+      for (size_t i = seen.inputs.size(); i < program.signature.inputs.size(); ++i)
+        line("%input{0} = alloca i64\nstore i64 {1}, ptr %input{0}", i,
+             seen.bounds[i - seen.inputs.size()].most);
+      for (size_t i = seen.outputs.size(); i < program.signature.outputs.size(); ++i)
+        line("%output{} = alloca i64", i);
+      line("ret i32 {}\n}}",
+           value("call i32 @{}(ptr %workspace, ptr %parallel_for, ptr %user, i32 %threads{})",
+                 entry.with_lengths, parameters));
+    }
 
     // The state may have changed since the last call, so what is prepared from it is made anew.
     Steps steps;
@@ -267,9 +286,9 @@ class Driver {
       if (const auto* launch = std::get_if<Launch>(&step.action))
         operands = std::max(operands, launch->operands.size());
     });
-    text_ +=
-        fmt::format("define i32 @{}_parallel(ptr %workspace, ptr %parallel_for, ptr %user, i32 %threads{})",
-                    entry.function, parameters);
+    text_ += fmt::format("define i32 @{}(ptr %workspace, ptr %parallel_for, ptr %user, i32 %threads{})",
+                         entry.with_lengths.empty() ? entry.function + "_parallel" : entry.with_lengths,
+                         parameters);
     text_ +=
         fmt::format(fmt::runtime(prologue), "operands"_a = operands,
                     "state"_a = interface_.has_state ? "%state" : "null", "misaligned"_a = misaligned_memory,

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "object/interface.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft::codegen::object {
 namespace {
@@ -79,6 +80,25 @@ static inline int {function}(void *workspace{state}, int64_t rows{parameters}) {
 }}
 )";
 
+constexpr std::string_view any_size = R"(
+/* The same for smaller sizes. Each tensor keeps the memory and the strides of its shape above, and what lies past a
+ * size is padding, which may hold anything. The sizes of the outputs are stored where the last parameters point.{legend} */
+int {target}(void *workspace, {name}_parallel_for parallel_for, void *user, int threads{all});
+static inline int {function}_parallel(void *workspace, {name}_parallel_for parallel_for, void *user, int threads{parameters}) {{
+  if (0{misfits}) return {refusal};
+{formulas}  return {target}(workspace, parallel_for, user, threads{arguments});
+}}
+static inline int {function}(void *workspace{parameters}) {{
+  return {function}_parallel(workspace, 0, 0, 1{own_arguments});
+}}
+)";
+
+constexpr std::string_view size_tools = R"(
+static inline int64_t {name}_min(int64_t a, int64_t b) {{ return a < b ? a : b; }}
+static inline int64_t {name}_max(int64_t a, int64_t b) {{ return a < b ? b : a; }}
+static inline int64_t {name}_divide(int64_t a, int64_t b) {{ return b == 0 ? 0 : a / b; }}
+)";
+
 constexpr std::string_view closing = R"(  default: return "unknown status";
   }
 }
@@ -115,8 +135,9 @@ std::vector<Parameter> parameters_of(const Signature& signature) {
   std::vector<Parameter> parameters;
   Identifiers names;
   for (const auto* ports : {&signature.inputs, &signature.outputs}) {
-    for (const Port& port : *ports) {
-      const bool is_input = ports == &signature.inputs;
+    const bool is_input = ports == &signature.inputs;
+    const size_t lengths = artifact::count_of(signature, is_input ? Bound::Kind::given : Bound::Kind::data);
+    for (const Port& port : llvm::drop_end(*ports, lengths)) {
       const std::string name = names((is_input ? "in_" : "out_") + port.name);
       parameters.push_back(
           {port, name, fmt::format(", {}{} *{}", is_input ? "const " : "", c_type(port.type.dtype), name)});
@@ -137,6 +158,84 @@ std::string declarations(const Interface& interface, const Signature& signature,
       "{0} */\nint {1}(void *workspace{2});\nint {1}_parallel(void *workspace, {3}_parallel_for "
       "parallel_for, void *user, int threads{2});\n",
       comment, function, parameters, interface.prefix);
+}
+
+/// Spells a formula in C.
+struct CFormula final : artifact::Arithmetic {
+  explicit CFormula(std::string prefix) : prefix(std::move(prefix)) {}
+
+  int64_t add(std::string text) {
+    texts.push_back(std::move(text));
+    return std::ssize(texts) - 1;
+  }
+  int64_t number(int64_t value) override { return add(fmt::format("INT64_C({})", value)); }
+  int64_t length(size_t position) override { return static_cast<int64_t>(position); }
+  int64_t apply(char operation, int64_t a, int64_t b) override {
+    const char* function = operation == '<'   ? "min"
+                           : operation == '>' ? "max"
+                           : operation == '/' ? "divide"
+                                              : nullptr;
+    return add(function != nullptr ? fmt::format("{}_{}({}, {})", prefix, function, texts[a], texts[b])
+                                   : fmt::format("({} {} {})", texts[a], operation, texts[b]));
+  }
+
+  std::string prefix;
+  std::vector<std::string> texts;  // the names of the lengths first
+};
+
+/// The functions that take the sizes of an entry's bounded axes.
+std::string sized(const Interface& interface, const artifact::Program& program, const Interface::Entry& entry,
+                  const std::string& function) {
+  using namespace fmt::literals;
+  const Signature& signature = program.signature;
+  const std::string state_parameter = interface.has_state ? ", void *state" : "",
+                    state_argument = interface.has_state ? ", state" : "";
+  // By whether they are of outputs.
+  struct Side {
+    std::string declarations, names;
+  };
+  std::array<Side, 2> tensors, sizes, lengths;
+  std::string legend, misfits, formulas;
+  for (const auto& [port, name, declaration] : parameters_of(signature)) {
+    Side& side = tensors[name.starts_with("out_")];
+    side.declarations += declaration;
+    side.names += ", " + name;
+    if (!port.axes.empty())
+      legend += fmt::format("\n *   {}: [{}]", name, escaped(fmt::to_string(fmt::join(port.axes, ","))));
+  }
+  Identifiers names;
+  CFormula formula(interface.prefix);
+  const size_t given = artifact::count_of(signature, Bound::Kind::given);
+  for (size_t derived = 0; const auto& [axis, least, most, kind] : signature.bounds) {
+    const std::string name = names("size_" + axis);
+    const bool is_given = kind == Bound::Kind::given;
+    sizes[!is_given].declarations += fmt::format(", int64_t {}{}", is_given ? "" : "*", name);
+    sizes[!is_given].names += ", " + name;
+    if (kind == Bound::Kind::derived) {
+      const int64_t text = artifact::evaluate_formula(program.formulas[derived++], given, formula);
+      formulas += fmt::format("  *{} = {};\n", name, formula.texts[text]);
+      continue;
+    }
+    lengths[!is_given].declarations += fmt::format(", {}int64_t *{}", is_given ? "const " : "", name);
+    lengths[!is_given].names += fmt::format(", {}{}", is_given ? "&" : "", name);
+    if (is_given)
+      misfits += fmt::format(" || {0} < {1} || {0} > {2}", formula.texts[formula.add(name)], least, most);
+  }
+  const auto listed = [&](const std::string& first, std::initializer_list<Side*> sides,
+                          std::string Side::* member) {
+    std::string text = first;
+    for (const Side* side : sides) text += side->*member;
+    return text;
+  };
+  const auto of_target = {&tensors[0], &lengths[0], &tensors[1], &lengths[1]},
+             own = {&sizes[0], &tensors[0], &tensors[1], &sizes[1]};
+  return fmt::format(fmt::runtime(any_size), "name"_a = interface.prefix, "function"_a = function,
+                     "target"_a = entry.with_lengths, "legend"_a = legend, "misfits"_a = misfits,
+                     "refusal"_a = size_out_of_bounds, "formulas"_a = formulas,
+                     "all"_a = listed(state_parameter, of_target, &Side::declarations),
+                     "arguments"_a = listed(state_argument, of_target, &Side::names),
+                     "parameters"_a = listed(state_parameter, own, &Side::declarations),
+                     "own_arguments"_a = listed(state_argument, own, &Side::names));
 }
 
 bool is_batched(const Port& port) { return !port.axes.empty() && port.axes[0] == batch_axis; }
@@ -160,7 +259,7 @@ int64_t rows_of(const Signature& entry, const Signature& model) {
 std::string splitter(const Interface& interface, size_t first, const std::string& function) {
   using namespace fmt::literals;
   const Signature& model = interface.artifact.entries[first].signature;
-  const bool splits = interface.artifact.entries[first].split_refusal.empty();
+  const bool splits = interface.artifact.entries[first].split_refusal.empty() && artifact::splits(model);
   std::map<int64_t, std::string, std::greater<>> by_rows;
   for (auto [program, entry] : llvm::zip(interface.artifact.entries, interface.entries))
     if (program.signature.name == model.name) by_rows[rows_of(program.signature, model)] = entry.function;
@@ -212,6 +311,12 @@ std::string conveniences(const Interface& interface) {
   Identifiers names;
   for (const Interface::Entry& entry : interface.entries) names(entry.function);
   std::string splitters, tables;
+  for (auto [program, entry] : llvm::zip(interface.artifact.entries, interface.entries)) {
+    if (entry.with_lengths.empty()) continue;
+    if (splitters.empty())
+      splitters = fmt::format(fmt::runtime(size_tools), fmt::arg("name", interface.prefix));
+    splitters += sized(interface, program, entry, names(entry.function + "_sized"));
+  }
   for (const auto& [name, first] : by_name) {
     const std::string infix = by_name.size() > 1 ? "_" + name : "";
     splitters += splitter(interface, first, names(fmt::format("{}_run{}_rows", interface.prefix, infix)));
@@ -258,6 +363,9 @@ std::string header_of(const Interface& interface) {
   explain(0, "no error");
   explain(unsupported_processor, "this processor lacks instructions that the model needs");
   explain(misaligned_memory, "the workspace or the state is not 64-byte aligned");
+  if (llvm::any_of(interface.entries,
+                   [](const Interface::Entry& entry) { return !entry.with_lengths.empty(); }))
+    explain(size_out_of_bounds, "a size is outside its bound");
   for (auto [number, program] : llvm::enumerate(interface.artifact.entries))
     if (!program.split_refusal.empty())
       explain(unsplittable_rows - static_cast<int>(number),

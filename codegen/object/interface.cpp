@@ -38,7 +38,7 @@ Interface::Interface(const Artifact& artifact, const Bindings& bindings, std::sp
     if (namesakes > 1) name += fmt::format("_{}", fmt::join(signature.inputs[0].type.shape, "x"));
     while (names(name = Identifiers()(name)) != name || names(name + "_parallel") != name + "_parallel")
       name += "_";
-    entries.push_back({name, checks});
+    entries.push_back({name, signature.bounds.empty() ? "" : names(name + "_with_lengths"), checks});
     checks += entry.checks.size();
     assigned.insert(entry.writes.begin(), entry.writes.end());
   }

@@ -11,6 +11,8 @@ inline constexpr int unsupported_processor = -1, misaligned_memory = -2;
 /// The status of a number of rows that no entry has and that may not be split, less the first namesake's
 /// number.
 inline constexpr int unsplittable_rows = -3;
+/// The status of a size outside its bound.
+inline constexpr int size_out_of_bounds = INT32_MIN + 1;
 
 /// What the header and the code must agree on: names, and places in the caller's memory.
 ///
@@ -27,6 +29,8 @@ struct Interface {
   };
   struct Entry {
     std::string function;
+    /// Of an entry with bounds: the function that also takes the addresses of their lengths.
+    std::string with_lengths;
     int first_check;  ///< the status of its check 0
   };
 

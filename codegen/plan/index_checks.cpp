@@ -1,5 +1,7 @@
 #include "plan/index_checks.h"
 
+#include "weft/ir/bounds.h"
+
 namespace weft::codegen {
 namespace {
 
@@ -11,8 +13,9 @@ CompareOp comparison_in(mlir::Value value, Comparison kind) {
 }
 
 mlir::Value before_movement(mlir::Value value) {
-  while (llvm::isa_and_nonnull<ReshapeOp, BroadcastOp, TransposeOp, CastOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
+  while (llvm::isa_and_nonnull<ReshapeOp, BroadcastOp, TransposeOp, CastOp>(value.getDefiningOp()) ||
+         is_padding_mark(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(is_padding_mark(value.getDefiningOp()) ? 1 : 0);
   return value;
 }
 
@@ -23,7 +26,11 @@ std::optional<int64_t> integer_in(mlir::Value value) {
 
 /// Reads `0 <= x & x < bound`, where `x` is an input, or `where(input != ignored, input, 0)`.
 std::optional<artifact::IndexCheck> index_check_in(CheckOp check, Function entry) {
-  auto both = check.getCondition().getDefiningOp<AndOp>();
+  mlir::Value condition = check.getCondition();
+  // Padding passes any check.
+  if (auto mask = condition.getDefiningOp<SelectOp>(); mask && integer_in(mask.getIfFalse()) == 1)
+    condition = mask.getIfTrue();
+  auto both = condition.getDefiningOp<AndOp>();
   if (!both) return std::nullopt;
   CompareOp low = comparison_in(both->getOperand(0), Comparison::le),
             high = comparison_in(both->getOperand(1), Comparison::lt);

@@ -1,6 +1,7 @@
 #include "plan/kernel_set.h"
 
 #include "weft/ir/builder.h"
+#include "weft/ir/limits.h"
 #include "weft/ir/traversal.h"
 #include "weft/runtime/steps.h"
 
@@ -21,7 +22,10 @@ KernelSet::KernelSet(mlir::MLIRContext* context)
     : module_(mlir::ModuleOp::create(mlir::UnknownLoc::get(context))) {}
 
 uint32_t KernelSet::add(ir::KernelOp kernel, bool is_guarded) {
-  const std::string key = ir::structure_of(kernel.getBody().front(), {}) + (is_guarded ? "guarded" : "");
+  // Attributes are unique in their context.
+  const std::string key =
+      fmt::format("{} {} ", is_guarded, kernel->getAttr(ir::limits_marker).getAsOpaquePointer()) +
+      ir::structure_of(kernel.getBody().front(), {});
   const auto [entry, is_new] = numbers_.try_emplace(key, numbers_.size());
   if (!is_new) return entry->second;
 
@@ -35,6 +39,7 @@ uint32_t KernelSet::add(ir::KernelOp kernel, bool is_guarded) {
   auto copy = llvm::cast<ir::KernelOp>(b.clone(*kernel));
   copy->setOperands(function.getArguments());
   copy.removeNotesAttr();
+  copy->removeAttr(ir::live_marker);
   mlir::func::ReturnOp::create(b);
   return entry->second;
 }

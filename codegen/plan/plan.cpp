@@ -12,8 +12,10 @@
 
 #include "plan/order.h"
 #include "plan/work.h"
+#include "weft/ir/bounds.h"
 #include "weft/ir/collectives.h"
 #include "weft/ir/library_call.h"
+#include "weft/ir/limits.h"
 #include "weft/passes/batch.h"
 #include "weft/passes/data_parallel.h"
 #include "weft/runtime/steps.h"
@@ -56,6 +58,7 @@ class ProgramPlanner {
 
   std::pair<artifact::Program, ProgramRecord> plan(Function function) && {
     program_.signature = signature_of(function);
+    program_.formulas = formulas_of(function);
     if (const auto hash = function->getAttrOfType<mlir::IntegerAttr>(data_parallel_marker))
       program_.graph_hash = hash.getValue().getLimitedValue();
     if (const auto hash = function->getAttrOfType<mlir::IntegerAttr>(passes::update_marker))
@@ -261,6 +264,11 @@ class ProgramPlanner {
       worked_on[view.base_of(result)] = place;
     }
     describe_work(view, launch);
+    if (const auto live = kernel->getAttrOfType<mlir::ArrayAttr>(live_marker)) {
+      launch.whole = llvm::cast<mlir::FloatAttr>(live[0]).getValueAsDouble();
+      for (const mlir::Attribute formula : llvm::drop_begin(live))
+        launch.live.push_back(llvm::cast<mlir::StringAttr>(formula).str());
+    }
     recorded_.push_back({kernel, now_, std::move(worked_on)});
     if (writes_variables) note_write();
     launch.kernel = kernels_.add(kernel, writes_variables && !program_.checks.empty());

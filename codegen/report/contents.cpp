@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
 
 namespace weft {
@@ -63,6 +64,8 @@ class StepLister {
     step.source = launch.source;
     step.flops = launch.flops;
     step.bytes = launch.bytes;
+    step.live = launch.live;
+    step.whole = launch.whole;
   }
 
   static void describe(const artifact::Call& call, Report::Step& step) {
@@ -153,6 +156,36 @@ Report report_contents(const artifact::Artifact& artifact) {
 }
 
 }  // namespace codegen
+
+void count_work_at(Report::Program& entry, const std::map<std::string, int64_t>& sizes) {
+  std::vector<int64_t> lengths;
+  for (const Bound& bound : entry.signature.bounds) {
+    if (bound.kind != Bound::Kind::given) continue;
+    const int64_t size = lengths.emplace_back(sizes.contains(bound.axis) ? sizes.at(bound.axis) : bound.most);
+    if (size < bound.least || size > bound.most)
+      fail("'{}' is {}, but must be from {} to {}", bound.axis, size, bound.least, bound.most);
+  }
+  for (Report::Step& step : entry.steps) {
+    double share = 1 / step.whole, calls = 1;
+    for (const std::string& formula : step.live)
+      share *= static_cast<double>(artifact::evaluate_formula(formula, lengths));
+    share = std::clamp(share, 0.0, 1.0);
+    for (auto around = step.parent; around; around = entry.steps[*around].parent)
+      calls *= std::max<uint64_t>(entry.steps[*around].trips, 1);
+    // Weights are read whatever the size.
+    double fixed = 0;
+    for (const Report::Operand& operand : step.operands)
+      fixed += operand.space == Report::Operand::Space::variable ? operand.bytes : 0;
+    const double skipped_bytes = (1 - share) * std::max(step.bytes - fixed, 0.0),
+                 skipped_flops = (1 - share) * step.flops;
+    entry.flops -= calls * skipped_flops;
+    entry.bytes -= calls * skipped_bytes;
+    step.flops -= skipped_flops;
+    step.bytes -= skipped_bytes;
+    step.live.clear();
+    step.whole = 1;
+  }
+}
 
 std::string place_of(const Origin& origin) {
   if (origin.line == 0) return origin.name.empty() ? origin.file : origin.name;

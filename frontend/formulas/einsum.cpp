@@ -57,8 +57,14 @@ void take_diagonals(Factor& factor) {
     for (size_t axis = 0; axis < factor.labels.size(); ++axis)
       if (axis != i && axis != j) axes.push_back(axis);
     axes.insert(axes.end(), {static_cast<int64_t>(i), static_cast<int64_t>(j)});
+    const Value squares = permute(factor.value, axes);
     factor.value =
-        slice(flatten(permute(factor.value, axes), -2), -1, 0, std::nullopt, factor.value.shape()[i] + 1);
+        is_bounded(squares, {-2, -1})
+            ? cast(sum(where(detail::positions_along(squares, -2) == detail::positions_along(squares, -1),
+                             squares, false),
+                       -1),
+                   squares.dtype())
+            : slice(flatten(squares, -2), -1, 0, std::nullopt, squares.shape(-1) + 1);
     factor.labels = factor.labels.erase(j, 1).erase(i, 1) + label;
   }
 }

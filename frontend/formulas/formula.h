@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "bounded/sizes.h"
 #include "weft/grad.h"
 #include "weft/ops.h"
 

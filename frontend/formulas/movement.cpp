@@ -18,10 +18,21 @@ Value margin(const Scope& scope, const Value& x, int64_t axis, int64_t width, bo
   if (!fits)
     scope.fail(
         fmt::format("axis {} of {} is too short to give a margin of {}", axis, to_string(x.type()), width));
-  if (options.mode == PadMode::replicate)
-    return expand(is_before ? slice(x, axis, 0, 1) : slice(x, axis, -1), shape);
-  if (options.mode == PadMode::circular) return is_before ? slice(x, axis, -width) : slice(x, axis, 0, width);
-  return flip(is_before ? slice(x, axis, 1, width + 1) : slice(x, axis, -width - 1, -1), axis);
+  if (is_bounded(x, axis))
+    check(lengths(x, axis) >=
+              (options.mode == PadMode::replicate ? 1 : width + (options.mode == PadMode::reflect)),
+          scope.label(fmt::format("axis {} is too short to give a margin of {}", axis, width)));
+  // So many positions from `start`, which is counted from the end if it is negative.
+  const auto part = [&](int64_t start, int64_t count) {
+    if (!is_bounded(x, axis))
+      return slice(x, axis, start, start + count == 0 ? std::nullopt : std::optional(start + count));
+    return detail::part_of(x, axis, [&](const detail::Size& length) {
+      return detail::Part{start < 0 ? length + start : start, count};
+    });
+  };
+  if (options.mode == PadMode::replicate) return expand(part(is_before ? 0 : -1, 1), shape);
+  if (options.mode == PadMode::circular) return part(is_before ? -width : 0, width);
+  return flip(part(is_before ? 1 : -width - 1, width), axis);
 }
 
 /// Each element's column less its row.
@@ -74,6 +85,14 @@ Value select(const Operand& x, int64_t axis, int64_t index) {
   const int64_t extent = x.type().shape[scope.axis(x.type(), axis)];
   if (index < -extent || index >= extent)
     scope.fail(fmt::format("axis {} of {} has no position {}", axis, to_string(x.type()), index));
+  if (is_bounded(x, axis)) {
+    check(lengths(x, axis) > (index < 0 ? -index - 1 : index),
+          scope.label(fmt::format("axis {} has no position {} in this run", axis, index)));
+    const auto one = [&](const detail::Size& length) {
+      return detail::Part{index < 0 ? length + index : index, 1};
+    };
+    return squeeze(detail::part_of(x.value(), axis, one), axis);
+  }
   const int64_t position = (index + extent) % extent;
   return squeeze(slice(x, axis, position, position + 1), axis);
 }
@@ -114,7 +133,7 @@ Value stack(const Operands& parts, int64_t axis) {
   const Scope scope("stack", parts.location());
   std::vector<Value> layers;
   for (const Operand& part : parts) {
-    if (part.type().shape != parts.front().type().shape)
+    if (part.type().shape != parts.front().type().shape && !is_bounded(part) && !is_bounded(parts.front()))
       scope.fail(
           fmt::format("cannot stack {} with {}", to_string(parts.front().type()), to_string(part.type())));
     layers.push_back(unsqueeze(part, axis));
@@ -149,8 +168,14 @@ Value pad(const Operand& x, const std::vector<int64_t>& widths, const PadOptions
     if (before < -extent || after < -extent - std::min<int64_t>(before, 0))
       scope.fail(fmt::format("the widths {} cut more than axis {} of {} has", to_string(widths), axis,
                              to_string(x.type())));
-    std::vector<Value> parts{
-        slice(result, axis, std::max<int64_t>(-before, 0), extent + std::min<int64_t>(after, 0))};
+    if (is_bounded(result, axis) && options.mode == PadMode::constant) {
+      const auto wider = [&](const detail::Size& length) {
+        return detail::Part{-before, length + before + after};
+      };
+      result = detail::part_of(result, axis, wider, 1, options.value);
+      continue;
+    }
+    std::vector<Value> parts{slice(result, axis, std::max<int64_t>(-before, 0), after < 0 ? after : extent)};
     if (before > 0) parts.insert(parts.begin(), margin(scope, result, axis, before, true, options));
     if (after > 0) parts.push_back(margin(scope, result, axis, after, false, options));
     result = concat(parts, axis);

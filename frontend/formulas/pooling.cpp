@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <limits>
 
+#include <numeric>
+
 #include "formulas/formula.h"
 #include "formulas/resampling.h"
 
@@ -23,6 +25,12 @@ int64_t first_spatial(const Scope& scope, const Operand& x, int64_t axes) {
   return first;
 }
 
+Shape spatial_axes(const Value& x, int64_t first) {
+  Shape axes(x.rank() - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
 Shape tap_axes(int64_t first, int64_t axes) {
   Shape taps;
   for (int64_t i = 0; i < axes; ++i) taps.push_back(first + 2 * i + 1);
@@ -34,7 +42,8 @@ class Windows {
  public:
   Windows(const Scope& scope, const Operand& x, int64_t axes, const Sizes& size,
           const MaxPoolOptions& options)
-      : first_(first_spatial(scope, x, axes)),
+      : ceil_mode_(options.ceil_mode),
+        first_(first_spatial(scope, x, axes)),
         sizes_(size.resolve(scope, "the size", axes, 1)),
         strides_(options.stride.value_or(size).resolve(scope, "stride", axes, 1)),
         padding_(options.padding.resolve(scope, "padding", axes, 0)),
@@ -60,8 +69,11 @@ class Windows {
 
   Value of(Value x, Scalar filler) const {
     std::vector<int64_t> widths;
-    for (int64_t i = std::ssize(sizes_) - 1; i >= 0; --i)
-      widths.insert(widths.end(), {padding_[i], ends_[i] - extents_[i]});
+    for (int64_t i = std::ssize(sizes_) - 1; i >= 0; --i) {
+      const bool is_fixed = !is_bounded(x, first_ + i);
+      if (!is_fixed) x = slide(i).padded(x, filler);
+      widths.insert(widths.end(), {is_fixed ? padding_[i] : 0, is_fixed ? ends_[i] - extents_[i] : 0});
+    }
     x = pad(x, widths, {.value = filler});
     for (int64_t i = std::ssize(sizes_) - 1; i >= 0; --i)
       x = windows(x, first_ + i, sizes_[i], strides_[i], dilations_[i]);
@@ -69,7 +81,13 @@ class Windows {
   }
 
   /// How many elements each window has, with or without those of the padding.
-  Tensor populations(bool with_padding) const {
+  Operand populations(const Value& x, bool with_padding) const {
+    if (is_bounded(x, spatial_axes(x, first_))) {
+      Value product = scalar(1);
+      for (int64_t i = 0; i < std::ssize(sizes_); ++i)
+        product *= slide(i).populations(x, counts_[i], with_padding);
+      return cast(product, x.dtype());
+    }
     Tensor result = Tensor::full({f64, counts_}, 1);
     int64_t inner = result.size();
     for (size_t i = 0; i < sizes_.size(); ++i) {
@@ -80,7 +98,7 @@ class Windows {
         each *= std::min(start + sizes_[i], extents_[i] + margin) - std::max(start, -margin);
       }
     }
-    return result;
+    return result.to(x.dtype());
   }
 
   /// For each window, the row-major number of its first tap that is not padding. Empty if that is always 0.
@@ -102,6 +120,11 @@ class Windows {
   }
 
  private:
+  detail::BoundedSlide slide(int64_t i) const {
+    return {first_ + i, sizes_[i], strides_[i], dilations_[i], padding_[i], padding_[i], ceil_mode_};
+  }
+
+  bool ceil_mode_;
   int64_t first_;
   Shape sizes_, strides_, padding_, dilations_, extents_, counts_, ends_;
 };
@@ -123,7 +146,7 @@ Value avg_pool(std::string_view name, int64_t axes, const Operand& x, const Size
   return detail::formula(name, x, [&](const Value& v) {
     const Value total = sum(pool.of(v, 0), pool.taps());
     return options.divisor_override ? total / *options.divisor_override
-                                    : total / pool.populations(options.count_include_pad).to(v.dtype());
+                                    : total / pool.populations(v, options.count_include_pad);
   });
 }
 
@@ -134,8 +157,18 @@ struct Areas {
   int64_t begin(int64_t i) const { return i * extent / count; }
   int64_t size(int64_t i) const { return ((i + 1) * extent + count - 1) / count - begin(i); }
 
+  /// Along a bounded axis: the position of each tap of each area, and whether the area has so many.
+  std::pair<Value, Value> taps_along(const Value& x, int64_t axis) const {
+    const Value length = detail::value_of(detail::common_length(x, axis)), i = unsqueeze(arange(count), 1);
+    const Value place = trunc_divide(i * length, count) + arange((extent + count - 1) / count + 1),
+                end = trunc_divide((i + 1) * length + (count - 1), count);
+    return {minimum(place, end - 1), place < end};
+  }
+
   /// As windows. Those with fewer elements than others repeat their last.
   Value of(const Value& x, int64_t axis) const {
+    if (is_bounded(x, axis))
+      return count == 1 ? unsqueeze(x, axis) : index_select(x, axis, taps_along(x, axis).first);
     if (extent % count == 0) return windows(x, axis, extent / count, extent / count);
     int64_t taps = 0;
     for (int64_t i = 0; i < count; ++i) taps = std::max(taps, size(i));
@@ -162,6 +195,29 @@ Value adaptive_avg_pool(std::string_view name, int64_t axes, const Operand& x, c
 
 }  // namespace
 
+Value detail::BoundedSlide::padded(const Value& x, Scalar filler) const {
+  const int64_t span = (taps - 1) * dilation + 1, more = before + after - span + (ceil_mode ? stride - 1 : 0);
+  check(lengths(x, axis) >= std::max<int64_t>(-more, 1),
+        fmt::format("a pool's window that spans {} does not fit in axis {}", span, axis));
+  const auto reach = [&](const Size& length) {
+    // A window must start before the margin at the end.
+    const Size room = greater(ceil_mode ? lesser(length + more, length + before - 1) : length + more, 0);
+    return Part{-before, room / stride * stride + span};
+  };
+  return part_of(x, axis, reach, 1, filler);
+}
+
+Value detail::BoundedSlide::populations(const Value& x, int64_t count, bool with_padding) const {
+  Shape shape(x.rank(), 1);
+  shape[axis] = count;
+  const Value start = reshape(arange(count), shape) * stride - before;
+  const auto taps_before = [&](const Value& end) {
+    return clip(floor_divide(end - start + (dilation - 1), dilation), 0, taps);
+  };
+  return taps_before(lengths(x, axis) + (with_padding ? after : 0)) -
+         taps_before(scalar(with_padding ? -before : 0));
+}
+
 Value detail::first_maximum(const Value& taps, const Shape& axes, const std::optional<Value>& first_taps) {
   const Value best = max(taps, axes, true);
   if (!is_float(taps.dtype())) return squeeze(best, axes);
@@ -182,7 +238,13 @@ Value detail::average_areas(Value x, const Shape& sizes) {
   const int64_t axes = std::ssize(sizes), first = x.rank() - axes;
   for (int64_t axis = first; axis < x.rank(); ++axis) {
     const Areas areas{x.shape(axis), sizes[axis - first]};
-    if (areas.extent % areas.count == 0) continue;
+    if (is_bounded(x, axis) && areas.count > 1) {
+      Value is_inside = areas.taps_along(x, axis).second;
+      while (is_inside.rank() <= x.rank() - axis) is_inside = unsqueeze(is_inside, -1);
+      x = sum(where(is_inside, areas.of(x, axis), 0), axis + 1) / cast(sum(is_inside, 1), x.dtype());
+      continue;
+    }
+    if (is_bounded(x, axis) || areas.extent % areas.count == 0) continue;
     const Value taps = areas.of(x, axis);
     const Value weights = weights_for(
         taps, axis, [&](int64_t i, int64_t k) { return k < areas.size(i) ? 1.0 / areas.size(i) : 0; });

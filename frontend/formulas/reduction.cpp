@@ -16,14 +16,29 @@ double count(const Scope& scope, const Operand& x, const Axes& axes) {
   return elements;
 }
 
+/// The same as a number in the type of `x`, which may be known only when the graph runs.
+Operand divisor(const Scope& scope, const Value& x, const Axes& axes, bool keepdim, double correction = 0) {
+  if (!is_bounded(x)) return std::max(count(scope, x, axes) - correction, 0.0);
+  const Value counts = count_along(x, axes, keepdim);
+  if (const std::optional<Tensor> fixed = counts.size() == 1 ? detail::constant_in(counts) : std::nullopt)
+    return std::max(fixed->item<int64_t>() - correction, 0.0);
+  return correction == 0 ? cast(counts, x.dtype()) : maximum(cast(counts, x.dtype()) - correction, 0);
+}
+
 /// The first position along the axes at which `x` is `best`, or NaN.
 Value first_position(const Scope& scope, const Operand& x, const Value& best, const Axes& axes,
                      bool keepdim) {
   Shape shape(x.type().shape.size(), 1);
   for (int64_t axis : axes.resolve(scope, x.type())) shape[axis] = x.type().shape[axis];
   const int64_t size = element_count(shape);
-  const Value positions =
-      cast(reshape(arange(size), shape), size <= INT32_MAX ? i32 : i64);  // twice the lanes
+  Value positions = reshape(arange(size), shape);
+  if (is_bounded(x, axes)) {
+    check(count_along(x, axes) > 0, scope.label("there is no element to choose in this run"));
+    positions = scalar(0);
+    for (int64_t axis : axes.resolve(scope, x.type()))
+      positions = positions * lengths(x, axis) + detail::positions_along(x.value(), axis);
+  }
+  positions = cast(positions, size <= INT32_MAX ? i32 : i64);  // twice the lanes
   return cast(min(where((x == best) | isnan(x), positions, size), axes, keepdim), i64);
 }
 
@@ -53,15 +68,19 @@ Value candidates_for(const Value& x, int64_t k, int64_t block, bool largest) {
 
 Value mean(const Operand& x, const Axes& axes, bool keepdim) {
   const Scope scope("mean", x);
-  const double elements = count(scope, x, axes);
-  return formula("mean", x, [&](Value v) { return sum(v, axes, keepdim) / elements; });
+  axes.resolve(scope, x.type());
+  return formula("mean", x, [&](Value v) {
+    const Value total = sum(v, axes, keepdim);
+    return total / divisor(scope, v, axes, keepdim);
+  });
 }
 
 Value var(const Operand& x, const Axes& axes, const VarianceOptions& options) {
   const Scope scope("var", x);
-  const double divisor = std::max(count(scope, x, axes) - options.correction, 0.0);
+  axes.resolve(scope, x.type());
   return formula("var", x, [&](Value v) {
-    return sum(square(v - mean(v, axes, true)), axes, options.keepdim) / divisor;
+    const Value total = sum(square(v - mean(v, axes, true)), axes, options.keepdim);
+    return total / divisor(scope, v, axes, options.keepdim, options.correction);
   });
 }
 
@@ -100,6 +119,7 @@ Ranked topk(const Operand& x, int64_t k, int64_t axis, bool largest) {
   const int64_t length = x.type().shape[scope.axis(x.type(), axis)];
   if (k < 0 || k > length)
     scope.fail(fmt::format("cannot take {} elements from axis {} of {}", k, axis, to_string(x.type())));
+  if (is_bounded(x, axis)) return dynamic_topk(x, k, axis, largest);
   // Blocks of about this size make the two sorts equally long. Short ones do not repay the extra kernels.
   constexpr int64_t least_block = 16, least_length = 2048;
   const auto block = static_cast<int64_t>(

@@ -3,6 +3,7 @@
 #include "formulas/resampling.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "formulas/formula.h"
@@ -38,9 +39,7 @@ Value nearest(const Value& x, int64_t axis, int64_t count, double step, bool is_
   bool only_repeats = count % extent == 0;
   for (int64_t i = 0; i < count && only_repeats; ++i) only_repeats = source(i, 0) == i / repeats;
   if (!only_repeats) return squeeze(detail::pick(x, axis, count, 1, source), axis + 1);
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + axis + 1, repeats);
-  return flatten(expand(unsqueeze(x, axis + 1), shape), axis, axis + 1);
+  return detail::repeated(x, axis, repeats);
 }
 
 Value blend(const Value& x, int64_t axis, int64_t count, double step, const InterpolateOptions& options) {
@@ -63,6 +62,27 @@ Value blend(const Value& x, int64_t axis, int64_t count, double step, const Inte
     return taps == 2 ? 1 - distance : cubic_weight(distance);
   });
   return sum(picked * weights, axis + 1);
+}
+
+/// `nearest` or `blend` along a bounded axis. Without a `factor`, the result has `size` positions.
+Value resize_bounded(const Value& x, int64_t axis, int64_t size, std::optional<double> factor,
+                     const InterpolateOptions& options) {
+  const bool blends = options.mode == Interpolation::linear || options.mode == Interpolation::cubic;
+  if (!blends && factor && std::has_single_bit(static_cast<uint64_t>(*factor)) &&
+      *factor == std::floor(*factor))
+    return detail::repeated(x, axis, static_cast<int64_t>(*factor));
+  const Value length = cast(detail::value_of(detail::common_length(x, axis)), f64);
+  const Value whole = factor ? cast(length * *factor, i64) : scalar(size), count = cast(whole, f64),
+              i = cast(dynamic_arange(whole), f64);
+  const Value step = factor ? scalar(1 / *factor, f64) : length / count;
+  if (!blends)
+    return detail::nearest_at(
+        x, axis, (cast(i, f32) + (options.mode == Interpolation::nearest_exact ? 0.5 : 0)) * cast(step, f32));
+  const bool is_cubic = options.mode == Interpolation::cubic;
+  Value places =
+      options.align_corners ? i * where(count > 1, (length - 1) / (count - 1), 0) : (i + 0.5) * step - 0.5;
+  if (!is_cubic) places = where(count == length, i, maximum(places, 0));
+  return detail::blend_at(x, axis, places, is_cubic ? std::optional(-0.75) : std::nullopt);
 }
 
 /// The extents of the result, and the step along each axis.
@@ -101,6 +121,27 @@ Value detail::weights_for(const Value& picked, int64_t axis,
   return constant(tabulate(shape[0], shape[1], weight).to(picked.dtype()).reshape(shape));
 }
 
+Value detail::repeated(const Value& x, int64_t axis, int64_t times) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis + 1, times);
+  return flatten(expand(unsqueeze(x, axis + 1), shape), axis, axis + 1);
+}
+
+Value detail::nearest_at(const Value& x, int64_t axis, const Value& places) {
+  return index_select(x, axis, maximum(minimum(cast(places, i64), value_of(common_length(x, axis)) - 1), 0));
+}
+
+Value detail::blend_at(const Value& x, int64_t axis, const Value& places, std::optional<double> cubic_a) {
+  const int64_t reach = cubic_a ? 2 : 1;
+  const Value centres = unsqueeze(places, 1), taps = floor(centres) + cast(arange(1 - reach, reach + 1), f64),
+              d = abs(taps - centres);
+  const double a = cubic_a.value_or(0);
+  Value weights =
+      !cubic_a ? 1 - d : where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a);
+  while (weights.rank() <= x.rank() - axis) weights = unsqueeze(weights, -1);
+  return sum(nearest_at(x, axis, taps) * cast(weights, x.dtype()), axis + 1);
+}
+
 Value interpolate(const Operand& x, const InterpolateOptions& options) {
   const Scope scope("interpolate", x);
   const Shape shape = x.type().shape;
@@ -112,10 +153,18 @@ Value interpolate(const Operand& x, const InterpolateOptions& options) {
   if (options.align_corners && !blends) scope.fail("align_corners is only for linear and cubic");
   const auto [sizes, steps] = plan_resize(scope, {shape.begin() + 2, shape.end()}, options);
   const auto resize = [&](Value y) {
+    const std::vector<double>& factors = options.scale_factor;
+    for (int64_t i = 0; i < std::ssize(sizes); ++i)
+      if (options.mode == Interpolation::area && !factors.empty() && is_bounded(y, i + 2))
+        scope.fail("areas along a bounded axis need a size, not a scale_factor");
     if (options.mode == Interpolation::area) return detail::average_areas(y, sizes);
     for (int64_t i = std::ssize(sizes) - 1; i >= 0; --i)
-      y = blends ? blend(y, i + 2, sizes[i], steps[i], options)
-                 : nearest(y, i + 2, sizes[i], steps[i], options.mode == Interpolation::nearest_exact);
+      y = is_bounded(y, i + 2)
+              ? resize_bounded(y, i + 2, sizes[i],
+                               factors.empty() ? std::nullopt : std::optional(factors[i % factors.size()]),
+                               options)
+          : blends ? blend(y, i + 2, sizes[i], steps[i], options)
+                   : nearest(y, i + 2, sizes[i], steps[i], options.mode == Interpolation::nearest_exact);
     return y;
   };
   return blends || options.mode == Interpolation::area ? detail::formula("interpolate", x, resize)

@@ -1,6 +1,6 @@
 #include "batch.h"
 
-#include "trace.h"
+#include "bounded/ports.h"
 #include "weft/passes/batch.h"
 #include "weft/runtime/printable.h"
 
@@ -21,8 +21,9 @@ std::string describe(const passes::Obstacle& obstacle, const Definition& definit
   return text;
 }
 
-/// Why calls cannot be split, or nothing.
-std::string refusal_of(const Definition& definition, const std::function<Graph()>& import_samples) try {
+}  // namespace
+
+std::string split_refusal(const Definition& definition, const std::function<Graph()>& import_samples) try {
   const Graph samples = import_samples();
   return Trace::of(samples).with_module([&](const ir::Module& module) {
     const std::vector<ir::Function> entries = module.entries();
@@ -33,8 +34,6 @@ std::string refusal_of(const Definition& definition, const std::function<Graph()
 } catch (const Error& error) {
   return fmt::format("the model does not take a batch of every size: {}", error.what());
 }
-
-}  // namespace
 
 void expect_no_threshold(std::span<const std::pair<Tensor, Tensor>> decisions) {
   const auto is_same = [](const Tensor& a, const Tensor& b) {
@@ -48,10 +47,9 @@ void expect_no_threshold(std::span<const std::pair<Tensor, Tensor>> decisions) {
       throw Error("an If chooses its branch by that size");
 }
 
-Graph with_batch_proved(const Graph& graph, const Definition& definition,
-                        const std::function<Graph()>& import_samples) {
-  const std::string refusal = refusal_of(definition, import_samples);
-  if (refusal.empty()) return graph;
+void keep_batch_bounded(const Graph& graph) { detail::keep_batch_whole(graph); }
+
+Graph with_split_refusal(const Graph& graph, const std::string& refusal) {
   return Trace::of(graph).with_module([&](ir::Module module) {
     for (const ir::Function entry : module.entries())
       entry->setAttr(passes::unsplittable_marker, mlir::StringAttr::get(module.context(), refusal));

@@ -15,9 +15,12 @@ inline constexpr int64_t sample_batches[] = {2, 5};
 /// two samples do not show the other one. `decisions` are those of both samples, one after the other.
 void expect_no_threshold(std::span<const std::pair<Tensor, Tensor>> decisions);
 
-/// `graph`, marked as not to be split unless the model's rows are independent at every size of its batch.
-/// `import_samples` gives the model with an entry for each of `sample_batches`.
-Graph with_batch_proved(const Graph& graph, const Definition& definition,
-                        const std::function<Graph()>& import_samples);
+/// Why a model's rows are not independent at every size of its batch, or nothing. `import_samples` gives the
+/// model with an entry for each of `sample_batches`.
+std::string split_refusal(const Definition& definition, const std::function<Graph()>& import_samples);
+/// `graph`, marked as not to be split.
+Graph with_split_refusal(const Graph& graph, const std::string& refusal);
+/// For the current entry of a graph in which an axis named "batch" is bounded like any other.
+void keep_batch_bounded(const Graph& graph);
 
 }  // namespace weft::onnx

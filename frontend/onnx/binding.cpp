@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "expression.h"
+#include "weft/ops/lengths.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/suggest.h"
 
@@ -54,7 +56,7 @@ Binding::Binding(const Definition& definition, const GraphOptions& options)
     if (std::ranges::count(outputs_, name, &Declaration::name) == 0)
       outputs_.push_back(declared != definition.outputs.end() ? *declared : Declaration{name});
   }
-  for (const Sizes& sizes : combinations()) add_entry(sizes);
+  for (const Sizes& sizes : with_variants(combinations())) add_entry(sizes);
   batch_ = find_batch();
 }
 
@@ -65,6 +67,16 @@ void Binding::check_names() const {
   for (const auto& [name, value] : options_.pad_values) expect_among(name, "input", inputs);
   for (const auto& [name, sizes] : options_.dims) expect_among(name, "symbolic size", symbols_);
   for (const std::string& name : options_.padded) expect_among(name, "symbolic size", symbols_);
+  for (const auto& [name, range] : options_.bounds) {
+    expect_among(name, "symbolic size", symbols_);
+    if (range.first < 0 || range.first > range.second || range.second < 1)
+      fail("'{}' is to be from {} to {}, but those must rise, from 0 or more to at least 1", name,
+           range.first, range.second);
+    if (options_.dims.contains(name)) fail("'{}' has both sizes and a bound", name);
+  }
+  if (!options_.lengths.empty()) expect_among(options_.lengths, "symbolic size", symbols_);
+  if (options_.max_size.value_or(1) < 1 || options_.max_size.value_or(1) >= INT32_MAX)
+    fail("the largest size is {}, but must be from 1 to {}", options_.max_size.value_or(0), INT32_MAX - 1);
   if (options_.batch && !options_.batch->empty()) expect_among(*options_.batch, "symbolic size", symbols_);
 }
 
@@ -84,6 +96,7 @@ std::vector<Binding::Sizes> Binding::combinations() const {
     if (const auto shape = given_shape(input))
       for (size_t i = 0; const Dimension& axis : axes_of(input)) all[0].emplace(axis.symbol, (*shape)[i++]);
   all[0].erase("");
+  for (const auto& [symbol, range] : options_.bounds) all[0][symbol] = range.second;
   for (const auto& [symbol, listed] : options_.dims) {
     const std::set<int64_t> sizes(listed.begin(), listed.end());
     if (sizes.empty() || *sizes.begin() < 0) fail("'{}' needs at least one size, and none below 0", symbol);
@@ -100,6 +113,48 @@ std::vector<Binding::Sizes> Binding::combinations() const {
   return all;
 }
 
+// A decoder, which is known by a past that may be empty, mostly takes one token. Its matmuls then wait for
+// memory, and need other schedules.
+std::vector<Binding::Sizes> Binding::with_variants(std::vector<Sizes> all) const {
+  const auto starts_at = [](int64_t least) {
+    return [least](const auto& bound) { return bound.second.first == least && bound.second.second > 1; };
+  };
+  const auto tokens = std::ranges::find_if(options_.bounds, starts_at(1));
+  if (std::ranges::none_of(options_.bounds, starts_at(0)) || tokens == options_.bounds.end()) return all;
+  for (size_t i = 0, count = all.size(); i < count; ++i) {
+    Sizes one = all[i];
+    for (const auto& [symbol, range] : options_.bounds)
+      if (range.first == 1 && !symbol.starts_with("batch")) one[symbol] = 1;
+    if (one != all[i]) all.push_back(one);
+  }
+  return all;
+}
+
+bool Binding::is_derived(const std::string& symbol) const {
+  bool has_bound = false;
+  const auto note = [&](const std::string& each) -> std::optional<ir::Size> {
+    if (each == symbol || std::ranges::count(symbols_, each) == 0) return std::nullopt;
+    has_bound |= options_.bounds.contains(each) || std::ranges::count(options_.padded, each) > 0;
+    return 1;
+  };
+  return !options_.dims.contains(symbol) && !options_.bounds.contains(symbol) &&
+         evaluate_expression(symbol, note) && has_bound;
+}
+
+bool Binding::is_bounded(const std::string& symbol) const {
+  return options_.bounds.contains(symbol) || std::ranges::count(options_.padded, symbol) > 0 ||
+         is_derived(symbol);
+}
+
+std::optional<int64_t> Binding::size_of(const std::string& symbol, const Sizes& sizes) const {
+  if (sizes.contains(symbol) && !is_derived(symbol)) return sizes.at(symbol);
+  const auto known = [&](const std::string& each) {
+    return sizes.contains(each) ? std::optional<ir::Size>(sizes.at(each)) : std::nullopt;
+  };
+  const std::optional<ir::Size> size = evaluate_expression(symbol, known);
+  return size ? size->constant() : std::nullopt;
+}
+
 // A symbol of `dims` overrules a given shape, whose other axes still count.
 void Binding::add_entry(const Sizes& sizes) {
   std::string open;
@@ -107,17 +162,22 @@ void Binding::add_entry(const Sizes& sizes) {
   const auto suggest = [&](const std::string& flag) {
     if (std::ranges::count(flags, flag) == 0) flags.push_back(flag);
   };
+  const auto is_symbol = [&](const std::string& name) {
+    return std::ranges::count(symbols_, name) > 0 ? std::optional<ir::Size>(1) : std::nullopt;
+  };
   std::map<std::string, Shape>& shapes = entries_.emplace_back();
   for (const Declaration& input : definition_.inputs) {
     const std::optional<Shape> given = given_shape(input);
     Shape& shape = shapes[input.name];
     if (!input.shape) shape = given.value_or(Shape{-1});
     for (const auto& [size, symbol] : axes_of(input)) {
-      const bool is_given = given && !options_.dims.contains(symbol);
-      shape.push_back(is_given                 ? (*given)[shape.size()]
-                      : sizes.contains(symbol) ? sizes.at(symbol)
-                                               : size.value_or(-1));
-      if (shape.back() < 0 && !symbol.empty()) suggest(fmt::format("--dim {}=N", symbol));
+      const bool is_given = given && !options_.dims.contains(symbol) && !options_.bounds.contains(symbol) &&
+                            !is_derived(symbol);
+      shape.push_back(is_given ? (*given)[shape.size()] : size_of(symbol, sizes).value_or(size.value_or(-1)));
+
+      if (shape.back() < 0 && !symbol.empty() &&
+          (symbol.find_first_of("+-*/") == std::string::npos || !evaluate_expression(symbol, is_symbol)))
+        suggest(fmt::format("--dim {}=N", symbol));
       if (shape.back() < 0 && symbol.empty()) suggest(fmt::format("--shape {}=AxB...", input.name));
     }
     if (!input.shape && !given) suggest(fmt::format("--shape {}=AxB...", input.name));
@@ -125,8 +185,10 @@ void Binding::add_entry(const Sizes& sizes) {
       open += "\n  " + to_string(input);
   }
   if (!open.empty())
-    fail("shapes are static, and these inputs have open sizes:{}\nBind them with {}, or in GraphOptions.",
-         open, fmt::join(flags, " "));
+    fail(
+        "these inputs have open sizes:{}\nBind them with {}, or in GraphOptions. A range such as 1..512 "
+        "allows any size within it.",
+        open, fmt::join(flags, " "));
 }
 
 std::string Binding::find_batch() const {
@@ -137,10 +199,10 @@ std::string Binding::find_batch() const {
   if (options_.batch) {
     if (!options_.batch->empty() && !is_batch(*options_.batch))
       fail("'{}' is no batch: not every output is declared to start with it", *options_.batch);
-    return *options_.batch;
+    return options_.bounds.contains(*options_.batch) ? "" : *options_.batch;
   }
   for (const std::string symbol : {"batch", "batch_size"})
-    if (options_.dims.contains(symbol) && is_batch(symbol)) return symbol;
+    if (options_.dims.contains(symbol) && !is_bounded(symbol) && is_batch(symbol)) return symbol;
   return "";
 }
 
@@ -150,18 +212,34 @@ std::vector<std::string> Binding::output_names() const {
   return names;
 }
 
-PortOptions Binding::port(const Declaration& declaration) const {
+std::string Binding::axis_name(const std::string& symbol) const {
+  if (!symbol.empty() && symbol == batch_) return batch_axis;
+  return !is_bounded(symbol) ? "" : symbol == batch_axis && !batch_.empty() ? "padded_batch" : symbol;
+}
+
+PortOptions Binding::input_port(const Declaration& input, const Shape& shape) const {
   PortOptions port;
-  for (const auto& [size, symbol] : axes_of(declaration)) {
-    const bool is_padded = std::ranges::count(options_.padded, symbol) > 0;
-    port.axes.push_back(!symbol.empty() && symbol == batch_ ? batch_axis
-                        : !is_padded                        ? ""
-                        : symbol == batch_axis              ? "padded_batch"
-                                                            : symbol);
+  for (const auto& [size, symbol] : axes_of(input)) {
+    const bool is_split = symbol == batch_ && !is_bounded(symbol);
+    port.least.push_back(options_.bounds.contains(symbol) ? options_.bounds.at(symbol).first
+                         : is_split                       ? shape[port.axes.size()]
+                                                          : 0);
+    port.axes.push_back(axis_name(symbol));
   }
+  if (std::ranges::all_of(port.axes, &std::string::empty)) port = {};
+  if (options_.pad_values.contains(input.name)) port.pad_value = options_.pad_values.at(input.name);
+  return port;
+}
+
+// What a model declares of an output's size is only a name for it.
+PortOptions Binding::output_port(const Declaration& output, const Value& value) const {
+  PortOptions port;
+  if (!output.shape || std::ssize(*output.shape) != value.rank()) return port;
+  for (const auto& [size, symbol] : *output.shape)
+    port.axes.push_back(!symbol.empty() && symbol == batch_              ? batch_axis
+                        : weft::is_bounded(value, std::ssize(port.axes)) ? symbol
+                                                                         : "");
   if (std::ranges::all_of(port.axes, &std::string::empty)) port.axes.clear();
-  if (options_.pad_values.contains(declaration.name))
-    port.pad_value = options_.pad_values.at(declaration.name);
   return port;
 }
 

@@ -19,7 +19,13 @@ class Binding {
   std::vector<std::string> output_names() const;
   /// The symbol of the batch axis, or empty.
   const std::string& batch() const { return batch_; }
-  PortOptions port(const Declaration& declaration) const;
+  /// Whether a call may be shorter along a symbol.
+  bool is_bounded(const std::string& symbol) const;
+  /// Whether a symbol is bounded because it is an expression of others that are.
+  bool is_derived(const std::string& symbol) const;
+  /// Of an input with this shape.
+  PortOptions input_port(const Declaration& input, const Shape& shape) const;
+  PortOptions output_port(const Declaration& output, const Value& value) const;
 
  private:
   using Sizes = std::map<std::string, int64_t>;
@@ -27,6 +33,9 @@ class Binding {
   void check_names() const;
   std::optional<Shape> given_shape(const Declaration& input) const;
   std::vector<Sizes> combinations() const;
+  std::vector<Sizes> with_variants(std::vector<Sizes> all) const;
+  std::optional<int64_t> size_of(const std::string& symbol, const Sizes& sizes) const;
+  std::string axis_name(const std::string& symbol) const;
   void add_entry(const Sizes& sizes);
   std::string find_batch() const;
 

@@ -29,6 +29,8 @@ struct Datum {
   int packed_bits = 0;
   /// Of an initializer: whether its variable counts as known at import, unless it is trainable by then.
   bool folds_while_frozen = false;
+  /// Whether it follows from lengths and from what is known, and so may turn out to be known too.
+  bool is_size = false;
 
   bool is_absent() const { return content.index() == 0; }
   const Tensor* known() const { return std::get_if<Tensor>(&content); }

@@ -5,14 +5,18 @@
 #include <algorithm>
 #include <ranges>
 
+#include "bounded/sizes.h"
 #include "extent.h"
 #include "ops/table.h"
 #include "scope_state.h"
+#include "weft/ops/lengths.h"
 #include "weft/runtime/suggest.h"
 
 namespace weft::onnx {
 namespace {
 
+// Of a value that holds sizes, such as the widths of a padding.
+constexpr int64_t max_sizes = 2 * max_rank;
 constexpr int64_t newest_opset = 27, newest_ml_opset = 5;
 
 /// The faults of a graph's nodes. Those that differ only in the node are said once.
@@ -94,8 +98,25 @@ const Datum& usable(const Frame& frame, const std::string& name) {
   return *datum;
 }
 
+/// Whether it may be a size or a list of them.
+bool is_small(const Datum& datum) {
+  const auto* value = std::get_if<Value>(&datum.content);
+  return value != nullptr && value->size() <= max_sizes;
+}
+
 bool lists(std::string_view words, const std::string& word) {
   return fmt::format(" {} ", words).find(" " + word + " ") != std::string::npos;
+}
+
+/// Throws if the op cannot follow the length of one of its inputs.
+const Op& suited(const Op& op, const Invocation& invocation) {
+  const std::optional<int64_t> first = first_fixed_axis(op.name);
+  for (const Datum& input : invocation.inputs)
+    if (const auto* value = std::get_if<Value>(&input.content); value != nullptr && first)
+      for (int64_t axis = *first; axis < value->rank(); ++axis)
+        if (is_bounded(*value, axis))
+          fail("weft needs a fixed size along axis {} of its input {}", axis, weft::to_string(value->type()));
+  return op;
 }
 
 }  // namespace
@@ -125,7 +146,8 @@ std::vector<Value> Importer::run_main(const Data& inputs, const std::vector<std:
     std::string message = fmt::format("{}: {}", file, error.what());
     if (!error.shape_inputs().empty())
       message += fmt::format(
-          "\nShapes are static: fix the data of '{}' with --constant NAME=FILE, or GraphOptions::constants.",
+          "\nIf the data of '{}' are always the same, fix them with --constant NAME=FILE, or "
+          "GraphOptions::constants.",
           fmt::join(error.shape_inputs(), "', '"));
     throw ImportError(message, error.shape_inputs());
   }
@@ -162,6 +184,14 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
     try {
       results = run(*operation, frame);
     } catch (const Blocked&) {  // NOLINT(bugprone-empty-catch): its results stay unusable
+    } catch (const detail::NoBound&) {
+      faults.add(
+          *operation, *frame.opsets,
+          "a size depends on data, and has no bound; give one with --max-size N, or GraphOptions::max_size");
+
+      for (const std::string& name : operation->inputs)
+        if (const Datum* input = frame.find(name); input != nullptr && is_small(*input))
+          faults.shape_inputs.insert(input->sources.begin(), input->sources.end());
     } catch (const Error& error) {
       faults.add(*operation, *frame.opsets, error.what());
       if (const auto* known = dynamic_cast<const ImportError*>(&error))
@@ -237,7 +267,7 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
   else if (const auto local = definition_.functions.find({operation.op, operation.overload});
            local != definition_.functions.end())
     results = call(local->second, invocation);
-  else if (const Op& op = *find_op(operation.op); op.lowering)
+  else if (const Op& op = suited(*find_op(operation.op), invocation); op.lowering)
     results = lower(op.lowering, invocation);
   else
     results = op.handler(invocation.node());
@@ -252,9 +282,11 @@ Data Importer::lower(const Lowering& lowering, const Invocation& invocation) con
   const Node node = invocation.node();
   Datum common;
   bool is_known = true;
+  common.is_size = true;
   for (const Datum& input : invocation.inputs) {
     common.sources.insert(input.sources.begin(), input.sources.end());
     is_known &= input.is_absent() || input.known() != nullptr;
+    common.is_size &= input.is_absent() || input.known() != nullptr || input.is_size;
   }
   const auto build = [&] {
     std::vector<Value> values = lowering(node);
@@ -273,9 +305,14 @@ Data Importer::lower(const Lowering& lowering, const Invocation& invocation) con
     }
     return results;
   };
+  common.is_size &= !is_known;
   if (is_known)
     if (const auto tensors = fold(build, max_folded_size)) return add(*tensors);
-  return add(build());
+  // The fixed sizes among those of a bounded value are known.
+  for (Datum& result : results = add(build()))
+    if (result.is_size && is_small(result))
+      if (const std::optional<Tensor> tensor = detail::constant_in(result.value())) result = {*tensor};
+  return results;
 }
 
 Data Importer::call(const Function& function, const Invocation& invocation) const {

@@ -5,9 +5,12 @@
 
 #include "batch.h"
 #include "binding.h"
+#include "bounded/sizes.h"
+#include "expression.h"
 #include "extent.h"
 #include "importer.h"
 #include "scope_state.h"
+#include "weft/ops/lengths.h"
 #include "weft/runtime/suggest.h"
 
 namespace weft::onnx {
@@ -50,7 +53,9 @@ std::vector<Variable> Model::parameters() const {
   return trainable;
 }
 
-std::vector<Value> Model::operator()(const Operands& inputs, const std::vector<std::string>& outputs) const {
+std::vector<Value> Model::operator()(const Operands& inputs, const std::vector<std::string>& outputs,
+                                     std::optional<int64_t> max_size) const {
+  const detail::MaxSize bound(max_size);
   const Importer importer(*definition_);
   const std::string file = files()[0].filename().string();
   const Scope scope(file, inputs.location());
@@ -74,26 +79,76 @@ std::vector<Value> Model::operator()(const Operands& inputs, const std::vector<s
 
 namespace {
 
+/// Calls `visit` for each axis of the graph's inputs, with its symbol.
+void for_each_axis(const Definition& definition, Data& data, const auto& visit) {
+  for (size_t i = 0; i < data.size(); ++i) {
+    auto* value = std::get_if<Value>(&data[i].content);
+    int64_t axis = 0;
+    for (const Dimension& dimension : definition.inputs[i].shape.value_or(std::vector<Dimension>()))
+      if (value != nullptr) visit(*value, axis++, dimension.symbol);
+  }
+}
+
+/// Ties each axis that is declared as an expression to the lengths of its symbols.
+void derive_axes(const Definition& definition, const Binding& binding, Data& data) {
+  std::map<std::string, detail::Size> lengths;
+  for_each_axis(definition, data, [&](const Value& x, int64_t axis, const std::string& symbol) {
+    lengths.emplace(symbol, detail::length_of(x, axis));
+  });
+  const auto length_of = [&](const std::string& symbol) {
+    return lengths.contains(symbol) ? std::optional(lengths.at(symbol)) : std::nullopt;
+  };
+  for_each_axis(definition, data, [&](Value& x, int64_t axis, const std::string& symbol) {
+    if (const auto length =
+            binding.is_derived(symbol) ? evaluate_expression(symbol, length_of) : std::nullopt)
+      x = detail::with_equal_length(x, axis, *length,
+                                    fmt::format("axis {} of an input is not '{}' long", axis, symbol));
+  });
+}
+
+/// Adds the input with a length for each example, and gives those to the axes with the symbol.
+void add_lengths(const Definition& definition, const Binding& binding, const std::string& name, Graph& graph,
+                 Data& data) {
+  std::optional<Value> counts;
+  for (size_t i = 0; i < data.size(); ++i) {
+    const Declaration& input = definition.inputs[i];
+    const std::vector<Dimension> axes = input.shape.value_or(std::vector<Dimension>());
+    const int64_t axis = std::ranges::find(axes, name, &Dimension::symbol) - axes.begin();
+    auto* value = std::get_if<Value>(&data[i].content);
+    if (value == nullptr || axis == std::ssize(axes)) continue;
+    if (axis == 0) fail("'{}' is the first axis of '{}', which must count the examples", name, input.name);
+    if (!counts) {
+      const Declaration vector{"lengths", i64, std::vector{axes[0]}};
+      counts =
+          graph.input(vector.name, i64, {value->shape(0)}, binding.input_port(vector, {value->shape(0)}));
+    }
+    *value = with_lengths(*value, axis, *counts);
+  }
+}
+
 Graph import_entries(const Definition& definition, const Importer& importer, const Binding& binding,
                      const GraphOptions& options) {
   Graph graph;
+  const detail::MaxSize bound(options.max_size);
   const detail::ImportedNode place(definition.files[0].native(), "");
   for (const std::map<std::string, Shape>& shapes : binding.entries()) {
     graph.add_entry("main");
+    if (binding.batch().empty()) keep_batch_bounded(graph);
     Data data;
     for (const Declaration& input : definition.inputs) {
       if (const auto fixed = options.constants.find(input.name); fixed != options.constants.end())
         data.push_back({fixed->second});
       else
-        data.push_back(
-            {graph.input(input.name, input.dtype.value_or(f32), shapes.at(input.name), binding.port(input)),
-             {input.name}});
+        data.push_back({graph.input(input.name, input.dtype.value_or(f32), shapes.at(input.name),
+                                    binding.input_port(input, shapes.at(input.name))),
+                        {input.name}});
     }
+    derive_axes(definition, binding, data);
+    if (!options.lengths.empty()) add_lengths(definition, binding, options.lengths, graph, data);
     const std::vector<Value> values = importer.run_main(data, binding.output_names());
     for (size_t i = 0; i < values.size(); ++i) {
       const Declaration& output = binding.outputs()[i];
-      const bool is_as_declared = output.shape && std::ssize(*output.shape) == values[i].rank();
-      graph.output(output.name, values[i], is_as_declared ? binding.port(output) : PortOptions());
+      graph.output(output.name, values[i], binding.output_port(output, values[i]));
     }
   }
   // The copy is finished, so later ops on this thread go to the caller's own graph.
@@ -120,7 +175,7 @@ Graph Model::graph(const GraphOptions& options) const {
   const Binding binding = bind();
   Graph graph = import_entries(*definition_, importer, binding, options);
   if (binding.batch().empty()) return graph;
-  return with_batch_proved(graph, *definition_, [&] {
+  const std::string refusal = split_refusal(*definition_, [&] {
     GraphOptions samples = options;
     for (auto& [symbol, sizes] : samples.dims) sizes = {std::ranges::max(sizes)};
     samples.dims[binding.batch()].assign(std::begin(sample_batches), std::end(sample_batches));
@@ -129,6 +184,16 @@ Graph Model::graph(const GraphOptions& options) const {
     expect_no_threshold(importer.decisions);
     return both;
   });
+  if (refusal.empty()) return graph;
+  // Calls that cannot be split may still be smaller, if the model can be imported so.
+  try {
+    GraphOptions bounded = options;
+    bounded.padded.push_back(binding.batch());
+    bounded.batch = binding.batch();
+    graph = import_entries(*definition_, importer, Binding(*definition_, bounded), bounded);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): other sizes are then refused, with the reason
+  }
+  return with_split_refusal(graph, refusal);
 }
 
 }  // namespace weft::onnx

@@ -54,8 +54,9 @@ Tensor Datum::constant(std::string_view role) const {
   if (!std::holds_alternative<Value>(content)) reject(*this, "a tensor");
   throw ImportError(
       fmt::format("{} must be known at import, but {}", role,
-                  sources.empty() ? "is computed when the model runs"
-                                  : fmt::format("depends on the input '{}'", fmt::join(sources, "', '"))),
+                  is_size           ? "follows from a bounded size"
+                  : sources.empty() ? "is computed when the model runs"
+                                    : fmt::format("depends on the input '{}'", fmt::join(sources, "', '"))),
       {sources.begin(), sources.end()});
 }
 

@@ -3,12 +3,20 @@
 #include <cmath>
 #include <limits>
 
+#include "bounded/movement.h"
 #include "call.h"
 #include "weft/ops.h"
 
 namespace weft {
 
+using detail::AxisOf;
+using detail::Bounded;
 using detail::Call;
+using detail::jointly;
+using detail::Span;
+using detail::Spans;
+using detail::starting;
+using detail::stopping;
 using namespace ir;
 
 namespace {
@@ -87,11 +95,9 @@ Expr limits_of(const Call& call, const AttentionOptions& options, const Shape& b
   return apply<MinOp>(limits, ends);
 }
 
-}  // namespace
-
-Value scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value,
-                                   const AttentionOptions& options) {
-  const Call call("scaled_dot_product_attention", query);
+/// On operands without padding. `visible` may say how many keys each query can see at most.
+Expr attend(const Call& call, const Operand& query, const Operand& key, const Operand& value,
+            const AttentionOptions& options, Expr visible = {}) {
   const DType stored_type = call.common_type({&query, &key, &value}), dtype = compute_type(stored_type);
   if (!is_float(dtype)) call.reject("expected floats, found {}", to_string(query.type()));
   if (!(options.dropout >= 0) || options.dropout > 1)
@@ -116,6 +122,8 @@ Value scaled_dot_product_attention(const Operand& query, const Operand& key, con
   Attention attention = Attention::plain(q, k, for_groups(value, width));
   attention.zero_masked_rows = true;
   attention.limits = limits_of(call, options, batch, queries, keys);
+  if (visible)
+    attention.limits = apply<MinOp>(b(attention.limits), broadcast(visible, shape_of(attention.limits)));
   if (options.mask) {
     expect_broadcast(call, "the mask", *options.mask, scores);
     if (is_integer(options.mask->type().dtype))
@@ -138,7 +146,68 @@ Value scaled_dot_product_attention(const Operand& query, const Operand& key, con
   for (mlir::Value* operand : attention.by_query())
     *operand = ir::reshape(b(*operand), joined(groups, rows, shape_of(*operand).back()));
   const Expr output = ir::reshape(b(attention.build(b).getOutput()), joined(batch, queries, width));
-  return call.result(ir::cast(output, stored_type));
+  return ir::cast(output, stored_type);
+}
+
+/// Padded keys are past the limit of every query, and padded queries have a limit of 0, so kernels skip both.
+Bounded attend_with_padding(const Call& call, const Operand& query, const Operand& key, const Operand& value,
+                            AttentionOptions options) {
+  std::vector<Bounded> all{call.bounded(query), call.bounded(key), call.bounded(value)};
+  if (options.mask) all.push_back(call.bounded(*options.mask));
+  if (std::min({all[0].rank(), all[1].rank(), all[2].rank()}) < 2)
+    batch_shapes(call, query.type(), key.type(), value.type());
+  align_for_broadcast(call, all, 2);
+  const int64_t rows = all[0].rank() - 2, columns = rows + 1;
+  if (llvm::any_of(llvm::ArrayRef(all).take_front(3),
+                   [&](const Bounded& x) { return x.is_bounded(columns); }))
+    call.fail("the last axis of the query, the key and the value must have a fixed size");
+  llvm::SmallVector<AxisOf> queries{{all[0], rows}}, keys{{all[1], rows}, {all[2], rows}};
+  if (options.mask && all[3].shape()[rows] != 1) queries.push_back({all[3], rows});
+  if (options.mask && all[3].shape()[columns] != 1) keys.push_back({all[3], columns});
+  // The lengths along one axis of several operands, as the span of a matrix's rows.
+  const auto rows_of = [&](llvm::ArrayRef<AxisOf> axes) {
+    for (const auto& [x, axis] : axes) x = compact(call, x, axis);
+    align(call, axes);
+    return joined(call, llvm::map_to_vector(axes, [&](const AxisOf& each) {
+                    return shifted(each.x.on(each.axis), 0, rows - each.axis);
+                  }));
+  };
+  const Spans of_queries = rows_of(queries), of_keys = rows_of(keys);
+  const Spans leading =
+      joined(call, llvm::map_to_vector(all, [&](const Bounded& x) { return x.besides({rows, columns}); }));
+  const Spans of_result = joined(call, {leading, of_queries});
+
+  std::vector<Value> plain;
+  for (auto [position, x] : llvm::enumerate(all)) {
+    Shape shape = x.shape().vec();
+    for (const Span& span : leading)
+      for (const Bounded& other : all)
+        shape[span.axis] = std::max(shape[span.axis], other.shape()[span.axis]);
+    const Spans own = position == 0 ? of_queries : position < 3 ? of_keys : x.on({rows, columns});
+    plain.push_back(call.result(stopping({broadcast(x.value, shape), joined(call, {leading, own})}).value));
+  }
+  if (options.mask) options.mask = plain[3];
+  for (std::optional<Operand>* option : {&options.key_length, &options.query_offset})
+    if (*option && is_bounded(**option)) *option = padded(**option);
+
+  const Bounded by_key{call(plain[1]), joined(call, {leading, of_keys})}, by_query{call(plain[0]), of_result};
+  Expr visible = spread(by_key, by_key.each(rows));
+  if (const Expr holds = is_real(by_query, of_result))
+    visible = jointly(holds, visible, [](Expr is_kept, Expr count) { return keep(is_kept, count); });
+  return starting({attend(call, plain[0], plain[1], plain[2], options, visible), of_result});
+}
+
+}  // namespace
+
+Value scaled_dot_product_attention(const Operand& query, const Operand& key, const Operand& value,
+                                   const AttentionOptions& options) {
+  const Call call("scaled_dot_product_attention", query);
+  const auto has_padding = [](const std::optional<Operand>& x) { return x && is_bounded(*x); };
+  if (std::ranges::any_of(std::array<std::optional<Operand>, 6>{query, key, value, options.mask,
+                                                                options.key_length, options.query_offset},
+                          has_padding))
+    return call.result(attend_with_padding(call, query, key, value, options));
+  return call.result(attend(call, query, key, value, options));
 }
 
 }  // namespace weft

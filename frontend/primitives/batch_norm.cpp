@@ -6,6 +6,7 @@ namespace weft {
 namespace {
 
 using detail::Call;
+using detail::stopping;
 
 // This many positions of 64 channels stay in the level 2 cache.
 constexpr int64_t max_piece = 1024;
@@ -17,7 +18,7 @@ constexpr int64_t min_piece = 16;
 std::pair<Value, Value> moments(const Value& x) {
   int64_t piece = std::min(x.shape(2), max_piece);
   while (piece > 0 && x.shape(2) % piece != 0) --piece;
-  if (piece < min_piece) {
+  if (piece < min_piece || is_bounded(x, 2)) {
     const Value centre = unsqueeze(mean(x, {0, 2}), 1);
     return {centre, unsqueeze(mean(square(x - centre), {0, 2}), 1)};
   }
@@ -35,12 +36,19 @@ struct Statistics {
 
 Statistics own_statistics(const Value& x) {
   const auto [centre, variance] = moments(x);
+  if (is_bounded(x)) return {centre, variance, cast(count_along(x, {0, 2}), x.dtype())};
   return {centre, variance, static_cast<double>(x.shape(0) * x.shape(2))};
 }
 
 /// Those of all ranks' examples. The second exchange is of deviations from the common mean, so nothing
 /// cancels.
 Statistics pooled_statistics(const Scope& scope, const Value& x) {
+  if (is_bounded(x)) {
+    const std::vector<Value> sums =
+        all_reduce({cast(count_along(x, {0, 2}), x.dtype()), unsqueeze(sum(x, {0, 2}), 1)});
+    const Value count = stop_gradient(sums[0]), common = sums[1] / count;
+    return {common, all_reduce(unsqueeze(sum(square(x - common), {0, 2}), 1)) / count, count};
+  }
   const int64_t own = x.shape(0) * x.shape(2);
   const Value nothing = zeros({x.shape(1), 1}, x.dtype());
   const auto [centre, variance] = own > 0 ? moments(x) : std::pair(nothing, nothing);
@@ -74,7 +82,9 @@ Value train(const Scope& scope, const Value& input, const Value& weight, const V
   const Value x = reshape(input, {input.shape(0), channels, positions});
   const Statistics batch = options.synchronize ? pooled_statistics(scope, x) : own_statistics(x);
   const Operand& count = batch.count;
-  const Operand unbiasing = options.synchronize ? Operand(count / (count - 1)) : Operand(own / (own - 1));
+  if (is_bounded(x)) check(count > 1, scope.label("training needs several values for each channel"));
+  const Operand unbiasing =
+      options.synchronize || is_bounded(x) ? Operand(count / (count - 1)) : Operand(own / (own - 1));
   blend_into(scope, options.running_mean, batch.centre, options.momentum);
   blend_into(scope, options.running_var, batch.variance * unbiasing, options.momentum);
 
@@ -99,6 +109,7 @@ Value batch_norm(const Operand& x, const BatchNormOptions& options) {
   const TensorType type = x.type();
   if (type.shape.size() < 2 || !is_float(type.dtype))
     call.reject("expected floats of [batch, channels, ...], found {}", to_string(type));
+  if (is_bounded(x, 1)) call.reject("the number of channels of {} must be fixed", to_string(type));
   const Shape channels{type.shape[1]};
   const DType dtype = ir::compute_type(type.dtype);
   const auto per_channel = [&](std::string_view name, const std::optional<Operand>& option, double absent) {
@@ -115,8 +126,10 @@ Value batch_norm(const Operand& x, const BatchNormOptions& options) {
   if (!options.running_mean || !options.running_var)
     call.reject("outside training it needs running_mean and running_var");
   const Value scale = weight * rsqrt(variance + options.eps);
-  return call.result(call.builder().value<ir::BatchNormOp>(type.dtype, type.shape,
-                                                           {call(x), call(centre), call(scale), call(bias)}));
+  const auto [input, spans] = stopping(call.bounded(x));
+  const ir::Values operands{input, call(centre), call(scale), call(bias)};
+  return call.result(
+      stopping({call.builder().value<ir::BatchNormOp>(type.dtype, type.shape, operands), spans}));
 }
 
 }  // namespace weft

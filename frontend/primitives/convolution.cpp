@@ -1,11 +1,15 @@
 #include "weft/ir/convolution.h"
 
+#include "bounded/movement.h"
 #include "call.h"
 #include "weft/ops.h"
 
 namespace weft {
 
+using detail::Bounded;
 using detail::Call;
+using detail::Part;
+using detail::Size;
 using namespace ir;
 
 namespace {
@@ -28,7 +32,9 @@ class Convolver : public Call {
     if (options.groups < 1) reject("groups is {}, but must be positive", options.groups);
     Shape shape = x.type().shape;
     if (!is_batched_) shape.insert(shape.begin(), 1);
-    input = ir::reshape(as(x, dtype), shape);
+    input = reshape(*this, bounded(x, dtype), shape);
+    if (input.is_bounded(1)) refuse("the number of channels must be fixed");
+    for (int64_t axis = 2; axis < input.rank(); ++axis) input = compact(*this, input, axis);
     filter = as(weight, dtype);
     if (element_count(filter.shape().drop_front(2)) == 0) refuse("the weight has no taps");
     if (filter.shape()[0] % options.groups != 0)
@@ -56,10 +62,13 @@ class Convolver : public Call {
                          c.groups, c.groups == 1 ? "" : "s", input.shape()[1]));
   }
 
-  /// The op that `make` adds, with its bias. Narrow floats are rounded once, after both.
-  Value finish(Expr (Convolution::*make)(Expr, Expr) const, const std::optional<Operand>& bias) const {
+  /// The op that `make` adds, with its bias. Narrow floats are rounded once, after both. `length_of` gives
+  /// the result's length along a spatial axis from the input's.
+  Value finish(Expr (Convolution::*make)(Expr, Expr) const, const std::optional<Operand>& bias,
+               llvm::function_ref<Size(int64_t axis, const Size& length)> length_of) const {
     if (const char* fault = c.fault()) refuse(fault);
-    Expr y = bias ? (c.*make)(widen(input), widen(filter)) : (c.*make)(input, filter);
+    const Expr x = masked(stopping(input, input.on(0)), input.besides(0), 0);
+    Expr y = bias ? (c.*make)(widen(x), widen(filter)) : (c.*make)(x, filter);
     if (bias) {
       if (bias->type().shape != Shape{y.shape()[1]})
         reject("the bias is {}, but there are {} output channels", to_string(bias->type()), y.shape()[1]);
@@ -67,11 +76,22 @@ class Convolver : public Call {
           broadcast(ir::reshape(as(*bias, y.dtype()), with_extent(Shape(y.rank() - 1, 1), 0, y.shape()[1])),
                     y.shape());
     }
-    return result(ir::reshape(ir::cast(y, input.dtype()), y.shape().drop_front(is_batched_ ? 0 : 1)));
+    Bounded output{ir::cast(y, x.dtype()), input.on(0)};
+    for (int64_t axis = 2; axis < y.rank(); ++axis) {
+      if (!input.is_bounded(axis)) continue;
+      const Size each = length_of(axis - 2, input.each(axis));
+      expect_at_most(*this, input, 1, each,
+                     fmt::format("the input is too short along axis {}", axis - !is_batched_));
+      output = with_span(*this, output, axis, y.shape()[axis],
+                         greater(length_of(axis - 2, input.length(axis)), 0), greater(each, 0));
+    }
+    output = input.besides(0).empty() ? stopping(output) : starting(output);
+    return result(reshape(*this, output, output.shape().drop_front(is_batched_ ? 0 : 1)));
   }
 
   Convolution c;
-  Expr input, filter;
+  Bounded input;
+  Expr filter;
 
  private:
   // The product of two sizes cannot overflow.
@@ -87,11 +107,22 @@ Value convolve(std::string_view name, int64_t axes, const Operand& x, const Oper
   Convolution& c = call.c;
   call.expect_channels(c.filter[1] * c.groups);
   c.features[1] = c.filter[0];
+  Shape all_margins;
   for (int64_t i = 0; i < axes; ++i) {
-    const int64_t extent = c.image[i + 2];
     int64_t margins = 2 * c.padding[i];
-    if (options.same_padding) {
-      if (margins > 0) call.reject("give padding or same_padding, not both");
+    if (options.same_padding && margins > 0) call.reject("give padding or same_padding, not both");
+    // With a stride, the margins depend on the length.
+    const bool pads_first = options.same_padding && c.strides[i] > 1 && call.input.is_bounded(i + 2);
+    if (pads_first) {
+      const auto with_margins = [&](const Size& length) {
+        const Size reach = ((length + (c.strides[i] - 1)) / c.strides[i] - 1) * c.strides[i] + call.span(i);
+        return Part{0 - greater(reach - length, 0) / 2, reach};
+      };
+      call.input = part_of(call, call.input, i + 2, with_margins, 1, 0);
+      c.image[i + 2] = call.input.shape()[i + 2];
+    }
+    const int64_t extent = c.image[i + 2];
+    if (options.same_padding && !pads_first) {
       margins = std::max<int64_t>(
           (llvm::divideCeilSigned(extent, c.strides[i]) - 1) * c.strides[i] + call.span(i) - extent, 0);
       c.padding[i] = margins / 2;
@@ -100,8 +131,11 @@ Value convolve(std::string_view name, int64_t axes, const Operand& x, const Oper
       call.refuse(
           fmt::format("the taps span {}, but the padded input has only {}", call.span(i), extent + margins));
     c.features[i + 2] = (extent + margins - call.span(i)) / c.strides[i] + 1;
+    all_margins.push_back(margins);
   }
-  return call.finish(&Convolution::features_from, options.bias);
+  return call.finish(&Convolution::features_from, options.bias, [&](int64_t i, const Size& length) {
+    return (length + (all_margins[i] - call.span(i) + c.strides[i])) / c.strides[i];
+  });
 }
 
 Value convolve_transposed(std::string_view name, int64_t axes, const Operand& x, const Operand& weight,
@@ -117,7 +151,9 @@ Value convolve_transposed(std::string_view name, int64_t axes, const Operand& x,
     c.image[i + 2] = (c.features[i + 2] - 1) * c.strides[i] + call.span(i) + extra[i] - 2 * c.padding[i];
     if (c.image[i + 2] < 1) call.refuse(fmt::format("a padding of {} leaves no result", c.padding[i]));
   }
-  return call.finish(&Convolution::image_from, options.bias);
+  return call.finish(&Convolution::image_from, options.bias, [&](int64_t i, const Size& length) {
+    return (length - 1) * c.strides[i] + (call.span(i) + extra[i] - 2 * c.padding[i]);
+  });
 }
 
 }  // namespace

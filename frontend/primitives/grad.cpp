@@ -1,12 +1,19 @@
 #include "weft/grad.h"
 
+#include "bounded/bodies.h"
 #include "primitives/bodies.h"
 #include "weft/ir/traversal.h"
 
 namespace weft {
 
+using detail::assigned_by;
 using detail::Body;
+using detail::BodyResults;
+using detail::Bounded;
 using detail::Call;
+using detail::expect_same_types;
+using detail::open_scope;
+using detail::SizeRule;
 
 namespace {
 
@@ -18,7 +25,7 @@ void append_inputs(const Call& call, const Operands& inputs, ir::Values& operand
     if (!input.is_traced())
       call.reject("input {} is a constant; make it a Variable, or a Value that the output is computed from",
                   position);
-    operands.push_back(call(input));
+    operands.push_back(call.bounded(input).value);
   }
 }
 
@@ -78,10 +85,10 @@ bool keeps_unconnected(mlir::Operation* op, llvm::function_ref<bool(mlir::Value)
          llvm::all_of(operands, is_unconnected);
 }
 
-ir::Expr float_output(const Call& call, const Operand& output) {
+Bounded float_output(const Call& call, const Operand& output) {
   if (!is_float(output.type().dtype))
     call.reject("the output is {}, but only floats have gradients", to_string(output.type()));
-  return call(output);
+  return call.bounded(output);
 }
 
 }  // namespace
@@ -89,14 +96,16 @@ ir::Expr float_output(const Call& call, const Operand& output) {
 std::vector<Value> grad(const Operand& output, const Operands& inputs,
                         const std::optional<Value>& cotangent) {
   const Call call("grad", output);
-  const ir::Expr y = float_output(call, output);
+  const Bounded whole = float_output(call, output);
+  const ir::Expr y = whole.value;
   if (!cotangent && output.type().size() != 1)
     call.reject("the output is {}, not one number; reduce it with sum or mean, or pass a cotangent",
                 to_string(output.type()));
-  if (cotangent && cotangent->type() != output.type())
+  const ir::Expr seed = cotangent ? laid_out_as(call, call.bounded(*cotangent), whole) : y.like(1);
+  if (ir::type_of(seed) != output.type())
     call.reject("the output is {}, but the cotangent is {}", to_string(output.type()),
-                to_string(cotangent->type()));
-  ir::Values operands{y, cotangent ? call(*cotangent) : y.like(1)};
+                to_string(ir::type_of(seed)));
+  ir::Values operands{y, seed};
   append_inputs(call, inputs, operands);
   expect_present_values(call, y, inputs);
   auto op = call.builder().add<ir::GradOp>(mlir::ValueRange(operands).drop_front(2).getTypes(), operands);
@@ -104,13 +113,17 @@ std::vector<Value> grad(const Operand& output, const Operands& inputs,
   for (auto [position, input] : llvm::enumerate(inputs))
     if (input.variable() != nullptr) of_variables.push_back(static_cast<int64_t>(position));
   if (!of_variables.empty()) op.setOfVariables(of_variables);
-  return take_results(call, op, {}, 0);
+  std::vector<Value> gradients;
+  for (auto [input, result] : llvm::zip(op.getInputs(), op.getResults()))
+    gradients.push_back(call.trace().wrap(result, call.trace().spans_of(input)));
+  return gradients;
 }
 
 bool depends_on(const Operand& output, const Operands& inputs) {
   const Call call("depends_on", output);
-  const llvm::DenseSet<mlir::Value> sources = sources_of(call(output));
-  return llvm::any_of(inputs, [&](const Operand& input) { return sources.contains(call(input)); });
+  const llvm::DenseSet<mlir::Value> sources = sources_of(call.bounded(output).value);
+  return llvm::any_of(inputs,
+                      [&](const Operand& input) { return sources.contains(call.bounded(input).value); });
 }
 
 std::vector<bool> is_connected(const std::vector<Value>& gradients, Location where) {
@@ -138,42 +151,55 @@ std::vector<bool> is_connected(const std::vector<Value>& gradients, Location whe
 
 Value stop_gradient(const Operand& x) {
   const Call call("stop_gradient", x);
-  return call.result(ir::apply<ir::StopGradientOp>(call(x)));
+  const auto [input, spans] = call.bounded(x);
+  return call.result({ir::apply<ir::StopGradientOp>(input), spans});
 }
 
 Value custom_gradient(const Operand& output, const Operands& inputs,
                       const std::function<std::vector<Value>(Value result, Value cotangent)>& backward) {
-  const bool is_outermost = !detail::open_scope();
+  const bool is_outermost = !open_scope();
   const Call call("custom_gradient", output);
-  ir::Values operands{float_output(call, output)};
+  const Bounded y = float_output(call, output);
+  ir::Values operands{y.value};
   append_inputs(call, inputs, operands);
   const mlir::Type type = operands[0].getType();
   Body body = call.trace().trace_body(
       {type, type},
-      [&, outer = detail::open_scope()](const std::vector<Value>& arguments) {
-        if (!is_outermost) detail::open_scope() = outer;  // a library function's own derivative
-        return backward(arguments[0], arguments[1]);
+      [&, outer = open_scope()](const std::vector<Value>& arguments) {
+        if (!is_outermost) open_scope() = outer;  // a library function's own derivative
+        const auto with_padding = [&](const Value& argument) {
+          return call.trace().wrap(call(argument), y.spans);
+        };
+        const Value result = with_padding(arguments[0]);
+        std::vector<Value> cotangents = backward(result, with_padding(arguments[1]));
+        for (auto [cotangent, input] : llvm::zip(cotangents, llvm::drop_begin(operands))) {
+          const Bounded own = call.bounded(cotangent),
+                        model{call.builder()(input), call.trace().spans_of(input)};
+          if (own.spans != model.spans) cotangent = call.result(laid_out_as(call, own, model));
+        }
+        return cotangents;
       },
       call, /*is_loop=*/false);
-  detail::expect_same_types(call, llvm::ArrayRef(operands).drop_front(), "the inputs are", body.results,
-                            "the backward function returns");
-  if (const auto assigned = detail::assigned_by(&body); !assigned.empty())
+  expect_same_types(call, llvm::ArrayRef(operands).drop_front(), "the inputs are", body.results,
+                    "the backward function returns");
+  if (const auto assigned = assigned_by(&body); !assigned.empty())
     call.reject("the backward function cannot assign variables or draw random numbers, but it assigns '{}'",
                 assigned[0].variable.name());
   auto op = call.builder().add<ir::CustomGradientOp>(type, operands);
   close_body(call, std::move(body), op.getBody(), {}, 0);
-  return call.trace().wrap(op.getResult(0));
+  return call.trace().wrap(op.getResult(0), y.spans);
 }
 
 std::vector<Value> detail::checkpoint(const std::function<std::vector<Value>()>& body, Location where) {
   const Call call("checkpoint", where);
   Body traced =
       call.trace().trace_body({}, [&](const std::vector<Value>&) { return body(); }, call, /*is_loop=*/false);
+  const BodyResults results(call, &traced, SizeRule::adapts);
   const auto assigned = assigned_by(&traced);
   const ir::Values models = with_variables(traced.results, assigned, 0);
   auto op = call.builder().add<ir::CheckpointOp>(mlir::ValueRange(models).getTypes(), {});
   close_body(call, std::move(traced), op.getBody(), assigned, 0);
-  return take_results(call, op, assigned, 0);
+  return results.take(call, take_results(call, op, assigned, 0));
 }
 
 }  // namespace weft

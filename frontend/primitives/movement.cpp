@@ -1,11 +1,15 @@
 // The ops of movement.h and creation.h that are one op of the dialect.
 
+#include "bounded/movement.h"
 #include "call.h"
 #include "weft/ops.h"
 
 namespace weft {
 
+using detail::Bounded;
 using detail::Call;
+using detail::Size;
+using detail::slice_of;
 using namespace ir;
 
 Value constant(const Tensor& data, Location where) {
@@ -38,7 +42,8 @@ Value random_bits(Shape shape, const Generator& generator, Location where) {
 
 Value reshape(const Operand& x, Shape shape) {
   const Call call("reshape", x);
-  const Expr input = call(x);
+  const Bounded whole = call.bounded(x);
+  const Expr input = whole.value;
   const std::string asked = to_string(shape);
   const auto free = llvm::find(shape, -1);
   if (free != shape.end()) *free = 1;
@@ -48,18 +53,18 @@ Value reshape(const Operand& x, Shape shape) {
   if (free != shape.end() && known > 0) *free = size_of(input) / known;
   if (element_count(shape) != size_of(input) || (free != shape.end() && known == 0))
     call.reject("cannot reshape {} to {}", to_string(x.type()), asked);
-  return call.result(ir::reshape(input, shape));
+  return call.result(reshape(call, whole, shape));
 }
 
 Value expand(const Operand& x, Shape shape) {
   const Call call("expand", x);
-  const Expr input = call(x);
+  const auto [input, spans] = call.bounded(x);
   for (auto [extent, own] : llvm::zip(llvm::reverse(shape), llvm::reverse(input.shape())))
     if (extent == -1) extent = own;
   call.expect_valid(shape);
   if (Call::broadcast_shapes(input.shape(), shape) != shape)
     call.reject("cannot broadcast {} to {}", to_string(x.type()), to_string(shape));
-  return call.result(broadcast(input, shape));
+  return call.result({broadcast(input, shape), shifted(spans, 0, std::ssize(shape) - input.rank())});
 }
 
 Value permute(const Operand& x, std::vector<int64_t> axes) {
@@ -67,7 +72,7 @@ Value permute(const Operand& x, std::vector<int64_t> axes) {
   if (Axes(axes).resolve(call, x.type()).size() != x.type().shape.size())
     call.reject("expected all axes of {}, found {}", to_string(x.type()), to_string(axes));
   for (int64_t& axis : axes) axis = call.axis(x.type(), axis);
-  return call.result(ir::transpose(call(x), axes));
+  return call.result(transpose(call.bounded(x), axes));
 }
 
 Value slice(const Operand& x, int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
@@ -76,6 +81,10 @@ Value slice(const Operand& x, int64_t axis, std::optional<int64_t> start, std::o
   axis = call.axis(x.type(), axis);
   if (step == 0) call.reject("the step is 0");
   step = std::clamp(step, -max_elements, max_elements);
+  const Bounded input = call.bounded(x);
+  if (!input.on(axis).empty())
+    return call.result(part_of(
+        call, input, axis, [&](const Size& length) { return slice_of(length, start, stop, step); }, step));
   const int64_t extent = x.type().shape[axis], low = step > 0 ? 0 : -1, high = extent + low;
   const auto within = [&](int64_t position) {
     return std::clamp(position < 0 ? position + extent : position, low, high);
@@ -86,8 +95,8 @@ Value slice(const Operand& x, int64_t axis, std::optional<int64_t> start, std::o
                 end = stop       ? within(*stop)
                       : step > 0 ? high
                                  : low;
-  return call.result(
-      ir::slice(call(x), axis, first, std::max<int64_t>(llvm::divideCeilSigned(end - first, step), 0), step));
+  const int64_t count = std::max<int64_t>(llvm::divideCeilSigned(end - first, step), 0);
+  return call.result({ir::slice(input.value, axis, first, count, step), input.spans});
 }
 
 Value windows(const Operand& x, int64_t axis, int64_t size, int64_t step, int64_t dilation) {
@@ -103,7 +112,15 @@ Value windows(const Operand& x, int64_t axis, int64_t size, int64_t step, int64_
   Shape shape = with_extent(x.type().shape, axis, count);
   shape.push_back(size);
   call.expect_valid(shape);
-  return call.result(window(call(x), axis, count, size, step, dilation));
+  const Bounded input = compact(call, call.bounded(x), axis);
+  const Bounded y{window(input.value, axis, count, size, step, dilation), shifted(input.spans, axis + 1, 1)};
+  if (input.on(axis).empty()) return call.result(y);
+  const int64_t span = (size - 1) * dilation + 1;
+  expect_at_most(call, input, span, input.each(axis),
+                 fmt::format("a window that spans {} does not fit in axis {}", span, axis));
+  const auto count_in = [&](const Size& length) { return greater(length - span + step, 0) / step; };
+  return call.result(
+      starting(with_span(call, y, axis, count, count_in(input.length(axis)), count_in(input.each(axis)))));
 }
 
 Value concat(const Operands& parts, int64_t axis) {
@@ -112,14 +129,14 @@ Value concat(const Operands& parts, int64_t axis) {
   const TensorType first = parts.front().type();
   axis = call.axis(first, axis);
   const DType dtype = call.common_type(llvm::to_vector(llvm::make_pointer_range(parts)));
-  llvm::SmallVector<Expr> inputs;
+  std::vector<Bounded> inputs;
   for (const Operand& part : parts) {
     const Shape shape = part.type().shape;
-    if (shape.size() != first.shape.size() || shape != with_extent(first.shape, axis, shape[axis]))
+    if (shape.size() != first.shape.size())
       call.reject("cannot join {} with {} along axis {}", to_string(first), to_string(part.type()), axis);
-    inputs.push_back(call.as(part, dtype));
+    inputs.push_back(call.bounded(part, dtype));
   }
-  return call.result(ir::concat(inputs, axis));
+  return call.result(concat(call, inputs, axis));
 }
 
 }  // namespace weft

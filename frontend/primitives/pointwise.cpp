@@ -1,11 +1,17 @@
 // The ops of arithmetic.h, math.h and activation.h that are one op of the dialect.
 
 #include "call.h"
-#include "weft/ops.h"
+#include "formulas/formula.h"
 
 namespace weft {
 
+using detail::Bounded;
 using detail::Call;
+using detail::combined_spans;
+using detail::float_type;
+using detail::formula;
+using detail::Span;
+using detail::Spans;
 using namespace ir;
 
 namespace {
@@ -28,20 +34,21 @@ DType operand_type(const Call& call, Takes takes, llvm::ArrayRef<const Operand*>
 template <class Op>
 Value unary(std::string_view name, Takes takes, const Operand& x) {
   const Call call(name, x);
-  return call.result(apply<Op>(call.as(x, operand_type(call, takes, &x))));
+  const auto [input, spans] = call.bounded(x, operand_type(call, takes, &x));
+  return call.result({apply<Op>(input), spans});
 }
 
 /// For an op that leaves integers as they are.
 template <class Op>
 Value rounding(std::string_view name, const Operand& x) {
   const Call call(name, x);
-  return call.result(is_float(x.type().dtype) ? apply<Op>(call(x)) : call(x));
+  const auto [input, spans] = call.bounded(x);
+  return call.result({is_float(input.dtype()) ? apply<Op>(input) : input, spans});
 }
 
-std::pair<Expr, Expr> pair_of(const Call& call, const Operand& a, const Operand& b, DType dtype) {
-  const Shape shape = call.common_shape({&a, &b});
-  const Expr first = broadcast(call.as(a, dtype), shape);
-  return {first, broadcast(call.as(b, dtype), shape)};
+std::tuple<Expr, Expr, Spans> pair_of(const Call& call, const Operand& a, const Operand& b, DType dtype) {
+  const std::vector<Bounded> both = call.elementwise({{&a, dtype}, {&b, dtype}});
+  return {both[0].value, both[1].value, both[0].spans};
 }
 
 /// `BoolOp` is what the op means for bools.
@@ -50,42 +57,47 @@ Value binary(std::string_view name, Takes takes, const Operand& a, const Operand
   const Call call(name, a);
   const DType dtype = operand_type(call, takes, {&a, &b});
   // A C++ number is not rounded to a narrow float first: an f16 times 65536 may well be finite.
-  const auto [x, y] =
+  const auto [x, y, spans] =
       pair_of(call, a, b, a.number() != nullptr || b.number() != nullptr ? compute_type(dtype) : dtype);
-  return call.result(cast(dtype == boolean ? apply<BoolOp>(x, y) : apply<Op>(x, y), dtype));
+  return call.result({cast(dtype == boolean ? apply<BoolOp>(x, y) : apply<Op>(x, y), dtype), spans});
 }
 
 Value comparison(std::string_view name, Comparison kind, const Operand& a, const Operand& b,
                  bool swap = false) {
   const Call call(name, a);
-  const auto [x, y] = pair_of(call, a, b, call.common_type({&a, &b}));
-  return call.result(swap ? compare(kind, y, x) : compare(kind, x, y));
+  const auto [x, y, spans] = pair_of(call, a, b, call.common_type({&a, &b}));
+  return call.result({swap ? compare(kind, y, x) : compare(kind, x, y), spans});
 }
 
 template <class Op>
 Value along_axis(std::string_view name, const Operand& x, int64_t axis) {
   const Call call(name, x);
-  const Expr input = call.as_float(x);
+  axis = call.axis(x.type(), axis);
+  Bounded input = call.bounded(x, float_type(x));
+  const Spans combined = combined_spans(input, axis);
+  // Not every 8-bit float has an infinity.
+  if (!combined.empty() && size_of(input.value.dtype()) == 1) input.value = widen(input.value);
+  const Expr scores = masked(input, combined, -std::numeric_limits<double>::infinity());
   Builder& b = call.builder();
-  return call.result(
-      b.value<Op>(input.dtype(), input.shape(), input, b.integer("axis", call.axis(x.type(), axis))));
+  const Expr y = b.value<Op>(scores.dtype(), scores.shape(), scores, b.integer("axis", axis));
+  return call.result(stopping({cast(y, float_type(x)), input.spans}, combined));
 }
 
 }  // namespace
 
 Value cast(const Operand& x, DType dtype) {
   const Call call("cast", x);
-  return call.result(x.number() != nullptr ? call.builder().constant(dtype, {}, *x.number())
-                                           : call.as(x, dtype));
+  if (x.number() != nullptr) return call.result(call.builder().constant(dtype, {}, *x.number()));
+  return call.result(call.bounded(x, dtype));
 }
 
 Value bitcast(const Operand& x, DType dtype) {
   const Call call("bitcast", x);
-  const Expr input = call(x);
+  const auto [input, spans] = call.bounded(x);
   if (size_of(dtype) != size_of(input.dtype()) || dtype == boolean || input.dtype() == boolean)
     call.reject("cannot read {} as {}: both must be numbers of one width", name_of(input.dtype()),
                 name_of(dtype));
-  return call.result(call.builder().value<BitcastOp>(dtype, input.shape(), input));
+  return call.result({call.builder().value<BitcastOp>(dtype, input.shape(), input), spans});
 }
 
 Value operator-(const Operand& x) { return unary<NegOp>("neg", Takes::numbers, x); }
@@ -146,14 +158,14 @@ Value pow(const Operand& base, const Operand& exponent) {
   const Call call("pow", base);
   const DType dtype = operand_type(call, Takes::numbers, {&base, &exponent});
   if (is_float(dtype)) return binary<PowOp>("pow", Takes::floats, base, exponent);
-  const auto [x, n] = pair_of(call, base, exponent, dtype);
+  const auto [x, n, spans] = pair_of(call, base, exponent, dtype);
   const int bits =
       exponent.number() != nullptr ? std::bit_width(exponent.number()->bits(dtype)) : 8 * size_of(dtype);
   Expr power = x.like(1), square = x;
   for (int bit = 0; bit < bits; ++bit, square = square * square)
     power = ir::select(equal(n & n.like(uint64_t{1} << bit), n.like(0)), power, power * square);
   const Expr is_unit = equal(x, x.like(1)) | equal(x, x.like(-1));
-  return call.result(is_signed(dtype) ? keep(less_equal(n.like(0), n) | is_unit, power) : power);
+  return call.result({is_signed(dtype) ? keep(less_equal(n.like(0), n) | is_unit, power) : power, spans});
 }
 
 Value operator==(const Operand& a, const Operand& b) { return comparison("eq", Comparison::eq, a, b); }
@@ -168,9 +180,13 @@ Value where(const Operand& condition, const Operand& if_true, const Operand& if_
   if (condition.type().dtype != boolean)
     call.reject("the condition must be bools, but is {}", to_string(condition.type()));
   const DType dtype = call.common_type({&if_true, &if_false});
-  const Shape shape = call.common_shape({&condition, &if_true, &if_false});
-  const Expr holds = broadcast(call(condition), shape), first = broadcast(call.as(if_true, dtype), shape);
-  return call.result(ir::select(holds, first, broadcast(call.as(if_false, dtype), shape)));
+  const std::vector<Bounded> all =
+      call.elementwise({{&condition, boolean}, {&if_true, dtype}, {&if_false, dtype}});
+  const Bounded chosen{ir::select(all[0].value, all[1].value, all[2].value), all[0].spans};
+  // Later passes take a condition without padding for a mask, which ends the padding of the others.
+  if (chosen.spans.empty() || call.bounded(condition).spans.size() == chosen.spans.size())
+    return call.result(chosen);
+  return call.result(starting(chosen));
 }
 
 Value softmax(const Operand& x, int64_t axis) { return along_axis<SoftmaxOp>("softmax", x, axis); }
@@ -178,11 +194,18 @@ Value log_softmax(const Operand& x, int64_t axis) { return along_axis<LogSoftmax
 
 Value standardize(const Operand& x, const Axes& axes, double eps) {
   const Call call("standardize", x);
-  const Expr input = call.as_float(x);
+  const Shape combined = axes.resolve(call, x.type());
+  const auto [input, spans] = call.bounded(x, float_type(x));
+  if (llvm::any_of(combined_spans({input, spans}, combined), std::mem_fn(&Span::is_bounded)))
+    return formula("standardize", x, [&](const Value& v) {
+      const Value centred = v - mean(v, combined, true);
+      return centred * rsqrt(mean(square(centred), combined, true) + eps);
+    });
   Builder& b = call.builder();
-  return call.result(b.value<NormalizeOp>(
-      input.dtype(), input.shape(), input,
-      {b.integers("axes", axes.resolve(call, x.type())), {"epsilon", b.getF64FloatAttr(eps)}}));
+  return call.result(
+      {b.value<NormalizeOp>(input.dtype(), input.shape(), input,
+                            {b.integers("axes", combined), {"epsilon", b.getF64FloatAttr(eps)}}),
+       spans});
 }
 
 }  // namespace weft

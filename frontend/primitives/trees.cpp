@@ -27,7 +27,9 @@ Value tree_ensemble(const Operand& x, const Forest& forest, const TreeEnsembleOp
   const TensorType type = x.type();
   if (type.shape.size() != 2 || !is_float(type.dtype) || type.shape[1] == 0)
     call.reject("expected floats of [rows, features], found {}", to_string(type));
-  const Expr features = widen(call(x));
+  const detail::Bounded input = call.bounded(x);
+  if (input.is_bounded(1)) call.reject("the number of features of {} must be fixed", to_string(type));
+  const Expr features = widen(input.value);
   const DType dtype = options.dtype.value_or(features.dtype());
   if (dtype != f32 && dtype != f64) call.reject("dtype is {}, but must be f32 or f64", name_of(dtype));
 
@@ -43,8 +45,8 @@ Value tree_ensemble(const Operand& x, const Forest& forest, const TreeEnsembleOp
                             call(tables.votes),
                             call(tables.branches)};
   ir::Builder& b = call.builder();
-  Value votes =
-      call.result(b.value<ir::TreeEnsembleOp>(dtype, shape, operands, b.integer("depth", tables.depth)));
+  Value votes = call.result(
+      {b.value<ir::TreeEnsembleOp>(dtype, shape, operands, b.integer("depth", tables.depth)), input.spans});
 
   if (aggregate == Aggregate::none) return votes;
   if (aggregate == Aggregate::min || aggregate == Aggregate::max) {

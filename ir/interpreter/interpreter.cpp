@@ -6,6 +6,8 @@
 
 #include "interpreter/reference.h"
 #include "weft/communicator.h"
+#include "weft/ir/bounds.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft::ir {
 namespace {
@@ -23,6 +25,25 @@ Tensors run_alone(mlir::Operation* op, const Tensors& in) {
   if (needed > 1)
     fail_at(op->getLoc(), "{}: it needs {} ranks, and the interpreter is for one", mnemonic(op), needed);
   return gathers ? Tensors{in[0].reshape(shape_of(op->getResult(0)).vec())} : in;
+}
+
+/// `x` in the first corner of a tensor of another shape.
+Tensor reframed(const Tensor& x, const Shape& shape, Scalar filler) {
+  if (x.shape() == shape) return x;
+  const Tensor result = Tensor::full({x.dtype(), shape}, filler);
+  const size_t width = size_of(x.dtype());
+  for (int64_t i = 0; i < result.size(); ++i) {
+    int64_t rest = i, source = 0, stride = 1;
+    bool is_inside = true;
+    for (auto [own, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(x.shape()))) {
+      is_inside &= rest % own < other;
+      source += rest % own * stride;
+      rest /= own;
+      stride *= other;
+    }
+    if (is_inside) std::copy_n(x.raw() + source * width, width, result.raw() + i * width);
+  }
+  return result;
 }
 
 class Interpreter {
@@ -108,16 +129,42 @@ class Interpreter {
 }  // namespace
 
 std::vector<Tensor> interpret(const Module& module, Function entry, const std::vector<Tensor>& inputs) {
-  const Signature signature = signature_of(entry);
+  const Signature signature = artifact::visible(signature_of(entry));
   if (inputs.size() != signature.inputs.size())
     fail("'{}' takes {} inputs, but was given {}", signature.name, signature.inputs.size(), inputs.size());
-  for (auto [port, tensor] : llvm::zip(signature.inputs, inputs))
-    if (port.type != tensor.type())
-      fail("input '{}': expected {}, found {}", port.name, to_string(port.type), to_string(tensor.type()));
+  std::map<std::string, int64_t> lengths;
+  Tensors arguments;
+  for (auto [port, tensor] : llvm::zip(signature.inputs, inputs)) {
+    TensorType expected = port.type;
+    for (size_t axis = 0; axis < std::min(port.axes.size(), tensor.shape().size()); ++axis)
+      if (const Bound* bound = artifact::find_bound(signature, port.axes[axis]))
+        expected.shape[axis] =
+            lengths.try_emplace(bound->axis, std::clamp(tensor.shape()[axis], bound->least, bound->most))
+                .first->second;
+    if (expected != tensor.type())
+      fail("input '{}': expected {}, found {}", port.name, to_string(expected), to_string(tensor.type()));
+    arguments.push_back(reframed(tensor, port.type.shape, port.pad_value));
+  }
+  std::vector<int64_t> given;
+  for (const Bound& bound : llvm::ArrayRef(signature.bounds).take_front(length_inputs(entry).size()))
+    arguments.push_back(Tensor::scalar(given.emplace_back(lengths[bound.axis])));
 
   Interpreter interpreter(module);
-  Tensors outputs = interpreter.run(entry.getBody(), inputs);
-  for (Tensor& output : outputs) output = output.clone();  // one may be an input, or stand twice
+  Tensors outputs = interpreter.run(entry.getBody(), arguments);
+  const std::vector<std::string> formulas = formulas_of(entry);
+  size_t formula = 0, found = signature.outputs.size();
+  for (const Bound& bound : llvm::drop_begin(signature.bounds, given.size()))
+    lengths[bound.axis] = std::clamp<int64_t>(bound.kind == Bound::Kind::data
+                                                  ? outputs[found++].item<int64_t>()
+                                                  : artifact::evaluate_formula(formulas[formula++], given),
+                                              0, bound.most);
+  outputs.resize(signature.outputs.size());
+  for (auto [port, output] : llvm::zip(signature.outputs, outputs)) {
+    Shape shape = output.shape();
+    for (auto [axis, extent] : llvm::zip(port.axes, shape))
+      if (lengths.contains(axis)) extent = lengths.at(axis);
+    output = reframed(output, shape, 0).clone();  // one may be an input, or stand twice
+  }
   interpreter.commit();
   return outputs;
 }

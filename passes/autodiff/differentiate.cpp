@@ -1,4 +1,5 @@
 #include "autodiff/reverse.h"
+#include "weft/ir/bounds.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
@@ -86,6 +87,8 @@ void differentiate(Module& module) {
     // As they are written, inner gradients come before those that depend on them.
     std::vector<GradOp> grads;
     entry.walk([&](GradOp grad) { grads.push_back(grad); });
+    if (!grads.empty())
+      entry.walk([](SelectOp select) { select->removeAttr(padding_marker); });  // the zeros now count
     if (!grads.empty()) decompose(entry, [](mlir::Operation* op) { return !has_reverse_rule(op); });
     for (GradOp grad : grads) expand(grad);
     entry.getBody().walk(drop_marker);

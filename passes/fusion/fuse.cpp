@@ -2,6 +2,8 @@
 // them.
 
 #include "fusion/groups.h"
+#include "fusion/skipping.h"
+#include "weft/ir/bounds.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
@@ -13,8 +15,8 @@ using namespace ir;
 
 class Outliner {
  public:
-  Outliner(const Roots& roots, bool merge, size_t max_operands)
-      : roots_(roots), merge_(merge), max_operands_(max_operands) {}
+  Outliner(const Roots& roots, const Skipping* skipping, bool merge, size_t max_operands)
+      : roots_(roots), skipping_(skipping), merge_(merge), max_operands_(max_operands) {}
 
   void fuse(mlir::Block& block) {
     std::vector<mlir::Operation*> replaced;
@@ -31,6 +33,7 @@ class Outliner {
         kernels.emplace_back(&group, outline(group, *group.kind, builder));
       else if (group.members[0] != terminator)
         group.members[0]->moveBefore(terminator);
+      done_.insert(group.members[0]);
     }
     for (auto [group, kernel] : kernels)
       for (auto [value, result] : llvm::zip(group->results, kernel.getResults()))
@@ -61,6 +64,15 @@ class Outliner {
       if (!is_inlinable(member) && !llvm::isa<CheckOp>(member)) builder.setLoc(member->getLoc());
     }
 
+    KernelLimits limits;
+    if (skipping_ != nullptr)
+      limits = skipping_->limits_for(group, [&](mlir::Operation* op) { return done_.contains(op); });
+    if (inputs.size() + group.results.size() + limits.unneeded.size() + limits.zero_depth.size() >
+        max_operands_)
+      limits = {};
+    for (const Limit& limit : llvm::concat<Limit>(limits.unneeded, limits.zero_depth))
+      inputs.insert(limit.lengths);
+
     auto kernel = builder.add<KernelOp>(mlir::ValueRange(group.results).getTypes(), inputs.getArrayRef(),
                                         builder.choice("kind", kind));
     builder.fill(kernel.getBody(), kernel.getOperandTypes(), [&](mlir::ValueRange arguments) {
@@ -69,6 +81,8 @@ class Outliner {
       for (mlir::Operation* op : ops) builder.clone(*op, mapping);
       return llvm::map_to_vector(group.results, [&](mlir::Value value) { return mapping.lookup(value); });
     });
+
+    if (skipping_ != nullptr) skipping_->attach(limits, group, kernel);
 
     llvm::SetVector<mlir::Attribute> notes;
     for (auto [value, reason] : group.refusals)
@@ -79,6 +93,8 @@ class Outliner {
   }
 
   const Roots& roots_;
+  const Skipping* skipping_;
+  llvm::DenseSet<mlir::Operation*> done_;
   bool merge_;
   size_t max_operands_;
   // Kept until the end, so that no new op takes the address by which `roots_` knows an old one.
@@ -90,12 +106,18 @@ class Outliner {
 void fuse(Module& module, const Target& target, bool merge) {
   remove_dead_code(module);
   const size_t max_operands = target.kernel_operands;
+  bool has_lengths = false;
 
   for (Function function : module.op().getOps<Function>()) {
+    std::optional<Skipping> skipping;
+    if (merge && function->hasAttr(has_padding_marker)) skipping.emplace(module, function, target);
     Roots roots(function, merge, target);
     if (target.is_gpu()) roots.limit_reads(function, max_operands - 4);  // for its results
-    Outliner(roots, merge, max_operands).fuse(function.front());
+    Outliner(roots, skipping ? &*skipping : nullptr, merge, max_operands).fuse(function.front());
+    if (skipping) skipping->finish();
+    has_lengths |= skipping.has_value();
   }
+  if (has_lengths) remove_dead_code(module);  // lengths that no kernel has taken
 }
 
 }  // namespace weft::passes

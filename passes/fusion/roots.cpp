@@ -1,6 +1,7 @@
 #include "fusion/roots.h"
 
 #include "weft/ir/attention.h"
+#include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/traversal.h"
@@ -73,7 +74,8 @@ Demand demand_on(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Dem
   const mlir::Value value = op->getResult(0);
   for (mlir::Operation* user : value.getUsers()) {
     const Demand onward = demands.lookup(user);
-    const bool moves = has<trait::Movement>(user);
+    const bool moves =
+        has<trait::Movement>(user) || (user->hasAttr(mask_marker) && user->getOperand(1) == value);
     const bool expands =
         is_inlinable(user) && !llvm::isa<ConcatOp>(user) && size_of(user->getResult(0)) > size_of(value);
     auto attention = llvm::dyn_cast<AttentionOp>(user);
@@ -153,7 +155,9 @@ bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand,
   // A matmul that reads across the parts of a concat finds each element on its own.
   if (llvm::isa<ConcatOp>(op) && demand.shared && demand.by_matmul && cone.reads_kernels && cone.streams > 1)
     return true;
-  if (has<trait::Movement>(op) || (cone.arithmetic == 0 && !cone.is_costly)) return false;
+  // A kernel that stored a mask's result could not skip the padding.
+  if (has<trait::Movement>(op) || op->hasAttr(mask_marker) || (cone.arithmetic == 0 && !cone.is_costly))
+    return false;
   // Memory for attention must not grow with the number of scores.
   if (demand.scores > 0 && size_of(op->getResult(0)) >= demand.scores) return false;
   if (demand.update != nullptr && (demand.shared || cone.is_costly || !fits_into(demand.update, op, roots)))

@@ -1,3 +1,5 @@
+#include "graph/padding.h"
+#include "weft/ir/bounds.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/traversal.h"
@@ -26,9 +28,15 @@ Expr had_infinity(mlir::Operation* op, Expr result) {
   return found;
 }
 
-void check_source(Expr value, std::string_view name) {
+/// Checks the elements of `value` that are not padding.
+void check(const PaddingAnalysis& padding, Expr value, Expr condition, std::string_view message) {
+  const Expr is_needed = padding.is_needed(value);
+  value.builder().check(is_needed ? select(is_needed, condition, condition.like(true)) : condition, message);
+}
+
+void check_source(const PaddingAnalysis& padding, Expr value, std::string_view name) {
   if (is_float(value.dtype()))
-    value.builder().check(equal(value, value), fmt::format("check_finite: {} holds a NaN", name));
+    check(padding, value, equal(value, value), fmt::format("check_finite: {} holds a NaN", name));
 }
 
 }  // namespace
@@ -38,12 +46,16 @@ void check_source(Expr value, std::string_view name) {
 void add_finite_checks(Module& module) {
   decompose(module.op(), has<trait::Attends>);
   remove_dead_code(module);
+  // Equal lengths must be one value.
+  if (llvm::any_of(module.entries(), [](Function entry) { return entry->hasAttr(has_padding_marker); }))
+    simplify(module);
   for (Function entry : module.entries()) {
+    const PaddingAnalysis padding(entry);
     const std::vector<mlir::Operation*> ops = ops_within(entry);
     Builder b(entry.getLoc(), entry.getBody());
     for (auto [port, argument] : llvm::zip(signature_of(entry).inputs, entry.getArguments())) {
       b.setLoc(argument.getLoc());
-      check_source(b(argument), fmt::format("input '{}'", port.name));
+      check_source(padding, b(argument), fmt::format("input '{}'", port.name));
     }
     for (mlir::Operation* op : ops) {
       if (op->getNumResults() != 1 || op->getNumRegions() > 0 || !is_float(dtype_of(op->getResult(0))))
@@ -52,13 +64,13 @@ void add_finite_checks(Module& module) {
       b.setLoc(op->getLoc());
       const Expr result = b(op->getResult(0));
       if (auto read = llvm::dyn_cast<ReadOp>(op)) {
-        check_source(result, fmt::format("variable '{}'", read.getVariable().str()));
+        check_source(padding, result, fmt::format("variable '{}'", read.getVariable().str()));
       } else if (!has<trait::Movement>(op) && !llvm::isa<ConstantOp, BarrierOp>(op)) {
         const std::string culprit =
             fmt::format("check_finite: {}{} made", mnemonic(op),
                         is_backward(op->getLoc()) ? " in the gradient of this line" : "");
-        b.check(equal(result, result), culprit + " a NaN");
-        b.check(is_finite(result) | had_infinity(op, result), culprit + " an infinity");
+        check(padding, result, equal(result, result), culprit + " a NaN");
+        check(padding, result, is_finite(result) | had_infinity(op, result), culprit + " an infinity");
       }
     }
   }

@@ -18,7 +18,7 @@ namespace weft::layout {
 
 inline constexpr std::array<char, 8> magic = {'\x89', 'W', 'E', 'F', 'T', '\r', '\n', '\x1a'};
 /// A field that a version adds has as its default what older files mean. migrate.h has the rest.
-inline constexpr uint64_t version = 3, oldest_version = 1;
+inline constexpr uint64_t version = 4, oldest_version = 1;
 inline constexpr size_t alignment = 64;
 
 struct Header {

@@ -20,6 +20,7 @@ using namespace artifact;
 using artifact::decode;
 Step decode(const metadata::Step* step);
 Program decode(const metadata::Program* program);
+Bound decode(const metadata::Bound* bound);
 Code decode(const metadata::Code* code);  // without its image
 
 std::string decode(const flatbuffers::String* text) { return text->str(); }
@@ -60,6 +61,10 @@ Port decode(const metadata::Port* port) {
   return result;
 }
 
+Bound decode(const metadata::Bound* bound) {
+  return {bound->axis()->str(), bound->least(), bound->most(), static_cast<Bound::Kind>(bound->kind())};
+}
+
 VariableInfo decode(const metadata::Variable* variable) {
   Port port = decode(variable->port());
   return {std::move(port.name), std::move(port.type), static_cast<Role>(variable->role())};
@@ -87,7 +92,9 @@ Step decode(const metadata::Step* step) {
   if (const auto* launch = step->action_as_Launch())
     return {Launch{launch->kernel(), decode_list(launch->operands()), launch->source()->str(),
                    launch->flops(), launch->bytes(),
-                   launch->scalars() != nullptr ? decode(launch->scalars()) : std::vector<uint32_t>()}};
+                   launch->scalars() != nullptr ? decode(launch->scalars()) : std::vector<uint32_t>(),
+                   launch->live() != nullptr ? decode_list(launch->live()) : std::vector<std::string>(),
+                   launch->whole()}};
   if (const auto* call = step->action_as_Call()) return {decode(call)};
   if (std::optional<Call> call = migrate_call(*step)) return {*std::move(call)};
   if (const auto* choice = step->action_as_Choice())
@@ -110,7 +117,8 @@ Step decode(const metadata::Step* step) {
 
 Program decode(const metadata::Program* program) {
   return {
-      .signature = {program->name()->str(), decode_list(program->inputs()), decode_list(program->outputs())},
+      .signature = {program->name()->str(), decode_list(program->inputs()), decode_list(program->outputs()),
+                    program->bounds() != nullptr ? decode_list(program->bounds()) : std::vector<Bound>()},
       .arena_bytes = program->arena_bytes(),
       .steps = decode_list(program->steps()),
       .checks = decode_list(program->checks()),
@@ -127,7 +135,9 @@ Program decode(const metadata::Program* program) {
       .split_refusal = flatbuffers::GetString(program->split_refusal()),
       .index_checks = program->index_checks() != nullptr ? decode_list(program->index_checks())
                                                          : std::vector<IndexCheck>(),
-      .refreshes = program->refreshes() != nullptr ? decode(program->refreshes()) : std::vector<uint32_t>()};
+      .refreshes = program->refreshes() != nullptr ? decode(program->refreshes()) : std::vector<uint32_t>(),
+      .formulas =
+          program->formulas() != nullptr ? decode_list(program->formulas()) : std::vector<std::string>()};
 }
 
 Artifact decode(const metadata::Artifact* root) {

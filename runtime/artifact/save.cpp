@@ -82,6 +82,11 @@ class Encoder {
                                 port.columns.empty() ? decltype(list(port.columns))() : list(port.columns));
   }
 
+  Offset<metadata::Bound> encode(const Bound& bound) {
+    return metadata::CreateBound(builder_, encode(bound.axis), bound.least, bound.most,
+                                 static_cast<uint8_t>(bound.kind));
+  }
+
   Offset<metadata::Variable> encode(const VariableInfo& info, const std::optional<Variable>& binding) {
     const auto port = encode(Port{info.name, info.type});
     const auto role = static_cast<uint8_t>(info.role);
@@ -100,9 +105,12 @@ class Encoder {
     std::vector<metadata::Operand> operands;
     operands.reserve(launch.operands.size());
     for (const Operand& operand : launch.operands) operands.push_back(encode(operand));
-    return metadata::CreateLaunchDirect(builder_, launch.kernel, &operands, launch.source.c_str(),
-                                        launch.flops, launch.bytes,
-                                        launch.scalars.empty() ? nullptr : &launch.scalars);
+    std::vector<Offset<flatbuffers::String>> live;
+    live.reserve(launch.live.size());
+    for (const std::string& formula : launch.live) live.push_back(encode(formula));
+    return metadata::CreateLaunchDirect(
+        builder_, launch.kernel, &operands, launch.source.c_str(), launch.flops, launch.bytes,
+        launch.scalars.empty() ? nullptr : &launch.scalars, live.empty() ? nullptr : &live, launch.whole);
   }
 
   Offset<metadata::StridedTensor> encode(const StridedTensor& tensor) {
@@ -181,10 +189,12 @@ class Encoder {
     const auto update_reads = list(program.update_reads);
     const auto index_checks = list(program.index_checks);
     const auto refreshes = builder_.CreateVector(program.refreshes);
+    const auto bounds = list(program.signature.bounds);
+    const auto formulas = list(program.formulas);
     return metadata::CreateProgram(builder_, name, inputs, outputs, program.arena_bytes, steps, checks, reads,
                                    writes, prepares, program.first_write, program.live_bytes,
                                    program.graph_hash, program.update_hash, update_reads,
-                                   program.trains_alone, refusal, index_checks, refreshes);
+                                   program.trains_alone, refusal, index_checks, refreshes, bounds, formulas);
   }
 
   template <class T>

@@ -9,6 +9,7 @@
 #include "collective/verify.h"
 #include "gpu/device.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
 
 namespace weft::artifact {
@@ -202,8 +203,40 @@ void verify_variables(const Artifact& artifact) {
   }
 }
 
+void verify_bounds(const Program& entry) {
+  using enum Bound::Kind;
+  const Signature& signature = entry.signature;
+  const auto ends_with_lengths = [](const std::vector<Port>& ports, size_t count) {
+    return count <= ports.size() && std::all_of(ports.end() - count, ports.end(), [](const Port& port) {
+             return port.type == TensorType{i64, {}};
+           });
+  };
+  const size_t inputs = count_of(signature, given);
+  if (inputs > max_given_bounds)
+    fail("{}: its inputs have {} bounded sizes, and the limit is {}", signature.name, inputs,
+         max_given_bounds);
+  if (!ends_with_lengths(signature.inputs, inputs) ||
+      !ends_with_lengths(signature.outputs, count_of(signature, data)) ||
+      entry.formulas.size() != count_of(signature, derived))
+    fail("{}: a bound has no length", signature.name);
+  for (size_t position = 0; const Bound& bound : signature.bounds) {
+    const bool is_of_input = std::ranges::any_of(
+        signature.inputs, [&](const Port& port) { return std::ranges::count(port.axes, bound.axis) > 0; });
+    if (bound.kind > data || bound.least < 0 || bound.least > bound.most || bound.axis.empty() ||
+        (bound.kind == given) != (position++ < inputs) || (bound.kind == given) != is_of_input ||
+        find_bound(signature, bound.axis) != &bound)
+      fail("{}: the bound of '{}' is not valid", signature.name, bound.axis);
+  }
+  const std::vector<int64_t> lengths(inputs);
+  for (const std::string& formula : entry.formulas) evaluate_formula(formula, lengths);
+  for (const Step& step : entry.steps)
+    if (const auto* launch = std::get_if<Launch>(&step.action))
+      for (const std::string& formula : launch->live) evaluate_formula(formula, lengths);
+}
+
 void verify_axes(const Program& entry) {
   const Signature& signature = entry.signature;
+  verify_bounds(entry);
   std::map<std::string, int64_t> extents;
   for (const auto* ports : {&signature.inputs, &signature.outputs}) {
     for (const Port& port : *ports) {
@@ -214,13 +247,21 @@ void verify_axes(const Program& entry) {
         refuse(fmt::format("there are {} names for them", port.axes.size()));
       if (!has_fitting_columns(port)) refuse(fmt::format("there are not {} columns", port.columns.size()));
       const auto batches = std::ranges::count(port.axes, batch_axis);
-      if (batches > 1) refuse("only one can be the batch");
+      const bool is_split = splits(signature);
+      if (is_split && batches > 1) refuse("only one can be the batch");
       const bool is_output = ports == &signature.outputs;
-      if (is_output && batches == 0 && extents.contains(batch_axis))
+      if (is_split && is_output && batches == 0 && extents.contains(batch_axis))
         refuse("the batch may be split, so each output needs a batch axis");
       for (size_t axis = 0; axis < port.axes.size(); ++axis) {
         const std::string& name = port.axes[axis];
         if (name.empty()) continue;
+        const Bound* bound = find_bound(signature, name);
+        if (bound != nullptr) {
+          // The bound of an output's axis may be looser than that of the same size elsewhere.
+          if (is_output ? port.type.shape[axis] < bound->most : port.type.shape[axis] != bound->most)
+            refuse(fmt::format("'{}' is {} elsewhere", name, bound->most));
+          continue;
+        }
         if (is_output && !extents.contains(name)) refuse(fmt::format("no input has an axis '{}'", name));
         const int64_t extent = extents.try_emplace(name, port.type.shape[axis]).first->second;
         if (extent != port.type.shape[axis] || extent == 0)
@@ -238,12 +279,23 @@ void verify_axes(const Program& entry) {
         signature.name);
 }
 
+bool has_batch(const Signature& entry) {
+  return std::ranges::any_of(entry.inputs,
+                             [](const Port& port) { return std::ranges::count(port.axes, batch_axis) > 0; });
+}
+
 void verify_namesakes(const Signature& a, const Signature& b) {
   const auto alike = [](const Port& x, const Port& y) {
     return x.name == y.name && x.type.dtype == y.type.dtype && x.type.shape.size() == y.type.shape.size() &&
-           x.axes == y.axes && x.columns == y.columns;
+           x.columns == y.columns;
   };
-  if (!std::ranges::equal(a.inputs, b.inputs, alike) || !std::ranges::equal(a.outputs, b.outputs, alike))
+  // Another size may give an output's axis another formula, or none.
+  const auto batch_of = [](const Port& port) {
+    return std::ranges::find(port.axes, batch_axis) - port.axes.begin();
+  };
+  if (!std::ranges::equal(a.inputs, b.inputs, alike) || !std::ranges::equal(a.outputs, b.outputs, alike) ||
+      !std::ranges::equal(a.inputs, b.inputs, {}, &Port::axes, &Port::axes) || splits(a) != splits(b) ||
+      (splits(a) && has_batch(a) && !std::ranges::equal(a.outputs, b.outputs, {}, batch_of, batch_of)))
     fail("two entries are named '{}', so only the sizes of their inputs and outputs may differ: {} and {}",
          a.name, to_string(a), to_string(b));
   if (std::ranges::equal(a.inputs, b.inputs, {}, &Port::type, &Port::type))
@@ -257,7 +309,7 @@ void verify_signatures(const Artifact& artifact) {
   for (const Program& entry : artifact.entries) {
     verify_axes(entry);
     std::vector<const Signature*>& namesakes = by_name[entry.signature.name];
-    for (const Signature* other : namesakes) verify_namesakes(*other, entry.signature);
+    for (const Signature* other : namesakes) verify_namesakes(visible(*other), visible(entry.signature));
     namesakes.push_back(&entry.signature);
   }
 }

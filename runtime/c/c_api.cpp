@@ -225,6 +225,13 @@ weft_status weft_context_run(weft_context* context, const char* entry, const wef
   });
 }
 
+weft_status weft_context_result_shape(const weft_context* context, size_t output, int64_t* shape) {
+  return guarded([&] {
+    const std::span<const int64_t> found = required(context, "the context")->context.result_shape(output);
+    if (!found.empty()) std::ranges::copy(found, required(shape, "the place for the shape"));
+  });
+}
+
 weft_status weft_context_enqueue(weft_context* context, const char* entry, weft_device_tensor* const* inputs,
                                  size_t input_count, weft_device_tensor* const* outputs,
                                  size_t output_count) {

@@ -22,6 +22,7 @@ namespace weft {
 namespace {
 
 using artifact::Artifact;
+using artifact::count_of;
 using artifact::Program;
 using artifact::Role;
 
@@ -85,6 +86,8 @@ struct Entry {
   std::vector<void*> inputs, outputs;
   /// Room for each port whose piece is not in place, made when it is first needed.
   std::vector<Tensor> padded_inputs, padded_outputs;
+  /// What the ports for lengths hold: the inputs, then the outputs.
+  std::vector<int64_t> lengths;
 };
 
 const Tensor& room_for(const Port& port, Tensor& room) {
@@ -107,7 +110,11 @@ struct Context::State {
 
   void check_call(size_t entry, Views inputs, Views outputs) const;
   void run(const Selection& selection, Views inputs, Views outputs);
-  void run_piece(size_t entry, Views inputs, Views outputs, int64_t first_row, int64_t rows);
+  void run_piece(const Selection& selection, size_t entry, Views inputs, Views outputs, int64_t first_row,
+                 int64_t rows);
+  void note_shapes(Views outputs);
+  void note_lengths(const Signature& entry, std::span<const int64_t> found);
+  void trim_on_device(const Signature& entry, Tensors results, Tensors outputs);
   void run_entry(size_t entry, const auto& steps, const auto& input_at);
   void check_devices(const Signature& entry, Tensors inputs, Tensors outputs) const;
   void run_on_device(const Selection& selection, Tensors inputs, Tensors outputs, bool may_queue);
@@ -124,6 +131,8 @@ struct Context::State {
   std::unique_ptr<Engine> engine;
   std::vector<Entry> entries;
   std::vector<TensorView> input_views, output_views;
+  std::vector<Shape> result_shapes;  // the first `result_count` are those of the last run
+  size_t result_count = 0;
   Observer observer;
 };
 
@@ -145,7 +154,10 @@ Context::State::State(Executable source, ContextOptions options)
   for (const Program& program : artifact.entries) {
     const size_t inputs = program.signature.inputs.size(), outputs = program.signature.outputs.size();
     entries.push_back({std::vector<void*>(inputs), std::vector<void*>(outputs), std::vector<Tensor>(inputs),
-                       std::vector<Tensor>(outputs)});
+                       std::vector<Tensor>(outputs), std::vector<int64_t>(program.signature.bounds.size())});
+    result_shapes.resize(std::max(result_shapes.size(), outputs));
+    for (size_t i = 0; i < outputs; ++i)
+      result_shapes[i].reserve(program.signature.outputs[i].type.shape.size());
   }
 }
 
@@ -188,42 +200,74 @@ void Context::State::run_entry(size_t entry, const auto& steps, const auto& inpu
   if (status != 0) throw Error(message_of_status(program, status, input_at));
 }
 
+void Context::State::note_shapes(Views outputs) {
+  result_count = outputs.size();
+  for (size_t i = 0; i < outputs.size(); ++i)
+    result_shapes[i].assign(outputs[i].shape.begin(), outputs[i].shape.end());
+}
+
+/// `found` has the length of each bound that depends on data.
+void Context::State::note_lengths(const Signature& entry, std::span<const int64_t> found) {
+  for (const Bound& bound : entry.bounds) {
+    if (bound.kind != Bound::Kind::data) continue;
+    for (size_t i = 0; i < result_count; ++i)
+      for (size_t axis = 0; axis < entry.outputs[i].axes.size(); ++axis)
+        if (entry.outputs[i].axes[axis] == bound.axis)
+          result_shapes[i][axis] = std::clamp<int64_t>(found.front(), 0, bound.most);
+    found = found.subspan(1);
+  }
+}
+
 void Context::State::run(const Selection& selection, Views inputs, Views outputs) {
+  note_shapes(outputs);
   for (int64_t done = 0; done < selection.rows();) {
     const size_t entry = selection.next(selection.rows() - done);
     if (done == 0) check_call(entry, inputs, outputs);
     const int64_t rows = std::min(batch_of(artifact.entries[entry].signature), selection.rows() - done);
-    run_piece(entry, inputs, outputs, done, rows);
+    run_piece(selection, entry, inputs, outputs, done, rows);
     done += rows;
   }
 }
 
-void Context::State::run_piece(size_t entry, Views inputs, Views outputs, int64_t first_row, int64_t rows) {
+void Context::State::run_piece(const Selection& selection, size_t entry, Views inputs, Views outputs,
+                               int64_t first_row, int64_t rows) {
   const Signature& signature = artifact.entries[entry].signature;
   Entry& own = entries[entry];
   for (size_t i = 0; i < inputs.size(); ++i) {
     own.inputs[i] = inputs[i].data;
-    if (signature.inputs[i].axes.empty()) continue;
-    const Piece piece(signature.inputs[i], inputs[i], first_row, rows);
-    if (!piece.is_in_place()) piece.pad_into(room_for(signature.inputs[i], own.padded_inputs[i]));
+    const Port& port = signature.inputs[i];
+    if (port.axes.empty()) continue;
+    const Piece piece(signature, port, inputs[i], first_row, rows);
+    const bool is_used = own.padded_inputs[i].type() == port.type;
+    if (!piece.is_in_place()) piece.pad_into(room_for(port, own.padded_inputs[i]), is_used);
     own.inputs[i] = piece.is_in_place() ? piece.data() : own.padded_inputs[i].raw();
   }
+  const bool is_open = selection.depends_on_data();
   for (size_t i = 0; i < outputs.size(); ++i) {
     own.outputs[i] = outputs[i].data;
-    if (signature.outputs[i].axes.empty()) continue;
-    const Piece piece(signature.outputs[i], outputs[i], first_row, rows);
+    const Port& port = signature.outputs[i];
+    if (port.axes.empty()) continue;
+    const Piece piece(signature, port, outputs[i], first_row, rows);
     own.outputs[i] =
-        piece.is_in_place() ? piece.data() : room_for(signature.outputs[i], own.padded_outputs[i]).raw();
+        piece.is_in_place() && !is_open ? piece.data() : room_for(port, own.padded_outputs[i]).raw();
   }
+  std::ranges::copy(selection.lengths(), own.lengths.begin());
+  int64_t* length = own.lengths.data();
+  for (void*& port : std::span(own.inputs).subspan(inputs.size())) port = length++;
+  for (void*& port : std::span(own.outputs).subspan(outputs.size())) port = length++;
+
   const auto input_at = [&](size_t i) {
     return Tensor::borrow({inputs[i].dtype, {inputs[i].shape.begin(), inputs[i].shape.end()}},
                           inputs[i].data);
   };
   run_entry(entry, [&] { return engine->run(entry, own.inputs, own.outputs, observer); }, input_at);
-  for (size_t i = 0; i < outputs.size(); ++i)
-    if (!signature.outputs[i].axes.empty())
-      if (const Piece piece(signature.outputs[i], outputs[i], first_row, rows); !piece.is_in_place())
-        piece.trim_from(own.padded_outputs[i]);
+  note_lengths(signature, std::span(own.lengths).subspan(selection.lengths().size()));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (signature.outputs[i].axes.empty()) continue;
+    const Piece piece(signature, signature.outputs[i], {outputs[i].dtype, result_shapes[i], outputs[i].data},
+                      first_row, rows);
+    if (!piece.is_in_place() || is_open) piece.trim_from(own.padded_outputs[i]);
+  }
 }
 
 void Context::State::check_devices(const Signature& entry, Tensors inputs, Tensors outputs) const {
@@ -249,20 +293,46 @@ void Context::State::check_devices(const Signature& entry, Tensors inputs, Tenso
   }
 }
 
+/// `results` are the outputs at the bounds of the axes that depend on data, and then the lengths of those.
+void Context::State::trim_on_device(const Signature& entry, Tensors results, Tensors outputs) {
+  std::vector<int64_t> found;
+  for (const Tensor& length : results.subspan(outputs.size()))
+    found.push_back(length.to("cpu").item<int64_t>());
+  note_lengths(entry, found);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].is_on_host() && outputs[i].shape() == result_shapes[i]) continue;
+    const Tensor dense = Tensor::uninitialized({outputs[i].dtype(), result_shapes[i]});
+    const Port at_bounds{"", outputs[i].type()};
+    if (dense.size() == 0) continue;
+    Piece(entry, at_bounds, view_of(dense), 0, 1).trim_from(results[i].to("cpu"));
+    if (outputs[i].is_on_host())
+      std::ranges::copy(dense.raw_span(), outputs[i].raw());
+    else
+      engine->device()->write(dense.raw_span(), DeviceMemory::address_of(outputs[i]));
+  }
+}
+
 // Tensors of the host among the others pass through copies on the device, so the caller may change an input
 // as soon as the run is queued.
 void Context::State::run_on_device(const Selection& selection, Tensors inputs, Tensors outputs,
                                    bool may_queue) {
   check_devices(selection.entry(), inputs, outputs);
+  note_shapes(output_views);
   if (selection.rows() == 0) return;
   check_call(selection.next(selection.rows()), host_parts_of(inputs), host_parts_of(outputs));
   gpu::Device& device = *engine->device();
   std::vector<Tensor> sources, results;
   for (const Tensor& input : inputs)
     sources.push_back(input.is_on_host() ? DeviceMemory::upload(input, device) : input);
+  for (const int64_t length : selection.lengths())
+    sources.push_back(DeviceMemory::upload(Tensor::scalar(length), device));
   for (const Tensor& output : outputs)
     results.push_back(output.is_on_host() ? DeviceMemory::allocate(output.type(), device) : output);
-  DeviceCall call{sources, results, 0, 0, may_queue && std::ranges::none_of(outputs, &Tensor::is_on_host)};
+  while (results.size() < outputs.size() + count_of(selection.entry(), Bound::Kind::data))
+    results.push_back(DeviceMemory::allocate({i64, {}}, device));
+  DeviceCall call{
+      sources, results, 0, 0,
+      may_queue && !selection.depends_on_data() && std::ranges::none_of(outputs, &Tensor::is_on_host)};
   for (; call.first_row < selection.rows(); call.first_row += call.rows) {
     const int64_t left = selection.rows() - call.first_row;
     const size_t entry = selection.next(left);
@@ -271,6 +341,7 @@ void Context::State::run_on_device(const Selection& selection, Tensors inputs, T
         entry, [&] { return engine->run_on_device(entry, call, observer); },
         [&](size_t i) { return inputs[i].to("cpu"); });
   }
+  if (selection.depends_on_data()) return trim_on_device(selection.entry(), results, outputs);
   for (size_t i = 0; i < outputs.size(); ++i)
     if (outputs[i].is_on_host()) device.read(DeviceMemory::address_of(results[i]), outputs[i].raw_span());
 }
@@ -284,10 +355,18 @@ std::vector<Tensor> Context::State::run_for_results(std::string_view entry, Tens
   for (const Port& port : selection.entry().outputs)
     outputs.push_back(device != nullptr ? DeviceMemory::allocate(selection.type_of(port), *device)
                                         : Tensor::uninitialized(selection.type_of(port)));
+  views_of(outputs, output_views);
   if (device != nullptr)
     run_on_device(selection, inputs, outputs, may_queue);
   else
-    run(selection, input_views, views_of(outputs, output_views));
+    run(selection, input_views, output_views);
+  for (size_t i = 0; selection.depends_on_data() && i < outputs.size(); ++i) {
+    if (outputs[i].shape() == result_shapes[i]) continue;
+    // A copy, so that a small result does not keep the memory of its bound.
+    const Tensor dense =
+        outputs[i].to("cpu").reshape({outputs[i].size()}).rows(0, element_count(result_shapes[i]));
+    outputs[i] = dense.reshape(result_shapes[i]).clone().to(outputs[i].device());
+  }
   return outputs;
 }
 
@@ -357,6 +436,12 @@ std::vector<Tensor> Context::enqueue(std::string_view entry, const std::vector<T
 void Context::enqueue_into(std::string_view entry, std::span<const Tensor> inputs,
                            std::span<const Tensor> outputs) {
   state_->run_into(entry, inputs, outputs, /*may_queue=*/true);
+}
+
+std::span<const int64_t> Context::result_shape(size_t output) const {
+  if (output >= state_->result_count)
+    fail("there is no output {}; the last run had {}", output, state_->result_count);
+  return state_->result_shapes[output];
 }
 
 void Context::wait() { state_->engine->wait(); }

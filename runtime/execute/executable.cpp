@@ -10,6 +10,7 @@
 #include "gpu/driver.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/fork.h"
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
 
 namespace weft {
@@ -17,12 +18,20 @@ namespace weft {
 std::string to_string(const Signature& entry) {
   std::vector<std::string> ports;
   for (const Port& port : entry.inputs) {
+    if (std::ranges::any_of(entry.bounds, [&](const Bound& bound) {
+          return port.name == fmt::format("length({})", bound.axis);
+        }))
+      continue;
     std::vector<std::string> extents;
     for (size_t axis = 0; axis < port.type.shape.size(); ++axis) {
       const bool is_named = axis < port.axes.size() && !port.axes[axis].empty();
-      extents.push_back(
-          fmt::format("{}{}", is_named ? port.axes[axis] + (port.axes[axis] == batch_axis ? "=" : "<=") : "",
-                      port.type.shape[axis]));
+      const std::string name = is_named ? port.axes[axis] : "";
+      const Bound* bound = artifact::find_bound(entry, name);
+      const std::string relation = !is_named                              ? ""
+                                   : artifact::splits(entry, name)        ? "="
+                                   : bound != nullptr && bound->least > 0 ? fmt::format("={}..", bound->least)
+                                                                          : "<=";
+      extents.push_back(fmt::format("{}{}{}", name, relation, port.type.shape[axis]));
     }
     ports.push_back(fmt::format("{}: {}[{}]", port.name, name_of(port.type.dtype), fmt::join(extents, ",")));
   }
@@ -37,7 +46,7 @@ ExecutableState::ExecutableState(artifact::Artifact contents, Bindings bindings,
       source(std::move(source)),
       assigned(artifact.variables.size()) {
   for (const artifact::Program& entry : artifact.entries) {
-    signatures.push_back(entry.signature);
+    signatures.push_back(artifact::visible(entry.signature));
     for (uint32_t index : entry.writes) assigned[index] = true;
   }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
@@ -33,9 +34,9 @@ double row_size(const Signature& entry) {
 }
 
 bool differ_only_in_batch(const Signature& a, const Signature& b) {
-  const auto alike = [](const Port& x, const Port& y) {
+  const auto alike = [&](const Port& x, const Port& y) {
     for (size_t axis = 0; axis < x.type.shape.size(); ++axis)
-      if (x.type.shape[axis] != y.type.shape[axis] && name_of(x, axis) != batch_axis) return false;
+      if (x.type.shape[axis] != y.type.shape[axis] && !artifact::splits(a, name_of(x, axis))) return false;
     return true;
   };
   return a.name == b.name && std::ranges::equal(a.inputs, b.inputs, alike) &&
@@ -60,18 +61,25 @@ void expect_count(const Signature& entry, std::string_view kind, const std::vect
 
 int64_t batch_of(const Signature& entry) {
   const auto place = find_axis(entry, batch_axis);
-  return place ? entry.inputs[place->first].type.shape[place->second] : 1;
+  return place && artifact::splits(entry) ? entry.inputs[place->first].type.shape[place->second] : 1;
 }
 
 Selection::Selection(const Executable& executable, size_t first, Views inputs)
-    : entries_(executable.entries()), inputs_(inputs), chosen_(entries_.size()) {
+    : programs_(artifact::contents(executable).entries),
+      entries_(executable.entries()),
+      inputs_(inputs),
+      chosen_(entries_.size()) {
   expect_count(entries_[first], "input", entries_[first].inputs, inputs.size());
   for (size_t i = first; i < entries_.size(); ++i)
     if ((i == first || entries_[i].name == entries_[first].name) && takes(entries_[i]) &&
         (chosen_ == entries_.size() || row_size(entries_[i]) < row_size(entry())))
       chosen_ = i;
-  if (chosen_ == entries_.size()) refuse(first, artifact::contents(executable).entries[first].split_refusal);
-  if (const auto place = find_axis(entry(), batch_axis)) rows_ = inputs[place->first].shape[place->second];
+  if (chosen_ == entries_.size()) refuse(first, programs_[first].split_refusal);
+  if (const auto place = find_axis(entry(), batch_axis); place && artifact::splits(entry()))
+    rows_ = inputs[place->first].shape[place->second];
+  for (const Bound& bound : entry().bounds)
+    if (const auto place = find_axis(entry(), bound.axis))
+      lengths_[given_++] = inputs[place->first].shape[place->second];
 }
 
 bool Selection::takes(const Signature& entry) const {
@@ -83,14 +91,47 @@ bool Selection::takes(const Signature& entry) const {
       const int64_t given = inputs_[i].shape[axis], own = port.type.shape[axis];
       const std::string_view name = name_of(port, axis);
       const auto leader = name.empty() ? std::nullopt : find_axis(entry, name);
-      if (leader ? given < 0 || given != inputs_[leader->first].shape[leader->second] ||
-                       (given > own && name != batch_axis)
+      const Bound* bound = artifact::find_bound(entry, name);
+      if (leader ? given < (bound != nullptr ? bound->least : 0) ||
+                       given != inputs_[leader->first].shape[leader->second] ||
+                       (given > own && !artifact::splits(entry, name))
                  : given != own)
         return false;
     }
   }
   return true;
 }
+
+namespace {
+
+double room_in(const Signature& entry) {
+  double room = 0;
+  for (const Port& port : entry.inputs) room += static_cast<double>(port.type.size());
+  return room;
+}
+
+/// Why the sizes of the inputs do not fit the entry's bounds, if they do not.
+std::optional<std::string> misfit_of(const Signature& entry, std::span<const TensorView> inputs) {
+  std::map<std::string_view, std::pair<size_t, int64_t>> seen;
+  for (size_t i = 0; i < std::min(inputs.size(), entry.inputs.size()); ++i) {
+    const Port& port = entry.inputs[i];
+    for (size_t axis = 0; axis < port.axes.size() && inputs[i].shape.size() == port.axes.size(); ++axis) {
+      const Bound* bound = artifact::find_bound(entry, port.axes[axis]);
+      if (bound == nullptr) continue;
+      const int64_t size = inputs[i].shape[axis];
+      if (size < bound->least || size > bound->most)
+        return fmt::format("'{}' is {} in '{}', but must be from {} to {}", bound->axis, size, port.name,
+                           bound->least, bound->most);
+      const auto [other, known] = seen.try_emplace(bound->axis, i, size).first->second;
+      if (known != size)
+        return fmt::format("'{}' is {} in '{}', but {} in '{}'", bound->axis, known, entry.inputs[other].name,
+                           size, port.name);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 void Selection::refuse(size_t first, std::string_view split_refusal) const {
   const Signature& model = entries_[first];
@@ -103,18 +144,32 @@ void Selection::refuse(size_t first, std::string_view split_refusal) const {
       fail("{}: input '{}': expected {}, found {}", model.name, model.inputs[i].name, expected, found.back());
   }
   std::string list;
-  for (const Signature& entry : entries_)
-    if (entry.name == model.name) list += "\n  " + to_string(entry);
+  size_t widest = first;
+  for (size_t i = first; i < entries_.size(); ++i) {
+    if (entries_[i].name != model.name) continue;
+    list += "\n  " + to_string(entries_[i]);
+    if (room_in(entries_[i]) > room_in(entries_[widest])) widest = i;
+  }
+  if (const std::optional<std::string> cause = misfit_of(entries_[widest], inputs_)) list += "\n" + *cause;
   if (!split_refusal.empty())
     list +=
-        fmt::format("\nCompile for each size of the batch, because calls cannot be split: {}", split_refusal);
+        fmt::format("\nCompile for this size of the batch, because calls cannot be split: {}", split_refusal);
   fail("{}: no entry takes ({}); there are:{}", model.name, fmt::join(found, ", "), list);
 }
 
 int64_t Selection::extent(const Port& port, size_t axis) const {
   const std::string_view name = name_of(port, axis);
   const auto leader = name.empty() ? std::nullopt : find_axis(entry(), name);
-  return leader ? inputs_[leader->first].shape[leader->second] : port.type.shape[axis];
+  if (leader) return inputs_[leader->first].shape[leader->second];
+  for (size_t formula = 0; const Bound& bound : entry().bounds) {
+    if (bound.kind != Bound::Kind::derived) continue;
+    // Sizes for which it leaves the bound fail a check of the run.
+    if (bound.axis == name)
+      return std::clamp<int64_t>(artifact::evaluate_formula(programs_[chosen_].formulas[formula], lengths()),
+                                 0, bound.most);
+    ++formula;
+  }
+  return port.type.shape[axis];
 }
 
 TensorType Selection::type_of(const Port& port) const {
@@ -138,7 +193,7 @@ void Selection::check_outputs(Views outputs) const {
 
 // A batch that is more than half full is padded; otherwise the largest that is full goes first.
 size_t Selection::next(int64_t rows_left) const {
-  if (entries_.size() == 1) return 0;
+  if (entries_.size() == 1 || !artifact::splits(entry())) return chosen_;
   size_t below = entries_.size(), above = entries_.size();
   for (size_t i = 0; i < entries_.size(); ++i) {
     if (i != chosen_ && !differ_only_in_batch(entries_[i], entry())) continue;
@@ -151,14 +206,17 @@ size_t Selection::next(int64_t rows_left) const {
              : below;
 }
 
-Piece::Piece(const Port& port, const TensorView& whole, int64_t first_row, int64_t rows)
-    : port_(port), whole_(whole.shape), whole_data_(static_cast<std::byte*>(whole.data)) {
+Piece::Piece(const Signature& entry, const Port& port, const TensorView& whole, int64_t first_row,
+             int64_t rows)
+    : entry_(entry), port_(port), whole_(whole.shape), whole_data_(static_cast<std::byte*>(whole.data)) {
   for (size_t axis = 0; axis < whole_.size(); ++axis) {
-    const bool is_batch = name_of(port, axis) == batch_axis;
-    extents_[axis] = is_batch ? rows : whole_[axis];
-    if (is_batch) offset_ += first_row * element_count(whole_.subspan(axis + 1)) * size_of(port.type.dtype);
+    extents_[axis] = is_batch(axis) ? rows : whole_[axis];
+    if (is_batch(axis))
+      offset_ += first_row * element_count(whole_.subspan(axis + 1)) * size_of(port.type.dtype);
   }
 }
+
+bool Piece::is_batch(size_t axis) const { return artifact::splits(entry_, name_of(port_, axis)); }
 
 bool Piece::is_in_place() const {
   int64_t outer = 1;
@@ -170,15 +228,14 @@ bool Piece::is_in_place() const {
 
 bool Piece::has_gaps() const {
   for (size_t axis = 0; axis < whole_.size(); ++axis)
-    if (extents_[axis] < port_.type.shape[axis] && name_of(port_, axis) != batch_axis)
-      return port_.type.size() > 0;
+    if (extents_[axis] < port_.type.shape[axis] && !is_batch(axis)) return port_.type.size() > 0;
   return false;
 }
 
 // A `std::function` holds two pointers without allocating.
-void Piece::pad_into(const Tensor& padded) const {
+void Piece::pad_into(const Tensor& padded, bool is_used) const {
   std::byte* const room = padded.raw();
-  if (has_gaps()) {
+  if (has_gaps() && (!is_used || entry_.bounds.empty())) {
     padded.set(0, port_.pad_value);
     for (size_t filled = size_of(padded.dtype()); filled < padded.bytes(); filled *= 2)
       std::memcpy(room + filled, room, std::min(filled, padded.bytes() - filled));
@@ -204,7 +261,7 @@ void Piece::for_each_stretch(const Ranges& visit) const {
 // Rows that the batch lacks repeat its last, since made-up ones might fail a check.
 void Piece::for_each_repeat(const Ranges& visit) const {
   const size_t axis = std::ranges::find(port_.axes, batch_axis) - port_.axes.begin();
-  if (axis == port_.axes.size()) return;
+  if (axis == port_.axes.size() || !is_batch(axis)) return;
   const std::span<const int64_t> shape = port_.type.shape;
   const size_t row = element_count(shape.subspan(axis + 1)) * size_of(port_.type.dtype);
   const size_t all = shape[axis] * row, last = (extents_[axis] - 1) * row;

@@ -8,6 +8,8 @@
 #include <span>
 
 #include "weft/context.h"
+#include "weft/runtime/artifact.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft {
 
@@ -21,11 +23,16 @@ class Selection {
 
   /// The entry that fits best, whatever the batch.
   const Signature& entry() const { return entries_[chosen_]; }
-  /// The call's size along an axis of one of that entry's ports.
+  /// The call's size along an axis of one of that entry's ports, or the bound of one that depends on data.
   int64_t extent(const Port& port, size_t axis) const;
   TensorType type_of(const Port& port) const;
   /// Throws unless the outputs have the types that the call makes.
   void check_outputs(Views outputs) const;
+
+  /// The call's size along each of the entry's given bounds.
+  std::span<const int64_t> lengths() const { return std::span(lengths_).first(given_); }
+  /// Whether the size of an output is known only after the run.
+  bool depends_on_data() const { return artifact::count_of(entry(), Bound::Kind::data) > 0; }
 
   /// The size of the call's batch, or 1 if it has none.
   int64_t rows() const { return rows_; }
@@ -36,29 +43,32 @@ class Selection {
   bool takes(const Signature& entry) const;
   [[noreturn]] void refuse(size_t first, std::string_view split_refusal) const;
 
+  std::span<const artifact::Program> programs_;
   std::span<const Signature> entries_;
   Views inputs_;
   size_t chosen_;
   int64_t rows_ = 1;
+  std::array<int64_t, artifact::max_given_bounds> lengths_{};
+  size_t given_ = 0;
 };
 
-/// The size of an entry's batch, or 1 if it has none.
+/// The size of an entry's batch, or 1 if it has none along which calls are split.
 int64_t batch_of(const Signature& entry);
 
 /// The part of a caller's tensor that one run works on.
 class Piece {
  public:
-  /// `rows` from `first_row` on, along the port's batch axis if it has one.
-  Piece(const Port& port, const TensorView& whole, int64_t first_row, int64_t rows);
+  /// `rows` from `first_row` on, along the port's batch axis if the entry splits calls.
+  Piece(const Signature& entry, const Port& port, const TensorView& whole, int64_t first_row, int64_t rows);
 
   /// Whether it lies in the caller's memory just as the entry expects it.
   bool is_in_place() const;
   /// In bytes, from the start of the caller's tensor.
   size_t offset() const { return offset_; }
   std::byte* data() const { return whole_data_ + offset_; }
-  /// Fills a tensor of the port's type with it, and the rest with the port's pad value or, along the batch,
-  /// with its last row.
-  void pad_into(const Tensor& padded) const;
+  /// Puts it into a tensor of the port's type, and repeats its last row along the batch. The rest gets the
+  /// port's pad value, unless the tensor `is_used` and the entry masks its padding itself.
+  void pad_into(const Tensor& padded, bool is_used) const;
   /// Takes it from such a tensor.
   void trim_from(const Tensor& padded) const;
 
@@ -75,6 +85,9 @@ class Piece {
  private:
   void walk(size_t whole, size_t padded, size_t axis, const Ranges& visit) const;
 
+  bool is_batch(size_t axis) const;
+
+  const Signature& entry_;
   const Port& port_;
   std::span<const int64_t> whole_;
   std::array<int64_t, max_rank> extents_{};

@@ -18,8 +18,8 @@ constexpr uint64_t most_staged_bytes = 256 << 20;
 /// One piece travels while the host copies the next.
 constexpr size_t piece_bytes = 4 << 20;
 
-Piece piece_of(const Port& port, const Tensor& whole, const DeviceCall& call) {
-  return {port, {whole.dtype(), whole.shape(), nullptr}, call.first_row, call.rows};
+Piece piece_of(const Signature& entry, const Port& port, const Tensor& whole, const DeviceCall& call) {
+  return {entry, port, {whole.dtype(), whole.shape(), nullptr}, call.first_row, call.rows};
 }
 
 }  // namespace
@@ -123,7 +123,7 @@ void Ports::load(const Signature& entry, const DeviceCall& call) {
   arrived_.clear();
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Port& port = entry.inputs[i];
-    const Piece piece = piece_of(port, call.inputs[i], call);
+    const Piece piece = piece_of(entry, port, call.inputs[i], call);
     const Address whole = DeviceMemory::address_of(call.inputs[i]), slot = input(i);
     if (piece.has_gaps()) {
       if (!paddings_.contains(&port))
@@ -140,7 +140,7 @@ void Ports::load(const Signature& entry, const DeviceCall& call) {
 void Ports::store(const Signature& entry, const DeviceCall& call) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     const Address whole = DeviceMemory::address_of(call.outputs[i]), slot = output(i);
-    piece_of(entry.outputs[i], call.outputs[i], call)
+    piece_of(entry, entry.outputs[i], call.outputs[i], call)
         .for_each_stretch(
             [&](size_t to, size_t from, size_t bytes) { stream_.copy(slot + from, whole + to, bytes); });
   }

@@ -39,6 +39,8 @@ std::vector<int64_t> padding_widths(const Scope& scope, const ConvLayerOptions& 
              dilation = options.dilation.resolve(scope, "dilation", axes, 1);
   std::vector<int64_t> widths;
   for (int64_t axis = axes - 1; axis >= 0; --axis) {
+    if (options.same_padding && stride[axis] > 1 && is_bounded(x, axis - axes))
+      scope.fail("along a bounded axis, same_padding with a stride needs the padding mode of zeros");
     const int64_t last_start = (x.shape(axis - axes) - 1) % stride[axis];
     const int64_t total = options.same_padding
                               ? std::max<int64_t>(dilation[axis] * (filter[2 + axis] - 1) - last_start, 0)

@@ -26,6 +26,11 @@ void expect_rows(const Scope& scope, std::string_view name, const Operand& part,
 
 int64_t tokens_of(const Operand& x) { return x.type().shape.size() < 2 ? 1 : x.type().shape.end()[-2]; }
 
+/// The same in this run, for each sequence.
+Value new_tokens(const Operand& x) {
+  return is_bounded(x, -2) ? squeeze(lengths(x, -2), {-2, -1}) : scalar(tokens_of(x));
+}
+
 }  // namespace
 
 KeyValueCache::KeyValueCache(int64_t heads, int64_t capacity, int64_t depth,
@@ -47,7 +52,7 @@ std::pair<Value, Value> KeyValueCache::update(const Operand& key, const Operand&
     scope.fail(fmt::format("expected one integer as the position, found {}", to_string(position.type())));
 
   const Value start = reshape(cast(position, i64), {});
-  check(start >= 0 && start <= capacity() - tokens,
+  check(start >= 0 && start <= capacity() - new_tokens(key),
         scope.label(fmt::format("the tokens do not lie within the capacity of {}", capacity())));
   const auto store = [&](const Variable& cache, const Operand& part) {
     assign(cache, dynamic_update(cache, -2, start, cast(part, cache.dtype())));
@@ -66,7 +71,7 @@ Value KeyValueCache::attend(const Operand& query, const Operand& key, const Oper
         fmt::format("expected a query for each of {} keys, found {}", tokens, to_string(query.type())));
   const auto [all_keys, all_values] = update(key, value, position);
   const Value start = reshape(cast(position, i64), {});
-  AttentionOptions options{.key_length = start + tokens, .scale = scale};
+  AttentionOptions options{.key_length = start + new_tokens(key), .scale = scale};
   if (tokens > 1) {
     options.is_causal = true;
     options.query_offset = start;

@@ -9,6 +9,11 @@
 namespace weft::nn {
 namespace {
 
+/// The size of an axis in this run, in the type of `x`.
+Operand size_along(const Value& x, int64_t axis) {
+  return is_bounded(x, axis) ? Operand(cast(length(x, axis), x.dtype())) : Operand(x.shape(axis));
+}
+
 /// One call of a loss: its input in at least f32, and the other operands in that type.
 class Call : public Scope {
  public:
@@ -42,7 +47,8 @@ class Call : public Scope {
     if (!is_integer(operand.type().dtype) || operand.type().shape != expected)
       fail(fmt::format("the scores {} need integer labels of the shape {}, but were given {}",
                        to_string(x.type()), to_string(expected), to_string(operand.type())));
-    return unsqueeze(cast(operand, i64), class_axis());
+    const Value wide = unsqueeze(cast(operand, i64), class_axis());
+    return is_bounded(x) ? expand_as(wide, sum(x, class_axis(), true)) : wide;
   }
   /// A weight for each class, or ones, in the input's shape.
   Value class_weights(const std::optional<Operand>& weight) const {
@@ -57,8 +63,11 @@ class Call : public Scope {
     switch (reduction) {
       case Reduction::none: return cast(losses, dtype_);
       case Reduction::sum: return cast(sum(losses), dtype_);
-      case Reduction::batchmean: return cast(sum(losses) / (losses.rank() > 0 ? losses.shape(0) : 1), dtype_);
-      default: return cast(count ? batch_mean(sum(losses), *count) : mean(losses), dtype_);
+      case Reduction::batchmean:
+        return cast(sum(losses) / (losses.rank() > 0 ? size_along(losses, 0) : Operand(1)), dtype_);
+      default:
+        if (!count && is_bounded(losses)) return cast(batch_mean(sum(losses), count_along(losses)), dtype_);
+        return cast(count ? batch_mean(sum(losses), *count) : mean(losses), dtype_);
     }
   }
 
@@ -80,11 +89,12 @@ Value smooth_l1(const Value& error, double beta) {
 Value label_loss(const Call& call, const Value& log_probabilities, const Operand& target,
                  const CrossEntropyOptions& options) {
   const int64_t axis = call.class_axis();
+  // Labels in the padding of the scores do not count, whatever they are.
   const Value labels = call.labels(target), counts = labels != options.ignore_index,
               indices = where(counts, labels, 0);
   const Value weights = call.class_weights(options.weight),
               own_weight =
-                  options.weight ? gather(weights, axis, indices) : ones(indices.shape(), call.x.dtype());
+                  options.weight ? gather(weights, axis, indices) : ones_like(cast(indices, call.x.dtype()));
   Value losses = -gather(log_probabilities, axis, indices) * own_weight;
   if (const double share = options.label_smoothing; share > 0)
     losses = (1 - share) * losses - share * mean(log_probabilities * weights, axis, true);
@@ -133,7 +143,9 @@ Value cross_entropy(const Operand& logits, const Operand& target, const CrossEnt
   const Value log_probabilities = log_softmax(call.x, axis);
   if (!is_float(target.type().dtype) || target.type().shape != call.x.shape())
     return label_loss(call, log_probabilities, target, options);
-  const Value probabilities = (1 - share) * call.target(target) + share / call.x.shape(axis);
+  const Value probabilities = (1 - share) * call.target(target) +
+                              (is_bounded(call.x, axis) ? Operand(share / size_along(call.x, axis))
+                                                        : Operand(share / call.x.shape(axis)));
   return call.reduce(-sum(log_probabilities * probabilities * call.class_weights(options.weight), axis),
                      options.reduction);
 }

@@ -31,7 +31,7 @@ Shape along_channels(const Value& x) {
 
 /// Each channel's mean and unbiased variance, over the examples of all ranks.
 std::pair<Value, Value> pooled_moments(const Value& x, const std::vector<int64_t>& others) {
-  const std::vector<Value> sums = all_reduce({full({}, x.size() / x.shape(1), x.dtype()), sum(x, others)});
+  const std::vector<Value> sums = all_reduce({cast(count_along(x, others), x.dtype()), sum(x, others)});
   const Value centre = sums[1] / sums[0];
   return {centre, all_reduce(sum(square(x - reshape(centre, along_channels(x))), others)) / (sums[0] - 1)};
 }

@@ -76,6 +76,32 @@ TEST_CASE("an object gives the runtime's bits, on one thread or on the caller's"
   }
 }
 
+TEST_CASE("an object takes sizes up to its bounds, and tells those of its outputs") {
+  Graph graph;
+  const Value x = graph.input("x", f32, {4}, {.axes = {"n"}});
+  graph.output("twice", concat({x, x - mean(x)}));
+  graph.output("large", masked_select(x, x > 1));
+  const TemporaryFolder folder;
+  compile_object(graph, folder / "m.o");
+  folder.write("main.c", R"(
+    #include <math.h>
+    #include <stdio.h>
+    #include "m.h"
+    static _Alignas(64) char workspace[M_WORKSPACE_BYTES + 64];
+    int main(void) {
+      float x[4] = {1, 2, 6, NAN}, twice[8], large[4];
+      int64_t all, kept;
+      int status = m_run_sized(workspace, 3, x, twice, large, &all, &kept);
+      printf("%d %d %d %g %g %g\n", status, (int)all, (int)kept, twice[3], twice[5], large[1]);
+      puts(m_error(m_run_sized(workspace, 5, x, twice, large, &all, &kept)));
+      x[3] = 7;
+      status = m_run(workspace, x, twice, large);
+      printf("%d %g\n", status, twice[7]);
+    })");
+  CHECK(output_of(folder, "cc -std=c11 -pedantic -Wall -Werror main.c m.o -o main && ./main") ==
+        "0 6 2 -2 3 6\na size is outside its bound\n0 3\n");
+}
+
 TEST_CASE("an object's state is plain bytes, which a failed run leaves alone") {
   const Variable total("total", Tensor::from<float>({100, 200}));
   Graph graph("add");

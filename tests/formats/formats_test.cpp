@@ -62,6 +62,15 @@ TEST_CASE("stored graph text") {
                   use_program(compile(Graph::load(samples.folder / "graph.mlir")), samples.x, samples.y));
 }
 
+TEST_CASE("stored bounds") {
+  for (const Samples& samples : all_samples()) {
+    if (!exists(samples.folder / "bounded.mlir")) continue;  // they came with version 4
+    samples.check("bounded", use_bounded(compile(Graph::load(samples.folder / "bounded.mlir")), samples.x));
+    if (is_x86)
+      samples.check("bounded", use_bounded(Executable::load(samples.folder / "bounded.weft"), samples.x));
+  }
+}
+
 TEST_CASE("stored checkpoints") {
   for (const Samples& samples : all_samples()) {
     const Training training(samples.x, samples.y);

@@ -55,6 +55,22 @@ Graph program() {
   return graph;
 }
 
+/// It has each kind of bound, and kernels that skip padding.
+Graph bounded() {
+  const nn::Linear layer(4, 32);
+  Graph graph;
+  const Value x = graph.input("x", f32, {24, 4}, {.axes = {"rows", ""}});
+  graph.output("derived", softmax(layer(concat({x, flip(x, 0)})), 0));
+  graph.output("data", masked_select(x, x > mean(x)));
+  return graph;
+}
+
+void save_text(const Graph& graph, const fs::path& path) {
+  graph.save(path);
+  // Locations keep the names of their files, but not the folders of this checkout.
+  files::write(path, std::regex_replace(files::read(path), std::regex("\"/[^\"]*/"), "\""));
+}
+
 std::vector<ml::Step> estimators() {
   using namespace ml;
   const ForestOptions forest{.n_estimators = 2, .max_depth = 2};
@@ -114,14 +130,16 @@ void make_samples(const fs::path& folder) {
   };
 
   const Graph graph = program();
-  graph.save(folder / "graph.mlir");
-  // Locations keep the names of their files, but not the folders of this checkout.
-  files::write(folder / "graph.mlir",
-               std::regex_replace(files::read(folder / "graph.mlir"), std::regex("\"/[^\"]*/"), "\""));
+  save_text(graph, folder / "graph.mlir");
   compile(graph, {.cpu = "x86-64-v3"}).save(folder / "cpu.weft");
   for (const std::string target : {"cuda", "opencl"})
     compile(graph, {.target = target}).save(folder / (target + ".weft"));
   record("program", use_program(compile(graph), x, y));
+
+  const Graph sized = bounded();
+  save_text(sized, folder / "bounded.mlir");
+  compile(sized, {.cpu = "x86-64-v3"}).save(folder / "bounded.weft");
+  record("bounded", use_bounded(compile(sized), x));
 
   const Training training(x, y);
   training.pass();

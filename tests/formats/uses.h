@@ -24,6 +24,12 @@ inline TensorMap use_program(const Executable& executable, const Tensor& x, cons
   return results;
 }
 
+/// A call that is shorter than the bound.
+inline TensorMap use_bounded(const Executable& executable, const Tensor& x) {
+  const std::vector<Tensor> outputs = Context(executable).run({x.rows(0, 5)});
+  return {{"derived", outputs.at(0)}, {"data", outputs.at(1)}};
+}
+
 /// Every method, and the score of an estimator that has one.
 inline TensorMap use_estimator(const ml::Estimator& estimator, const Tensor& x, const Tensor& y) {
   const Tensor rows = (estimator.traits().takes_vector ? y : x).rows(0, 5);

@@ -13,10 +13,11 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <cstdlib>
+
 #include <limits>
 
 #include "random_graphs/builder.h"
+#include "random_graphs/seeds.h"
 #include "runtime/expect.h"
 #include "support/devices.h"
 
@@ -124,14 +125,9 @@ std::string shrunk(Recipe recipe, const Device& device, std::string fault) {
 }  // namespace
 
 TEST_CASE("optimised code agrees with the interpreter on random graphs") {
-  uint64_t first = 0, count = 300, excused = 0, on_tensor_cores = 0;
-  if (const char* range = std::getenv("WEFT_GRAPHS")) {
-    char* rest = nullptr;
-    first = std::strtoull(range, &rest, 10);
-    REQUIRE_MESSAGE(*rest == ':', "WEFT_GRAPHS must be FIRST:COUNT");
-    count = std::strtoull(rest + 1, nullptr, 10);
-  }
-  for (uint64_t seed = first; seed < first + count; ++seed) {
+  const std::vector<uint64_t> chosen = seeds(300);
+  uint64_t excused = 0, on_tensor_cores = 0;
+  for (const uint64_t seed : chosen) {
     Recipe recipe(seed);
     const double rounding =
         tensor_core_rounding(build(recipe).graph);  // building learns the types of all steps
@@ -147,7 +143,7 @@ TEST_CASE("optimised code agrees with the interpreter on random graphs") {
       CHECK_MESSAGE(report.empty(), report);
     }
   }
-  MESSAGE(count, " graphs, of which ", excused, " had a near tie and ", on_tensor_cores,
+  MESSAGE(chosen.size(), " graphs, of which ", excused, " had a near tie and ", on_tensor_cores,
           " were rounded by tensor cores");
-  CHECK(excused <= 2 + count / 20);
+  CHECK(excused <= 2 + chosen.size() / 20);
 }

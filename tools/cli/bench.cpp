@@ -62,6 +62,11 @@ void bench_command(const RunOptions& options, const BenchOptions& bench) {
   std::vector<Tensor> outputs;
   const std::vector<Tensor> inputs = complete_inputs(
       entry, given, [&](const std::vector<Tensor>& trial) { outputs = context.run(entry.name, trial); });
+  std::vector<TensorType> types(inputs.size());
+  std::ranges::transform(inputs, types.begin(), &Tensor::type);
+  outputs.clear();
+  for (const TensorType& type : executable.output_types(entry.name, types))
+    outputs.emplace_back(type.dtype, type.shape);
   const auto run = [&] { context.run_into(entry.name, inputs, outputs); };
 
   const double total_ms = 1000 * bench.seconds;

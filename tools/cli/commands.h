@@ -19,14 +19,17 @@ struct Failed : std::exception {};
 struct ModelOptions {
   std::filesystem::path path;
   std::string entry;
-  std::map<std::string, Shape> shapes;  ///< by input
-  std::map<std::string, Shape> dims;    ///< the sizes of each named axis
+  std::map<std::string, Shape> shapes;                        ///< by input
+  std::map<std::string, Shape> dims;                          ///< the sizes of each named axis
+  std::map<std::string, std::pair<int64_t, int64_t>> bounds;  ///< the least and the largest of others
   CompileOptions compile;
   /// The other files that the command reads. No output may replace them, or the model's own.
   std::vector<std::filesystem::path> other_files;
   // Of an ONNX model.
   std::map<std::string, std::filesystem::path> constants;
   std::vector<std::string> padded;
+  std::string lengths;
+  std::optional<int64_t> max_size;
   std::vector<std::string> values;  ///< returned after its outputs
 };
 
@@ -45,7 +48,8 @@ struct InspectOptions {
   std::optional<Stage> stage;  ///< none for the summary
   std::string pass;            ///< after which to show the graph, if any
   Format format = Format::text;
-  std::string kernel;  ///< empty for all
+  std::string kernel;                    ///< empty for all
+  std::map<std::string, int64_t> sizes;  ///< of bounded axes, at which the work is counted
   bool details = false;
   bool gradients = false;
   bool profile = false;

@@ -42,8 +42,11 @@ Tensor read_input(const RunOptions& options, const std::string& name, const std:
 }
 
 // The standard fixes the generator's bits but not what a distribution makes of them.
-Tensor random_tensor(const Port& port, uint64_t integer_bound, std::mt19937_64& random) {
-  const TensorType& type = port.type;
+Tensor random_tensor(const Port& port, const std::map<std::string, int64_t>& sizes, uint64_t integer_bound,
+                     std::mt19937_64& random) {
+  TensorType type = port.type;
+  for (size_t axis = 0; axis < port.axes.size(); ++axis)
+    if (sizes.contains(port.axes[axis])) type.shape[axis] = sizes.at(port.axes[axis]);
   Tensor tensor = Tensor::uninitialized(type);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const size_t categories =
@@ -97,10 +100,17 @@ std::vector<Tensor> complete_inputs(const Signature& entry, const TensorMap& giv
   std::erase_if(missing, [&](const Port& port) { return given.contains(port.name); });
   const bool has_integers =
       std::ranges::any_of(missing, [](const Port& port) { return is_integer(port.type.dtype); });
+  // Made-up inputs share their bounded sizes with the given ones.
+  std::map<std::string, int64_t> sizes;
+  for (const Port& port : entry.inputs)
+    for (size_t axis = 0;
+         given.contains(port.name) && axis < std::min(port.axes.size(), given.at(port.name).shape().size());
+         ++axis)
+      if (!port.axes[axis].empty()) sizes[port.axes[axis]] = given.at(port.name).shape()[axis];
   for (uint64_t bound = first_integer_bound;; bound /= 2) {
     std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): results must be repeatable
     TensorMap all = given;
-    for (const Port& port : missing) all[port.name] = random_tensor(port, bound, random);
+    for (const Port& port : missing) all[port.name] = random_tensor(port, sizes, bound, random);
     std::vector<Tensor> inputs = order_inputs(entry, all);
     try {
       run(inputs);

@@ -10,6 +10,7 @@
 #include "weft/compile.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/suggest.h"
 
 namespace weft::cli {
@@ -38,9 +39,24 @@ void profile(Report& report, const Model& model, const RunOptions& options, cons
   ContextOptions context = options.context;
   if (!model.is_artifact()) context.device = options.model.compile.target;
   for (Report::Program& entry : report.entries)
-    complete_inputs(entry.signature, given, [&](const std::vector<Tensor>& inputs) {
-      add_times(entry, executable, position_of(entry.signature, executable), inputs, context, seconds);
+    complete_inputs(artifact::visible(entry.signature), given, [&](const std::vector<Tensor>& inputs) {
+      add_times(entry, executable, position_of(artifact::visible(entry.signature), executable), inputs,
+                context, seconds);
     });
+}
+
+/// Leaves the entries that take these sizes, with their work there.
+void count_work(Report& report, const std::map<std::string, int64_t>& sizes) {
+  for (const auto& [name, size] : sizes) {
+    std::erase_if(report.entries, [&](const Report::Program& entry) {
+      const Bound* bound = artifact::find_bound(entry.signature, name);
+      return bound == nullptr || bound->kind != Bound::Kind::given || size < bound->least ||
+             size > bound->most;
+    });
+    if (report.entries.empty())
+      fail("no entry has an input with a bounded axis '{}' that may be {}", name, size);
+  }
+  for (Report::Program& entry : report.entries) count_work_at(entry, sizes);
 }
 
 void expect_kernel(const Report& report, const std::string& name) {
@@ -92,6 +108,7 @@ std::string render(const Model& model, const RunOptions& run, const InspectOptio
   }
   if (!is_picture || document.outlines.empty()) {
     document.report = during("compiling", [&] { return report_of(model, compile); });
+    if (!options.sizes.empty()) count_work(document.report, options.sizes);
     if (!options.kernel.empty()) expect_kernel(document.report, options.kernel);
     if (options.profile) profile(document.report, model, run, given, options.seconds);
   }

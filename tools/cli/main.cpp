@@ -66,24 +66,42 @@ std::optional<Shape> parse_shape(const std::string& text) {
 }
 std::optional<Shape> parse_list(const std::string& text) { return parse_sizes(text, ','); }
 
+std::optional<int64_t> parse_size(const std::string& text) {
+  const std::optional<Shape> sizes = parse_list(text);
+  return sizes && sizes->size() == 1 ? std::optional(sizes->front()) : std::nullopt;
+}
+
 std::optional<std::filesystem::path> parse_path(const std::string& text) { return text; }
 
-/// Adds an option that is given as NAME=VALUE, once for each name.
-template <class T>
-void add_map(CLI::App& command, const std::string& flag, const std::string& form,
-             std::map<std::string, T>& map, std::optional<T> (*parse)(const std::string&),
-             const std::string& help) {
-  const auto store = [flag, form, parse, &map](const std::vector<std::string>& items) {
+/// Adds an option that is given as NAME=VALUE, once for each name. `take` says whether the value is well
+/// formed.
+void add_pairs(CLI::App& command, const std::string& flag, const std::string& form,
+               const std::function<bool(const std::string& name, const std::string& value)>& take,
+               const std::string& help) {
+  const auto store = [flag, form, take](const std::vector<std::string>& items) {
+    std::set<std::string> names;
     for (const std::string& item : items) {
       const size_t equals = item.find('=');
-      const bool has_value = equals != std::string::npos && equals + 1 < item.size();
-      const std::optional<T> value = has_value ? parse(item.substr(equals + 1)) : std::nullopt;
-      if (!value) throw CLI::ValidationError(flag, fmt::format("expected {}, found '{}'", form, item));
-      if (const std::string name = item.substr(0, equals); !map.emplace(name, *value).second)
+      const std::string name = item.substr(0, equals);
+      if (equals == std::string::npos || equals + 1 == item.size() || !take(name, item.substr(equals + 1)))
+        throw CLI::ValidationError(flag, fmt::format("expected {}, found '{}'", form, item));
+      if (!names.insert(name).second)
         throw CLI::ValidationError(flag, fmt::format("'{}' is given twice", name));
     }
   };
   command.add_option_function<std::vector<std::string>>(flag, store, help)->type_name(form);
+}
+
+template <class T>
+void add_map(CLI::App& command, const std::string& flag, const std::string& form,
+             std::map<std::string, T>& map, std::optional<T> (*parse)(const std::string&),
+             const std::string& help) {
+  const auto take = [parse, &map](const std::string& name, const std::string& text) {
+    const std::optional<T> value = parse(text);
+    if (value) map[name] = *value;
+    return value.has_value();
+  };
+  add_pairs(command, flag, form, take, help);
 }
 
 CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::string& form,
@@ -123,13 +141,33 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
   command.add_option("--entry", model.entry, "Select the entry with this name")->type_name("NAME");
   add_map(command, "--shape", "INPUT=1x128", model.shapes, parse_shape,
           "Give an ONNX model's input this shape, or select the entry that has it");
-  add_map(command, "--dim", "NAME=1,8", model.dims, parse_list,
-          "Give an ONNX model's symbolic size these values, or select the entries that have them");
+  const auto store_dim = [&model](const std::string& name, const std::string& text) {
+    const size_t dots = text.find("..");
+    const auto sizes =
+        parse_list(dots == std::string::npos ? text : text.substr(0, dots) + "," + text.substr(dots + 2));
+    if (!sizes || (dots != std::string::npos && sizes->size() != 2)) return false;
+    if (dots == std::string::npos)
+      model.dims[name] = *sizes;
+    else
+      model.bounds[name] = {sizes->front(), sizes->back()};
+    return true;
+  };
+  add_pairs(
+      command, "--dim", "NAME=1,8|NAME=1..512", store_dim,
+      "Give an ONNX model's symbolic size these values or this range, or select the entries that have them");
+  command
+      .add_option("--max-size", model.max_size,
+                  "Bound each size that depends on data and has no bound of its own")
+      ->type_name("N");
+  command
+      .add_option("--lengths", model.lengths,
+                  "Add an input 'lengths' with each example's own size along this symbolic size")
+      ->type_name("NAME");
   add_map(command, "--constant", "NAME=FILE", model.constants, parse_path,
           "Fix an ONNX model's input, as one that decides a shape must be");
   command
       .add_option("--pad", model.padded,
-                  "Let a call be shorter along this symbolic size, and pad it with zeros")
+                  "Let a call be shorter along this symbolic size than the values of --dim")
       ->allow_extra_args(false)
       ->type_name("NAME");
   list_under(command, "Compiling");
@@ -333,6 +371,8 @@ ExitStatus dispatch(int argc, char** argv) {
   add_run_options(*command, options);
   add_target(*command, options.model);
   add_inspect_options(*command, inspect);
+  add_map(*command, "--at", "NAME=N", inspect.sizes, parse_size,
+          "Count the work for this size of a bounded axis, not for its bound");
   command->callback([&, command] {
     settle_format(*command, inspect);
     inspect_command(options, inspect);

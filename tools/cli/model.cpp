@@ -11,15 +11,20 @@
 #include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
+#include "weft/runtime/lengths.h"
 #include "weft/runtime/printable.h"
 
 namespace weft::cli {
 namespace {
 
-/// Whether they differ only along named axes.
-bool is_near(const Port& port, TensorType type) {
-  for (size_t axis = 0; axis < std::min(port.axes.size(), type.shape.size()); ++axis)
-    if (!port.axes[axis].empty()) type.shape[axis] = port.type.shape[axis];
+/// Whether they differ only within the entry's bounds or, if it `may_pad`, along any named axis.
+bool is_near(const Signature& entry, const Port& port, TensorType type, bool may_pad) {
+  for (size_t axis = 0; axis < std::min(port.axes.size(), type.shape.size()); ++axis) {
+    const Bound* bound = artifact::find_bound(entry, port.axes[axis]);
+    if (may_pad ? !port.axes[axis].empty()
+                : bound != nullptr && type.shape[axis] >= bound->least && type.shape[axis] <= bound->most)
+      type.shape[axis] = port.type.shape[axis];
+  }
   return type == port.type;
 }
 
@@ -51,11 +56,17 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
     if (!size) return fmt::format("has no axis named '{}'", name);
     if (std::ranges::count(sizes, *size) == 0) return fmt::format("has {}={}", name, *size);
   }
+  for (const auto& [name, range] : options.bounds) {
+    const Bound* bound = artifact::find_bound(entry, name);
+    if (bound == nullptr) return fmt::format("has no bounded axis named '{}'", name);
+    if (bound->least > range.first || bound->most < range.second)
+      return fmt::format("has {}={}..{}", name, bound->least, bound->most);
+  }
   for (const auto& [name, tensor] : inputs) {
     const auto port = find(name);
     if (port == entry.inputs.end()) return fmt::format("has no input '{}'", name);
     const TensorType type{port->type.dtype, tensor.shape()};
-    if (may_pad ? !is_near(*port, type) : port->type != type)
+    if (!is_near(entry, *port, type, may_pad))
       return fmt::format("does not take '{}' as {}", name, to_string(tensor.type()));
   }
   return std::nullopt;
@@ -65,7 +76,7 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
 std::string split_refusal(const Executable& executable, const std::string& name) {
   for (const artifact::Program& entry : artifact::contents(executable).entries)
     if (!entry.split_refusal.empty() && (name.empty() || entry.signature.name == name))
-      return "\nCompile for each size of the batch, because calls cannot be split: " +
+      return "\nCompile for this size of the batch, because calls cannot be split: " +
              printable(entry.split_refusal);
   return "";
 }
@@ -90,6 +101,16 @@ Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
   if (positions_.empty()) fail("{}: no entry fits:{}", options_.path.string(), objections);
   const auto converts = [&](size_t position) { return !has_their_types(all[position], inputs); };
   if (!std::ranges::all_of(positions_, converts)) std::erase_if(positions_, converts);
+  // Of the variants that take the inputs, a call goes to the smallest.
+  const auto size_of = [&](size_t position) {
+    return std::accumulate(all[position].inputs.begin(), all[position].inputs.end(), int64_t{0},
+                           [](int64_t sum, const Port& port) { return sum + port.type.size(); });
+  };
+  const auto is_variant = [&](size_t position) {
+    return !all[position].bounds.empty() && all[position].name == all[positions_[0]].name;
+  };
+  if (!may_pad && !inputs.empty() && std::ranges::all_of(positions_, is_variant))
+    positions_ = {std::ranges::min(positions_, {}, size_of)};
   for (const size_t position : positions_) entries_.push_back(all[position]);
   if (auto* graph = std::get_if<Graph>(&contents_)) *graph = graph->with_entries(positions_);
 }
@@ -97,8 +118,9 @@ Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
 std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
   if (is_onnx()) return import(inputs);
   const std::filesystem::path& path = options_.path;
-  if (!options_.constants.empty() || !options_.padded.empty())
-    fail("{}: --constant and --pad are for ONNX models", path.string());
+  if (!options_.constants.empty() || !options_.padded.empty() || !options_.lengths.empty() ||
+      options_.max_size)
+    fail("{}: --constant, --pad, --lengths and --max-size are for ONNX models", path.string());
   files_ = {path};
   if (kind_ == ModelKind::graph_text) {
     files_.push_back(std::filesystem::path(path).replace_extension(".safetensors"));
@@ -124,12 +146,16 @@ Graph Model::import(const TensorMap& inputs) {
       .dims = std::exchange(options_.dims, {}),
       .shapes = std::exchange(options_.shapes, {}),
       .constants = read_inputs({.model = {.path = options_.path}, .inputs = options_.constants}),
-      .padded = options_.padded};
+      .padded = options_.padded,
+      .bounds = std::exchange(options_.bounds, {}),
+      .lengths = options_.lengths,
+      .max_size = options_.max_size};
   for (const onnx::Declaration& input : model.inputs())
     if (const auto constant = binding.constants.find(input.name); constant != binding.constants.end())
       constant->second =
           converted(input.name, constant->second, input.dtype.value_or(constant->second.dtype()));
-  for (const auto& [name, tensor] : inputs) binding.shapes.emplace(name, tensor.shape());
+  for (const auto& [name, tensor] : inputs)
+    if (name != "lengths" || binding.lengths.empty()) binding.shapes.emplace(name, tensor.shape());
   for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);
   binding.outputs.insert(binding.outputs.end(), options_.values.begin(), options_.values.end());
   return model.graph(binding);

@@ -47,8 +47,8 @@ std::optional<std::string> difference(const Tensor& found, const Tensor& expecte
 }
 
 /// Fixes the inputs that turn out to decide a shape.
-Graph graph_for(const onnx::Model& model, const TensorMap& inputs) {
-  onnx::GraphOptions options;
+Graph graph_for(const onnx::Model& model, const TensorMap& inputs, std::optional<int64_t> max_size) {
+  onnx::GraphOptions options{.max_size = max_size};
   for (const auto& [name, tensor] : inputs) options.shapes[name] = tensor.shape();
   while (true) {
     try {
@@ -72,7 +72,8 @@ std::optional<std::string> run_case(const fs::path& folder, const RunOptions& op
       if (!input.dtype) fail("the input '{}' is not a tensor of a type that weft has", input.name);
       inputs[input.name] = onnx::load_tensor(set / fmt::format("input_{}.pb", i++));
     }
-    const Executable executable = compile(graph_for(model, inputs), options.model.compile);
+    const Executable executable =
+        compile(graph_for(model, inputs, options.model.max_size), options.model.compile);
     std::vector<Tensor> arguments;
     for (const Port& port : executable.entries()[0].inputs) arguments.push_back(inputs.at(port.name));
     const std::vector<Tensor> found = Context(executable, options.context).run(arguments);

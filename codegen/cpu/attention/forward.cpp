@@ -5,6 +5,7 @@
 
 #include "cpu/attention/tiles.h"
 #include "cpu/schedules.h"
+#include "emit/live_rows.h"
 #include "math/functions.h"
 
 namespace weft::codegen::cpu {
@@ -24,6 +25,10 @@ class Forward : Tiles {
 
   int64_t emit() {
     number = kernel.bind(kernel.task() / groups(), heads);
+    if (const LiveRows live(kernel, view.limits.unneeded, heads * queries, queries, 1); live.skips()) {
+      const Number first = kernel.evaluate(number) * queries;
+      live_queries_ = live.end_of(first, first + queries) - first;
+    }
     begin_group(kernel.task() % groups());
     for_tiles([&](const Index& tile) {
       store(maxima_, tile, 0, tile_, constant(-std::numeric_limits<double>::infinity()));

@@ -25,7 +25,10 @@ int most_vectors(const Target& target) { return target.vector_registers / 8; }
 
 TileSchedule TileSchedule::choose(const AttentionSizes& head, const Target& target, int64_t wanted_groups) {
   const int lanes = target.lanes(head.dtype);
-  const int tile = lanes * std::min<int64_t>(most_vectors(target), llvm::divideCeil(head.queries, lanes));
+  // Where the queries may be few, less of a narrower tile is padding.
+  const int vectors =
+      head.view.limits.unneeded.empty() ? most_vectors(target) : std::min(most_vectors(target), 2);
+  const int tile = lanes * std::min<int64_t>(vectors, llvm::divideCeil(head.queries, lanes));
   const int64_t tiles = llvm::divideCeil(head.queries, tile);
   const int64_t groups = std::max<int64_t>(wanted_groups, llvm::divideCeil(tiles, max_group_queries / tile));
   return {tile, llvm::divideCeilSigned(tiles, groups),
@@ -56,7 +59,9 @@ Tiles::Tiles(const Head& head, const TileSchedule& schedule)
 
 void Tiles::begin_group(Number group) {
   first_query_ = kernel.bind(group, groups()) * (group_ * tile_);
-  tile_count_ = lesser(llvm::divideCeil(queries, tile_) - group * group_, group_);
+  tile_count_ = lesser(live_queries_ ? (live_queries_ + (tile_ - 1)) / tile_ - group * group_
+                                     : llvm::divideCeil(queries, tile_) - group * group_,
+                       group_);
   group_limit_ =
       fold_range(0, tile_count_, {kernel.integer(0)}, [&](Number tile_number, const Numbers& greatest) {
         const Index tile = kernel.bind(tile_number, group_);
@@ -64,7 +69,8 @@ void Tiles::begin_group(Number group) {
             fold_range(0, kernel.integer(tile_), {kernel.integer(keys), kernel.integer(0)},
                        [&](Number i, const Numbers& now) {
                          const Index place = kernel.bind(i, tile_);
-                         const Number exists = kernel.evaluate(first_query_ + tile * tile_ + place) < queries;
+                         const Number query = kernel.evaluate(first_query_ + tile * tile_ + place);
+                         const Number exists = live_queries_ ? query < live_queries_ : query < queries;
                          const Number seen = select(exists, limit(query_at(tile, place)), 0);
                          kernel.store(limits_, tile * tile_ + place, 1, convert(seen, limits_.dtype));
                          return Numbers{lesser(now[0], seen), greater(now[1], seen)};
@@ -82,7 +88,7 @@ void Tiles::for_tiles(llvm::function_ref<void(const Index&)> body) {
 
 void Tiles::for_queries(const Index& tile, llvm::function_ref<void(const Index&, const Index&)> body) {
   const Number first = kernel.evaluate(first_query_ + tile * tile_);
-  for_range(0, lesser(queries - first, tile_),
+  for_range(0, lesser(live_queries_ ? live_queries_ - first : queries - first, tile_),
             [&](Number i) { body(kernel.bind(first + i, queries), kernel.bind(i, tile_)); });
 }
 

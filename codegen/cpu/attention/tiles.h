@@ -60,6 +60,7 @@ class Tiles : public Head {
   Matrix rows_;     ///< room for a tile's rows of any operand
   Matrix queries_;  ///< [depth, tile] for each tile
   Number first_key_;
+  Number live_queries_;  ///< of the head, where the others are padding that is not needed
 
  private:
   void copy_block(mlir::Value operand, Number count, const Matrix& to);

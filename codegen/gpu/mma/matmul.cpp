@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "emit/live_rows.h"
 #include "emit/schedule.h"
 #include "gpu/intrinsics.h"
 #include "gpu/mma/factors.h"
@@ -115,6 +116,14 @@ class Matmul {
   }
 
   Grid emit() {
+    const LiveRows live(kernel_, view_.limits.unneeded, shape_.batches * shape_.rows, shape_.rows, t_.rows);
+    block_.if_live(live.reaches(tile_.batch * shape_.rows + tile_.first_row), /*has_barriers=*/true,
+                   [&] { emit_tile(); });
+    return block_.grid;
+  }
+
+ private:
+  void emit_tile() {
     stages_.start([&](Number number) {
       const Index step = kernel_.bind(number, steps_);
       return llvm::SmallVector<Corner, 2>{left_.corner(step), right_.corner(step)};
@@ -124,10 +133,8 @@ class Matmul {
     multiply();
     block_.barrier();
     finish(share_sums());
-    return block_.grid;
   }
 
- private:
   Index first_row_of_warp() const { return block_.thread / warp / t_.warps_across * warp_rows_; }
   Index first_column_of_warp() const { return block_.thread / warp % t_.warps_across * warp_columns_; }
   /// Of every 8 rows a thread has one, and of every 8 columns two.

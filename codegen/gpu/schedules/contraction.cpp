@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "emit/live_rows.h"
 #include "emit/schedule.h"
 #include "gpu/schedules/product.h"
 #include "gpu/schedules/schedules.h"
@@ -88,8 +89,13 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
 
   const Fragment sums(block, "sums", dtype, tiling, std::gcd(columns, 4));
   sums.clear();
-  Multiplier(block, dtype, slab, tiling.rows(), tiling.columns()).add(sums, left, right, depth);
-  sums.for_each([&](const Index& i, const Index& j) {
+  const Number is_live = LiveRows(kernel, view.limits.unneeded, batches * rows, rows, tiling.rows())
+                             .reaches(batch * rows + first_row);
+  const LiveRows terms(kernel, view.limits.zero_depth, depth, depth, slab);
+  Number slabs = terms.skips() || is_live ? terms.count() : Number();
+  if (is_live) slabs = select(is_live, slabs, 0);
+  Multiplier(block, dtype, slab, tiling.rows(), tiling.columns()).add(sums, left, right, depth, slabs);
+  const auto finish = [&](const Index& i, const Index& j) {
     block.within(first_row + sums.row(i), rows, [&](const Index& row) {
       block.within(
           first_column / sums.lanes + sums.vector(j), columns / sums.lanes, [&](const Index& vector) {
@@ -100,7 +106,8 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
                               0, sums.lanes);
           });
     });
-  });
+  };
+  block.if_live(is_live, /*has_barriers=*/false, [&] { sums.for_each(finish); });
   return block.grid;
 }
 

@@ -2,6 +2,7 @@
 // a tile of shared memory, so that it too is read along its rows.
 
 #include "emit/conversion.h"
+#include "emit/live_rows.h"
 #include "gpu/schedules/coalescing.h"
 #include "gpu/schedules/schedules.h"
 
@@ -135,18 +136,20 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   // Threads past the end need a test, which several vectors at once have no place for.
   if (size / lanes % (int64_t{turns} * schedule.threads) != 0 && turns > 1)
     fail_at(view.op->getLoc(), "the kernel's schedule must have turns that every thread can take");
-  if (turns == 1) {
-    block.within(block.everywhere(), size / lanes, [&](const Index& vector) {
-      view.emit_outputs(kernel, elements, position(vector), 0, lanes);
-    });
-    return block.grid;
-  }
-  const auto own = [&](int turn) {
-    return position((block.number * turns + turn) * block.grid.threads + block.thread);
-  };
-  for (int turn = 0; turn < turns; ++turn)
-    for (const mlir::Value output : view.outputs) elements.preload(Access{output, own(turn)});
-  for (int turn = 0; turn < turns; ++turn) view.emit_outputs(kernel, elements, own(turn), 0, lanes);
+  const int64_t piece = int64_t{lanes} * turns * schedule.threads;
+  const LiveRows live(kernel, view.limits.unneeded, size, size, piece);
+  block.if_live(live.reaches(block.number * piece), /*has_barriers=*/false, [&] {
+    if (turns == 1)
+      return block.within(block.everywhere(), size / lanes, [&](const Index& vector) {
+        view.emit_outputs(kernel, elements, position(vector), 0, lanes);
+      });
+    const auto own = [&](int turn) {
+      return position((block.number * turns + turn) * block.grid.threads + block.thread);
+    };
+    for (int turn = 0; turn < turns; ++turn)
+      for (const mlir::Value output : view.outputs) elements.preload(Access{output, own(turn)});
+    for (int turn = 0; turn < turns; ++turn) view.emit_outputs(kernel, elements, own(turn), 0, lanes);
+  });
   return block.grid;
 }
 

@@ -133,31 +133,34 @@ int64_t Multiplier::shared_bytes(DType dtype, int slab, int rows, int columns) {
   return slab * (Panel::pitch_for(rows) + Panel::pitch_for(columns)) * size_of(dtype) + 2 * cache_line;
 }
 
-void Multiplier::add(const Fragment& sums, const Factor& left, const Factor& right, int64_t depth) const {
+void Multiplier::add(const Fragment& sums, const Factor& left, const Factor& right, int64_t depth,
+                     Number slabs) const {
   run(sums,
       {{block_, left, left_, slab_, sums.tiling.rows()},
        {block_, right, right_, slab_, sums.tiling.columns()}},
-      nullptr, depth);
+      nullptr, depth, slabs);
 }
 
 void Multiplier::add(const Fragment& sums, const Panel& left, const Factor& right, int64_t depth) const {
   run(sums, Feed(block_, right, right_, slab_, sums.tiling.columns()), &left, depth);
 }
 
-void Multiplier::run(const Fragment& sums, llvm::ArrayRef<Feed> feeds, const Panel* whole_left,
-                     int64_t depth) const {
+void Multiplier::run(const Fragment& sums, llvm::ArrayRef<Feed> feeds, const Panel* whole_left, int64_t depth,
+                     Number slabs) const {
   const int64_t steps = llvm::divideCeil(depth, slab_);
   const auto load = [&](const Index& step) {
     for (const Feed& feed : feeds) feed.load(step);
   };
   load(0);
-  block_.repeat(steps, [&](const Index& step) {
+  const auto take = [&](const Index& step) {
     block_.barrier();
     for (const Feed& feed : feeds) feed.publish();
     block_.barrier();
     if (steps > 1) block_.within(step + 1, steps, load);
     multiply(sums, whole_left ? *whole_left : left_, whole_left ? step * slab_ : 0);
-  });
+  };
+  if (!slabs || steps == 1) return block_.repeat(steps, take);
+  for_range(0, convert(slabs, i32), [&](Number step) { take(block_.kernel.bind(step, steps)); });
 }
 
 void Multiplier::multiply(const Fragment& sums, const Panel& left, const Index& first_left_row) const {

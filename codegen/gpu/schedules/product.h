@@ -79,14 +79,16 @@ class Multiplier {
   Multiplier(const Block& block, DType dtype, int slab, int rows, int columns);
   static int64_t shared_bytes(DType dtype, int slab, int rows, int columns);
 
-  /// Adds the product over `depth` to the sums.
-  void add(const Fragment& sums, const Factor& left, const Factor& right, int64_t depth) const;
+  /// Adds the product over `depth` to the sums, or over only so many `slabs` of it.
+  void add(const Fragment& sums, const Factor& left, const Factor& right, int64_t depth,
+           Number slabs = {}) const;
   /// The same with a left factor that the threads have just written.
   void add(const Fragment& sums, const Panel& left, const Factor& right, int64_t depth) const;
 
  private:
   class Feed;
-  void run(const Fragment& sums, llvm::ArrayRef<Feed> feeds, const Panel* whole_left, int64_t depth) const;
+  void run(const Fragment& sums, llvm::ArrayRef<Feed> feeds, const Panel* whole_left, int64_t depth,
+           Number slabs = {}) const;
   void multiply(const Fragment& sums, const Panel& left, const Index& first_left_row) const;
 
   const Block& block_;

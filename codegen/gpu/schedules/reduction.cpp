@@ -6,6 +6,7 @@
 // With sums of columns, a block takes a piece of the rows, and each thread adds up the columns that it has
 // anyway.
 
+#include "emit/live_rows.h"
 #include "emit/pointwise.h"
 #include "gpu/schedules/coalescing.h"
 #include "gpu/schedules/schedules.h"
@@ -131,10 +132,14 @@ class Rows {
     const auto with_lanes = [&](const Index& own) {
       return own * shares_.row_lanes + Index::lane(shares_.row_lanes);
     };
-    if (shares_.team == 1)
-      block_.within(row, rows_, [&](const Index& own) { emit_row(with_lanes(own), {}); });
-    else
-      emit_row(with_lanes(row.clamped(rows_)), block_.is_below(row, rows_));
+    const int64_t piece = int64_t{shares_.threads} / shares_.team * shares_.row_lanes;
+    const LiveRows live(kernel_, view_.limits.unneeded, view_.domain.rows(), view_.domain.rows(), piece);
+    block_.if_live(live.reaches(block_.number * piece), shares_.team > 1, [&] {
+      if (shares_.team == 1)
+        block_.within(row, rows_, [&](const Index& own) { emit_row(with_lanes(own), {}); });
+      else
+        emit_row(with_lanes(row.clamped(rows_)), block_.is_below(row, rows_));
+    });
     return block_.grid;
   }
 

@@ -4,6 +4,7 @@
 // the model's own bytes, so escape them before they are shown.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -87,7 +88,10 @@ struct Report {
     std::vector<Op> ops;             ///< what it computes of the graph
     std::vector<Operand> operands;   ///< what it reads and writes
     double flops = 0, bytes = 0;     ///< of one call, counted as a `Profile` does
-    double calls = 0, seconds = 0;   ///< in one run, if it was profiled
+    /// What `count_work_at` needs: as in the artifact's launch.
+    std::vector<std::string> live;
+    double whole = 1;
+    double calls = 0, seconds = 0;  ///< in one run, if it was profiled
 
     /// Whether it counts among `Program::kernels`.
     bool is_kernel() const { return action == Action::launch || action == Action::library_call; }
@@ -170,5 +174,10 @@ Report report(const Executable& executable);
 /// `entry`, which is its report. The variables keep their values.
 void add_times(Report::Program& entry, const Executable& executable, size_t position,
                const std::vector<Tensor>& inputs, const ContextOptions& options = {}, double seconds = 1);
+
+/// Counts an entry's work for these sizes of its inputs' bounded axes, and for the bounds of the others.
+/// Padding that its kernels skip no longer counts as arithmetic. Sizes that depend on data stay at their
+/// bounds. Throws if a size is outside its bound.
+void count_work_at(Report::Program& entry, const std::map<std::string, int64_t>& sizes);
 
 }  // namespace weft

@@ -10,13 +10,15 @@
 
 namespace weft {
 
-/// How a port's size may differ from call to call, and what its columns are. `Port` says more.
+/// How a port's size may differ from call to call, and what its columns are. An input's axis that has a name
+/// is bounded by its extent, as ops/lengths.h describes. An output's bounded axes get names by themselves.
 ///
-///     graph.input("ids", i64, {8, 128}, {.axes = {batch_axis, "tokens"}, .pad_value = 0});
+///     graph.input("ids", i64, {8, 128}, {.axes = {batch_axis, "tokens"}});
 struct PortOptions {
   std::vector<std::string> axes;    ///< empty, or a name for each axis; "" for a fixed one
-  Scalar pad_value = 0;             ///< what a shorter input is filled up with; an output ignores it
+  Scalar pad_value = 0;             ///< what an input's padding starts with, which no result depends on
   std::vector<ColumnInfo> columns;  ///< empty, or what each column means
+  std::vector<int64_t> least;       ///< empty, or the least size that a call may give along each named axis
 };
 
 /// One or more named entries over one set of variables. On each thread, ops go to the newest graph that is

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -24,6 +25,14 @@ struct JitOptions {
   /// As in `ContextOptions`.
   std::shared_ptr<Communicator> communicator;
   std::optional<void*> stream;  ///< likewise
+  /// For each argument, a name for each of its first axes whose size varies from call to call, or "" for a
+  /// fixed one. Axes with one name have one size. One compiled form then serves all sizes up to a bound.
+  ///
+  ///     jit(step, {.axes = {{"batch", "tokens"}, {"batch"}}, .bounds = {{"tokens", 512}}});
+  std::vector<std::vector<std::string>> axes;
+  /// The bound of such an axis, past which a call fails. An axis without one takes that of its first call,
+  /// and a larger call compiles again for at least twice as much.
+  std::map<std::string, int64_t> bounds;
 };
 
 namespace detail {

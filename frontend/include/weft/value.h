@@ -35,7 +35,8 @@ class Value {
   const TensorType& type() const { return type_; }
   /// The type of the elements.
   DType dtype() const { return type_.dtype; }
-  /// The extent of each axis, outermost first.
+  /// The extent of each axis, outermost first. Of a bounded axis that is its bound, and `length` gives its
+  /// size.
   const Shape& shape() const { return type_.shape; }
   /// The extent of one axis.
   int64_t shape(int64_t axis, Location where = Location::current()) const;
@@ -109,7 +110,7 @@ class Operands : public std::vector<Operand> {
 };
 
 /// Gives a variable a new value, of its own type and shape. Later reads in the graph see it, and the variable
-/// itself changes when a run ends without an error.
+/// itself changes when a run ends without an error. Where the value has padding, the variable stays as it is.
 void assign(const Variable& variable, const Operand& value);
 
 /// Makes a run throw `message`, and change no variable, unless every element of `condition` is true.

@@ -2,6 +2,7 @@
 
 #include "weft/onnx/export.h"
 
+#include "dynamic_axes.h"
 #include "file.h"
 #include "lower.h"
 #include "trace.h"
@@ -68,8 +69,9 @@ void save(const Graph& graph, const std::filesystem::path& path, const SaveOptio
     const ir::Function entry = isolate_entry(module, options.entry);
     if (const std::vector<std::string> obstacles = obstacles_in(module, entry); !obstacles.empty())
       fail("cannot export '{}' to ONNX:\n  {}", ir::signature_of(entry).name, fmt::join(obstacles, "\n  "));
+    const Signature signature = exporter::return_lengths(entry);
     exporter::lower(module);
-    return exporter::Translator(module, entry, options).run();
+    return exporter::Translator(module, entry, signature, options).run();
   });
   exporter::write_files(std::move(draft), path, options.external_data);
 }

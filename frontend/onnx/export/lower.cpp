@@ -115,6 +115,7 @@ void lower_convolution(mlir::Operation* op) {
 }  // namespace
 
 void lower(Module& module) {
+  passes::drop_gradient_marks(module);
   passes::differentiate(module);
   passes::remove_dead_code(module);
   module.op().walk(lower_attention);

@@ -1,6 +1,6 @@
 # These work on the IR, so unlike the importer they share its precompiled header.
 set(export_sources
-  combining.cpp convolution.cpp export.cpp file.cpp functions.cpp lower.cpp movement.cpp pointwise.cpp pools.cpp
+  combining.cpp convolution.cpp dynamic_axes.cpp export.cpp file.cpp functions.cpp lower.cpp movement.cpp pointwise.cpp pools.cpp
   translator.cpp wire.cpp writer.cpp)
 list(TRANSFORM export_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 add_library(weft_onnx_export OBJECT ${export_sources})

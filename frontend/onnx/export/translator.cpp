@@ -2,6 +2,8 @@
 
 #include "translator.h"
 
+#include "dynamic_axes.h"
+
 #include <llvm/ADT/TypeSwitch.h>
 
 namespace weft::onnx::exporter {
@@ -17,11 +19,14 @@ std::vector<TensorType> types_of(mlir::ValueRange values) {
 
 }  // namespace
 
-Translator::Translator(const Module& module, Function entry, const SaveOptions& options)
-    : module_(module), entry_(entry), options_(options), writer_(signature_of(entry)) {}
+Translator::Translator(const Module& module, Function entry, const Signature& signature,
+                       const SaveOptions& options)
+    : module_(module), entry_(entry), signature_(signature), options_(options), writer_(signature) {}
 
 Draft Translator::run() && {
-  const Wires outputs = inline_body(entry_.getBody(), writer_.inputs());
+  const Wires arguments = padded_inputs(writer_, signature_);
+  const Wires outputs =
+      trimmed_outputs(writer_, signature_, arguments, inline_body(entry_.getBody(), arguments));
   return std::move(writer_).finish(outputs);
 }
 

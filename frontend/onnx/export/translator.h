@@ -12,7 +12,8 @@ namespace weft::onnx::exporter {
 /// splat is a scalar, until an op that cannot broadcast asks for more.
 class Translator {
  public:
-  Translator(const ir::Module& module, ir::Function entry, const SaveOptions& options);
+  Translator(const ir::Module& module, ir::Function entry, const Signature& signature,
+             const SaveOptions& options);
   Draft run() &&;
 
   Writer& writer() { return writer_; }
@@ -37,6 +38,7 @@ class Translator {
 
   const ir::Module& module_;
   ir::Function entry_;
+  const Signature& signature_;
   const SaveOptions& options_;
   Writer writer_;
   llvm::DenseMap<mlir::Value, Wire> wires_;

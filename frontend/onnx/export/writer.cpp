@@ -1,5 +1,7 @@
 #include "writer.h"
 
+#include "weft/runtime/lengths.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include "weft/ir/diagnostics.h"
@@ -15,6 +17,17 @@ void describe(proto::ValueInfoProto& info, const std::string& name, const Tensor
   tensor.set_elem_type(number_of(type.dtype));
   auto& shape = *tensor.mutable_shape();
   for (const int64_t extent : type.shape) shape.add_dim()->set_dim_value(extent);
+}
+
+void describe(proto::ValueInfoProto& info, const Port& port, const Signature& signature) {
+  describe(info, port.name, port.type);
+  for (auto [axis, name] : llvm::enumerate(port.axes))
+    if (artifact::find_bound(signature, name) != nullptr)
+      info.mutable_type()
+          ->mutable_tensor_type()
+          ->mutable_shape()
+          ->mutable_dim(static_cast<int>(axis))
+          ->set_dim_param(name);
 }
 
 AttributeProto& add_attribute(proto::NodeProto& node, std::string_view name,
@@ -42,7 +55,7 @@ void add_attribute(proto::NodeProto& node, const Attribute& attribute) {
 Writer::Writer(const Signature& signature) : signature_(signature), frames_(1) {
   for (const Port& port : signature.inputs) {
     inputs_.push_back({this, port.name, port.type.dtype, port.type.shape});
-    describe(*frames_[0].graph.add_input(), port.name, port.type);
+    describe(*frames_[0].graph.add_input(), port, signature);
     names_.try_emplace(port.name);
   }
   for (const Port& port : signature.outputs) names_.try_emplace(port.name);
@@ -180,7 +193,7 @@ Draft Writer::finish(const Wires& outputs) && {
   graph.set_name(signature_.name);
   for (auto [port, wire] : llvm::zip_equal(signature_.outputs, outputs)) {
     if (wire.name != port.name) port_names_[claim(wire)] = port.name;
-    describe(*graph.add_output(), port.name, port.type);
+    describe(*graph.add_output(), port, signature_);
   }
   llvm::StringSet<> used;
   prune(graph, used);

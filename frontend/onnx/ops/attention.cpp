@@ -25,11 +25,12 @@ class Attention {
         query_(heads_apart(node, node[0], "q_num_heads")),
         key_(cached(1, 4)),
         value_(cached(2, 5)) {
+    expect_fixed(query_, {1, 3}, "attention's heads");
     options_.scale = node.number("scale", 1 / std::sqrt(query_.shape(3)));
     options_.is_causal = node.integer("is_causal", 0) != 0;
     if (node.has_input(6)) options_.key_length = along(node[6], 0, 2);
-    offset_ = node.has_input(4)   ? full({1, 1}, node[4].shape(2))
-              : node.has_input(6) ? along(node[6], 0, 2) - query_.shape(2)
+    offset_ = node.has_input(4)   ? reshape(size_along(node[4], 2), {1, 1})
+              : node.has_input(6) ? along(node[6], 0, 2) - size_along(query_, 2)
                                   : zeros({1, 1}, i64);
     if (options_.is_causal && (node.has_input(4) || node.has_input(6))) options_.query_offset = offset_;
 
@@ -39,8 +40,11 @@ class Attention {
           given.rank() > 0 && given.shape(-1) > 1
               ? given
               : expand(given, part(given.shape(), 0, given.rank() - 1) + Shape{key_.shape(2)});
-      options_.mask =
-          pad_axis(whole, -1, 0, key_.shape(2) - whole.shape(-1), {.value = extreme(given.dtype(), false)});
+      const Scalar hidden = extreme(given.dtype(), false);
+      const auto all_keys = [&](const Size&) { return Part{0, length_of(key_, 2)}; };
+      options_.mask = is_bounded(key_, 2) || is_bounded(whole, -1)
+                          ? detail::part_of(whole, -1, all_keys, 1, hidden)
+                          : pad_axis(whole, -1, 0, key_.shape(2) - whole.shape(-1), {.value = hidden});
     }
     if (const int64_t left = node.integer("left_window_size", -1); left >= 0) restrict(distances() >= -left);
     if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
@@ -125,6 +129,7 @@ Results linear_attention(const Node& node) {
     return transpose(reshape(x, part(x.shape(), 0, 2) + tail), 0, 1);
   };
   const Value keys = by_token(1, {heads, -1, 1}), values = by_token(2, {heads, 1, -1});
+  expect_fixed(keys, 3, "the depth of the keys");
   const int64_t depth = keys.shape(3);
   Values sequences{by_token(0, {heads, positive(node, "q_num_heads") / heads, depth}), keys, values};
   if (is_gated) sequences.push_back(exp(by_token(4, {heads, -1, 1})));

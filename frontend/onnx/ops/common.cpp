@@ -62,6 +62,24 @@ std::optional<Shape> listed(const Node& node, const std::string& attribute, size
   return node.has_input(input) ? std::optional(node.constant(input).to_vector<int64_t>()) : std::nullopt;
 }
 
+Dims sizes_of(const Node& node, size_t input, const std::string& attribute) {
+  if (!node.has(attribute) && std::holds_alternative<Value>(Invocation::of(node).input(input).content))
+    return detail::sizes_in(node[input]);
+  const Shape numbers =
+      node.has(attribute) ? node.integers(attribute) : node.constant(input).to_vector<int64_t>();
+  return {numbers.begin(), numbers.end()};
+}
+
+Operand size_along(const Value& x, int64_t axis) {
+  if (!is_bounded(x, axis)) return x.shape(axis);
+  return detail::value_of(detail::common_length(x, axis));
+}
+
+void expect_fixed(const Value& x, const Axes& axes, std::string_view what) {
+  if (is_bounded(x, axes))
+    fail("{} needs a fixed size, but {} is bounded there", what, weft::to_string(x.type()));
+}
+
 Scalar constant_number(const Node& node, size_t input) {
   const Tensor data = node.constant(input);
   if (data.size() != 1)

@@ -16,6 +16,11 @@
 
 namespace weft::onnx {
 
+using detail::Dims;
+using detail::length_of;
+using detail::lengths_of;
+using detail::Part;
+using detail::Size;
 using detail::widened;
 using Values = std::vector<Value>;
 
@@ -38,7 +43,14 @@ Value of_rank(const Value& x, int64_t rank, bool or_more = false);
 /// A vector, or one number, as it broadcasts along an axis of a value of this rank.
 Value along(const Value& vector, int64_t axis, int64_t rank);
 /// Each position along an axis of `x`, to broadcast against it.
-inline Value positions(const Value& x, int64_t axis) { return along(arange(x.shape(axis)), axis, x.rank()); }
+inline Value positions(const Value& x, int64_t axis) {
+  return is_bounded(x, axis) ? detail::positions_along(x, axis)
+                             : along(arange(x.shape(axis)), axis, x.rank());
+}
+/// The size of an axis in this run, as a number where it is fixed.
+Operand size_along(const Value& x, int64_t axis);
+/// Throws unless these axes have a fixed size. `what` needs that.
+void expect_fixed(const Value& x, const Axes& axes, std::string_view what);
 /// `x` with `before` and `after` more elements along one axis, or fewer.
 Value pad_axis(const Value& x, int64_t axis, int64_t before, int64_t after, const PadOptions& options = {});
 /// The least number of a type, or with `is_most` the largest.
@@ -46,6 +58,8 @@ Scalar extreme(DType dtype, bool is_most);
 
 /// Integers that older opsets give as an attribute and newer ones as an input.
 std::optional<Shape> listed(const Node& node, const std::string& attribute, size_t input);
+/// The same for sizes, which may be known only when the model runs.
+Dims sizes_of(const Node& node, size_t input, const std::string& attribute = "");
 /// The one element of an input that must be known at import.
 Scalar constant_number(const Node& node, size_t input);
 /// An integer attribute that must be at least 1, and small enough to multiply by another.

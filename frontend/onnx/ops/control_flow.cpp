@@ -1,3 +1,4 @@
+#include "bounded/control_flow.h"
 #include "ops/common.h"
 
 namespace weft::onnx {
@@ -44,12 +45,6 @@ Values joined(Values front, const Values& back) {
   return front;
 }
 
-std::vector<TensorType> types_of(const Values& values) {
-  std::vector<TensorType> types(values.size());
-  std::ranges::transform(values, types.begin(), &Value::type);
-  return types;
-}
-
 /// Notes the comparisons that a known condition is made of, within a few nodes.
 void note_decisions(const Invocation& user, size_t position, int depth = 6) {
   static const std::set<std::string> comparisons{"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"};
@@ -67,22 +62,40 @@ Data branch(const Node& node) {
     note_decisions(Invocation::of(node), 0);
     return flow.run(constant_number(node, 0).as<bool>() ? "then_branch" : "else_branch", {}, 0);
   }
-  std::vector<TensorType> types;
-  const auto arm = [&](const std::string& name) {
-    return [&, name] {
-      const Values results = values_of(flow.run(name, {}, node.output_count()));
-      if (!types.empty() && types != types_of(results))
-        Invocation::of(node).input(0).constant("as the branches differ in shape, the condition");
-      types = types_of(results);
+  const std::array<std::string, 2> names{"then_branch", "else_branch"};
+  const auto run = [&](size_t side) { return values_of(flow.run(names[side], {}, node.output_count())); };
+  std::optional<size_t> tracing;
+  Shape ranks;
+  const auto arm = [&](size_t side) {
+    return [&, side] {
+      tracing = side;
+      const Values results = run(side);
+      tracing.reset();
+      Shape own;
+      for (const Value& result : results) own.push_back(result.rank());
+      if (side == 1 && own != ranks)
+        Invocation::of(node).input(0).constant("as the branches differ in rank, the condition");
+      ranks = own;
       return results;
     };
   };
-  const Values results = cond(node[0], arm("then_branch"), arm("else_branch"));
-  return flow.data(results);
+  try {
+    return flow.data(detail::cond_of_any_size(node[0], arm(0), arm(1)));
+  } catch (const ImportError& error) {
+    // A side that does not suit these sizes is an error only of a run that takes it.
+    if (!tracing || !error.shape_inputs().empty() || !Invocation::of(node).importer.unknown_ops().empty() ||
+        std::string_view(error.what()).find("--max-size") != std::string_view::npos)
+      throw;
+    check(reshape(node[0], {}) == (*tracing == 1),
+          fmt::format("If: it takes its {}, which does not suit these sizes: {}", names[*tracing],
+                      error.what()));
+    return flow.data(run(1 - *tracing));
+  }
 }
 
-/// It is a `scan` if its number of steps is known, or else a `while_loop`. If its body needs what changes
-/// from step to step to be known at import, or changes a shape or a sequence, it is unrolled.
+/// It is a `scan` if its number of steps is known beforehand, or else a `while_loop`. If its body needs what
+/// changes from step to step to be known at import, or changes a shape or a sequence, a short one is
+/// unrolled. In any other the axes that change are bounded.
 class Loop {
  public:
   explicit Loop(const Node& node) : node_(node), flow_(node), has_condition_(node.has_input(1)) {
@@ -92,34 +105,33 @@ class Loop {
   }
 
   Data results() {
-    const bool starts_known =
-        (!node_.has_input(0) || node_.is_constant(0)) && (!has_condition_ || node_.is_constant(1));
-    if (!starts_known && !stacks_) return as_while();
-    const int64_t most =
-        node_.has_input(0) ? std::max<int64_t>(constant_number(node_, 0).as<int64_t>(), 0) : INT64_MAX;
-    const int64_t steps = !has_condition_ || constant_number(node_, 1).as<bool>() ? most : 0;
+    const std::optional<int64_t> steps = known_steps();
+    const bool begins = !has_condition_ || (node_.is_constant(1) && constant_number(node_, 1).as<bool>());
     try {
-      if (auto all = steps <= INT32_MAX ? as_scan(steps) : std::nullopt) return *all;
-      if (!stacks_) return as_while();
-    } catch (const Error& error) {
-      if (auto all = unrolled(steps, false)) return *all;
-      if (is_past_limit_)
-        fail("it must be unrolled, but takes more than the limit of {} trips. As a loop: {}",
-             max_unrolled_steps, error.what());
-      throw;
+      const bool is_counted =
+          steps ? *steps <= INT32_MAX
+                : begins && node_.has_input(0) && (stacks_ || Invocation::of(node_).input(0).is_size);
+      if (auto all = is_counted ? as_scan(steps ? Size(*steps) : greater(sizes_of(node_, 0).at(0), 0))
+                                : std::nullopt)
+        return *all;
+      if (!stacks_ && steps) return as_while(/*may_grow=*/false);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the forms below take more, or fail alike
     }
-    if (auto all = unrolled(steps, true)) return *all;
-    if (is_past_limit_)
-      fail(
-          "it must be unrolled to find the length of its stacked outputs, but takes more than the limit of "
-          "{} trips",
-          max_unrolled_steps);
-    fail("the length of its stacked outputs is not known at import");
+    if (auto all = steps ? unrolled(*steps) : std::nullopt) return *all;
+    return as_while(/*may_grow=*/true);
   }
 
  private:
   /// Leaves the trace of a `scan`.
   struct MayEndEarly : std::exception {};
+
+  /// The most steps that it takes, if that and its first condition are known.
+  std::optional<int64_t> known_steps() const {
+    if ((node_.has_input(0) && !node_.is_constant(0)) || (has_condition_ && !node_.is_constant(1)))
+      return std::nullopt;
+    if (has_condition_ && !constant_number(node_, 1).as<bool>()) return 0;
+    return node_.has_input(0) ? std::max<int64_t>(constant_number(node_, 0).as<int64_t>(), 0) : INT64_MAX;
+  }
 
   /// The condition, the next state and the outputs of one step.
   Data step(const Datum& number, const Data& state) {
@@ -130,7 +142,7 @@ class Loop {
     return results;
   }
 
-  std::optional<Data> as_scan(int64_t steps) {
+  std::optional<Data> as_scan(const Size& steps) {
     const auto body = [&](const Values& state, const Value& number) {
       const Data results = step({number}, flow_.data(state));
       if (results[0].known() == nullptr || !results[0].known()->item<bool>()) throw MayEndEarly();
@@ -138,49 +150,90 @@ class Loop {
                        values_of(std::span(results).subspan(1 + state.size()))};
     };
     try {
-      const auto [last, stacked] = scan(body, values_of(initial_), arange(steps));
+      const auto [last, stacked] = scan(body, values_of(initial_), detail::count_up_to(steps));
       return flow_.data(joined(last, stacked));
     } catch (const MayEndEarly&) {
       return std::nullopt;
     }
   }
 
-  // Its state starts with the step's number and the condition.
-  Data as_while() {
-    const Value most = node_.has_input(0) ? reshape(node_[0], {}) : scalar(INT64_MAX);
-    const auto body = [&](const Values& state) {
-      Values next = values_of(step({state[0]}, flow_.data({state.begin() + 2, state.end()})));
-      next[0] = reshape(next[0], {});
-      return joined({state[0] + 1}, next);
+  /// Zeros with room for each stacked output of so many steps. A step that never runs shows their sizes.
+  Values empty_stacks(const Value& most) {
+    const int64_t bound = detail::bound_of(detail::sizes_in(most)[0]);
+    std::vector<std::pair<DType, Dims>> types;
+    const auto probe = [&] {
+      const Data results = step({scalar(0)}, flow_.data(values_of(initial_)));
+      for (const Value& output : values_of(std::span(results).subspan(1 + initial_.size())))
+        types.emplace_back(output.dtype(), lengths_of(output));
     };
-    const Values last = while_loop(
-        [&](const Values& state) { return state[1] & (state[0] < most); }, body,
-        joined({scalar(0), has_condition_ ? reshape(node_[1], {}) : scalar(true)}, values_of(initial_)));
+    cond(false, probe, [] {});
+    Values stacks;
+    for (auto& [dtype, sizes] : types) {
+      if (!std::ranges::all_of(sizes, [](const Size& size) { return size.formula().has_value(); }))
+        fail("the size of one of its stacked outputs depends on data");
+      sizes.insert(sizes.begin(), bound);
+      stacks.push_back(detail::expand_to(scalar(0, dtype), sizes));
+    }
+    return stacks;
+  }
+
+  // Its state is the step's number, the condition, the model's own, and the stacked outputs.
+  Data as_while(bool may_grow) {
+    const Value most = node_.has_input(0) ? reshape(node_[0], {}) : scalar(INT64_MAX);
+    const Values stacks = stacks_ ? empty_stacks(most) : Values();
+    const auto carried = static_cast<ptrdiff_t>(2 + initial_.size());
+    const auto body = [&](const Values& state) {
+      Values next =
+          joined({state[0] + 1},
+                 values_of(step({state[0]}, flow_.data({state.begin() + 2, state.begin() + carried}))));
+      next[1] = reshape(next[1], {});
+      for (size_t i = carried; i < state.size(); ++i) {
+        check(state[0] < state[i].shape(0),
+              fmt::format("Loop: it takes more steps than its bound of {}", state[i].shape(0)));
+        next.at(i) = dynamic_update(state[i], 0, state[0], unsqueeze(next.at(i), 0));
+      }
+      return next;
+    };
+    const auto goes_on = [&](const Values& state) { return state[1] & (state[0] < most); };
+    const Values first = joined(
+        joined({scalar(0), has_condition_ ? reshape(node_[1], {}) : scalar(true)}, values_of(initial_)),
+        stacks);
+    Values last =
+        may_grow ? detail::while_of_any_size(goes_on, body, first) : while_loop(goes_on, body, first);
+    for (size_t i = carried; i < last.size(); ++i) last[i] = with_length(last[i], 0, last[0]);
     return flow_.data({last.begin() + 2, last.end()});
   }
 
-  /// Nothing if it does not end in time. A condition that is not known is an error only if it `insists`.
-  std::optional<Data> unrolled(int64_t steps, bool insists) {
-    if (steps == 0 && stacks_) return std::nullopt;
+  /// Nothing if it does not end in time, or its condition is not known.
+  std::optional<Data> unrolled(int64_t steps) {
+    const bool is_long = steps > max_unrolled_steps && (steps <= INT32_MAX || !has_condition_);
+    if ((steps == 0 && stacks_) || (is_long && !has_sequence())) return std::nullopt;
     Data state = initial_;
     std::vector<Values> stacked;
     for (int64_t number = 0; number < steps; ++number) {
-      is_past_limit_ = number == max_unrolled_steps;
-      if (is_past_limit_) return std::nullopt;
+      if (number == max_unrolled_steps && has_sequence())
+        fail("it must be unrolled for its sequence, but takes more than the limit of {} trips",
+             max_unrolled_steps);
+      if (number == max_unrolled_steps) return std::nullopt;
       const Data results = step({Tensor::scalar(number)}, state);
       std::copy_n(results.begin() + 1, state.size(), state.begin());
       stacked.resize(results.size() - 1 - state.size());
       for (size_t i = 0; i < stacked.size(); ++i) stacked[i].push_back(results[1 + state.size() + i].value());
-      if (results[0].known() == nullptr && !insists) return std::nullopt;
-      if (!results[0].constant("as outputs are stacked, the condition").item<bool>()) break;
+      if (results[0].known() == nullptr) return std::nullopt;
+      if (!results[0].known()->item<bool>()) break;
     }
     for (const Values& each : stacked) state.push_back(flow_.data({stack(each)})[0]);
     return state;
   }
 
+  bool has_sequence() const {
+    return std::ranges::any_of(initial_,
+                               [](const Datum& each) { return std::holds_alternative<Data>(each.content); });
+  }
+
   const Node& node_;
   Flow flow_;
-  bool has_condition_, stacks_ = false, is_past_limit_ = false;
+  bool has_condition_, stacks_ = false;
   Data initial_;
 };
 

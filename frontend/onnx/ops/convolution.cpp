@@ -17,6 +17,7 @@ Value convolve_transposed(const Node& node) {
   const Shape wanted = part(given, std::ssize(given) - axes);
   if (!given.empty() && (std::ssize(wanted) != axes || element_count(wanted) == 0))
     fail("output_shape is {}, but there are {} spatial axes", weft::to_string(given), axes);
+  if (!given.empty()) expect_fixed(x, count_up(2, x.rank()), "output_shape");
   const AutoPad mode = auto_pad(node);
   for (int64_t i = 0; Slide& s : slides) {
     if (!given.empty() || mode >= AutoPad::same_upper) {
@@ -49,7 +50,8 @@ Results causal_convolution(const Node& node) {
   Value y = conv1d(widened(whole), widened(weight), {.groups = x.shape(1)});
   if (node.has_input(2)) y += along(node[2], 1, 3);
   if (choice(node, "activation", {"none", "silu", "swish"}) > 0) y = silu(y);
-  return {as(y, x.dtype()), slice(whole, 2, x.shape(2))};
+  return {as(y, x.dtype()),
+          slice(whole, 2, is_bounded(x, 2) && weight.shape(2) > 1 ? 1 - weight.shape(2) : x.shape(2))};
 }
 
 Value columns_to_image(const Node& node) {
@@ -79,6 +81,7 @@ Value columns_to_image(const Node& node) {
 Value convolve(const Node& node, Value x, const Value& weight, const std::optional<Value>& bias) {
   const int64_t axes = spatial_axes(x);
   const Slides slides = slides_of(node, part(x.shape(), 2), part(weight.shape(), 2));
+  if (auto_pad(node) == AutoPad::same_lower) expect_fixed_margins(x, slides);
   ConvOptions options{.stride = each(slides, &Slide::stride),
                       .dilation = each(slides, &Slide::dilation),
                       .groups = positive(node, "group", 1)};

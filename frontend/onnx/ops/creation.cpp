@@ -15,21 +15,67 @@ Data constant_of(const Node& node) {
   fail("it has no number: weft has no strings");
 }
 
+Dims lengths_in(const Datum& input) {
+  if (const auto* value = std::get_if<Value>(&input.content)) return lengths_of(*value);
+  const Shape shape = input.type().shape;
+  return {shape.begin(), shape.end()};
+}
+
+/// Sizes of the node's input as a tensor of this shape.
+Data as_data(const Node& node, const Dims& sizes, const Shape& shape) {
+  if (const std::optional<Shape> fixed = detail::fixed_shape(sizes))
+    return known(Tensor::from(*fixed, shape));
+  Values values;
+  for (const Size& size : sizes) values.push_back(detail::value_of(size));
+  const bool is_given =
+      std::ranges::all_of(sizes, [](const Size& size) { return size.formula().has_value(); });
+  return {{.content = reshape(stack(values), shape),
+           .sources = is_given ? std::set<std::string>() : Invocation::of(node).input(0).sources,
+           .is_size = true}};
+}
+
+Data size_of(const Node& node) {
+  const Dims sizes = lengths_in(Invocation::of(node).input(0));
+  return as_data(node, {std::accumulate(sizes.begin(), sizes.end(), Size(1), std::multiplies())}, {});
+}
+
 Data shape_of(const Node& node) {
-  const Shape shape = Invocation::of(node).input(0).type().shape;
+  const Dims shape = lengths_in(Invocation::of(node).input(0));
   const auto bound = [&](const std::string& name, int64_t fallback) {
     const int64_t axis = node.integer(name, fallback);
     return axis < 0 ? axis + std::ssize(shape) : axis;
   };
-  return known(Tensor::from(part(shape, bound("start", 0), bound("end", max_rank))));
+  Dims sizes;
+  for (const int64_t axis : part(count_up(0, std::ssize(shape)), bound("start", 0), bound("end", max_rank)))
+    sizes.push_back(shape[axis]);
+  return as_data(node, sizes, {std::ssize(sizes)});
 }
 
 Value constant_of_shape(const Node& node) {
   const Tensor value = node.has("value") ? node.tensor("value") : Tensor::scalar(0.0F);
-  return full(node.constant(0).to_vector<int64_t>(), value.get(0), value.dtype());
+  const Dims sizes = sizes_of(node, 0);
+  if (const std::optional<Shape> shape = detail::fixed_shape(sizes))
+    return full(*shape, value.get(0), value.dtype());
+  return detail::expand_to(scalar(value.get(0), value.dtype()), sizes);
+}
+
+/// Of which some operand is known only when the model runs.
+Value range_of_any_size(const Node& node) {
+  const DType dtype = node[0].dtype(), wide = !is_float(dtype) ? i64 : dtype == f64 ? f64 : f32;
+  const auto operand = [&](size_t input) { return reshape(as(node[input], wide), {}); };
+  const Value start = operand(0), distance = operand(1) - start, delta = operand(2);
+  check(delta != 0, "Range: the step is 0");
+  const Value count = is_float(dtype) ? cast(ceil(distance / delta), i64)
+                                      : trunc_divide(distance + delta - where(delta > 0, 1, -1), delta);
+  const Value steps = detail::count_up_to(greater(detail::sizes_in(count)[0], 0));
+  return as(as(steps, wide) * delta + start, dtype);
 }
 
 Value range(const Node& node) {
+  const Data& inputs = Invocation::of(node).inputs;
+  if (std::ranges::any_of(inputs,
+                          [](const Datum& each) { return std::holds_alternative<Value>(each.content); }))
+    return range_of_any_size(node);
   const Scalar start = constant_number(node, 0), limit = constant_number(node, 1),
                delta = constant_number(node, 2);
   const DType dtype = node[0].dtype();
@@ -55,20 +101,6 @@ Value one_hot_of(const Node& node) {
                select(values, 0, 0));
 }
 
-Data nonzero(const Node& node) {
-  const Tensor x = node.constant(0);
-  Shape found;
-  for (int64_t i = 0; i < x.size(); ++i)
-    if (x.get(i).as<bool>()) found.push_back(i);
-  const Tensor indices(i64, {x.rank(), std::ssize(found)});
-  for (int64_t axis = x.rank() - 1; axis >= 0; --axis)
-    for (int64_t i = axis * std::ssize(found); int64_t& position : found) {
-      indices.set(i++, position % x.shape()[axis]);
-      position /= x.shape()[axis];
-    }
-  return known(indices);
-}
-
 }  // namespace
 
 Ops creation_ops() {
@@ -84,11 +116,7 @@ Ops creation_ops() {
          return Data{Invocation::of(node).inputs.empty() ? Datum() : Invocation::of(node).inputs[0]};
        }},
       {"Shape", "end start", {}, shape_of},
-      {"Size",
-       "",
-       {},
-       [](const Node& node) { return known(Tensor::scalar(Invocation::of(node).input(0).type().size())); }},
-      {"NonZero", "", {}, nonzero},
+      {"Size", "", {}, size_of},
       {"ConstantOfShape", "value", constant_of_shape},
       {"Range", "stash_type", range},
       {"EyeLike", "dtype k", eye_like},

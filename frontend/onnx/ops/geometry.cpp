@@ -23,6 +23,13 @@ Shape sizes(const Node& node, const std::string& attribute, size_t count, int64_
   return numbers;
 }
 
+void expect_fixed_margins(const Value& x, const Slides& slides) {
+  for (int64_t axis = 2; const Slide& slide : slides) {
+    if (slide.stride > 1) expect_fixed(x, axis, "this auto_pad with a stride");
+    ++axis;
+  }
+}
+
 Slides slides_of(const Node& node, const Shape& extents, const Shape& taps) {
   const size_t axes = extents.size();
   if (taps.size() != axes || std::ranges::any_of(taps, [](int64_t n) { return n < 1 || n > INT32_MAX; }))

@@ -26,6 +26,9 @@ Shape sizes(const Node& node, const std::string& attribute, size_t count, int64_
 /// By the node's strides, dilations, pads and auto_pad.
 Slides slides_of(const Node& node, const Shape& extents, const Shape& taps);
 
+/// Throws if margins that keep the size would depend on the length of a bounded axis.
+void expect_fixed_margins(const Value& x, const Slides& slides);
+
 inline Shape each(const Slides& slides, const auto& member) {
   Shape numbers;
   for (const Slide& slide : slides) numbers.push_back(std::invoke(member, slide));

@@ -4,7 +4,7 @@ namespace weft::onnx {
 namespace {
 
 /// Indices as i64s, with the negative ones counted from the end.
-Value wrapped(const Value& indices, int64_t extent) {
+Value wrapped(const Value& indices, const Operand& extent) {
   if (!is_integer(indices.dtype()))
     fail("indices must be integers, but are {}", weft::to_string(indices.type()));
   const Value wide = as(indices, i64);
@@ -15,7 +15,11 @@ Value wrapped(const Value& indices, int64_t extent) {
 Value gathered(const Node& node) {
   const Value x = node[0];
   const int64_t axis = axis_in(x.rank(), node.integer("axis", 0)), extent = x.shape(axis);
-  if (!node.is_constant(1) || node[1].size() == 0) return index_select(x, axis, wrapped(node[1], extent));
+  if (is_bounded(x, axis) && node.is_constant(1) && node[1].size() == 1)
+    return reshape(select(x, axis, node.constant(1).item<int64_t>()),
+                   part(x.shape(), 0, axis) + node[1].shape() + part(x.shape(), axis + 1));
+  if (!node.is_constant(1) || node[1].size() == 0 || is_bounded(x, axis))
+    return index_select(x, axis, wrapped(node[1], size_along(x, axis)));
   Shape picks = node.constant(1).to_vector<int64_t>();
   for (int64_t& pick : picks) {
     if (pick < -extent || pick >= extent)
@@ -34,23 +38,26 @@ Value gathered(const Node& node) {
 
 Value gathered_elements(const Node& node) {
   const int64_t axis = node.integer("axis", 0);
-  return gather(node[0], axis, wrapped(node[1], node[0].shape(axis)));
+  return gather(node[0], axis, wrapped(node[1], size_along(node[0], axis)));
 }
 
 /// `x` as a matrix, for each position of the batch axes, whose rows are what the tuples in the last axis of
 /// `indices` address; and the row of each tuple.
 std::pair<Value, Value> addressed_rows(const Value& x, const Value& indices, int64_t batch_axes) {
-  const int64_t end = batch_axes + of_rank(indices, batch_axes + 1, true).shape(-1);
+  expect_fixed(of_rank(indices, batch_axes + 1, true), -1, "the last axis of the indices");
+  const int64_t end = batch_axes + indices.shape(-1);
   const Shape batch = part(of_rank(x, end, true).shape(), 0, batch_axes),
               tuples = part(indices.shape(), 0, indices.rank() - 1);
+
   if (batch_axes < 0 || batch != part(tuples, 0, batch_axes))
     fail("{} and {} do not share {} batch axes", weft::to_string(x.type()), weft::to_string(indices.type()),
          batch_axes);
-  Value row = zeros(tuples, i64);
+  Value row = expand_as(0, sum(indices, -1));
   for (int64_t axis = batch_axes; axis < end; ++axis) {
-    const Value index = wrapped(select(indices, -1, axis - batch_axes), x.shape(axis));
+    const Operand extent = size_along(x, axis);
+    const Value index = wrapped(select(indices, -1, axis - batch_axes), extent);
     // One that is out of range must not reach another row.
-    row = where((index >= 0) & (index < x.shape(axis)) & (row >= 0), row * x.shape(axis) + index, -1);
+    row = where((index >= 0) & (index < extent) & (row >= 0), row * extent + index, -1);
   }
   const Shape matrix{element_count(part(x.shape(), batch_axes, end)), element_count(part(x.shape(), end))};
   return {reshape(x, batch_axes > 0 ? Shape{element_count(batch)} + matrix : matrix), row};
@@ -84,11 +91,17 @@ Value scatter_reducing(const Node& node, const Value& x, int64_t axis, const Val
 
 Value scattered_elements(const Node& node) {
   const int64_t axis = node.integer("axis", 0);
-  return scatter_reducing(node, node[0], axis, wrapped(node[1], node[0].shape(axis)), node[2]);
+  return scatter_reducing(node, node[0], axis, wrapped(node[1], size_along(node[0], axis)), node[2]);
 }
 
 Value scattered_rows(const Node& node) {
   const auto [matrix, rows] = addressed_rows(node[0], node[1], 0);
+  if (is_bounded(matrix) || is_bounded(rows) || is_bounded(node[2])) {
+    const Value column = reshape(rows, {rows.size(), 1}),
+                updates = detail::reshape_to(node[2], {length_of(column, 0), length_of(matrix, 1)});
+    return detail::reshape_to(scatter_reducing(node, matrix, 0, expand_as(column, updates), updates),
+                              lengths_of(node[0]));
+  }
   const Shape shape{rows.size(), matrix.shape(1)};
   return reshape(scatter_reducing(node, matrix, 0, expand(reshape(rows, {rows.size(), 1}), shape),
                                   reshape(node[2], shape)),
@@ -100,23 +113,15 @@ Value cache_update(const Node& node) {
   const int64_t axis = axis_in(cache.rank(), node.integer("axis", -2));
   Value places = positions(update, axis);
   if (node.has_input(2)) places += along(node[2], 0, cache.rank());
-  if (choice(node, "mode", {"linear", "circular"}) == 1) places = remainder(places, cache.shape(axis));
-  return scatter(cache, axis, expand(places, update.shape()), update);
+  if (choice(node, "mode", {"linear", "circular"}) == 1) places = remainder(places, size_along(cache, axis));
+  return scatter(cache, axis, expand_as(places, update), update);
 }
 
 Value reversed_sequences(const Node& node) {
   const Value x = of_rank(node[0], 2, true);
   const int64_t time = node.integer("time_axis", 0);
   const Value lengths = along(node[1], node.integer("batch_axis", 1), x.rank()), step = positions(x, time);
-  return gather(x, time, expand(where(step < lengths, lengths - 1 - step, step), x.shape()));
-}
-
-Value compressed(const Node& node) {
-  const std::vector<bool> is_kept = node.constant(1).to_vector<bool>();
-  Shape picks = count_up(0, std::ssize(is_kept));
-  std::erase_if(picks, [&](int64_t i) { return !is_kept[i]; });
-  return index_select(node.has("axis") ? node[0] : flatten(node[0]), node.integer("axis", 0),
-                      Tensor::from(picks));
+  return gather(x, time, expand_as(where(step < lengths, lengths - 1 - step, step), x));
 }
 
 }  // namespace
@@ -131,7 +136,7 @@ Ops indexing_ops() {
       {"ScatterND", "reduction", scattered_rows},
       {"TensorScatter", "axis mode", cache_update},
       {"ReverseSequence", "batch_axis time_axis", reversed_sequences},
-      {"Compress", "axis", compressed},
+
   };
 }
 

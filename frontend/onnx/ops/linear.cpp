@@ -13,7 +13,7 @@ Value gemm(const Node& node) {
     return factor == 1 ? x : (is_float(x.dtype()) ? x : cast(x, f64)) * factor;
   };
   Value y = scaled(matmul(operand(0, "transA"), operand(1, "transB")), "alpha");
-  if (node.has_input(2) && node.number("beta", 1) != 0) y += expand(scaled(node[2], "beta"), y.shape());
+  if (node.has_input(2) && node.number("beta", 1) != 0) y += expand_as(scaled(node[2], "beta"), y);
   return as(y, node[0].dtype());
 }
 
@@ -26,6 +26,7 @@ Value einstein_sum(const Node& node) {
 // Gaussian elimination with partial pivoting, a column in each step.
 Value determinant(const Node& node) {
   const Value x = widened(of_rank(node[0], 2, true));
+  expect_fixed(x, {-2, -1}, "a determinant");
   if (x.shape(-1) != x.shape(-2)) fail("expected square matrices, found {}", weft::to_string(x.type()));
   const auto step = [](const std::pair<Value, Value>& state, const Value& k) {
     const auto& [a, product] = state;

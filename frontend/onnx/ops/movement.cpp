@@ -9,10 +9,13 @@ Shape required(const Node& node, const std::string& attribute, size_t input) {
 
 Value reshaped(const Node& node) {
   const Value x = node[0];
-  Shape shape = required(node, "shape", 1);
-  for (size_t i = 0; i < shape.size(); ++i)
-    if (shape[i] == 0 && node.integer("allowzero", 0) == 0) shape[i] = x.shape(i);
-  return reshape(x, shape);
+  Dims sizes = sizes_of(node, 1, "shape");
+  for (int64_t i = 0; Size& size : sizes) {
+    if (size == 0 && node.integer("allowzero", 0) == 0) size = length_of(x, i);
+    ++i;
+  }
+  const std::optional<Shape> shape = detail::fixed_shape(sizes);
+  return shape && !is_bounded(x) ? reshape(x, *shape) : detail::reshape_to(x, sizes);
 }
 
 Value flattened(const Node& node) {
@@ -22,10 +25,11 @@ Value flattened(const Node& node) {
 }
 
 Value squeezed(const Node& node) {
-  const Value x = node[0];
+  Value x = node[0];
   const Shape axes = listed(node, "axes", 1).value_or(Shape());
   for (const int64_t axis : axes)
-    if (x.shape(axis) != 1) fail("axis {} of {} is not of extent 1", axis, weft::to_string(x.type()));
+    x = detail::with_equal_length(
+        x, axis, 1, fmt::format("axis {} of {} is not of extent 1", axis, weft::to_string(x.type())));
   return axes.empty() ? squeeze(x) : squeeze(x, axes);
 }
 
@@ -46,7 +50,10 @@ Value transposed(const Node& node) {
 // Unlike `expand`, it also broadcasts the other way.
 Value expanded(const Node& node) {
   const Value x = node[0];
-  Shape shape = node.constant(1).to_vector<int64_t>();
+  const Dims sizes = sizes_of(node, 1);
+  const std::optional<Shape> fixed = detail::fixed_shape(sizes);
+  if (!fixed || is_bounded(x)) return detail::expand_to(x, sizes);
+  Shape shape = *fixed;
   shape = Shape(std::max<int64_t>(x.rank() - std::ssize(shape), 0), 1) + shape;
   for (int64_t i = 1; i <= x.rank(); ++i)
     if (shape.end()[-i] == 1) shape.end()[-i] = x.shape(-i);
@@ -59,11 +66,35 @@ Value concatenated(const Node& node) {
   return concat(parts, node.integer("axis", 1));
 }
 
+/// Along a bounded axis, or by sizes that are not known yet.
+Values pieces_of_any_size(const Node& node, int64_t axis, int64_t count, Dims sizes) {
+  const Value x = node[0];
+  const Size length = detail::common_length(x, axis), even = (length + (count - 1)) / count;
+  const bool is_even = sizes.empty();
+  if (is_even && node.opset() < 18)
+    detail::expect_at_most(even * count, length, "the axis does not split into equal parts");
+  for (int64_t i = 0; is_even && i < count; ++i) sizes.push_back(clamped(length - even * i, 0, even));
+  Values parts;
+  Size start;
+  for (const Size& size : sizes) {
+    detail::expect_at_most(0, size, "a size is negative");
+    parts.push_back(
+        detail::part_of(x, axis, [&](const Size&) { return Part{start, clamped(size, 0, length)}; }));
+    start = start + size;
+  }
+  for (const auto& [a, b] : {std::pair(start, length), std::pair(length, start)})
+    detail::expect_at_most(a, b, "the sizes do not add up to the axis");
+  return parts;
+}
+
 Values pieces(const Node& node) {
   const Value x = node[0];
   const int64_t axis = node.integer("axis", 0), count = positive(node, "num_outputs", node.output_count()),
                 extent = x.shape(axis);
-  if (const auto sizes = listed(node, "split", 1); sizes && !sizes->empty()) return split(x, *sizes, axis);
+  const Dims sizes = node.has("split") || node.has_input(1) ? sizes_of(node, 1, "split") : Dims();
+  const std::optional<Shape> fixed = detail::fixed_shape(sizes);
+  if (!fixed || is_bounded(x, axis)) return pieces_of_any_size(node, axis, count, sizes);
+  if (!fixed->empty()) return split(x, *fixed, axis);
   if (std::cmp_not_equal(count, node.output_count()))
     fail("num_outputs is {}, but it has {} outputs", count, node.output_count());
   if (node.opset() < 18 && extent % count != 0) fail("{} does not split into {} equal parts", extent, count);
@@ -75,7 +106,7 @@ Values pieces(const Node& node) {
 
 Value sliced(const Node& node) {
   Value x = node[0];
-  const Shape starts = required(node, "starts", 1), ends = required(node, "ends", 2);
+  const Dims starts = sizes_of(node, 1, "starts"), ends = sizes_of(node, 2, "ends");
   const Shape axes = axes_in(x.rank(), listed(node, "axes", 3).value_or(count_up(0, std::ssize(starts))));
   const Shape steps = listed(node, "steps", 4).value_or(Shape(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
@@ -83,8 +114,15 @@ Value sliced(const Node& node) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t extent = x.shape(axes[i]);
     // Unlike in Python, a start before the first position is the first, whichever the direction.
-    x = slice(x, axes[i], std::max(starts[i], -extent), std::clamp(ends[i], -extent - 1, extent),
-              std::clamp(steps[i], -extent - 1, extent + 1));
+    const int64_t step = std::clamp(steps[i], -extent - 1, extent + 1);
+    const std::optional<int64_t> start = starts[i].constant(), end = ends[i].constant();
+    const auto choose = [&](const Size& length) {
+      return detail::slice_of(length, step > 0 ? starts[i] : greater(starts[i], 0 - length), ends[i], step);
+    };
+    x = step == 0 || (start && end && (step > 0 || !is_bounded(x, axes[i])))
+            ? slice(x, axes[i], std::max(start.value_or(0), -extent),
+                    std::clamp(end.value_or(0), -extent - 1, extent), step)
+            : detail::part_of(x, axes[i], choose, step);
   }
   return x;
 }
@@ -95,6 +133,7 @@ Value pad_by_copies(Value x, int64_t axis, int64_t before, int64_t after, PadMod
   before = std::max<int64_t>(before, 0);
   after = std::max<int64_t>(after, 0);
   const int64_t extent = x.shape(axis), period = mode == PadMode::circular ? extent : 2 * extent - 2;
+  if (is_bounded(x, axis)) return pad_axis(x, axis, before, after, {mode});
   if (mode == PadMode::replicate || extent <= 1)
     return pad_axis(x, axis, before, after, {PadMode::replicate});
   if (std::max(before, after) < extent || std::max(before, after) > max_elements)
@@ -105,22 +144,28 @@ Value pad_by_copies(Value x, int64_t axis, int64_t before, int64_t after, PadMod
 
 Value padded(const Node& node) {
   Value x = node[0];
-  const Shape widths = required(node, node.has("paddings") ? "paddings" : "pads", 1);
+  const Dims widths = sizes_of(node, 1, node.has("paddings") ? "paddings" : "pads");
   const Shape axes = axes_in(x.rank(), listed(node, "axes", 3).value_or(count_up(0, x.rank())));
-  if (widths.size() != 2 * axes.size())
-    fail("expected {} widths, found {}", 2 * axes.size(), weft::to_string(widths));
+  if (widths.size() != 2 * axes.size()) fail("expected {} widths, found {}", 2 * axes.size(), widths.size());
   const auto mode = static_cast<PadMode>(choice(node, "mode", {"constant", "reflect", "edge", "wrap"}));
   const Scalar filler = node.is_constant(2) ? constant_number(node, 2) : node.number("value", 0);
-  Value is_inside = ones(x.shape(), boolean);
+  const bool fills_later = mode == PadMode::constant && node.has_input(2) && !node.is_constant(2);
+  if (mode != PadMode::constant && !detail::fixed_shape(widths)) node.constant(1);
+  Value is_inside = expand_as(true, x);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t before = widths[i], after = widths[axes.size() + i];
-    x = mode == PadMode::constant ? pad_axis(x, axes[i], before, after, {.value = filler})
-                                  : pad_by_copies(x, axes[i], before, after, mode);
-    is_inside = pad_axis(is_inside, axes[i], before, after);
+    const Size &before = widths[i], &after = widths[axes.size() + i];
+    const std::optional<Shape> both = detail::fixed_shape({before, after});
+    const auto filled = [&](const Value& y, Scalar value) {
+      if (both) return pad_axis(y, axes[i], both->front(), both->back(), {.value = value});
+      return detail::part_of(
+          y, axes[i], [&](const Size& length) { return Part{0 - before, length + before + after}; }, 1,
+          value);
+    };
+    x = mode == PadMode::constant || !both ? filled(x, filler)
+                                           : pad_by_copies(x, axes[i], both->front(), both->back(), mode);
+    if (fills_later) is_inside = filled(is_inside, false);
   }
-  return mode == PadMode::constant && node.has_input(2) && !node.is_constant(2)
-             ? where(is_inside, x, reshape(node[2], {}))
-             : x;
+  return fills_later ? where(is_inside, x, reshape(node[2], {})) : x;
 }
 
 Value centre_cropped(const Node& node) {
@@ -138,6 +183,7 @@ Value centre_cropped(const Node& node) {
 
 Value depth_to_space(const Node& node) {
   const Shape s = of_rank(node[0], 4).shape();
+  expect_fixed(node[0], 1, "the number of channels");
   const int64_t block = positive(node, "blocksize"), channels = s[1] / (block * block);
   const Value moved =
       choice(node, "mode", {"DCR", "CRD"}) == 0
@@ -149,6 +195,11 @@ Value depth_to_space(const Node& node) {
 Value space_to_depth(const Node& node) {
   const Shape s = of_rank(node[0], 4).shape();
   const int64_t block = positive(node, "blocksize");
+  if (is_bounded(node[0], {2, 3})) {
+    const detail::Dims n = detail::lengths_of(node[0]);
+    const Value blocks = detail::reshape_to(node[0], {n[0], n[1], n[2] / block, block, n[3] / block, block});
+    return flatten(permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 3);
+  }
   return flatten(
       permute(reshape(node[0], {s[0], s[1], s[2] / block, block, s[3] / block, block}), {0, 3, 5, 1, 2, 4}),
       1, 3);
@@ -161,10 +212,17 @@ Value triangle(const Node& node) {
 }
 
 Value tiled(const Node& node) {
-  const Shape counts = node.constant(1).to_vector<int64_t>();
-  if (node.opset() < 6 || std::ssize(counts) != node[0].rank())
-    fail("expected a count for each axis, found {}", weft::to_string(counts));
-  return tile(node[0], counts);
+  const Dims counts = sizes_of(node, 1);
+  Value x = node[0];
+  if (node.opset() < 6 || std::ssize(counts) != x.rank())
+    fail("expected a count for each axis, found {}", counts.size());
+  if (const std::optional<Shape> fixed = detail::fixed_shape(counts)) return tile(x, *fixed);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    Dims sizes(x.rank() - axis + 1, 1);
+    sizes[0] = counts[axis];
+    x = flatten(detail::expand_to(unsqueeze(x, axis), sizes), axis, axis + 1);
+  }
+  return x;
 }
 
 }  // namespace

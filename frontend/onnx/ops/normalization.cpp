@@ -54,6 +54,7 @@ Value instance_normalization(const Node& node) {
 // Before opset 21 the scale and the bias are one for each group.
 Value group_normalization(const Node& node) {
   const Value x = of_rank(node[0], 2, true);
+  expect_fixed(x, 1, "the number of channels");
   const int64_t groups = positive(node, "num_groups");
   const Value grouped =
       reshape(widened(x), Shape{x.shape(0), groups, x.shape(1) / groups} + part(x.shape(), 2));

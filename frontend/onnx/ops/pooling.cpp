@@ -10,12 +10,13 @@ namespace {
 class Pool {
  public:
   explicit Pool(const Node& node)
-      : slides_(slides_of(node, part(of_rank(node[0], 3, true).shape(), 2), node.integers("kernel_shape"))) {
+      : slides_(slides_of(node, part(of_rank(node[0], 3, true).shape(), 2), node.integers("kernel_shape"))),
+        rounds_up_(node.integer("ceil_mode", 0) != 0 && auto_pad(node) == AutoPad::none) {
+    if (auto_pad(node) >= AutoPad::same_upper) expect_fixed_margins(node[0], slides_);
     for (Slide s : slides_) {
-      const bool rounds_up = node.integer("ceil_mode", 0) != 0 && auto_pad(node) == AutoPad::none;
-      if (rounds_up) s.after += s.stride - 1;
+      if (rounds_up_) s.after += s.stride - 1;
       // A last window that would start in the padding is dropped.
-      counts_.push_back(s.count() - (rounds_up && s.source(s.count() - 1, 0) >= s.extent ? 1 : 0));
+      counts_.push_back(s.count() - (rounds_up_ && s.source(s.count() - 1, 0) >= s.extent ? 1 : 0));
     }
   }
 
@@ -28,8 +29,10 @@ class Pool {
   Value of(Value x, Scalar filler) const {
     for (int64_t i = std::ssize(slides_) - 1; i >= 0; --i) {
       const Slide& s = slides_[i];
-      x = pad_axis(x, 2 + i, s.before, s.source(counts_[i] - 1, s.taps - 1) + 1 - s.extent,
-                   {.value = filler});
+      x = is_bounded(x, 2 + i)
+              ? bounded_slide(i).padded(x, filler)
+              : pad_axis(x, 2 + i, s.before, s.source(counts_[i] - 1, s.taps - 1) + 1 - s.extent,
+                         {.value = filler});
     }
     for (int64_t i = std::ssize(slides_) - 1; i >= 0; --i)
       x = windows(x, 2 + i, slides_[i].taps, slides_[i].stride, slides_[i].dilation);
@@ -53,7 +56,8 @@ class Pool {
   }
 
   /// How many elements each window has, with or without those of the padding.
-  Value populations(DType dtype, bool with_padding) const {
+  Value populations(const Value& x, bool with_padding) const {
+    const DType dtype = x.dtype();
     Value product = scalar(1, dtype);
     for (int64_t i = 0; const Slide& s : slides_) {
       const int64_t first = with_padding ? -s.before : 0, end = s.extent + (with_padding ? s.after : 0);
@@ -63,14 +67,21 @@ class Pool {
         };
         return taps_before(end) - taps_before(first);
       };
-      product *= along(table(dtype, {counts_[i]}, population), i, std::ssize(slides_));
+      product *= is_bounded(x, 2 + i) ? cast(bounded_slide(i).populations(x, counts_[i], with_padding), dtype)
+                                      : along(table(dtype, {counts_[i]}, population), i, std::ssize(slides_));
       ++i;
     }
     return product;
   }
 
  private:
+  detail::BoundedSlide bounded_slide(int64_t i) const {
+    const Slide& s = slides_[i];
+    return {2 + i, s.taps, s.stride, s.dilation, s.before, s.after, rounds_up_};
+  }
+
   Slides slides_;
+  bool rounds_up_;
   Shape counts_;
 };
 
@@ -80,6 +91,7 @@ Results max_pool(const Node& node) {
   const Value taps = pool.of(x, extreme(x.dtype(), false)),
               y = detail::first_maximum(taps, pool.taps(), pool.first_taps());
   if (!node.has_output(1)) return y;
+  expect_fixed(x, count_up(1, x.rank()), "the output of indices");
   const Value best = max(taps, pool.taps(), true);
   const Value places = pool.of(reshape(arange(x.size()), x.shape()), INT64_MAX);
   Value first = min(where((taps == best) | isnan(taps), places, INT64_MAX), pool.taps());
@@ -95,8 +107,7 @@ Results max_pool(const Node& node) {
 Value average_pool(const Node& node) {
   const Value x = widened(node[0]);
   const Pool pool(node);
-  return as(sum(pool.of(x, 0), pool.taps()) /
-                pool.populations(x.dtype(), node.integer("count_include_pad", 0) != 0),
+  return as(sum(pool.of(x, 0), pool.taps()) / pool.populations(x, node.integer("count_include_pad", 0) != 0),
             node[0].dtype());
 }
 

@@ -32,11 +32,11 @@ Value multinomial(const Node& node) {
 Results dropout(const Node& node) {
   const Value x = node[0];
   if (!node.has_input(2) || (node.is_constant(2) && !constant_number(node, 2).as<bool>()))
-    return {x, ones(x.shape(), node.opset() < 10 ? x.dtype() : boolean)};
+    return {x, expand_as(ones(x.shape(), node.opset() < 10 ? x.dtype() : boolean), x)};
   const Value ratio =
       where(reshape(node[2], {}), node.has_input(1) ? as(reshape(node[1], {}), f32) : scalar(0.5), 0);
   const Value is_kept = uniform(x.shape(), 0, 1, {f32, generator_of(node, true)}) >= ratio;
-  return {as(where(is_kept, widened(x) / (1 - ratio), 0), x.dtype()), is_kept};
+  return {as(where(is_kept, widened(x) / (1 - ratio), 0), x.dtype()), expand_as(is_kept, x)};
 }
 
 }  // namespace
@@ -46,9 +46,10 @@ Ops random_ops() {
   return {
       {"RandomNormal", "dtype mean scale seed shape",
        [](N n) { return normal(n, {f32, n.integers("shape")}); }},
-      {"RandomNormalLike", "dtype mean scale seed", [](N n) { return normal(n, n[0].type()); }},
+      {"RandomNormalLike", "dtype mean scale seed",
+       [](N n) { return expand_as(normal(n, n[0].type()), n[0]); }},
       {"RandomUniform", "dtype high low seed shape", [](N n) { return flat(n, {f32, n.integers("shape")}); }},
-      {"RandomUniformLike", "dtype high low seed", [](N n) { return flat(n, n[0].type()); }},
+      {"RandomUniformLike", "dtype high low seed", [](N n) { return expand_as(flat(n, n[0].type()), n[0]); }},
       {"Bernoulli", "dtype seed",
        [](N n) { return bernoulli(n[0], {dtype_attribute(n, "dtype", n[0].dtype()), generator_of(n)}); }},
       {"Multinomial", "dtype sample_size seed", multinomial},

@@ -26,6 +26,7 @@ Value never_empty(Value x, const Shape& axes, bool is_most) {
 Value average(const Value& x, const Shape& axes) {
   if (is_float(x.dtype())) return mean(x, axes, true);
   const Value total = sum(x, axes, true);
+  if (is_bounded(x)) return trunc_divide(total, count_along(x, axes, true));
   return trunc_divide(total, x.size() / std::max<int64_t>(total.size(), 1));
 }
 
@@ -34,7 +35,9 @@ Op position_of(std::string_view name, Value (*find)(const Operand&, const Axes&,
             const int64_t axis = node.integer("axis", 0);
             const bool keeps = node.integer("keepdims", 1) != 0;
             if (node.integer("select_last_index", 0) == 0) return find(node[0], axis, keeps);
-            return node[0].shape(axis) - 1 - find(flip(node[0], axis), axis, keeps);
+            const Value from_end = find(flip(node[0], axis), axis, keeps);
+            return is_bounded(node[0], axis) ? count_along(node[0], axis, keeps) - 1 - from_end
+                                             : node[0].shape(axis) - 1 - from_end;
           }};
 }
 
@@ -52,15 +55,19 @@ Op cumulative(std::string_view name, Value (*function)(const Operand&, int64_t),
 }
 
 Results top_k(const Node& node) {
-  const int64_t k = node.has("k") ? node.integer("k") : constant_number(node, 1).as<int64_t>();
-  const Ranked best = topk(node[0], k, node.integer("axis", -1), node.integer("largest", 1) != 0);
+  const int64_t axis = node.integer("axis", -1);
+  const bool largest = node.integer("largest", 1) != 0;
+  const Ranked best = node.has("k") ? topk(node[0], node.integer("k"), axis, largest)
+                      : node.is_constant(1)
+                          ? topk(node[0], constant_number(node, 1).as<int64_t>(), axis, largest)
+                          : dynamic_topk(node[0], node[1], axis, largest);
   return {best.values, best.indices};
 }
 
 Value loss_of(const Node& node, const Value& log_probabilities) {
   const Value labels = as(node[1], i64);
   const Value counts =
-      node.has("ignore_index") ? labels != node.integer("ignore_index") : ones(labels.shape(), boolean);
+      node.has("ignore_index") ? labels != node.integer("ignore_index") : expand_as(true, labels);
   const Value classes = where(counts, labels, 0), x = widened(log_probabilities);
   const Value weights = node.has_input(2) ? where(counts, index_select(widened(node[2]), 0, classes), 0)
                                           : cast(counts, x.dtype());

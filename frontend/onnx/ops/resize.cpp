@@ -1,9 +1,13 @@
 // Resizing goes along one axis at a time: each result is a weighted sum of a few elements.
 
+#include "formulas/resampling.h"
 #include "ops/common.h"
 
 namespace weft::onnx {
 namespace {
+
+// As in ONNX Runtime, a place this near to a tie is one: 4.5 over 0.3 is 15.
+constexpr double slack = 1e-6;
 
 enum class Filter : uint8_t { nearest, linear, cubic };
 enum class Mapping : uint8_t {
@@ -54,6 +58,10 @@ class Resize {
   Value result() const {
     const Value x = node_[0];
     Value y = filter_ == Filter::nearest ? x : widened(x);
+    if (has_open_sizes()) {
+      y = resize_any_size(y);
+      return as(is_float(x.dtype()) || filter_ == Filter::nearest ? y : round(y), x.dtype());
+    }
     std::vector<Stretch> stretches = plan();
     std::erase_if(stretches,
                   [](const Stretch& s) { return s.length == s.extent && s.begin == 0 && s.end == 1; });
@@ -73,6 +81,88 @@ class Resize {
   std::vector<double> numbers(size_t input) const {
     return node_.has_input(input) && node_[input].size() > 0 ? node_.constant(input).to_vector<double>()
                                                              : std::vector<double>();
+  }
+
+  bool has_sizes() const { return node_.has_input(3) && node_[3].size() > 0; }
+  bool has_open_sizes() const {
+    return is_bounded(node_[0]) ||
+           (has_sizes() && !node_.is_constant(3) && Invocation::of(node_).input(3).is_size);
+  }
+
+  /// The places are computed when the model runs, and not kept in tables.
+  Value resize_any_size(Value y) const {
+    const Shape axes = axes_in(y.rank(), node_.has("axes") ? node_.integers("axes") : count_up(0, y.rank()));
+    const std::vector<double> scales =
+        node_.has("scales") ? node_.numbers("scales") : numbers(is_old_ ? 1 : 2);
+    const Dims sizes = has_sizes() ? sizes_of(node_, 3) : Dims();
+    if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != axes.size())
+      fail("it needs either a scale or a size for each of {} axes", axes.size());
+    if (mapping_ == Mapping::crop || node_.text("keep_aspect_ratio_policy", "stretch") != "stretch")
+      fail("a crop and an aspect ratio need fixed sizes");
+    for (size_t i = axes.size(); i-- > 0;) {
+      const int64_t axis = axes[i];
+      if (sizes.empty() ? scales[i] == 1 : sizes[i] == length_of(y, axis)) continue;
+      const std::optional<int64_t> count = sizes.empty() ? std::nullopt : sizes[i].constant();
+      if (!is_bounded(y, axis) && (sizes.empty() || count)) {
+        const Stretch s = stretch(axis, y.shape(axis), count ? *count : y.shape(axis) * scales[i], !count);
+        y = filter_ == Filter::nearest ? nearest(y, s) : blend(y, s);
+      } else {
+        y = stretch_any_size(y, axis, sizes.empty() ? scales[i] : 0, sizes.empty() ? Size() : sizes[i]);
+      }
+    }
+    return y;
+  }
+
+  /// By a scale, or if that is 0 to a size.
+  Value stretch_any_size(const Value& x, int64_t axis, double scale, Size size) const {
+    if (filter_ != Filter::nearest &&
+        (node_.integer("antialias", 0) != 0 || node_.integer("exclude_outside", 0) != 0))
+      fail("antialias and exclude_outside need fixed sizes");
+    const size_t mode = nearest_mode(scale > 0 && scale < 1);
+    const bool is_whole = scale >= 1 && scale <= INT32_MAX && scale == std::floor(scale);
+    if (is_whole && filter_ == Filter::nearest && mapping_ == Mapping::asymmetric && mode == 2)
+      return detail::repeated(x, axis, static_cast<int64_t>(scale));
+    const Size own = detail::common_length(x, axis);
+    const Value extent = cast(detail::value_of(own), f64);
+    const Value length = scale > 0 ? extent * scale : cast(detail::value_of(size), f64);
+    if (scale > 0)
+      size = is_whole ? own * static_cast<int64_t>(scale) : detail::sizes_in(cast(cast(length, f32), i64))[0];
+    const Value i = cast(detail::count_up_to(size), f64), count = cast(detail::value_of(size), f64);
+    const Value centre = (i + 0.5) * extent / length;
+    Value place = centre - 0.5;
+    if (mapping_ == Mapping::asymmetric) place = i * extent / length;
+    if (mapping_ == Mapping::half_pixel_symmetric) place += extent / 2 * (1 - count / length);
+    if (mapping_ == Mapping::pytorch_half_pixel) place = where(count > 1, place, 0);
+    if (mapping_ == Mapping::align_corners) place = where(count > 1, i * (extent - 1) / (count - 1), 0);
+    if (mapping_ == Mapping::tf_half_pixel_for_nn) place = centre;
+    if (filter_ != Filter::nearest)
+      return detail::blend_at(
+          x, axis, place,
+          filter_ == Filter::cubic ? std::optional(node_.number("cubic_coeff_a", -0.75)) : std::nullopt);
+    place = cast(cast(place + half(), f32), f64) - half();
+    return detail::nearest_at(
+        x, axis,
+        std::array{ceil(place - 0.5 - slack), floor(place + 0.5 + slack), floor(place), ceil(place)}[mode]);
+  }
+
+  size_t nearest_mode(bool shrinks) const {
+    if (is_old_) return shrinks ? 3 : 2;
+    return choice(node_, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  }
+
+  double half() const {
+    return mapping_ == Mapping::half_pixel || mapping_ == Mapping::half_pixel_symmetric ||
+                   mapping_ == Mapping::pytorch_half_pixel
+               ? 0.5
+               : 0;
+  }
+
+  Stretch stretch(int64_t axis, int64_t extent, double length, bool is_scaled) const {
+    // A scale is an f32, and so is its product: 10 times 0.7 is 7.
+    const double count = std::floor(is_scaled ? static_cast<float>(length) : length + 0.5);
+    if (std::isnan(count) || count < 0 || count > INT32_MAX || (extent == 0 && count > 0))
+      fail("axis {} of {} would get {} elements", axis, weft::to_string(node_[0].type()), count);
+    return {axis, extent, static_cast<int64_t>(count), length};
   }
 
   std::vector<Stretch> plan() const {
@@ -98,11 +188,7 @@ class Resize {
                  : policy == 0
                      ? sizes[i]
                      : s.extent * (policy == 1 ? std::ranges::min(ratios) : std::ranges::max(ratios));
-      // A scale is an f32, and so is its product: 10 times 0.7 is 7.
-      const double count = std::floor(scales.empty() ? s.length + 0.5 : static_cast<float>(s.length));
-      if (std::isnan(count) || count < 0 || count > INT32_MAX || (s.extent == 0 && count > 0))
-        fail("axis {} of {} would get {} elements", s.axis, weft::to_string(x.type()), count);
-      s.count = static_cast<int64_t>(count);
+      s.count = stretch(s.axis, s.extent, s.length, !scales.empty()).count;
       stretches.push_back(s);
     }
     return stretches;
@@ -111,10 +197,7 @@ class Resize {
   /// The quotient by the scale is rounded to an f32, like the scale, so that one that is meant to be whole
   /// is: 3 over a third is 9.
   double rounded_source(const Stretch& s, int64_t i) const {
-    const bool is_centred = mapping_ == Mapping::half_pixel || mapping_ == Mapping::half_pixel_symmetric ||
-                            mapping_ == Mapping::pytorch_half_pixel;
-    const double half = is_centred ? 0.5 : 0;
-    return static_cast<float>(s.source(mapping_, i) + half) - half;
+    return static_cast<float>(s.source(mapping_, i) + half()) - half();
   }
 
   static int64_t inside(const Stretch& s, double place) {
@@ -122,12 +205,7 @@ class Resize {
   }
 
   Value nearest(const Value& x, const Stretch& s) const {
-    const size_t mode =
-        !is_old_ ? choice(node_, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})
-        : s.length < s.extent ? 3
-                              : 2;
-    // As in ONNX Runtime, a place this near to a tie is one: 4.5 over 0.3 is 15.
-    constexpr double slack = 1e-6;
+    const size_t mode = nearest_mode(s.length < s.extent);
     const auto source = [&](int64_t i) {
       const double place = rounded_source(s, i);
       return inside(s, std::array{std::ceil(place - 0.5 - slack), std::floor(place + 0.5 + slack),
@@ -137,9 +215,7 @@ class Resize {
     for (int64_t i = 0; i < s.count && only_repeats; ++i)
       only_repeats = source(i) == i / (s.count / s.extent);
     if (!only_repeats) return index_select(x, s.axis, table(i64, {s.count}, source));
-    Shape shape = x.shape();
-    shape.insert(shape.begin() + s.axis + 1, s.count / s.extent);
-    return flatten(expand(unsqueeze(x, s.axis + 1), shape), s.axis, s.axis + 1);
+    return detail::repeated(x, s.axis, s.count / s.extent);
   }
 
   double response(double distance) const {

@@ -47,11 +47,11 @@ Complex parts_of(const Value& given) {
   return {real, x.shape(-1) == 2 ? select(x, -1, 1) : zeros_like(real)};
 }
 
-Complex with_length(const Complex& x, int64_t length) {
+Complex resized(const Complex& x, int64_t length) {
   return x.map([&](const Value& each) { return pad_axis(each, -1, 0, length - each.shape(-1)); });
 }
 
-int64_t length_of(const Node& node, size_t input, int64_t fallback = 0) {
+int64_t length_in(const Node& node, size_t input, int64_t fallback = 0) {
   const int64_t length = node.has_input(input) ? constant_number(node, input).as<int64_t>() : fallback;
   if (length < 1 || length > INT32_MAX) fail("a length of {} is out of range", length);
   return length;
@@ -62,37 +62,38 @@ Value dft(const Node& node) {
                         : node.has_input(2) ? constant_number(node, 2).as<int64_t>()
                                             : -2;
   const int64_t axis = axis_in(node[0].rank(), given), extent = node[0].shape(axis);
+  expect_fixed(node[0], {axis, -1}, "the transform");
   const bool is_inverse = node.integer("inverse", 0) != 0, is_onesided = node.integer("onesided", 0) != 0,
              is_real = is_inverse && is_onesided;
-  const int64_t length = length_of(node, 1, is_real ? 2 * (extent - 1) : extent), half = length / 2 + 1;
+  const int64_t length = length_in(node, 1, is_real ? 2 * (extent - 1) : extent), half = length / 2 + 1;
   const auto turned = [&](const Value& each) { return transpose(each, axis, -1); };
-  Complex x = with_length(parts_of(node[0]).map(turned), is_real ? half : length);
+  Complex x = resized(parts_of(node[0]).map(turned), is_real ? half : length);
   if (is_real) {
     const auto mirror = [&](const Value& each) { return slice(each, -1, length - half, 0, -1); };
     x = {concat({x.real, mirror(x.real)}, -1), concat({x.imaginary, -mirror(x.imaginary)}, -1)};
   }
   const Complex y =
-      with_length(fourier(x, is_inverse ? 1 : -1), is_onesided && !is_inverse ? half : length).map(turned);
+      resized(fourier(x, is_inverse ? 1 : -1), is_onesided && !is_inverse ? half : length).map(turned);
   const Value both = is_real ? unsqueeze(y.real, -1) : stack({y.real, y.imaginary}, -1);
   return as(is_inverse ? both / length : both, node[0].dtype());
 }
 
 Value stft(const Node& node) {
   const Value signal = node[0].rank() == 2 ? unsqueeze(node[0], -1) : of_rank(node[0], 3);
-  const int64_t step = length_of(node, 1),
-                length = node.has_input(2) ? node[2].size() : length_of(node, 3, signal.shape(1));
+  if (!node.has_input(2) && !node.has_input(3)) expect_fixed(signal, 1, "a frame as long as the signal");
+  const int64_t step = length_in(node, 1),
+                length = node.has_input(2) ? node[2].size() : length_in(node, 3, signal.shape(1));
   const Complex frames = parts_of(signal).map([&](const Value& each) {
     return node.has_input(2) ? windows(each, 1, length, step) * node[2] : windows(each, 1, length, step);
   });
-  const Complex y =
-      with_length(fourier(frames, -1), node.integer("onesided", 1) != 0 ? length / 2 + 1 : length);
+  const Complex y = resized(fourier(frames, -1), node.integer("onesided", 1) != 0 ? length / 2 + 1 : length);
   return as(stack({y.real, y.imaginary}, -1), signal.dtype());
 }
 
 /// `a0 - a1 cos(t) + a2 cos(2 t)` over one turn.
 Op window(std::string_view name, double a0, double a1, double a2) {
   return {name, "output_datatype periodic", [=](const Node& node) {
-            const int64_t size = length_of(node, 0);
+            const int64_t size = length_in(node, 0);
             const double step = turn / (node.integer("periodic", 1) != 0 ? size : size - 1);
             return table(dtype_attribute(node, "output_datatype", f32), {size}, [&](int64_t i) {
               return a0 - a1 * std::cos(i * step) + a2 * std::cos(2 * i * step);
@@ -102,7 +103,7 @@ Op window(std::string_view name, double a0, double a1, double a2) {
 
 // Triangles between whole bins of the spectrum.
 Value mel_weights(const Node& node) {
-  const int64_t bands = length_of(node, 0), length = length_of(node, 1), rate = length_of(node, 2);
+  const int64_t bands = length_in(node, 0), length = length_in(node, 1), rate = length_in(node, 2);
   const auto mel = [&](size_t input) {
     return 2595 * std::log10(1 + constant_number(node, input).as<double>() / 700);
   };

@@ -11,7 +11,8 @@ const Op* find_op(std::string_view name) {
          {attention_ops, control_flow_ops, convolution_ops, creation_ops,  elementwise_ops,
           indexing_ops,  linear_ops,       ml_ops,          movement_ops,  normalization_ops,
           pooling_ops,   quantization_ops, random_ops,      recurrent_ops, reduction_ops,
-          resize_ops,    sampling_ops,     sequence_ops,    signal_ops,    tree_ops})
+          resize_ops,    sampling_ops,     selection_ops,   sequence_ops,  signal_ops,
+          tree_ops})
       for (const Op& op : family()) all.emplace(op.name, op);
     return all;
   }();
@@ -19,9 +20,16 @@ const Op* find_op(std::string_view name) {
   return found != table.end() ? &found->second : nullptr;
 }
 
+std::optional<int64_t> first_fixed_axis(std::string_view name) {
+  static const std::map<std::string_view, int64_t> table{
+      {"AffineGrid", 1},      {"CenterCropPad", 0},  {"Col2Im", 1},    {"DeformConv", 1},
+      {"GridSample", 1},      {"MaxRoiPool", 1},     {"MaxUnpool", 0}, {"RoiAlign", 1},
+      {"SplitToSequence", 0}, {"TfIdfVectorizer", 1}};
+  const auto found = table.find(name);
+  return found != table.end() ? std::optional(found->second) : std::nullopt;
+}
+
 std::string why_missing(std::string_view name) {
-  if (name == "NonMaxSuppression" || name == "Unique")
-    return "the shape of its result depends on data; take its inputs as the outputs, and do this step in C++";
   if (name.starts_with("String") || name == "RegexFullMatch") return "weft has no strings";
   return "weft lacks this op; ImportOptions::lowerings can add it";
 }

@@ -20,6 +20,9 @@ using Ops = std::vector<Op>;
 /// Null if weft lacks it.
 const Op* find_op(std::string_view name);
 std::string why_missing(std::string_view name);
+/// For an op whose formula has its inputs' sizes as numbers: the first axis from which on those must be
+/// fixed.
+std::optional<int64_t> first_fixed_axis(std::string_view name);
 
 Ops attention_ops();
 Ops control_flow_ops();
@@ -38,6 +41,7 @@ Ops recurrent_ops();
 Ops reduction_ops();
 Ops resize_ops();
 Ops sampling_ops();
+Ops selection_ops();
 Ops sequence_ops();
 Ops signal_ops();
 Ops tree_ops();

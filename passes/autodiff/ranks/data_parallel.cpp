@@ -11,6 +11,7 @@
 
 #include "autodiff/ranks/own_values.h"
 #include "autodiff/ranks/shared_conditions.h"
+#include "weft/ir/bounds.h"
 #include "weft/ir/collectives.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
@@ -45,9 +46,9 @@ std::vector<unsigned> variables_of(GradOp grad) {
   return positions;
 }
 
-int64_t examples_of(Function entry, const Averaging& averaging) {
+Expr examples_of(Builder& b, Function entry, const Averaging& averaging) {
   const Signature signature = signature_of(entry);
-  if (signature.inputs.empty()) return 1;
+  if (signature.inputs.empty()) return b.constant(i64, {}, 1);
   if (averaging.batch_input < 0 || averaging.batch_input >= std::ssize(signature.inputs))
     fail_at(entry.getLoc(), "data_parallel: batch_input is {}, but '{}' has {} inputs", averaging.batch_input,
             signature.name, signature.inputs.size());
@@ -57,7 +58,8 @@ int64_t examples_of(Function entry, const Averaging& averaging) {
             "data_parallel: input '{}' is {}, which has no axis {} to count the examples along; set "
             "batch_input and batch_axis",
             port.name, to_string(port.type), averaging.batch_axis);
-  return port.type.shape[averaging.batch_axis];
+  const Expr length = port.axes.empty() ? Expr() : length_of(b, entry, port.axes[averaging.batch_axis]);
+  return length ? length : b.constant(i64, {}, port.type.shape[averaging.batch_axis]);
 }
 
 uint64_t hash_of(const Module& module, Function entry, std::string_view precision) {
@@ -108,16 +110,17 @@ class Averager {
 
  private:
   void weigh(const std::vector<GradOp>& grads) {
-    const int64_t examples = examples_of(entry_, averaging_);
-    is_idle_ = examples == 0;
     Builder at_start(grads.front()->getLoc(), entry_.getBody());
-    const Expr all_examples = all_reduce(Reduction::sum, at_start.constant(i64, {}, examples));
+    const Expr examples = examples_of(at_start, entry_, averaging_);
+    is_idle_ = splat_of(examples).value_or(1).as<int64_t>() == 0;
+    const Expr all_examples = all_reduce(Reduction::sum, examples);
     for (GradOp grad : grads) {
       for (mlir::Operation* op : dependency_order(grad.getOutput(), [](mlir::Value) { return true; }))
         if (op->removeAttr(batch_mean_marker)) share_count(llvm::cast<DivOp>(op), examples, all_examples);
       Builder b(grad);
       const Expr cotangent = widen(b(grad.getCotangent()));
-      const Expr share = Scalar(examples) / cast(b(all_examples), cotangent.dtype());
+      const Expr own = cast(b(examples), cotangent.dtype()),
+                 share = own / cast(b(all_examples), cotangent.dtype());
       grad.getCotangentMutable().set(
           cast(cotangent * broadcast(share, cotangent.shape()), dtype_of(grad.getCotangent())));
     }
@@ -125,10 +128,11 @@ class Averager {
 
   /// Divides by this rank's share of all ranks' counts, so that the shares of the quotients add up to the
   /// mean.
-  static void share_count(DivOp mean, int64_t examples, mlir::Value all_examples) {
+  static void share_count(DivOp mean, mlir::Value examples, mlir::Value all_examples) {
     Builder b(mean);
     const Expr all = all_reduce(Reduction::sum, b(mean->getOperand(1)));
-    mean->setOperand(1, all * Scalar(examples) / cast(b(all_examples), all.dtype()));
+    const Expr weighted = all * cast(b(examples), all.dtype());
+    mean->setOperand(1, weighted / cast(b(all_examples), all.dtype()));
   }
 
   /// The place of the first op that uses a value, which the backward pass reaches last.

@@ -1,7 +1,10 @@
 #include <map>
 
+#include "graph/batch/full_batch.h"
 #include "graph/batch/rows.h"
 #include "graph/batch/sizes.h"
+#include "weft/ir/bounds.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft::passes {
 namespace {
@@ -58,9 +61,6 @@ std::vector<Shape> row_shapes(Function entry, const Batch& batch) {
 std::string refusal_of(const Module& module, llvm::ArrayRef<Function> namesakes) {
   std::vector<std::pair<Function, Batch>> batched;
   for (const Function entry : namesakes) {
-    if (const auto known = entry->getAttrOfType<mlir::StringAttr>(unsplittable_marker);
-        known && !known.empty())
-      return known.str();
     if (const std::optional<Batch> batch = batch_of(entry)) batched.emplace_back(entry, *batch);
   }
   // An entry for one row shows little that one for several does not.
@@ -79,6 +79,36 @@ std::string refusal_of(const Module& module, llvm::ArrayRef<Function> namesakes)
   return "";
 }
 
+bool has_bounded_batch(Function entry) {
+  return artifact::find_bound(signature_of(entry), batch_axis) != nullptr;
+}
+
+/// What stands in the way of splitting an entry whose batch had a length, apart from its ops.
+std::string objection_to(Function entry) {
+  if (const auto use = entry->getAttrOfType<mlir::LocationAttr>(batch_length_marker))
+    return located(use, fmt::format("a number {}", depends_on_size));
+  if (!entry.getOps<AssignOp>().empty()) return "the entry assigns variables";
+  if (llvm::any_of(ops_within(entry), has<trait::Collective>)) return "the entry involves other ranks";
+  return batch_of(entry) ? "" : "not every output has a row for each row of the batch";
+}
+
+/// Entries whose rows are proved independent need no length for their batch, since the runtime fills it with
+/// real rows. The proof reads copies without one, which then take their place.
+std::string try_full_batches(Module& module, llvm::ArrayRef<Function> namesakes) {
+  std::vector<Function> copies;
+  std::string objection;
+  for (Function entry : namesakes) {
+    copies.push_back(llvm::cast<Function>(mlir::OpBuilder(entry).clone(*entry)));
+    if (!fill_batch(module, copies.back()))
+      objection = fmt::format("the size of an output {}", depends_on_size);
+  }
+  std::string refusal = objection.empty() ? refusal_of(module, copies) : objection;
+  for (const Function copy : copies)
+    if (refusal.empty()) refusal = objection_to(copy);
+  for (Function dropped : refusal.empty() ? namesakes : llvm::ArrayRef(copies)) dropped.erase();
+  return refusal;
+}
+
 }  // namespace
 
 std::string Obstacle::text() const {
@@ -93,10 +123,18 @@ std::string Obstacle::text() const {
 void mark_unsplittable(Module& module) {
   std::map<std::string, std::vector<Function>> by_name;
   for (const Function entry : module.entries()) by_name[signature_of(entry).name].push_back(entry);
-  for (const std::vector<Function>& namesakes : llvm::make_second_range(by_name))
-    if (const std::string refusal = refusal_of(module, namesakes); !refusal.empty())
-      for (const Function entry : namesakes)
-        entry->setAttr(unsplittable_marker, mlir::StringAttr::get(module.context(), refusal));
+  for (const std::vector<Function>& namesakes : llvm::make_second_range(by_name)) {
+    const auto marked = llvm::find_if(namesakes, [](Function entry) {
+      return entry->hasAttrOfType<mlir::StringAttr>(unsplittable_marker);
+    });
+    const std::string refusal =
+        marked != namesakes.end() ? (*marked)->getAttrOfType<mlir::StringAttr>(unsplittable_marker).str()
+        : llvm::any_of(namesakes, has_bounded_batch) ? try_full_batches(module, namesakes)
+                                                     : refusal_of(module, namesakes);
+    if (refusal.empty()) continue;
+    for (const Function entry : namesakes)
+      entry->setAttr(unsplittable_marker, mlir::StringAttr::get(module.context(), refusal));
+  }
 }
 
 std::optional<Obstacle> obstacle_at_any_size(const Module& module, Function smaller, Function larger) {

@@ -143,6 +143,10 @@ WEFT_API void weft_context_free(weft_context* context);
 /// call with these shapes on a CPU it allocates nothing.
 WEFT_API weft_status weft_context_run(weft_context* context, const char* entry, const weft_tensor* inputs,
                                       size_t input_count, const weft_tensor* outputs, size_t output_count);
+/// Writes the extents that an output had in the last run. Where a size depends on data,
+/// `weft_executable_output_shape` gives its bound, and a run fills the first bytes of that much memory with a
+/// dense tensor of this shape. `shape` has room for the output's rank. Since version 2.
+WEFT_API weft_status weft_context_result_shape(const weft_context* context, size_t output, int64_t* shape);
 /// Queues a run on a GPU, without waiting for it unless an output is on the host. A failed check changes no
 /// variable, stops the runs behind it, and is the error of the next call that waits.
 WEFT_API weft_status weft_context_enqueue(weft_context* context, const char* entry,

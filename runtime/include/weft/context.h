@@ -82,6 +82,10 @@ class Context {
   void run_views(std::string_view entry, std::span<const TensorView> inputs,
                  std::span<const TensorView> outputs);
 
+  /// The shape that an output had in the last run. Where a size depends on data, `run_into` takes a tensor of
+  /// the type that `output_types` gives, and fills its first bytes with a dense tensor of this shape.
+  std::span<const int64_t> result_shape(size_t output) const;
+
   /// As `run`, but on a GPU it does not wait for the run, and the results are on the device. A failed check
   /// changes no variable and stops the runs that are queued behind it. The next wait throws its error: that
   /// is `wait`, `run`, reading a result or an assigned variable, or an `enqueue` that finds the queue full.

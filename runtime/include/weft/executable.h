@@ -24,19 +24,34 @@ inline constexpr const char* batch_axis = "batch";
 struct Port {
   std::string name;  ///< unique among the entry's inputs, or among its outputs
   TensorType type;   ///< as compiled; `axes` says how a call may differ
-  /// Empty, or a name for each axis. A caller may give any size along `batch_axis`, and a smaller one along
-  /// any other name but "". Axes with one name have one size.
+  /// Empty, or a name for each axis, with "" for a fixed one. Axes with one name have one size. A call may
+  /// give any size within the name's `Bound`, or any at all along a `batch_axis` that has no bound.
   std::vector<std::string> axes;
-  /// What an input is padded with along those other axes.
+  /// What an input's padding starts with.
   Scalar pad_value;
   /// Empty, or what each column of a matrix means. A vector is one column.
   std::vector<ColumnInfo> columns;
+};
+
+/// The sizes that a named axis may have.
+struct Bound {
+  /// Where a run's size comes from.
+  enum class Kind : uint8_t {
+    given,    ///< the call's inputs have the axis
+    derived,  ///< it follows from their sizes
+    data,     ///< it depends on their elements, so it is known only after the run
+  };
+
+  std::string axis;             ///< its name
+  int64_t least = 0, most = 0;  ///< both are included
+  Kind kind = Kind::given;      ///< only outputs have axes of the other kinds
 };
 
 /// How an entry is called. Entries may share a name if they differ only in their shapes.
 struct Signature {
   std::string name;                   ///< what `Context::run` selects it by
   std::vector<Port> inputs, outputs;  ///< in the order of a run's tensors
+  std::vector<Bound> bounds;          ///< of the axes of those
 };
 
 /// An entry as "main(x: f32[batch=8,784], y: i64[1])".
@@ -88,7 +103,8 @@ class Executable {
   const std::vector<Signature>& entries() const;
   /// The position in `entries()` of the first with this name. The name may be empty if there is only one.
   size_t find_entry(std::string_view name = {}) const;
-  /// The types of the outputs for inputs of these types. Throws if no entry of this name takes them.
+  /// The types of the outputs for inputs of these types, with the bound of an axis whose size depends on
+  /// data. Throws if no entry of this name takes them.
   std::vector<TensorType> output_types(std::string_view entry, const std::vector<TensorType>& inputs) const;
   /// The cost of an entry, by its position or as `find_entry` finds it. Throws if there is none.
   EntryStatistics statistics(size_t position) const;

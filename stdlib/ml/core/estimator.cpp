@@ -170,9 +170,10 @@ Graph Estimator::graph(const GraphOptions& options, Location where) const {
   Graph result("main", where);
   for (const int64_t rows : options.rows) {
     result.add_entry("main", where);
-    const Value x =
-        result.input("x", dtype(), {rows, is_inverse ? n_features_out() : n_features_in()},
-                     {.axes = row_axes(2), .columns = is_inverse ? columns_out() : columns_in()}, where);
+    const Value x = result.input(
+        "x", dtype(), {rows, is_inverse ? n_features_out() : n_features_in()},
+        {.axes = row_axes(2), .columns = is_inverse ? columns_out() : columns_in(), .least = {rows, 0}},
+        where);
     for (const Method method : methods) {
       const Value y = call(method, x, where);
       result.output(name_of(method), Operand(y, where),

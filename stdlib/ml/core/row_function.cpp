@@ -40,7 +40,7 @@ std::vector<Tensor> RowPrograms::run(const Function& function, const Tensor& x, 
     const Scope scope("ml", here);
     Graph graph;
     const std::vector<Value> results =
-        function(graph.input("x", x.dtype(), shape, {.axes = row_axes(x.rank())}));
+        function(graph.input("x", x.dtype(), shape, {.axes = row_axes(x.rank()), .least = shape}));
     for (size_t i = 0; i < results.size(); ++i)
       graph.output("y" + std::to_string(i), results[i], {.axes = row_axes(results[i].rank())});
     program.executable = compile_rows(graph, options.compile);

@@ -81,6 +81,12 @@ Json json_of(const Document& document, const Report::Program& program) {
             {"arena_bytes", program.arena_bytes},
             {"live_bytes", program.live_bytes},
             {"prepares", program.prepares}};
+  json["bounds"] = list_of(program.signature.bounds, [](const Bound& bound) {
+    return Json{{"axis", bound.axis},
+                {"least", bound.least},
+                {"most", bound.most},
+                {"kind", std::array{"given", "derived", "data"}[static_cast<size_t>(bound.kind)]}};
+  });
   if (program.seconds) json["ms"] = 1000 * *program.seconds;
   json["steps"] = Json::array();
   for (const Report::Step& step : program.steps)

@@ -5,6 +5,7 @@
 #include "escape.h"
 #include "report/formats.h"
 #include "report/words.h"
+#include "weft/runtime/lengths.h"
 
 namespace weft::cli {
 namespace {
@@ -48,11 +49,16 @@ class Table {
 
 std::string summary(const Report::Program& entry) {
   Table ports("<<<>");
-  for (const Port& port : entry.signature.inputs)
+  const Signature signature = artifact::visible(entry.signature);
+  for (const Port& port : signature.inputs)
     ports.add({"input", port.name, to_string(port.type), bytes_text(port.type.bytes())});
-  for (const Port& port : entry.signature.outputs)
+  for (const Port& port : signature.outputs)
     ports.add({"output", port.name, to_string(port.type), bytes_text(port.type.bytes())});
   std::string text = ports.text("  ");
+  for (const Bound& bound : signature.bounds)
+    text += fmt::format("  size: {} is from {} to {}{}\n", printable(bound.axis), bound.least, bound.most,
+                        std::array{"", ", and follows from the inputs' sizes",
+                                   ", and depends on data"}[static_cast<size_t>(bound.kind)]);
   text += fmt::format("  work: {}, {} moved{}\n", count_text(entry.flops, "FLOP"), bytes_text(entry.bytes),
                       entry.work_varies ? ", counting each branch and each open-ended loop once" : "");
   text += fmt::format("  kernels: {}, copies: {}, arena: {} ({} in use at once)\n", entry.kernels,

@@ -1,5 +1,6 @@
 // Attention by tiles. A block owns queries, and goes through the keys that they see.
 
+#include "emit/live_rows.h"
 #include "gpu/schedules/attention/softmax.h"
 #include "gpu/schedules/attention/tiles.h"
 #include "gpu/schedules/schedules.h"
@@ -28,7 +29,9 @@ class Forward : Tiles {
         peaks_(block_.registers("peaks", dtype, rows_)) {}
 
   Grid emit() {
-    const Number seen = find_limits(limits_);
+    Number seen = find_limits(limits_);
+    const LiveRows live(kernel, view.limits.unneeded, heads * queries, queries, tiling_.scores.rows());
+    if (const Number is_live = live.reaches(number * queries + first_row_)) seen = select(is_live, seen, 0);
     Number seen_by_all = get(limits_, 0);
     for (int i = 1; i < rows_; ++i) seen_by_all = lesser(get(limits_, i), seen_by_all);
     block_.repeat(llvm::divideCeil(width, tiling_.sums.columns()), [&](const Index& chunk) {

@@ -61,10 +61,17 @@ struct GraphOptions {
   /// The symbol along which a call is split, if its rows are proved independent. By default it is
   /// "batch" or "batch_size", if every output starts with that.
   std::optional<std::string> batch;
-  /// The symbols along which a shorter input is padded. The model must ignore the padding, as by a mask.
+  /// The symbols along which a call may be shorter than the sizes of `dims`, which are then bounds.
   std::vector<std::string> padded;
-  /// What an input is padded with, if not 0.
+  /// As in `PortOptions`, by input.
   std::map<std::string, Scalar> pad_values;
+  /// The least and the largest size of each symbol along which a call may give any size between them.
+  std::map<std::string, std::pair<int64_t, int64_t>> bounds;
+  /// A symbol along which each example has a length of its own, or empty. The graph then has a last input
+  /// "lengths", with an i64 for each position of the first axis of the inputs that have the symbol.
+  std::string lengths;
+  /// The bound of each axis whose size depends on data, where none follows from the model.
+  std::optional<int64_t> max_size;
 };
 
 struct Definition;
@@ -95,8 +102,10 @@ class Model {
   std::vector<Variable> parameters() const;
 
   /// Adds the model to the current graph, for inputs in the order of `inputs()`. One that decides a shape
-  /// must be a `Tensor`. Returns the model's outputs, or else the values that `outputs` names.
-  std::vector<Value> operator()(const Operands& inputs, const std::vector<std::string>& outputs = {}) const;
+  /// must be a `Tensor`. Returns the model's outputs, or else the values that `outputs` names. `max_size` is
+  /// as in `GraphOptions`.
+  std::vector<Value> operator()(const Operands& inputs, const std::vector<std::string>& outputs = {},
+                                std::optional<int64_t> max_size = {}) const;
 
   /// A graph of the model alone.
   Graph graph(const GraphOptions& options = {}) const;

@@ -23,10 +23,8 @@ inline Value zeros(Shape shape, DType dtype = f32, Location where = Location::cu
 inline Value ones(Shape shape, DType dtype = f32, Location where = Location::current()) {
   return full(std::move(shape), 1, dtype, where);
 }
-/// One number in the type and shape of `model`.
-inline Value full_like(const Operand& model, Scalar value) {
-  return full(model.type().shape, value, model.type().dtype, model.location());
-}
+/// One number in the type and shape of `model`, with its lengths.
+Value full_like(const Operand& model, Scalar value);
 /// 0 in the type and shape of `model`.
 inline Value zeros_like(const Operand& model) { return full_like(model, 0); }
 /// 1 in the type and shape of `model`.

@@ -10,7 +10,8 @@
 
 namespace weft::passes {
 
-/// The attribute of an entry whose calls must not be split: the reason, for the user.
+/// The attribute of an entry whose calls must not be split: the reason, for the user. It is empty
+/// for one whose batch is meant to be bounded like any other axis.
 inline constexpr llvm::StringLiteral unsplittable_marker = "weft.unsplittable";
 
 /// An op at which a proof fails.
@@ -23,7 +24,8 @@ struct Obstacle {
 };
 
 /// Gives `unsplittable_marker` to the entries with a batch axis that cannot be proved, and to their
-/// namesakes. It reads the graph as it was written, before any other pass.
+/// namesakes. The others lose the length of their batch. It reads the graph as it was written, before any
+/// other pass.
 void mark_unsplittable(ir::Module& module);
 
 /// The proof for one model at every size of its batch, from two entries that it gave for two sizes above 1.

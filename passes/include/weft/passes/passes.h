@@ -92,4 +92,7 @@ void fuse(ir::Module& module, const ir::Target& target, bool merge);
 /// For a GPU: moves a small kernel into the reductions that read its results, whose blocks each run it first.
 void nest_small_kernels(ir::Module& module, const ir::Target& target);
 
+/// In entries without a gradient, removes the marks that only keep padding out of one.
+void drop_gradient_marks(ir::Module& module);
+
 }  // namespace weft::passes

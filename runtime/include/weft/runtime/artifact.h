@@ -90,6 +90,9 @@ struct Launch {
   std::string source;
   double flops = 0, bytes = 0;
   std::vector<uint32_t> scalars;  ///< passed by value; only for a GPU
+  /// For reports: formulas whose product over `whole` is the share of the work that a run's sizes leave.
+  std::vector<std::string> live;
+  double whole = 1;
 };
 
 /// A tensor that lies in an operand. Its strides and its first element are counted in elements.
@@ -187,6 +190,7 @@ struct IndexCheck {
 };
 
 struct Program {
+  /// It ends with ports that callers do not see, as lengths.h describes.
   Signature signature;
   uint64_t arena_bytes = 0;
   Steps steps;
@@ -204,13 +208,15 @@ struct Program {
   std::vector<std::string> update_reads;
   /// Whether it trains weights on its inputs without the other ranks.
   bool trains_alone = false;
-  /// Why its batch is of a fixed size, if the graph gave it a batch axis whose rows are not proved
+  /// Why its calls are not split, if the graph gave it a batch axis whose rows are not proved
   /// independent.
   std::string split_refusal;
   std::vector<IndexCheck> index_checks;
   /// Of an entry for a GPU: the prepared variables that it reads and also writes, with what their prepare
   /// programs would make of the variables that it assigns. Those programs then need not run again.
   std::vector<uint32_t> refreshes;
+  /// The formula of each derived bound, in their order.
+  std::vector<std::string> formulas;
 
   // A file keeps none of the rest.
 
