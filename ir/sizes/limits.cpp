@@ -15,6 +15,7 @@ void set_limits(KernelOp kernel, const KernelLimits& limits) {
       numbers.append({list == &limits.zero_depth,
                       llvm::find(kernel.getInputs(), limit.lengths) - kernel.getInputs().begin(),
                       limit.stride, limit.extent, limit.example_stride});
+  kernel->removeAttr(limits_marker);
   if (!numbers.empty())
     kernel->setAttr(limits_marker, mlir::DenseI64ArrayAttr::get(kernel.getContext(), numbers));
 }

@@ -4,6 +4,7 @@
 #include "weft/ir/builder.h"
 #include "weft/ir/column_sum.h"
 #include "weft/ir/index_map.h"
+#include "weft/ir/limits.h"
 #include "weft/passes/passes.h"
 
 namespace weft::passes {
@@ -82,6 +83,16 @@ void add_notes(KernelOp from, mlir::ValueRange operands, llvm::SmallVector<mlir:
 
 void nest(KernelOp kernel, KernelOp reader, const llvm::MapVector<mlir::OpOperand*, mlir::OpResult>& uses) {
   mlir::Block& body = reader.getBody().front();
+  KernelLimits limits = limits_of(reader);
+  for (Limits* list : {&limits.unneeded, &limits.zero_depth}) {
+    for (Limit& limit : *list)
+      limit.lengths = reader.getOperand(llvm::cast<mlir::BlockArgument>(limit.lengths).getArgNumber());
+    llvm::erase_if(*list, [&](const Limit& limit) {
+      return llvm::any_of(uses, [&](const auto& use) {
+        return use.first->getOwner() == reader && use.first->get() == limit.lengths;
+      });
+    });
+  }
   llvm::BitVector served;
   Values operands;
   for (mlir::OpOperand& operand : reader->getOpOperands()) {
@@ -97,6 +108,7 @@ void nest(KernelOp kernel, KernelOp reader, const llvm::MapVector<mlir::OpOperan
   Builder b(&body.front());
   auto inner = llvm::cast<KernelOp>(b.clone(*kernel, mapping));
   inner.removeNotesAttr();
+  set_limits(inner, {});
   for (const unsigned position : served.set_bits()) {
     mlir::Value argument = body.getArgument(position);
     const mlir::Value result =
@@ -111,6 +123,7 @@ void nest(KernelOp kernel, KernelOp reader, const llvm::MapVector<mlir::OpOperan
   add_notes(kernel, operands, notes);
   reader.setNotesAttr(notes.empty() ? nullptr : b.getArrayAttr(notes));
   reader->setOperands(operands);
+  set_limits(reader, limits);
 }
 
 }  // namespace
