@@ -43,9 +43,11 @@ class Contraction {
   int64_t emit() {
     note_choices();
     const LiveRows live(kernel_, view_.limits.unneeded, t_.batches * t_.rows, t_.rows, t_.tile_rows);
-    const auto [batch, strips, tiles] =
-        t_.share(kernel_, t_.strips(), t_.tiles(), live.skips() && t_.batches == 1 ? live.count() : Number());
+    const auto [batch, strips, tiles] = t_.share(
+        kernel_, t_.strips(), t_.tiles(), live.ends_early() && t_.batches == 1 ? live.count() : Number());
     at_.batch = batch;
+    if (live.ends_early() && t_.batches == 1)
+      live_rows_ = LiveRows(kernel_, view_.limits.unneeded, t_.rows, t_.rows, 1).count();
     std::tie(at_.first_strip, at_.end_strip) = strips;
     std::tie(at_.first_tile, at_.end_tile) = tiles;
 
@@ -219,8 +221,17 @@ class Contraction {
     for_range(begin, end, [&](Number number) {
       const Index sums = kernel_.bind(number - at_.first_strip, sum_strips()) * (t_.tile_rows * sum_pitch_);
       for_pieces(kernel_, t_.rows, t_.tile_rows, number, number + 1, [&](const Index& strip, int rows) {
-        for_pieces(kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
-                   [&](const Index& tile, int columns) { multiply_tile(strip, rows, tile, columns, sums); });
+        const auto multiply = [&](int count) {
+          for_pieces(
+              kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
+              [&](const Index& tile, int columns) { multiply_tile(strip, count, tile, columns, sums); });
+        };
+        // Fewer rows than these have too few sums in flight to be faster.
+        const int few = rows * 2 / 3;
+        if (!live_rows_ || rows < t_.tile_rows || few < 4) return multiply(rows);
+        const Number rest = live_rows_ - number * t_.tile_rows;
+        when(rest > few, [&] { multiply(rows); });
+        when(rest <= few, [&] { multiply(few); });
       });
       when(equal(slab_end_, t_.depth), [&] { epilogue(number, sums); });
     });
@@ -292,7 +303,8 @@ class Contraction {
   void epilogue(Number strip, const Index& strip_sums) {
     const int width = t_.tile_vectors % 2 == 0 ? 2 * t_.lanes : t_.lanes;
     const Number first_row = strip * t_.tile_rows;
-    for_range(first_row, lesser(first_row + t_.tile_rows, t_.rows), [&](Number number) {
+    const Term rows = live_rows_ ? Term(live_rows_) : Term(t_.rows);
+    for_range(first_row, lesser(first_row + t_.tile_rows, rows), [&](Number number) {
       const Index row = kernel_.bind(number, t_.rows),
                   row_sums = strip_sums + local(row, first_row, t_.tile_rows) * sum_pitch_;
       for_column_vectors(width, [&](const Index& vector, int count) {
@@ -316,6 +328,7 @@ class Contraction {
 
   Cursor at_;
   Number slab_end_;
+  Number live_rows_;  // if a run may end before the last
   const LookAhead ahead_{view_, kernel_, t_, at_};
 };
 

@@ -63,7 +63,11 @@ void LookAhead::left(Number strip, Number k) const {
 // that they come neither all at once nor so early that they push the present slab out of the cache.
 void LookAhead::right(Number strip, Number tile, Number k) const {
   const int per_row = llvm::divideCeil(t_.tile_columns(), line_);
-  const int rows_each = llvm::divideCeil(line_, std::max<int64_t>(t_.strips() / t_.row_blocks, 1));
+  const Number strips = at_.end_strip - at_.first_strip;
+  const Term rows_each =
+      view_.limits.unneeded.empty()
+          ? Term(llvm::divideCeilSigned(line_, std::max<int64_t>(t_.strips() / t_.row_blocks, 1)))
+          : Term((strips + (line_ - 1)) / strips);
   const Number first = (at_.end_strip - 1 - strip) * rows_each;
   // After the last slab, this thread is likely to take the next block of columns.
   const Number is_last = equal(at_.end_k, t_.depth);

@@ -6,14 +6,21 @@ namespace weft::codegen::cpu {
 
 TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t columns,
                                 Number live_rows) const {
-  const auto live_part = [&](Number part, const Term& parts) {
-    return Range{part * live_rows / parts, (part + 1) * live_rows / parts};
+  // Each block of rows reads the other operand again, so a short run leaves some without work. Those of the
+  // same columns are neighbours, which spreads them over the threads.
+  const auto of_live = [&](Number task, const Term& down, const Term& across) {
+    const Number used = (live_rows * row_blocks + (rows - 1)) / rows * down / row_blocks, part = task % down,
+                 parts = greater(used, 1);
+    return Share{
+        0,
+        {lesser(part * live_rows / parts, live_rows), lesser((part + 1) * live_rows / parts, live_rows)},
+        {task / down * columns / across, (task / down + 1) * columns / across}};
   };
+  if (cuts.empty() && live_rows) return of_live(kernel.task(), row_blocks, column_blocks);
   if (cuts.empty()) {
     const Number task = kernel.task();
     return {kernel.bind(task / (row_blocks * column_blocks), batches),
-            live_rows ? live_part(task / column_blocks % row_blocks, row_blocks)
-                      : share_of(rows, task / column_blocks % row_blocks, row_blocks),
+            share_of(rows, task / column_blocks % row_blocks, row_blocks),
             share_of(columns, task % column_blocks, column_blocks)};
   }
   kernel.allow_cuts(cuts.size());
@@ -24,13 +31,12 @@ TaskGrid::Share TaskGrid::share(KernelBuilder& kernel, int64_t rows, int64_t col
   const Number both = bitcast(kernel.task(), u64), task = both & UINT32_MAX, made = both >> 32;
   const Number of_rows = (table >> (made * 4)) & 15;
   const Number down = row_blocks << of_rows, across = column_blocks << (made - of_rows);
+  if (live_rows) return of_live(bitcast(task, i64), bitcast(down, i64), bitcast(across, i64));
   const auto part_of = [](int64_t items, Number part, Number parts) {
     return Range{bitcast(part * items / parts, i64), bitcast((part + 1) * items / parts, i64)};
   };
   return {kernel.bind(bitcast(task / (down * across), i64), batches),
-          live_rows ? live_part(bitcast(task / across % down, i64), bitcast(down, i64))
-                    : part_of(rows, task / across % down, down),
-          part_of(columns, task % across, across)};
+          part_of(rows, task / across % down, down), part_of(columns, task % across, across)};
 }
 
 void TaskGrid::grid_members(ScheduleFields& field) {

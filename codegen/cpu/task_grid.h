@@ -19,7 +19,8 @@ struct TaskGrid {
   void grid_members(ScheduleFields& field);
 
   int64_t tasks() const { return batches * row_blocks * column_blocks; }
-  /// What falls to the kernel's task, of so many rows and columns. A run may have only `live_rows`.
+  /// What falls to the kernel's task, of so many rows and columns. A run of one batch may have only
+  /// `live_rows`.
   Share share(KernelBuilder& kernel, int64_t rows, int64_t columns, Number live_rows = {}) const;
 
   int64_t batches = 1, row_blocks = 1, column_blocks = 1;

@@ -33,7 +33,7 @@ Number LiveRows::rows_from(const Limit& limit, Number start) const {
 }
 
 Number LiveRows::count() const {
-  if (!skips() || limits_[0].period() != rows_) return kernel_.integer(rows_ / run_ * per_run_);
+  if (!ends_early()) return kernel_.integer(rows_ / run_ * per_run_);
   const Number rows = rows_from(limits_[0], kernel_.integer(0));
   return select(rows > 0, piece_at(rows - 1) + 1, 0);
 }

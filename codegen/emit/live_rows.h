@@ -16,6 +16,8 @@ class LiveRows {
 
   /// Whether any piece may be dead.
   bool skips() const { return !limits_.empty(); }
+  /// Whether a run may end before the last piece.
+  bool ends_early() const { return skips() && limits_[0].period() == rows_; }
   /// A number of pieces after which all are dead.
   Number count() const;
   /// Visits the live ones among some pieces, in ranges, and each once. Returns the end of the last range, or
