@@ -15,18 +15,13 @@ namespace {
 constexpr int64_t max_tokens = 512;
 constexpr int threads = 8;
 
-/// An entry for each size, over one copy of the weights. A call is padded to the next size, and as the mask
-/// is padded with zeros, the model ignores the padding.
+/// One entry serves every length up to the bound.
 void compile_encoder(const std::filesystem::path& source, const std::filesystem::path& artifact) {
   const auto bert = onnx::Model::load(source);
   Graph graph;
-  for (const int64_t tokens : {16, 32, 64, 128, 192, 256, 384, 512}) {
-    graph.add_entry("embed");
-    const Value ids = graph.input("ids", i64, {1, tokens}, {.axes = {"", "tokens"}});
-    const Value mask = graph.input("mask", i64, {1, tokens}, {.axes = {"", "tokens"}});
-    const Value total = sum(bert({ids, mask, zeros_like(ids)})[0] * unsqueeze(mask, -1), 1);
-    graph.output("embedding", total / sqrt(sum(square(total))));
-  }
+  const Value ids = graph.input("ids", i64, {1, max_tokens}, {.axes = {"", "tokens"}});
+  const Value total = sum(bert({ids, ones_like(ids), zeros_like(ids)})[0], 1);
+  graph.output("embedding", total / sqrt(sum(square(total))));
   compile(graph).save(artifact);
 }
 
@@ -44,7 +39,7 @@ Tensor embed_all(const Executable& encoder) {
   const auto work = [&] {
     Context context(encoder, {.threads = 1});
     for (int64_t tokens = next++; tokens <= max_tokens; tokens = next++) {
-      const Tensor inputs[] = {sentence(tokens), Tensor::full({i64, {1, tokens}}, 1)};
+      const Tensor inputs[] = {sentence(tokens)};
       const Tensor outputs[] = {embeddings.rows(tokens - 1, tokens)};
       context.run_into(inputs, outputs);
     }

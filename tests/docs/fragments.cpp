@@ -66,6 +66,11 @@ namespace onnx_export_md {
 extern nn::Sequential model;
 }
 
+namespace sizes_md {
+extern nn::Sequential encoder;
+extern Value x, counts;
+}  // namespace sizes_md
+
 namespace precision_md {
 extern Graph graph;
 extern nn::Sequential model;
