@@ -120,9 +120,7 @@ void Specializations::State::choose_types(Specialization& form, const std::vecto
       if (given != options.bounds.end() && size > given->second)
         scope.fail(fmt::format("'{}' is {}, which is past its bound of {}", name, size, given->second));
       const int64_t known = earlier[name], least = size == 0 ? 2 : 1;
-      size = std::max(least, given != options.bounds.end() ? given->second
-                             : size <= known               ? known
-                                                           : std::max(size, 2 * known));
+      size = std::max(least, given != options.bounds.end() ? given->second : std::max(size, known));
     }
   }
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
+#include <regex>
 
 #include <map>
 
@@ -207,7 +208,7 @@ std::string sized(const Interface& interface, const artifact::Program& program, 
   CFormula formula(interface.prefix);
   const size_t given = artifact::count_of(signature, Bound::Kind::given);
   for (size_t derived = 0; const auto& [axis, least, most, kind] : signature.bounds) {
-    const std::string name = names("size_" + axis);
+    const std::string name = names(std::regex_replace("length_" + axis, std::regex("[^A-Za-z0-9]+"), "_"));
     const bool is_given = kind == Bound::Kind::given;
     sizes[!is_given].declarations += fmt::format(", int64_t {}{}", is_given ? "" : "*", name);
     sizes[!is_given].names += ", " + name;

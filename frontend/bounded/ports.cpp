@@ -27,8 +27,12 @@ void bound_axis(const Call& call, const Port& port, Bounded& x, int64_t axis, st
     const Bound& bound = bounds[position];
     const Size length = length_at(call, position);
     given.push_back(bound.axis);
-    if (x.is_bounded(axis) ? x.length(axis) != length : name != bound.axis || x.shape()[axis] != bound.most)
-      continue;
+    const bool is_declared = name == bound.axis && x.shape()[axis] == bound.most;
+    // A graph may compute with the extent of its batch, which is right once the batch is proved and filled.
+    const bool is_batch = is_declared && name == batch_axis && x.length(axis).formula();
+    if (x.is_bounded(axis) ? x.length(axis) != length && !is_batch : !is_declared) continue;
+    if (x.is_bounded(axis))
+      expect_equal(call, x, x.length(axis), length, "the output does not have a row for each of the batch");
     name = bound.axis;
     x = with_span(call, x, axis, bound.most, length, length);
     return;
@@ -36,6 +40,7 @@ void bound_axis(const Call& call, const Port& port, Bounded& x, int64_t axis, st
   if (!x.is_bounded(axis)) return;
   const Size length = x.length(axis);
   const auto most = static_cast<int64_t>(std::min<double>(x.shape()[axis], length.range().most));
+  if (most > 1) x = with_span(call, x, axis, most, length, length);
   for (const auto& [known, bound] : call.trace().output_bounds)
     if (known == length && bound.most == most) return void(name = bound.axis);
   const std::optional<std::string> formula = length.formula();
@@ -86,6 +91,7 @@ void add_outputs(const Call& call, std::vector<Port> ports, const std::vector<Va
   ir::Values results;
   for (auto [port, value] : llvm::zip_equal(ports, values)) {
     Bounded x = evened(compact_examples(call, call.bounded(value)));
+
     port.type = value.type();
     // The names of many results are known to differ.
     if (ports.size() == 1) call.trace().expect_new_output(call, port);
@@ -95,6 +101,7 @@ void add_outputs(const Call& call, std::vector<Port> ports, const std::vector<Va
       x = compact(call, x, axis);
       bound_axis(call, port, x, axis, names[axis]);
     }
+    port.type = ir::type_of(x.value);
     if (x.is_bounded()) port.axes = names;
     results.push_back(starting(x).value);
   }

@@ -38,6 +38,12 @@ Dims lengths_of(const Value& x) {
   return sizes;
 }
 
+bool is_ragged(const Value& x, int64_t axis) {
+  const Step call;
+  return llvm::any_of(call.bounded(x).on(call.axis(x.type(), axis)),
+                      [](const Span& span) { return span.each && !span.is_batch; });
+}
+
 Size common_length(const Value& x, int64_t axis) {
   const Step call;
   axis = call.axis(x.type(), axis);

@@ -36,6 +36,8 @@ class MaxSize {
 /// Where examples have lengths of their own, that of the whole axis.
 Size length_of(const Value& x, int64_t axis);
 Dims lengths_of(const Value& x);
+/// Whether they have, along this axis.
+bool is_ragged(const Value& x, int64_t axis);
 /// As `length_of`, for an op that cannot treat each example by itself. It fails if they differ.
 Size common_length(const Value& x, int64_t axis);
 /// The numbers, if all are constants.

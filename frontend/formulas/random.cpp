@@ -64,6 +64,11 @@ Value randn(Shape shape, const RandomOptions& options, Location where) {
   return cast(radius * cos(2 * std::numbers::pi * unit_interval(shape, wide, options.generator)), dtype);
 }
 
+Value randn_like(const Operand& model, const Generator& generator) {
+  const Value noise = randn(model.type().shape, {model.type().dtype, generator}, model.location());
+  return is_bounded(model) ? expand_as(noise, model) : noise;
+}
+
 // The remainder of 64 bits favours low numbers by at most range / 2^64.
 Value randint(int64_t low, int64_t high, Shape shape, const RandomOptions& options, Location where) {
   const Scope scope("randint", where);

@@ -15,7 +15,9 @@ Value positions_of(const Value& mask) {
   const Value is_kept = reshape(mask, {size});
   const Value places =
       scatter(zeros({size + 1}, i64), 0, where(is_kept, cumsum(is_kept, 0) - 1, size), arange(size));
-  return detail::first_of(places, 0, detail::count_in(sum(is_kept), size));
+  const Size count = detail::count_in(sum(is_kept), size);
+  // The bound is one more than the source's, whose fixed axis would otherwise serve any length.
+  return size == 0 ? slice(places, 0, 0, 0) : with_length(places, 0, detail::value_of(count));
 }
 
 /// A mask for the first axes of `x`, as bools of its rank and without padding, and `x` as a row for each of
@@ -178,7 +180,8 @@ Value embedding_bag(const Operand& indices, const Operand& weight, const Operand
     scope.fail("per_sample_weights are only for BagMode::sum");
   const Value bag_number = detail::positions_along(starts, 0),
               before = index_select(starts, 0, maximum(bag_number - 1, 0));
-  check(where(bag_number == 0, starts == 0, starts >= before) && starts <= length(picks, 0),
+  check(where(bag_number == 0, starts == 0, starts >= before) &&
+            starts <= detail::value_of(detail::common_length(picks, 0)),
         scope.label("the offsets must start with 0, not fall, and lie within the indices"));
 
   Value rows = detail::widened(index_select(weight, 0, picks));

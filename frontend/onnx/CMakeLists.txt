@@ -7,7 +7,7 @@ set(families attention common control_flow convolution creation elementwise geom
   normalization pooling quantization random recurrent reduction resize sampling scores selection sequence signal table tree)
 list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 # The importer is written on the public API, so it builds without MLIR's headers.
-add_library(weft_onnx_import OBJECT binding.cpp expression.cpp extent.cpp importer.cpp model.cpp node.cpp tables.cpp weights.cpp ${families})
+add_library(weft_onnx_import OBJECT binding.cpp common_lengths.cpp expression.cpp extent.cpp importer.cpp model.cpp node.cpp tables.cpp weights.cpp ${families})
 target_include_directories(weft_onnx_import PRIVATE . .. ${PROJECT_SOURCE_DIR}/ir/include)
 target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
 weft_precompile(weft_onnx_import ../../cmake/precompiled.h ops/common.h)

@@ -72,9 +72,17 @@ void Binding::check_names() const {
     if (range.first < 0 || range.first > range.second || range.second < 1)
       fail("'{}' is to be from {} to {}, but those must rise, from 0 or more to at least 1", name,
            range.first, range.second);
+    if (range.first == 0 && range.second == 1)
+      fail("an axis of at most 1 cannot be empty; give '{}' the range 0..2", name);
     if (options_.dims.contains(name)) fail("'{}' has both sizes and a bound", name);
   }
-  if (!options_.lengths.empty()) expect_among(options_.lengths, "symbolic size", symbols_);
+  if (!options_.lengths.empty()) {
+    expect_among(options_.lengths, "symbolic size", symbols_);
+    if (options_.dims.contains(options_.lengths) &&
+        std::ranges::count(options_.padded, options_.lengths) == 0)
+      fail("each example is to have its own '{0}', so that needs a range, as in --dim {0}=1..512",
+           options_.lengths);
+  }
   if (options_.max_size.value_or(1) < 1 || options_.max_size.value_or(1) >= INT32_MAX)
     fail("the largest size is {}, but must be from 1 to {}", options_.max_size.value_or(0), INT32_MAX - 1);
   if (options_.batch && !options_.batch->empty()) expect_among(*options_.batch, "symbolic size", symbols_);

@@ -31,6 +31,8 @@ struct Datum {
   bool folds_while_frozen = false;
   /// Whether it follows from lengths and from what is known, and so may turn out to be known too.
   bool is_size = false;
+  /// Whether it follows from a length that examples of their own lengths have in common.
+  bool is_common_length = false;
 
   bool is_absent() const { return content.index() == 0; }
   const Tensor* known() const { return std::get_if<Tensor>(&content); }

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "bounded/sizes.h"
+#include "common_lengths.h"
 #include "extent.h"
 #include "ops/table.h"
 #include "scope_state.h"
@@ -108,8 +109,25 @@ bool lists(std::string_view words, const std::string& word) {
   return fmt::format(" {} ", words).find(" " + word + " ") != std::string::npos;
 }
 
+/// In a model, a constant's axis is meant as it stands, and does not serve any length up to its extent.
+void expect_own_extents(const Data& inputs) {
+  for (const Datum& input : inputs) {
+    const auto* x = std::get_if<Value>(&input.content);
+    if (x == nullptr || !is_bounded(*x)) continue;
+    for (const Datum& other : inputs) {
+      if (other.known() == nullptr && !std::holds_alternative<Variable>(other.content)) continue;
+      const Shape shape = other.type().shape;
+      for (int64_t axis = -std::min(x->rank(), std::ssize(shape)); axis < 0; ++axis)
+        if (shape.end()[axis] == x->shape(axis))
+          detail::expect_at_most(x->shape(axis), detail::length_of(*x, axis),
+                                 "the lengths of its operands differ");
+    }
+  }
+}
+
 /// Throws if the op cannot follow the length of one of its inputs.
 const Op& suited(const Op& op, const Invocation& invocation) {
+  if (is_elementwise(op.name) && op.name != "CastLike") expect_own_extents(invocation.inputs);
   const std::optional<int64_t> first = first_fixed_axis(op.name);
   for (const Datum& input : invocation.inputs)
     if (const auto* value = std::get_if<Value>(&input.content); value != nullptr && first)
@@ -138,6 +156,7 @@ std::vector<Value> Importer::run_main(const Data& inputs, const std::vector<std:
   Data results;
   try {
     nodes_ = 0;
+    common_lengths_ = std::make_shared<CommonLengths>(inputs);
     results = run(graph, {.opsets = &definition_.opsets}, inputs, outputs);
   } catch (const TooManyNodes&) {
     throw ImportError(fmt::format("{}: its loops unroll to more than the limit of {} nodes", file, max_nodes),
@@ -156,6 +175,8 @@ std::vector<Value> Importer::run_main(const Data& inputs, const std::vector<std:
     const detail::ImportedNode place(file, outputs[i]);
     try {
       values.push_back(results[i].value());
+      if (results[i].is_common_length)
+        fail("it is the length of an axis along which each example has its own");
       const auto declared = std::ranges::find(definition_.outputs, outputs[i], &Declaration::name);
       if (declared != definition_.outputs.end() &&
           declared->dtype.value_or(values[i].dtype()) != values[i].dtype())
@@ -190,7 +211,9 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
           "a size depends on data, and has no bound; give one with --max-size N, or GraphOptions::max_size");
 
       for (const std::string& name : operation->inputs)
-        if (const Datum* input = frame.find(name); input != nullptr && is_small(*input))
+        if (const Datum* input = frame.find(name);
+            input != nullptr && is_small(*input) &&
+            (name != operation->inputs[0] || !is_float(input->type().dtype) || operation->op == "Range"))
           faults.shape_inputs.insert(input->sources.begin(), input->sources.end());
     } catch (const Error& error) {
       faults.add(*operation, *frame.opsets, error.what());
@@ -271,6 +294,8 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
     results = lower(op.lowering, invocation);
   else
     results = op.handler(invocation.node());
+  if (common_lengths_ && !definition_.functions.contains({operation.op, operation.overload}))
+    common_lengths_->follow(invocation, results);
 
   for (size_t i = results.size(); i < operation.outputs.size(); ++i)
     if (!operation.outputs[i].empty()) fail("weft does not compute its output {}", i);

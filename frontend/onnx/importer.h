@@ -28,6 +28,8 @@ struct Frame {
   const Datum* find(const std::string& name) const;
 };
 
+class CommonLengths;
+
 class Importer {
  public:
   explicit Importer(const Definition& definition) : definition_(definition) {}
@@ -53,6 +55,7 @@ class Importer {
   std::optional<std::string> objection(const Operation& operation, const Opsets& opsets) const;
 
   const Definition& definition_;
+  mutable std::shared_ptr<const CommonLengths> common_lengths_;
   mutable int64_t nodes_ = 0;  ///< that `run_main` has imported so far
 };
 

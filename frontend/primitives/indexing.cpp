@@ -51,8 +51,9 @@ Bounded indexed(const Call& call, const Operand& x, int64_t axis) {
 
 /// The corner of `x` that has the sizes of `indices`, except along `skipped`. Along a bounded axis it is the
 /// whole unless it `may_be_shorter`.
-Bounded corner(const Call& call, Bounded x, Bounded& indices, int64_t skipped, bool may_be_shorter) {
-  const std::string whole = to_string(type_of(x.value)), given = to_string(type_of(indices.value));
+Bounded corner(const Call& call, Bounded x, Bounded& indices, const Operand& operand, int64_t skipped,
+               bool may_be_shorter) {
+  const std::string whole = to_string(type_of(x.value)), given = to_string(operand.type());
   if (indices.rank() != x.rank()) call.reject("the indices {} need the rank of {}", given, whole);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (axis == skipped) continue;
@@ -129,10 +130,23 @@ Value scatter(std::string_view name, const Operand& x, int64_t axis, const Opera
   if (add && x.type().dtype == boolean) call.reject("cannot add bools");
   const Bounded whole = indexed(call, x, axis);
   Bounded places = indices_in(call, indices, whole.shape()[axis]), values = updates_for(call, x, updates);
-  if (values.rank() > 0) values = corner(call, values, places, -1, true);
-  const Bounded part = corner(call, whole, places, axis, false);
+  // Few fixed indices reach only the first part of a bounded axis.
+  for (int64_t other = 0; other < whole.rank() && places.rank() == whole.rank(); ++other) {
+    const int64_t extent = places.shape()[other];
+    if (other == axis || !whole.is_bounded(other) || places.is_bounded(other) ||
+        extent >= whole.shape()[other])
+      continue;
+    expect_at_most(call, whole, extent, whole.each(other),
+                   fmt::format("the indices are larger than their source along axis {}", other));
+    return concat(
+        {scatter(name, weft::detail::first_of(x.value(), other, extent), axis, indices, updates, add),
+         slice(x, other, extent)},
+        other);
+  }
+  if (values.rank() > 0) values = corner(call, values, places, indices, -1, true);
+  const Bounded part = corner(call, whole, places, indices, axis, false);
   values = values.rank() == 0 ? Bounded{broadcast(values.value, places.shape())}
-                              : corner(call, values, places, -1, true);
+                              : corner(call, values, places, indices, -1, true);
   check_range(call, {places.value, joined(call, {places.spans, part.besides(axis)})}, part.each(axis));
   const Bounded result = scattered(call, part, places, values, axis, add);
   Expr rest = whole.value;
@@ -186,7 +200,7 @@ Value gather(const Operand& x, int64_t axis, const Operand& indices) {
   const Call call("gather", x);
   axis = call.axis(x.type(), axis);
   Bounded places = indices_in(call, indices, x.type().shape[axis]);
-  const Bounded part = corner(call, indexed(call, x, axis), places, axis, true);
+  const Bounded part = corner(call, indexed(call, x, axis), places, indices, axis, true);
   places.spans = joined(call, {places.spans, part.besides(axis)});
   check_range(call, places, part.each(axis));
   if (is_empty(part.value) && !is_empty(places.value))

@@ -42,6 +42,8 @@ bool is_bounded(const Operand& x, const Axes& axes) {
 
 Value length(const Operand& x, int64_t axis) {
   const Scope scope("length", x);
+  if (weft::detail::is_ragged(x.value(), axis))
+    scope.fail(fmt::format("each example has its own along axis {}; use lengths or count_along", axis));
   return value_of(length_of(x.value(), axis));
 }
 

@@ -53,6 +53,15 @@ Value reshape(const Operand& x, Shape shape) {
   if (free != shape.end() && known > 0) *free = size_of(input) / known;
   if (element_count(shape) != size_of(input) || (free != shape.end() && known == 0))
     call.reject("cannot reshape {} to {}", to_string(x.type()), asked);
+  if (free != shape.end() && *free > 1) {
+    const int64_t reach = element_count(Shape(free, shape.end()));
+    for (const auto& span : whole.spans)
+      if (const int64_t stride = span.inner * element_count(input.shape().drop_front(span.axis + 1));
+          span.is_bounded() && stride < reach && reach < stride * span.extent)
+        call.reject(
+            "in {}, the length of axis {} could go to the -1 or to the extent before it; use dynamic_reshape",
+            asked, span.axis);
+  }
   return call.result(reshape(call, whole, shape));
 }
 

@@ -108,6 +108,16 @@ bool Size::differs_by_example() const {
   return mentions([](const Unknown& source, const void*) { return source.position == each_example; });
 }
 
+bool Size::shares_unknown_with(const Size& other) const {
+  static constexpr auto is_same = [](const Unknown& a, const void* b) {
+    return a.value == static_cast<const Unknown*>(b)->value &&
+           a.position == static_cast<const Unknown*>(b)->position;
+  };
+  return mentions([](const Unknown& own,
+                     const void* size) { return static_cast<const Size*>(size)->mentions(is_same, &own); },
+                  &other);
+}
+
 bool Size::spell(std::string& text) const {
   const auto bracketed = [&](const Size& part) {
     const bool is_plain = part.constant() || (part.terms_.size() == 1 && part.terms_[0].coefficient == 1 &&

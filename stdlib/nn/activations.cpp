@@ -7,6 +7,8 @@ namespace weft::nn {
 Value glu(const Operand& x, int64_t dim) {
   const Scope scope("glu", x);
   const int64_t extent = x.type().shape[scope.axis(x.type(), dim)];
+  if (is_bounded(x, dim))
+    scope.fail(fmt::format("axis {} of {} must have a fixed size", dim, to_string(x.type())));
   if (extent % 2 != 0) scope.fail(fmt::format("axis {} of {} cannot be halved", dim, to_string(x.type())));
   return slice(x, dim, 0, extent / 2) * sigmoid(slice(x, dim, extent / 2));
 }

@@ -9,9 +9,12 @@
 namespace weft::nn {
 namespace {
 
-/// The size of an axis in this run, in the type of `x`.
-Operand size_along(const Value& x, int64_t axis) {
-  return is_bounded(x, axis) ? Operand(cast(length(x, axis), x.dtype())) : Operand(x.shape(axis));
+/// The size of the first axis in this run, without the rows that lie in the padding of an example.
+Operand rows_in(const Value& x) {
+  if (!is_bounded(x, 0)) return x.shape(0);
+  Value rows = full_like(cast(x, boolean), true);
+  while (rows.rank() > 1) rows = all(rows, 1);
+  return cast(count_along(rows), x.dtype());
 }
 
 /// One call of a loss: its input in at least f32, and the other operands in that type.
@@ -64,7 +67,7 @@ class Call : public Scope {
       case Reduction::none: return cast(losses, dtype_);
       case Reduction::sum: return cast(sum(losses), dtype_);
       case Reduction::batchmean:
-        return cast(sum(losses) / (losses.rank() > 0 ? size_along(losses, 0) : Operand(1)), dtype_);
+        return cast(sum(losses) / (losses.rank() > 0 ? rows_in(losses) : Operand(1)), dtype_);
       default:
         if (!count && is_bounded(losses)) return cast(batch_mean(sum(losses), count_along(losses)), dtype_);
         return cast(count ? batch_mean(sum(losses), *count) : mean(losses), dtype_);
@@ -143,9 +146,10 @@ Value cross_entropy(const Operand& logits, const Operand& target, const CrossEnt
   const Value log_probabilities = log_softmax(call.x, axis);
   if (!is_float(target.type().dtype) || target.type().shape != call.x.shape())
     return label_loss(call, log_probabilities, target, options);
-  const Value probabilities = (1 - share) * call.target(target) +
-                              (is_bounded(call.x, axis) ? Operand(share / size_along(call.x, axis))
-                                                        : Operand(share / call.x.shape(axis)));
+  const Value probabilities =
+      (1 - share) * call.target(target) +
+      (is_bounded(call.x, axis) ? Operand(share / cast(count_along(call.x, axis, true), call.x.dtype()))
+                                : Operand(share / call.x.shape(axis)));
   return call.reduce(-sum(log_probabilities * probabilities * call.class_weights(options.weight), axis),
                      options.reduction);
 }

@@ -125,6 +125,8 @@ Value InstanceNorm<axes>::forward(Value x) const {
   const std::vector<int64_t> spatial = axes_from(2, x);
   if (element_count(std::span(x.shape()).subspan(2)) < 2)
     scope.fail(fmt::format("needs more than one element in a channel, found {}", to_string(x.type())));
+  if (is_bounded(x, spatial))
+    check(count_along(x, spatial) > 1, scope.label("needs more than one element in a channel"));
   const Value wide = widened(x);
   if (running_mean) track(mean(mean(wide, spatial), 0), mean(var(wide, spatial), 0), options_.momentum);
   return cast(affine(standardize(wide, spatial, options_.eps), along_channels(x)), x.dtype());

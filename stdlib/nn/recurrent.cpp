@@ -65,12 +65,15 @@ Unrolled<Values> unroll(Gates gates, const CellWeights& weights, const Value& x,
 }
 
 /// Bools of [steps, batch, 1].
-Value within_lengths(const Scope& scope, const Operand& lengths, int64_t steps, int64_t batch) {
+Value within_lengths(const Scope& scope, const Operand& lengths, const Value& sequence) {
+  const int64_t steps = sequence.shape(0), batch = sequence.shape(1);
   const TensorType type = lengths.type();
   if (!is_integer(type.dtype) || type.size() != batch || type.shape.size() > 1)
     scope.fail(fmt::format("expected the lengths as integers of [{}], found {}", batch, to_string(type)));
   const Value ends = reshape(cast(lengths, i64), {batch, 1});
   check(ends >= 0 && ends <= steps, scope.label(fmt::format("a length is outside [0, {}]", steps)));
+  if (is_bounded(sequence, 0))
+    check(ends <= count_along(sequence, 0), scope.label("a length is past the last step"));
   return reshape(arange(steps), {steps, 1, 1}) < ends;
 }
 
@@ -162,7 +165,7 @@ Unrolled<Values> Stack::run(const Operand& x, Values initial, const std::optiona
 
   std::optional<Value> is_real;
   if (lengths) {
-    is_real = within_lengths(scope, *lengths, sequence.shape(0), batch);
+    is_real = within_lengths(scope, *lengths, sequence);
     sequence = where(*is_real, sequence, 0);  // a NaN in the padding would reach the weights' gradients
   }
   std::vector<Values> ends(initial.size());

@@ -114,7 +114,7 @@ TEST_CASE("jit compiles once for the axes that vary") {
   check_error("past its bound of 8", [&] { centre(Tensor(f32, {9})); });
 
   const auto total = jit([](Value x) { return sum(x); }, {.axes = {{"n"}}});
-  for (const int64_t size : {4, 3, 5, 8, 2})
+  for (const int64_t size : {4, 3, 8, 5, 2})
     CHECK(total(Tensor::full({f32, {size}}, 1)).item<float>() == size);
   CHECK(total.specializations() == 2);
 }
@@ -132,6 +132,19 @@ TEST_CASE("a short last batch trains as it would at its own size, and costs no c
   };
   const TensorMap expected = train({}, 3), found = train({.axes = {{"rows"}, {"rows"}}}, 1);
   for (const auto& [name, tensor] : expected) check_values(found.at(name), tensor, 1e-5);
+}
+
+TEST_CASE("noise, a few fixed indices and an ambiguous reshape") {
+  const JitOptions options{.axes = {{"n"}}, .bounds = {{"n", 4}}};
+  CHECK(jit([](Value x) { return randn_like(x); }, options)(floats({1, 2})).shape() == Shape{2});
+  const auto first = jit([](Value x) { return scatter(x, 1, ones({1, 1}, i64), 9); }, options);
+  check_values(first(Tensor(f32, {3, 2})), {0, 9, 0, 0, 0, 0});
+  check_error("use dynamic_reshape",
+              [&] { jit([](Value x) { return reshape(x, {2, -1}); }, options)(floats({1, 2})); });
+  check_error("use lengths", [] {
+    jit([](Value x) { return length(with_lengths(x, 1, Tensor::from<int64_t>({1, 2})), 1); })(
+        Tensor(f32, {2, 2}));
+  });
 }
 
 TEST_CASE("a loop and a branch carry lengths") {

@@ -118,11 +118,32 @@ TEST_CASE("a loss is the mean over the real tokens") {
       [](const Value& x) { return nn::cross_entropy(transpose(x), argmin(x, 2), {.label_smoothing = 0.1}); });
   check_together(
       [](const Value& x) { return nn::cross_entropy(reshape(x, {-1, width}), flatten(argmin(x, 2))); });
+  check_together([](const Value& x) {
+    return nn::mse_loss(flatten(x, 0, 1), flatten(cos(x), 0, 1), {nn::Reduction::batchmean});
+  });
+  check_apart(
+      [](const Value& x) {
+        return nn::cross_entropy(x, softmax(cos(x), 1),
+                                 {.reduction = nn::Reduction::none, .label_smoothing = 0.2});
+      },
+      {});
   // Labels need no lengths of their own, and those in the padding may be anything.
   check_together([](const Value& x) {
     const Value labels = argmin(x, 2);
     return nn::nll_loss(transpose(x), is_bounded(x) ? padded(labels, 999) : labels);
   });
+}
+
+TEST_CASE("a layer's own checks go by the length, not by the bound") {
+  const JitOptions options{.axes = {{"", "", "n"}}, .bounds = {{"n", 9}}};
+  const nn::InstanceNorm1d norm(2);
+  check_error("more than one element",
+              [&] { jit([&](Value x) { return norm(x); }, options)(Tensor(f32, {2, 2, 1})); });
+  const nn::GRU gru(2, 2, {.batch_first = true});
+  const auto run = jit(
+      [&](Value x) { return gru(transpose(x), {.lengths = Tensor::from<int64_t>({2, 7})}).output; }, options);
+  CHECK(run(Tensor(f32, {2, 2, 7})).shape() == Shape{2, 7, 2});
+  check_error("past the last step", [&] { run(Tensor(f32, {2, 2, 4})); });
 }
 
 TEST_CASE("a key-value cache takes prompts of any length") {

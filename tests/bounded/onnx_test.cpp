@@ -159,6 +159,48 @@ TEST_CASE("an imported batch may have a length for each example") {
                {0.5, 0.5, 0, 1.0 / 3, 1.0 / 3, 1.0 / 3});
 }
 
+TEST_CASE("the length that examples have in common gives positions, but is no number to compute with") {
+  const auto model = [](const std::string& last) {
+    return import(fmt::format(R"((float[b, n] x) => (float[b, n] y) <int64 zero = {{0}}, int64 one = {{1}}> {{
+        shape = Shape(x)
+        count = Gather(shape, one)
+        number = Cast<to = 1>(count)
+        steps = Range(zero, count, one)
+        places = Cast<to = 1>(steps)
+        mean = ReduceMean(places)
+        y = {} }})",
+                              last),
+                  {.dims = {{"b", {2}}}, .bounds = {{"n", {1, 9}}}, .lengths = "n"});
+  };
+  check_values(model("Add(x, places)").run({Tensor(f32, {2, 3}), integers({2, 3})})[0], {0, 1, 0, 0, 1, 2});
+  for (const char* last : {"Div(x, number)", "Sub(x, mean)"})
+    check_error("each example has its own", [&] { model(last); });
+}
+
+TEST_CASE("margins that keep the size follow the length, also with a stride") {
+  for (const char* mode : {"SAME_UPPER", "SAME_LOWER"})
+    check_sizes(
+        fmt::format(
+            R"((float[1, 1, n] x, float[1, 1, 4] w) => (float[1, 1, a] c, float[1, 1, a] m, float[1, 1, a] v) {{
+        c = Conv<auto_pad = "{0}", strides = [3]>(x, w)
+        m = MaxPool<auto_pad = "{0}", strides = [2], kernel_shape = [3]>(x)
+        v = AveragePool<auto_pad = "{0}", strides = [2], kernel_shape = [4]>(x) }})",
+            mode),
+        {.bounds = {{"n", {1, 12}}}},
+        {{{1, 1, 12}, {1, 1, 4}}, {{1, 1, 7}, {1, 1, 4}}, {{1, 1, 2}, {1, 1, 4}}});
+}
+
+TEST_CASE("a constant's axis and a Squeeze without axes are meant as they stand") {
+  Context sum = import("(float[n] x) => (float[n] y) <float[3] c = {1, 2, 3}> { y = Add(x, c) }",
+                       {.bounds = {{"n", {1, 3}}}});
+  check_values(sum.run({floats({1, 1, 1})})[0], {2, 3, 4});
+  check_error("lengths", [&] { sum.run({floats({1, 1})}); });
+  Context squeezed =
+      import("(float[1, n] x) => (float[n] y) { y = Squeeze(x) }", {.bounds = {{"n", {1, 3}}}});
+  check_values(squeezed.run({floats({1, 2}, {1, 2})})[0], floats({1, 2}));
+  check_error("its rank would depend", [&] { squeezed.run({floats({1}, {1, 1})}); });
+}
+
 TEST_CASE("an export has dynamic axes") {
   Graph graph;
   const Value x = graph.input("x", f32, {8, 3}, {.axes = {"tokens", ""}});

@@ -65,6 +65,14 @@ TEST_CASE("a mask of the first axes selects whole rows, and updates must be as m
   });
 }
 
+TEST_CASE("what a mask selects does not pass for its source") {
+  const auto difference = jit([](Value x) { return masked_select(x, x > 0) - x; });
+  check_values(difference(floats({1, 2, 3})), {0, 0, 0});
+  check_error("lengths", [&] { difference(floats({1, -2, 3})); });
+  check_error("lengths",
+              [] { jit([](Value x) { return masked_assign(x, x > 0, x * 10); })(floats({1, -2, 3})); });
+}
+
 TEST_CASE("unique, sorted and in the order of first appearance") {
   for (const bool sorted : {true, false}) {
     const std::vector<Tensor> results = run({integers({5, 2, 5, 9, 2, 5})}, [&](const auto& x) {

@@ -119,7 +119,7 @@ TEST_CASE("layers and movement that keep rows apart are split") {
   }
 }
 
-TEST_CASE("whatever lets rows affect each other is named, and only compiled sizes run") {
+TEST_CASE("whatever lets rows affect each other is named, and no larger call runs") {
   const Variable per_row("per_row", noise({4, width}, 1)), w("w", noise({width}, 2));
   const auto running_sum = [](Value total, Value row) { return std::pair(total + row, total + row); };
   const std::pair<const char*, Function> cases[] = {
@@ -129,7 +129,7 @@ TEST_CASE("whatever lets rows affect each other is named, and only compiled size
       {"recurrence combines", [](Value x) { return cumsum(x, 0); }},
       {"argsort combines", [](Value x) { return sort(x, 0).values; }},
       {"matmul pairs", [](Value x) { return matmul(matmul(x, transpose(x)), x); }},
-      {"slice moves", [](Value x) { return flip(x, 0); }},
+      {"gather has indices", [](Value x) { return flip(x, 0); }},
       {"slice moves", [](Value x) { return concat({slice(x, 0, 1), slice(x, 0, 0, 1)}, 0); }},
       {"reshape moves", [](Value x) { return reshape(softmax(reshape(x, {3, 8}), 1), x.shape()); }},
       {"reshape moves", [](Value x) { return reshape(transpose(x), x.shape()); }},
@@ -170,7 +170,7 @@ TEST_CASE("whatever lets rows affect each other is named, and only compiled size
     Context context(compile(graph_of(function, {4})));
     const Tensor x = noise({4, width}, 3);
     check_values(context.run({x})[0], whole(function, x), 1e-5);
-    for (const int64_t rows : {3, 8}) check_error(message, [&] { context.run({noise({rows, width}, 3)}); });
+    check_error(message, [&] { context.run({noise({8, width}, 3)}); });
   }
 }
 
@@ -200,7 +200,9 @@ TEST_CASE("the refusal is kept in a file, and an object has it too") {
   const Graph graph = graph_of(function, {1, 4});
   compile(graph).save(folder / "m.weft");
   const Executable loaded = Executable::load(folder / "m.weft");
-  CHECK(to_string(loaded.entries()[1]) == "main(x: f32[4,6])");
+  CHECK(to_string(loaded.entries()[1]) == "main(x: f32[batch<=4,6])");
+  const Tensor few = noise({3, width}, 1);
+  check_values(Context(loaded).run({few})[0], whole(function, few));
   for (const char* part : {"batch_test.cpp:", "softmax combines the rows of the batch"})
     check_error(part, [&] { Context(loaded).run({noise({5, width}, 1)}); });
 

@@ -48,7 +48,7 @@ TEST_CASE("a batch of any size is split and padded over one copy of the weights"
       [&] { context.run({Tensor(f32, {2, 41})}); });
 }
 
-TEST_CASE("a paddable axis goes to the next bucket, with each input's own value") {
+TEST_CASE("a named axis goes to the next entry, and its padding does not count") {
   Graph graph;
   for (const int64_t tokens : {8, 4}) {
     graph.add_entry("encode");
@@ -64,10 +64,10 @@ TEST_CASE("a paddable axis goes to the next bucket, with each input's own value"
     CAPTURE(tokens);
     const auto results =
         context.run({Tensor::full({i64, {3, tokens}}, 1), Tensor::full({f32, {3, tokens}}, 1)});
-    const double padding = (tokens > 4 ? 8 : 4) - tokens;
+
     check_values(results[0], Tensor::full({i64, {3, tokens}}, 2));
-    check_values(results[1], std::vector<double>(3, tokens + 100 * padding));
-    check_values(results[2], std::vector<double>(3, tokens - 0.5 * padding));
+    check_values(results[1], std::vector<double>(3, tokens));
+    check_values(results[2], std::vector<double>(3, tokens));
   }
   check_error("encode(ids: i64[batch=2,tokens<=8]",
               [&] { context.run({Tensor(i64, {1, 9}), Tensor(f32, {1, 9})}); });
@@ -96,21 +96,30 @@ TEST_CASE("an undeclared size is refused") {
 }
 
 TEST_CASE("axes that cannot work are refused") {
-  const auto refused = [](std::string_view message, const PortOptions& input, const PortOptions& output,
-                          bool assigns = false) {
+  const auto refused = [](std::string_view message, const PortOptions& input, const PortOptions& output) {
     check_error(message, [&] {
-      const Variable last("last", Tensor(f32, {2, 3}));
       Graph graph;
       const Value x = graph.input("x", f32, {2, 3}, input);
-      if (assigns) assign(last, x);
+
       graph.output("y", x, output);
       compile(graph);
     });
   };
-  refused("each output needs a batch axis", {{batch_axis, ""}}, {});
+
   refused("no input has an axis 'n'", {}, {{"n", ""}});
   refused("'n' is 2 elsewhere", {{"n", "n"}}, {});
-  refused("cannot have a batch axis", {{batch_axis, ""}}, {{batch_axis, ""}}, true);
+}
+
+TEST_CASE("an entry that assigns a variable takes a short batch, but splits no call") {
+  const Variable total("total", Tensor(f32, {3}));
+  Graph graph;
+  const Value x = graph.input("x", f32, {4, 3}, {{batch_axis, ""}});
+  assign(total, total + 1);
+  graph.output("y", x);
+  Context context(compile(graph));
+  CHECK(context.run({Tensor(f32, {3, 3})})[0].shape() == Shape{3, 3});
+  check_error("the entry assigns variables", [&] { context.run({Tensor(f32, {5, 3})}); });
+  check_values(total.value(), {1, 1, 1});
 }
 
 TEST_CASE("a file carries each x86 level, and the same input gives the same bytes") {

@@ -183,7 +183,7 @@ TEST_CASE("what cannot involve other ranks refuses to") {
               [&] { compile_object(graph, folder / "model.o"); });
   check_error("all_reduce involves the ranks of a job", [&] { onnx::save(graph, folder / "model.onnx"); });
   CHECK(std::filesystem::is_empty(folder.path()));
-  check_error("an entry with collective ops cannot have a batch axis", [&] { compile(graph); });
+  check_error("calls cannot be split", [&] { Context(compile(graph)).run({Tensor(f32, {5})}); });
   check_error("a job cannot have 0 ranks", [] { all_gather(ones({}), 0); });
   check_error("-1 is not a rank", [] { broadcast_from(ones({}), -1); });
 

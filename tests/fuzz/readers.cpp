@@ -70,7 +70,13 @@ void read_csv(std::string contents) {
 }
 
 #ifdef WEFT_HAS_COMPILER
-void read_onnx(std::string contents) { onnx::Model::load(as_file("input.onnx", contents)).graph(); }
+void read_onnx(std::string contents) {
+  const auto model = onnx::Model::load(as_file("input.onnx", contents));
+  onnx::GraphOptions options;
+  if (!model.inputs().empty() && to_string(model.inputs()[0]).find("[batch") != std::string::npos)
+    options.bounds["batch"] = {1, 2};
+  model.graph(options);
+}
 #endif
 
 constexpr std::pair<std::string_view, FuzzedReader> readers[] = {

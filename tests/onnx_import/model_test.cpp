@@ -63,7 +63,8 @@ TEST_CASE("an input that decides a shape is named, and can be fixed") {
     shape = Add(half, half)
     y = Reshape(x, shape)
   })"};
-  CHECK(import_error(model) == Contains("fix the data of 'half' with --constant"));
+  CHECK(import_error(model) ==
+        Contains("If the data of 'half' are always the same, fix them with --constant"));
   const Executable fixed = compile(model.load().graph({.constants = {{"half", integers({1, 1})}}}));
   CHECK(mismatch(Context(fixed).run({floats({1, 2, 3, 4})})[0], floats({1, 2, 3, 4}, {2, 2})) == "");
 }
@@ -71,13 +72,13 @@ TEST_CASE("an input that decides a shape is named, and can be fixed") {
 TEST_CASE("all that cannot be imported is one error, with node, op and opset") {
   const doctest::String message = import_error({R"((float[2] x, float[3] z) => (float[2] y) {
     a = local.Mystery(x)
-    b = Unique(a)
+    b = StringSplit(a)
     c = Relu<slope = 1.0>(x)
     d = Add(x, z)
     y = Sum(b, c, d)
   })"});
   CHECK(message == Contains("node 'a' (local.Mystery, opset 1): weft lacks this op"));
-  CHECK(message == Contains("node 'b' (Unique, opset 17): the shape of its result depends on data"));
+  CHECK(message == Contains("node 'b' (StringSplit, opset 17): weft has no strings"));
   CHECK(message == Contains("node 'c' (Relu, opset 17): weft does not know its attribute 'slope'"));
   CHECK(message == Contains("node 'd' (Add, opset 17)"));
   CHECK(message != Contains("Sum"));

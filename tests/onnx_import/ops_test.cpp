@@ -133,7 +133,7 @@ TEST_CASE("a loop stays a loop, and differentiates if its count is known") {
   CHECK(mismatch(slope(floats({1, 2})), floats({16, 16})) == "");
 }
 
-TEST_CASE("a loop that would unroll past the limit names it") {
+TEST_CASE("a loop that is too long to unroll needs a bound only if its state grows") {
   const auto message = [](const std::string& outputs, const std::string& stacked, const std::string& body) {
     const TextModel model{
         fmt::format(R"((float[1] x) => (float[?] y) <int64 n = {{1025}}, bool yes = {{1}}> {{
@@ -142,9 +142,8 @@ TEST_CASE("a loop that would unroll past the limit names it") {
     return doctest::String(error_of([&] { model.load().graph(); }).c_str());
   };
   CHECK(message("y", "", "again = Identity(go)  b = Concat<axis = 0>(a, x)") ==
-        doctest::Contains("the limit of 1024 trips"));
-  CHECK(message("last, y", ", float[1] c", "again = Less(i, n)  b = Neg(a)  c = Neg(a)") ==
-        doctest::Contains("the limit of 1024 trips"));
+        doctest::Contains("--max-size"));
+  CHECK(message("last, y", ", float[1] c", "again = Less(i, n)  b = Neg(a)  c = Neg(a)") == "");
 }
 
 TEST_CASE("Resize with align_corners spreads the whole output between the corners") {

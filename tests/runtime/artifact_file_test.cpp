@@ -136,7 +136,7 @@ TEST_CASE("the error says what is wrong with a file") {
       {bytes.substr(0, 20), "truncated"},
       {bytes.substr(0, 500), "truncated"},
       {bytes + "more", "damaged"},
-      {with(8, 4), "format version is 4, and this runtime reads versions 1 to 3: update weft"},
+      {with(8, 5), "format version is 5, and this runtime reads versions 1 to 4: update weft"},
       {with(8, 2), "differ in their version"},
       {with(64, 0), "checksum of the code for future"},
       {with(192, 9), "checksum of variable 'weight'"},

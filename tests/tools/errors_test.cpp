@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(Sandbox, "a graph file is checked against its version and its 
     return std::string(layer).replace(layer.find("1 : i64"), 7, version);
   };
   write("empty.mlir", "");
-  write("newer.mlir", with_version("2 : i64") + "weft.invention");
+  write("newer.mlir", with_version("3 : i64") + "weft.invention");
   write("older.mlir", with_version("0"));
   write("string.mlir", with_version("\"1\""));
   for (const char* name : {"alone.mlir", "lacking.mlir", "mistyped.mlir"}) write(name, layer);
@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(Sandbox, "a graph file is checked against its version and its 
   output_of("inspect layer.mlir --stage optimized -o dump.mlir");
   const Cases cases{
       {"inspect empty.mlir", "holds no entry"},
-      {"inspect newer.mlir", "version 2, from a newer weft"},
+      {"inspect newer.mlir", "version 3, from a newer weft"},
       {"inspect older.mlir", "expected weft.version = 1"},
       {"inspect string.mlir", "expected weft.version = 1"},
       {"inspect alone.mlir", "alone.safetensors"},

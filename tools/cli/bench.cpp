@@ -60,8 +60,9 @@ void bench_command(const RunOptions& options, const BenchOptions& bench) {
 
   Context context(executable, options.context);
   std::vector<Tensor> outputs;
-  const std::vector<Tensor> inputs = complete_inputs(
-      entry, given, [&](const std::vector<Tensor>& trial) { outputs = context.run(entry.name, trial); });
+  const std::vector<Tensor> inputs =
+      complete_inputs(entry, given, options.model,
+                      [&](const std::vector<Tensor>& trial) { outputs = context.run(entry.name, trial); });
   std::vector<TensorType> types(inputs.size());
   std::ranges::transform(inputs, types.begin(), &Tensor::type);
   outputs.clear();

@@ -62,9 +62,10 @@ void check_command(const RunOptions& options) {
 
   const std::vector<Snapshot> initial = snapshots_of(graph);
   std::vector<Tensor> expected;
-  const std::vector<Tensor> inputs = complete_inputs(entry, given, [&](const std::vector<Tensor>& trial) {
-    expected = during("interpreting", [&] { return interpret(graph, trial, entry.name); });
-  });
+  const std::vector<Tensor> inputs =
+      complete_inputs(entry, given, options.model, [&](const std::vector<Tensor>& trial) {
+        expected = during("interpreting", [&] { return interpret(graph, trial, entry.name); });
+      });
   const std::vector<Snapshot> interpreted = snapshots_of(graph);
   restore(initial);
   const std::vector<Tensor> found = context.run(entry.name, inputs);

@@ -95,6 +95,7 @@ std::vector<Tensor> order_inputs(const Signature& entry, const TensorMap& given)
 }
 
 std::vector<Tensor> complete_inputs(const Signature& entry, const TensorMap& given,
+                                    const ModelOptions& options,
                                     const std::function<void(const std::vector<Tensor>&)>& run) {
   std::vector<Port> missing = entry.inputs;
   std::erase_if(missing, [&](const Port& port) { return given.contains(port.name); });
@@ -102,11 +103,15 @@ std::vector<Tensor> complete_inputs(const Signature& entry, const TensorMap& giv
       std::ranges::any_of(missing, [](const Port& port) { return is_integer(port.type.dtype); });
   // Made-up inputs share their bounded sizes with the given ones.
   std::map<std::string, int64_t> sizes;
-  for (const Port& port : entry.inputs)
-    for (size_t axis = 0;
-         given.contains(port.name) && axis < std::min(port.axes.size(), given.at(port.name).shape().size());
-         ++axis)
-      if (!port.axes[axis].empty()) sizes[port.axes[axis]] = given.at(port.name).shape()[axis];
+  for (const auto& [name, values] : options.dims)
+    if (values.size() == 1) sizes[name] = values[0];
+  for (const Port& port : entry.inputs) {
+    const Shape shape = given.contains(port.name)            ? given.at(port.name).shape()
+                        : options.shapes.contains(port.name) ? options.shapes.at(port.name)
+                                                             : Shape();
+    for (size_t axis = 0; axis < std::min(port.axes.size(), shape.size()); ++axis)
+      if (!port.axes[axis].empty()) sizes[port.axes[axis]] = shape[axis];
+  }
   for (uint64_t bound = first_integer_bound;; bound /= 2) {
     std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): results must be repeatable
     TensorMap all = given;

@@ -23,8 +23,10 @@ std::vector<Tensor> order_inputs(const Signature& entry, const TensorMap& given)
 
 /// `given` in the entry's order, with the missing ones made up, the same on every call: floats in [-1, 1) and
 /// integers in [0, 128). A signature does not say which integers are valid indices, so their range is halved
-/// for as long as `run` throws, down to 0 alone. `run` has succeeded once, on the result, when this returns.
+/// for as long as `run` throws, down to 0 alone. A bounded axis has the size that the options give it. `run`
+/// has succeeded once, on the result, when this returns.
 std::vector<Tensor> complete_inputs(const Signature& entry, const TensorMap& given,
+                                    const ModelOptions& options,
                                     const std::function<void(const std::vector<Tensor>&)>& run);
 
 }  // namespace weft::cli

@@ -39,10 +39,11 @@ void profile(Report& report, const Model& model, const RunOptions& options, cons
   ContextOptions context = options.context;
   if (!model.is_artifact()) context.device = options.model.compile.target;
   for (Report::Program& entry : report.entries)
-    complete_inputs(artifact::visible(entry.signature), given, [&](const std::vector<Tensor>& inputs) {
-      add_times(entry, executable, position_of(artifact::visible(entry.signature), executable), inputs,
-                context, seconds);
-    });
+    complete_inputs(
+        artifact::visible(entry.signature), given, options.model, [&](const std::vector<Tensor>& inputs) {
+          add_times(entry, executable, position_of(artifact::visible(entry.signature), executable), inputs,
+                    context, seconds);
+        });
 }
 
 /// Leaves the entries that take these sizes, with their work there.

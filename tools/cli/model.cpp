@@ -46,7 +46,8 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
   for (const auto& [name, shape] : options.shapes) {
     const auto port = find(name);
     if (port == entry.inputs.end()) return fmt::format("has no input '{}'", name);
-    if (port->type.shape != shape) return fmt::format("does not take '{}' as {}", name, to_string(shape));
+    if (!is_near(entry, *port, {port->type.dtype, shape}, false))
+      return fmt::format("does not take '{}' as {}", name, to_string(shape));
   }
   for (const auto& [name, sizes] : options.dims) {
     std::optional<int64_t> size;
@@ -54,7 +55,10 @@ std::optional<std::string> objection(const Signature& entry, const ModelOptions&
       if (const auto axis = std::ranges::find(port.axes, name); axis != port.axes.end())
         size = port.type.shape[axis - port.axes.begin()];
     if (!size) return fmt::format("has no axis named '{}'", name);
-    if (std::ranges::count(sizes, *size) == 0) return fmt::format("has {}={}", name, *size);
+    const Bound* bound = artifact::find_bound(entry, name);
+    const bool is_within =
+        bound != nullptr && sizes.size() == 1 && sizes[0] >= bound->least && sizes[0] <= bound->most;
+    if (!is_within && std::ranges::count(sizes, *size) == 0) return fmt::format("has {}={}", name, *size);
   }
   for (const auto& [name, range] : options.bounds) {
     const Bound* bound = artifact::find_bound(entry, name);
@@ -109,7 +113,8 @@ Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
   const auto is_variant = [&](size_t position) {
     return !all[position].bounds.empty() && all[position].name == all[positions_[0]].name;
   };
-  if (!may_pad && !inputs.empty() && std::ranges::all_of(positions_, is_variant))
+  const bool has_sizes = !inputs.empty() || !options_.dims.empty() || !options_.shapes.empty();
+  if (!may_pad && has_sizes && std::ranges::all_of(positions_, is_variant))
     positions_ = {std::ranges::min(positions_, {}, size_of)};
   for (const size_t position : positions_) entries_.push_back(all[position]);
   if (auto* graph = std::get_if<Graph>(&contents_)) *graph = graph->with_entries(positions_);

@@ -30,8 +30,8 @@ struct JitOptions {
   ///
   ///     jit(step, {.axes = {{"batch", "tokens"}, {"batch"}}, .bounds = {{"tokens", 512}}});
   std::vector<std::vector<std::string>> axes;
-  /// The bound of such an axis, past which a call fails. An axis without one takes that of its first call,
-  /// and a larger call compiles again for at least twice as much.
+  /// The bound of such an axis, past which a call fails. An axis without one takes the size of its first
+  /// call, and a larger call compiles again.
   std::map<std::string, int64_t> bounds;
 };
 

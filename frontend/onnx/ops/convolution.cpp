@@ -80,8 +80,12 @@ Value columns_to_image(const Node& node) {
 
 Value convolve(const Node& node, Value x, const Value& weight, const std::optional<Value>& bias) {
   const int64_t axes = spatial_axes(x);
-  const Slides slides = slides_of(node, part(x.shape(), 2), part(weight.shape(), 2));
-  if (auto_pad(node) == AutoPad::same_lower) expect_fixed_margins(x, slides);
+  Slides slides = slides_of(node, part(x.shape(), 2), part(weight.shape(), 2));
+  for (int64_t i = 0; i < axes && auto_pad(node) == AutoPad::same_lower; ++i) {
+    if (!has_varying_margins(node, x, i + 2, slides[i])) continue;
+    x = with_varying_margins(node, x, i + 2, slides[i], 0);
+    slides[i].before = slides[i].after = 0;
+  }
   ConvOptions options{.stride = each(slides, &Slide::stride),
                       .dilation = each(slides, &Slide::dilation),
                       .groups = positive(node, "group", 1)};

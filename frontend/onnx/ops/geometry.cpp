@@ -23,11 +23,18 @@ Shape sizes(const Node& node, const std::string& attribute, size_t count, int64_
   return numbers;
 }
 
-void expect_fixed_margins(const Value& x, const Slides& slides) {
-  for (int64_t axis = 2; const Slide& slide : slides) {
-    if (slide.stride > 1) expect_fixed(x, axis, "this auto_pad with a stride");
-    ++axis;
-  }
+bool has_varying_margins(const Node& node, const Value& x, int64_t axis, const Slide& slide) {
+  return auto_pad(node) >= AutoPad::same_upper && slide.stride > 1 && is_bounded(x, axis);
+}
+
+Value with_varying_margins(const Node& node, const Value& x, int64_t axis, const Slide& slide,
+                           Scalar filler) {
+  const auto reach = [&](const Size& length) {
+    const Size count = greater(length - 1, 0) / slide.stride * slide.stride + slide.span(),
+               total = greater(count - length, 0);
+    return detail::Part{0 - (auto_pad(node) == AutoPad::same_upper ? total : total + 1) / 2, count};
+  };
+  return detail::part_of(x, axis, reach, 1, filler);
 }
 
 Slides slides_of(const Node& node, const Shape& extents, const Shape& taps) {

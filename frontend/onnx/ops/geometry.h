@@ -26,8 +26,10 @@ Shape sizes(const Node& node, const std::string& attribute, size_t count, int64_
 /// By the node's strides, dilations, pads and auto_pad.
 Slides slides_of(const Node& node, const Shape& extents, const Shape& taps);
 
-/// Throws if margins that keep the size would depend on the length of a bounded axis.
-void expect_fixed_margins(const Value& x, const Slides& slides);
+/// Whether `auto_pad` gives an axis margins that depend on its length in the run.
+bool has_varying_margins(const Node& node, const Value& x, int64_t axis, const Slide& slide);
+/// `x` with those margins.
+Value with_varying_margins(const Node& node, const Value& x, int64_t axis, const Slide& slide, Scalar filler);
 
 inline Shape each(const Slides& slides, const auto& member) {
   Shape numbers;

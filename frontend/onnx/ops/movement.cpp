@@ -30,6 +30,10 @@ Value squeezed(const Node& node) {
   for (const int64_t axis : axes)
     x = detail::with_equal_length(
         x, axis, 1, fmt::format("axis {} of {} is not of extent 1", axis, weft::to_string(x.type())));
+  for (int64_t axis = 0; axes.empty() && axis < x.rank(); ++axis)
+    if (is_bounded(x, axis))
+      detail::expect_at_most(2, length_of(x, axis) + 2 * greater(1 - length_of(x, axis), 0),
+                             "without axes, its rank would depend on a length of 1");
   return axes.empty() ? squeeze(x) : squeeze(x, axes);
 }
 

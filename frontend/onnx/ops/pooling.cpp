@@ -10,9 +10,9 @@ namespace {
 class Pool {
  public:
   explicit Pool(const Node& node)
-      : slides_(slides_of(node, part(of_rank(node[0], 3, true).shape(), 2), node.integers("kernel_shape"))),
+      : node_(node),
+        slides_(slides_of(node, part(of_rank(node[0], 3, true).shape(), 2), node.integers("kernel_shape"))),
         rounds_up_(node.integer("ceil_mode", 0) != 0 && auto_pad(node) == AutoPad::none) {
-    if (auto_pad(node) >= AutoPad::same_upper) expect_fixed_margins(node[0], slides_);
     for (Slide s : slides_) {
       if (rounds_up_) s.after += s.stride - 1;
       // A last window that would start in the padding is dropped.
@@ -29,7 +29,8 @@ class Pool {
   Value of(Value x, Scalar filler) const {
     for (int64_t i = std::ssize(slides_) - 1; i >= 0; --i) {
       const Slide& s = slides_[i];
-      x = is_bounded(x, 2 + i)
+      x = has_varying_margins(node_, x, 2 + i, s) ? with_varying_margins(node_, x, 2 + i, s, filler)
+          : is_bounded(x, 2 + i)
               ? bounded_slide(i).padded(x, filler)
               : pad_axis(x, 2 + i, s.before, s.source(counts_[i] - 1, s.taps - 1) + 1 - s.extent,
                          {.value = filler});
@@ -58,6 +59,9 @@ class Pool {
   /// How many elements each window has, with or without those of the padding.
   Value populations(const Value& x, bool with_padding) const {
     const DType dtype = x.dtype();
+    for (int64_t axis = 2; const Slide& s : slides_)
+      if (has_varying_margins(node_, x, axis++, s))
+        return sum(of(ones_like(x), with_padding ? 1 : 0), taps());
     Value product = scalar(1, dtype);
     for (int64_t i = 0; const Slide& s : slides_) {
       const int64_t first = with_padding ? -s.before : 0, end = s.extent + (with_padding ? s.after : 0);
@@ -80,6 +84,7 @@ class Pool {
     return {2 + i, s.taps, s.stride, s.dilation, s.before, s.after, rounds_up_};
   }
 
+  const Node& node_;
   Slides slides_;
   bool rounds_up_;
   Shape counts_;

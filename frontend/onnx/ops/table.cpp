@@ -29,6 +29,11 @@ std::optional<int64_t> first_fixed_axis(std::string_view name) {
   return found != table.end() ? std::optional(found->second) : std::nullopt;
 }
 
+bool is_elementwise(std::string_view name) {
+  static const Ops family = elementwise_ops();
+  return std::ranges::count(family, name, &Op::name) > 0;
+}
+
 std::string why_missing(std::string_view name) {
   if (name.starts_with("String") || name == "RegexFullMatch") return "weft has no strings";
   return "weft lacks this op; ImportOptions::lowerings can add it";

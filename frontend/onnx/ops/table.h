@@ -23,6 +23,7 @@ std::string why_missing(std::string_view name);
 /// For an op whose formula has its inputs' sizes as numbers: the first axis from which on those must be
 /// fixed.
 std::optional<int64_t> first_fixed_axis(std::string_view name);
+bool is_elementwise(std::string_view name);
 
 Ops attention_ops();
 Ops control_flow_ops();

@@ -11,7 +11,8 @@ namespace weft {
 /// Whether any of the axes has a length that may be less than its extent.
 bool is_bounded(const Operand& x, const Axes& axes = {});
 
-/// The size of an axis in this run, as an i64 of rank 0. Use it where `x.shape(axis)` would be the bound.
+/// The size of an axis in this run, as an i64 of rank 0. Use it where `x.shape(axis)` would be the bound. It
+/// is refused where examples have lengths of their own.
 Value length(const Operand& x, int64_t axis);
 /// The same for each example that has a length of its own, as i64s that broadcast against `x`.
 Value lengths(const Operand& x, int64_t axis);

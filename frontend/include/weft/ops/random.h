@@ -48,9 +48,7 @@ Value uniform(Shape shape, double low = 0, double high = 1, const RandomOptions&
 /// Standard normal floats.
 Value randn(Shape shape, const RandomOptions& options = {}, Location where = Location::current());
 /// The same in the type and shape of `model`.
-inline Value randn_like(const Operand& model, const Generator& generator = Generator::global()) {
-  return randn(model.type().shape, {model.type().dtype, generator}, model.location());
-}
+Value randn_like(const Operand& model, const Generator& generator = Generator::global());
 /// Uniform integers in `[low, high)`.
 Value randint(int64_t low, int64_t high, Shape shape, const RandomOptions& options = {},
               Location where = Location::current());

@@ -47,6 +47,7 @@ class Size {
   /// Whether `holds` accepts any of the unknowns that it is made of.
   bool mentions(bool (*holds)(const Unknown&, const void* context), const void* context = nullptr) const;
   bool differs_by_example() const;
+  bool shares_unknown_with(const Size& other) const;
   /// As `artifact::evaluate_formula` reads it, if it is short and made only of the lengths of given bounds.
   std::optional<std::string> formula() const;
 
