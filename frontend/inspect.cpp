@@ -11,12 +11,23 @@ namespace {
 
 using detail::Trace;
 
-/// An output without named axes could not be split or padded with the others.
+/// An output without named axes could not be split with the others, so only bounded axes keep their names.
 void forget_axes(ir::Function entry) {
-  ir::fix_at_bounds(entry);
-  const auto axes = mlir::StringAttr::get(entry.getContext(), ir::port_axes);
-  for (unsigned i = 0; i < entry.getNumArguments(); ++i) entry.removeArgAttr(i, axes);
-  for (unsigned i = 0; i < entry.getNumResults(); ++i) entry.removeResultAttr(i, axes);
+  mlir::Builder b(entry);
+  const std::vector<Bound> bounds = ir::bounds_of(entry);
+  const auto key = b.getStringAttr(ir::port_axes);
+  const auto bounded_among = [&](mlir::ArrayAttr axes) {
+    auto names = llvm::to_vector(axes.getAsValueRange<mlir::StringAttr>());
+    for (llvm::StringRef& name : names)
+      if (std::ranges::count(bounds, name.str(), &Bound::axis) == 0) name = "";
+    return b.getStrArrayAttr(names);
+  };
+  for (unsigned i = 0; i < entry.getNumArguments(); ++i)
+    if (const auto axes = entry.getArgAttrOfType<mlir::ArrayAttr>(i, key))
+      entry.setArgAttr(i, key, bounded_among(axes));
+  for (unsigned i = 0; i < entry.getNumResults(); ++i)
+    if (const auto axes = entry.getResultAttrOfType<mlir::ArrayAttr>(i, key))
+      entry.setResultAttr(i, key, bounded_among(axes));
 }
 
 /// The values outside loops and branches, by each name that they have.
@@ -162,6 +173,8 @@ Graph Dissection::returning(const std::vector<size_t>& values) const {
     entry.front().getTerminator()->setOperands({});
     entry.setType(mlir::FunctionType::get(entry.getContext(), entry.getArgumentTypes(), {}));
     entry.removeResAttrsAttr();
+    ir::set_bounds(entry, llvm::ArrayRef(ir::bounds_of(entry)).take_front(ir::length_inputs(entry).size()),
+                   {});
     for (auto [position, value] : llvm::enumerate(values)) {
       if (value >= all.size()) fail("returning: there is no value {}; the graph has {}", value, all.size());
       ir::add_output(entry, {fmt::format("output{}", position)}, all[value]);

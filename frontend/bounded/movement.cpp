@@ -79,9 +79,11 @@ Part slice_of(const Size& length, const std::optional<Size>& start, const std::o
                    : step > 0 ? high
                               : low;
   Size distance = greater(step > 0 ? end - first : first - end, 0);
-  // Counted from the end, it is seen to be no longer than what was asked for.
+  // Counted from the end or from its start, it is seen to be no longer than what was asked for.
   if (step > 0 && start && is_at_most(*start, -1) && is_at_most(-max_elements, *start) && !stop)
     distance = lesser(length, 0 - *start);
+  if (step > 0 && start && stop && !start->constant() && (*stop - *start).constant().value_or(0) > 0)
+    distance = lesser(distance, *stop - *start);
   const Size count = (distance + (std::abs(step) - 1)) / std::abs(step);
   // A start past the end has no element, so one that is a constant can stay one.
   const std::optional<int64_t> fixed = start ? start->constant() : std::nullopt;

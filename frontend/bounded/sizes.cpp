@@ -67,9 +67,10 @@ Dims sizes_in(const Value& integers) {
   const Step call;
   if (!is_integer(integers.dtype()) || integers.size() > max_sizes)
     call.reject("expected a few integers, found {}", to_string(integers.type()));
-  const Expr value = call(integers);
+  const Value all = at_longest(integers, "the number of sizes must not vary");
+  const Expr value = call(all);
   Dims sizes;
-  for (int64_t i = 0; i < integers.size(); ++i) sizes.push_back(call.trace().sizes().size_at(value, i));
+  for (int64_t i = 0; i < all.size(); ++i) sizes.push_back(call.trace().sizes().size_at(value, i));
   return sizes;
 }
 
@@ -167,6 +168,14 @@ Value with_equal_length(const Value& x, int64_t axis, const Size& length, std::s
   const Bounded y = compact(call, own, axis);
   expect_equal(call, y, y.each(axis), length, message);
   return call.result(starting(with_span(call, y, axis, y.shape()[axis], length, length)));
+}
+
+Value at_longest(Value x, std::string_view message) {
+  for (int64_t axis = 0; axis < x.rank(); ++axis)
+    x = with_equal_length(
+        x, axis, static_cast<int64_t>(std::min<double>(x.shape(axis), length_of(x, axis).range().most)),
+        message);
+  return x;
 }
 
 Value positions_along(const Value& x, int64_t axis) {

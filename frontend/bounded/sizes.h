@@ -79,6 +79,8 @@ Value first_of(const Value& x, int64_t axis, const Size& count);
 
 /// `x` with another length along an axis. The run fails with `message` unless the two are equal.
 Value with_equal_length(const Value& x, int64_t axis, const Size& length, std::string_view message);
+/// `x` with fixed sizes. The run fails with `message` unless each axis is as long as it can be.
+Value at_longest(Value x, std::string_view message);
 /// The positions along an axis of `x`, with its lengths, to broadcast against it.
 Value positions_along(const Value& x, int64_t axis);
 

@@ -3,7 +3,7 @@ if(NOT ONNX_FOUND)
   message(FATAL_ERROR "The compiler needs protobuf and ONNX's protobuf classes (libprotobuf-dev, libonnx-dev).")
 endif()
 
-set(families attention common control_flow convolution creation elementwise geometry indexing linear ml movement
+set(families attention collection common control_flow convolution creation elementwise geometry indexing linear ml movement
   normalization pooling quantization random recurrent reduction resize sampling scores selection sequence signal table tree)
 list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 # The importer is written on the public API, so it builds without MLIR's headers.

@@ -33,6 +33,8 @@ struct Datum {
   bool is_size = false;
   /// Whether it follows from a length that examples of their own lengths have in common.
   bool is_common_length = false;
+  /// Of a sequence whose length only the run knows: its one item is all of its items, joined along an axis.
+  bool is_joined = false;
 
   bool is_absent() const { return content.index() == 0; }
   const Tensor* known() const { return std::get_if<Tensor>(&content); }

@@ -193,6 +193,7 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
   if (frame.depth > max_depth) fail("functions and subgraphs are nested more than {} deep", max_depth);
   if (inputs.size() != graph.inputs.size())
     fail("its graph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+  frame.graph = &graph;
   frame.data.insert(graph.initializers.begin(), graph.initializers.end());
   for (auto& [name, datum] : frame.data)
     if (datum.folds_while_frozen && !std::get<Variable>(datum.content).trainable())

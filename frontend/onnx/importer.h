@@ -25,6 +25,8 @@ struct Frame {
   /// The node that made each of those, unless the user or the model has replaced its op.
   std::unordered_map<std::string, const Operation*> producers;
 
+  const Subgraph* graph = nullptr;
+
   const Datum* find(const std::string& name) const;
 };
 

@@ -43,6 +43,7 @@ TensorType Datum::type() const {
 }
 
 const Data& Datum::sequence() const {
+  if (is_joined) fail("it needs a sequence whose length is known at import");
   if (!std::holds_alternative<Data>(content)) reject(*this, "a sequence");
   return std::get<Data>(content);
 }

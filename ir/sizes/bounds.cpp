@@ -167,15 +167,6 @@ void fix_at_bound(Function entry, size_t position) {
   set_bounds(entry, bounds, formulas);
 }
 
-void fix_at_bounds(Function entry) {
-  for (size_t left = count_of(entry, Kind::data); left > 0; --left) {
-    entry.front().getTerminator()->eraseOperand(entry.getNumResults() - 1);
-    if (failed(entry.eraseResult(entry.getNumResults() - 1))) internal_error("a length could not be removed");
-  }
-  set_bounds(entry, llvm::ArrayRef(bounds_of(entry)).take_front(count_of(entry, Kind::given)), {});
-  while (!length_inputs(entry).empty()) fix_at_bound(entry, 0);
-}
-
 Expr length_of(Builder& builder, Function entry, std::string_view axis) {
   size_t input = 0, output = entry.getNumResults() - count_of(entry, Kind::data);
   for (const mlir::ArrayAttr row : rows_of(entry)) {

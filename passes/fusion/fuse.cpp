@@ -33,7 +33,7 @@ class Outliner {
         kernels.emplace_back(&group, outline(group, *group.kind, builder));
       else if (group.members[0] != terminator)
         group.members[0]->moveBefore(terminator);
-      done_.insert(group.members[0]);
+      done_.insert_range(group.members);
     }
     for (auto [group, kernel] : kernels)
       for (auto [value, result] : llvm::zip(group->results, kernel.getResults()))

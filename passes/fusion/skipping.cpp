@@ -34,6 +34,25 @@ Limits of_rows(const Limits& limits, mlir::Value matrices) {
   return in_blocks(limits, shape_of(matrices).back(), shape_of(matrices).end()[-2]);
 }
 
+/// Moves the arithmetic that makes a length as early as it can be. A convolution may then know the length of
+/// its own result.
+void hoist(mlir::Value length) {
+  const auto is_movable = [&](mlir::Value value) {
+    mlir::Operation* op = value.getDefiningOp();
+    return op != nullptr && op->getBlock() == length.getParentBlock() && is_inlinable(op) &&
+           size_of(value) <= size_of(length);
+  };
+  for (mlir::Operation* op : dependency_order(length, is_movable)) {
+    mlir::Operation* last = nullptr;
+    for (const mlir::Value operand : op->getOperands())
+      if (mlir::Operation* maker = operand.getDefiningOp(); maker != nullptr &&
+                                                            maker->getBlock() == op->getBlock() &&
+                                                            (last == nullptr || last->isBeforeInBlock(maker)))
+        last = maker;
+    last != nullptr ? op->moveAfter(last) : op->moveBefore(&op->getBlock()->front());
+  }
+}
+
 }  // namespace
 
 Skipping::Skipping(const Module& module, Function function, const Target& target) : padding_(function) {
@@ -56,6 +75,7 @@ Skipping::Skipping(const Module& module, Function function, const Target& target
       op->setAttr(mask_marker, mlir::UnitAttr::get(op->getContext()));
     for (const Limit& limit : limits) {
       if (holders_.contains(limit.lengths)) continue;
+      hoist(limit.lengths);
       Builder b(op);
       b.setInsertionPointAfterValue(limit.lengths);
       const BarrierOp holder = holders_[limit.lengths] =
@@ -104,7 +124,10 @@ KernelLimits Skipping::limits_for(const Group& group,
     llvm::erase_if(*list, [&](const Limit& limit) {
       mlir::Operation* holder = limit.lengths.getDefiningOp();
       mlir::Operation* user = holder->getBlock()->findAncestorOpInBlock(*member);
-      return user == nullptr || !(user == member ? is_done(holder) : holder->isBeforeInBlock(user));
+      if (user != member) return user == nullptr || !holder->isBeforeInBlock(user);
+      // The holder itself is taken out in the end.
+      mlir::Operation* maker = holder->getOperand(0).getDefiningOp();
+      return maker != nullptr && !is_done(maker);
     });
   }
   return limits;

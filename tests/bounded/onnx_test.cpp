@@ -120,6 +120,41 @@ TEST_CASE("a loop's state may grow up to the largest size") {
   check_error("max", [&] { import(text, {}); });
 }
 
+TEST_CASE("a loop collects a sequence from the slices of a bounded axis") {
+  Context context =
+      import(R"((float[n, 2] x, int64[n] counts) => (float[m, 2] y) <bool go = {1}, int64[1] two = {2}> {
+      rows = SplitToSequence(x)
+      times = SplitToSequence(counts)
+      steps = Size(counts)
+      none = SequenceEmpty()
+      all = Loop(steps, go, none) <body = b (int64 i, bool on, float[?, 2] known) => (bool still, float[?, 2] more) {
+        still = Identity(on)
+        row = SequenceAt(rows, i)
+        count = SequenceAt(times, i)
+        shape = Concat<axis = 0>(count, two)
+        repeated = Expand(row, shape)
+        more = SequenceInsert(known, repeated)
+      }>
+      y = ConcatFromSequence<axis = 0>(all)
+    })",
+             {.bounds = {{"n", {1, 4}}}, .max_size = 6});
+  const Tensor x = floats({1, 2, 3, 4, 5, 6}, {3, 2});
+  check_values(context.run({x, integers({2, 0, 1})})[0], floats({1, 2, 1, 2, 5, 6}, {3, 2}));
+  CHECK(context.run({x, integers({2, 3, 1})})[0].shape() == Shape{6, 2});
+  check_error("bound of 6", [&] { context.run({x, integers({2, 3, 2})}); });
+}
+
+TEST_CASE("a slice of one position that the run chooses broadcasts") {
+  Context context = import(R"((float[n] x, int64[1] i) => (float[n] y) <int64[1] one = {1}> {
+      next = Add(i, one)
+      picked = Slice(x, i, next)
+      y = Div(x, picked)
+    })",
+                           {.bounds = {{"n", {1, 5}}}});
+  check_values(context.run({floats({1, 2, 4}), integers({1})})[0], floats({0.5, 1, 2}));
+  check_error("outside its axis", [&] { context.run({floats({1, 2, 4}), integers({3})}); });
+}
+
 TEST_CASE("NonZero, Compress, Unique and a TopK whose k is an input") {
   Context context = import(
       R"((float[n] x, int64[1] k) => (int64[1, a] places, float[b] kept, float[c] kinds, float[d] best) {

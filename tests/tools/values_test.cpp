@@ -24,6 +24,20 @@ TEST_CASE_FIXTURE(Sandbox, "run writes a value of an entry with named axes") {
   CHECK(load_npy(path() / "out/0.npy").item<float>() == 6);
 }
 
+TEST_CASE_FIXTURE(Sandbox, "each command takes a size within a bound") {
+  const std::string model = "'" MODELS "/../../formats/v4/bounded.mlir'";
+  save_npy(path() / "few.npy", Tensor::full({f32, {5, 4}}, std::numeric_limits<double>::quiet_NaN()));
+  output_of("run " + model + " --input x=few.npy --output-dir out --value %7");
+  CHECK(load_npy(path() / "out/derived.npy").shape() == Shape{10, 32});
+  CHECK(load_npy(path() / "out/7.npy").shape() == Shape{24, 4});
+  check_parts(output_of("check " + model + " --input x=few.npy"), {"first NaN: input 'x'"});
+  check_parts(output_of("check " + model + " --dim rows=3"), {"derived f32[6,32]", "0 failed"});
+  const std::string whole = output_of("inspect " + model);
+  check_parts(whole, {"rows is from 0 to 24"});
+  CHECK(output_of("inspect " + model + " --at rows=3") != whole);
+  check_parts(run("inspect " + model + " --at rows=25").err, {"'rows' that may be 25"});
+}
+
 TEST_CASE_FIXTURE(Sandbox, "check names the value where a difference begins") {
   const Outcome plain = run("check last_bits.mlir");
   check_parts(plain.out,

@@ -1,4 +1,5 @@
 #include "bounded/control_flow.h"
+#include "ops/collection.h"
 #include "ops/common.h"
 
 namespace weft::onnx {
@@ -62,6 +63,7 @@ Data branch(const Node& node) {
     note_decisions(Invocation::of(node), 0);
     return flow.run(constant_number(node, 0).as<bool>() ? "then_branch" : "else_branch", {}, 0);
   }
+  const Value condition = detail::at_longest(node[0], "the condition must be one bool");
   const std::array<std::string, 2> names{"then_branch", "else_branch"};
   const auto run = [&](size_t side) { return values_of(flow.run(names[side], {}, node.output_count())); };
   std::optional<size_t> tracing;
@@ -80,13 +82,13 @@ Data branch(const Node& node) {
     };
   };
   try {
-    return flow.data(detail::cond_of_any_size(node[0], arm(0), arm(1)));
+    return flow.data(detail::cond_of_any_size(condition, arm(0), arm(1)));
   } catch (const ImportError& error) {
     // A side that does not suit these sizes is an error only of a run that takes it.
     if (!tracing || !error.shape_inputs().empty() || !Invocation::of(node).importer.unknown_ops().empty() ||
         std::string_view(error.what()).find("--max-size") != std::string_view::npos)
       throw;
-    check(reshape(node[0], {}) == (*tracing == 1),
+    check(reshape(condition, {}) == (*tracing == 1),
           fmt::format("If: it takes its {}, which does not suit these sizes: {}", names[*tracing],
                       error.what()));
     return flow.data(run(1 - *tracing));
@@ -118,7 +120,7 @@ class Loop {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the forms below take more, or fail alike
     }
     if (auto all = steps ? unrolled(*steps) : std::nullopt) return *all;
-    return as_while(/*may_grow=*/true);
+    return has_sequence() ? collecting() : as_while(/*may_grow=*/true);
   }
 
  private:
@@ -135,9 +137,17 @@ class Loop {
 
   /// The condition, the next state and the outputs of one step.
   Data step(const Datum& number, const Data& state) {
+    const auto own = static_cast<ptrdiff_t>(state.size() - collections_.size());
     Data arguments{number, {Tensor::scalar(true)}};
-    arguments.insert(arguments.end(), state.begin(), state.end());
-    Data results = flow_.run("body", arguments, 1 + state.size());
+    arguments.insert(arguments.end(), state.begin(), state.begin() + own);
+    for (const Collection& each : collections_) arguments[2 + each.position()] = {Data()};
+    Data results = flow_.run("body", arguments, 1 + own);
+    for (ptrdiff_t i = own; const Collection& each : collections_) {
+      Datum& sequence = results[1 + each.position()];
+      const auto [items, count] = each.add(state[each.position()].value(), state[i].value(), sequence);
+      sequence = {items};
+      results.insert(results.begin() + ++i, {count});
+    }
     if (!has_condition_) results[0] = arguments[1];
     return results;
   }
@@ -204,16 +214,44 @@ class Loop {
     return flow_.data({last.begin() + 2, last.end()});
   }
 
+  // The state ends with the length of each collection.
+  Data collecting() {
+    std::vector<Collection> all;
+    for (size_t i = 0; i < initial_.size(); ++i)
+      if (std::holds_alternative<Data>(initial_[i].content)) all.emplace_back(Invocation::of(node_), i);
+    std::vector<std::pair<DType, Dims>> types;
+    const auto probe = [&] {
+      // Nothing in it may be known, since the later steps differ.
+      Data state = initial_;
+      for (Datum& each : state)
+        if (each.known() != nullptr) each = {each.value()};
+      const Data results = step({scalar(0)}, state);
+      for (const Collection& each : all) {
+        const Datum& sequence = results[1 + each.position()];
+        types.emplace_back(sequence.sequence().at(0).type().dtype, each.room_for(sequence));
+      }
+    };
+    cond(false, probe, [] {});
+    const auto own = std::ssize(initial_);
+    for (size_t i = 0; i < all.size(); ++i) {
+      initial_[all[i].position()] = {detail::expand_to(scalar(0, types[i].first), types[i].second)};
+      initial_.push_back({scalar(0)});
+    }
+    collections_ = all;
+    Data results = as_while(/*may_grow=*/true);
+    for (ptrdiff_t i = own; const Collection& each : all)
+      results[each.position()] = each.result(results[each.position()], results[i++].value());
+    results.erase(results.begin() + own, results.begin() + std::ssize(initial_));
+    return results;
+  }
+
   /// Nothing if it does not end in time, or its condition is not known.
   std::optional<Data> unrolled(int64_t steps) {
     const bool is_long = steps > max_unrolled_steps && (steps <= INT32_MAX || !has_condition_);
-    if ((steps == 0 && stacks_) || (is_long && !has_sequence())) return std::nullopt;
+    if ((steps == 0 && stacks_) || is_long) return std::nullopt;
     Data state = initial_;
     std::vector<Values> stacked;
     for (int64_t number = 0; number < steps; ++number) {
-      if (number == max_unrolled_steps && has_sequence())
-        fail("it must be unrolled for its sequence, but takes more than the limit of {} trips",
-             max_unrolled_steps);
       if (number == max_unrolled_steps) return std::nullopt;
       const Data results = step({Tensor::scalar(number)}, state);
       std::copy_n(results.begin() + 1, state.size(), state.begin());
@@ -235,6 +273,7 @@ class Loop {
   Flow flow_;
   bool has_condition_, stacks_ = false;
   Data initial_;
+  std::vector<Collection> collections_;
 };
 
 /// `x` with one of its axes moved.

@@ -127,6 +127,9 @@ Value sliced(const Node& node) {
             ? slice(x, axes[i], std::max(start.value_or(0), -extent),
                     std::clamp(end.value_or(0), -extent - 1, extent), step)
             : detail::part_of(x, axes[i], choose, step);
+    // `x[i:i + 1]` is meant to broadcast.
+    if (!start && is_bounded(x, axes[i]) && is_at_most(length_of(x, axes[i]), 1))
+      x = detail::with_equal_length(x, axes[i], 1, "the slice of one position is outside its axis");
   }
   return x;
 }

@@ -1,4 +1,5 @@
 // Sequences and optionals exist only during the import, so their lengths and positions must be known then.
+// Two kinds are kept as one tensor instead: the single slices of a bounded axis, and what a Loop collects.
 
 #include "ops/common.h"
 
@@ -33,8 +34,42 @@ Data erased(const Node& node) {
   return as_sequence(items);
 }
 
+/// Whether a SplitToSequence cuts after each position.
+bool makes_single_slices(const Node& node) {
+  if (!node.has_input(1)) return true;
+  if (node.is_constant(1)) return node[1].rank() == 0 && constant_number(node, 1).as<int64_t>() == 1;
+  const std::optional<Invocation> maker = Invocation::of(node).producer(1);
+  return maker && maker->operation.op == "ConstantOfShape" && maker->node().has("value") &&
+         maker->node().tensor("value").get(0).as<int64_t>() == 1;
+}
+
+Data item_at(const Node& node) {
+  const Invocation& invocation = Invocation::of(node);
+  const std::optional<Invocation> maker = invocation.producer(0);
+  if (!invocation.input(0).is_joined || !maker || maker->operation.op != "SplitToSequence")
+    return {items_of(node)[position(node, 1, std::ssize(items_of(node)))]};
+  const Node cut = maker->node();
+  const int64_t axis = cut.integer("axis", 0);
+  const Value index = reshape(node[1], {}),
+              piece =
+                  dynamic_slice(cut[0], axis, where(index < 0, index + size_along(cut[0], axis), index), 1);
+  Datum item{cut.has_input(1) || cut.integer("keepdims", 1) != 0 ? piece : squeeze(piece, axis),
+             invocation.input(0).sources};
+  item.sources.insert(invocation.input(1).sources.begin(), invocation.input(1).sources.end());
+  return {item};
+}
+
 Data split_up(const Node& node) {
   const int64_t axis = node.integer("axis", 0);
+  if (is_bounded(node[0], axis) && makes_single_slices(node)) {
+    if (node.has_input(1) && node[1].rank() > 0)
+      check(length(node[1], 0) == size_along(node[0], axis),
+            "SplitToSequence: the sizes do not add up to the axis");
+    Data whole = as_sequence({Invocation::of(node).input(0)});
+    whole[0].is_joined = true;
+    return whole;
+  }
+  expect_fixed(node[0], axis, "a split into a sequence of longer pieces");
   const Tensor sizes = node.has_input(1) ? node.constant(1) : Tensor::scalar(1);
   const bool keeps = node.has_input(1) || node.integer("keepdims", 1) != 0;
   Data items;
@@ -45,6 +80,10 @@ Data split_up(const Node& node) {
 }
 
 Value put_together(const Node& node) {
+  const Invocation& invocation = Invocation::of(node);
+  if (const auto maker = invocation.producer(0);
+      invocation.input(0).is_joined && maker && maker->operation.op == "Loop")
+    return std::get<Data>(invocation.input(0).content)[0].value();
   Values parts;
   for (const Datum& item : items_of(node)) parts.push_back(item.value());
   return node.integer("new_axis", 0) != 0 ? stack(parts, node.integer("axis"))
@@ -79,7 +118,7 @@ Ops sequence_ops() {
       {"SequenceEmpty", "dtype", {}, [](N) { return as_sequence({}); }},
       {"SequenceConstruct", "", {}, [](N n) { return as_sequence(Invocation::of(n).inputs); }},
       {"SequenceLength", "", {}, [](N n) { return known(Tensor::scalar<int64_t>(std::ssize(items_of(n)))); }},
-      {"SequenceAt", "", {}, [](N n) { return Data{items_of(n)[position(n, 1, std::ssize(items_of(n)))]}; }},
+      {"SequenceAt", "", {}, item_at},
       {"SequenceInsert", "", {}, inserted},
       {"SequenceErase", "", {}, erased},
       {"SequenceMap", "body", {}, mapped},

@@ -22,9 +22,8 @@ const Op* find_op(std::string_view name) {
 
 std::optional<int64_t> first_fixed_axis(std::string_view name) {
   static const std::map<std::string_view, int64_t> table{
-      {"AffineGrid", 1},      {"CenterCropPad", 0},  {"Col2Im", 1},    {"DeformConv", 1},
-      {"GridSample", 1},      {"MaxRoiPool", 1},     {"MaxUnpool", 0}, {"RoiAlign", 1},
-      {"SplitToSequence", 0}, {"TfIdfVectorizer", 1}};
+      {"AffineGrid", 1}, {"CenterCropPad", 0}, {"Col2Im", 1},   {"DeformConv", 1},     {"GridSample", 1},
+      {"MaxRoiPool", 1}, {"MaxUnpool", 0},     {"RoiAlign", 1}, {"TfIdfVectorizer", 1}};
   const auto found = table.find(name);
   return found != table.end() ? std::optional(found->second) : std::nullopt;
 }

@@ -40,8 +40,6 @@ void add_output_bound(Function entry, Bound bound, const std::optional<std::stri
                       mlir::Value length);
 /// Takes a given bound out, and has the graph use the largest size for its length. No formula may need it.
 void fix_at_bound(Function entry, size_t position);
-/// Takes all bounds out, so that the inputs and the outputs have the sizes of their types.
-void fix_at_bounds(Function entry);
 /// The length of one of the entry's bounds, of any kind.
 Expr length_of(Builder& builder, Function entry, std::string_view axis);
 
