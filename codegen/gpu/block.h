@@ -85,7 +85,8 @@ class Block {
   void within(const Index& index, int64_t extent, Body body) const;
 
   /// Runs `body` unless `is_live` is a number and false. It must be the same for all threads. PoCL
-  /// miscompiles a barrier within a branch, so there a body that `has_barriers` always runs.
+  /// miscompiles a barrier within a branch, so there a body that `has_barriers`, or is tied to a loop that
+  /// has, always runs.
   void if_live(Number is_live, bool has_barriers, llvm::function_ref<void()> body) const;
 
   /// Combines each value over a team, and gives all members the result. Every thread of the block must get

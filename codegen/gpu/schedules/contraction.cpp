@@ -94,6 +94,8 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
   const LiveRows terms(kernel, view.limits.zero_depth, depth, depth, slab);
   Number slabs = terms.skips() || is_live ? terms.count() : Number();
   if (is_live) slabs = select(is_live, slabs, 0);
+  // A loop that may not run is a branch around its barriers, which PoCL miscompiles.
+  if (slabs && kernel.target().warp_threads == 0) slabs = greater(slabs, 1);
   Multiplier(block, dtype, slab, tiling.rows(), tiling.columns()).add(sums, left, right, depth, slabs);
   const auto finish = [&](const Index& i, const Index& j) {
     block.within(first_row + sums.row(i), rows, [&](const Index& row) {
@@ -107,7 +109,7 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
           });
     });
   };
-  block.if_live(is_live, /*has_barriers=*/false, [&] { sums.for_each(finish); });
+  block.if_live(is_live, /*has_barriers=*/true, [&] { sums.for_each(finish); });
   return block.grid;
 }
 
