@@ -36,7 +36,7 @@ std::optional<Spans> spans_in(const Call& call, const Bounded& x, Extents shape)
     while (element_count(shape.drop_front(span.axis + 1)) >= top) ++span.axis;
     const int64_t step = element_count(shape.drop_front(span.axis + 1));
     const bool is_whole = stride % step == 0;
-    if (step * shape[span.axis] % top != 0 || !(is_whole || (step % stride == 0 && top % step == 0))) {
+    if (step * shape[span.axis] % top != 0 || (!is_whole && (step % stride != 0 || top % step != 0))) {
       if (span.is_bounded()) return std::nullopt;
       continue;
     }

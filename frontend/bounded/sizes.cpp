@@ -78,7 +78,7 @@ std::optional<Tensor> constant_in(const Value& x) {
   const Step call;
   const Bounded own = call.bounded(x);
   if (own.is_bounded()) return std::nullopt;
-  const Tensor elements(x.dtype(), x.shape());
+  Tensor elements(x.dtype(), x.shape());
   for (int64_t i = 0; i < x.size(); ++i) {
     const std::optional<Scalar> number = call.trace().sizes().constant_at(own.value, i);
     if (!number) return std::nullopt;

@@ -91,7 +91,7 @@ Value masked_select(const Operand& x, const Operand& mask) {
 
 Value masked_assign(const Operand& x, const Operand& mask, const Operand& updates) {
   const Scope scope("masked_assign", x);
-  const Value old = x.value();
+  Value old = x.value();
   if (updates.number() == nullptr && updates.type().dtype != old.dtype())
     scope.fail(
         fmt::format("the updates are {}, but go into {}", to_string(updates.type()), to_string(old.type())));

@@ -126,7 +126,7 @@ void expect_own_extents(const Data& inputs) {
 }
 
 /// Throws if the op cannot follow the length of one of its inputs.
-const Op& suited(const Op& op, const Invocation& invocation) {
+void expect_suited(const Op& op, const Invocation& invocation) {
   if (is_elementwise(op.name) && op.name != "CastLike") expect_own_extents(invocation.inputs);
   const std::optional<int64_t> first = first_fixed_axis(op.name);
   for (const Datum& input : invocation.inputs)
@@ -134,7 +134,6 @@ const Op& suited(const Op& op, const Invocation& invocation) {
       for (int64_t axis = *first; axis < value->rank(); ++axis)
         if (is_bounded(*value, axis))
           fail("weft needs a fixed size along axis {} of its input {}", axis, weft::to_string(value->type()));
-  return op;
 }
 
 }  // namespace
@@ -291,10 +290,8 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
   else if (const auto local = definition_.functions.find({operation.op, operation.overload});
            local != definition_.functions.end())
     results = call(local->second, invocation);
-  else if (const Op& op = suited(*find_op(operation.op), invocation); op.lowering)
-    results = lower(op.lowering, invocation);
   else
-    results = op.handler(invocation.node());
+    results = run_own(*find_op(operation.op), invocation);
   if (common_lengths_ && !definition_.functions.contains({operation.op, operation.overload}))
     common_lengths_->follow(invocation, results);
 
@@ -302,6 +299,11 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
     if (!operation.outputs[i].empty()) fail("weft does not compute its output {}", i);
   results.resize(operation.outputs.size());
   return results;
+}
+
+Data Importer::run_own(const Op& op, const Invocation& invocation) const {
+  expect_suited(op, invocation);
+  return op.lowering ? lower(op.lowering, invocation) : op.handler(invocation.node());
 }
 
 Data Importer::lower(const Lowering& lowering, const Invocation& invocation) const {

@@ -31,6 +31,7 @@ struct Frame {
 };
 
 class CommonLengths;
+struct Op;
 
 class Importer {
  public:
@@ -51,6 +52,7 @@ class Importer {
 
  private:
   Data run(const Operation& operation, const Frame& frame) const;
+  Data run_own(const Op& op, const Invocation& invocation) const;
   Data lower(const Lowering& lowering, const Invocation& invocation) const;
   Data call(const Function& function, const Invocation& invocation) const;
   bool is_replaced(const Operation& operation) const;

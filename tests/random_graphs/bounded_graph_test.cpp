@@ -250,6 +250,13 @@ TEST_CASE("one executable with bounds agrees with the interpreter at each exact 
   check_programs(false);
 }
 
+// PoCL lets such a kernel write past its result if its loop may not run.
+TEST_CASE("a product that skips examples, and whose last tile is not whole") {
+  const Program program(50, true);
+  for (const Device& device : devices())
+    if (device.name == "opencl" || device.name == "host") check_batch(program, device);
+}
+
 TEST_CASE("a batch with a length for each example agrees with the interpreter on each example") {
   check_programs(true);
 }

@@ -90,7 +90,7 @@ struct Report {
     double flops = 0, bytes = 0;     ///< of one call, counted as a `Profile` does
     /// What `count_work_at` needs: as in the artifact's launch.
     std::vector<std::string> live;
-    double whole = 1;
+    double whole = 1;               ///< likewise
     double calls = 0, seconds = 0;  ///< in one run, if it was profiled
 
     /// Whether it counts among `Program::kernels`.
