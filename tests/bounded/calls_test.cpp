@@ -3,6 +3,7 @@
 #include "frontend/expect.h"
 #include "support/devices.h"
 #include "support/temporary.h"
+#include "weft/c_api.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
 
@@ -56,6 +57,32 @@ TEST_CASE("a signature lists its bounds, and an artifact and graph text keep the
   for (const auto& [axis, least, most, kind] : entry.bounds)
     bounds += fmt::format("{} {}..{} {}; ", axis, least, most, static_cast<int>(kind));
   CHECK(bounds == "past 0..6 0; fresh 1..3 0; fresh + past 1..9 1; large.0 0..9 2; ");
+}
+
+TEST_CASE("the C API gives a derived size before the run, and one that depends on data after it") {
+  const TemporaryFolder folder;
+  compile(joining()).save(folder / "model.weft");
+  weft_executable* model = nullptr;
+  weft_context* context = nullptr;
+  REQUIRE(weft_executable_load((folder / "model.weft").c_str(), 0, &model) == 0);
+  REQUIRE(weft_context_create(model, nullptr, &context) == 0);
+  std::vector<float> numbers{1, 2, 3}, all(6), large(9);
+  const int64_t given = 3;
+  const weft_tensor input{numbers.data(), WEFT_F32, 1, &given}, inputs[] = {input, input};
+  int64_t sizes[2] = {}, kept = 0;
+  for (size_t i = 0; i < 2; ++i)
+    CHECK(weft_executable_output_shape(model, nullptr, inputs, 2, i, &sizes[i]) == 0);
+  REQUIRE(sizes[0] == 6);
+  REQUIRE(sizes[1] == 9);
+  const weft_tensor outputs[] = {{all.data(), WEFT_F32, 1, &sizes[0]},
+                                 {large.data(), WEFT_F32, 1, &sizes[1]}};
+  CHECK(weft_context_run(context, nullptr, inputs, 2, outputs, 2) == 0);
+  CHECK(weft_context_result_shape(context, 1, &kept) == 0);
+  CHECK(kept == 2);
+  CHECK(all == std::vector<float>{1, 0, -1, 1, 0, -1});
+  CHECK(large[1] == 3);
+  weft_context_free(context);
+  weft_executable_free(model);
 }
 
 TEST_CASE("a size outside its bound is an error that changes no variable") {
