@@ -94,17 +94,10 @@ Value slice(const Operand& x, int64_t axis, std::optional<int64_t> start, std::o
   if (!input.on(axis).empty())
     return call.result(part_of(
         call, input, axis, [&](const Size& length) { return slice_of(length, start, stop, step); }, step));
-  const int64_t extent = x.type().shape[axis], low = step > 0 ? 0 : -1, high = extent + low;
-  const auto within = [&](int64_t position) {
-    return std::clamp(position < 0 ? position + extent : position, low, high);
-  };
-  const int64_t first = start      ? within(*start)
-                        : step > 0 ? low
-                                   : high,
-                end = stop       ? within(*stop)
-                      : step > 0 ? high
-                                 : low;
-  const int64_t count = std::max<int64_t>(llvm::divideCeilSigned(end - first, step), 0);
+  const int64_t extent = x.type().shape[axis];
+  const auto part = slice_of(extent, start, stop, step);
+  const int64_t first = std::min(part.start.constant().value_or(0), extent),
+                count = part.count.constant().value_or(0);
   return call.result({ir::slice(input.value, axis, first, count, step), input.spans});
 }
 
