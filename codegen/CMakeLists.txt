@@ -41,7 +41,7 @@ weft_library(codegen
     gpu/schedules/attention/backward.cpp gpu/schedules/attention/decoding.cpp gpu/schedules/attention/forward.cpp
     gpu/schedules/attention/fragments.cpp gpu/schedules/attention/slabs.cpp gpu/schedules/attention/tensor_cores.cpp
     gpu/schedules/attention/tiles.cpp
-    object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
+    object/dispatch.cpp object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     plan/arena.cpp plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/kernel_set.cpp plan/order.cpp
     plan/plan.cpp plan/work.cpp
     report/contents.cpp report/explain.cpp report/inspection.cpp report/origins.cpp report/outline.cpp

@@ -16,6 +16,7 @@ weft_library(passes
     lower/split_attention.cpp lower/split_concats.cpp lower/split_for_gpu.cpp lower/split_gates.cpp
     lower/split_reductions.cpp
     lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/winograd.cpp
+    lower/integer/affine.cpp lower/integer/products.cpp lower/integer/requantize.cpp
     lower/libraries/cublas.cpp lower/libraries/cudnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp
     lower/libraries/strided.cpp
     lower/precision/activations.cpp lower/precision/attention.cpp lower/precision/lower_dequantize.cpp

@@ -1,9 +1,7 @@
 """The method: compile once, check every batch's result, then let the contenders take turns."""
 
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -13,20 +11,13 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from harness import cache, peers
+from harness.artifacts import Plan
 from harness.contender import BenchError, Contender, start
 from harness.rows import Array, disagreement
 from lengths.rows import HEADS, ROWS, WIDTH
 
 TURN_SECONDS = 0.2  # for each batch
 TOLERANCE = 1e-4
-
-
-@dataclass(frozen=True)
-class Plan:
-    weft: Path
-    library: Path
-    rounds: int
-    threads: int
 
 
 @dataclass
@@ -62,22 +53,13 @@ def fused(model: Path) -> Path:
     return cache.folder_for("minilm-fused", key, fill) / "model.onnx"
 
 
-def compile_seconds(weft: Path, model: Path, flags: str, artifact: Path) -> float:
-    command = [str(weft), "compile", str(model), "-o", str(artifact), "--no-cache", *flags.split()]
-    began = time.perf_counter()
-    job = subprocess.run(command, capture_output=True, text=True, check=False)
-    if job.returncode != 0:
-        raise BenchError(f"weft compile ended with status {job.returncode}\n{job.stderr}".strip())
-    return time.perf_counter() - began
-
-
 def measure(name: str, plan: Plan) -> Measurement:
     row = ROWS[name]
     model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="weft-bench-")))
         artifact = folder / "model.weft"
-        result = Measurement(name, compile_seconds(plan.weft, model, row.flags, artifact))
+        result = Measurement(name, plan.compile_seconds(model, row.flags, artifact))
 
         def start_worker(contender: str, *files: Path) -> tuple[Contender, list[Array]]:
             results = folder / f"{contender}.npz"

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from harness.c_api import Context
 from harness.rows import Array
 from harness.worker import fastest
 from harness.workload import Workload, aligned
-from lengths.c_api import Context
 from lengths.rows import ROWS, Batch, Row
 
 

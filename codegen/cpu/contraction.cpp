@@ -83,7 +83,7 @@ class Contraction {
     at_.first_k = slab * t_.slab;
     at_.end_k = slab_end_ =
         t_.depth % t_.slab == 0 ? at_.first_k + t_.slab : lesser(at_.first_k + t_.slab, t_.depth);
-    if (t_.dot.group() > 1 || t_.run != t_.depth) return;
+    if (t_.dot.group() > 1 || t_.has_quads || t_.run != t_.depth) return;
     // Copies and prefetches go by whole pieces.
     const int64_t least = std::lcm(t_.lanes, std::max(ahead_.chunk(), 1)),
                   piece = t_.slab % least == 0 ? least : t_.slab;
@@ -110,16 +110,32 @@ class Contraction {
   }
   Index local_k(const Index& k, int count = 1) { return local(k, at_.first_k, t_.slab - count + 1); }
 
-  Number word(mlir::Value operand, const Coordinates& positions, int lanes) {
+  /// The words at step `k` of an operand, whose elements `position` finds by their place along the depth.
+  Number words(mlir::Value operand, const Index& k, int lanes,
+               llvm::function_ref<Index(const Index&)> position) {
+    const int group = t_.dot.group(), terms = lanes * group;
+    if (group > 1 && k.varies())
+      return t_.dot.words(Elements(kernel_, terms)
+                              .get(operand, position(k.first_lane() * group + Index::lane(terms)))
+                              .splat(terms));
     Elements elements(kernel_, lanes);
-    return t_.dot.word(llvm::map_to_vector<4>(
-        positions, [&](const Index& at) { return convert(elements.get(operand, at), dtype_of(op_)); }));
+    return t_.dot.word(llvm::map_to_vector<4>(llvm::seq(group), [&](int i) {
+      return convert(elements.get(operand, position(k * group + i)), dtype_of(op_));
+    }));
   }
   Number left_element(const Index& row, const Index& k, int lanes) {
-    return word(op_.getLhs(), t_.left_factors(at_.batch, row, k), lanes);
+    return words(op_.getLhs(), k, lanes,
+                 [&](const Index& term) { return t_.left_position(at_.batch, row, term); });
   }
   Number right_element(const Index& k, const Index& column, int lanes) {
-    return word(op_.getRhs(), t_.right_factors(at_.batch, k, column), lanes);
+    if (!t_.has_quads)
+      return words(op_.getRhs(), k, lanes,
+                   [&](const Index& term) { return t_.right_position(at_.batch, term, column); });
+    const Index lane = Index::lane(4 * lanes);
+    const Index position =
+        t_.right_position(at_.batch, k / t_.unroll() * 4 + lane % 4, column.first_lane() + lane / 4);
+    return t_.dot.word_of_quads(Elements(kernel_, 4 * lanes).get(op_.getRhs(), position).splat(4 * lanes),
+                                (k % t_.unroll()).constant());
   }
 
   /// Visits the block's columns in vectors of `lanes`, which divides a tile's columns.
@@ -151,8 +167,22 @@ class Contraction {
     else
       fold_runs({}, visit_run);
   }
+  /// Visits the steps `[begin, end)` of `extent`, several in each turn of the loop.
+  Numbers fold_steps(Number begin, Number end, int64_t extent, const Numbers& state,
+                     llvm::function_ref<Numbers(const Index&, const Numbers&)> body) {
+    const int unroll = t_.unroll();
+    if (unroll > 1) std::tie(begin, end) = std::pair(begin / unroll, end / unroll);
+    return fold_range(begin, end, state, [&](Number turn, Numbers now) {
+      const Index first = kernel_.bind(turn, extent / unroll) * unroll;
+      for (int i = 0; i < unroll; ++i) now = body(first + i, now);
+      return now;
+    });
+  }
   void for_each_k(llvm::function_ref<void(const Index&)> body) {
-    for_range(at_.first_k, at_.end_k, [&](Number k) { body(kernel_.bind(k, t_.depth)); });
+    fold_steps(at_.first_k, at_.end_k, t_.depth, {}, [&](const Index& k, const Numbers& none) {
+      body(k);
+      return none;
+    });
   }
 
   /// Where a vector of the right operand goes: each tile has a panel, in which each k has a row.
@@ -164,14 +194,24 @@ class Contraction {
 
   void copy_right() {
     const int lanes = t_.copy_vectors * t_.lanes;
-    for_each_k([&](const Index& k) {
-      for_column_vectors(lanes, [&](const Index& piece, int count) {
-        const int padded = llvm::alignTo(count, t_.lanes);
-        const Number values = right_element(k, piece * lanes + Index::lane(count), count);
-        kernel_.store(right_, panel_position(piece * t_.copy_vectors, local_k(k), padded), padded,
-                      pad_lanes(values, count, padded, 0));
+    const auto copy = [&](const Index& k, const Index& piece, int count) {
+      const int padded = llvm::alignTo(count, t_.lanes);
+      const Number values = right_element(k, piece * lanes + Index::lane(count), count);
+      kernel_.store(right_, panel_position(piece * t_.copy_vectors, local_k(k), padded), padded,
+                    pad_lanes(values, count, padded, 0));
+    };
+    if (!t_.has_quads)
+      return for_each_k([&](const Index& k) {
+        for_column_vectors(lanes, [&](const Index& piece, int count) { copy(k, piece, count); });
       });
-    });
+    // Quads lie in panels already, so this order reads and writes straight through.
+    for_pieces(kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
+               [&](const Index& tile, int columns) {
+                 for_each_k([&](const Index& k) {
+                   for (int j = 0; j * lanes < columns; ++j)
+                     copy(k, tile * t_.tile_vectors + j, std::min(lanes, columns - j * lanes));
+                 });
+               });
   }
 
   void transpose_right() {
@@ -263,15 +303,17 @@ class Contraction {
     Numbers sums(rows * vectors, kernel_.constant(dtype_of(op_), 0).splat(lanes));
     const auto add_run = [&](const Index& start, int64_t length, Number begin, Number end,
                              const Numbers& state) {
-      const auto step = [&](Number k) { return factors(start + kernel_.bind(k, length)); };
+      const auto step = [&](const Index& k, const Numbers& now) {
+        return add_products(now, factors(start + k), t_.dot);
+      };
       const int chunk = ahead_.chunk();
-      if (chunk == 0) return micro_kernel(state, begin, end, step, t_.dot);
+      if (chunk == 0) return fold_steps(begin, end, length, state, step);
       return fold_range(
           0, (end - begin + (chunk - 1)) / chunk, state, [&](Number number, const Numbers& now) {
             const Number first = begin + number * chunk;
             ahead_.operands(kernel_.evaluate(strip), kernel_.evaluate(tile), kernel_.evaluate(start) + first);
-            return micro_kernel(now, first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end),
-                                step, t_.dot);
+            return fold_steps(first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end), length,
+                              now, step);
           });
     };
     ahead_.epilogue(strip, rows, tile, columns);

@@ -3,34 +3,55 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 
+#include "weft/ir/narrow.h"
+
 namespace weft::codegen::cpu {
 
 using namespace ir;
 
 namespace {
 
-// Both operands are copied into words, which fewer rows do not repay.
+// Both operands are copied into words, which fewer rows do not repay. Weights of bytes are stored in words.
 constexpr int64_t min_rows = 8;
 
-constexpr std::array<llvm::StringRef, 5> names{"fma", "vdpbf16ps", "vpmaddwd", "vpdpwssd", "vpdpbusd"};
+constexpr std::array<llvm::StringRef, 6> names{"fma",      "vdpbf16ps", "vpmaddwd",
+                                               "vpdpwssd", "vpdpbusd",  "sdot"};
 
 bool fits_bf16(DType dtype) { return dtype == bf16 || size_of(dtype) == 1; }
-bool fits_i16(DType dtype) { return dtype == i16 || dtype == i8 || dtype == u8; }
+bool fits_i16(DType dtype) { return dtype == i16 || is_byte(dtype); }
+
+/// The same bits as a vector of other elements.
+Number reinterpret(Number x, DType dtype) {
+  mlir::ImplicitLocOpBuilder& b = x.builder();
+  const int lanes = x.lanes() * size_of(x.dtype()) / size_of(dtype);
+  const auto type = llvm::cast<mlir::VectorType>(number_type(b.getContext(), dtype, lanes));
+  return {b, mlir::vector::BitCastOp::create(b, type, x.value()), dtype};
+}
 
 }  // namespace
 
+// AVX2's `vpmaddubsw` would save a widening, but its sums of two products saturate.
 Dot::Dot(MatmulOp op, const Target& target)
     : is_emulated_(target.level == "x86-64-v3" && target.vector_bytes == 64) {
-  const bool has_vnni = target.has_vnni() || is_emulated_;
+  const bool has_byte_dots = target.has_byte_dots() || is_emulated_;
   const int64_t depth = shape_of(op.getLhs()).back();
-  if (!target.is_x86() || shape_of(op).drop_back().back() < min_rows || depth % 2 != 0) return;
   const DType left = dtype_of(op.getLhs()), right = dtype_of(op.getRhs());
+  const bool has_quads = dtype_of(op) == i32 && is_byte(left) && right == i8 && depth % 4 == 0;
+  if (has_quads && has_byte_dots && left == (target.is_x86() ? u8 : i8)) {
+    instruction_ = target.is_x86() ? Instruction::vpdpbusd : Instruction::sdot;
+    return;
+  }
+  if (!target.is_x86() || depth % 2 != 0 || (!has_quads && shape_of(op).drop_back().back() < min_rows))
+    return;
   if (dtype_of(op) == f32 && (target.has_bf16() || is_emulated_) && fits_bf16(left) && fits_bf16(right))
     instruction_ = Instruction::vdpbf16ps;
   if (dtype_of(op) == i32 && fits_i16(left) && fits_i16(right))
-    instruction_ = !has_vnni                                     ? Instruction::vpmaddwd
-                   : left == u8 && right == i8 && depth % 4 == 0 ? Instruction::vpdpbusd
-                                                                 : Instruction::vpdpwssd;
+    instruction_ = has_byte_dots ? Instruction::vpdpwssd : Instruction::vpmaddwd;
+}
+
+int Dot::group() const {
+  if (instruction_ == Instruction::fma) return 1;
+  return instruction_ == Instruction::vpdpbusd || instruction_ == Instruction::sdot ? 4 : 2;
 }
 
 void Dot::members(ScheduleFields& field) {
@@ -51,6 +72,22 @@ Number Dot::word(const Numbers& factors) const {
     word = word ? word | part : part;
   }
   return bitcast(word, factors[0].dtype());
+}
+
+Number Dot::words(Number factors) const {
+  if (instruction_ == Instruction::vdpbf16ps)
+    return reinterpret(convert(bitcast(convert(factors, f32), u32) >> 16, u16), f32);
+  return reinterpret(group() == 2 ? convert(factors, i16) : factors, i32);
+}
+
+// Each byte goes to the top of its wider element, from where a shift extends its sign.
+Number Dot::word_of_quads(Number bytes, int which) const {
+  if (group() == 4) return reinterpret(bytes, i32);
+  if (group() == 1) return (reinterpret(bytes, i32) << (24 - 8 * which)) >> 24;
+  const auto picks = llvm::map_to_vector(llvm::seq<int64_t>(bytes.lanes()), [&](int64_t lane) {
+    return lane / 4 * 4 + 2 * which + lane % 4 / 2;
+  });
+  return reinterpret(reinterpret(codegen::shuffle(bytes, bytes, picks), i16) >> 8, i32);
 }
 
 Number Dot::emulate(Number left, Number right, Number sums) const {
@@ -77,15 +114,17 @@ Number Dot::add(Number left, Number right, Number sums) const {
   const mlir::Value y = mlir::vector::BitCastOp::create(b, type, right.value());
   const auto call = [&](const std::string& intrinsic, mlir::ValueRange operands) {
     return sums.with(mlir::LLVM::CallIntrinsicOp::create(b, sums.value().getType(),
-                                                         b.getStringAttr("llvm.x86." + intrinsic), operands)
+                                                         b.getStringAttr("llvm." + intrinsic), operands)
                          .getResult(0));
   };
+  // NEON takes its last operand from a lane of a register.
+  if (instruction_ == Instruction::sdot) return call("aarch64.neon.sdot", {sums.value(), y, x});
   const int width = 32 * sums.lanes();
   if (instruction_ == Instruction::vdpbf16ps)
-    return call(fmt::format("avx512bf16.dpbf16ps.{}", width), {sums.value(), x, y});
+    return call(fmt::format("x86.avx512bf16.dpbf16ps.{}", width), {sums.value(), x, y});
   if (instruction_ != Instruction::vpmaddwd)
-    return call(fmt::format("avx512.{}.{}", name(), width), {sums.value(), x, y});
-  return sums + call(width == 512 ? "avx512.pmaddw.d.512" : "avx2.pmadd.wd", {x, y});
+    return call(fmt::format("x86.avx512.{}.{}", name(), width), {sums.value(), x, y});
+  return sums + call(width == 512 ? "x86.avx512.pmaddw.d.512" : "x86.avx2.pmadd.wd", {x, y});
 }
 
 }  // namespace weft::codegen::cpu

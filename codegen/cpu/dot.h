@@ -6,8 +6,9 @@
 
 namespace weft::codegen::cpu {
 
-/// How a matmul adds products to its sums. If its factors are bf16 or small integers, one
-/// instruction may add a *group* of products to each lane; the factors of a group then share a 32-bit word.
+/// How a matmul adds products to its sums. If its factors are bf16 or small integers, one instruction may add
+/// a *group* of products to each lane. The factors of a group are neighbours along the depth, and share a
+/// 32-bit word.
 class Dot {
  public:
   Dot() = default;
@@ -15,19 +16,21 @@ class Dot {
 
   void members(ScheduleFields& field);
 
-  int group() const {
-    return instruction_ == Instruction::fma ? 1 : instruction_ == Instruction::vpdpbusd ? 4 : 2;
-  }
+  int group() const;
   /// For a report.
   std::string_view name() const;
 
   /// The word of a group's factors.
   Number word(const Numbers& factors) const;
+  /// The words of a vector in which each group's factors are neighbours.
+  Number words(Number factors) const;
+  /// From a vector of bytes, one word of each four: that of the group with this number.
+  Number word_of_quads(Number bytes, int which) const;
   /// `sums` plus the products in vectors of words.
   Number add(Number left, Number right, Number sums) const;
 
  private:
-  enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd };
+  enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd, sdot };
   Number emulate(Number left, Number right, Number sums) const;
 
   Instruction instruction_ = Instruction::fma;

@@ -5,12 +5,16 @@
 namespace weft::codegen::cpu {
 
 Target least_level(mlir::ModuleOp kernels, Target target) {
-  if (!target.has_vnni()) return target;
+  if (!target.has_byte_dots()) return target;
+  Target base = target;
+  base.level = target.base_level();
   bool has_bf16_dots = false, has_integer_dots = false;
   kernels.walk([&](ir::MatmulOp op) {
-    if (Dot(op, target).group() > 1) (is_float(ir::dtype_of(op)) ? has_bf16_dots : has_integer_dots) = true;
+    if (Dot(op, target).name() != Dot(op, base).name())
+      (is_float(ir::dtype_of(op)) ? has_bf16_dots : has_integer_dots) = true;
   });
-  if (!has_bf16_dots) target.level = has_integer_dots ? "x86-64-v4-vnni" : "x86-64-v4";
+  if (!has_bf16_dots && !has_integer_dots) return base;
+  if (target.has_bf16() && !has_bf16_dots) target.level = "x86-64-v4-vnni";
   return target;
 }
 

@@ -49,9 +49,12 @@ void LookAhead::left(Number strip, Number k) const {
   const Index first_row = kernel_.bind(next, t_.strips()) * t_.tile_rows;
   const Index first_k = kernel_.bind(select(wraps, k + t_.slab, k), t_.depth);
   const auto fetch = [&](const Index& row, const Index& step) {
-    for (const Index& position : t_.left_factors(at_.batch, kernel_.bind(kernel_.evaluate(row), t_.rows),
-                                                 kernel_.bind(kernel_.evaluate(step), t_.depth)))
-      prefetch(kernel_, Access{lhs_, position}, Cache::level2);
+    const Index term = kernel_.bind(kernel_.evaluate(step), t_.depth) * t_.dot.group();
+    for (int i = 0; i < (t_.is_left_along_depth ? 1 : t_.dot.group()); ++i)
+      prefetch(
+          kernel_,
+          Access{lhs_, t_.left_position(at_.batch, kernel_.bind(kernel_.evaluate(row), t_.rows), term + i)},
+          Cache::level2);
   };
   for_range(0, kernel_.integer(t_.is_left_along_depth ? t_.tile_rows : line_), [&](Number number) {
     const Index i = kernel_.bind(number, std::max(t_.tile_rows, line_));
@@ -80,8 +83,9 @@ void LookAhead::right(Number strip, Number tile, Number k) const {
       for (int j = 0; j < per_row; ++j) {
         const Index column = kernel_.bind(tile, t_.tiles()) * t_.tile_columns() + j * line_ +
                              (is_along ? kernel_.bind(i, line_) : 0);
-        for (const Index& position : t_.right_factors(at_.batch, step, column))
-          prefetch(kernel_, Access{rhs_, position}, Cache::level2);
+        for (int term = 0; term < (is_along || t_.has_quads ? 1 : t_.dot.group()); ++term)
+          prefetch(kernel_, Access{rhs_, t_.right_position(at_.batch, step * t_.dot.group() + term, column)},
+                   Cache::level2);
       }
     });
   });

@@ -45,6 +45,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
                                    llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
+const char* dot_features(const Target& target) {
+  if (!target.is_x86()) return "+dotprod";
+  if (target.base_level() == "x86-64-v3") return "+avxvnni";
+  return target.has_bf16() ? "+avx512vnni,+avx512bf16" : "+avx512vnni";
+}
+
 /// Replaces a function of separate buffers by one that takes an array of them.
 void adopt_kernel_signature(llvm::Function& body, const Target& target, std::string_view prefix) {
   llvm::IRBuilder<> builder(body.getContext());
@@ -54,9 +60,8 @@ void adopt_kernel_signature(llvm::Function& body, const Target& target, std::str
   auto* kernel = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "", body.getParent());
   kernel->takeName(&body);
   if (!prefix.empty()) kernel->setName(std::string(prefix) + kernel->getName().str());
-  kernel->addFnAttr("target-cpu", target.cpu());
-  if (target.has_vnni())
-    kernel->addFnAttr("target-features", target.has_bf16() ? "+avx512vnni,+avx512bf16" : "+avx512vnni");
+  kernel->addFnAttr("target-cpu", target.is_x86() ? target.base_level() : "generic");
+  if (target.has_byte_dots()) kernel->addFnAttr("target-features", dot_features(target));
   kernel->setDoesNotThrow();
   kernel->addFnAttr("tune-cpu", target.tuning);
   kernel->addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));

@@ -15,18 +15,22 @@ struct Factors {
   std::function<Number(int row)> left;
 };
 
-/// Adds the products of the steps in `[begin, end)` to a tile of sums, row after row of vectors, that fits in
-/// registers.
+/// Adds one step's products to a tile of sums, row after row of vectors, that fits in registers.
+inline Numbers add_products(Numbers sums, const Factors& factors, const Dot& dot) {
+  const auto& [right, left] = factors;
+  for (size_t first = 0; first < sums.size(); first += right.size()) {
+    const Number repeated = left(first / right.size()).splat(right[0].lanes());
+    for (auto [j, vector] : llvm::enumerate(right))
+      sums[first + j] = dot.add(repeated, vector, sums[first + j]);
+  }
+  return sums;
+}
+
+/// Adds those of the steps in `[begin, end)`.
 inline Numbers micro_kernel(const Numbers& sums, const Term& begin, const Term& end,
-                            llvm::function_ref<Factors(Number step)> factors, const Dot& dot = {}) {
-  return fold_range(begin, end, sums, [&](Number step, Numbers state) {
-    const auto [right, left] = factors(step);
-    for (size_t first = 0; first < state.size(); first += right.size()) {
-      const Number repeated = left(first / right.size()).splat(right[0].lanes());
-      for (auto [j, vector] : llvm::enumerate(right))
-        state[first + j] = dot.add(repeated, vector, state[first + j]);
-    }
-    return state;
+                            llvm::function_ref<Factors(Number step)> factors) {
+  return fold_range(begin, end, sums, [&](Number step, const Numbers& state) {
+    return add_products(state, factors(step), {});
   });
 }
 

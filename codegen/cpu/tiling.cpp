@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cpu/sweep.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::codegen::cpu {
 
@@ -84,13 +85,12 @@ void Tiling::members(ScheduleFields& field) {
   field("tile_vectors", tile_vectors);
   field("copy_vectors", copy_vectors);
   field("run", run);
-  field("word_run", word_run_);
+  field("has_quads", has_quads);
   field("slab", slab);
   field("is_left_along_depth", is_left_along_depth);
   field("left_feed", lhs, feeds);
   field("right_feed", rhs, feeds);
-  field.expect(lanes > 0 && tile_rows > 0 && tile_vectors > 0 && copy_vectors > 0 && run > 0 &&
-                   word_run_ > 0 && slab > 0,
+  field.expect(lanes > 0 && tile_rows > 0 && tile_vectors > 0 && copy_vectors > 0 && run > 0 && slab > 0,
                "sizes above 0");
 }
 
@@ -108,12 +108,14 @@ void Tiling::choose_tile(const Target& target) {
 
 void Tiling::choose_left_feed(MatmulOp op) {
   const auto left = [&](const Index& k) {
-    return reading(op, op.getLhs(), (any(0, batches) * rows + any(1, rows)) * depth + k);
+    return reading(op, op.getLhs(), left_position(any(0, batches), any(1, rows), k));
   };
   const auto is_fast = [&](int64_t length) {
     const Reading along = left(vector_in(depth, length));
+    // A few bytes are still one load.
+    const int64_t least = is_byte(dtype_of(op.getLhs())) ? 4 : lanes;
     return along.is_view ? along.stride.has_value()
-                         : along.is_contiguous() && length >= std::min<int64_t>(lanes, depth);
+                         : along.is_contiguous() && length >= std::min(least, depth);
   };
   const auto lengths = run_lengths(depth, op->getParentOfType<KernelOp>());
   const auto found = llvm::find_if(lengths, is_fast);
@@ -129,7 +131,7 @@ void Tiling::choose_left_feed(MatmulOp op) {
 
 void Tiling::choose_right_feed(MatmulOp op) {
   const auto right = [&](const Index& k, const Index& column) {
-    return reading(op, op.getRhs(), (any(0, batches) * depth + k) * columns + column);
+    return reading(op, op.getRhs(), right_position(any(0, batches), k, column));
   };
   const Reading right_across = right(any(1, depth), vector_in(columns, lanes));
   const Reading right_along = right(Index::lane(depth), any(2, columns));
@@ -149,33 +151,23 @@ void Tiling::choose_right_feed(MatmulOp op) {
 
 void Tiling::choose_dot(MatmulOp op, const Target& target) {
   dot = Dot(op, target);
-  if (dot.group() == 1) return;
-  if (run % dot.group() != 0) run = depth;
+  if (dtype_of(op) == i32 && dtype_of(op.getRhs()) == i8 && depth % 4 == 0) {
+    const int64_t width = std::min<int64_t>(lanes, columns);
+    const Index lane = Index::lane(4 * width), column = any(3, columns / width) * width + lane / 4;
+    has_quads =
+        reading(op, op.getRhs(), right_position(any(0, batches), any(1, depth / 4) * 4 + lane % 4, column))
+            .stride == 1;
+  }
+  if (dot.group() == 1 && !has_quads) return;
+  if (run % (dot.group() * unroll()) != 0) run = depth;
   depth /= dot.group();
   run /= dot.group();
-  word_run_ = run;
   if (lhs == Feed::direct) lhs = Feed::along_depth;
   if (rhs == Feed::direct) rhs = Feed::across_depth;
-}
-
-Coordinates Tiling::steps_in(const Index& k) const {
-  if (dot.group() == 1) return {k};
-  Coordinates steps;
-  for (int i = 0; i < dot.group(); ++i)
-    steps.push_back((k / word_run_ * dot.group() + i) * word_run_ + k % word_run_);
-  return steps;
-}
-
-Coordinates Tiling::left_factors(const Index& batch, const Index& row, const Index& k) const {
-  Coordinates positions = steps_in(k);
-  for (Index& step : positions) step = (batch * rows + row) * (depth * dot.group()) + step;
-  return positions;
-}
-
-Coordinates Tiling::right_factors(const Index& batch, const Index& k, const Index& column) const {
-  Coordinates positions = steps_in(k);
-  for (Index& step : positions) step = (batch * (depth * dot.group()) + step) * columns + column;
-  return positions;
+  if (!has_quads) return;
+  // Widening the bytes in each strip costs a sixth of its products.
+  rhs = dot.group() == 4 || strips() <= 2 ? Feed::direct : Feed::across_depth;
+  copy_vectors = 1;
 }
 
 void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
@@ -186,7 +178,7 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
   // A slab is whole runs, or whole vectors of the only one.
   if (run < depth && run > most_depth) {
     int64_t part = most_depth;
-    while (run % part != 0) --part;
+    while (part > 1 && (run % part != 0 || part % unroll() != 0)) --part;
     run = part >= lanes ? part : depth;
   }
   const int64_t slab_count = depth <= most_depth + most_depth / 4 ? 1 : llvm::divideCeil(depth, most_depth);

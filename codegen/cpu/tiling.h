@@ -36,10 +36,16 @@ struct Tiling : TaskGrid {
   /// How many elements of the left operand are copied at once along the depth.
   int left_lanes() const { return run == depth ? lanes : 4 * lanes; }
 
-  /// The positions in each operand of the factors of a word. They lie a run apart, so that each is as evenly
-  /// spaced along the depth as the words are.
-  ir::Coordinates left_factors(const ir::Index& batch, const ir::Index& row, const ir::Index& k) const;
-  ir::Coordinates right_factors(const ir::Index& batch, const ir::Index& k, const ir::Index& column) const;
+  /// How many steps the inner loop takes at a time: those that share a quad of the right operand.
+  int unroll() const { return has_quads ? 4 / dot.group() : 1; }
+
+  /// The position in each operand of an element, by its place along the depth.
+  ir::Index left_position(const ir::Index& batch, const ir::Index& row, const ir::Index& term) const {
+    return (batch * rows + row) * terms_ + term;
+  }
+  ir::Index right_position(const ir::Index& batch, const ir::Index& term, const ir::Index& column) const {
+    return (batch * terms_ + term) * columns + column;
+  }
 
   Dot dot;
   int64_t rows, columns, depth;
@@ -47,6 +53,8 @@ struct Tiling : TaskGrid {
   int copy_vectors = 1;  ///< how many of the right operand are copied at once across the depth
   int64_t run = 1, slab = 1;
   bool is_left_along_depth = true;  ///< in memory
+  /// Whether the right operand is signed bytes in *quads*: four steps of the depth for each column in turn.
+  bool has_quads = false;
   Feed lhs = Feed::direct, rhs = Feed::direct;
 
  private:
@@ -54,13 +62,12 @@ struct Tiling : TaskGrid {
   void choose_left_feed(ir::MatmulOp op);
   void choose_right_feed(ir::MatmulOp op);
   void choose_dot(ir::MatmulOp op, const Target& target);
-  ir::Coordinates steps_in(const ir::Index& k) const;
+
   void choose_blocks(int64_t element_bytes, const Target& target);
   void choose_tasks(int64_t element_bytes);
 
-  bool has_padding_;      ///< whether a run may have far fewer rows
-  int64_t terms_;         ///< the depth in elements
-  int64_t word_run_ = 1;  ///< the `run` before blocks cut it
+  bool has_padding_;  ///< whether a run may have far fewer rows
+  int64_t terms_;     ///< the depth in elements
 };
 
 }  // namespace weft::codegen::cpu

@@ -76,6 +76,14 @@ void quantize_weights(Subject& subject) {
   tidy(subject);
 }
 
+void lower_integer_products(Subject& subject) {
+  if (!passes::lower_integer_products(subject.module, subject.target, subject.options.prepare_weights))
+    return;
+  tidy(subject);
+  passes::simplify_requantizing(subject.module);
+  tidy(subject);
+}
+
 void lower_dequantize(Subject& subject) {
   const CompileOptions& options = subject.options;
   passes::lower_dequantize(
@@ -118,6 +126,8 @@ constexpr Pass table[] = {
      WHEN(options.mixed_precision.has_value()), mix_precision},
     {"lower-convolutions", "Turn convolutions into matmuls with the channels last, or into calls of cuDNN", optimized,
      WHEN(true), lower_convolutions},
+    {"lower-integer-products", "Sum quantised values as integers, and requantise in few instructions", optimized,
+     WHEN(options.optimize), lower_integer_products},
     {"split-gates", "Make two matmuls of one whose halves are combined", optimized,
      WHEN(options.optimize && target.is_gpu()), alone<passes::split_gates>},
     {"lower-dequantize", "Decode weights in the kernels that read them", optimized,

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "object/interface.h"
+#include "object/dispatch.h"
 #include "weft/ir/diagnostics.h"
 #include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
@@ -95,65 +95,6 @@ alone:
 }
 )";
 
-// 6 for x86-64-v4 with BF16, 5 with VNNI, 4 without, 3 for v3 and 2 for less. CPUID is slow in a virtual
-// machine, so the answer is kept.
-constexpr std::string_view x86_level = R"(
-@$.known_level = internal global i32 0
-
-define internal i1 @$.has(i32 %leaf, i32 %subleaf, i32 %register, i32 %wanted) nounwind {
-  %all = call { i32, i32, i32, i32 } asm sideeffect "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 %leaf, i32 %subleaf)
-  %eax = extractvalue { i32, i32, i32, i32 } %all, 0
-  %ebx = extractvalue { i32, i32, i32, i32 } %all, 1
-  %ecx = extractvalue { i32, i32, i32, i32 } %all, 2
-  %in_eax = icmp eq i32 %register, 0
-  %in_ebx = icmp eq i32 %register, 1
-  %other = select i1 %in_ebx, i32 %ebx, i32 %ecx
-  %bits = select i1 %in_eax, i32 %eax, i32 %other
-  %found = and i32 %bits, %wanted
-  %has = icmp eq i32 %found, %wanted
-  ret i1 %has
-}
-
-define internal i32 @$.level() nounwind {
-entry:
-  %known = load atomic i32, ptr @$.known_level monotonic, align 4
-  %is_known = icmp ne i32 %known, 0
-  br i1 %is_known, label %done, label %ask
-ask:
-  ; SSE3 to AVX, with FMA, F16C, MOVBE and OSXSAVE. Every processor with them has leaf 7.
-  %has_avx = call i1 @$.has(i32 1, i32 0, i32 2, i32 u0x3CD83201)
-  br i1 %has_avx, label %ask_more, label %done
-ask_more:
-  %has_avx2 = call i1 @$.has(i32 7, i32 0, i32 1, i32 u0x128)
-  %has_lzcnt = call i1 @$.has(i32 u0x80000001, i32 0, i32 2, i32 32)
-  %has_avx512 = call i1 @$.has(i32 7, i32 0, i32 1, i32 u0xD0030000)
-  %has_vnni = call i1 @$.has(i32 7, i32 0, i32 2, i32 u0x800)
-  %has_bf16 = call i1 @$.has(i32 7, i32 1, i32 0, i32 u0x20)
-  ; The registers that the system saves.
-  %saved = call i32 asm sideeffect "xgetbv", "={ax},{cx},~{dx}"(i32 0)
-  %ymm = and i32 %saved, 6
-  %zmm = and i32 %saved, u0xE6
-  %saves_ymm = icmp eq i32 %ymm, 6
-  %saves_zmm = icmp eq i32 %zmm, u0xE6
-  %has_v3 = and i1 %has_avx2, %has_lzcnt
-  %is_v3 = and i1 %has_v3, %saves_ymm
-  %is_v4 = and i1 %has_avx512, %saves_zmm
-  %with_vnni = select i1 %has_bf16, i32 6, i32 5
-  %with_v4 = select i1 %has_vnni, i32 %with_vnni, i32 4
-  %high = select i1 %is_v4, i32 %with_v4, i32 3
-  %asked = select i1 %is_v3, i32 %high, i32 2
-  store atomic i32 %asked, ptr @$.known_level monotonic, align 4
-  br label %done
-done:
-  %level = phi i32 [ %known, %entry ], [ 2, %ask ], [ %asked, %ask_more ]
-  ret i32 %level
-}
-)";
-
-int number_of(const Target& target) {
-  return target.has_bf16() ? 6 : target.has_vnni() ? 5 : target.level.back() - '0';
-}
-
 // The start of a `_parallel` function, up to its first step.
 constexpr std::string_view prologue = R"( nounwind {{
   %call = alloca %run
@@ -224,17 +165,7 @@ class Driver {
       }
       line("@$.table{} = internal constant [{} x %kernel] [{}]", number, rows.size(), fmt::join(rows, ", "));
     }
-    if (levels[0].target.is_x86()) text_ += x86_level;
-    line("define internal ptr @$.table() nounwind {{");
-    std::string table = "@$.table0";
-    if (levels[0].target.is_x86()) {
-      const std::string level = value("call i32 @$.level()");
-      table = "null";
-      for (size_t i = levels.size(); i-- > 0;)
-        table = value("select i1 {}, ptr @$.table{}, ptr {}",
-                      value("icmp uge i32 {}, {}", level, number_of(levels[i].target)), i, table);
-    }
-    line("ret ptr {}\n}}", table);
+    text_ += choice_of_table(levels);
   }
 
   void write_reset() {

@@ -95,7 +95,9 @@ Demand demand_on(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Dem
 }
 
 Cone cone_of(mlir::Operation* op, const llvm::DenseMap<mlir::Operation*, Cone>& inlined) {
-  Cone cone{1, has<trait::Pointwise>(op), 0, has<trait::Costly>(op)};
+  // A load widens bytes on its way.
+  const bool is_free = is_widening_cast(op) && is_byte(dtype_of(op->getOperand(0)));
+  Cone cone{1, has<trait::Pointwise>(op) && !is_free, 0, has<trait::Costly>(op)};
   for (mlir::Value operand : llvm::SmallSetVector<mlir::Value, 4>(llvm::from_range, op->getOperands())) {
     mlir::Operation* source = operand.getDefiningOp();
     const Cone part =
@@ -162,6 +164,8 @@ bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand,
   if (demand.scores > 0 && size_of(op->getResult(0)) >= demand.scores) return false;
   if (demand.update != nullptr && (demand.shared || cone.is_costly || !fits_into(demand.update, op, roots)))
     return true;
+  // Codes are a quarter of the size of the sums that they are made from.
+  if (llvm::isa<CastOp>(op) && is_byte(dtype_of(op->getResult(0))) && !cone.is_trivial()) return true;
   // Tensor cores copy their factors as they are, and a product is smaller once it is rounded.
   if (is_gpu && llvm::isa<CastOp>(op) && is_half(dtype_of(op->getResult(0))) &&
       (demand.by_matmul || rounded_product(op)))

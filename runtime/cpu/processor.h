@@ -2,6 +2,8 @@
 
 // What the runtime needs from each processor architecture.
 
+#include <sys/auxv.h>
+
 #include <cstdint>
 #include <string_view>
 
@@ -14,6 +16,7 @@ inline bool supports(std::string_view level) {
   __builtin_cpu_init();
   if (level == "x86-64-v4-bf16") return supports("x86-64-v4-vnni") && __builtin_cpu_supports("avx512bf16");
   if (level == "x86-64-v4-vnni") return supports("x86-64-v4") && __builtin_cpu_supports("avx512vnni");
+  if (level == "x86-64-v3-vnni") return supports("x86-64-v3") && __builtin_cpu_supports("avxvnni");
   return (level == "x86-64-v3" && __builtin_cpu_supports("x86-64-v3")) ||
          (level == "x86-64-v4" && __builtin_cpu_supports("x86-64-v4"));
 }
@@ -27,7 +30,9 @@ inline constexpr uint32_t flush_bits = 0x8040;
 
 #elif defined(__aarch64__)
 
-inline bool supports(std::string_view level) { return level == "aarch64"; }
+inline bool supports(std::string_view level) {
+  return level == "aarch64" || (level == "aarch64-dot" && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+}
 inline void pause() { asm volatile("yield"); }
 inline uint32_t float_mode() {
   uint64_t mode;

@@ -63,7 +63,8 @@ Device& look_up(Kind& kind, std::string_view name) {
 
 DeviceInfo describe_cpu() {
   std::string_view best;
-  for (const char* level : {"x86-64-v3", "x86-64-v4", "x86-64-v4-vnni", "x86-64-v4-bf16", "aarch64"})
+  for (const char* level : {"x86-64-v3", "x86-64-v3-vnni", "x86-64-v4", "x86-64-v4-vnni", "x86-64-v4-bf16",
+                            "aarch64", "aarch64-dot"})
     if (processor::supports(level)) best = level;
   const int threads = thread_pool::default_threads();
   const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));

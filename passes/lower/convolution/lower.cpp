@@ -3,6 +3,7 @@
 
 #include "lower/convolution/layouts.h"
 #include "lower/convolution/winograd.h"
+#include "lower/integer/affine.h"
 #include "lower/libraries/cudnn.h"
 #include "lower/packing.h"
 #include "lower/precision/views.h"
@@ -71,14 +72,28 @@ Expr as_matrices(Expr windows) {
   return reshape(move_axis(windows, 2, 0), {shape[2], shape[0], shape[1] * shape[3]});
 }
 
+/// A dot product of bytes takes four channels at once, so a stem's three get one of zeros.
+void fill_quads(Image& image, Expr& filter) {
+  const int64_t channels = image.channels(), rest = -channels & 3, results = filter.shape().back();
+  if (rest == 0) return;
+  const auto filled = [&](Expr x, int64_t axis, int64_t after) {
+    const Expr padded = pad(reshape(x, {size_of(x) / (channels * after), channels, after}), 1, 0, rest);
+    return reshape(padded, with_extent(x.shape(), axis, x.shape()[axis] / channels * (channels + rest)));
+  };
+  filter = filled(filter, 1, results);
+  image.value = filled(image.value, image.value.rank() - 1, 1);
+  image.is_arranged = false;
+}
+
 /// `filter` is [groups, taps * channels, results], and the result [batch, outputs..., groups * results].
-Expr correlate(const Image& image, llvm::ArrayRef<Taps> axes, Expr filter) {
+Expr correlate(Image image, llvm::ArrayRef<Taps> axes, Expr filter) {
   const int64_t results = filter.shape().back();
   Shape shape{image.value.shape()[0]};
   for (const Taps& taps : axes) shape.push_back(taps.outputs);
   shape.push_back(image.groups * results);
 
-  const bool is_depthwise = image.is_depthwise(results);
+  const bool is_depthwise = image.is_depthwise(results), has_codes = is_made_of_bytes(filter);
+  if (has_codes && !is_depthwise && is_made_of_bytes(image.value)) fill_quads(image, filter);
   const Expr windows = windows_of(image, axes, is_depthwise);
 
   const bool is_encoded = Views(filter).dequantize() != nullptr;  // its codes are in memory already
@@ -89,7 +104,9 @@ Expr correlate(const Image& image, llvm::ArrayRef<Taps> axes, Expr filter) {
     return reshape(reduce(Reduction::sum, inputs * broadcast(weights, all), 1), shape);
   }
   const Expr lhs = as_matrices(windows);
-  if (!is_encoded && image.is_for_tensor_cores)
+  if (has_codes)
+    filter = materialize(filter);  // which `lower_integer_products` does to its codes instead
+  else if (!is_encoded && image.is_for_tensor_cores)
     filter = transpose(materialize(transpose(filter)));
   else if (!is_encoded)
     filter = results > 1 ? packed(filter) : materialize(filter);
@@ -246,9 +263,11 @@ bool lower_convolutions(Module& module, const Target& target, bool carry_layouts
   Layouts layouts;
   bool found = false;
   for (mlir::Operation* op : ops_within(module.op())) {
-    if (calls.take(op, layouts,
-                   [&](mlir::Operation* copy, Layouts& inside) { lower(copy, inside, target); }) ||
-        (winograd && winograd->lower(op, layouts))) {
+    // A library or a transform would need a quantised filter as floats, at four times the size.
+    const bool has_codes =
+        llvm::isa<ConvolutionOp, TransposedConvolutionOp>(op) && is_made_of_bytes(op->getOperand(1));
+    const auto lower_copy = [&](mlir::Operation* copy, Layouts& inside) { lower(copy, inside, target); };
+    if (!has_codes && (calls.take(op, layouts, lower_copy) || (winograd && winograd->lower(op, layouts)))) {
       found = true;
     } else if (has<trait::Convolves>(op)) {
       lower(op, layouts, target);

@@ -11,6 +11,7 @@ namespace weft::ir {
 inline constexpr llvm::StringLiteral quick_marker = "weft.quick";
 
 inline bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+inline bool is_byte(DType dtype) { return dtype == i8 || dtype == u8; }
 
 /// Whether a product with such sums may have a factor of this other type.
 bool is_narrow_factor(DType factor, DType sums);

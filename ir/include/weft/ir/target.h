@@ -78,11 +78,12 @@ struct Target {
   /// The instruction for such factors, if tensor cores may be used and the architecture has it.
   const MmaShape* mma_for(DType factors) const;
   bool is_x86() const { return level.starts_with("x86"); }
-  /// Whether it has AVX-512's dot products of bf16, and of small integers.
+  /// Whether it has AVX-512's dot products of bf16.
   bool has_bf16() const { return level == "x86-64-v4-bf16"; }
-  bool has_vnni() const { return level == "x86-64-v4-vnni" || has_bf16(); }
-  /// The name in LLVM of the level without those.
-  std::string cpu() const { return has_vnni() ? "x86-64-v4" : is_x86() ? level : "generic"; }
+  /// Whether one instruction adds four products of bytes to each lane.
+  bool has_byte_dots() const { return level.ends_with("-vnni") || level.ends_with("-dot") || has_bf16(); }
+  /// The level without those.
+  std::string base_level() const { return has_byte_dots() ? level.substr(0, level.rfind('-')) : level; }
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(dtype)); }
 };
 

@@ -23,6 +23,13 @@ Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding);
 /// queries.
 Rounded mix_precision(ir::Module& module, DType dtype, const ir::Target& target);
 
+/// Once convolutions are matmuls and reductions, this sums the codes of dequantised bytes as integers, and
+/// scales the sums. A weight of bytes that meets floats stays bytes. Returns whether there were any bytes.
+bool lower_integer_products(ir::Module& module, const ir::Target& target, bool pack_weights);
+
+/// Rounds to codes in fewer instructions, and folds the scale of a layer's result into that of its sums.
+void simplify_requantizing(ir::Module& module);
+
 /// Replaces each `weft.dequantize` by its definition. A matmul or a gather gets a copy of its own, which
 /// stays in its kernel. With `pack_weights` the codes of a matmul's weight are stored in panels. With
 /// `may_round` a weight that meets f16 or bf16 is decoded to that type.

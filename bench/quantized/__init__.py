@@ -1,0 +1,1 @@
+"""Quantised ONNX files in weft, ONNX Runtime and OpenVINO."""
