@@ -15,6 +15,7 @@
 #include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
+#include "weft/ir/small_factor.h"
 #include "weft/runtime/artifact.h"
 #include "weft/runtime/lengths.h"
 
@@ -100,6 +101,7 @@ void verify_attributes(mlir::Operation* op) {
   for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs())
     if (attribute.getName() != decoding_marker && attribute.getName() != quick_marker &&
         attribute.getName() != column_sum_marker &&
+        !(attribute.getName() == small_factor_marker && llvm::isa<MatmulOp>(op)) &&
         !(attribute.getName() == padding_marker && llvm::isa<SelectOp>(op)) &&
         !(attribute.getName() == padded_step_marker && llvm::isa<CondOp>(op)) &&
         attribute.getName() != mask_marker && attribute.getName() != limits_marker &&

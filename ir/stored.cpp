@@ -5,6 +5,7 @@
 #include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
+#include "weft/ir/small_factor.h"
 
 namespace weft::ir {
 
@@ -13,6 +14,7 @@ void remove_decisions(mlir::Operation* root) {
   root->walk([](mlir::Operation* op) {
     op->removeAttr(decoding_marker);
     op->removeAttr(quick_marker);
+    op->removeAttr(small_factor_marker);
     op->removeAttr(column_sum_marker);
     op->removeAttr(mask_marker);
     if (auto loop = llvm::dyn_cast<WhileOp>(op); loop && loop.getTrips() != 0) loop.setTrips(0);

@@ -9,12 +9,14 @@
 #include "cpu/lanes.h"
 #include "cpu/look_ahead.h"
 #include "cpu/micro_kernel.h"
+#include "cpu/saturation.h"
 #include "cpu/schedules.h"
 
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
 #include "emit/live_rows.h"
 #include "emit/schedule.h"
+#include "weft/ir/small_factor.h"
 
 namespace weft::codegen::cpu {
 
@@ -38,6 +40,7 @@ class Contraction {
     if (t_.lhs != Feed::direct)
       left_ = kernel.allocate(dtype, t_.group_strips() * t_.tile_rows * left_pitch_);
     sums_ = kernel.allocate(dtype, sum_strips() * t_.tile_rows * sum_pitch_);
+    if (t_.dot.may_saturate()) excess_ = Excess(kernel, t_.tile_rows * t_.slab);
   }
 
   int64_t emit() {
@@ -57,6 +60,7 @@ class Contraction {
     for_range(0, live.skips() ? select(at_.end_strip > at_.first_strip, slabs, 0) : slabs, [&](Number slab) {
       begin_slab(slab);
       if (t_.rhs != Feed::direct) t_.rhs == Feed::along_depth ? transpose_right() : copy_right();
+      if (t_.dot.may_saturate()) pair_limit_ = pair_limit();
       if (!live.skips()) return multiply_groups(at_.first_strip, at_.end_strip);
       live.for_each(first, base + at_.end_strip,
                     [&](Number begin, Number end) { multiply_groups(begin - base, end - base); });
@@ -99,6 +103,9 @@ class Contraction {
       at_.group_start = begin + group * group_strips;
       const Number group_end = lesser(at_.group_start + group_strips, end);
       copy_left(at_.group_start, group_end);
+      if (t_.dot.may_saturate())
+        excess_.set_aside(left_, left_pitch_, lesser(t_.rows - at_.group_start * t_.tile_rows, t_.tile_rows),
+                          at_.end_k - at_.first_k, pair_limit_);
       multiply_strips(at_.group_start, group_end);
     });
   }
@@ -273,6 +280,7 @@ class Contraction {
         when(rest > few, [&] { multiply(rows); });
         when(rest <= few, [&] { multiply(few); });
       });
+      if (t_.dot.may_saturate()) add_excess(sums);
       when(equal(slab_end_, t_.depth), [&] { epilogue(number, sums); });
     });
   }
@@ -340,6 +348,42 @@ class Contraction {
     for (auto [which, sum] : llvm::enumerate(sums)) kernel_.store(sums_, place(which), lanes, sum);
   }
 
+  /// For the block's part of the slab. Only weights that are likely to be small are worth looking at.
+  Number pair_limit() {
+    if (small_factor_of(op_) != 1) return kernel_.constant(i32, Excess::least_limit);
+    const Buffer largest = kernel_.allocate(i32, t_.lanes);
+    const Index whole = Index::lane(t_.lanes);
+    kernel_.store(largest, whole, t_.lanes, kernel_.constant(i32, 0));
+    for_column_vectors(t_.lanes, [&](const Index& vector, int count) {
+      const Numbers most = fold_steps(
+          at_.first_k, at_.end_k, t_.depth, {reinterpret(kernel_.load(largest, whole, t_.lanes), u8)},
+          [&](const Index& k, const Numbers& before) {
+            const Number words = pad_lanes(right_element(k, vector * t_.lanes + Index::lane(count), count),
+                                           count, t_.lanes, 0);
+            return Numbers{greater(before[0], bitcast(abs(reinterpret(words, i8)), u8))};
+          });
+      kernel_.store(largest, whole, t_.lanes, reinterpret(most[0], i32));
+    });
+    return Excess::limit_for(reinterpret(kernel_.load(largest, whole, t_.lanes), u8));
+  }
+
+  void add_excess(const Index& strip_sums) {
+    excess_.for_each([&](Number row, Number place, Number half) {
+      const Index k = kernel_.bind(at_.first_k + place, t_.depth),
+                  sums = strip_sums + kernel_.bind(row, t_.tile_rows) * sum_pitch_;
+      for_column_vectors(t_.lanes, [&](const Index& vector, int count) {
+        const Number right = right_element(k, vector * t_.lanes + Index::lane(count), count);
+        const Index at =
+            sums +
+            local(vector, at_.first_tile * t_.tile_vectors, t_.block_tiles() * t_.tile_vectors) * t_.lanes +
+            Index::lane(t_.lanes);
+        kernel_.store(sums_, at, t_.lanes,
+                      t_.dot.add(half.splat(t_.lanes), pad_lanes(right, count, t_.lanes, 0),
+                                 kernel_.load(sums_, at, t_.lanes)));
+      });
+    });
+  }
+
   // A rolled loop over the stored sums runs faster than one unrolled over the registers, and compiles far
   // sooner.
   void epilogue(Number strip, const Index& strip_sums) {
@@ -367,6 +411,9 @@ class Contraction {
   const Tiling& t_;
   Buffer left_{}, right_{}, sums_{};
   int64_t left_pitch_, panel_pitch_, sum_pitch_;
+
+  Excess excess_;
+  Number pair_limit_;
 
   Cursor at_;
   Number slab_end_;

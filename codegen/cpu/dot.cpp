@@ -1,9 +1,10 @@
 #include "cpu/dot.h"
 
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
-#include <mlir/Dialect/Vector/IR/VectorOps.h>
 
+#include "cpu/lanes.h"
 #include "weft/ir/narrow.h"
+#include "weft/ir/small_factor.h"
 
 namespace weft::codegen::cpu {
 
@@ -14,23 +15,14 @@ namespace {
 // Both operands are copied into words, which fewer rows do not repay. Weights of bytes are stored in words.
 constexpr int64_t min_rows = 8;
 
-constexpr std::array<llvm::StringRef, 6> names{"fma",      "vdpbf16ps", "vpmaddwd",
-                                               "vpdpwssd", "vpdpbusd",  "sdot"};
+constexpr std::array<llvm::StringRef, 7> names{"fma",      "vdpbf16ps", "vpmaddwd",  "vpdpwssd",
+                                               "vpdpbusd", "sdot",      "vpmaddubsw"};
 
 bool fits_bf16(DType dtype) { return dtype == bf16 || size_of(dtype) == 1; }
 bool fits_i16(DType dtype) { return dtype == i16 || is_byte(dtype); }
 
-/// The same bits as a vector of other elements.
-Number reinterpret(Number x, DType dtype) {
-  mlir::ImplicitLocOpBuilder& b = x.builder();
-  const int lanes = x.lanes() * size_of(x.dtype()) / size_of(dtype);
-  const auto type = llvm::cast<mlir::VectorType>(number_type(b.getContext(), dtype, lanes));
-  return {b, mlir::vector::BitCastOp::create(b, type, x.value()), dtype};
-}
-
 }  // namespace
 
-// AVX2's `vpmaddubsw` would save a widening, but its sums of two products saturate.
 Dot::Dot(MatmulOp op, const Target& target)
     : is_emulated_(target.level == "x86-64-v3" && target.vector_bytes == 64) {
   const bool has_byte_dots = target.has_byte_dots() || is_emulated_;
@@ -41,8 +33,13 @@ Dot::Dot(MatmulOp op, const Target& target)
     instruction_ = target.is_x86() ? Instruction::vpdpbusd : Instruction::sdot;
     return;
   }
-  if (!target.is_x86() || depth % 2 != 0 || (!has_quads && shape_of(op).drop_back().back() < min_rows))
+  const bool has_rows = shape_of(op).drop_back().back() >= min_rows;
+  if (!target.is_x86() || depth % 2 != 0 || (!has_quads && !has_rows)) return;
+  // It is a fifth faster than `vpmaddwd` and needs no wider copies, but large factors cost it extra work.
+  if (has_quads && left == u8 && small_factor_of(op)) {
+    instruction_ = Instruction::vpmaddubsw;
     return;
+  }
   if (dtype_of(op) == f32 && (target.has_bf16() || is_emulated_) && fits_bf16(left) && fits_bf16(right))
     instruction_ = Instruction::vdpbf16ps;
   if (dtype_of(op) == i32 && fits_i16(left) && fits_i16(right))
@@ -51,7 +48,7 @@ Dot::Dot(MatmulOp op, const Target& target)
 
 int Dot::group() const {
   if (instruction_ == Instruction::fma) return 1;
-  return instruction_ == Instruction::vpdpbusd || instruction_ == Instruction::sdot ? 4 : 2;
+  return instruction_ >= Instruction::vpdpbusd ? 4 : 2;
 }
 
 void Dot::members(ScheduleFields& field) {
@@ -107,24 +104,30 @@ Number Dot::add(Number left, Number right, Number sums) const {
   if (is_emulated_) return emulate(left, right, sums);
 
   mlir::ImplicitLocOpBuilder& b = sums.builder();
-  const auto type = mlir::VectorType::get(
-      {int64_t{sums.lanes()} * group()},
-      instruction_ == Instruction::vdpbf16ps ? mlir::Type(b.getBF16Type()) : b.getIntegerType(32 / group()));
-  const mlir::Value x = mlir::vector::BitCastOp::create(b, type, left.value());
-  const mlir::Value y = mlir::vector::BitCastOp::create(b, type, right.value());
-  const auto call = [&](const std::string& intrinsic, mlir::ValueRange operands) {
-    return sums.with(mlir::LLVM::CallIntrinsicOp::create(b, sums.value().getType(),
-                                                         b.getStringAttr("llvm." + intrinsic), operands)
-                         .getResult(0));
+  const auto call = [&](const std::string& intrinsic, DType dtype, const Numbers& operands) {
+    const int lanes = sums.lanes() * 4 / size_of(dtype);
+    const Values values = llvm::map_to_vector(operands, [](const Number& x) { return x.value(); });
+    auto op = mlir::LLVM::CallIntrinsicOp::create(b, number_type(b.getContext(), dtype, lanes),
+                                                  b.getStringAttr("llvm." + intrinsic), values);
+    return Number(b, op.getResult(0), dtype);
   };
-  // NEON takes its last operand from a lane of a register.
-  if (instruction_ == Instruction::sdot) return call("aarch64.neon.sdot", {sums.value(), y, x});
   const int width = 32 * sums.lanes();
-  if (instruction_ == Instruction::vdpbf16ps)
-    return call(fmt::format("x86.avx512bf16.dpbf16ps.{}", width), {sums.value(), x, y});
-  if (instruction_ != Instruction::vpmaddwd)
-    return call(fmt::format("x86.avx512.{}.{}", name(), width), {sums.value(), x, y});
-  return sums + call(width == 512 ? "x86.avx512.pmaddw.d.512" : "x86.avx2.pmadd.wd", {x, y});
+  const DType factor = instruction_ == Instruction::vdpbf16ps ? bf16 : group() == 2 ? i16 : i8;
+  const Number x = reinterpret(left, factor), y = reinterpret(right, factor);
+  const std::string pmaddwd = width == 512 ? "x86.avx512.pmaddw.d.512" : "x86.avx2.pmadd.wd";
+  switch (instruction_) {
+    case Instruction::vdpbf16ps:
+      return call(fmt::format("x86.avx512bf16.dpbf16ps.{}", width), f32, {sums, x, y});
+    case Instruction::vpmaddwd: return sums + call(pmaddwd, i32, {x, y});
+    case Instruction::vpmaddubsw: {
+      const Number pairs =
+          call(width == 512 ? "x86.avx512.pmaddubs.w.512" : "x86.avx2.pmadd.ub.sw", i16, {x, y});
+      return sums + call(pmaddwd, i32, {pairs, pairs.like(1).splat(pairs.lanes())});
+    }
+    // NEON can take its last operand from a lane of a register.
+    case Instruction::sdot: return call("aarch64.neon.sdot", i32, {sums, y, x});
+    default: return call(fmt::format("x86.avx512.{}.{}", name(), width), i32, {sums, x, y});
+  }
 }
 
 }  // namespace weft::codegen::cpu

@@ -17,6 +17,8 @@ class Dot {
   void members(ScheduleFields& field);
 
   int group() const;
+  /// Whether a sum of two products may saturate. saturation.h keeps it from that.
+  bool may_saturate() const { return instruction_ == Instruction::vpmaddubsw; }
   /// For a report.
   std::string_view name() const;
 
@@ -30,7 +32,7 @@ class Dot {
   Number add(Number left, Number right, Number sums) const;
 
  private:
-  enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd, sdot };
+  enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd, sdot, vpmaddubsw };
   Number emulate(Number left, Number right, Number sums) const;
 
   Instruction instruction_ = Instruction::fma;

@@ -12,8 +12,8 @@ namespace {
 /// In the order in which they are tried.
 std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
   switch (ir::KernelOp(view.op).getKind()) {
-    case ir::KernelKind::map:
-    case ir::KernelKind::reduction: return {&by_rows};
+    case ir::KernelKind::map: return {&by_rows};
+    case ir::KernelKind::reduction: return {&depthwise, &by_rows};
     case ir::KernelKind::contraction:
       if (llvm::isa<ir::WinogradOp>(view.dominant.front())) return {&winograd};
       if (llvm::isa<ir::WinogradGradientOp>(view.dominant.front())) return {&winograd_gradient};

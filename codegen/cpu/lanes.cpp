@@ -13,6 +13,13 @@ Number pick(Number a, Number b, int lanes, llvm::function_ref<int64_t(int)> sour
 
 }  // namespace
 
+Number reinterpret(Number x, DType dtype) {
+  mlir::ImplicitLocOpBuilder& b = x.builder();
+  const int64_t lanes = x.lanes() * size_of(x.dtype()) / size_of(dtype);
+  const mlir::Type element = dtype == bf16 ? b.getBF16Type() : number_type(b.getContext(), dtype, 0);
+  return {b, mlir::vector::BitCastOp::create(b, mlir::VectorType::get(lanes, element), x.value()), dtype};
+}
+
 Number pad_lanes(Number x, int count, int lanes, Scalar filler) {
   if (count == lanes) return x.splat(lanes);
   return pick(x.splat(count), x.like(filler).splat(count), lanes,

@@ -7,6 +7,9 @@
 
 namespace weft::codegen::cpu {
 
+/// The bits of a vector as one of wider or narrower elements.
+Number reinterpret(Number x, DType dtype);
+
 /// The `count` lanes of `x`, then `filler` up to `lanes`.
 Number pad_lanes(Number x, int count, int lanes, Scalar filler);
 

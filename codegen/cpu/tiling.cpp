@@ -66,10 +66,11 @@ Tiling Tiling::choose(const KernelView& view, const Target& target) {
   Tiling t(view);
   // For narrow integers: a transpose takes lanes * log(lanes) shuffles.
   t.lanes = std::min(target.lanes(dtype_of(op)), 16);
+  t.dot = Dot(op, target);
   t.choose_tile(target);
   t.choose_left_feed(op);
   t.choose_right_feed(op);
-  t.choose_dot(op, target);
+  t.choose_words(op);
   t.choose_blocks(size_of(dtype_of(op)), target);
   t.choose_tasks(size_of(dtype_of(op)));
   return t;
@@ -98,7 +99,9 @@ void Tiling::members(ScheduleFields& field) {
 // one number of the left. Fewer rows take more vectors, and fewer columns more rows, to keep enough sums in
 // flight.
 void Tiling::choose_tile(const Target& target) {
-  const int registers = target.vector_registers - 2, usual_rows = std::min<int64_t>(rows, 6);
+  // `vpmaddubsw` takes one more register, for the ones that widen its sums.
+  const int registers = target.vector_registers - (dot.may_saturate() ? 3 : 2),
+            usual_rows = std::min<int64_t>(rows, dot.may_saturate() ? 5 : 6);
   const int most_vectors =
       rows == 1 ? 8 : std::min<int>(std::bit_floor<unsigned>(registers / (usual_rows + 1)), 8);
   tile_vectors = std::min<int64_t>(most_vectors, llvm::divideCeil(columns, lanes));
@@ -149,8 +152,7 @@ void Tiling::choose_right_feed(MatmulOp op) {
       break;
 }
 
-void Tiling::choose_dot(MatmulOp op, const Target& target) {
-  dot = Dot(op, target);
+void Tiling::choose_words(MatmulOp op) {
   if (dtype_of(op) == i32 && dtype_of(op.getRhs()) == i8 && depth % 4 == 0) {
     const int64_t width = std::min<int64_t>(lanes, columns);
     const Index lane = Index::lane(4 * width), column = any(3, columns / width) * width + lane / 4;
@@ -162,7 +164,7 @@ void Tiling::choose_dot(MatmulOp op, const Target& target) {
   if (run % (dot.group() * unroll()) != 0) run = depth;
   depth /= dot.group();
   run /= dot.group();
-  if (lhs == Feed::direct) lhs = Feed::along_depth;
+  if (lhs == Feed::direct || dot.may_saturate()) lhs = Feed::along_depth;
   if (rhs == Feed::direct) rhs = Feed::across_depth;
   if (!has_quads) return;
   // Widening the bytes in each strip costs a sixth of its products.

@@ -61,7 +61,7 @@ struct Tiling : TaskGrid {
   void choose_tile(const Target& target);
   void choose_left_feed(ir::MatmulOp op);
   void choose_right_feed(ir::MatmulOp op);
-  void choose_dot(ir::MatmulOp op, const Target& target);
+  void choose_words(ir::MatmulOp op);
 
   void choose_blocks(int64_t element_bytes, const Target& target);
   void choose_tasks(int64_t element_bytes);

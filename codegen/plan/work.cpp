@@ -9,12 +9,12 @@ using namespace ir;
 
 namespace {
 
-/// Any function of a float counts as one operation.
+/// Any function of a float counts as one operation. Of integers, only a matmul's products and sums count.
 double flops_of(mlir::Operation* op) {
-  if (op->getNumResults() == 0 || op->getNumOperands() == 0 || !is_float(dtype_of(op->getResult(0))))
-    return 0;
+  if (op->getNumResults() == 0 || op->getNumOperands() == 0) return 0;
   const double results = size_of(op->getResult(0));
   if (llvm::isa<MatmulOp>(op)) return 2 * results * shape_of(op->getOperand(0)).back();
+  if (!is_float(dtype_of(op->getResult(0)))) return 0;
   if (llvm::isa<WinogradOp, WinogradGradientOp>(op)) {
     const WinogradSizes s(op);
     return 2.0 * s.tiles() * s.points() * s.inputs * s.outputs;

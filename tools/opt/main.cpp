@@ -72,6 +72,10 @@ int run(int argc, char** argv) {
   for (const std::string& part : split ? split_cases(text) : std::vector{text}) {
     try {
       codegen::Subject subject(ir::Module::parse(part, path), options);
+      // Text has no weights, and a pass may look at them.
+      for (ir::VariableOp variable : subject.module.op().getOps<ir::VariableOp>())
+        subject.module.bind(variable, Variable::adopt(variable.getSymName().str(),
+                                                      Tensor::zeros(ir::type_of(variable.getType()))));
       for (const Pass* pass : passes) {
         pass->run(subject);
         subject.module.verify();

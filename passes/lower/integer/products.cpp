@@ -7,6 +7,7 @@
 #include "lower/integer/affine.h"
 #include "lower/packing.h"
 #include "weft/ir/narrow.h"
+#include "weft/ir/small_factor.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/precision.h"
 
@@ -40,8 +41,8 @@ std::optional<Affine> within_sums(std::optional<Affine> x, Extents axes) {
 
 class Lowering {
  public:
-  Lowering(Function entry, const Target& target, bool pack_weights)
-      : invariants_(entry), target_(target), pack_weights_(pack_weights) {}
+  Lowering(const Module& module, Function entry, const Target& target, bool pack_weights)
+      : module_(module), invariants_(entry), target_(target), pack_weights_(pack_weights) {}
 
   void lower(MatmulOp op) {
     if (!is_made_of_bytes(op.getRhs())) return;
@@ -82,6 +83,19 @@ class Lowering {
     return packed(weight, is_for_dots ? 4 : 1);
   }
 
+  /// As it is now, in its variable.
+  bool has_seven_bits(const Affine& weight) const {
+    mlir::Value source = weight.codes;
+    while (has<trait::Movement>(source.getDefiningOp())) source = source.getDefiningOp()->getOperand(0);
+    auto read = source.getDefiningOp<ReadOp>();
+    if (!read) return false;
+    const Tensor& codes = module_.data(read.getVariable()).storage();
+    const int middle = codes.dtype() == u8 ? 128 : 0;
+    return std::ranges::all_of(codes.raw_span(), [&](std::byte code) {
+      return static_cast<uint8_t>(std::to_integer<int>(code) - middle + 64) <= 128;
+    });
+  }
+
   // x86's dot products take unsigned bytes on the left, and NEON's signed ones.
   Expr integer_product(const Affine& left, const Affine& right, bool is_weight) const {
     const Affine a = left.with_codes(target_.level.starts_with("aarch64") ? i8 : u8),
@@ -89,6 +103,12 @@ class Lowering {
     const int64_t rank = a.codes.rank(), depth = a.codes.shape().back(), rest = is_weight ? -depth & 3 : 0;
     const Expr lhs = rest > 0 ? materialize(pad(a.codes, rank - 1, 0, rest)) : a.codes;
     Expr sums = matmul(lhs, is_weight ? stored(pad(w.codes, rank - 2, 0, rest), true) : w.codes, i32);
+
+    Builder& b = sums.builder();
+    const bool is_rectified = splat_of(a.zero_point).value_or(largest_level).as<int64_t>() == 0;
+    if (const bool is_small = has_seven_bits(right);
+        is_weight && target_.is_x86() && (is_small || is_rectified))
+      sums.getDefiningOp()->setAttr(small_factor_marker, b.getI64IntegerAttr(is_small ? 1 : 0));
 
     const auto all = [&](Expr x) { return broadcast(x, sums.shape()); };
     if (a.has_zero_point())
@@ -149,6 +169,7 @@ class Lowering {
     return sums - cast(a.zero_point, dtype) * broadcast(total, sums.shape());
   }
 
+  const Module& module_;
   const Invariants invariants_;
   const Target& target_;
   const bool pack_weights_;
@@ -166,7 +187,7 @@ bool lower_integer_products(Module& module, const Target& target, bool pack_weig
         }))
       continue;
     found = true;
-    Lowering lowering(entry, target, pack_weights);
+    Lowering lowering(module, entry, target, pack_weights);
     for (mlir::Operation* op : ops) {
       if (op->getParentOfType<LibraryOp>()) continue;
       if (auto product = llvm::dyn_cast<MatmulOp>(op))
