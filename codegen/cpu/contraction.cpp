@@ -40,7 +40,7 @@ class Contraction {
     if (t_.lhs != Feed::direct)
       left_ = kernel.allocate(dtype, t_.group_strips() * t_.tile_rows * left_pitch_);
     sums_ = kernel.allocate(dtype, sum_strips() * t_.tile_rows * sum_pitch_);
-    if (t_.dot.may_saturate()) excess_ = Excess(kernel, t_.tile_rows * t_.slab);
+    if (t_.dot.may_saturate()) excess_ = Excess(kernel, left_, left_pitch_);
   }
 
   int64_t emit() {
@@ -104,7 +104,7 @@ class Contraction {
       const Number group_end = lesser(at_.group_start + group_strips, end);
       copy_left(at_.group_start, group_end);
       if (t_.dot.may_saturate())
-        excess_.set_aside(left_, left_pitch_, lesser(t_.rows - at_.group_start * t_.tile_rows, t_.tile_rows),
+        excess_.set_aside(lesser(t_.rows - at_.group_start * t_.tile_rows, t_.tile_rows), t_.slab,
                           at_.end_k - at_.first_k, pair_limit_);
       multiply_strips(at_.group_start, group_end);
     });
@@ -350,7 +350,7 @@ class Contraction {
 
   /// For the block's part of the slab. Only weights that are likely to be small are worth looking at.
   Number pair_limit() {
-    if (small_factor_of(op_) != 1) return kernel_.constant(i32, Excess::least_limit);
+    if (small_factor_of(op_) != 1) return kernel_.constant(i16, Excess::least_limit);
     const Buffer largest = kernel_.allocate(i32, t_.lanes);
     const Index whole = Index::lane(t_.lanes);
     kernel_.store(largest, whole, t_.lanes, kernel_.constant(i32, 0));
@@ -368,19 +368,22 @@ class Contraction {
   }
 
   void add_excess(const Index& strip_sums) {
+    const int lanes = t_.lanes, width = t_.tile_columns();
     excess_.for_each([&](Number row, Number place, Number half) {
       const Index k = kernel_.bind(at_.first_k + place, t_.depth),
-                  sums = strip_sums + kernel_.bind(row, t_.tile_rows) * sum_pitch_;
-      for_column_vectors(t_.lanes, [&](const Index& vector, int count) {
-        const Number right = right_element(k, vector * t_.lanes + Index::lane(count), count);
-        const Index at =
-            sums +
-            local(vector, at_.first_tile * t_.tile_vectors, t_.block_tiles() * t_.tile_vectors) * t_.lanes +
-            Index::lane(t_.lanes);
-        kernel_.store(sums_, at, t_.lanes,
-                      t_.dot.add(half.splat(t_.lanes), pad_lanes(right, count, t_.lanes, 0),
-                                 kernel_.load(sums_, at, t_.lanes)));
-      });
+                  row_sums = strip_sums + kernel_.bind(row, t_.tile_rows) * sum_pitch_;
+      for_pieces(kernel_, t_.columns, width, at_.first_tile, at_.end_tile,
+                 [&](const Index& tile, int columns) {
+                   for (int first = 0; first < columns; first += lanes) {
+                     const int count = std::min(lanes, columns - first);
+                     const Number right = pad_lanes(
+                         right_element(k, tile * width + first + Index::lane(count), count), count, lanes, 0);
+                     const Index at = row_sums + local(tile, at_.first_tile, t_.block_tiles()) * width +
+                                      first + Index::lane(lanes);
+                     kernel_.store(sums_, at, lanes,
+                                   t_.dot.add(half.splat(lanes), right, kernel_.load(sums_, at, lanes)));
+                   }
+                 });
     });
   }
 

@@ -13,22 +13,25 @@ namespace weft::codegen::cpu {
 class Excess {
  public:
   Excess() = default;
-  /// For a strip of at most so many words.
-  Excess(KernelBuilder& kernel, int64_t words);
+  /// `strip` is its copy, with rows that are `pitch` words apart.
+  Excess(KernelBuilder& kernel, const Buffer& strip, int64_t pitch);
 
   /// The largest sum of a pair that is safe beside weights of any size.
   static constexpr int least_limit = 255;
   /// The same beside weights of at most these magnitudes, which are a vector of u8.
   static Number limit_for(Number magnitudes);
 
-  /// Halves the words above the limit in the copy of a strip: the first `words` of each of `rows`.
-  void set_aside(const Buffer& strip, int64_t pitch, Number rows, Number words, Number limit);
+  /// Halves the pairs above the limit, an i16, in the first `words` of each row. Those are at most `slab`.
+  void set_aside(Number rows, int64_t slab, Number words, Number limit);
   /// Visits each half with its row and its place in that row.
   void for_each(llvm::function_ref<void(Number row, Number place, Number word)> visit) const;
 
  private:
+  /// Of one vector. Returns the new count of halves.
+  Number halve(Number first, Number end, Number limit, Number count) const;
+
   KernelBuilder* kernel_ = nullptr;
-  Buffer places_{}, halves_{};
+  Buffer strip_{}, places_{}, halves_{};
   int64_t pitch_ = 0;
   Number count_;
 };

@@ -72,28 +72,37 @@ Expr as_matrices(Expr windows) {
   return reshape(move_axis(windows, 2, 0), {shape[2], shape[0], shape[1] * shape[3]});
 }
 
-/// A dot product of bytes takes four channels at once, so a stem's three get one of zeros.
-void fill_quads(Image& image, Expr& filter) {
-  const int64_t channels = image.channels(), rest = -channels & 3, results = filter.shape().back();
-  if (rest == 0) return;
-  const auto filled = [&](Expr x, int64_t axis, int64_t after) {
-    const Expr padded = pad(reshape(x, {size_of(x) / (channels * after), channels, after}), 1, 0, rest);
-    return reshape(padded, with_extent(x.shape(), axis, x.shape()[axis] / channels * (channels + rest)));
+/// A dot product takes four bytes that are neighbours in memory. Where the channels are not such quads, as a
+/// stem's three, the filter gets zeros: more taps in each row if those are neighbours, and else more
+/// channels.
+void fill_quads(Image& image, Taps& last, Expr& filter) {
+  const int64_t channels = image.channels(), results = filter.shape().back();
+  const auto filled = [&](Expr x, int64_t axis, int64_t extent, int64_t after, int64_t multiple) {
+    const int64_t whole = llvm::alignTo(extent, multiple);
+    const Expr padded = pad(reshape(x, {size_of(x) / (extent * after), extent, after}), 1, 0, whole - extent);
+    return reshape(padded, with_extent(x.shape(), axis, x.shape()[axis] / extent * whole));
   };
-  filter = filled(filter, 1, results);
-  image.value = filled(image.value, image.value.rank() - 1, 1);
+  if (channels % 4 == 0) return;
+  const int64_t multiple = 4 / std::gcd<int64_t>(channels, 4), taps = llvm::alignTo(last.size, multiple);
+  if (image.groups == 1 && last.dilation == 1 &&
+      taps * channels <= last.size * (channels + (-channels & 3))) {
+    filter = filled(filter, 1, std::exchange(last.size, taps), channels * results, multiple);
+  } else {
+    filter = filled(filter, 1, channels, results, 4);
+    image.value = filled(image.value, image.value.rank() - 1, channels, 1, 4);
+  }
   image.is_arranged = false;
 }
 
 /// `filter` is [groups, taps * channels, results], and the result [batch, outputs..., groups * results].
-Expr correlate(Image image, llvm::ArrayRef<Taps> axes, Expr filter) {
+Expr correlate(Image image, std::vector<Taps> axes, Expr filter) {
   const int64_t results = filter.shape().back();
   Shape shape{image.value.shape()[0]};
   for (const Taps& taps : axes) shape.push_back(taps.outputs);
   shape.push_back(image.groups * results);
 
   const bool is_depthwise = image.is_depthwise(results), has_codes = is_made_of_bytes(filter);
-  if (has_codes && !is_depthwise && is_made_of_bytes(image.value)) fill_quads(image, filter);
+  if (has_codes && !is_depthwise && is_made_of_bytes(image.value)) fill_quads(image, axes.back(), filter);
   const Expr windows = windows_of(image, axes, is_depthwise);
 
   const bool is_encoded = Views(filter).dequantize() != nullptr;  // its codes are in memory already

@@ -65,7 +65,9 @@ class Requantizer {
     const double least = (dtype == u8 ? 0 : -128) - zero_point;
     // A NaN gets the code 0, which for u8 is the least.
     if (dtype == i8) steps = select(is_nan(steps), steps.like(-zero_point), steps);
-    steps = select(less(steps.like(least), steps), steps, steps.like(least));
+    // A little less rounds to the same. With a bound of 0, LLVM would not make it one instruction.
+    const Expr floor = steps.like(least - 0.25);
+    steps = select(less(floor, steps), steps, floor);
     steps = select(less(steps, steps.like(least + 255)), steps, steps.like(least + 255));
     // An odd zero point would send ties the other way.
     const double odd = std::fmod(zero_point, 2);
