@@ -26,7 +26,7 @@ class Files:
 
 @dataclass(frozen=True)
 class Network:
-    """One of torchvision's, with seeded weights, in the QDQ form of ONNX Runtime's quantiser."""
+    """One of torchvision's, in the QDQ form of ONNX Runtime's quantiser."""
 
     name: str
     flags = ""

@@ -145,6 +145,20 @@ class Contraction {
                                 (k % t_.unroll()).constant());
   }
 
+  /// The whole vectors of a tile's columns at one step.
+  Numbers right_row(const Index& k, const Index& tile, int columns) {
+    Numbers row;
+    for (int first = 0; first < columns; first += t_.lanes) {
+      const int count = std::min(t_.lanes, columns - first);
+      row.push_back(pad_lanes(right_element(k, tile * t_.tile_columns() + first + Index::lane(count), count),
+                              count, t_.lanes, 0));
+    }
+    return row;
+  }
+
+  void for_tiles(Visit visit) {
+    for_pieces(kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile, visit);
+  }
   /// Visits the block's columns in vectors of `lanes`, which divides a tile's columns.
   void for_column_vectors(int lanes, Visit visit) {
     const int per_tile = t_.tile_columns() / lanes;
@@ -200,25 +214,27 @@ class Contraction {
   }
 
   void copy_right() {
+    if (t_.has_quads) return widen_right();
     const int lanes = t_.copy_vectors * t_.lanes;
-    const auto copy = [&](const Index& k, const Index& piece, int count) {
-      const int padded = llvm::alignTo(count, t_.lanes);
-      const Number values = right_element(k, piece * lanes + Index::lane(count), count);
-      kernel_.store(right_, panel_position(piece * t_.copy_vectors, local_k(k), padded), padded,
-                    pad_lanes(values, count, padded, 0));
-    };
-    if (!t_.has_quads)
-      return for_each_k([&](const Index& k) {
-        for_column_vectors(lanes, [&](const Index& piece, int count) { copy(k, piece, count); });
+    for_each_k([&](const Index& k) {
+      for_column_vectors(lanes, [&](const Index& piece, int count) {
+        const int padded = llvm::alignTo(count, t_.lanes);
+        const Number values = right_element(k, piece * lanes + Index::lane(count), count);
+        kernel_.store(right_, panel_position(piece * t_.copy_vectors, local_k(k), padded), padded,
+                      pad_lanes(values, count, padded, 0));
       });
-    // Quads lie in panels already, so this order reads and writes straight through.
-    for_pieces(kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
-               [&](const Index& tile, int columns) {
-                 for_each_k([&](const Index& k) {
-                   for (int j = 0; j * lanes < columns; ++j)
-                     copy(k, tile * t_.tile_vectors + j, std::min(lanes, columns - j * lanes));
-                 });
-               });
+    });
+  }
+
+  // Quads lie in panels already, so this order reads and writes straight through.
+  void widen_right() {
+    for_tiles([&](const Index& tile, int columns) {
+      for_each_k([&](const Index& k) {
+        for (auto [j, words] : llvm::enumerate(right_row(k, tile, columns)))
+          kernel_.store(right_, panel_position(tile * t_.tile_vectors + j, local_k(k), t_.lanes), t_.lanes,
+                        words);
+      });
+    });
   }
 
   void transpose_right() {
@@ -269,8 +285,7 @@ class Contraction {
       const Index sums = kernel_.bind(number - at_.first_strip, sum_strips()) * (t_.tile_rows * sum_pitch_);
       for_pieces(kernel_, t_.rows, t_.tile_rows, number, number + 1, [&](const Index& strip, int rows) {
         const auto multiply = [&](int count) {
-          for_pieces(
-              kernel_, t_.columns, t_.tile_columns(), at_.first_tile, at_.end_tile,
+          for_tiles(
               [&](const Index& tile, int columns) { multiply_tile(strip, count, tile, columns, sums); });
         };
         // Fewer rows than these have too few sums in flight to be faster.
@@ -293,15 +308,12 @@ class Contraction {
 
     const auto factors = [&](const Index& k) -> Factors {
       const Index k_in_slab = local_k(k);
-      Numbers right;
-      for (int j = 0; j < vectors; ++j) {
-        const int count = std::min(lanes, columns - j * lanes);
-        const Index column = tile * t_.tile_columns() + j * lanes + Index::lane(count);
-        const Index packed =
-            tile_in_block * panel_pitch_ + k_in_slab * t_.tile_columns() + j * lanes + Index::lane(lanes);
-        right.push_back(t_.rhs == Feed::direct ? pad_lanes(right_element(k, column, count), count, lanes, 0)
-                                               : kernel_.load(right_, packed, lanes));
-      }
+      const Index packed = tile_in_block * panel_pitch_ + k_in_slab * t_.tile_columns() + Index::lane(lanes);
+      const Numbers right = t_.rhs == Feed::direct
+                                ? right_row(k, tile, columns)
+                                : llvm::map_to_vector<4>(llvm::seq<int64_t>(vectors), [&](int64_t j) {
+                                    return kernel_.load(right_, packed + j * lanes, lanes);
+                                  });
       return {right, [&, k, k_in_slab](int i) {
                 return t_.lhs == Feed::direct
                            ? left_element(strip * t_.tile_rows + i, k, 1)
@@ -354,15 +366,15 @@ class Contraction {
     const Buffer largest = kernel_.allocate(i32, t_.lanes);
     const Index whole = Index::lane(t_.lanes);
     kernel_.store(largest, whole, t_.lanes, kernel_.constant(i32, 0));
-    for_column_vectors(t_.lanes, [&](const Index& vector, int count) {
-      const Numbers most = fold_steps(
-          at_.first_k, at_.end_k, t_.depth, {reinterpret(kernel_.load(largest, whole, t_.lanes), u8)},
-          [&](const Index& k, const Numbers& before) {
-            const Number words = pad_lanes(right_element(k, vector * t_.lanes + Index::lane(count), count),
-                                           count, t_.lanes, 0);
-            return Numbers{greater(before[0], bitcast(abs(reinterpret(words, i8)), u8))};
+    for_tiles([&](const Index& tile, int columns) {
+      const Numbers before{reinterpret(kernel_.load(largest, whole, t_.lanes), u8)};
+      const Numbers after =
+          fold_steps(at_.first_k, at_.end_k, t_.depth, before, [&](const Index& k, Numbers most) {
+            for (const Number& words : right_row(k, tile, columns))
+              most[0] = greater(most[0], bitcast(abs(reinterpret(words, i8)), u8));
+            return most;
           });
-      kernel_.store(largest, whole, t_.lanes, reinterpret(most[0], i32));
+      kernel_.store(largest, whole, t_.lanes, reinterpret(after[0], i32));
     });
     return Excess::limit_for(reinterpret(kernel_.load(largest, whole, t_.lanes), u8));
   }
@@ -372,18 +384,15 @@ class Contraction {
     excess_.for_each([&](Number row, Number place, Number half) {
       const Index k = kernel_.bind(at_.first_k + place, t_.depth),
                   row_sums = strip_sums + kernel_.bind(row, t_.tile_rows) * sum_pitch_;
-      for_pieces(kernel_, t_.columns, width, at_.first_tile, at_.end_tile,
-                 [&](const Index& tile, int columns) {
-                   for (int first = 0; first < columns; first += lanes) {
-                     const int count = std::min(lanes, columns - first);
-                     const Number right = pad_lanes(
-                         right_element(k, tile * width + first + Index::lane(count), count), count, lanes, 0);
-                     const Index at = row_sums + local(tile, at_.first_tile, t_.block_tiles()) * width +
-                                      first + Index::lane(lanes);
-                     kernel_.store(sums_, at, lanes,
-                                   t_.dot.add(half.splat(lanes), right, kernel_.load(sums_, at, lanes)));
-                   }
-                 });
+      for_tiles([&](const Index& tile, int columns) {
+        const Index first =
+            row_sums + local(tile, at_.first_tile, t_.block_tiles()) * width + Index::lane(lanes);
+        for (auto [j, right] : llvm::enumerate(right_row(k, tile, columns))) {
+          const Index at = first + j * lanes;
+          kernel_.store(sums_, at, lanes,
+                        t_.dot.add(half.splat(lanes), right, kernel_.load(sums_, at, lanes)));
+        }
+      });
     });
   }
 

@@ -169,7 +169,6 @@ void Tiling::choose_words(MatmulOp op) {
   if (!has_quads) return;
   // Widening the bytes in each strip costs a sixth of its products.
   rhs = dot.group() == 4 || strips() <= 2 ? Feed::direct : Feed::across_depth;
-  copy_vectors = 1;
 }
 
 void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
