@@ -5,7 +5,7 @@ set(formulas
   formulas/selection.cpp formulas/sizes.cpp formulas/suppression.cpp primitives/tree_tables.cpp)
 
 weft_library(frontend
-  SOURCES ${formulas} call.cpp compile.cpp constant_folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp
+  SOURCES ${formulas} calibrate.cpp call.cpp compile.cpp constant_folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp
     turn.cpp value.cpp
     bounded/align.cpp bounded/bodies.cpp bounded/layout.cpp bounded/movement.cpp bounded/ports.cpp bounded/reshape.cpp
     bounded/sizes.cpp

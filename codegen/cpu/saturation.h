@@ -2,8 +2,7 @@
 
 // x86's `vpmaddubsw` adds two products of an unsigned and a signed byte in 16 bits, where the sum may
 // saturate. It cannot if the two unsigned bytes add up to no more than 32,767 over the largest signed one. So
-// each word of the left operand with a larger pair is halved, and the other half is multiplied afterwards, on
-// its own.
+// each larger pair of the left operand is halved, and the other half is multiplied afterwards, on its own.
 
 #include "emit/kernel_builder.h"
 

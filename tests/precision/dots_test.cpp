@@ -74,7 +74,7 @@ TEST_CASE("each level uses the instructions that it has") {
   };
   for (const auto& [left, right, cpu, instruction] :
        {Row{bf16, bf16, "znver4", "vdpbf16ps"}, Row{u8, i8, "cascadelake", "vpdpbusd"},
-        Row{i8, i8, "x86-64-v4-vnni", "vpdpwssd"}, Row{i8, i8, "x86-64-v4", "vpmaddwd"},
+        Row{i16, i8, "x86-64-v4-vnni", "vpdpwssd"}, Row{i8, i8, "x86-64-v4", "vpmaddwd"},
         Row{u8, i8, "x86-64-v3", "vpmaddwd"}, Row{bf16, bf16, "cascadelake", "vfmadd"}}) {
     INFO(std::string(cpu), " ", std::string(instruction));
     const CompileOptions options{.triple = "x86_64-linux-gnu", .cpu = cpu};
@@ -82,7 +82,7 @@ TEST_CASE("each level uses the instructions that it has") {
   }
 }
 
-TEST_CASE("a file has the levels above x86-64-v4 only if they differ from it") {
+TEST_CASE("a file has the levels with dot products only if a kernel uses them") {
   const TemporaryFolder folder;
   const auto levels = [&](DType left, DType right) {
     compile(product_graph(left, right), {.triple = "x86_64-linux-gnu"}).save(folder / "product.weft");
@@ -93,5 +93,5 @@ TEST_CASE("a file has the levels above x86-64-v4 only if they differ from it") {
   };
   CHECK(levels(f32, f32) == "x86-64-v4 x86-64-v3 ");
   CHECK(levels(bf16, bf16) == "x86-64-v4-bf16 x86-64-v4 x86-64-v3 ");
-  CHECK(levels(u8, i8) == "x86-64-v4-vnni x86-64-v4 x86-64-v3 ");
+  CHECK(levels(u8, i8) == "x86-64-v4-vnni x86-64-v4 x86-64-v3-vnni x86-64-v3 ");
 }
