@@ -49,6 +49,13 @@ extern std::vector<Tensor> inputs, outputs;
 }  // namespace on_three_ways_to_run
 }  // namespace graphs_md
 
+namespace int8_md {
+extern Value codes;
+extern Variable filter, filter_scales;
+extern Graph graph;
+extern Tensor images;
+}  // namespace int8_md
+
 namespace language_models_md {
 extern nn::Linear query, key, value;
 }
