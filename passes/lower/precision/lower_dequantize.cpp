@@ -14,33 +14,83 @@ namespace {
 
 using namespace ir;
 
-/// A matmul's operand or a gather's table that is a view of a `weft.dequantize`.
+/// The broadcast behind an operand that repeats fewer numbers, as scales and zero points do. Else null.
+BroadcastOp repetition_of(mlir::Value value) {
+  for (mlir::Operation* op : Views(value).ops)
+    if (auto repetition = llvm::dyn_cast<BroadcastOp>(op)) return repetition;
+  return nullptr;
+}
+
+/// The decoded weights: each `weft.dequantize`, its views, and cheap elementwise formulas of those and of
+/// repeated numbers. Zero points and code books are such formulas.
+llvm::DenseSet<mlir::Value> decoded_values(Function entry) {
+  llvm::DenseSet<mlir::Value> decoded;
+  const auto is_decoded = [&](mlir::Value value) { return decoded.contains(value); };
+  const auto is_term = [&](mlir::Value value) {
+    return is_decoded(value) || splat_of(value) || repetition_of(value);
+  };
+  for (mlir::Operation* op : ops_within(entry)) {
+    const bool is_step = (has<trait::Pointwise>(op) && !has<trait::Costly>(op)) ||
+                         (has<trait::Movement>(op) && op->getNumOperands() == 1);
+    if (llvm::isa<DequantizeOp>(op) ||
+        (is_step && llvm::any_of(op->getOperands(), is_decoded) && llvm::all_of(op->getOperands(), is_term)))
+      decoded.insert(op->getResult(0));
+  }
+  return decoded;
+}
+
+/// The ops that make a decoded weight, from its `weft.dequantize` on.
+std::vector<mlir::Operation*> formula_of(mlir::Value weight, const llvm::DenseSet<mlir::Value>& decoded) {
+  llvm::DenseSet<mlir::Value> stored;  // scales may be decoded themselves
+  return dependency_order(weight, [&](mlir::Value value) {
+    if (!decoded.contains(value) || stored.contains(value)) return false;
+    if (auto op = value.getDefiningOp<DequantizeOp>()) stored.insert(op->operand_begin(), op->operand_end());
+    return true;
+  });
+}
+
+/// A matmul's operand or a gather's table that is a view of a decoded weight.
 struct Reader {
   mlir::OpOperand* operand;
   Views views;
+  /// The ops of the weight, in order. The first is a `weft.dequantize`.
+  std::vector<mlir::Operation*> formula;
+  /// Names the codes in every entry.
+  std::string key;
+
+  mlir::Value first() const { return formula.front()->getResult(0); }
 };
 
 std::vector<Reader> readers_in(Function entry) {
+  const llvm::DenseSet<mlir::Value> decoded = decoded_values(entry);
   std::vector<Reader> readers;
   for (mlir::Operation* op : ops_within(entry))
     if (llvm::isa<MatmulOp, GatherOp>(op))
       for (mlir::OpOperand& operand : op->getOpOperands())
-        if (Views views(operand.get(), llvm::isa<MatmulOp>(op)); views.dequantize())
-          readers.push_back({&operand, std::move(views)});
+        if (const Views views(operand.get(), llvm::isa<MatmulOp>(op)); decoded.contains(views.source)) {
+          const std::vector<mlir::Operation*> formula = formula_of(views.source, decoded);
+          readers.push_back({&operand, views, formula, weight_key(formula.front()->getResult(0))});
+        }
   return readers;
 }
 
 /// Whether it is a right operand whose depth is the last axis of the codes.
 bool suits_panels(const Reader& reader) {
   if (!llvm::isa<MatmulOp>(reader.operand->getOwner()) || reader.operand->getOperandNumber() != 1 ||
-      shape_of(reader.views.source).size() < 2)
+      shape_of(reader.first()).size() < 2)
     return false;
   const mlir::Value matrix = reader.operand->get();
   const auto [batch, depth, columns] = split_at(shape_of(matrix), std::ssize(shape_of(matrix)) - 2);
-  AccessWalker walker;
-  walker.walk({matrix, (Index::variable(0, batch) * depth + Index::lane(depth)) * columns +
-                           Index::variable(1, columns)});
-  return columns > 1 && walker.leaves()[0].position.lane_stride() == 1;
+  const auto lane_stride = [&](const Index& k, const Index& column) {
+    AccessWalker walker;
+    walker.walk({matrix, (Index::variable(0, batch) * depth + k) * columns + column});
+    return llvm::find_if(walker.leaves(), [&](const Access& leaf) { return leaf.value == reader.first(); })
+        ->position.lane_stride();
+  };
+  // Where a code stands for several weights, the depth has no even stride.
+  return columns > 1 &&
+         (lane_stride(Index::lane(depth), Index::variable(1, columns)) == 1 ||
+          lane_stride(Index::variable(1, depth), Index::lane(columns)) == shape_of(reader.first()).back());
 }
 
 class Lowering {
@@ -50,11 +100,14 @@ class Lowering {
 
   void lower(const Reader& reader) {
     mlir::Operation* op = reader.operand->getOwner();
-    const auto [codes, scales] = stored_form(reader.views.dequantize());
+    store_terms(reader);
     Builder b(op);
     mlir::Operation* before = op->getPrevNode();
-    const Expr factors = channel_scales(reader, b(scales));
-    const Expr all = define_dequantize(b(codes), factors ? b(scales).like(1) : b(scales));
+    const Expr factors =
+        reader.views.dequantize()
+            ? channel_scales(reader, b(stored(reader, reader.views.dequantize().getScales())))
+            : Expr();
+    const Expr all = copy_formula(reader, b, !factors);
     reader.operand->set(llvm::isa<MatmulOp>(op) ? as_factor(reader, reader.views.of(all))
                                                 : reader.views.of(all));
     for (mlir::Operation* each = op->getPrevNode(); each != before; each = each->getPrevNode())
@@ -87,27 +140,81 @@ class Lowering {
     return varies_along(each, depth_axis) ? Expr() : slice(each, depth_axis, 0, 1);
   }
 
-  /// The codes and the scales in memory.
-  std::array<mlir::Value, 2> stored_form(DequantizeOp op) {
-    const auto [form, is_new] = forms_.try_emplace(op);
-    if (!is_new) return form->second;
-    Builder b(op);
-    const bool has_panels = invariants_.contains(op) && in_panels_.contains(weight_key(op));
-    for (auto [place, operand] : llvm::zip(form->second, op.getOperands())) {
-      if (splat_of(operand) || llvm::isa_and_nonnull<GatherOp, DynamicSliceOp>(operand.getDefiningOp()))
-        place = operand;
-      else if (has_panels && shape_of(operand).back() > 1)
-        place = transpose(packed(transpose(b(operand))));
-      else
-        place = Views(operand).source.getDefiningOp<ReadOp>() ? b(operand) : materialize(b(operand));
+  /// The numbers that a term of a formula repeats, before they are widened.
+  static mlir::Value data_of(mlir::Value term) {
+    const mlir::Value data = repetition_of(term).getInput();
+    auto widening = data.getDefiningOp<CastOp>();
+    return widening && size_of(dtype_of(widening.getInput())) < size_of(dtype_of(data)) ? widening.getInput()
+                                                                                        : data;
+  }
+
+  static bool is_outside(const Reader& reader, mlir::Value value) {
+    return !llvm::is_contained(reader.formula, value.getDefiningOp()) && !splat_of(value);
+  }
+
+  /// Puts what the formula reads in memory, once for all readers.
+  void store_terms(const Reader& reader) {
+    const bool has_panels = uses_panels(reader);
+    for (mlir::Operation* op : reader.formula)
+      for (const mlir::Value operand : op->getOperands()) {
+        if (!is_outside(reader, operand)) continue;
+        const mlir::Value data = llvm::isa<DequantizeOp>(op) ? operand : data_of(operand);
+        const auto [form, is_new] = forms_.try_emplace({data, static_cast<int>(has_panels)}, data);
+        if (!is_new || splat_of(data) ||
+            llvm::isa_and_nonnull<GatherOp, DynamicSliceOp>(data.getDefiningOp()))
+          continue;
+        Builder b(op);
+        b.setInsertionPointAfterValue(data);
+        const Extents codes = shape_of(reader.first());
+        const int64_t channels = element_count(codes.drop_back());
+        if (has_panels && invariants_.contains(data) && size_of(data) > channels &&
+            size_of(data) % channels == 0) {
+          const Expr rows =
+              reshape(b(data), with_extent(codes, std::ssize(codes) - 1, size_of(data) / channels));
+          form->second = reshape(transpose(packed(transpose(rows))), shape_of(data));
+        } else if (!Views(data).source.getDefiningOp<ReadOp>()) {
+          form->second = materialize(b(data));
+        }
+      }
+  }
+
+  bool uses_panels(const Reader& reader) const {
+    return invariants_.contains(reader.first()) && in_panels_.contains(reader.key);
+  }
+
+  mlir::Value stored(const Reader& reader, mlir::Value data) const {
+    return forms_.lookup_or({data, static_cast<int>(uses_panels(reader))}, data);
+  }
+
+  /// The reader's own copy of its weight, made of what is stored.
+  Expr copy_formula(const Reader& reader, Builder& b, bool with_scales) const {
+    mlir::IRMapping copies;
+    for (mlir::Operation* op : reader.formula) {
+      if (auto codes = llvm::dyn_cast<DequantizeOp>(op)) {
+        const Expr scales = b(stored(reader, codes.getScales()));
+        copies.map(op->getResult(0), define_dequantize(b(stored(reader, codes.getCodes())),
+                                                       with_scales ? scales : scales.like(1)));
+        continue;
+      }
+      for (const mlir::Value term : op->getOperands()) {
+        if (!is_outside(reader, term) || copies.contains(term)) continue;
+        const mlir::Value data = data_of(term);
+        mlir::IRMapping steps;
+        steps.map(data, stored(reader, data));
+        for (mlir::Operation* step : dependency_order(term, [&](mlir::Value value) { return value != data; }))
+          b.clone(*step, steps);
+        copies.map(term, steps.lookup(term));
+      }
+      b.clone(*op, copies);
     }
-    return form->second;
+    return b(copies.lookup(reader.views.source));
   }
 
   const Invariants invariants_;
   const llvm::StringSet<>& in_panels_;
   const bool may_round_;
-  llvm::DenseMap<mlir::Operation*, std::array<mlir::Value, 2>> forms_;
+  /// How data lie in memory, without panels and with them.
+  llvm::DenseMap<std::pair<mlir::Value, int>, mlir::Value> forms_;
 };
 
 }  // namespace
@@ -118,7 +225,7 @@ void lower_dequantize(Module& module, bool pack_weights, bool may_round) {
   llvm::StringSet<> in_panels;
   for (Function entry : module.entries())
     for (const Reader& reader : readers_in(entry))
-      if (pack_weights && suits_panels(reader)) in_panels.insert(weight_key(reader.views.source));
+      if (pack_weights && suits_panels(reader)) in_panels.insert(reader.key);
 
   for (Function entry : module.entries()) {
     Lowering lowering(entry, in_panels, may_round);
