@@ -4,6 +4,7 @@
 
 #include "graph/batch/axis_rules.h"
 #include "graph/batch/place.h"
+#include "weft/ir/attention.h"
 #include "weft/ir/bounds.h"
 #include "weft/ir/index_map.h"
 #include "weft/ir/traversal.h"
@@ -152,6 +153,9 @@ Limits PaddingAnalysis::spread_to(mlir::OpResult result) const {
 Limits PaddingAnalysis::spared_by(mlir::OpOperand& use) const {
   mlir::Operation* op = use.getOwner();
   if (op->getNumRegions() > 0) return {};
+  // A tile of attention reads as many keys as any of its queries sees, and with grouped heads some are
+  // padding.
+  if (has<trait::Attends>(op) && use.get() == Attention::of(op).limits) return {};
   std::optional<Limits> spared;
   for (const mlir::OpResult result : op->getOpResults()) {
     if (result.use_empty()) continue;
