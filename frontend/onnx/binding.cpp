@@ -129,10 +129,17 @@ std::vector<Binding::Sizes> Binding::with_variants(std::vector<Sizes> all) const
   };
   const auto tokens = std::ranges::find_if(options_.bounds, starts_at(1));
   if (std::ranges::none_of(options_.bounds, starts_at(0)) || tokens == options_.bounds.end()) return all;
+  // The new tokens have the least bound. A longer axis counts the past too, or belongs to an encoder.
+  const auto may_be_tokens = [&](const auto& bound) {
+    return starts_at(1)(bound) && !bound.first.starts_with("batch") && !bound.first.starts_with("total");
+  };
+  int64_t least = INT64_MAX;
+  for (const auto& bound : options_.bounds)
+    if (may_be_tokens(bound)) least = std::min(least, bound.second.second);
   for (size_t i = 0, count = all.size(); i < count; ++i) {
     Sizes one = all[i];
-    for (const auto& [symbol, range] : options_.bounds)
-      if (range.first == 1 && !symbol.starts_with("batch")) one[symbol] = 1;
+    for (const auto& bound : options_.bounds)
+      if (may_be_tokens(bound) && bound.second.second == least) one[bound.first] = 1;
     if (one != all[i]) all.push_back(one);
   }
   return all;
