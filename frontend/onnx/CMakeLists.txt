@@ -5,6 +5,8 @@ endif()
 
 set(families attention collection common control_flow convolution creation elementwise geometry indexing linear ml movement
   normalization pooling quantization quantized random recurrent reduction resize sampling scores selection sequence signal table tree)
+list(APPEND families blocked_weight contrib/attention contrib/common contrib/fused contrib/integer contrib/normalization
+  contrib/packed)
 list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 # The importer is written on the public API, so it builds without MLIR's headers.
 add_library(weft_onnx_import OBJECT binding.cpp common_lengths.cpp expression.cpp extent.cpp importer.cpp model.cpp node.cpp tables.cpp weights.cpp ${families})

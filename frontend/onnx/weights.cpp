@@ -15,6 +15,39 @@ enum class Use : uint8_t { other, bias, weight, statistic };
 // Up to this size, an initializer without another sign is taken for part of a formula.
 constexpr int64_t max_formula_size = 16;
 
+/// The op's name without ONNX Runtime's domain.
+std::string short_name(const Operation& operation) {
+  return operation.domain == "com.microsoft" ? operation.op.substr(operation.domain.size() + 1)
+                                             : operation.op;
+}
+
+/// For an op of ONNX Runtime, a letter for each input: `w` for a weight, and `s` for a scale or a table.
+std::string_view contrib_uses(const std::string& op) {
+  static const std::map<std::string, std::string_view> table{{"Attention", ".ww"},
+                                                             {"BiasGelu", ".w"},
+                                                             {"DynamicQuantizeLSTM", "...w...wssss"},
+                                                             {"DynamicQuantizeMatMul", "..ssw"},
+                                                             {"EmbedLayerNormalization", "..wwwww"},
+                                                             {"FastGelu", ".w"},
+                                                             {"FusedConv", "www"},
+                                                             {"FusedGemm", "www"},
+                                                             {"FusedMatMul", "ww"},
+                                                             {"GatherBlockQuantized", "..ss"},
+                                                             {"GroupQueryAttention", ".......ss..w"},
+                                                             {"MatMulBnb4", "..s"},
+                                                             {"MatMulIntegerToFloat", "..ssssw"},
+                                                             {"MatMulNBits", "..ss.w"},
+                                                             {"MultiHeadAttention", "...w"},
+                                                             {"QAttention", "..wss"},
+                                                             {"QEmbedLayerNormalization", "........sssss"},
+                                                             {"QGemm", "sssssssss"},
+                                                             {"SkipLayerNormalization", "..www"},
+                                                             {"SkipSimplifiedLayerNormalization", "..ww"},
+                                                             {"TransposeMatMul", "ww"}};
+  const auto found = table.find(op);
+  return found != table.end() ? found->second : "";
+}
+
 Use use_of(const Operation& operation, size_t position, bool follows_product) {
   static const std::set<std::string> products{"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum"};
   static const std::set<std::string> layers{"BatchNormalization",
@@ -22,11 +55,15 @@ Use use_of(const Operation& operation, size_t position, bool follows_product) {
                                             "InstanceNormalization",
                                             "LayerNormalization",
                                             "RMSNormalization",
+                                            "SimplifiedLayerNormalization",
                                             "PRelu",
                                             "RNN",
                                             "GRU",
                                             "LSTM"};
-  const std::string& op = operation.op;
+  const std::string op = short_name(operation);
+  if (const std::string_view uses = op != operation.op ? contrib_uses(op) : "";
+      position < uses.size() && uses[position] != '.')
+    return uses[position] == 'w' ? Use::weight : Use::statistic;
   if ((op == "BatchNormalization" && position > 2) || op == "RotaryEmbedding" ||
       op.ends_with("uantizeLinear") || op.starts_with("QLinear"))
     return Use::statistic;
@@ -40,17 +77,18 @@ std::map<std::string, Use> uses_in(const Subgraph& root) {
   std::set<std::string> products;
   for_each_graph(root, [&](const Subgraph& graph) {
     for (const Operation& operation : graph.operations) {
+      const std::string op = short_name(operation);
       const bool follows_product =
           std::ranges::any_of(operation.inputs, [&](const auto& name) { return products.contains(name); });
       for (size_t i = 0; i < operation.inputs.size() && !operation.outputs.empty(); ++i) {
         const std::string& input = operation.inputs[i];
         const std::string name = originals.contains(input) ? originals[input] : input;
-        if (i == 0 && (operation.op == "Identity" || operation.op == "QuantizeLinear" ||
-                       (operation.op == "DequantizeLinear" && originals.contains(input))))
+        if (i == 0 && (op == "Identity" || op == "QuantizeLinear" ||
+                       (op == "DequantizeLinear" && originals.contains(input))))
           originals[operation.outputs[0]] = name;
         else
           uses[name] = std::max(uses[name], use_of(operation, i, follows_product));
-        if (operation.op == "MatMul" || operation.op == "Conv") products.insert(operation.outputs[0]);
+        if (op.find("MatMul") != std::string::npos || op == "Conv") products.insert(operation.outputs[0]);
       }
     }
   });

@@ -1,16 +1,12 @@
-#include "ops/common.h"
+#include "ops/attention.h"
 
 namespace weft::onnx {
 namespace {
 
-/// [batch, tokens, heads * width] as [batch, heads, tokens, width].
-Value heads_apart(const Node& node, const Value& x, const std::string& attribute) {
-  if (x.rank() == 4) return x;
-  const int64_t heads = positive(node, attribute);
-  return transpose(reshape(x, part(of_rank(x, 3).shape(), 0, 2) + Shape{heads, x.shape(2) / heads}), 1, 2);
+/// An operand that may come with its heads apart.
+Value in_heads(const Node& node, size_t input, const std::string& attribute) {
+  return node[input].rank() == 4 ? node[input] : heads_apart(node[input], positive(node, attribute));
 }
-
-Value heads_joined(const Value& x) { return flatten(transpose(x, 1, 2), 2); }
 
 /// Each head of `x` for as many neighbours as make `heads`.
 Value shared_out(const Value& x, int64_t heads) {
@@ -18,105 +14,45 @@ Value shared_out(const Value& x, int64_t heads) {
   return flatten(expand(unsqueeze(x, 2), {-1, -1, heads / x.shape(1), -1, -1}), 1, 2);
 }
 
-class Attention {
- public:
-  explicit Attention(const Node& node)
-      : node_(node),
-        query_(heads_apart(node, node[0], "q_num_heads")),
-        key_(cached(1, 4)),
-        value_(cached(2, 5)) {
-    expect_fixed(query_, {1, 3}, "attention's heads");
-    options_.scale = node.number("scale", 1 / std::sqrt(query_.shape(3)));
-    options_.is_causal = node.integer("is_causal", 0) != 0;
-    if (node.has_input(6)) options_.key_length = along(node[6], 0, 2);
-    offset_ = node.has_input(4)   ? reshape(size_along(node[4], 2), {1, 1})
-              : node.has_input(6) ? along(node[6], 0, 2) - size_along(query_, 2)
-                                  : zeros({1, 1}, i64);
-    if (options_.is_causal && (node.has_input(4) || node.has_input(6))) options_.query_offset = offset_;
+Results standard_attention(const Node& node) {
+  const auto cached = [&](size_t input, size_t past) {
+    const Value fresh = in_heads(node, input, "kv_num_heads");
+    return node.has_input(past) ? concat({node[past], fresh}, 2) : fresh;
+  };
+  const Value query = in_heads(node, 0, "q_num_heads"), key = cached(1, 4), value = cached(2, 5);
+  Attention attention(query, key, value);
+  attention.scale = node.number("scale", attention.scale);
+  attention.is_causal = node.integer("is_causal", 0) != 0;
+  attention.softcap = node.number("softcap", 0);
+  attention.key_count = node.optional(6);
+  if (node.has_input(4))
+    attention.offset = reshape(size_along(node[4], 2), {1});
+  else if (node.has_input(6))
+    attention.offset = node[6] - size_along(query, 2);
+  if (node.has_input(3)) attention.apply(node[3]);
+  if (const int64_t left = node.integer("left_window_size", -1); left >= 0)
+    attention.restrict(attention.distances() >= -left);
+  if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
+    attention.restrict(attention.distances() <= right);
 
-    if (const auto mask = node.optional(3)) {
-      const Value given = mask->dtype() == boolean ? *mask : widened(*mask);
-      const Value whole =
-          given.rank() > 0 && given.shape(-1) > 1
-              ? given
-              : expand(given, part(given.shape(), 0, given.rank() - 1) + Shape{key_.shape(2)});
-      const Scalar hidden = extreme(given.dtype(), false);
-      const auto all_keys = [&](const Size&) { return Part{0, length_of(key_, 2)}; };
-      options_.mask = is_bounded(key_, 2) || is_bounded(whole, -1)
-                          ? detail::part_of(whole, -1, all_keys, 1, hidden)
-                          : pad_axis(whole, -1, 0, key_.shape(2) - whole.shape(-1), {.value = hidden});
-    }
-    if (const int64_t left = node.integer("left_window_size", -1); left >= 0) restrict(distances() >= -left);
-    if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
-      restrict(distances() <= right);
-  }
-
-  Results results() {
-    const double cap = node_.number("softcap", 0);
-    if (cap <= 0 && !node_.has_output(3))
-      return {output(scaled_dot_product_attention(query_, key_, as(value_, query_.dtype()), options_)), key_,
-              value_};
-
-    // The scores are asked for, or change in a way that the fused kernel does not know.
-    if (options_.is_causal) restrict(distances() <= 0);
-    if (options_.key_length) restrict(arange(key_.shape(2)) < along(node_[6], 0, 4));
-    const int64_t heads = query_.shape(1);
-    Values stages{matmul(widened(query_), transpose(shared_out(widened(key_), heads))) *
-                  options_.scale.value_or(1)};
-    stages.push_back(cap > 0 ? tanh(stages[0] / cap) * cap : stages[0]);
-    const Value mask = options_.mask ? options_.mask->value() : scalar(true);
-    stages.push_back(mask.dtype() == boolean ? where(mask, stages[1], -infinity) : stages[1] + mask);
-    const Value sees_none = max(stages[2], -1, true) == -infinity;
-    stages.push_back(where(sees_none, 0, softmax(where(sees_none, 0, stages[2]), -1)));
-    const int64_t shown = node_.integer("qk_matmul_output_mode", 0);
-    if (shown < 0 || shown > 3) fail("qk_matmul_output_mode is {}, but must be from 0 to 3", shown);
-    return {output(matmul(stages[3], shared_out(widened(value_), heads))), key_, value_,
-            as(stages[shown], query_.dtype())};
-  }
-
- private:
-  Value cached(size_t input, size_t past) const {
-    const Value fresh = heads_apart(node_, node_[input], "kv_num_heads");
-    return node_.has_input(past) ? concat({node_[past], fresh}, 2) : fresh;
-  }
-
-  /// How far each key lies after each query.
-  Value distances() const {
-    return arange(key_.shape(2)) - unsqueeze(arange(query_.shape(2)), 1) - along(offset_, 0, 4);
-  }
-
-  void restrict(const Value& is_seen) {
-    const Value mask = options_.mask ? options_.mask->value() : scalar(true);
-    options_.mask = where(is_seen, mask, extreme(mask.dtype(), false));
-  }
-
-  Value output(const Value& y) const {
-    return as(node_[0].rank() == 3 ? heads_joined(y) : y, query_.dtype());
-  }
-
-  const Node& node_;
-  Value query_, key_, value_;
-  Value offset_;  // of the first query among the keys: [batch or 1, 1]
-  AttentionOptions options_;
-};
+  const auto as_given = [&](const Value& y) { return node[0].rank() == 3 ? heads_joined(y) : y; };
+  if (!node.has_output(3)) return {as_given(attention.output()), key, value};
+  const int64_t shown = node.integer("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown > 3) fail("qk_matmul_output_mode is {}, but must be from 0 to 3", shown);
+  const Values stages = attention.stages();
+  return {as_given(stages.back()), key, value, as(stages[shown], query.dtype())};
+}
 
 Value rotary_embedding(const Node& node) {
-  const Value x = widened(heads_apart(node, node[0], "num_heads"));
+  const Value x = in_heads(node, 0, "num_heads");
   const int64_t width =
       node.integer("rotary_embedding_dim", 0) != 0 ? positive(node, "rotary_embedding_dim") : x.shape(3);
   const auto angles = [&](size_t input) {
-    return unsqueeze(
-        widened(of_rank(node.has_input(3) ? index_select(node[input], 0, node[3]) : node[input], 3)), 1);
+    return node.has_input(3) ? index_select(node[input], 0, node[3]) : node[input];
   };
   const Value cosine = angles(1), sine = angles(2);
-  // The two of a pair lie along `axis`.
-  const int64_t axis = node.integer("interleaved", 0) != 0 ? 4 : 3;
-  const Value pairs = reshape(
-      slice(x, 3, 0, width), part(x.shape(), 0, 3) + (axis == 4 ? Shape{width / 2, 2} : Shape{2, width / 2}));
-  const Value a = select(pairs, axis, 0), b = select(pairs, axis, 1);
-  const Value y = concat(
-      {flatten(stack({cosine * a - sine * b, sine * a + cosine * b}, axis), 3), slice(x, 3, width)}, 3);
-  return as(node[0].rank() == 3 ? heads_joined(y) : y, node[0].dtype());
+  const Value y = rotated(x, cosine, sine, width, node.integer("interleaved", 0) != 0);
+  return node[0].rank() == 3 ? heads_joined(y) : y;
 }
 
 Results linear_attention(const Node& node) {
@@ -151,12 +87,91 @@ Results linear_attention(const Node& node) {
 
 }  // namespace
 
+Value heads_apart(const Value& x, int64_t heads) {
+  if (of_rank(x, 3).shape(2) % heads != 0) fail("{} is not {} whole heads", weft::to_string(x.type()), heads);
+  return transpose(reshape(x, part(x.shape(), 0, 2) + Shape{heads, x.shape(2) / heads}), 1, 2);
+}
+
+Value heads_joined(const Value& x) { return flatten(transpose(x, 1, 2), 2); }
+
+Value rotated(const Value& x, const Value& cosine, const Value& sine, int64_t width, bool is_interleaved) {
+  const Value wide = widened(x), c = unsqueeze(widened(of_rank(cosine, 3)), 1),
+              s = unsqueeze(widened(of_rank(sine, 3)), 1);
+  // The two of a pair lie along `axis`.
+  const int64_t axis = is_interleaved ? 4 : 3;
+  const Value pairs =
+      reshape(slice(wide, 3, 0, width),
+              part(x.shape(), 0, 3) + (is_interleaved ? Shape{width / 2, 2} : Shape{2, width / 2}));
+  const Value a = select(pairs, axis, 0), b = select(pairs, axis, 1);
+  return as(concat({flatten(stack({c * a - s * b, s * a + c * b}, axis), 3), slice(wide, 3, width)}, 3),
+            x.dtype());
+}
+
+Attention::Attention(Value query, Value key, Value value)
+    : query(std::move(query)),
+      key(std::move(key)),
+      value(std::move(value)),
+      scale(1 / std::sqrt(of_rank(this->query, 4).shape(3))) {
+  expect_fixed(this->query, {1, 3}, "attention's heads");
+}
+
+void Attention::apply(const Value& given) {
+  Value whole = given.dtype() == boolean ? given : widened(given);
+  if (whole.rank() == 0 || whole.shape(-1) <= 1)
+    whole = expand(whole, part(whole.shape(), 0, whole.rank() - 1) + Shape{key.shape(2)});
+  const Scalar hidden = extreme(whole.dtype(), false);
+  const auto all_keys = [&](const Size&) { return Part{0, length_of(key, 2)}; };
+  whole = is_bounded(key, 2) || is_bounded(whole, -1)
+              ? detail::part_of(whole, -1, all_keys, 1, hidden)
+              : pad_axis(whole, -1, 0, key.shape(2) - whole.shape(-1), {.value = hidden});
+  if (!mask)
+    mask = whole;
+  else if (whole.dtype() == boolean)
+    restrict(whole);
+  else
+    mask = mask->dtype() == boolean ? where(*mask, whole, hidden) : *mask + whole;
+}
+
+void Attention::restrict(const Value& is_seen) {
+  const Value earlier = mask ? *mask : scalar(true);
+  mask = where(is_seen, earlier, extreme(earlier.dtype(), false));
+}
+
+Value Attention::distances() const {
+  const Value from_start = arange(key.shape(2)) - unsqueeze(arange(query.shape(2)), 1);
+  return offset ? from_start - along(*offset, 0, 4) : from_start;
+}
+
+Value Attention::output() const {
+  if (softcap > 0 || sinks) return stages().back();
+  AttentionOptions options{.is_causal = is_causal, .scale = scale};
+  if (mask) options.mask = *mask;
+  if (offset && is_causal) options.query_offset = along(*offset, 0, 2);
+  if (key_count) options.key_length = along(*key_count, 0, 2);
+  return as(scaled_dot_product_attention(query, key, as(value, query.dtype()), options), query.dtype());
+}
+
+Values Attention::stages() const {
+  const int64_t heads = query.shape(1);
+  const Value scaled = matmul(widened(query), transpose(shared_out(widened(key), heads))) * scale;
+  const Value capped = softcap > 0 ? tanh(scaled / softcap) * softcap : scaled;
+  Value masked = capped;
+  if (mask) masked = mask->dtype() == boolean ? where(*mask, masked, -infinity) : masked + *mask;
+  if (is_causal) masked = where(distances() <= 0, masked, -infinity);
+  if (key_count) masked = where(arange(key.shape(2)) < along(*key_count, 0, 4), masked, -infinity);
+  const Value sees_none = max(masked, -1, true) == -infinity, safe = where(sees_none, 0, masked);
+  Value weights = where(sees_none, 0, softmax(safe, -1));
+  if (sinks) weights *= sigmoid(logsumexp(safe, -1, true) - along(widened(*sinks), 1, 4));
+  return {scaled, capped, masked, weights,
+          as(matmul(weights, shared_out(widened(value), heads)), query.dtype())};
+}
+
 Ops attention_ops() {
   return {
       {"Attention",
        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale "
        "softcap softmax_precision",
-       [](const Node& node) { return Attention(node).results(); }},
+       standard_attention},
       {"RotaryEmbedding", "interleaved num_heads rotary_embedding_dim", rotary_embedding},
       {"LinearAttention", "chunk_size kv_num_heads q_num_heads scale update_rule", linear_attention},
   };

@@ -1,6 +1,6 @@
 // RNN, GRU and LSTM: one product for all of the inputs, then a scan.
 
-#include "ops/common.h"
+#include "ops/recurrent.h"
 
 namespace weft::onnx {
 namespace {
@@ -42,18 +42,25 @@ std::vector<Activation> activations_of(const Node& node, const std::vector<std::
   return activations;
 }
 
+Value float_product(const Node& node, size_t input, int64_t direction, const Value& x) {
+  return matmul(x, transpose(select(widened(node[input]), 0, direction)));
+}
+
 /// One direction of a layer.
 struct Cell {
   const Node& node;
   int64_t direction;
   std::span<const Activation> activations;
+  GateProduct product;
 
   Value weights(size_t input) const { return select(widened(node[input]), 0, direction); }
-  int64_t hidden() const { return node[2].shape(-1); }
+  /// The states' weights have it on one of their last axes, and a multiple on the other.
+  int64_t hidden() const { return std::min(of_rank(node[2], 3).shape(1), node[2].shape(2)); }
   /// The bias of the input's product, or with 1 of the state's.
   Value bias(int64_t half) const {
-    return node.has_input(3) ? select(reshape(weights(3), {2, -1}), 0, half)
-                             : zeros({node[1].shape(1)}, widened(node[0]).dtype());
+    return node.has_input(3)
+               ? select(reshape(weights(3), {2, -1}), 0, half)
+               : zeros({std::max(node[2].shape(1), node[2].shape(2))}, widened(node[0]).dtype());
   }
   Value gate(size_t activation, const Value& x) const {
     return activations[activation](node.has("clip") ? clip(x, -node.number("clip"), node.number("clip")) : x);
@@ -61,7 +68,10 @@ struct Cell {
   /// Gates from `first` up to `end` of the state's product.
   Value recur(const Value& state, int64_t first, int64_t end) const {
     const auto rows = [&](const Value& x) { return slice(x, 0, first * hidden(), end * hidden()); };
-    return matmul(state, transpose(rows(weights(2)))) + rows(bias(1));
+    const Value biases = bias(1);
+    const bool is_whole = (end - first) * hidden() == biases.size();
+    return (is_whole ? product(node, 2, direction, state) : matmul(state, transpose(rows(weights(2))))) +
+           rows(biases);
   }
   Values gates(const Value& x, size_t count) const { return split(x, Shape(count, hidden()), -1); }
 };
@@ -96,7 +106,8 @@ Values lstm_step(const Cell& cell, const Value& input, const Values& state) {
   return {gate(1, memory) * cell.activations[2](memory), memory};
 }
 
-Values layer(const Node& node, Step step, size_t states, const std::vector<std::string>& defaults) {
+Values layer(const Node& node, Step step, size_t states, const std::vector<std::string>& defaults,
+             GateProduct product = float_product) {
   const size_t way = choice(node, "direction", {"forward", "reverse", "bidirectional"}),
                directions = way == 2 ? 2 : 1;
   std::vector<std::string> names = node.texts("activations");
@@ -112,7 +123,7 @@ Values layer(const Node& node, Step step, size_t states, const std::vector<std::
   std::vector<Values> outputs(1 + states);  // by direction
   for (size_t direction = 0; direction < directions; ++direction) {
     const Cell cell{node, static_cast<int64_t>(direction),
-                    std::span(activations).subspan(direction * defaults.size())};
+                    std::span(activations).subspan(direction * defaults.size()), product};
     Values initial;
     for (size_t input = 5; input < 5 + states; ++input)
       initial.push_back(node.has_input(input) ? select(turned(widened(node[input])), 0, direction)
@@ -125,7 +136,7 @@ Values layer(const Node& node, Step step, size_t states, const std::vector<std::
       return std::pair{next, output};
     };
     const auto [last, all] = scan(
-        advance, initial, std::pair{matmul(x, transpose(cell.weights(1))) + cell.bias(0), arange(x.shape(0))},
+        advance, initial, std::pair{product(node, 1, cell.direction, x) + cell.bias(0), arange(x.shape(0))},
         {.reverse = way == 1 || direction == 1});
     outputs[0].push_back(turned(all));
     for (size_t i = 0; i < states; ++i) outputs[1 + i].push_back(last[i]);
@@ -138,6 +149,10 @@ Values layer(const Node& node, Step step, size_t states, const std::vector<std::
 
 }  // namespace
 
+Results lstm(const Node& node, GateProduct product) {
+  return layer(node, lstm_step, 2, {"sigmoid", "tanh", "tanh"}, product);
+}
+
 Ops recurrent_ops() {
   using N = const Node&;
   return {
@@ -147,7 +162,7 @@ Ops recurrent_ops() {
        "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset",
        [](N n) { return layer(n, gru_step, 1, {"sigmoid", "tanh"}); }},
       {"LSTM", "activation_alpha activation_beta activations clip direction hidden_size input_forget layout",
-       [](N n) { return layer(n, lstm_step, 2, {"sigmoid", "tanh", "tanh"}); }},
+       [](N n) { return lstm(n, float_product); }},
   };
 }
 

@@ -47,4 +47,11 @@ Ops sequence_ops();
 Ops signal_ops();
 Ops tree_ops();
 
+// ONNX Runtime's own, in contrib/.
+Ops contrib_attention_ops();
+Ops contrib_fused_ops();
+Ops contrib_integer_ops();
+Ops contrib_normalization_ops();
+Ops contrib_packed_ops();
+
 }  // namespace weft::onnx
