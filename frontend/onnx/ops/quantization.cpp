@@ -1,5 +1,7 @@
 #include "ops/quantization.h"
 
+#include "ops/blocked_weight.h"
+
 namespace weft::onnx {
 namespace {
 
@@ -55,6 +57,7 @@ std::optional<Invocation> maker_of_codes(const Invocation& user) {
 }
 
 Value dequantize(const Node& node) {
+  if (const std::optional<Value> weight = dequantize_packed(node)) return *weight;
   const Value levels = levels_of(node, 0),
               steps = has_zero_point(node, 2) ? levels - zero_point_of(node) : levels;
   return as(steps * spread(node, widened(node[1]), levels),
