@@ -88,7 +88,7 @@ void lower_dequantize(Subject& subject) {
   const CompileOptions& options = subject.options;
   passes::lower_dequantize(
       subject.module, options.optimize && options.prepare_weights && !subject.target.is_gpu(),
-      subject.target.has_tensor_cores && (options.mixed_precision || !keeps_weights(options)));
+      options.mixed_precision || !keeps_weights(options), subject.target.has_tensor_cores);
 }
 
 // clang-format off

@@ -95,8 +95,11 @@ bool suits_panels(const Reader& reader) {
 
 class Lowering {
  public:
-  Lowering(Function entry, const llvm::StringSet<>& in_panels, bool may_round)
-      : invariants_(entry), in_panels_(in_panels), may_round_(may_round) {}
+  Lowering(Function entry, const llvm::StringSet<>& in_panels, bool may_round, bool has_tensor_cores)
+      : invariants_(entry),
+        in_panels_(in_panels),
+        may_round_(may_round),
+        has_tensor_cores_(has_tensor_cores) {}
 
   void lower(const Reader& reader) {
     mlir::Operation* op = reader.operand->getOwner();
@@ -127,7 +130,8 @@ class Lowering {
     const Expr factor = decoded.dtype() == dtype_of(op->getResult(0)) ? unwidened(decoded) : decoded;
     const DType other = dtype_of(op->getOperand(1 - reader.operand->getOperandNumber()));
     const bool is_matrix = std::ranges::min(shape_of(op->getResult(0)).take_back(2)) > 1;
-    return may_round_ && factor.dtype() == f32 && is_half(other) && is_matrix ? cast(factor, other) : factor;
+    const bool may_round = has_tensor_cores_ && (may_round_ || is_scaled_by(reader, other));
+    return may_round && factor.dtype() == f32 && is_half(other) && is_matrix ? cast(factor, other) : factor;
   }
 
   /// A matmul's scales, if they are the same along its depth and so can wait for its sums.
@@ -142,7 +146,8 @@ class Lowering {
 
   /// The numbers that a term of a formula repeats, before they are widened.
   static mlir::Value data_of(mlir::Value term) {
-    const mlir::Value data = repetition_of(term).getInput();
+    BroadcastOp repetition = repetition_of(term);
+    const mlir::Value data = repetition ? repetition.getInput() : term;
     auto widening = data.getDefiningOp<CastOp>();
     return widening && size_of(dtype_of(widening.getInput())) < size_of(dtype_of(data)) ? widening.getInput()
                                                                                         : data;
@@ -150,6 +155,12 @@ class Lowering {
 
   static bool is_outside(const Reader& reader, mlir::Value value) {
     return !llvm::is_contained(reader.formula, value.getDefiningOp()) && !splat_of(value);
+  }
+
+  /// Whether the formula ends in a product with scales of this type, as the weights of a halved model do.
+  static bool is_scaled_by(const Reader& reader, DType dtype) {
+    auto product = reader.views.source.getDefiningOp<MulOp>();
+    return product && is_outside(reader, product.getRhs()) && dtype_of(data_of(product.getRhs())) == dtype;
   }
 
   /// Puts what the formula reads in memory, once for all readers.
@@ -212,14 +223,14 @@ class Lowering {
 
   const Invariants invariants_;
   const llvm::StringSet<>& in_panels_;
-  const bool may_round_;
+  const bool may_round_, has_tensor_cores_;
   /// How data lie in memory, without panels and with them.
   llvm::DenseMap<std::pair<mlir::Value, int>, mlir::Value> forms_;
 };
 
 }  // namespace
 
-void lower_dequantize(Module& module, bool pack_weights, bool may_round) {
+void lower_dequantize(Module& module, bool pack_weights, bool may_round, bool has_tensor_cores) {
   if (!module.op().walk([](DequantizeOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) return;
   // A weight has one layout in all entries, so that they share it.
   llvm::StringSet<> in_panels;
@@ -228,7 +239,7 @@ void lower_dequantize(Module& module, bool pack_weights, bool may_round) {
       if (pack_weights && suits_panels(reader)) in_panels.insert(reader.key);
 
   for (Function entry : module.entries()) {
-    Lowering lowering(entry, in_panels, may_round);
+    Lowering lowering(entry, in_panels, may_round, has_tensor_cores);
     for (const Reader& reader : readers_in(entry)) lowering.lower(reader);
   }
   remove_dead_code(module);

@@ -30,10 +30,11 @@ bool lower_integer_products(ir::Module& module, const ir::Target& target, bool p
 /// Rounds to codes in fewer instructions, and folds the scale of a layer's result into that of its sums.
 void simplify_requantizing(ir::Module& module);
 
-/// Replaces each `weft.dequantize` by its definition. A matmul or a gather gets a copy of its own, which
-/// stays in its kernel. With `pack_weights` the codes of a matmul's weight are stored in panels. With
-/// `may_round` a weight that meets f16 or bf16 is decoded to that type.
-void lower_dequantize(ir::Module& module, bool pack_weights, bool may_round);
+/// Replaces each `weft.dequantize` by its definition. A matmul or a gather gets a copy of its own, with any
+/// elementwise formula around it, which stays in its kernel. With `pack_weights` the codes of a matmul's
+/// weight are stored in panels. For tensor cores, a weight that meets f16 or bf16 is decoded to that type if
+/// it is multiplied by scales of that type, or with `may_round`.
+void lower_dequantize(ir::Module& module, bool pack_weights, bool may_round, bool has_tensor_cores);
 
 /// For a GPU: has the entry that assigns a weight write the rounded copy that its products will read next
 /// time.
