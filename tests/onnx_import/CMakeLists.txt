@@ -2,6 +2,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/FindOnnx.cmake)
 
 weft_test(onnx-import SOURCES files_test.cpp model_test.cpp ops_test.cpp text_model.cpp
   LIBRARIES weft_test_support onnx onnx_proto)
+weft_test(onnx-contrib SOURCES contrib_test.cpp text_model.cpp LIBRARIES weft_test_support onnx onnx_proto)
+target_compile_definitions(test-onnx-contrib PRIVATE WEFT_CONTRIB_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/contrib")
 
 set(WEFT_ONNX_CASES "" CACHE FILEPATH
   "An archive of ONNX's node test cases. Without it or the environment variable of this name, that test is skipped")

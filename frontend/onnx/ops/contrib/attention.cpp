@@ -84,7 +84,8 @@ Results multi_head_attention(const Node& node) {
   const Attention attention = encoder_attention(node, heads, past, 4, 5);
   if (!node.has_output(3)) return {heads_joined(attention.output()), attention.key, attention.value};
   const Values stages = attention.stages();
-  return {heads_joined(stages.back()), attention.key, attention.value, as(stages[2], heads[0].dtype())};
+  return {heads_joined(stages.back()), attention.key, attention.value,
+          as(maximum(stages[2], std::numeric_limits<float>::lowest()), heads[0].dtype())};
 }
 
 /// Rotates `x` by the rows at `places` of the cosines in an input, and of the sines in the next.
