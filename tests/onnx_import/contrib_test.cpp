@@ -111,6 +111,22 @@ TEST_CASE("each op gives ONNX Runtime's results, at exact sizes and within bound
   }
 }
 
+// ONNX Runtime has these forms only on GPUs.
+TEST_CASE("MultiHeadAttention takes its operands packed too") {
+  const Model model =
+      contrib_model(R"((float[2,3,2,3,4] all) => (float[2,3,8] apart, float[2,3,8] two, float[2,3,8] three)
+      <int64[3] joined = {2, 3, 8}> {
+        a, b, c = Split<axis = 3, num_outputs = 3>(all)
+        q = Reshape(a, joined)  k = Reshape(b, joined)  v = Reshape(c, joined)  kv = Concat<axis = 3>(b, c)
+        apart = com.microsoft.MultiHeadAttention<num_heads = 2>(q, k, v)
+        two = com.microsoft.MultiHeadAttention<num_heads = 2>(q, kv)
+        three = com.microsoft.MultiHeadAttention<num_heads = 2>(all) })")
+          .load();
+  const std::vector<Tensor> found = run(model, {noise({2, 3, 2, 3, 4}, 0)});
+  check_values(found[1], found[0]);
+  check_values(found[2], found[0]);
+}
+
 TEST_CASE("gradients agree with differences") {
   for (const char* name : {"bits_zero_points", "bits_two", "nf4", "attention_past", "heads_past",
                            "rotary_part", "grouped_padded_prompts", "grouped_buffer", "grouped_sinks",
@@ -231,16 +247,22 @@ TEST_CASE("four bits with scales of f16 reach tensor cores") {
 }
 
 TEST_CASE("a padded query among grouped heads makes no other read the padding of the values") {
-  Graph graph;
-  const Value query = graph.input("q", f32, {1, 4, 7, 8}, {.axes = {"", "", "s", ""}}),
-              cache = graph.input("kv", f32, {1, 1, 25, 8}, {.axes = {"", "", "t", ""}}),
-              bias = graph.input("bias", f32, {7, 25}, {.axes = {"s", "t"}});
-  graph.output("y", scaled_dot_product_attention(query, cache, cache, {.mask = bias}));
-  Context context(compile(graph));
-  context.run({noise({1, 4, 7, 8}, 0), Tensor::full({f32, {1, 1, 25, 8}}, NAN), noise({7, 25}, 1)});
-  const Tensor y =
-      context.run({noise({1, 4, 1, 8}, 0), Tensor::full({f32, {1, 1, 3, 8}}, 2), noise({1, 3}, 1)})[0];
-  check_values(y, std::vector<double>(32, 2));
+  const Model model =
+      contrib_model(
+          R"((float[3,s,192] x, float[3,1,p,32] past, int32[3] ends, int32 total) => (float[3,s,128] y) {
+      y = com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 1, local_window_size = 3>(x, , , past, past, ends, total) })")
+          .load();
+  Context context(compile(model.graph({.bounds = {{"s", {1, 7}}, {"p", {0, 18}}}})));
+  const auto attend = [&](int64_t tokens, int64_t past, double filler) {
+    return context.run(
+        {Tensor::full({f32, {3, tokens, 192}}, filler), Tensor::full({f32, {3, 1, past, 32}}, filler),
+         Tensor::full({i32, {3}}, tokens + past - 1), Tensor::full({i32, {}}, tokens + past)})[0];
+  };
+  for (const int64_t tokens : {2, 5}) {
+    attend(7, 18, NAN);  // which stays in the padding of the next run
+    const Tensor y = attend(tokens, 3, 2);
+    check_values(y, std::vector<double>(y.size(), 2));
+  }
 }
 
 TEST_CASE("a decoder whose mask counts the past too has an entry for one token") {

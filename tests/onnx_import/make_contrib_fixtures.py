@@ -28,7 +28,7 @@ class Input:
 
 @dataclass
 class Case:
-    op: str
+    op: str  # after a dot if it is in ONNX's domain
     operands: list[Input | np.ndarray | None]
     outputs: int
     attributes: dict[str, object]
@@ -389,7 +389,7 @@ def integer_cases() -> dict[str, Case]:
 
 
 def write(name: str, each: Case) -> dict[str, np.ndarray]:
-    """Saves the model, and returns its inputs and outputs. An op of ONNX's domain starts with a dot."""
+    """Saves the model, and returns its inputs and outputs."""
     names = ["" if operand is None else f"x{i}" for i, operand in enumerate(each.operands)]
     outputs = [f"y{i}" for i in range(each.outputs)]
     feed, inputs, weights = {}, [], []
