@@ -84,8 +84,8 @@ bool suits_panels(const Reader& reader) {
   const auto lane_stride = [&](const Index& k, const Index& column) {
     AccessWalker walker;
     walker.walk({matrix, (Index::variable(0, batch) * depth + k) * columns + column});
-    return llvm::find_if(walker.leaves(), [&](const Access& leaf) { return leaf.value == reader.first(); })
-        ->position.lane_stride();
+    const auto codes = std::ranges::find(walker.leaves(), reader.first(), &Access::value);
+    return codes != walker.leaves().end() ? codes->position.lane_stride() : std::nullopt;
   };
   // Where a code stands for several weights, the depth has no even stride.
   return columns > 1 &&

@@ -26,9 +26,9 @@ std::vector<std::string> parameters_of(const Node& node) {
   return found->second;
 }
 
-Value activated(const Node& node, const Value& x, Attributes parameters) {
+Value activated(const Node& node, const Value& x, const Attributes& parameters) {
   const std::string op = node.text("activation", "");
-  return op.empty() ? x : apply_op(node, op, {{x}}, std::move(parameters))[0];
+  return op.empty() ? x : apply_op(node, op, {{x}}, parameters)[0];
 }
 
 Value fused_convolution(const Node& node) {
@@ -38,15 +38,14 @@ Value fused_convolution(const Node& node) {
     fail("expected {} activation_params, found {}", names.size(), numbers.size());
   Attributes parameters;
   for (size_t i = 0; i < names.size(); ++i) parameters[names[i]] = numbers[i];
-  return activated(node, with_bias(convolve(node, node[0], node[1], node.optional(2)), node, 3),
-                   std::move(parameters));
+  return activated(node, with_bias(convolve(node, node[0], node[1], node.optional(2)), node, 3), parameters);
 }
 
 Value fused_gemm(const Node& node) {
   Attributes parameters;
   for (const std::string& name : parameters_of(node))
     if (node.has("activation_" + name)) parameters[name] = node.number("activation_" + name);
-  return activated(node, find_op("Gemm")->lowering(node)[0], std::move(parameters));
+  return activated(node, find_op("Gemm")->lowering(node)[0], parameters);
 }
 
 Value fused_matmul(const Node& node) {

@@ -47,7 +47,7 @@ Value product_of(const Node& node, const Factor& left, const Factor& right) {
   const Value left_scale = scale_of(left);
   if (left_scale.rank() > 0 && left_scale.shape(-1) > 1)
     fail("weft lacks a scale for each column of its first factor");
-  const Value product = cast(sums, f32) * (left_scale * scale_of(right));
+  Value product = cast(sums, f32) * (left_scale * scale_of(right));
   if (!left.source && !right.source) return product;
   const Value rows = decoded(left);
   return with_gradient_of(product, matmul(rows, decoded(right)));
