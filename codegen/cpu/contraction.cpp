@@ -40,7 +40,7 @@ class Contraction {
     if (t_.lhs != Feed::direct)
       left_ = kernel.allocate(dtype, t_.group_strips() * t_.tile_rows * left_pitch_);
     sums_ = kernel.allocate(dtype, sum_strips() * t_.tile_rows * sum_pitch_);
-    if (t_.dot.may_saturate()) excess_ = Excess(kernel, left_, left_pitch_);
+    if (t_.dot.may_saturate()) excess_ = Excess(kernel, left_, left_pitch_, t_.slab, t_.may_join);
   }
 
   int64_t emit() {
@@ -104,7 +104,7 @@ class Contraction {
       const Number group_end = lesser(at_.group_start + group_strips, end);
       copy_left(at_.group_start, group_end);
       if (t_.dot.may_saturate())
-        excess_.set_aside(lesser(t_.rows - at_.group_start * t_.tile_rows, t_.tile_rows), t_.slab,
+        excess_.set_aside(lesser(t_.rows - at_.group_start * t_.tile_rows, t_.tile_rows),
                           at_.end_k - at_.first_k, pair_limit_);
       multiply_strips(at_.group_start, group_end);
     });
@@ -284,10 +284,15 @@ class Contraction {
     for_range(begin, end, [&](Number number) {
       const Index sums = kernel_.bind(number - at_.first_strip, sum_strips()) * (t_.tile_rows * sum_pitch_);
       for_pieces(kernel_, t_.rows, t_.tile_rows, number, number + 1, [&](const Index& strip, int rows) {
-        const auto multiply = [&](int count) {
-          for_tiles(
-              [&](const Index& tile, int columns) { multiply_tile(strip, count, tile, columns, sums); });
+        const auto multiply = [&](int count, bool joins = false) {
+          for_tiles([&](const Index& tile, int columns) {
+            multiply_tile(strip, count, tile, columns, sums, joins);
+          });
         };
+        if (t_.may_join && rows == t_.tile_rows) {
+          when(excess_.joins(), [&] { multiply(rows, true); });
+          return when(~excess_.joins(), [&] { multiply(rows); });
+        }
         // Fewer rows than these have too few sums in flight to be faster.
         const int few = rows * 2 / 3;
         if (!live_rows_ || rows < t_.tile_rows || few < 4) return multiply(rows);
@@ -300,7 +305,8 @@ class Contraction {
     });
   }
 
-  void multiply_tile(const Index& strip, int rows, const Index& tile, int columns, const Index& strip_sums) {
+  void multiply_tile(const Index& strip, int rows, const Index& tile, int columns, const Index& strip_sums,
+                     bool joins) {
     const int lanes = t_.lanes, vectors = llvm::divideCeil(columns, lanes);
     const Index tile_in_block = local(tile, at_.first_tile, t_.block_tiles());
     const Index strip_in_group =
@@ -323,17 +329,24 @@ class Contraction {
     Numbers sums(rows * vectors, kernel_.constant(dtype_of(op_), 0).splat(lanes));
     const auto add_run = [&](const Index& start, int64_t length, Number begin, Number end,
                              const Numbers& state) {
-      const auto step = [&](const Index& k, const Numbers& now) {
-        return add_products(now, factors(start + k), t_.dot);
+      const auto add_steps = [&](Number from, Number to, const Numbers& before) {
+        if (!joins)
+          return fold_steps(from, to, length, before, [&](const Index& k, const Numbers& now) {
+            return add_products(now, factors(start + k), t_.dot);
+          });
+        return fold_range(from / 2, to / 2, before, [&](Number turn, const Numbers& now) {
+          const Index k = start + kernel_.bind(turn, length / 2) * 2;
+          const Factors first = factors(k);
+          return add_joined_products(now, first, factors(k + 1));
+        });
       };
       const int chunk = ahead_.chunk();
-      if (chunk == 0) return fold_steps(begin, end, length, state, step);
+      if (chunk == 0) return add_steps(begin, end, state);
       return fold_range(
           0, (end - begin + (chunk - 1)) / chunk, state, [&](Number number, const Numbers& now) {
             const Number first = begin + number * chunk;
             ahead_.operands(kernel_.evaluate(strip), kernel_.evaluate(tile), kernel_.evaluate(start) + first);
-            return fold_steps(first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end), length,
-                              now, step);
+            return add_steps(first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end), now);
           });
     };
     ahead_.epilogue(strip, rows, tile, columns);

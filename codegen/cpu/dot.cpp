@@ -21,6 +21,19 @@ constexpr std::array<llvm::StringRef, 7> names{"fma",      "vdpbf16ps", "vpmaddw
 bool fits_bf16(DType dtype) { return dtype == bf16 || size_of(dtype) == 1; }
 bool fits_i16(DType dtype) { return dtype == i16 || is_byte(dtype); }
 
+/// An intrinsic of LLVM whose result has the type of `model`.
+Number call(const std::string& intrinsic, Number model, const Numbers& operands) {
+  mlir::ImplicitLocOpBuilder& b = model.builder();
+  const Values values = llvm::map_to_vector(operands, [](const Number& x) { return x.value(); });
+  return model.with(mlir::LLVM::CallIntrinsicOp::create(b, model.value().getType(),
+                                                        b.getStringAttr("llvm." + intrinsic), values)
+                        .getResult(0));
+}
+
+Number vpmaddwd(Number x, Number y) {
+  return call(x.lanes() == 32 ? "x86.avx512.pmaddw.d.512" : "x86.avx2.pmadd.wd", reinterpret(x, i32), {x, y});
+}
+
 }  // namespace
 
 Dot::Dot(MatmulOp op, const Target& target)
@@ -103,31 +116,27 @@ Number Dot::add(Number left, Number right, Number sums) const {
   if (instruction_ == Instruction::fma) return fma(left, right, sums);
   if (is_emulated_) return emulate(left, right, sums);
 
-  mlir::ImplicitLocOpBuilder& b = sums.builder();
-  const auto call = [&](const std::string& intrinsic, DType dtype, const Numbers& operands) {
-    const int lanes = sums.lanes() * 4 / size_of(dtype);
-    const Values values = llvm::map_to_vector(operands, [](const Number& x) { return x.value(); });
-    auto op = mlir::LLVM::CallIntrinsicOp::create(b, number_type(b.getContext(), dtype, lanes),
-                                                  b.getStringAttr("llvm." + intrinsic), values);
-    return Number(b, op.getResult(0), dtype);
-  };
+  if (may_saturate()) return add_pairs(pair_products(left, right), sums);
   const int width = 32 * sums.lanes();
   const DType factor = instruction_ == Instruction::vdpbf16ps ? bf16 : group() == 2 ? i16 : i8;
   const Number x = reinterpret(left, factor), y = reinterpret(right, factor);
-  const std::string pmaddwd = width == 512 ? "x86.avx512.pmaddw.d.512" : "x86.avx2.pmadd.wd";
   switch (instruction_) {
     case Instruction::vdpbf16ps:
-      return call(fmt::format("x86.avx512bf16.dpbf16ps.{}", width), f32, {sums, x, y});
-    case Instruction::vpmaddwd: return sums + call(pmaddwd, i32, {x, y});
-    case Instruction::vpmaddubsw: {
-      const Number pairs =
-          call(width == 512 ? "x86.avx512.pmaddubs.w.512" : "x86.avx2.pmadd.ub.sw", i16, {x, y});
-      return sums + call(pmaddwd, i32, {pairs, pairs.like(1).splat(pairs.lanes())});
-    }
+      return call(fmt::format("x86.avx512bf16.dpbf16ps.{}", width), sums, {sums, x, y});
+    case Instruction::vpmaddwd: return sums + vpmaddwd(x, y);
     // NEON can take its last operand from a lane of a register.
-    case Instruction::sdot: return call("aarch64.neon.sdot", i32, {sums, y, x});
-    default: return call(fmt::format("x86.avx512.{}.{}", name(), width), i32, {sums, x, y});
+    case Instruction::sdot: return call("aarch64.neon.sdot", sums, {sums, y, x});
+    default: return call(fmt::format("x86.avx512.{}.{}", name(), width), sums, {sums, x, y});
   }
+}
+
+Number Dot::pair_products(Number left, Number right) {
+  return call(left.lanes() == 16 ? "x86.avx512.pmaddubs.w.512" : "x86.avx2.pmadd.ub.sw",
+              reinterpret(left, i16), {reinterpret(left, i8), reinterpret(right, i8)});
+}
+
+Number Dot::add_pairs(Number pairs, Number sums) {
+  return sums + vpmaddwd(pairs, pairs.like(1).splat(pairs.lanes()));
 }
 
 }  // namespace weft::codegen::cpu

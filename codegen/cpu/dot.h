@@ -30,6 +30,9 @@ class Dot {
   Number word_of_quads(Number bytes, int which) const;
   /// `sums` plus the products in vectors of words.
   Number add(Number left, Number right, Number sums) const;
+  /// For `vpmaddubsw`, the two halves of that: the sums of two products in 16 bits, and adding those.
+  static Number pair_products(Number left, Number right);
+  static Number add_pairs(Number pairs, Number sums);
 
  private:
   enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd, sdot, vpmaddubsw };

@@ -26,6 +26,22 @@ inline Numbers add_products(Numbers sums, const Factors& factors, const Dot& dot
   return sums;
 }
 
+/// The same for two steps of `vpmaddubsw` that are joined, as saturation.h describes.
+inline Numbers add_joined_products(Numbers sums, const Factors& first, const Factors& second) {
+  const size_t vectors = first.right.size();
+  const auto pairs = [&](const Factors& step, size_t row) {
+    const Number repeated = step.left(row).splat(sums[0].lanes());
+    return llvm::map_to_vector(step.right,
+                               [&](Number vector) { return Dot::pair_products(repeated, vector); });
+  };
+  for (size_t row = 0; row < sums.size() / vectors; ++row) {
+    const auto earlier = pairs(first, row);
+    for (auto [j, later] : llvm::enumerate(pairs(second, row)))
+      sums[row * vectors + j] = Dot::add_pairs(earlier[j] + later, sums[row * vectors + j]);
+  }
+  return sums;
+}
+
 /// Adds those of the steps in `[begin, end)`.
 inline Numbers micro_kernel(const Numbers& sums, const Term& begin, const Term& end,
                             llvm::function_ref<Factors(Number step)> factors) {

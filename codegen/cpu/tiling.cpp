@@ -4,6 +4,7 @@
 
 #include "cpu/sweep.h"
 #include "weft/ir/narrow.h"
+#include "weft/ir/small_factor.h"
 
 namespace weft::codegen::cpu {
 
@@ -72,6 +73,9 @@ Tiling Tiling::choose(const KernelView& view, const Target& target) {
   t.choose_right_feed(op);
   t.choose_words(op);
   t.choose_blocks(size_of(dtype_of(op)), target);
+  // A short depth does not repay the search for large bytes.
+  t.may_join =
+      t.dot.may_saturate() && small_factor_of(op) == 0 && t.slab >= 16 && t.slab % 2 == 0 && t.depth % 2 == 0;
   t.choose_tasks(size_of(dtype_of(op)));
   return t;
 }
@@ -87,6 +91,7 @@ void Tiling::members(ScheduleFields& field) {
   field("copy_vectors", copy_vectors);
   field("run", run);
   field("has_quads", has_quads);
+  field("may_join", may_join);
   field("slab", slab);
   field("is_left_along_depth", is_left_along_depth);
   field("left_feed", lhs, feeds);
@@ -99,9 +104,9 @@ void Tiling::members(ScheduleFields& field) {
 // one number of the left. Fewer rows take more vectors, and fewer columns more rows, to keep enough sums in
 // flight.
 void Tiling::choose_tile(const Target& target) {
-  // `vpmaddubsw` takes one more register, for the ones that widen its sums.
-  const int registers = target.vector_registers - (dot.may_saturate() ? 3 : 2),
-            usual_rows = std::min<int64_t>(rows, dot.may_saturate() ? 5 : 6);
+  // `vpmaddubsw` takes more registers, for its sums of 16 bits and for two steps at once.
+  const int registers = target.vector_registers - (dot.may_saturate() ? 6 : 2),
+            usual_rows = std::min<int64_t>(rows, dot.may_saturate() ? 4 : 6);
   const int most_vectors =
       rows == 1 ? 8 : std::min<int>(std::bit_floor<unsigned>(registers / (usual_rows + 1)), 8);
   tile_vectors = std::min<int64_t>(most_vectors, llvm::divideCeil(columns, lanes));

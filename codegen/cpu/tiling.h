@@ -55,6 +55,7 @@ struct Tiling : TaskGrid {
   bool is_left_along_depth = true;  ///< in memory
   /// Whether the right operand is signed bytes in *quads*: four steps of the depth for each column in turn.
   bool has_quads = false;
+  bool may_join = false;  ///< two words at a time, as saturation.h describes
   Feed lhs = Feed::direct, rhs = Feed::direct;
 
  private:

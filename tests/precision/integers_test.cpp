@@ -102,8 +102,15 @@ TEST_CASE("integer matmuls are exact, whatever their types and zero points") {
               {bytes(name, r.left, {r.rows, r.depth}), bytes(name + "w", r.right, {r.depth, r.columns})},
               r.weight));
   }
+  // As after a ReLU: few bytes are large in some rows, and many in others.
+  Tensor sparse = RandomTensors("sparse")({u8, {70, 800}}, {0, 60, 0, 0.004});
+  for (int64_t i = 0; i < 800 * 5; i += 3) sparse.set(800 * 20 + i, 200);
   // Each pair of these products would saturate 16 bits.
   const Function product = [](const Values& v) { return Values{matmul(cast(v[0], i32), cast(v[1], i32))}; };
+  cases.push_back(exact("sparse", product, {sparse, bytes("dense", i8, {800, 40})}));
+  for (const int code : {64, 65})
+    cases.push_back(exact(fmt::format("{} x -128", code), product,
+                          {Tensor::full({u8, {8, 128}}, code), Tensor::full({i8, {128, 16}}, -128)}));
   for (const int weight : {-128, 127, 64})
     cases.push_back(exact(fmt::format("255 x {}", weight), product,
                           {Tensor::full({u8, {12, 160}}, 255), Tensor::full({i8, {160, 32}}, weight)}));
