@@ -4,12 +4,12 @@ if(NOT ONNX_FOUND)
 endif()
 
 set(families attention collection common control_flow convolution creation elementwise geometry indexing linear ml movement
-  normalization pooling quantization quantized random recurrent reduction resize sampling scores selection sequence signal table tree)
-list(APPEND families blocked_weight contrib/attention contrib/common contrib/fused contrib/integer contrib/normalization
-  contrib/packed)
+  normalization pooling quantization quantized random recurrent reduction resize sampling scores selection sequence signal svm table tree
+  blocked_weight encoders contrib/attention contrib/common contrib/fused contrib/integer contrib/normalization contrib/packed)
 list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 # The importer is written on the public API, so it builds without MLIR's headers.
-add_library(weft_onnx_import OBJECT binding.cpp common_lengths.cpp expression.cpp extent.cpp importer.cpp model.cpp node.cpp tables.cpp weights.cpp ${families})
+add_library(weft_onnx_import OBJECT binding.cpp columns.cpp common_lengths.cpp expression.cpp extent.cpp importer.cpp model.cpp node.cpp
+  obstacles.cpp opsets.cpp order.cpp tables.cpp text.cpp weights.cpp widening.cpp ${families})
 target_include_directories(weft_onnx_import PRIVATE . .. ${PROJECT_SOURCE_DIR}/ir/include)
 target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
 weft_precompile(weft_onnx_import ../../cmake/precompiled.h ops/common.h)

@@ -15,6 +15,16 @@ struct Unusable {
   std::string reason;
 };
 
+/// What the integers of a tensor of text stand for.
+struct Text {
+  std::vector<std::string> categories;
+  /// Whether it comes from an input, and so may hold other texts, each as `unseen_category`.
+  bool is_open = false;
+};
+
+/// Of an input of text.
+inline constexpr int64_t max_text_columns = 1 << 16;
+
 struct Datum;
 using Data = std::vector<Datum>;
 
@@ -35,6 +45,10 @@ struct Datum {
   bool is_common_length = false;
   /// Of a sequence whose length only the run knows: its one item is all of its items, joined along an axis.
   bool is_joined = false;
+  /// Null unless it is text, as text.h describes.
+  std::shared_ptr<const Text> text;
+  /// Of an f16 value that a node has computed in f32: that result, before it was rounded.
+  std::optional<Value> unrounded;
 
   bool is_absent() const { return content.index() == 0; }
   const Tensor* known() const { return std::get_if<Tensor>(&content); }
@@ -86,12 +100,14 @@ struct Definition {
   Opsets opsets;
   Subgraph graph;
   std::vector<Declaration> inputs, outputs;
+  std::vector<Declaration> optional_inputs;                           ///< which are initializers of the graph
   std::map<std::pair<std::string, std::string>, Function> functions;  ///< by op and overload
   std::vector<Variable> variables;
   std::map<std::string, Lowering> lowerings;
+  bool widens_f16 = false;
 };
 
-/// Every initializer is left a `Tensor`.
+/// Every initializer is left a `Tensor`, and the nodes of every graph are sorted.
 Definition read_definition(const std::filesystem::path& path);
 
 /// Turns the float initializers, and large ones of integers, into variables, and decides which of them train.

@@ -7,81 +7,27 @@
 
 #include "bounded/sizes.h"
 #include "common_lengths.h"
+#include "element_types.h"
 #include "extent.h"
+#include "obstacles.h"
 #include "ops/table.h"
+#include "opsets.h"
+#include "order.h"
 #include "scope_state.h"
+#include "text.h"
 #include "weft/ops/lengths.h"
-#include "weft/runtime/suggest.h"
+#include "widening.h"
 
 namespace weft::onnx {
 namespace {
 
 // Of a value that holds sizes, such as the widths of a padding.
 constexpr int64_t max_sizes = 2 * max_rank;
-constexpr int64_t newest_opset = 27, newest_ml_opset = 5;
+// Takes the place of a `max_size` that is missing, so that the nodes after it can be tried.
+constexpr int64_t trial_max_size = 64;
 
-/// The faults of a graph's nodes. Those that differ only in the node are said once.
-class Faults {
- public:
-  void add(const std::string& node, const std::string& what) {
-    const auto [place, is_new] = positions_.emplace(what, faults_.size());
-    if (is_new) faults_.push_back({node, what});
-    ++faults_[place->second].nodes;
-  }
-  void add(const Operation& operation, const Opsets& opsets, std::string message) {
-    for (size_t end = 0; (end = message.find('\n', end)) != std::string::npos;) message.insert(++end, "  ");
-    const auto opset = opsets.find(operation.domain);
-    add(fmt::format("node '{}'", operation.name),
-        fmt::format(" ({}{}): {}", operation.op,
-                    opset != opsets.end() ? fmt::format(", opset {}", opset->second) : "", message));
-  }
-
-  std::string text() const {
-    std::string lines;
-    for (const auto& [node, what, nodes] : faults_)
-      lines += fmt::format("\n  {}{}{}", node, nodes > 1 ? fmt::format(" and {} more", nodes - 1) : "", what);
-    return lines;
-  }
-
-  std::set<std::string> shape_inputs;
-
- private:
-  struct Fault {
-    std::string node, what;
-    int nodes = 0;
-  };
-  std::vector<Fault> faults_;
-  std::map<std::string, size_t> positions_;
-};
-
-/// The operations that some outputs depend on, in order.
-std::vector<const Operation*> needed_for(const Subgraph& graph, const std::vector<std::string>& outputs) {
-  std::set<std::string_view> names(outputs.begin(), outputs.end());
-  std::vector<const Operation*> needed;
-  for (size_t position = graph.operations.size(); position-- > 0;) {
-    const Operation& operation = graph.operations[position];
-    if (std::ranges::none_of(operation.outputs,
-                             [&](const auto& name) { return !name.empty() && names.contains(name); }))
-      continue;
-    needed.push_back(&operation);
-    names.insert(operation.inputs.begin(), operation.inputs.end());
-    for (const auto& [name, attribute] : operation.attributes)
-      if (const auto* inner = std::get_if<std::shared_ptr<Subgraph>>(&attribute))
-        for_each_graph(**inner, [&](const Subgraph& each) {
-          names.insert(each.outputs.begin(), each.outputs.end());
-          for (const Operation& user : each.operations) names.insert(user.inputs.begin(), user.inputs.end());
-        });
-  }
-  std::ranges::reverse(needed);
-  return needed;
-}
-
-std::vector<std::string> names_in(const Subgraph& graph) {
-  std::vector<std::string> names = graph.inputs;
-  for (const Operation& operation : graph.operations)
-    names.insert(names.end(), operation.outputs.begin(), operation.outputs.end());
-  return names;
-}
+constexpr const char* no_bound =
+    "a size depends on data, and has no bound; give one with --max-size N, or GraphOptions::max_size";
 
 /// Ends a node quietly, because an earlier one failed.
 struct Blocked {};
@@ -90,7 +36,7 @@ struct TooManyNodes : std::exception {};
 
 const Datum& usable(const Frame& frame, const std::string& name) {
   const Datum* datum = frame.find(name);
-  if (datum == nullptr) fail("nothing before it makes '{}'", name);
+  if (datum == nullptr) fail("nothing makes '{}'", name);
   if (const auto* unusable = std::get_if<Unusable>(&datum->content)) {
     if (unusable->reason.empty())
       throw Blocked();  // NOLINT(hicpp-exception-baseclass): no handler of errors may take it
@@ -136,6 +82,73 @@ void expect_suited(const Op& op, const Invocation& invocation) {
           fail("weft needs a fixed size along axis {} of its input {}", axis, weft::to_string(value->type()));
 }
 
+/// Whether an op needs this input at import, whatever the others are.
+bool must_be_known(const std::string& op, size_t input) {
+  static const std::set<std::pair<std::string_view, size_t>> table{
+      {"CenterCropPad", 1}, {"CumProd", 1}, {"CumSum", 1},  {"OneHot", 1},   {"Pad", 3},
+      {"Slice", 3},         {"Slice", 4},   {"Squeeze", 1}, {"Unsqueeze", 1}};
+  return table.contains({op, input}) || (op.starts_with("Reduce") && input == 1);
+}
+
+/// Whether the node's second input is one of the model's, and gives the shape of its result.
+bool is_shaped_by_input(const Operation& operation, const Frame& frame) {
+  if (operation.inputs.size() != 2 || !lists("Expand Reshape Tile", operation.op)) return false;
+  const Datum* shape = frame.find(operation.inputs[1]);
+  return shape != nullptr && shape->sources.contains(operation.inputs[1]);
+}
+
+/// Adds what can be told of the inputs of a node that cannot be tried.
+void add_faults_of_inputs(const Operation& operation, const Frame& frame, Obstacles& obstacles) {
+  for (size_t i = 0; i < operation.inputs.size(); ++i) {
+    const std::string& name = operation.inputs[i];
+    if (name.empty()) continue;
+    try {
+      const Datum& input = usable(frame, name);
+      if (must_be_known(operation.op, i)) input.constant(fmt::format("'{}'", name));
+      if (i == 1 && is_shaped_by_input(operation, frame) && !detail::MaxSize::current())
+        throw ImportError(no_bound, {name});
+    } catch (const Blocked&) {  // NOLINT(bugprone-empty-catch): that has been said
+    } catch (const Error& error) {
+      obstacles.add(operation, *frame.opsets, error);
+    }
+  }
+}
+
+/// The inputs of the model that decide the size for which a node has found no bound.
+void add_shape_inputs(const Operation& operation, const Frame& frame, Obstacles& obstacles) {
+  for (const std::string& name : operation.inputs)
+    if (const Datum* input = frame.find(name);
+        input != nullptr && is_small(*input) &&
+        (name != operation.inputs[0] || !is_float(input->type().dtype) || operation.op == "Range"))
+      obstacles.shape_inputs.insert(input->sources.begin(), input->sources.end());
+}
+
+/// The first input of a node that another has made and that can be an output, or nothing.
+std::string cut_before(const Operation& operation, const Frame& frame) {
+  for (const std::string& name : operation.inputs)
+    if (frame.producers.contains(name) && !frame.data.at(name).text &&
+        !frame.data.at(name).is_common_length && std::holds_alternative<Value>(frame.data.at(name).content))
+      return name;
+  return "";
+}
+
+/// A value of the main graph as an output.
+Datum output_of(const Definition& definition, const Frame& frame, const std::string& name) {
+  if (frame.find(name) == nullptr) fail("nothing makes it");
+  Datum output = usable(frame, name);
+  const Value value = without_text(output).value();
+  if (output.is_common_length) fail("it is the length of an axis along which each example has its own");
+  if (output.text && output.text->is_open)
+    fail("it holds the text of an input, of which weft keeps only what the model looks up");
+  const auto declared = std::ranges::find(definition.outputs, name, &Declaration::name);
+  if (declared != definition.outputs.end() && declared->dtype &&
+      (output.text || declared->dtype != value.dtype()))
+    fail("it is declared as {}, but is {}", to_string(*declared),
+         output.text ? "text" : to_string(value.type()));
+  output.content = value;
+  return output;
+}
+
 }  // namespace
 
 const Datum* Frame::find(const std::string& name) const {
@@ -143,48 +156,33 @@ const Datum* Frame::find(const std::string& name) const {
   return found != data.end() ? &found->second : parent != nullptr ? parent->find(name) : nullptr;
 }
 
-std::vector<Value> Importer::run_main(const Data& inputs, const std::vector<std::string>& outputs) const {
+Data Importer::run_main(const std::map<std::string, Datum>& inputs, const std::vector<std::string>& outputs,
+                        Obstacles& obstacles) const {
   const detail::UserCode no_outer_scope;
   const std::string file = definition_.files[0].string();
-  const Subgraph& graph = definition_.graph;
-  const std::vector<std::string> known = outputs == graph.outputs ? outputs : names_in(graph);
-  for (const std::string& name : outputs)
-    if (std::ranges::count(known, name) + std::ranges::count(graph.outputs, name) == 0)
-      fail("{}: there is no value '{}'{}", file, name, did_you_mean(name, known));
-
-  Data results;
+  Frame frame{.opsets = &definition_.opsets, .data = {inputs.begin(), inputs.end()}};
+  for (const std::string& name : definition_.graph.inputs) frame.data.emplace(name, Datum{Unusable()});
+  Data given;
+  for (const auto& [name, datum] : inputs) given.push_back(without_text(datum));
+  nodes_ = 0;
+  common_lengths_ = std::make_shared<CommonLengths>(given);
   try {
-    nodes_ = 0;
-    common_lengths_ = std::make_shared<CommonLengths>(inputs);
-    results = run(graph, {.opsets = &definition_.opsets}, inputs, outputs);
+    walk(definition_.graph, frame, outputs, obstacles);
   } catch (const TooManyNodes&) {
-    throw ImportError(fmt::format("{}: its loops unroll to more than the limit of {} nodes", file, max_nodes),
-                      {});
-  } catch (const ImportError& error) {
-    std::string message = fmt::format("{}: {}", file, error.what());
-    if (!error.shape_inputs().empty())
-      message += fmt::format(
-          "\nIf the data of '{}' are always the same, fix them with --constant NAME=FILE, or "
-          "GraphOptions::constants.",
-          fmt::join(error.shape_inputs(), "', '"));
-    throw ImportError(message, error.shape_inputs());
+    obstacles.add(fmt::format("its loops unroll to more than the limit of {} nodes", max_nodes));
+    return {};
   }
-  std::vector<Value> values;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const detail::ImportedNode place(file, outputs[i]);
+  Data results;
+  for (const std::string& name : outputs) {
+    const detail::ImportedNode place(file, name);
     try {
-      values.push_back(results[i].value());
-      if (results[i].is_common_length)
-        fail("it is the length of an axis along which each example has its own");
-      const auto declared = std::ranges::find(definition_.outputs, outputs[i], &Declaration::name);
-      if (declared != definition_.outputs.end() &&
-          declared->dtype.value_or(values[i].dtype()) != values[i].dtype())
-        fail("it is declared as {}, but is {}", to_string(*declared), to_string(values[i].type()));
+      results.push_back(output_of(definition_, frame, name));
+    } catch (const Blocked&) {  // NOLINT(bugprone-empty-catch): that has been said
     } catch (const Error& error) {
-      throw ImportError(fmt::format("{}: output '{}': {}", file, outputs[i], error.what()), {});
+      obstacles.add(fmt::format("output '{}': {}", name, error.what()));
     }
   }
-  return values;
+  return results;
 }
 
 Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
@@ -192,34 +190,32 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
   if (frame.depth > max_depth) fail("functions and subgraphs are nested more than {} deep", max_depth);
   if (inputs.size() != graph.inputs.size())
     fail("its graph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
-  frame.graph = &graph;
-  frame.data.insert(graph.initializers.begin(), graph.initializers.end());
-  for (auto& [name, datum] : frame.data)
-    if (datum.folds_while_frozen && !std::get<Variable>(datum.content).trainable())
-      datum.content = datum.constant(name);
   for (size_t i = 0; i < inputs.size(); ++i) frame.data[graph.inputs[i]] = inputs[i];
+  Obstacles obstacles;
+  walk(graph, frame, outputs, obstacles);
+  if (!obstacles.empty()) throw obstacles.nested_error();
 
-  Faults faults;
-  for (const Operation* operation : needed_for(graph, outputs)) {
-    Data results(operation->outputs.size(), {Unusable()});
-    try {
-      results = run(*operation, frame);
-    } catch (const Blocked&) {  // NOLINT(bugprone-empty-catch): its results stay unusable
-    } catch (const detail::NoBound&) {
-      faults.add(
-          *operation, *frame.opsets,
-          "a size depends on data, and has no bound; give one with --max-size N, or GraphOptions::max_size");
+  Data results;
+  for (const std::string& name : outputs) {
+    if (frame.find(name) == nullptr)
+      throw ImportError(fmt::format("nothing makes the output '{}'", name), {});
+    results.push_back(usable(frame, name));
+  }
+  return results;
+}
 
-      for (const std::string& name : operation->inputs)
-        if (const Datum* input = frame.find(name);
-            input != nullptr && is_small(*input) &&
-            (name != operation->inputs[0] || !is_float(input->type().dtype) || operation->op == "Range"))
-          faults.shape_inputs.insert(input->sources.begin(), input->sources.end());
-    } catch (const Error& error) {
-      faults.add(*operation, *frame.opsets, error.what());
-      if (const auto* known = dynamic_cast<const ImportError*>(&error))
-        faults.shape_inputs.insert(known->shape_inputs().begin(), known->shape_inputs().end());
-    }
+void Importer::walk(const Subgraph& graph, Frame& frame, const std::vector<std::string>& outputs,
+                    Obstacles& obstacles) const {
+  frame.graph = &graph;
+  for (const auto& [name, initializer] : graph.initializers) {
+    Datum& datum = frame.data.emplace(name, initializer).first->second;
+    if (const auto* variable = std::get_if<Variable>(&datum.content);
+        datum.folds_while_frozen && variable != nullptr && !variable->trainable())
+      datum.content = datum.constant(name);
+  }
+  for (const Operation* operation : Needs(graph, outputs).operations) {
+    Data results = attempt(*operation, frame, obstacles);
+    results.resize(operation->outputs.size(), {Unusable()});
     for (size_t i = 0; i < operation->outputs.size(); ++i) {
       const std::string& name = operation->outputs[i];
       if (name.empty()) continue;
@@ -227,17 +223,40 @@ Data Importer::run(const Subgraph& graph, Frame frame, const Data& inputs,
       frame.data[name] = std::move(results[i]);
     }
   }
-  if (!faults.text().empty())
-    throw ImportError("cannot import:" + faults.text(),
-                      {faults.shape_inputs.begin(), faults.shape_inputs.end()});
+}
 
-  Data results;
-  for (const std::string& name : outputs) {
-    if (frame.find(name) == nullptr)
-      throw ImportError(fmt::format("nothing makes the output '{}'", name), {});
-    results.push_back(frame.depth == 0 ? *frame.find(name) : usable(frame, name));
+/// The results of a node, or none if it or an earlier one is an obstacle.
+Data Importer::attempt(const Operation& operation, const Frame& frame, Obstacles& obstacles) const {
+  if (++nodes_ > max_nodes) throw TooManyNodes();
+  const auto is_missing = [&](const std::string& name) {
+    const Datum* input = frame.find(name);
+    return !name.empty() && (input == nullptr || std::holds_alternative<Unusable>(input->content));
+  };
+  const bool is_refused = !objections(operation, *frame.opsets).empty();
+  if (is_refused && obstacles.cut.empty()) obstacles.cut = cut_before(operation, frame);
+  if (is_refused || std::ranges::any_of(operation.inputs, is_missing)) {
+    std::set<const Function*> seen;
+    add_objections(operation, *frame.opsets, obstacles, seen);
+    add_faults_of_inputs(operation, frame, obstacles);
+    return {};
   }
-  return results;
+  // It may take its bound from an earlier node, which has none once that one's inputs are fixed.
+  if (!obstacles.shape_inputs.empty() && !detail::MaxSize::current() && is_shaped_by_input(operation, frame))
+    obstacles.shape_inputs.insert(operation.inputs[1]);
+  try {
+    try {
+      return run(operation, frame);
+    } catch (const detail::NoBound&) {
+      obstacles.add(operation, *frame.opsets, std::string(no_bound));
+      add_shape_inputs(operation, frame, obstacles);
+      const detail::MaxSize bound(trial_max_size);
+      return run(operation, frame);
+    }
+  } catch (const Blocked&) {  // NOLINT(bugprone-empty-catch): a graph in it reads what has failed
+  } catch (const Error& error) {
+    obstacles.add(operation, *frame.opsets, error);
+  }
+  return {};
 }
 
 bool Importer::is_replaced(const Operation& operation) const {
@@ -245,37 +264,48 @@ bool Importer::is_replaced(const Operation& operation) const {
          definition_.functions.contains({operation.op, operation.overload});
 }
 
-std::optional<std::string> Importer::objection(const Operation& operation, const Opsets& opsets) const {
-  if (is_replaced(operation)) return std::nullopt;
+/// What weft refuses in a node, whatever its inputs are.
+std::vector<std::string> Importer::objections(const Operation& operation, const Opsets& opsets) const {
+  if (is_replaced(operation)) return {};
   const Op* op = find_op(operation.op);
-  if (op == nullptr) return why_missing(operation.op);
-  const auto opset = opsets.find(operation.domain);
-  if (opset == opsets.end()) return "the model imports no opset of its domain";
-  if (const int64_t newest = operation.domain.empty() ? newest_opset : newest_ml_opset;
-      opset->second > newest)
-    return fmt::format("the newest opset that weft knows is {}", newest);
-  for (const auto& [name, attribute] : operation.attributes)
+  if (op == nullptr) return {why_missing(operation.op)};
+  if (const auto reason = unknown_version(operation, opsets)) return {*reason};
+  std::vector<std::string> reasons;
+  for (const auto& [name, attribute] : operation.attributes) {
     if (!lists(op->attributes, name) && !name.starts_with("_"))
-      return fmt::format("weft does not know its attribute '{}'", name);
-  return std::nullopt;
+      reasons.push_back(fmt::format("weft does not know its attribute '{}'", name));
+    if (const auto* number = std::get_if<int64_t>(&attribute);
+        name == "to" && number != nullptr && *number != string_type && !element_type(*number).dtype)
+      reasons.push_back(fmt::format("weft has no element type {}", element_type(*number).name));
+  }
+  return reasons;
 }
 
-std::string Importer::unknown_ops() const {
-  Faults faults;
-  const auto scan = [&](const Subgraph& root, const Opsets& opsets) {
-    for_each_graph(root, [&](const Subgraph& graph) {
-      for (const Operation& operation : graph.operations)
-        if (const auto reason = objection(operation, opsets)) faults.add(operation, opsets, *reason);
-    });
+/// Adds those of a node, and of the nodes in its graphs and in the functions that are not `seen` yet.
+void Importer::add_objections(const Operation& operation, const Opsets& opsets, Obstacles& obstacles,
+                              std::set<const Function*>& seen) const {
+  for (const std::string& reason : objections(operation, opsets)) obstacles.add(operation, opsets, reason);
+  const auto scan = [&](const Subgraph& graph, const Opsets& versions) {
+    for (const Operation* inner : Needs(graph, graph.outputs).operations)
+      add_objections(*inner, versions, obstacles, seen);
   };
-  scan(definition_.graph, definition_.opsets);
-  for (const auto& [name, function] : definition_.functions) scan(function.body, function.opsets);
-  return faults.text();
+  if (definition_.lowerings.contains(operation.op)) return;
+  for (const auto& [name, attribute] : operation.attributes)
+    if (const auto* inner = std::get_if<std::shared_ptr<Subgraph>>(&attribute)) scan(**inner, opsets);
+  if (const auto called = definition_.functions.find({operation.op, operation.overload});
+      called != definition_.functions.end() && seen.insert(&called->second).second)
+    scan(called->second.body, called->second.opsets);
+}
+
+bool Importer::refuses(const Subgraph& graph, const Opsets& opsets) const {
+  Obstacles obstacles;
+  std::set<const Function*> seen;
+  for (const Operation* operation : Needs(graph, graph.outputs).operations)
+    add_objections(*operation, opsets, obstacles, seen);
+  return !obstacles.empty();
 }
 
 Data Importer::run(const Operation& operation, const Frame& frame) const {
-  if (++nodes_ > max_nodes) throw TooManyNodes();
-  if (const auto reason = objection(operation, *frame.opsets)) fail("{}", *reason);
   Invocation invocation{*this, frame, operation};
   for (const std::string& name : operation.inputs)
     invocation.inputs.push_back(name.empty() ? Datum() : usable(frame, name));
@@ -285,13 +315,20 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
   const detail::UserCode no_outer_scope;
   const Scope scope(operation.op, Location());
   Data results;
-  if (const auto own = definition_.lowerings.find(operation.op); own != definition_.lowerings.end())
+  if (const auto own = definition_.lowerings.find(operation.op); own != definition_.lowerings.end()) {
+    // A caller's lowering sees a label as its position.
+    for (Datum& input : invocation.inputs)
+      if (input.text && !input.text->is_open) input.text = nullptr;
     results = lower(own->second, invocation);
-  else if (const auto local = definition_.functions.find({operation.op, operation.overload});
-           local != definition_.functions.end())
+  } else if (const auto local = definition_.functions.find({operation.op, operation.overload});
+             local != definition_.functions.end()) {
     results = call(local->second, invocation);
-  else
-    results = run_own(*find_op(operation.op), invocation);
+  } else {
+    expect_text_suits(invocation);
+    std::optional<Data> texts = run_on_text(invocation);
+    results = texts ? std::move(*texts) : run_own(*find_op(operation.op), invocation);
+    if (definition_.widens_f16) redo_in_f32(invocation, results);
+  }
   if (common_lengths_ && !definition_.functions.contains({operation.op, operation.overload}))
     common_lengths_->follow(invocation, results);
 

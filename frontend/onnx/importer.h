@@ -31,32 +31,44 @@ struct Frame {
 };
 
 class CommonLengths;
+class Obstacles;
 struct Op;
 
 class Importer {
  public:
   explicit Importer(const Definition& definition) : definition_(definition) {}
 
-  /// The named values of the main graph. Nodes that they do not need are skipped. Throws an `ImportError`.
-  std::vector<Value> run_main(const Data& inputs, const std::vector<std::string>& outputs) const;
+  /// The named values of the main graph, each a `Value`, unless it adds to `obstacles`. Nodes that they do
+  /// not need are skipped. An input that is not among `inputs` has its default, or else is an obstacle
+  /// already.
+  Data run_main(const std::map<std::string, Datum>& inputs, const std::vector<std::string>& outputs,
+                Obstacles& obstacles) const;
   /// Throws one error with the faults of all nodes.
   Data run(const Subgraph& graph, Frame frame, const Data& inputs,
            const std::vector<std::string>& outputs) const;
 
-  /// A line for each op that the model uses and weft lacks.
-  std::string unknown_ops() const;
+  /// One of weft's own ops, on inputs that are numbers unless the op reads text.
+  Data run_own(const Op& op, const Invocation& invocation) const;
+  /// Computes the results at once if the inputs are known.
+  Data lower(const Lowering& lowering, const Invocation& invocation) const;
+
+  /// Whether weft refuses a node of this graph, or of those within it, whatever its inputs are.
+  bool refuses(const Subgraph& graph, const Opsets& opsets) const;
 
   const detail::ConstantFolder fold;
   /// The operands of each comparison that has chosen a branch of an If at import, in order.
   mutable std::vector<std::pair<Tensor, Tensor>> decisions;
 
  private:
+  void walk(const Subgraph& graph, Frame& frame, const std::vector<std::string>& outputs,
+            Obstacles& obstacles) const;
+  Data attempt(const Operation& operation, const Frame& frame, Obstacles& obstacles) const;
   Data run(const Operation& operation, const Frame& frame) const;
-  Data run_own(const Op& op, const Invocation& invocation) const;
-  Data lower(const Lowering& lowering, const Invocation& invocation) const;
   Data call(const Function& function, const Invocation& invocation) const;
   bool is_replaced(const Operation& operation) const;
-  std::optional<std::string> objection(const Operation& operation, const Opsets& opsets) const;
+  std::vector<std::string> objections(const Operation& operation, const Opsets& opsets) const;
+  void add_objections(const Operation& operation, const Opsets& opsets, Obstacles& obstacles,
+                      std::set<const Function*>& seen) const;
 
   const Definition& definition_;
   mutable std::shared_ptr<const CommonLengths> common_lengths_;

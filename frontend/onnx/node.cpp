@@ -31,6 +31,7 @@ T attribute_as(const Invocation& invocation, const std::string& name, std::strin
 }  // namespace
 
 Value Datum::value() const {
+  if (text) fail("expected numbers, found text");
   if (const auto* value = std::get_if<Value>(&content)) return *value;
   if (const auto* variable = std::get_if<Variable>(&content)) return *variable;
   if (known() == nullptr) reject(*this, "a tensor");
@@ -39,6 +40,7 @@ Value Datum::value() const {
 
 TensorType Datum::type() const {
   if (const auto* variable = std::get_if<Variable>(&content)) return variable->type();
+  if (const auto* value = std::get_if<Value>(&content)) return value->type();
   return known() != nullptr ? known()->type() : value().type();
 }
 
@@ -49,6 +51,7 @@ const Data& Datum::sequence() const {
 }
 
 Tensor Datum::constant(std::string_view role) const {
+  if (text) fail("{} must be numbers, but is text", role);
   if (known() != nullptr) return *known();
   if (const auto* variable = std::get_if<Variable>(&content))
     return detail::ConstantFolder::value_of(*variable);

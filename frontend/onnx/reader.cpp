@@ -2,8 +2,10 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
-#include "definition.h"
+#include "columns.h"
+#include "order.h"
 #include "proto.h"
+#include "text.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::onnx {
@@ -61,6 +63,21 @@ Declaration declaration_of(const proto::ValueInfoProto& info) {
   return declaration;
 }
 
+/// Text has a type only in the shapes whose columns a port can describe.
+Declaration input_of(const proto::ValueInfoProto& info) {
+  Declaration input = declaration_of(info);
+  if (info.type().tensor_type().elem_type() != string_type) return input;
+  const std::vector<Dimension> axes = input.shape.value_or(std::vector<Dimension>());
+  const int64_t width = axes.size() == 1 ? 1 : axes.size() == 2 ? axes[1].size.value_or(0) : 0;
+  if (width > 0 && width <= max_text_columns) input.dtype = f32;
+  input.columns = plain_columns(input.name, input.dtype ? width : 1);
+  return input;
+}
+
+Datum text_of(const proto::TensorProto& tensor) {
+  return known_text(list_of<std::string>(tensor.string_data()), list_of<int64_t>(tensor.dims()));
+}
+
 // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the message outlives its reader
 const proto::TensorProto& elements_of(const proto::TensorProto& tensor) { return tensor; }
 const proto::TensorProto& elements_of(const proto::SparseTensorProto& tensor) { return tensor.values(); }
@@ -74,9 +91,9 @@ class Reader {
     if (model.graph().output().empty()) fail("the graph has no output");
     result_.opsets = opsets_of(model);
     result_.graph = graph_of(*model.mutable_graph());
+    const std::set<std::string> required(result_.graph.inputs.begin(), result_.graph.inputs.end());
     for (const auto& info : model.graph().input())
-      if (std::ranges::count(result_.graph.inputs, info.name()) > 0)
-        result_.inputs.push_back(declaration_of(info));
+      (required.contains(info.name()) ? result_.inputs : result_.optional_inputs).push_back(input_of(info));
     for (const auto& info : model.graph().output()) result_.outputs.push_back(declaration_of(info));
     for (proto::FunctionProto& function : *model.mutable_functions()) add(function);
     return std::move(result_);
@@ -87,13 +104,15 @@ class Reader {
   Datum datum_of(Message& message, const std::string& name) {
     const proto::TensorProto& elements = elements_of(message);
     const ElementType element = element_type(elements.data_type());
-    if (!element.dtype)
+    const bool is_text = std::is_same_v<Message, proto::TensorProto> && elements.data_type() == string_type;
+    if (!element.dtype && !is_text)
       return {Unusable{fmt::format("'{}' has the type {}, which weft lacks", name, element.name)}};
     for (const auto& entry : elements.external_data())
       if (const auto file = result_.files[0].parent_path() / entry.value();
           entry.key() == "location" && std::ranges::count(result_.files, file) == 0)
         result_.files.push_back(file);
     try {
+      if (is_text) return text_of(elements);
       const Message taken = std::move(message);  // so that the weights are never held twice
       return {read_tensor(taken, result_.files[0]), {}, element.packed_bits};
     } catch (const Error& error) {
@@ -142,11 +161,12 @@ class Reader {
     };
     std::ranges::for_each(*message.mutable_initializer(), add_initializer);
     std::ranges::for_each(*message.mutable_sparse_initializer(), add_initializer);
-    // Older files list the initializers among the inputs.
+    // An initializer that is listed among the inputs is a default.
     for (const auto& info : message.input())
       if (!initialized.contains(info.name())) graph.inputs.push_back(info.name());
     for (const auto& info : message.output()) graph.outputs.push_back(info.name());
     for (proto::NodeProto& node : *message.mutable_node()) graph.operations.push_back(operation_of(node));
+    sort_operations(graph);
     return graph;
   }
 
@@ -156,6 +176,7 @@ class Reader {
     function.opsets.insert(result_.opsets.begin(), result_.opsets.end());
     for (proto::NodeProto& node : *message.mutable_node())
       function.body.operations.push_back(operation_of(node));
+    sort_operations(function.body);
     for (const std::string& bytes : newer_field(message, function_defaults)) {
       proto::AttributeProto attribute;
       if (!attribute.ParseFromString(bytes))
@@ -191,6 +212,14 @@ Definition read_definition(const std::filesystem::path& path) {
 Tensor load_tensor(const std::filesystem::path& path) {
   return read_file<proto::TensorProto>(path, "an ONNX tensor",
                                        [&](auto& tensor) { return read_tensor(tensor, path); });
+}
+
+StoredTensor load_stored_tensor(const std::filesystem::path& path) {
+  return read_file<proto::TensorProto>(path, "an ONNX tensor", [&](auto& tensor) -> StoredTensor {
+    if (tensor.data_type() != string_type) return {tensor.name(), read_tensor(tensor, path)};
+    const Datum text = text_of(tensor);
+    return {tensor.name(), *text.known(), text.text->categories};
+  });
 }
 
 }  // namespace weft::onnx

@@ -3,16 +3,22 @@
 import argparse
 import subprocess
 import sys
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-from models import bounded, checks, op_cases
+from models import accuracy, bounded, checks, converted, op_cases, tables
 from models.arrays import Distance
-from models.model import BoundedModel, Model
-from models.zoo import all_models, bounded_models
+from models.model import BoundedModel, ConvertedModel, Model, TableModel
+from models.zoo import all_models, bounded_models, converted_models, table_models
 
 ROOT = Path(__file__).resolve().parents[2]
 OPS = "ops"
+
+
+def every_model() -> list[Model | ConvertedModel | TableModel | BoundedModel]:
+    return [*all_models(), *converted_models(), *table_models(), *bounded_models()]
 
 
 def parse_options() -> argparse.Namespace:
@@ -21,8 +27,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--prepare", action="store_true")
     parser.add_argument("--build", type=Path, metavar="FOLDER")
     options = parser.parse_intermixed_args()
-    known = [model.name for model in all_models()]
-    known += [*(model.name for model in bounded_models()), OPS]
+    known = [*(model.name for model in every_model()), OPS]
     for name in options.names:
         if not any(each.startswith(name) for each in known):
             parser.error(f"unknown model '{name}': expected the start of one of {', '.join(known)}")
@@ -31,11 +36,18 @@ def parse_options() -> argparse.Namespace:
 
 
 def line(name: str, *cells: str) -> str:
-    return f"{name:<32}" + "".join(f"{cell:>11}" for cell in cells)
+    return f"{name:<40}" + "".join(f"{cell:>11}" for cell in cells)
 
 
 def errors(distance: Distance | None) -> list[str]:
     return [f"{distance.scaled:.1e}", f"{distance.absolute:.1e}"] if distance else ["-", "-"]
+
+
+def report(name: str, cells: list[str], faults: list[str], note: str = "") -> list[str]:
+    """Prints a model's line, and returns its faults under its name."""
+    ending = ("  MISS" if faults else "") + (f"  {note}" if note else "")
+    print(line(name, *cells) + ending, flush=True)
+    return [f"{name}: {fault}" for fault in faults]
 
 
 def check_fixed(models: list[Model], weft: Path) -> list[str]:
@@ -46,8 +58,35 @@ def check_fixed(models: list[Model], weft: Path) -> list[str]:
         result = checks.check(model, weft)
         fused = f"{result.attentions or 0} of {model.attentions}" if model.attentions else "-"
         cells = [*errors(result.imported), fused, *errors(result.exported)]
-        print(line(model.name, *cells) + ("  MISS" if result.faults else ""), flush=True)
-        faults += [f"{model.name}: {fault}" for fault in result.faults]
+        faults += report(model.name, cells, result.faults, result.note)
+    print("\nExported: the error, with y from ONNX Runtime's run of weft's export of the model.")
+    return faults
+
+
+def check_converted(models: list[ConvertedModel], weft: Path) -> list[str]:
+    faults: list[str] = []
+    print(line("Converted model", "Apart", "weft", "Peer", "Artifact"))
+    for model in models:
+        result = converted.check(model, weft)
+        distances = (result.from_peer, result.from_float, result.peer_from_float)
+        cells = ["-" if each is None else f"{each:.1e}" for each in distances]
+        cells.append("-" if result.growth is None else f"{result.growth:.2f}")
+        faults += report(model.name, cells, result.faults)
+    print(
+        "\nApart: |y - r| / |r| in Euclidean norms. weft, Peer: the same for y and for r, from "
+        "ONNX Runtime's\nresults for the float model. Artifact: its size over that of the file."
+    )
+    return faults
+
+
+def check_tables(models: list[TableModel], weft: Path) -> list[str]:
+    faults: list[str] = []
+    print(line("Pipeline, from a CSV file", "Error", "Fitted"))
+    for model in models:
+        result = tables.check(model, weft)
+        cells = [errors(result.from_peer)[0], errors(result.from_fitted)[0]]
+        faults += report(model.name, cells, result.faults)
+    print("\nFitted: the error, with r from scikit-learn.")
     return faults
 
 
@@ -58,17 +97,15 @@ def check_bounded(models: list[BoundedModel], weft: Path) -> list[str]:
     for model in models:
         for result in bounded.check(model, weft):
             name = f"{model.name} {result.case}".strip()
-            cells = errors(result.distance) if result.distance or result.fault else ["shapes", "-"]
-            print(line(name, *cells) + ("  MISS" if result.fault else ""), flush=True)
-            faults += [f"{name}: {result.fault}"] if result.fault else []
+            own = [result.fault] if result.fault else []
+            faults += report(name, errors(result.distance), own, result.note)
     return faults
 
 
 def main() -> int:
     options = parse_options()
-    models = [model for model in all_models() if model.name in options.names]
-    compiled_once = [model for model in bounded_models() if model.name in options.names]
-    folders = [model.prepare() for model in models] + [model.prepare() for model in compiled_once]
+    models = [model for model in every_model() if model.name in options.names]
+    folders = [model.prepare() for model in models]
     if options.prepare:
         print(*folders, sep="\n")
         return 0
@@ -79,20 +116,24 @@ def main() -> int:
             return 1
     programs = (options.build or ROOT / "build") / "bin"
 
-    faults = check_fixed(models, programs / "weft") if models else []
-    if compiled_once:
-        print(end="\n" if models else "")
-        faults += check_bounded(compiled_once, programs / "weft")
-    if models or compiled_once:
-        print(
-            f"\nError: the largest |y - r| / max(1, |r|) of any output element, where y is weft's "
-            f"and r is\nONNX Runtime {metadata.version('onnxruntime')}'s. It may be "
-            f"{checks.TOLERANCE:.0e}; integers must be equal. Absolute: the largest |y - r|."
-        )
+    faults: list[str] = []
+    sections: list[tuple[type, Callable[[Any, Path], list[str]]]] = [
+        (Model, check_fixed),
+        (ConvertedModel, check_converted),
+        (TableModel, check_tables),
+        (BoundedModel, check_bounded),
+    ]
+    for kind, check in sections:
+        if chosen := [model for model in models if isinstance(model, kind)]:
+            faults += check(chosen, programs / "weft")
+            print()
     if models:
-        print("Exported: the same, with y from ONNX Runtime's run of weft's export of the model.")
-    if not all(model.has_stable_values for model in compiled_once):
-        print("Shapes: rounding decides the values, so they need only be finite and as many.")
+        print(
+            f"Error: the largest |y - r| / max(1, |r|) of any output element, where y is weft's "
+            f"and r is\nONNX Runtime {metadata.version('onnxruntime')}'s. It may be "
+            f"{accuracy.TOLERANCE:.0e}; integers and text must be equal. Absolute: the largest\n"
+            f"|y - r|. Where rounding alone passes that bound, a run in f64 decides."
+        )
     if OPS in options.names:
         count, misses = op_cases.check(programs)
         print(f"\nONNX Runtime on {count} exported test cases: {len(misses)} misses.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ def load(folder: Path) -> Arrays:
 def save(folder: Path, arrays: Arrays) -> None:
     folder.mkdir()
     for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", array)
+        np.save(folder / f"{quote(name, safe='')}.npy", array)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Distance:
 
 
 def is_float(array: Array) -> bool:
-    return array.dtype.kind not in "biu"
+    return array.dtype.kind not in "biuU"
 
 
 def array_distance(found: Array, expected: Array) -> Distance:
@@ -68,10 +68,31 @@ def distance(found: Arrays, expected: Arrays) -> Distance:
     largest = Distance()
     for name, theirs in expected.items():
         ours = found[name]
-        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+        is_text = ours.dtype.kind == theirs.dtype.kind == "U"  # whose type has its length
+        if ours.shape != theirs.shape or (ours.dtype != theirs.dtype and not is_text):
             raise CheckError(
                 f"expected '{name}' as {theirs.dtype}{list(theirs.shape)}, "
                 f"found {ours.dtype}{list(ours.shape)}"
             )
         largest |= array_distance(ours, theirs)
     return largest
+
+
+def like(found: Arrays, expected: Arrays) -> Arrays:
+    """Those that are expected, with their floats in the expected type."""
+    return {
+        name: array.astype(expected[name].dtype) if is_float(array) else array
+        for name, array in found.items()
+        if name in expected
+    }
+
+
+def relative_rms(found: Arrays, expected: Arrays) -> float:
+    """The largest |found - expected| / |expected| of any array of floats, in Euclidean norms."""
+    ratios = [
+        np.linalg.norm(found[name].astype(np.float64) - theirs)
+        / np.linalg.norm(theirs.astype(np.float64))
+        for name, theirs in expected.items()
+        if is_float(theirs) and theirs.any()
+    ]
+    return float(np.max(ratios, initial=0))

@@ -5,11 +5,9 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from models import arrays, reference
+from models import accuracy, arrays, reference
 from models.arrays import Arrays, CheckError, Distance
 from models.model import Model
-
-TOLERANCE = 1e-4
 
 
 def output_of(*command: str | Path) -> str:
@@ -25,12 +23,18 @@ def run(weft: Path, model: Path, inputs: Path, outputs: Path) -> Arrays:
     return arrays.load(outputs)
 
 
+def shape_flags(inputs: Path) -> list[str]:
+    given = arrays.load(inputs)
+    return [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in given.items()]
+
+
 @dataclass
 class Result:
     model: Model
     imported: Distance | None = None  # of weft's results
     exported: Distance | None = None  # of ONNX Runtime's results for weft's export
     attentions: int | None = None
+    note: str = ""
     faults: list[str] = field(default_factory=list)
 
 
@@ -38,10 +42,12 @@ def measure(result: Result, weft: Path, scratch: Path) -> None:
     folder = result.model.prepare()
     source, copy = folder / "model.onnx", scratch / "exported.onnx"
     inputs, expected = arrays.load(folder / "inputs"), arrays.load(folder / "expected")
-    shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items()]
+    shapes = shape_flags(folder / "inputs")
 
     found = run(weft, source, folder / "inputs", scratch / "outputs")
-    result.imported = arrays.distance(found, expected)
+    verdict = accuracy.judge(found, expected, source, folder)
+    result.imported, result.note = verdict.distance, verdict.note
+    result.faults += [verdict.fault] if verdict.fault else []
     fused = output_of(weft, "inspect", source, *shapes, "--stage", "fused")
     result.attentions = fused.count("weft.kernel attention(")
     output_of(weft, "compile", source, *shapes, "--emit", "onnx", "-o", copy)
@@ -55,9 +61,8 @@ def check(model: Model, weft: Path) -> Result:
             measure(result, weft, Path(scratch))
         except CheckError as error:
             result.faults.append(str(error))
-    for what, found in (("weft's result", result.imported), ("the export's", result.exported)):
-        if found is not None and found.scaled > TOLERANCE:
-            result.faults.append(f"{what} is off by {found.scaled:.1e}")
+    if result.exported is not None and result.exported.scaled > accuracy.TOLERANCE:
+        result.faults.append(f"the export's result is off by {result.exported.scaled:.1e}")
     if result.attentions not in (None, model.attentions):
         result.faults.append(f"{result.attentions} attention kernels for {model.attentions} layers")
     return result

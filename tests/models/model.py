@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 from models import arrays, reference
@@ -55,7 +56,8 @@ class BoundedModel:
     name: str
     make: Callable[[Path], Cases]  # writes the ONNX file, and returns inputs of each size for it
     flags: tuple[str, ...]  # of `weft compile`
-    has_stable_values: bool = True  # or else only the outputs' shapes can be compared
+    has_stable_values: bool = True  # or else its output is a sound, of which only the length counts
+    is_quantised: bool = False
 
     def prepare(self) -> Path:
         """Returns a folder with model.onnx, and with inputs/ and expected/ in each of cases/*/."""
@@ -67,3 +69,45 @@ class BoundedModel:
                 record(case, folder / "model.onnx", inputs)
 
         return cached(self.name, fill)
+
+
+class Rounding(Enum):
+    """What a converter rounds."""
+
+    NONE = 0
+    WEIGHTS = 1
+    ACTIVATIONS = 2  # and the weights
+
+
+@dataclass(frozen=True)
+class ConvertedModel:
+    """Another form of a float model, which takes the same inputs."""
+
+    name: str
+    base: Model
+    make: Callable[[Path, Path, Arrays], None]  # from the base's file and its inputs
+    rounding: Rounding
+    is_quantised: bool
+
+    def prepare(self) -> Path:
+        """Returns a folder with model.onnx, and ONNX Runtime's outputs in expected/."""
+
+        def fill(folder: Path) -> None:
+            base = self.base.prepare()
+            inputs = arrays.load(base / "inputs")
+            self.make(base / "model.onnx", folder / "model.onnx", inputs)
+            arrays.save(folder / "expected", reference.run(folder / "model.onnx", inputs))
+
+        return cached(self.name, fill)
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """A pipeline that reads a table with text."""
+
+    name: str
+    make: Callable[[Path], None]  # fills the folder
+
+    def prepare(self) -> Path:
+        """Returns a folder with model.onnx, table.csv, expected/ and scikit-learn's fitted/."""
+        return cached(self.name, self.make)

@@ -11,8 +11,8 @@ import onnx
 import safetensors
 
 from models import arrays, reference
+from models.accuracy import TOLERANCE
 from models.arrays import Arrays, CheckError
-from models.checks import TOLERANCE
 
 DTYPES = {
     "BOOL": np.bool_,

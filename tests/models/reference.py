@@ -16,7 +16,8 @@ def as_array(output: Any) -> Array:
     """A ZipMap's dictionary for each row becomes the table that it was made from."""
     if isinstance(output, list):
         return np.array([list(row.values()) for row in output], np.float32)
-    return np.asarray(output)
+    array = np.asarray(output)
+    return array.astype(str) if array.dtype == object else array
 
 
 @contextmanager
@@ -24,6 +25,8 @@ def session_for(model: Path) -> Iterator[Any]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # errors arrive as exceptions
+    # Otherwise its products of u8 and i8 saturate on AVX2.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         yield onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common base

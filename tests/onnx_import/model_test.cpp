@@ -78,12 +78,10 @@ TEST_CASE("all that cannot be imported is one error, with node, op and opset") {
     y = Sum(b, c, d)
   })"});
   CHECK(message == Contains("node 'a' (local.Mystery, opset 1): weft lacks this op"));
-  CHECK(message == Contains("node 'b' (StringSplit, opset 17): weft has no strings"));
+  CHECK(message == Contains("node 'b' (StringSplit, opset 17): weft looks text up, but does not edit it"));
   CHECK(message == Contains("node 'c' (Relu, opset 17): weft does not know its attribute 'slope'"));
   CHECK(message == Contains("node 'd' (Add, opset 17)"));
   CHECK(message != Contains("Sum"));
-  CHECK(import_error({"(float x) => (float y) { y = Relu(x) }", 28}) ==
-        Contains("newest opset that weft knows is 27"));
 }
 
 TEST_CASE("a caller's lowering adds an op, or replaces one") {

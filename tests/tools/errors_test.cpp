@@ -44,7 +44,7 @@ TEST_CASE_FIXTURE(Sandbox, "wrong usage gives status 2") {
       {"inspect layer.mlir --shape x=2x", "expected INPUT=1x128, found 'x=2x'"},
       {"inspect layer.mlir --shape x=2,2", "expected INPUT=1x128"},
       {"inspect layer.mlir --shape x=-1", "expected INPUT=1x128"},
-      {"compile layer.mlir", "--output is required"},
+      {"compile layer.mlir", "-o is required"},
       {"run layer.mlir --input x=x.npy", "--output-dir is required"},
       {"run layer.mlir --input x.npy --output-dir out", "expected NAME=FILE"},
       {"check layer.mlir --input x=x.npy --input x=x.npy", "'x' is given twice"},

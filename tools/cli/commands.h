@@ -29,14 +29,18 @@ struct ModelOptions {
   std::map<std::string, std::filesystem::path> constants;
   std::vector<std::string> padded;
   std::string lengths;
+  bool is_exported = false;  ///< and so not compiled
   std::optional<int64_t> max_size;
-  std::vector<std::string> values;  ///< returned after its outputs
+  std::vector<std::string> outputs;  ///< the values at which it is cut, or none
+  std::vector<std::string> values;   ///< returned after its outputs
 };
 
 /// What the subcommands that run an entry have in common.
 struct RunOptions {
   ModelOptions model;
   std::map<std::string, std::filesystem::path> inputs;
+  /// A CSV file with a column for each other input, or empty.
+  std::filesystem::path table;
   /// Members of `CsvOptions`, by name.
   std::map<std::string, std::string> csv;
   ContextOptions context;

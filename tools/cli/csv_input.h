@@ -17,4 +17,7 @@ Port declared_input(const ModelOptions& options, const std::string& name);
 Tensor read_csv_input(const std::filesystem::path& path, const Port& port,
                       const std::map<std::string, std::string>& settings, std::string& remarks);
 
+/// The inputs that no other option gives, from the columns of `--table` that have their names.
+TensorMap read_table_inputs(const RunOptions& options, std::string& remarks);
+
 }  // namespace weft::cli

@@ -23,12 +23,14 @@ inline constexpr const char* inspect = R"(Examples:
 
 inline constexpr const char* compile = R"(Examples:
   weft compile model.onnx --dim batch=1,8 -o model.weft
+  weft compile model.onnx --dim batch=1 --output pooled -o features.weft
   weft compile model.mlir --target cuda -o model.weft
   weft compile model.mlir --emit object --name mnist -o mnist.o
   weft compile model.mlir --emit onnx -o model.onnx)";
 
 inline constexpr const char* run = R"(Examples:
   weft run model.weft --input image=cat.npy --output-dir out
+  weft run pipeline.onnx --table customers.csv --output-dir out
   weft run model.mlir --input x=x.npy --output-dir out --value encoder.0 --value %12)";
 
 inline constexpr const char* bench = R"(Examples:

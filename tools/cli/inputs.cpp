@@ -71,6 +71,7 @@ TensorMap read_inputs(const RunOptions& options) {
 TensorMap read_inputs(const RunOptions& options, std::string& remarks) {
   TensorMap tensors;
   for (const auto& [name, path] : options.inputs) tensors[name] = read_input(options, name, path, remarks);
+  if (!options.table.empty()) tensors.merge(read_table_inputs(options, remarks));
   return tensors;
 }
 

@@ -9,7 +9,7 @@
 
 namespace weft::cli {
 
-/// The tensor of each `--input`.
+/// The tensor of each `--input`, and those of `--table`.
 TensorMap read_inputs(const RunOptions& options);
 /// The same, and lines for the message of a run that fails: a check in a graph cannot name a line of a CSV
 /// file.

@@ -4,7 +4,6 @@
 
 #include "file_kind.h"
 #include "progress.h"
-#include "weft/onnx.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/suggest.h"
 
@@ -13,11 +12,6 @@ namespace {
 
 struct Names {
   explicit Names(const std::filesystem::path& path) {
-    if (model_kind(path) == ModelKind::onnx) {
-      const auto model = onnx::Model::load(path);
-      for (const onnx::Declaration& input : model.inputs()) inputs.push_back(input.name);
-      return;
-    }
     const Model model({.path = path});
     for (const Signature& entry : model.entries()) {
       entries.push_back(entry.name);
@@ -39,7 +33,6 @@ void report_misspelling(const ModelOptions& options, const TensorMap& inputs) {
   };
   check("entry", options.entry, names.entries);
   for (const auto& [name, shape] : options.shapes) check("input", name, names.inputs);
-  for (const auto& [name, path] : options.constants) check("input", name, names.inputs);
   for (const auto& [name, tensor] : inputs) check("input", name, names.inputs);
 }
 
@@ -50,8 +43,9 @@ Model load_model(const ModelOptions& options, const TensorMap& inputs, bool may_
   try {
     return Model(options, inputs, may_pad);
   } catch (const Error&) {
-    // Only where a name was given, since this reads the file again.
-    if (!options.entry.empty() || options.shapes.size() + options.constants.size() + inputs.size() > 0)
+    // Only where a name was given, since this reads the file again. The importer lists such names itself.
+    if ((!options.entry.empty() || options.shapes.size() + inputs.size() > 0) &&
+        model_kind(options.path) != ModelKind::onnx)
       report_misspelling(options, inputs);
     throw;
   }

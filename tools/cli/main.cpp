@@ -170,6 +170,9 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
                   "Let a call be shorter along this symbolic size than the values of --dim")
       ->allow_extra_args(false)
       ->type_name("NAME");
+  command.add_option("--output", model.outputs, "Cut an ONNX model at this value; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
   list_under(command, "Compiling");
   command
       .add_option("--cpu", model.compile.cpu, "Compile for this processor, such as x86-64-v3 or x86-64-v4")
@@ -233,7 +236,7 @@ void add_target(CLI::App& command, ModelOptions& model) {
 }
 
 void add_emit_options(CLI::App& command, EmitOptions& emit) {
-  add_path(command, "-o,--output", "FILE", emit.path, "The file to write; an object gets a header beside it")
+  add_path(command, "-o", "FILE", emit.path, "The file to write; an object gets a header beside it")
       ->required();
   add_choice(command, "--emit", emit.form, form_names, "What to write, by default the first")
       ->type_name("FORM");
@@ -246,6 +249,8 @@ void add_run_options(CLI::App& command, RunOptions& run) {
   list_under(command, "Running");
   add_map(command, "--input", "NAME=FILE", run.inputs, parse_path,
           "An input, from .npy, .safetensors or .csv");
+  add_path(command, "--table", "FILE", run.table,
+           "A CSV file with a column for each other input, by its name");
   add_map(
       command, "--csv", "OPTION=VALUE", run.csv, +[](const std::string& text) { return std::optional(text); },
       "For CSV inputs: delimiter, decimal, header, skip_lines, skip_footer, missing or encoding");
@@ -280,7 +285,7 @@ void add_inspect_options(CLI::App& command, InspectOptions& inspect) {
   add_choice(command, "--format", inspect.format, format_names,
              "By default the output's extension, or the first")
       ->type_name("FORMAT");
-  add_path(command, "-o,--output", "FILE", inspect.output, "Write here, not to standard output");
+  add_path(command, "-o", "FILE", inspect.output, "Write here, not to standard output");
   command.add_option("--kernel", inspect.kernel, "Show only this kernel")->type_name("NAME");
   command.add_flag("--details", inspect.details, "Print all about each kernel, and every variable")
       ->excludes("--stage");
@@ -360,6 +365,13 @@ ExitStatus dispatch(int argc, char** argv) {
   app.parse_complete_callback([&] {
     for (const auto* named : {&options.inputs, &options.model.constants})
       for (const auto& [name, path] : *named) options.model.other_files.push_back(path);
+    if (!options.table.empty()) options.model.other_files.push_back(options.table);
+    // So that --constant may be added to a command that names the input already.
+    for (const auto& [name, path] : options.model.constants) {
+      if (options.inputs.contains(name) && options.inputs.at(name) != path)
+        throw CLI::ValidationError("--constant", fmt::format("--input gives '{}' another file", name));
+      options.inputs.erase(name);
+    }
     const CompileOptions& compile = options.model.compile;
     if (!has_defaults(compile.gpu) && compile.target == "cpu" && inspect.stage != Stage::cuda &&
         inspect.stage != Stage::opencl)
@@ -397,6 +409,7 @@ ExitStatus dispatch(int argc, char** argv) {
         (emit.form != "artifact" && extension == ".weft") || (emit.form != "onnx" && extension == ".onnx"))
       throw CLI::ValidationError(
           "--emit", fmt::format("{} is no name for the form {}", emit.path.filename().string(), emit.form));
+    options.model.is_exported = emit.form == "onnx";
     compile_command(options.model, emit);
   });
 
@@ -421,7 +434,8 @@ ExitStatus dispatch(int argc, char** argv) {
   std::filesystem::path cases;
   add_path(*command, "--onnx-cases", "DIR", cases,
            "In place of a model, run each of ONNX's test cases in this folder")
-      ->excludes(command->get_option("MODEL")->required(false));
+      ->excludes(command->get_option("MODEL")->required(false))
+      ->excludes("--output");
   command->callback([&] {
     if (cases.empty() && options.model.path.empty()) throw CLI::RequiredError("MODEL or --onnx-cases");
     cases.empty() ? check_command(options) : onnx_cases_command(options, cases);

@@ -87,6 +87,10 @@ std::string split_refusal(const Executable& executable, const std::string& name)
 
 }  // namespace
 
+onnx::ImportOptions import_options(const ModelOptions& options) {
+  return {.widen_f16 = options.compile.target == "cpu" && !options.is_exported};
+}
+
 Model::Model(ModelOptions options, const TensorMap& inputs, bool may_pad)
     : options_(std::move(options)),
       kind_(model_kind(options_.path)),
@@ -124,8 +128,8 @@ std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
   if (is_onnx()) return import(inputs);
   const std::filesystem::path& path = options_.path;
   if (!options_.constants.empty() || !options_.padded.empty() || !options_.lengths.empty() ||
-      options_.max_size)
-    fail("{}: --constant, --pad, --lengths and --max-size are for ONNX models", path.string());
+      options_.max_size || !options_.outputs.empty())
+    fail("{}: --constant, --pad, --lengths, --max-size and --output are for ONNX models", path.string());
   files_ = {path};
   if (kind_ == ModelKind::graph_text) {
     files_.push_back(std::filesystem::path(path).replace_extension(".safetensors"));
@@ -145,23 +149,26 @@ std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
 
 // The shapes and sizes are used up, so they select nothing afterwards.
 Graph Model::import(const TensorMap& inputs) {
-  const auto model = onnx::Model::load(options_.path);
+  const auto model = onnx::Model::load(options_.path, import_options(options_));
   files_ = model.files();
   onnx::GraphOptions binding{
       .dims = std::exchange(options_.dims, {}),
       .shapes = std::exchange(options_.shapes, {}),
       .constants = read_inputs({.model = {.path = options_.path}, .inputs = options_.constants}),
+      .outputs = options_.outputs,
       .padded = options_.padded,
       .bounds = std::exchange(options_.bounds, {}),
       .lengths = options_.lengths,
       .max_size = options_.max_size};
-  for (const onnx::Declaration& input : model.inputs())
-    if (const auto constant = binding.constants.find(input.name); constant != binding.constants.end())
-      constant->second =
-          converted(input.name, constant->second, input.dtype.value_or(constant->second.dtype()));
+  for (const auto* declared : {&model.inputs(), &model.optional_inputs()})
+    for (const onnx::Declaration& input : *declared)
+      if (const auto constant = binding.constants.find(input.name); constant != binding.constants.end())
+        constant->second =
+            converted(input.name, constant->second, input.dtype.value_or(constant->second.dtype()));
   for (const auto& [name, tensor] : inputs)
     if (name != "lengths" || binding.lengths.empty()) binding.shapes.emplace(name, tensor.shape());
-  for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);
+  if (options_.outputs.empty())
+    for (const onnx::Declaration& output : model.outputs()) binding.outputs.push_back(output.name);
   binding.outputs.insert(binding.outputs.end(), options_.values.begin(), options_.values.end());
   return model.graph(binding);
 }

@@ -7,8 +7,12 @@
 #include "commands.h"
 #include "file_kind.h"
 #include "weft/graph.h"
+#include "weft/onnx/model.h"
 
 namespace weft::cli {
+
+/// How an ONNX model is loaded for the target of the options.
+onnx::ImportOptions import_options(const ModelOptions& options);
 
 /// The MODEL of a command line, an ONNX model, graph text or an artifact, narrowed to the entries that the
 /// options select.

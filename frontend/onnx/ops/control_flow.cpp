@@ -85,7 +85,9 @@ Data branch(const Node& node) {
     return flow.data(detail::cond_of_any_size(condition, arm(0), arm(1)));
   } catch (const ImportError& error) {
     // A side that does not suit these sizes is an error only of a run that takes it.
-    if (!tracing || !error.shape_inputs().empty() || !Invocation::of(node).importer.unknown_ops().empty() ||
+    if (!tracing || !error.shape_inputs().empty() ||
+        Invocation::of(node).importer.refuses(Invocation::of(node).subgraph(names[*tracing]),
+                                              *Invocation::of(node).frame.opsets) ||
         std::string_view(error.what()).find("--max-size") != std::string_view::npos)
       throw;
     check(reshape(condition, {}) == (*tracing == 1),

@@ -1,6 +1,7 @@
 // Constants, and what is made from shapes.
 
 #include "ops/common.h"
+#include "text.h"
 
 namespace weft::onnx {
 namespace {
@@ -12,7 +13,10 @@ Data constant_of(const Node& node) {
   if (node.has("value_ints")) return known(Tensor::from(node.integers("value_ints")));
   if (node.has("value_float")) return known(Tensor::scalar(node.number("value_float")).to(f32));
   if (node.has("value_floats")) return known(Tensor::from(node.numbers("value_floats")).to(f32));
-  fail("it has no number: weft has no strings");
+  if (node.has("value_string")) return {known_text({node.text("value_string")}, {})};
+  if (!node.has("value_strings")) fail("it has no value");
+  const Texts texts = node.texts("value_strings");
+  return {known_text(texts, {std::ssize(texts)})};
 }
 
 Dims lengths_in(const Datum& input) {

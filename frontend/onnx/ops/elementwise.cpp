@@ -145,8 +145,10 @@ Ops elementwise_ops() {
       unary("Cosh", cosh),
       unary("Erf", erf),
       unary("Exp", exp),
+      unary("Expm1", expm1),
       unary("Floor", floor),
       unary("Log", log),
+      unary("Log1p", log1p),
       unary("Mish", mish),
       unary("Neg", neg),
       unary("Reciprocal", reciprocal),
@@ -212,6 +214,13 @@ Ops elementwise_ops() {
               [](N n, V x) { return elu(x, n.number("alpha", 1.6732632F)) * n.number("gamma", 1.050701F); }),
       // Past 40, even an f64 is its own softplus.
       formula("Softplus", "", [](N, V x) { return softplus(x, 1, 40); }),
+      formula("GeGLU", "approximate",
+              [](N n, V x) {
+                return gelu(x, choice(n, "approximate", {"none", "tanh"}) == 0 ? Gelu::erf : Gelu::tanh) *
+                       widened(n[1]);
+              }),
+      formula("SwiGLU", "alpha",
+              [](N n, V x) { return x * sigmoid(x * n.number("alpha", 1)) * widened(n[1]); }),
       formula("Swish", "alpha", [](N n, V x) { return x * sigmoid(x * n.number("alpha", 1)); }),
       formula("ThresholdedRelu", "alpha", [](N n, V x) { return where(x > n.number("alpha", 1), x, 0); }),
   };

@@ -17,6 +17,10 @@ Value linear_scores(const Node& node) {
                                             : scores + vector_of(node.numbers("intercepts"), x.dtype());
 }
 
+Results linear_classifier(const Node& node) {
+  return classified(node, linear_scores(node), labels_of(node, "classlabels_ints"), false);
+}
+
 Value scaled(const Node& node) {
   Value x = widened(node[0]);
   if (node.has("offset")) x -= vector_of(node.numbers("offset"), x.dtype());
@@ -45,27 +49,6 @@ Value imputed(const Node& node) {
 
 Value extracted(const Node& node) {
   return index_select(node[0].rank() == 1 ? unsqueeze(node[0], 0) : node[0], -1, flatten(node[1]));
-}
-
-Value one_hot_encoded(const Node& node) {
-  const Value matches = unsqueeze(as(node[0], i64), -1) == Tensor::from(node.integers("cats_int64s"));
-  if (node.integer("zeros", 1) == 0) check(any(matches, -1), "a category is unknown");
-  return cast(matches, f32);
-}
-
-Value label_encoded(const Node& node) {
-  const auto list = [&](const std::string& stem) {
-    if (node.has(stem + "_tensor")) return node.tensor(stem + "_tensor");
-    if (node.has(stem + "_floats")) return Tensor::from(node.numbers(stem + "_floats")).to(f32);
-    if (node.has(stem + "_int64s")) return Tensor::from(node.integers(stem + "_int64s"));
-    fail("its {} are strings, which weft lacks", stem);
-  };
-  const Value keys = constant(list("keys")), values = constant(list("values")), x = unsqueeze(node[0], -1);
-  const Scalar fallback = node.has("default_tensor") ? node.tensor("default_tensor").get(0)
-                          : is_float(values.dtype()) ? Scalar(node.number("default_float", -0.0))
-                                                     : Scalar(node.integer("default_int64", -1));
-  const Value place = max(where((x == keys) | (isnan(x) & isnan(keys)), arange(keys.size()) + 1, 0), -1);
-  return index_select(pad_axis(values, 0, 1, 0, {.value = fallback}), 0, place);
 }
 
 Value vectorized(const Node& node) {
@@ -117,12 +100,13 @@ Value term_frequencies(const Node& node) {
 
 Ops ml_ops() {
   using N = const Node&;
-  return {
+  Ops all{
       {"ai.onnx.ml.LinearRegressor", "coefficients intercepts post_transform targets",
        [](N n) { return as(transformed(linear_scores(n), post_transform_of(n)), f32); }},
       {"ai.onnx.ml.LinearClassifier",
        "classlabels_ints classlabels_strings coefficients intercepts multi_class post_transform",
-       [](N n) { return classified(n, linear_scores(n), labels_of(n, "classlabels_ints"), false); }},
+       {},
+       [](N n) { return with_text_labels(n, linear_classifier); }},
       {"ai.onnx.ml.Scaler", "offset scale", scaled},
       {"ai.onnx.ml.Normalizer", "norm", normalized},
       {"ai.onnx.ml.Binarizer", "threshold",
@@ -131,18 +115,14 @@ Ops ml_ops() {
        "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64", imputed},
       {"ai.onnx.ml.ArrayFeatureExtractor", "", extracted},
       {"ai.onnx.ml.FeatureVectorizer", "inputdimensions", vectorized},
-      {"ai.onnx.ml.OneHotEncoder", "cats_int64s zeros", one_hot_encoded},
-      {"ai.onnx.ml.LabelEncoder",
-       "default_float default_int64 default_string default_tensor keys_floats keys_int64s keys_strings "
-       "keys_tensor "
-       "values_floats values_int64s values_strings values_tensor",
-       label_encoded},
       // A row of scores stands for the map from each label to its score.
       {"ai.onnx.ml.ZipMap", "classlabels_int64s classlabels_strings", [](N n) { return n[0]; }},
       {"TfIdfVectorizer",
        "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s weights",
        term_frequencies},
   };
+  for (const Ops& part : {encoder_ops(), svm_ops()}) all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
 }  // namespace weft::onnx

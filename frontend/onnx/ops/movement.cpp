@@ -7,9 +7,26 @@ Shape required(const Node& node, const std::string& attribute, size_t input) {
   return node.has(attribute) ? node.integers(attribute) : node.constant(input).to_vector<int64_t>();
 }
 
+/// The sizes of a shape of which nothing is known at import, so that any of them may be a 0 or a -1.
+Dims resolved_in_run(const Node& node) {
+  const Dims own = lengths_of(node[0]);
+  Value shape = as(flatten(node[1]), i64);
+  if (node.integer("allowzero", 0) == 0) {
+    Values copies;
+    for (int64_t i = 0; i < shape.size(); ++i)
+      copies.push_back(detail::value_of(i < std::ssize(own) ? own[i] : Size(0)));
+    shape = where(shape == 0, stack(copies), shape);
+  }
+  const Value total = detail::value_of(std::accumulate(own.begin(), own.end(), Size(1), std::multiplies()));
+  return detail::sizes_in(where(shape == -1, trunc_divide(total, prod(where(shape == -1, 1, shape))), shape));
+}
+
 Value reshaped(const Node& node) {
   const Value x = node[0];
   Dims sizes = sizes_of(node, 1, "shape");
+  if (!sizes.empty() && !node.has("shape") && !Invocation::of(node).input(1).is_size &&
+      std::ranges::none_of(sizes, [](const Size& size) { return size.constant() || is_at_most(0, size); }))
+    sizes = resolved_in_run(node);
   for (int64_t i = 0; Size& size : sizes) {
     if (size == 0 && node.integer("allowzero", 0) == 0) size = length_of(x, i);
     ++i;
@@ -202,14 +219,14 @@ Value depth_to_space(const Node& node) {
 Value space_to_depth(const Node& node) {
   const Shape s = of_rank(node[0], 4).shape();
   const int64_t block = positive(node, "blocksize");
-  if (is_bounded(node[0], {2, 3})) {
-    const detail::Dims n = detail::lengths_of(node[0]);
-    const Value blocks = detail::reshape_to(node[0], {n[0], n[1], n[2] / block, block, n[3] / block, block});
-    return flatten(permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 3);
-  }
-  return flatten(
-      permute(reshape(node[0], {s[0], s[1], s[2] / block, block, s[3] / block, block}), {0, 3, 5, 1, 2, 4}),
-      1, 3);
+  const Dims n = lengths_of(node[0]);
+  const Value blocks =
+      is_bounded(node[0], {2, 3})
+          ? detail::reshape_to(node[0], {n[0], n[1], n[2] / block, block, n[3] / block, block})
+          : reshape(node[0], {s[0], s[1], s[2] / block, block, s[3] / block, block});
+  const Shape order =
+      choice(node, "mode", {"DCR", "CRD"}) == 0 ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4};
+  return flatten(permute(blocks, order), 1, 3);
 }
 
 Value triangle(const Node& node) {
@@ -249,7 +266,7 @@ Ops movement_ops() {
       {"Pad", "mode paddings pads value", padded},
       {"CenterCropPad", "axes", centre_cropped},
       {"DepthToSpace", "blocksize mode", depth_to_space},
-      {"SpaceToDepth", "blocksize", space_to_depth},
+      {"SpaceToDepth", "blocksize mode", space_to_depth},
       {"Trilu", "upper", triangle},
   };
 }

@@ -14,7 +14,12 @@ class Pool {
         slides_(slides_of(node, part(of_rank(node[0], 3, true).shape(), 2), node.integers("kernel_shape"))),
         rounds_up_(node.integer("ceil_mode", 0) != 0 && auto_pad(node) == AutoPad::none) {
     for (Slide s : slides_) {
-      if (rounds_up_) s.after += s.stride - 1;
+      // ONNX's shape inference and ONNX Runtime round the number of steps toward zero. So a window that is
+      // larger than the image by less than a stride is kept, as it is when they round up.
+      if (rounds_up_ || s.extent + s.before + s.after < s.span()) s.after += s.stride - 1;
+      if (const Slide& given = slides_[counts_.size()]; s.extent + s.before + s.after < s.span())
+        fail("a window spans {}, which is at least a stride more than the {} of the padded input", s.span(),
+             given.extent + given.before + given.after);
       // A last window that would start in the padding is dropped.
       counts_.push_back(s.count() - (rounds_up_ && s.source(s.count() - 1, 0) >= s.extent ? 1 : 0));
     }
@@ -31,7 +36,7 @@ class Pool {
       const Slide& s = slides_[i];
       x = has_varying_margins(node_, x, 2 + i, s) ? with_varying_margins(node_, x, 2 + i, s, filler)
           : is_bounded(x, 2 + i)
-              ? bounded_slide(i).padded(x, filler)
+              ? with_bounded_margins(x, i, filler)
               : pad_axis(x, 2 + i, s.before, s.source(counts_[i] - 1, s.taps - 1) + 1 - s.extent,
                          {.value = filler});
     }
@@ -59,6 +64,9 @@ class Pool {
   /// How many elements each window has, with or without those of the padding.
   Value populations(const Value& x, bool with_padding) const {
     const DType dtype = x.dtype();
+    // It matters for a window that is larger than its image, all of which ONNX Runtime counts until opset 19.
+    if (with_padding && !rounds_up_ && node_.opset() < 19)
+      return scalar(element_count(each(slides_, &Slide::taps)), dtype);
     for (int64_t axis = 2; const Slide& s : slides_)
       if (has_varying_margins(node_, x, axis++, s))
         return sum(of(ones_like(x), with_padding ? 1 : 0), taps());
@@ -82,6 +90,18 @@ class Pool {
   detail::BoundedSlide bounded_slide(int64_t i) const {
     const Slide& s = slides_[i];
     return {2 + i, s.taps, s.stride, s.dilation, s.before, s.after, rounds_up_};
+  }
+
+  Value with_bounded_margins(const Value& x, int64_t i, Scalar filler) const {
+    if (rounds_up_) return bounded_slide(i).padded(x, filler);
+    const Slide& s = slides_[i];
+    const int64_t more = s.before + s.after - s.span();
+    check(lengths(x, 2 + i) >= std::max<int64_t>(1 - more - s.stride, 1),
+          fmt::format("a pool's window that spans {} does not fit in axis {}", s.span(), 2 + i));
+    const auto reach = [&](const Size& length) {
+      return Part{-s.before, greater(length + more, 0) / s.stride * s.stride + s.span()};
+    };
+    return detail::part_of(x, 2 + i, reach, 1, filler);
   }
 
   const Node& node_;

@@ -2,8 +2,6 @@
 
 #include <numbers>
 
-#include "weft/log.h"
-
 namespace weft::onnx {
 namespace {
 
@@ -49,11 +47,14 @@ Value transformed(const Value& scores, PostTransform transform) {
 
 Shape labels_of(const Node& node, const std::string& integer_attribute) {
   const std::vector<std::string> names = node.texts("classlabels_strings");
-  if (names.empty()) return node.integers(integer_attribute);
-  log_message(LogLevel::warning,
-              fmt::format("node '{}': weft has no strings, so a label is a position in: {}",
-                          Invocation::of(node).operation.name, fmt::join(names, ", ")));
-  return count_up(0, std::ssize(names));
+  return names.empty() ? node.integers(integer_attribute) : count_up(0, std::ssize(names));
+}
+
+Data with_text_labels(const Node& node, const Lowering& classifier) {
+  Data results = Invocation::of(node).importer.lower(classifier, Invocation::of(node));
+  const std::vector<std::string> names = node.texts("classlabels_strings");
+  if (!names.empty() && !results.empty()) results[0].text = std::make_shared<const Text>(Text{names});
+  return results;
 }
 
 Results classified(const Node& node, Value scores, const Shape& labels, bool is_probability) {

@@ -91,14 +91,17 @@ Value stft(const Node& node) {
 }
 
 /// `a0 - a1 cos(t) + a2 cos(2 t)` over one turn.
-Op window(std::string_view name, double a0, double a1, double a2) {
-  return {name, "output_datatype periodic", [=](const Node& node) {
-            const int64_t size = length_in(node, 0);
-            const double step = turn / (node.integer("periodic", 1) != 0 ? size : size - 1);
-            return table(dtype_attribute(node, "output_datatype", f32), {size}, [&](int64_t i) {
-              return a0 - a1 * std::cos(i * step) + a2 * std::cos(2 * i * step);
-            });
-          }};
+Value window(const Node& node, double a0, double a1, double a2) {
+  const int64_t size = length_in(node, 0);
+  const double step = turn / (node.integer("periodic", 1) != 0 ? size : size - 1);
+  return table(dtype_attribute(node, "output_datatype", f32), {size},
+               [&](int64_t i) { return a0 - a1 * std::cos(i * step) + a2 * std::cos(2 * i * step); });
+}
+
+Value hamming_window(const Node& node) {
+  const bool is_old = node.opset() < 29;
+  return window(node, node.number("alpha", is_old ? 25.0 / 46 : 0.54),
+                node.number("beta", is_old ? 21.0 / 46 : 0.46), 0);
 }
 
 // Triangles between whole bins of the spectrum.
@@ -122,9 +125,13 @@ Value mel_weights(const Node& node) {
 
 Ops signal_ops() {
   return {
-      {"DFT", "axis inverse onesided", dft},     {"STFT", "onesided", stft},
-      window("HannWindow", 0.5, 0.5, 0),         window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
-      window("BlackmanWindow", 0.42, 0.5, 0.08), {"MelWeightMatrix", "output_datatype", mel_weights},
+      {"DFT", "axis inverse onesided", dft},
+      {"STFT", "onesided", stft},
+      {"HannWindow", "output_datatype periodic", [](const Node& node) { return window(node, 0.5, 0.5, 0); }},
+      {"HammingWindow", "alpha beta output_datatype periodic", hamming_window},
+      {"BlackmanWindow", "output_datatype periodic",
+       [](const Node& node) { return window(node, 0.42, 0.5, 0.08); }},
+      {"MelWeightMatrix", "output_datatype", mel_weights},
   };
 }
 

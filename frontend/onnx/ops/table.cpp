@@ -54,7 +54,8 @@ bool is_elementwise(std::string_view name) {
 }
 
 std::string why_missing(std::string_view name) {
-  if (name.starts_with("String") || name == "RegexFullMatch") return "weft has no strings";
+  if (name.starts_with("String") || name == "RegexFullMatch")
+    return "weft looks text up, but does not edit it";
   if (name.starts_with("com.microsoft.nchwc."))
     return "ONNX Runtime laid this op out for one processor; save the model at its level ORT_ENABLE_EXTENDED";
   return "weft lacks this op; ImportOptions::lowerings can add it";

@@ -159,7 +159,10 @@ Ops tree_ops() {
                                            "class_weights_as_tensor classlabels_int64s classlabels_strings";
   return {
       {"ai.onnx.ml.TreeEnsembleRegressor", of_regressor, regressor},
-      {"ai.onnx.ml.TreeEnsembleClassifier", of_classifier, classifier},
+      {"ai.onnx.ml.TreeEnsembleClassifier",
+       of_classifier,
+       {},
+       [](const Node& node) { return with_text_labels(node, classifier); }},
       {"ai.onnx.ml.TreeEnsemble",
        "aggregate_function leaf_targetids leaf_weights membership_values n_targets nodes_falseleafs "
        "nodes_falsenodeids nodes_featureids "

@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "column_index.h"
 #include "numbers.h"
-#include "weft/data/names.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/suggest.h"
 
@@ -173,7 +173,7 @@ void read_texts(const Layout& layout, const std::vector<size_t>& positions, cons
   const int64_t rows = std::ssize(layout.rows);
   const MissingTest is_marker(options);
   std::vector<std::span<const std::string>> exempt(columns.size());
-  const NameIndex index(columns, &Column::name);
+  const ColumnIndex index(columns, &Column::name);
   for (const auto& [name, markers] : options.not_missing)
     if (const std::optional<size_t> position = index.find(name)) exempt[*position] = markers;
   // The texts are first numbered as they come.
@@ -257,7 +257,7 @@ std::vector<Column> columns_of(const Layout& layout, char delimiter, const CsvOp
   const std::vector<std::string> names = names_of(layout);
   std::vector<bool> is_text(names.size());
   if (!options.text_columns.empty()) {
-    const NameIndex index(names);
+    const ColumnIndex index(names);
     for (const std::string& name : options.text_columns) {
       const std::optional<size_t> position = index.find(name);
       if (!position) fail("there is no column {}{}", shown(name), did_you_mean(name, names));

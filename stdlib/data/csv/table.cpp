@@ -1,6 +1,7 @@
 #include <cmath>
 #include <functional>
 
+#include "column_index.h"
 #include "records.h"
 #include "weft/data/csv.h"
 #include "weft/data/names.h"
@@ -41,7 +42,7 @@ void expect_numbers(const Table& table, const Column& column) {
                             table.has_header ? did_you_mean(name, names) : ": the file has no header"));
 }
 
-const Column& column_named(const Table& table, const NameIndex& index, std::string_view name) {
+const Column& column_named(const Table& table, const csv::ColumnIndex& index, std::string_view name) {
   const std::optional<size_t> position = index.find(name);
   if (!position) reject_name(table, name);
   return table.columns[*position];
@@ -101,17 +102,18 @@ Column recoded(const Table& table, const Column& column, const std::vector<std::
 
 const Column& Table::operator[](std::string_view name) const {
   const auto found = std::ranges::find(columns, name, &Column::name);
-  return found != columns.end() ? *found : column_named(*this, NameIndex(columns, &Column::name), name);
+  return found != columns.end() ? *found
+                                : column_named(*this, csv::ColumnIndex(columns, &Column::name), name);
 }
 
 Tensor Table::tensor(const std::vector<std::string>& names, DType dtype) const {
-  const NameIndex index(columns, &Column::name);
+  const csv::ColumnIndex index(columns, &Column::name);
   return matrix_of(*this, names.size(), dtype,
                    [&](size_t position) { return column_named(*this, index, names[position]); });
 }
 
 Tensor Table::matched(const std::vector<ColumnInfo>& wanted, DType dtype) const {
-  const NameIndex index(columns, &Column::name), wanted_index(wanted, &ColumnInfo::name);
+  const csv::ColumnIndex index(columns, &Column::name), wanted_index(wanted, &ColumnInfo::name);
   return matrix_of(*this, wanted.size(), dtype, [&](size_t position) {
     const auto& [name, categories] = wanted[position];
     const Column& column = column_named(*this, index, name);
@@ -134,7 +136,7 @@ CsvOptions options_for(const std::vector<ColumnInfo>& wanted) {
 }
 
 std::vector<std::string> Table::numeric_names(const std::vector<std::string>& excluded) const {
-  const NameIndex index(columns, &Column::name);
+  const csv::ColumnIndex index(columns, &Column::name);
   std::vector<bool> is_excluded(columns.size());
   for (const std::string& name : excluded)
     if (const std::optional<size_t> position = index.find(name)) is_excluded[*position] = true;

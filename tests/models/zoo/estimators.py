@@ -1,5 +1,6 @@
 """Small scikit-learn, LightGBM and XGBoost models, through their usual converters."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,14 @@ import onnxmltools
 import skl2onnx
 import xgboost
 from onnxmltools.convert.common.data_types import FloatTensorType
-from sklearn import ensemble, linear_model
+from sklearn import ensemble, linear_model, svm
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from models.arrays import Array, Arrays
+
+# scikit-learn 1.9 announces the end of the probabilities of SVC, which ONNX files still have.
+warnings.filterwarnings("ignore", ".*probability", FutureWarning)
 
 FEATURES = 12
 TRAINING_ROWS = 600
@@ -32,10 +36,22 @@ def data(task: str, with_gaps: bool) -> tuple[Array, Array]:
     return x.astype(np.float32), y
 
 
+def machine(kind: str, regression: bool) -> Any:
+    if kind == "one-class":
+        return svm.OneClassSVM(nu=0.3)
+    if kind == "probabilities":
+        return svm.SVC(probability=True, random_state=0)
+    if kind == "nu":
+        return svm.NuSVR() if regression else svm.NuSVC()
+    return (svm.SVR if regression else svm.SVC)(kernel=kind, coef0=0.5)
+
+
 def unfitted(family: str, regression: bool) -> Any:
     if family == "linear":
         last = linear_model.LinearRegression if regression else linear_model.LogisticRegression
         return make_pipeline(StandardScaler(), last())
+    if family.startswith("svm-"):
+        return make_pipeline(StandardScaler(), machine(family.removeprefix("svm-"), regression))
     classifier, regressor, options = {
         "forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, {}),
         "boosting": (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor, {}),

@@ -3,11 +3,14 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import onnx
 import transformers
 from huggingface_hub import hf_hub_download
 
+from models import reference
 from models.arrays import Arrays, Cases
 from models.zoo.network import trace
 from models.zoo.published import FirstOutput
@@ -43,9 +46,9 @@ def piper(path: Path) -> Cases:
     return cases | {f"phonemes-{slow['input'].size:03}-slow": slow}
 
 
-def kokoro(path: Path) -> Cases:
+def kokoro(path: Path, file: str = "onnx/model.onnx") -> Cases:
     repository = "onnx-community/Kokoro-82M-v1.0-ONNX"
-    shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), path)
+    shutil.copyfile(hf_hub_download(repository, file), path)
     tokenizer = Path(hf_hub_download(repository, "tokenizer.json"))
     ids = json.loads(tokenizer.read_bytes())["model"]["vocab"]
     style = 0.1 * np.random.default_rng(0).standard_normal((1, 256), np.float32)
@@ -57,6 +60,38 @@ def kokoro(path: Path) -> Cases:
         }
         for symbols in (f"${phrase}$" for phrase in PHRASES)
     }
+
+
+def kokoro_quantized(path: Path) -> Cases:
+    return kokoro(path, "onnx/model_quantized.onnx")
+
+
+def with_outputs(path: Path, names: list[str]) -> Any:
+    model = onnx.load(path)
+    for name in names:
+        model.graph.output.add(name=name).type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    return model
+
+
+def pinned_kokoro(path: Path, file: str = "onnx/model.onnx") -> Arrays:
+    """Kokoro with constants for the two values that rounding decides, so that the rest compares.
+
+    Those are the whole durations, and the spectrum of its excitation, most of whose phases are
+    those of rounding errors. Both are taken from a run of the float model. The durations before
+    they are rounded become an output.
+    """
+    pinned = ["/encoder/Round_output_0", "/decoder/decoder/generator/Concat_3_output_0"]
+    inputs = kokoro(path)["tokens-20"]
+    onnx.save(with_outputs(path, pinned), path)
+    values = reference.run(path, inputs)
+
+    kokoro(path, file)
+    model = with_outputs(path, ["/encoder/Div_output_0"])
+    for node in (node for node in model.graph.node if node.output[0] in pinned):
+        value = onnx.numpy_helper.from_array(values[node.output[0]])
+        node.CopyFrom(onnx.helper.make_node("Constant", [], [node.output[0]], value=value))
+    onnx.save(model, path)
+    return inputs
 
 
 def wav2vec2(path: Path) -> Cases:

@@ -19,10 +19,12 @@ struct Dimension {
 /// An input or output as a model declares it.
 struct Declaration {
   std::string name;  ///< as in the model's graph
-  /// Empty unless it is a tensor of a type that weft has.
+  /// Empty unless it is a tensor of a type that weft has. An input of text is given as f32.
   std::optional<DType> dtype;
   /// Empty if even the rank is unknown.
   std::optional<std::vector<Dimension>> shape;
+  /// Of an input of text: for each column, the texts that the model knows. Otherwise it is empty.
+  std::vector<ColumnInfo> columns;
 };
 
 /// As "input_ids: i64[batch,?,3]".
@@ -46,17 +48,23 @@ struct ImportOptions {
   /// Ops of your own, by "domain.Op", or by "Op" in the default domain. They take the place of weft's and the
   /// model's.
   std::map<std::string, Lowering> lowerings;
+  /// Whether f16 results stay f32 from node to node, as ONNX Runtime keeps them on a CPU. That is more
+  /// accurate, but takes no narrow matmuls on a GPU. Weights, ports and a `Cast` to f16 keep their type.
+  bool widen_f16 = false;
 };
 
 /// How `Model::graph` fixes what the model leaves open.
 struct GraphOptions {
-  /// The sizes of each symbol. Every combination is an entry.
+  /// The sizes of each symbol. Every combination is an entry. In a model without the symbol "batch", that
+  /// stands for each first axis that is open and has no name.
   std::map<std::string, std::vector<int64_t>> dims;
-  /// The shapes of inputs, which bind their symbols too.
+  /// The shapes of inputs, which bind their symbols too. One with a default is an input of the graph only if
+  /// it is named here.
   std::map<std::string, Shape> shapes;
   /// Inputs that are fixed, and so are no inputs of the graph.
   TensorMap constants;
   /// The names of the values to return, from anywhere in the main graph. Empty means the model's outputs.
+  /// If one of those is left out, so are the inputs that no value needs and `shapes` does not name.
   std::vector<std::string> outputs;
   /// The symbol along which a call is split, if its rows are proved independent. By default it is
   /// "batch" or "batch_size", if every output starts with that.
@@ -88,6 +96,10 @@ class Model {
 
   /// In the model's order, without those that have an initializer.
   const std::vector<Declaration>& inputs() const;
+  /// Those of them on which these values depend.
+  std::vector<Declaration> inputs_of(const std::vector<std::string>& values) const;
+  /// The inputs that have an initializer, which is their default. Older files list every weight so.
+  const std::vector<Declaration>& optional_inputs() const;
   /// In the model's order.
   const std::vector<Declaration>& outputs() const;
   /// The model's own file, and those of its external data.
@@ -101,9 +113,9 @@ class Model {
   /// Those that are trainable.
   std::vector<Variable> parameters() const;
 
-  /// Adds the model to the current graph, for inputs in the order of `inputs()`. One that decides a shape
-  /// must be a `Tensor`. Returns the model's outputs, or else the values that `outputs` names. `max_size` is
-  /// as in `GraphOptions`.
+  /// Adds the model to the current graph, for inputs in the order of `inputs()`, which the first of
+  /// `optional_inputs()` may follow. One that decides a shape must be a `Tensor`. Returns the model's
+  /// outputs, or else the values that `outputs` names. `max_size` is as in `GraphOptions`.
   std::vector<Value> operator()(const Operands& inputs, const std::vector<std::string>& outputs = {},
                                 std::optional<int64_t> max_size = {}) const;
 
@@ -118,5 +130,16 @@ class Model {
 
 /// Reads a file that holds one `TensorProto`, as ONNX's test data does.
 Tensor load_tensor(const std::filesystem::path& path);
+
+/// All that such a file holds.
+struct StoredTensor {
+  std::string name;  ///< which may be empty
+  Tensor data;       ///< for strings, their i64 positions in `categories`
+  /// The different strings, if it is a tensor of strings.
+  std::optional<std::vector<std::string>> categories;
+};
+
+/// As `load_tensor`, for a tensor that may be of strings.
+StoredTensor load_stored_tensor(const std::filesystem::path& path);
 
 }  // namespace weft::onnx
