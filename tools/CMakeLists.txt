@@ -17,7 +17,7 @@ target_link_libraries(weft_cli_output PUBLIC weft::frontend PRIVATE nlohmann_jso
 set_source_files_properties(cli/report/json.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(weft-cli
-  cli/bench.cpp cli/check.cpp cli/comparison.cpp cli/compile.cpp cli/csv_input.cpp cli/csv_output.cpp cli/culprits.cpp cli/devices.cpp
+  cli/bench.cpp cli/calibration.cpp cli/check.cpp cli/comparison.cpp cli/compile.cpp cli/csv_input.cpp cli/csv_output.cpp cli/culprits.cpp cli/devices.cpp
   cli/file_kind.cpp cli/gpu_options.cpp cli/inputs.cpp cli/inspect.cpp cli/load.cpp cli/main.cpp cli/model.cpp
   cli/onnx_cases.cpp cli/run.cpp)
 set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft EXPORT_NAME cli INSTALL_RPATH_USE_LINK_PATH ON)

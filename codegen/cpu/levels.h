@@ -1,7 +1,6 @@
 #pragma once
 
-// Two x86 levels lie above x86-64-v4, and differ from it only in their dot products. Code has them only if a
-// kernel uses those.
+// Some levels differ from the one below only in their dot products. Code has them only if a kernel uses those.
 
 #include "weft/codegen/target.h"
 #include "weft/ir/ops.h"

@@ -9,7 +9,7 @@ set(families attention collection common control_flow convolution creation eleme
 list(TRANSFORM families REPLACE .+ ops/\\0.cpp)
 # The importer is written on the public API, so it builds without MLIR's headers.
 add_library(weft_onnx_import OBJECT binding.cpp columns.cpp common_lengths.cpp expression.cpp extent.cpp importer.cpp model.cpp node.cpp
-  obstacles.cpp opsets.cpp order.cpp tables.cpp text.cpp weights.cpp widening.cpp ${families})
+  obstacles.cpp opsets.cpp order.cpp straight_through.cpp tables.cpp text.cpp weights.cpp widening.cpp ${families})
 target_include_directories(weft_onnx_import PRIVATE . .. ${PROJECT_SOURCE_DIR}/ir/include)
 target_link_libraries(weft_onnx_import PRIVATE weft::frontend)
 weft_precompile(weft_onnx_import ../../cmake/precompiled.h ops/common.h)

@@ -49,6 +49,8 @@ struct Datum {
   std::shared_ptr<const Text> text;
   /// Of an f16 value that a node has computed in f32: that result, before it was rounded.
   std::optional<Value> unrounded;
+  /// Of integers that were rounded from floats, as straight_through.h describes.
+  std::optional<Value> levels;
 
   bool is_absent() const { return content.index() == 0; }
   const Tensor* known() const { return std::get_if<Tensor>(&content); }

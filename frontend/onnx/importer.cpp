@@ -14,6 +14,7 @@
 #include "opsets.h"
 #include "order.h"
 #include "scope_state.h"
+#include "straight_through.h"
 #include "text.h"
 #include "weft/ops/lengths.h"
 #include "widening.h"
@@ -328,6 +329,7 @@ Data Importer::run(const Operation& operation, const Frame& frame) const {
     std::optional<Data> texts = run_on_text(invocation);
     results = texts ? std::move(*texts) : run_own(*find_op(operation.op), invocation);
     if (definition_.widens_f16) redo_in_f32(invocation, results);
+    pass_levels(invocation, results);
   }
   if (common_lengths_ && !definition_.functions.contains({operation.op, operation.overload}))
     common_lengths_->follow(invocation, results);
@@ -354,6 +356,7 @@ Data Importer::lower(const Lowering& lowering, const Invocation& invocation) con
     common.is_size &= input.is_absent() || input.known() != nullptr || input.is_size;
   }
   const auto build = [&] {
+    invocation.levels.reset();
     std::vector<Value> values = lowering(node);
     values.resize(std::min(values.size(), node.output_count()));
     return values;
@@ -377,6 +380,7 @@ Data Importer::lower(const Lowering& lowering, const Invocation& invocation) con
   for (Datum& result : results = add(build()))
     if (result.is_size && is_small(result))
       if (const std::optional<Tensor> tensor = detail::constant_in(result.value())) result = {*tensor};
+  if (invocation.levels && results[0].known() == nullptr) results[0].levels = invocation.levels;
   return results;
 }
 

@@ -81,6 +81,8 @@ struct Invocation {
   const Frame& frame;
   const Operation& operation;
   Data inputs;
+  /// Where an op that rounds leaves the `Datum::levels` of its first result.
+  mutable std::optional<Value> levels;
 
   static const Invocation& of(const Node& node) { return node.invocation_; }
   Node node() const { return Node(*this); }

@@ -152,10 +152,28 @@ TEST_CASE("gradients agree with differences") {
   }
 }
 
+TEST_CASE("a model of integer ops has the gradient of its float model, but where a code saturates") {
+  // It multiplies by 1.5, and then the largest of each window by 0.5 and by 1.5.
+  const Model model = contrib_model(R"((float[1,1,2,4] x) => (float[1,1] y)
+      <float s = {0.5}, uint8 z = {10}, int8 zero = {0}, int8[1,1,1,1] w = {1}, int8[2,1] v = {1, 3}> {
+    q = QuantizeLinear(x, s, z)
+    a = QLinearConv(q, s, z, w, s, zero, s, z)
+    b = com.microsoft.QLinearAdd(a, s, z, q, s, z, s, z)
+    c = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(b)
+    d = Flatten(c)
+    e = com.microsoft.QGemm(d, s, z, v, s, zero, , s, z)
+    y = DequantizeLinear(e, s, z) })")
+                          .load();
+  const auto slope = jit([&](Value x) { return grad(sum(model({x})[0]), x); });
+  check_values(slope(floats({1, 2, 0, 1, 0, 1, 4, 2}, {1, 1, 2, 4})), {0, 0.75, 0, 0, 0, 0, 2.25, 0});
+  check_values(slope(floats({-9, -9, 0, 1, -9, -9, 4, 2}, {1, 1, 2, 4})), {0, 0, 0, 0, 0, 0, 2.25, 0});
+}
+
 TEST_CASE("the gradient passes straight through dynamic quantisation") {
   for (const char* nodes :
        {"y = com.microsoft.DynamicQuantizeMatMul(x, w, s, z)",
-        "q, t, u = DynamicQuantizeLinear(x)  y = com.microsoft.MatMulIntegerToFloat(q, w, t, s, u, z)"}) {
+        "q, t, u = DynamicQuantizeLinear(x)  y = com.microsoft.MatMulIntegerToFloat(q, w, t, s, u, z)",
+ "q, t, u = DynamicQuantizeLinear(x)  i = MatMulInteger(q, w, u, z)  f = Cast<to = 1>(i)  m = Mul(t, s)  y = Mul(f, m)"}) {
     const Model model = contrib_model(fmt::format("(float[1,2] x) => (float[1,2] y) <uint8[2,2] w = {{1, 2, "
                                                   "5, 9}}, float s = {{0.5}}, uint8 z = {{1}}> {{ {} }}",
                                                   nodes))

@@ -388,6 +388,47 @@ def integer_cases() -> dict[str, Case]:
     }
 
 
+def quantized_cases() -> dict[str, Case]:
+    def coded(data: Input | np.ndarray, scale: float, zero: int) -> list[Input | np.ndarray]:
+        dtype = data.data.dtype if isinstance(data, Input) else data.dtype
+        return [data, np.array(scale, np.float32), np.array(zero, dtype)]
+
+    def image(scale: float = 0.0213, zero: int = 117, dtype: type = np.uint8) -> list:
+        low = np.iinfo(dtype).min
+        return coded(Input(codes(2, 4, 5, 5, low=low, high=low + 256, dtype=dtype)), scale, zero)
+
+    def result(scale: float, zero: int, dtype: type = np.uint8) -> list[np.ndarray]:
+        return [np.array(scale, np.float32), np.array(zero, dtype)]
+
+    rows, bias = coded(Input(codes(3, 20)), 0.0213, 117), ints(random.integers(-999, 999, 6))
+    weight = [int8(6, 20), floats(6, scale=0.002) + 0.005, np.zeros(6, np.int8)]
+    window = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "strides": [2, 2]}
+    return {
+        "coded_add": case("QLinearAdd", *image(), *image(0.0171, 3), *result(0.0247, 90)),
+        "coded_product": case(
+            "QLinearMul",
+            *image(0.0213, -9, np.int8),
+            *image(0.0171, 3, np.int8),
+            *result(0.0247, 5, np.int8),
+        ),
+        "coded_where": case(
+            "QLinearWhere", Input(floats(5) > 0), *image(), *image(0.0171, 3), *result(0.0247, 90)
+        ),
+        "coded_concat": case(
+            "QLinearConcat", *result(0.0247, 90), *image(), *image(0.0171, 3), axis=1
+        ),
+        "coded_sigmoid": case("QLinearSigmoid", *image(), *result(0.00391, 0)),
+        "coded_leaky_relu": case("QLinearLeakyRelu", *image(), *result(0.0131, 40), alpha=0.17),
+        "coded_softmax": case("QLinearSoftmax", *image(), *result(1 / 256, 0), axis=1, opset=13),
+        "coded_pool": case("QLinearAveragePool", *image(), *result(0.0131, 120), **window),
+        "coded_global_pool": case(
+            "QLinearGlobalAveragePool", *image(), *result(0.0071, 120), channels_last=1
+        ),
+        "coded_gemm": case("QGemm", *rows, *weight, bias, *result(0.0311, 128), transB=1),
+        "coded_gemm_to_floats": case("QGemm", *rows, *weight, bias, transB=1, alpha=0.5),
+    }
+
+
 def write(name: str, each: Case) -> dict[str, np.ndarray]:
     """Saves the model, and returns its inputs and outputs."""
     names = ["" if operand is None else f"x{i}" for i, operand in enumerate(each.operands)]
@@ -435,7 +476,7 @@ def main() -> None:
     FOLDER.mkdir()
     tensors: dict[str, np.ndarray] = {}
     for name, each in (
-        packed_cases() | attention_cases() | float_cases() | integer_cases()
+        packed_cases() | attention_cases() | float_cases() | integer_cases() | quantized_cases()
     ).items():
         tensors |= write(name, each)
     save_file(tensors, FOLDER / "tensors.safetensors", {"onnxruntime": onnxruntime.__version__})

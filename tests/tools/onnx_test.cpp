@@ -48,6 +48,37 @@ TEST_CASE_FIXTURE(Sandbox, "a pipeline takes and gives text, also as an artifact
   check_parts(output_of("run m.onnx --table t.csv --output flat --output-dir out"), {"flat: f32[1,3]"});
 }
 
+TEST_CASE_FIXTURE(Sandbox, "a model is quantised from the samples in files") {
+  write("m.onnx", TextModel{R"((float[n,2] x, float[n,2] shift) => (float[n,2] y)
+      <float[2,2] first = {0.31, -0.7, 0.9, 0.43}, float[2,2] second = {1.1, 0.2, -0.57, 0.8}> {
+    a = MatMul(x, first)  b = Relu(a)  c = MatMul(b, second)  y = Add(c, shift) })"}
+                      .bytes());
+  const Tensor rows = floats({0.1, 0.2, -0.3, 0.1, 0.2, 0.3, -2, 1, 0.7, -0.4, 3, 2}, {6, 2});
+  save_npy(path() / "rows.npy", rows);
+  save_npy(path() / "stacked.npy", rows.reshape({3, 2, 2}));
+  save_npy(path() / "last.npy", floats({0.7, -0.4, 3, 2}, {2, 2}));
+  const std::string command = "compile m.onnx --dim n=2 -o m.weft --calibrate x=rows.npy ";
+  const std::string report = output_of(command + "--calibrate shift=stacked.npy");
+  check_parts(report, {"own error", "first", "second", "output y"});
+  CHECK(output_of(command + "--calibrate shift=rows.npy") == report);
+  // The last sample has the largest numbers, which a range from the first alone would clamp.
+  const auto result = [&](const char* model) {
+    output_of(fmt::format("run {} --input x=last.npy --input shift=last.npy --output-dir out", model));
+    return load_npy(path() / "out/y.npy").to_vector<float>();
+  };
+  const std::vector<float> exact = result("m.onnx"), found = result("m.weft");
+  CHECK(found != exact);
+  for (size_t i = 0; i < exact.size(); ++i) CHECK(std::abs(found[i] - exact[i]) < 0.05);
+
+  CHECK(output_of(command + "--calibrate shift=rows.npy --keep-float second").find("second") == std::string::npos);
+  check_parts(run(command).err, {"'shift'", "--calibrate shift=FILE.npy"});
+  check_parts(run(command + "--calibrate shift=last.npy").err, {"'x' has 3 samples, but 'shift' has 1"});
+  check_parts(run(command + "--calibrate shif=rows.npy").err, {"'shif'", "shift"});
+  check_parts(run("compile m.onnx --dim n=4 -o m.weft --calibrate x=rows.npy").err, {"no whole number"});
+  CHECK(run("compile m.onnx --dim n=2 -o rows.npy --calibrate x=rows.npy --calibrate shift=rows.npy").status == 1);
+  CHECK(load_npy(path() / "rows.npy").shape() == rows.shape());
+}
+
 TEST_CASE_FIXTURE(Sandbox, "a matrix of text goes by position, and a header is not taken for a row") {
   write("m.onnx", TextModel{R"((string[?,2] x) => (int64[?,2] y) {
     y = ai.onnx.ml.LabelEncoder<keys_strings = ["a", "b"], values_int64s = [1, 2]>(x) })"}

@@ -72,6 +72,8 @@ struct EmitOptions {
   std::filesystem::path path;
   std::string form = "artifact";
   std::string name;
+  std::map<std::string, std::filesystem::path> samples;  ///< by input, if it is to be quantised
+  std::vector<std::string> keep_float;
 };
 
 void inspect_command(RunOptions run, const InspectOptions& options);

@@ -242,6 +242,14 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
       ->type_name("FORM");
   command.add_option("--name", emit.name, "The prefix of an object's symbols (default: the file's name)")
       ->type_name("PREFIX");
+  list_under(command, "Quantising to int8");
+  add_map(command, "--calibrate", "NAME=FILE", emit.samples, parse_path,
+          "Samples of an input, from .npy, .safetensors or .csv; give it for each input");
+  command.add_option("--keep-float", emit.keep_float, "Leave this layer in f32; may be repeated")
+      ->allow_extra_args(false)
+      ->needs("--calibrate")
+      ->type_name("LAYER");
+  list_under(command);
 }
 
 void add_run_options(CLI::App& command, RunOptions& run) {
@@ -363,7 +371,7 @@ ExitStatus dispatch(int argc, char** argv) {
   std::filesystem::path output;
 
   app.parse_complete_callback([&] {
-    for (const auto* named : {&options.inputs, &options.model.constants})
+    for (const auto* named : {&options.inputs, &options.model.constants, &emit.samples})
       for (const auto& [name, path] : *named) options.model.other_files.push_back(path);
     if (!options.table.empty()) options.model.other_files.push_back(options.table);
     // So that --constant may be added to a command that names the input already.

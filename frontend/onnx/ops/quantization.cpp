@@ -1,6 +1,7 @@
 #include "ops/quantization.h"
 
 #include "ops/blocked_weight.h"
+#include "straight_through.h"
 
 namespace weft::onnx {
 namespace {
@@ -34,7 +35,7 @@ Value quantize(const Node& node) {
   if (!type.dtype && type.name != "undefined") fail("weft has no element type {}", type.name);
   const DType dtype = type.dtype.value_or(u8);
   const Value steps = steps_of(node), zero_point = zero_point_of(node);
-  if (!is_float(dtype)) return rounded(steps, zero_point, dtype, type.packed_bits);
+  if (!is_float(dtype)) return rounded(node, steps, zero_point, dtype, type.packed_bits);
   const Value level = node.has_input(2) ? steps + zero_point : steps;
   return node.integer("saturate", 1) != 0 ? saturate_cast(level, dtype) : cast(level, dtype);
 }
@@ -42,18 +43,7 @@ Value quantize(const Node& node) {
 Results quantize_dynamically(const Node& node) {
   const Value x = node[0], least = minimum(min(x), 0), range = maximum(max(x), 0) - least;
   const Value scale = where(range == 0, 1, range / 255), zero_point = cast(round(-least / scale), u8);
-  return {rounded(x / scale, zero_point, u8), scale, zero_point};
-}
-
-/// Exporters narrow the range of codes with a Clip, and change their type with a Cast.
-std::optional<Invocation> maker_of_codes(const Invocation& user) {
-  std::optional<Invocation> maker = user.producer(0);
-  while (maker && std::set<std::string_view>{"Cast", "Clip", "Identity"}.contains(maker->operation.op)) {
-    const std::optional<Invocation> next = maker->producer(0);
-    if (!next) return std::nullopt;
-    maker.emplace(*next);
-  }
-  return maker;
+  return {rounded(node, x / scale, zero_point, u8), scale, zero_point};
 }
 
 Value dequantize(const Node& node) {
@@ -66,11 +56,12 @@ Value dequantize(const Node& node) {
 
 }  // namespace
 
-Value rounded(const Value& steps, const Value& zero_point, DType dtype, int packed_bits) {
+Value rounded(const Node& node, const Value& steps, const Value& zero_point, DType dtype, int packed_bits) {
   const Value level = round(steps) + as(zero_point, steps.dtype());
-  if (packed_bits == 0) return cast(level, dtype);
-  const int least = is_signed(dtype) ? -(1 << (packed_bits - 1)) : 0;
-  return cast(clip(level, least, least + (1 << packed_bits) - 1), dtype);
+  const int least = is_signed(dtype) && packed_bits > 0 ? -(1 << (packed_bits - 1)) : 0;
+  Value codes = cast(packed_bits == 0 ? level : clip(level, least, least + (1 << packed_bits) - 1), dtype);
+  Invocation::of(node).levels = where(cast(codes, level.dtype()) == level, steps, 0);
+  return codes;
 }
 
 bool has_zero_point(const Node& node, size_t input) {
@@ -79,24 +70,7 @@ bool has_zero_point(const Node& node, size_t input) {
   return known == nullptr || std::ranges::any_of(known->to(f64).to_vector<double>(), std::identity());
 }
 
-Value levels_of(const Node& node, size_t input) {
-  Value levels = widened(node[input]);
-  if (input > 0 || node.is_constant(0) || is_float(node[0].dtype())) return levels;
-  const std::optional<Invocation> maker = maker_of_codes(Invocation::of(node));
-  const auto passing = [&](const Value& steps, const Value& zero_point) -> Value {
-    if (steps.shape() != levels.shape()) return levels;
-    return with_gradient_of(levels, as(where(round(steps) + zero_point == levels, steps, 0), levels.dtype()));
-  };
-  if (!maker) return levels;
-  const Node earlier = maker->node();
-  if (maker->operation.op == "QuantizeLinear") {
-    const Value steps = steps_of(earlier);
-    return passing(steps, zero_point_of(earlier));
-  }
-  if (maker->operation.op != "DynamicQuantizeLinear") return levels;
-  const Results made = quantize_dynamically(earlier);
-  return passing(earlier[0] / made[1], made[2]);
-}
+Value levels_of(const Node& node, size_t input) { return as_levels(Invocation::of(node).input(input)); }
 
 Ops quantization_ops() {
   Ops ops = quantized_ops();

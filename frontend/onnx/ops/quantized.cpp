@@ -35,7 +35,7 @@ Value real(const Node& node, size_t first) { return steps_at(node, first) * only
 /// With the zero point at this input, whose type they have. Without one they are of the type of `model`.
 Value codes_of(const Node& node, const Value& steps, size_t zero_point, size_t model = 0) {
   const DType dtype = codes_in(node, node.has_input(zero_point) ? zero_point : model).dtype();
-  return rounded(
+  return rounded(node, 
       steps, has_zero_point(node, zero_point) ? per(node[zero_point], -1, steps.rank()) : scalar(0), dtype);
 }
 Value requantized(const Node& node, const Value& y, size_t scale, size_t model = 0) {
@@ -65,18 +65,30 @@ Lowering unary(std::string name) {
   };
 }
 
-Value matmul_integer(const Node& node) {
-  const auto operand = [&](size_t input, int64_t axis) {
-    return centred(node, cast(node[input], i32), input + 2, axis);
+/// Exact sums of the first two inputs less their zero points, along these axes. `op` works in `dtype`.
+Value integer_product(const Node& node, DType dtype, int64_t left_axis, int64_t right_axis,
+                      const std::function<Value(const Value&, const Value&)>& op) {
+  const auto product = [&](const Value& a, const Value& b) {
+    const Value left = centred(node, a, 2, left_axis);
+    return op(left, centred(node, b, 3, right_axis));
   };
-  const Value left = operand(0, -2);
-  return matmul(left, operand(1, -1));
+  const Invocation& invocation = Invocation::of(node);
+  if (invocation.input(0).levels || invocation.input(1).levels) {
+    const Value left = levels_of(node, 0);
+    invocation.levels = product(left, levels_of(node, 1));
+  }
+  const Value left = cast(node[0], dtype);
+  return as(product(left, cast(node[1], dtype)), i32);
+}
+
+Value matmul_integer(const Node& node) {
+  return integer_product(node, i32, -2, -1, [](const Value& a, const Value& b) { return matmul(a, b); });
 }
 
 // No convolution takes integers, but f64 holds these sums exactly.
 Value convolve_integer(const Node& node) {
-  const Value image = centred(node, cast(node[0], f64), 2, 1);
-  return cast(convolve(node, image, centred(node, cast(node[1], f64), 3, 0), {}), i32);
+  return integer_product(node, f64, 1, 0,
+                         [&](const Value& image, const Value& filter) { return convolve(node, image, filter, {}); });
 }
 
 Value quantized_matmul(const Node& node) {

@@ -13,24 +13,22 @@ struct Factor {
   std::optional<Value> source;
 };
 
+Value scale_of(const Factor& factor) {
+  const Value scale = widened(factor.scale.value());
+  return scale.size() == 1 ? reshape(scale, {}) : scale;
+}
+
 Factor factor_of(const Node& node, size_t codes, size_t scale, size_t zero_point) {
   const Invocation& invocation = Invocation::of(node);
   Factor factor{invocation.input(codes), invocation.input(scale),
                 node.has_input(zero_point) ? invocation.input(zero_point) : Datum()};
-  if (const auto maker = invocation.producer(codes);
-      maker && maker->operation.op == "DynamicQuantizeLinear" && !node.is_constant(codes))
-    factor.source = maker->node()[0];
+  if (factor.codes.levels) factor.source = *factor.codes.levels * scale_of(factor);
   return factor;
 }
 
 Factor quantized_now(const Node& node, const Value& x) {
   const Results made = apply_op(node, "DynamicQuantizeLinear", {{widened(x)}});
   return {{made[0]}, {made[1]}, {made[2]}, x};
-}
-
-Value scale_of(const Factor& factor) {
-  const Value scale = widened(factor.scale.value());
-  return scale.size() == 1 ? reshape(scale, {}) : scale;
 }
 
 Value decoded(const Factor& factor) {

@@ -54,8 +54,8 @@ inline constexpr uint64_t gpu_alignment = 16;
 
 /// All kernels, compiled for one kind of processor.
 struct Code {
-  /// "x86-64-v3" (AVX2 and FMA), "x86-64-v4" (AVX-512), that with "-vnni" or "-bf16", "aarch64" (NEON),
-  /// "cuda" or "opencl".
+  /// "x86-64-v3" (AVX2 and FMA), "x86-64-v4" (AVX-512), either with "-vnni", "x86-64-v4-bf16", "aarch64"
+  /// (NEON), "aarch64-dot", "cuda" or "opencl".
   std::string level;
   std::vector<Kernel> kernels;
   /// An ELF shared object that needs no other, or for a GPU source text that includes nothing; empty without
