@@ -164,11 +164,11 @@ class Contraction {
     const int per_tile = t_.tile_columns() / lanes;
     for_pieces(kernel_, t_.columns, lanes, at_.first_tile * per_tile, at_.end_tile * per_tile, visit);
   }
-  /// Visits the slab's part of each run of the depth, as the run's first k and a range within it.
-  Numbers fold_runs(const Numbers& state,
+  /// Visits the part of each run of the depth in `[first, end)`, as the run's first k and a range within it.
+  Numbers fold_runs(Number first, Number end, const Numbers& state,
                     llvm::function_ref<Numbers(const Index&, Number, Number, const Numbers&)> body) {
-    if (t_.run == t_.depth) return body(0, at_.first_k, at_.end_k, state);
-    return fold_range(at_.first_k / t_.run, at_.end_k / t_.run, state, [&](Number run, const Numbers& now) {
+    if (t_.run == t_.depth) return body(0, first, end, state);
+    return fold_range(first / t_.run, end / t_.run, state, [&](Number run, const Numbers& now) {
       return body(kernel_.bind(run, t_.depth / t_.run) * t_.run, kernel_.integer(0), kernel_.integer(t_.run),
                   now);
     });
@@ -186,7 +186,7 @@ class Contraction {
       for (int64_t k = 0; k < t_.depth; k += t_.run)
         visit_run(k, kernel_.integer(0), kernel_.integer(t_.run), {});
     else
-      fold_runs({}, visit_run);
+      fold_runs(at_.first_k, at_.end_k, {}, visit_run);
   }
   /// Visits the steps `[begin, end)` of `extent`, several in each turn of the loop.
   Numbers fold_steps(Number begin, Number end, int64_t extent, const Numbers& state,
@@ -197,6 +197,14 @@ class Contraction {
       const Index first = kernel_.bind(turn, extent / unroll) * unroll;
       for (int i = 0; i < unroll; ++i) now = body(first + i, now);
       return now;
+    });
+  }
+  /// Visits the slab in chains, of which there is one even if the slab ends at once.
+  void for_chains(llvm::function_ref<void(Number first, Number end)> visit) {
+    if (t_.chain >= t_.slab) return visit(at_.first_k, at_.end_k);
+    for_range(0, greater((at_.end_k - at_.first_k + (t_.chain - 1)) / t_.chain, 1), [&](Number number) {
+      const Number first = at_.first_k + number * t_.chain;
+      visit(first, lesser(first + t_.chain, at_.end_k));
     });
   }
   void for_each_k(llvm::function_ref<void(const Index&)> body) {
@@ -326,7 +334,7 @@ class Contraction {
                            : kernel_.load(left_, left_position(strip_in_group, i, k_in_slab), 1);
               }};
     };
-    Numbers sums(rows * vectors, kernel_.constant(dtype_of(op_), 0).splat(lanes));
+
     const auto add_run = [&](const Index& start, int64_t length, Number begin, Number end,
                              const Numbers& state) {
       const auto add_steps = [&](Number from, Number to, const Numbers& before) {
@@ -349,28 +357,32 @@ class Contraction {
             return add_steps(first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end), now);
           });
     };
-    ahead_.epilogue(strip, rows, tile, columns);
-    if (t_.lhs != Feed::direct) {
-      sums = add_run(0, t_.depth, at_.first_k, at_.end_k, sums);
-    } else {
-      sums = fold_runs(sums, [&](const Index& start, Number begin, Number end, const Numbers& state) {
-        return add_run(start, t_.run, begin, end, state);
-      });
-    }
-
     const auto place = [&](int which) {
       return strip_sums + tile_in_block * t_.tile_columns() + which / vectors * sum_pitch_ +
              which % vectors * lanes + Index::lane(lanes);
     };
-    if (t_.slabs() > 1) {
-      sums = replace_when(at_.first_k > 0, sums, [&] {
-        Numbers totals;
-        for (auto [which, sum] : llvm::enumerate(sums))
-          totals.push_back(sum + kernel_.load(sums_, place(which), lanes));
-        return totals;
-      });
-    }
-    for (auto [which, sum] : llvm::enumerate(sums)) kernel_.store(sums_, place(which), lanes, sum);
+
+    ahead_.epilogue(strip, rows, tile, columns);
+    for_chains([&](Number first_k, Number end_k) {
+      Numbers sums(rows * vectors, kernel_.constant(dtype_of(op_), 0).splat(lanes));
+      if (t_.lhs != Feed::direct) {
+        sums = add_run(0, t_.depth, first_k, end_k, sums);
+      } else {
+        sums = fold_runs(first_k, end_k, sums,
+                         [&](const Index& start, Number begin, Number end, const Numbers& state) {
+                           return add_run(start, t_.run, begin, end, state);
+                         });
+      }
+      if (t_.chain < t_.depth) {
+        sums = replace_when(first_k > 0, sums, [&] {
+          Numbers totals;
+          for (auto [which, sum] : llvm::enumerate(sums))
+            totals.push_back(sum + kernel_.load(sums_, place(which), lanes));
+          return totals;
+        });
+      }
+      for (auto [which, sum] : llvm::enumerate(sums)) kernel_.store(sums_, place(which), lanes, sum);
+    });
   }
 
   /// For the block's part of the slab. Only weights that are likely to be small are worth looking at.

@@ -1,6 +1,7 @@
 #pragma once
 
-// Some levels differ from the one below only in their dot products. Code has them only if a kernel uses those.
+// Some levels differ from the one below only in their dot products. Code has them only if a kernel uses
+// those.
 
 #include "weft/codegen/target.h"
 #include "weft/ir/ops.h"

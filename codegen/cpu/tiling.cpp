@@ -73,6 +73,8 @@ Tiling Tiling::choose(const KernelView& view, const Target& target) {
   t.choose_right_feed(op);
   t.choose_words(op);
   t.choose_blocks(size_of(dtype_of(op)), target);
+  t.chain = t.slab;
+  if (dtype_of(op) == f32) t.choose_chain();
   // A short depth does not repay the search for large bytes.
   t.may_join =
       t.dot.may_saturate() && small_factor_of(op) == 0 && t.slab >= 16 && t.slab % 2 == 0 && t.depth % 2 == 0;
@@ -93,11 +95,13 @@ void Tiling::members(ScheduleFields& field) {
   field("has_quads", has_quads);
   field("may_join", may_join);
   field("slab", slab);
+  field("chain", chain);
   field("is_left_along_depth", is_left_along_depth);
   field("left_feed", lhs, feeds);
   field("right_feed", rhs, feeds);
-  field.expect(lanes > 0 && tile_rows > 0 && tile_vectors > 0 && copy_vectors > 0 && run > 0 && slab > 0,
-               "sizes above 0");
+  field.expect(
+      lanes > 0 && tile_rows > 0 && tile_vectors > 0 && copy_vectors > 0 && run > 0 && slab > 0 && chain > 0,
+      "sizes above 0");
 }
 
 // Six rows leave room for 2 vectors in 16 registers and for 4 in 32, beside one row of the right operand and
@@ -177,8 +181,8 @@ void Tiling::choose_words(MatmulOp op) {
 }
 
 void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
-  // With one strip nothing is reused, and slabs only bound the chain of roundings. Shorter slabs make wider
-  // blocks, for which a transposed left operand is copied less often.
+  // With one strip nothing is reused. Shorter slabs make wider blocks, for which a transposed left operand is
+  // copied less often.
   const int64_t most_depth =
       strips() == 1 && rhs == Feed::direct ? 4096 : (lhs == Feed::across_depth ? 1024 : 2048) / element_bytes;
   // A slab is whole runs, or whole vectors of the only one.
@@ -196,6 +200,15 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
   // The block's sums wait in scratch between slabs.
   const int64_t strip_bytes = tile_rows * block_tiles() * tile_bytes;
   if (slabs() > 1) row_blocks = blocks_for(strips(), 2 * target.level2_bytes / strip_bytes);
+}
+
+// The rounding error of a sum grows with the root of its length. With chains of 256 it is that of ONNX
+// Runtime and PyTorch, and joining them costs under 1% of the products.
+void Tiling::choose_chain() {
+  constexpr int64_t most_steps = 256;
+  const int64_t unit = lhs == Feed::direct && run < depth ? run : cache_line / size_of(f32);
+  const int64_t even = llvm::divideCeil(slab, llvm::divideCeil(slab, most_steps));
+  chain = std::min<int64_t>(slab, llvm::alignTo(even, unit));
 }
 
 // Cutting a block in two makes both halves fetch or copy the other operand. The first cut is always worth it,

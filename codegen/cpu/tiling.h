@@ -52,6 +52,7 @@ struct Tiling : TaskGrid {
   int lanes = 1, tile_rows = 1, tile_vectors = 1;
   int copy_vectors = 1;  ///< how many of the right operand are copied at once across the depth
   int64_t run = 1, slab = 1;
+  int64_t chain = 1;  ///< how many steps of a slab are added up in a register before they join the sum
   bool is_left_along_depth = true;  ///< in memory
   /// Whether the right operand is signed bytes in *quads*: four steps of the depth for each column in turn.
   bool has_quads = false;
@@ -65,6 +66,7 @@ struct Tiling : TaskGrid {
   void choose_words(ir::MatmulOp op);
 
   void choose_blocks(int64_t element_bytes, const Target& target);
+  void choose_chain();
   void choose_tasks(int64_t element_bytes);
 
   bool has_padding_;  ///< whether a run may have far fewer rows

@@ -36,7 +36,8 @@ Value as_levels(const Datum& codes) {
 
 void pass_levels(const Invocation& invocation, Data& results) {
   const Op& op = *find_op(invocation.operation.op);
-  const auto codes = std::ranges::find_if(invocation.inputs, [](const Datum& x) { return x.levels.has_value(); });
+  const auto codes =
+      std::ranges::find_if(invocation.inputs, [](const Datum& x) { return x.levels.has_value(); });
   if (codes == invocation.inputs.end() || results.empty() ||
       !std::holds_alternative<Value>(results[0].content) || results[0].levels)
     return;

@@ -173,7 +173,8 @@ TEST_CASE("the gradient passes straight through dynamic quantisation") {
   for (const char* nodes :
        {"y = com.microsoft.DynamicQuantizeMatMul(x, w, s, z)",
         "q, t, u = DynamicQuantizeLinear(x)  y = com.microsoft.MatMulIntegerToFloat(q, w, t, s, u, z)",
- "q, t, u = DynamicQuantizeLinear(x)  i = MatMulInteger(q, w, u, z)  f = Cast<to = 1>(i)  m = Mul(t, s)  y = Mul(f, m)"}) {
+        "q, t, u = DynamicQuantizeLinear(x)  i = MatMulInteger(q, w, u, z)  f = Cast<to = 1>(i)  m = Mul(t, "
+        "s)  y = Mul(f, m)"}) {
     const Model model = contrib_model(fmt::format("(float[1,2] x) => (float[1,2] y) <uint8[2,2] w = {{1, 2, "
                                                   "5, 9}}, float s = {{0.5}}, uint8 z = {{1}}> {{ {} }}",
                                                   nodes))

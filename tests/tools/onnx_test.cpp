@@ -70,12 +70,15 @@ TEST_CASE_FIXTURE(Sandbox, "a model is quantised from the samples in files") {
   CHECK(found != exact);
   for (size_t i = 0; i < exact.size(); ++i) CHECK(std::abs(found[i] - exact[i]) < 0.05);
 
-  CHECK(output_of(command + "--calibrate shift=rows.npy --keep-float second").find("second") == std::string::npos);
+  CHECK(output_of(command + "--calibrate shift=rows.npy --keep-float second").find("second") ==
+        std::string::npos);
   check_parts(run(command).err, {"'shift'", "--calibrate shift=FILE.npy"});
   check_parts(run(command + "--calibrate shift=last.npy").err, {"'x' has 3 samples, but 'shift' has 1"});
   check_parts(run(command + "--calibrate shif=rows.npy").err, {"'shif'", "shift"});
   check_parts(run("compile m.onnx --dim n=4 -o m.weft --calibrate x=rows.npy").err, {"no whole number"});
-  CHECK(run("compile m.onnx --dim n=2 -o rows.npy --calibrate x=rows.npy --calibrate shift=rows.npy").status == 1);
+  CHECK(
+      run("compile m.onnx --dim n=2 -o rows.npy --calibrate x=rows.npy --calibrate shift=rows.npy").status ==
+      1);
   CHECK(load_npy(path() / "rows.npy").shape() == rows.shape());
 }
 

@@ -34,7 +34,8 @@ std::vector<Tensor> samples_in(const Tensor& file, const Port& port, const Signa
     return samples;
   }
   const std::string axis = port.axes.empty() ? "" : port.axes[0];
-  if (shape.size() != wanted.size() || shape.empty() || axis == batch_axis || shape[0] <= wanted[0] || wanted[0] == 0)
+  if (shape.size() != wanted.size() || shape.empty() || axis == batch_axis || shape[0] <= wanted[0] ||
+      wanted[0] == 0)
     return {file};
   if (shape[0] % wanted[0] != 0 && artifact::find_bound(entry, axis) == nullptr)
     fail("--calibrate: the input '{}' is {}, so the {} rows of its file are no whole number of samples",
@@ -49,17 +50,20 @@ std::vector<std::vector<Tensor>> samples_for(const Signature& entry, const Tenso
   names.reserve(entry.inputs.size());
   for (const Port& port : entry.inputs) names.push_back(port.name);
   for (const auto& [name, file] : files)
-    if (std::ranges::count(names, name) == 0) fail("--calibrate: there is no input named '{}'{}", name, did_you_mean(name, names));
+    if (std::ranges::count(names, name) == 0)
+      fail("--calibrate: there is no input named '{}'{}", name, did_you_mean(name, names));
 
   std::vector<std::vector<Tensor>> samples;
   for (const Port& port : entry.inputs) {
     if (!files.contains(port.name))
       fail("the input '{0}', {1}, needs samples too: pass --calibrate {0}=FILE.npy", port.name,
            to_string(port.type));
-    const std::vector<Tensor> own = samples_in(converted(port.name, files.at(port.name), port.type.dtype), port, entry);
+    const std::vector<Tensor> own =
+        samples_in(converted(port.name, files.at(port.name), port.type.dtype), port, entry);
     if (&port == entry.inputs.data()) samples.resize(own.size());
     if (own.size() != samples.size())
-      fail("--calibrate: '{}' has {} samples, but '{}' has {}", names[0], samples.size(), port.name, own.size());
+      fail("--calibrate: '{}' has {} samples, but '{}' has {}", names[0], samples.size(), port.name,
+           own.size());
     for (size_t i = 0; i < own.size(); ++i) samples[i].push_back(own[i]);
   }
   return samples;

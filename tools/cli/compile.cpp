@@ -8,7 +8,6 @@
 namespace weft::cli {
 
 void compile_command(const ModelOptions& source, const EmitOptions& emit) {
-  
   const Model model = load_model(source);
   model.protect_from(emit.path);
   if (emit.form == "onnx")
@@ -16,8 +15,9 @@ void compile_command(const ModelOptions& source, const EmitOptions& emit) {
   else if (emit.form != "artifact")
     model.protect_from(std::filesystem::path(emit.path).replace_extension(".h"));
 
-  const Graph graph = emit.samples.empty() ? model.graph("compile")
-                                           : calibrated(model, {.model = source, .inputs = emit.samples}, emit.keep_float);
+  const Graph graph = emit.samples.empty()
+                          ? model.graph("compile")
+                          : calibrated(model, {.model = source, .inputs = emit.samples}, emit.keep_float);
   const Progress progress("compiling");
   if (emit.form == "artifact") return compile(graph, source.compile).save(emit.path);
   if (emit.form == "onnx") return onnx::save(graph, emit.path, {.entry = model.entry().name});

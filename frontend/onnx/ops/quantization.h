@@ -12,7 +12,8 @@ Value levels_of(const Node& node, size_t input);
 bool has_zero_point(const Node& node, size_t input);
 /// The node's first result: the nearest codes to numbers in units of their scale. Ties go to even. The rest
 /// saturates, and gets no gradient.
-Value rounded(const Node& node, const Value& steps, const Value& zero_point, DType dtype, int packed_bits = 0);
+Value rounded(const Node& node, const Value& steps, const Value& zero_point, DType dtype,
+              int packed_bits = 0);
 
 /// The ops that take codes, scales and zero points in place of floats.
 Ops quantized_ops();

@@ -35,8 +35,9 @@ Value real(const Node& node, size_t first) { return steps_at(node, first) * only
 /// With the zero point at this input, whose type they have. Without one they are of the type of `model`.
 Value codes_of(const Node& node, const Value& steps, size_t zero_point, size_t model = 0) {
   const DType dtype = codes_in(node, node.has_input(zero_point) ? zero_point : model).dtype();
-  return rounded(node, 
-      steps, has_zero_point(node, zero_point) ? per(node[zero_point], -1, steps.rank()) : scalar(0), dtype);
+  return rounded(node, steps,
+                 has_zero_point(node, zero_point) ? per(node[zero_point], -1, steps.rank()) : scalar(0),
+                 dtype);
 }
 Value requantized(const Node& node, const Value& y, size_t scale, size_t model = 0) {
   return codes_of(node, y / only(node[scale]), scale + 1, model);
@@ -87,8 +88,9 @@ Value matmul_integer(const Node& node) {
 
 // No convolution takes integers, but f64 holds these sums exactly.
 Value convolve_integer(const Node& node) {
-  return integer_product(node, f64, 1, 0,
-                         [&](const Value& image, const Value& filter) { return convolve(node, image, filter, {}); });
+  return integer_product(node, f64, 1, 0, [&](const Value& image, const Value& filter) {
+    return convolve(node, image, filter, {});
+  });
 }
 
 Value quantized_matmul(const Node& node) {
