@@ -33,7 +33,7 @@ def convolution(name: str, operands: tuple[Array, ...], attributes: dict[str, An
     return np.asarray(function(*(torch.from_numpy(x.copy()) for x in operands), **options))
 
 
-# The evaluator's own convolutions take hours, and its Erf rounds to f32.
+# The evaluator's own convolutions take hours, and its Erf and its norm round to f32.
 class Conv(OpRun):  # type: ignore[misc]
     def _run(self, *operands: Array, **attributes: Any) -> tuple[Array]:
         return (convolution("conv", operands, attributes),)
@@ -49,6 +49,13 @@ class Erf(OpRun):  # type: ignore[misc]
         return (np.asarray(torch.erf(torch.from_numpy(x.copy()))),)
 
 
+class LayerNormalization(OpRun):  # type: ignore[misc]
+    def _run(self, x: Array, scale: Array, bias: Array | float = 0, **given: Any) -> tuple[Array]:
+        axes = tuple(range(given["axis"] % x.ndim, x.ndim))
+        deviation = np.sqrt(x.var(axes, keepdims=True) + given["epsilon"])
+        return ((x - x.mean(axes, keepdims=True)) / deviation * scale + bias,)
+
+
 def widen_tensor(tensor: Any) -> None:
     if tensor.data_type == TensorProto.FLOAT:
         wide = numpy_helper.to_array(tensor).astype(np.float64)
@@ -59,7 +66,7 @@ def widen_graph(graph: Any) -> None:
     for tensor in graph.initializer:
         widen_tensor(tensor)
     for attribute in (each for node in graph.node for each in node.attribute):
-        if attribute.name in ("to", "dtype", "stash_type") and attribute.i == TensorProto.FLOAT:
+        if attribute.name in ("to", "dtype") and attribute.i == TensorProto.FLOAT:
             attribute.i = TensorProto.DOUBLE
         if attribute.HasField("t"):
             widen_tensor(attribute.t)
@@ -75,7 +82,8 @@ def run(path: Path, inputs: Arrays) -> Arrays:
         for name, array in inputs.items()
     }
     try:
-        evaluator = ReferenceEvaluator(model, new_ops=[Conv, ConvTranspose, Erf])
+        own = [Conv, ConvTranspose, Erf, LayerNormalization]
+        evaluator = ReferenceEvaluator(model, new_ops=own)
         return dict(zip(evaluator.output_names, evaluator.run(None, wide), strict=True))
     except (TypeError, ValueError, RuntimeError) as error:
         raise CheckError(f"the run in f64: {error}") from error

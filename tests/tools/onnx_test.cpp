@@ -82,6 +82,26 @@ TEST_CASE_FIXTURE(Sandbox, "a model is quantised from the samples in files") {
   CHECK(load_npy(path() / "rows.npy").shape() == rows.shape());
 }
 
+TEST_CASE_FIXTURE(Sandbox, "a model with a batch axis is quantised, and still takes batches of any size") {
+  write("m.onnx", TextModel{R"((float[batch,2] x) => (float[batch,2] y)
+      <float[2,2] w = {0.31, -0.7, 0.9, 0.43}> { y = MatMul(x, w) })"}
+                      .bytes());
+  save_npy(path() / "x.npy", floats({0.1, 0.2, -0.3, 0.1, 0.2, 0.3, -2, 1, 3, 2}, {5, 2}));
+  const auto result = [&](const std::string& model) {
+    output_of("run " + model + " --input x=x.npy --output-dir out");
+    return load_npy(path() / "out/y.npy").to_vector<float>();
+  };
+  const std::vector<float> exact = result("m.onnx");
+  for (const std::string sizes : {"1", "2", "1,4", "1..4"}) {
+    CAPTURE(sizes);
+    output_of("compile m.onnx -o m.weft --calibrate x=x.npy --dim batch=" + sizes);
+    const std::vector<float> found = result("m.weft");
+    REQUIRE(found.size() == exact.size());
+    CHECK(found != exact);
+    for (size_t i = 0; i < exact.size(); ++i) CHECK(std::abs(found[i] - exact[i]) < 0.05);
+  }
+}
+
 TEST_CASE_FIXTURE(Sandbox, "a matrix of text goes by position, and a header is not taken for a row") {
   write("m.onnx", TextModel{R"((string[?,2] x) => (int64[?,2] y) {
     y = ai.onnx.ml.LabelEncoder<keys_strings = ["a", "b"], values_int64s = [1, 2]>(x) })"}
