@@ -203,7 +203,7 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
 }
 
 // The rounding error of a sum grows with the root of its length. With chains of 256 it is that of ONNX
-// Runtime and PyTorch, and joining them costs under 1% of the products.
+// Runtime and PyTorch, and joining them costs a transformer 2 to 3% of its time.
 void Tiling::choose_chain() {
   constexpr int64_t most_steps = 256;
   const int64_t unit = lhs == Feed::direct && run < depth ? run : cache_line / size_of(f32);

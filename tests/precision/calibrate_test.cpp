@@ -87,6 +87,11 @@ TEST_CASE("a layer may stay floats") {
               [&] { calibrate(network.graph(), {{samples}}, {.keep_float = {"stam"}}); });
 }
 
+TEST_CASE("samples of zeros give no range") {
+  check_error("the input of the layer 'stem' is 0 on every sample",
+              [] { calibrate(Network().graph(), {{Tensor::zeros({f32, {2, 3, 16, 16}})}}); });
+}
+
 TEST_CASE("padding does not widen a range, and embeddings and recurrent weights are quantised") {
   const Variable table("table", noise({1024, 64}, 1)), mix("mix", noise({64, 64}, 2)),
       step("step", noise({64, 64}, 3));

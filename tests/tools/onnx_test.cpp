@@ -115,6 +115,15 @@ TEST_CASE_FIXTURE(Sandbox, "a matrix of text goes by position, and a header is n
   }
 }
 
+TEST_CASE_FIXTURE(Sandbox, "categories with spaces at their ends are found") {
+  write("m.onnx", TextModel{R"((string[?] job) => (int64[?] y) {
+    y = ai.onnx.ml.LabelEncoder<keys_strings = [" Private", " ?", "a", " a", "a "], values_int64s = [1, 2, 3, 4, 5]>(job) })"}
+                      .bytes());
+  write("t.csv", "age,job\n1, Private\n2,Private\n3, ?\n4,a\n5, a\n6,a \n7, \" a\"\n8, a \n");
+  output_of("run m.onnx --table t.csv --output-dir out");
+  CHECK(load_npy(path() / "out/y.npy").to_vector<int64_t>() == Shape{1, 1, 2, 3, 4, 5, 4, -1});
+}
+
 TEST_CASE_FIXTURE(Sandbox, "test cases may have tensors of strings") {
   create_directories(path() / "case/test_data_set_0");
   write("case/model.onnx", TextModel{R"((string[2] x) => (string[2] y) {

@@ -2,6 +2,7 @@
 
 #include "ops/blocked_weight.h"
 #include "straight_through.h"
+#include "weft/grad.h"
 
 namespace weft::onnx {
 namespace {
@@ -42,7 +43,8 @@ Value quantize(const Node& node) {
 
 Results quantize_dynamically(const Node& node) {
   const Value x = node[0], least = minimum(min(x), 0), range = maximum(max(x), 0) - least;
-  const Value scale = where(range == 0, 1, range / 255), zero_point = cast(round(-least / scale), u8);
+  const Value scale = stop_gradient(where(range == 0, 1, range / 255)),
+              zero_point = cast(round(-least / scale), u8);
   return {rounded(node, x / scale, zero_point, u8), scale, zero_point};
 }
 

@@ -104,7 +104,7 @@ Calibration::Calibration(Module module, const std::vector<std::string>& keep_flo
   if (places_.empty())
     fail(
         "calibrate: nothing to quantise: the graph has no {}convolution, matmul or embedding with a fixed "
-        "weight of f32",
+        "weight of f32; a matmul's weight is its second factor",
         kept_.empty() ? "" : "other ");
   for (Function entry : module_.entries())
     for (const auto& [name, value] : float_outputs(entry)) add({name, "", true});
@@ -199,6 +199,11 @@ Module Calibration::with_rewrites(bool measures) const {
     if (!std::isfinite(row[0]) || !std::isfinite(row[1]))
       fail_at(layer.op->getLoc(),
               "calibrate: on a sample, the input of the layer '{}' holds an infinity or a NaN", layer.name);
+    if (row[0] == 0 && row[1] == 0)
+      fail_at(layer.op->getLoc(),
+              "calibrate: the input of the layer '{}' is 0 on every sample, which gives it no range; add "
+              "samples like those that the model will get, or keep it as floats",
+              layer.name);
     return Grid(-row[0], row[1]);
   };
 

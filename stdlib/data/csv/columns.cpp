@@ -176,14 +176,20 @@ void read_texts(const Layout& layout, const std::vector<size_t>& positions, cons
   const ColumnIndex index(columns, &Column::name);
   for (const auto& [name, markers] : options.not_missing)
     if (const std::optional<size_t> position = index.find(name)) exempt[*position] = markers;
+  std::vector<bool> keeps_spaces(columns.size());
+  for (const std::string& name : options.keep_spaces)
+    if (const std::optional<size_t> position = index.find(name)) keeps_spaces[*position] = true;
   // The texts are first numbered as they come.
   std::vector<std::unordered_map<std::string, int64_t>> arrivals(columns.size());
   for (const size_t position : positions) columns[position].values = Tensor::uninitialized({i64, {rows}});
   for_each_cell(layout, positions, [&](size_t position, size_t row, const Cell& cell) {
     auto& seen = arrivals[position];
     const bool is_missing = is_marker(cell) && std::ranges::count(exempt[position], cell.inner()) == 0;
+    const auto text = [&] {
+      return keeps_spaces[position] ? layout.rows[row].spaced_text(cell) : cell.text();
+    };
     columns[position].values.data<int64_t>()[row] =
-        is_missing ? -1 : seen.try_emplace(cell.text(), std::ssize(seen)).first->second;
+        is_missing ? -1 : seen.try_emplace(text(), std::ssize(seen)).first->second;
   });
   for (const size_t position : positions) {
     Column& column = columns[position];

@@ -69,6 +69,14 @@ std::string Cell::text() const {
   return result;
 }
 
+std::string Record::spaced_text(const Cell& cell) const {
+  if (cell.is_quoted() || delimiter == ' ') return cell.text();
+  size_t start = cell.raw.data() - text.data(), end = start + cell.raw.size();
+  while (start > 0 && text[start - 1] == ' ') --start;
+  while (end < text.size() && text[end] == ' ') ++end;
+  return std::string(text.substr(start, end - start));
+}
+
 void Record::split(std::span<Cell> cells) const {
   Scanner scanner{text, delimiter, line};
   for (Cell& cell : cells) {

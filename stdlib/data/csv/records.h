@@ -32,6 +32,8 @@ struct Record {
   void split(std::span<Cell> cells) const;
   std::vector<Cell> cells() const;
   Cell first() const;
+  /// The text of one of its cells, with the spaces around it unless it has quotes.
+  std::string spaced_text(const Cell& cell) const;
   bool is_blank_line() const { return width == 1 && used == 0; }
 };
 

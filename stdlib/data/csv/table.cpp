@@ -80,12 +80,28 @@ Tensor matrix_of(const Table& table, size_t width, DType dtype,
   return result;
 }
 
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+/// As when they were read from a file that has a space after each comma.
+bool has_outer_spaces(const std::vector<std::string>& categories) {
+  return std::ranges::any_of(categories, [](const std::string& text) { return trimmed(text) != text; });
+}
+
 /// A column of text as positions among other categories.
 Column recoded(const Table& table, const Column& column, const std::vector<std::string>& categories) {
   const NameIndex index(categories);
+  std::multimap<std::string_view, size_t> without_spaces;
+  if (has_outer_spaces(categories))
+    for (size_t position = 0; const std::string& text : categories)
+      without_spaces.emplace(trimmed(text), position++);
   std::vector<double> codes;
   for (const std::string& label : column.categories) {
-    const std::optional<size_t> position = index.find(label);
+    std::optional<size_t> position = index.find(label);
+    if (!position && without_spaces.count(trimmed(label)) == 1)
+      position = without_spaces.find(trimmed(label))->second;
     codes.push_back(position ? static_cast<double>(*position) : unseen_category);
   }
   const Tensor values = numbers_of(column).to(f64);
@@ -129,8 +145,9 @@ CsvOptions options_for(const std::vector<ColumnInfo>& wanted) {
   for (const auto& [name, categories] : wanted) {
     if (name.find_first_not_of("0123456789") != std::string::npos) options.header = true;
     if (!categories.empty()) options.text_columns.push_back(name);
+    if (has_outer_spaces(categories)) options.keep_spaces.push_back(name);
     for (const std::string& marker : options.missing)
-      if (std::ranges::count(categories, marker) > 0) options.not_missing[name].push_back(marker);
+      if (std::ranges::count(categories, marker, trimmed) > 0) options.not_missing[name].push_back(marker);
   }
   return options;
 }

@@ -33,6 +33,8 @@ struct CsvOptions {
   uint64_t max_bytes = uint64_t{1} << 32;
   /// For some of `text_columns`, cells that are text there although they are listed in `missing`.
   std::map<std::string, std::vector<std::string>> not_missing;
+  /// Those of `text_columns` whose cells keep the spaces around them.
+  std::vector<std::string> keep_spaces;
 
   /// Sets an option from a command line's text, as in `set("header", "yes")`. A list gets one more element.
   void set(const std::string& name, const std::string& value);
