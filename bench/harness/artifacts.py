@@ -1,4 +1,4 @@
-"""For benchmarks that compile ONNX files with the `weft` command, and run them through the C API."""
+"""For benchmarks that compile ONNX files with `weft`, and run them through the C API."""
 
 import argparse
 import signal

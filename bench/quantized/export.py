@@ -46,9 +46,7 @@ def main(name: str, folder: Path) -> None:
     images = torch.randn(SAMPLES, *IMAGE[1:])
     module = network(name, images)
     original = folder / "original.onnx"
-    torch.onnx.export(
-        module, (images[:1],), original, input_names=["x"], external_data=False
-    )
+    torch.onnx.export(module, (images[:1],), original, input_names=["x"], external_data=False)
     # Unsigned activations and signed weights are what the peers run fastest on x86-64.
     quantize_static(
         original,

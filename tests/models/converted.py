@@ -17,7 +17,7 @@ FLOAT_MARGIN = 1.25  # weft's distance from the float model
 PEER_MARGIN = {Rounding.ACTIVATIONS: 1.5, Rounding.WEIGHTS: 0.01}
 MOST_APART = 0.5  # however much the conversion has cost
 MOST_GROWTH = 1.3  # of an artifact over its quantised file
-# An artifact has code for four levels of x86-64, which is about 250 KB whatever the weights are. For
+# An artifact has code for four levels of x86-64, which is 250 KB even for a small model. For
 # a smaller file than this, the bound is on the artifact for one level.
 SMALL_FILE_BYTES = 1_000_000
 

@@ -18,7 +18,9 @@ def bound_session(model: bytes, inputs: Arrays, threads: int) -> Workload:
     binding = session.io_binding()
     for name, array in inputs.items():
         binding.bind_cpu_input(name, array)
-    binding.bind_output(session.get_outputs()[0].name, "cpu", 0, out.dtype, out.shape, out.ctypes.data)
+    binding.bind_output(
+        session.get_outputs()[0].name, "cpu", 0, out.dtype, out.shape, out.ctypes.data
+    )
 
     def call() -> Array:
         session.run_with_iobinding(binding)

@@ -85,8 +85,11 @@ bool pad(Affine& x, mlir::OpOperand& step, double margin) {
   auto joined = llvm::dyn_cast<ConcatOp>(op);
   for (const mlir::Value part : op->getOperands().drop_front(joined ? 0 : 1))
     if (part != step.get() && splat_of(part).value_or(1).as<double>() != margin) return false;
-  for (Expr* parameter : {&x.zero_point, &x.scale})
-    if (joined && *parameter && !(*parameter = same_along(*parameter, joined.getAxis()))) return false;
+  for (Expr* parameter : {&x.zero_point, &x.scale}) {
+    if (!joined || !*parameter) continue;
+    *parameter = same_along(*parameter, joined.getAxis());
+    if (!*parameter) return false;
+  }
 
   if (margin != 0) x.codes = cast(x.codes, i32);
   x.codes = again(step, x.codes, [&](Extents shape) {

@@ -34,8 +34,11 @@ Expr scaled(Expr sums, DType dtype, std::initializer_list<Expr> scales) {
 /// A factor whose zero point and scale are the same throughout each sum, and have an extent of 1 there.
 std::optional<Affine> within_sums(std::optional<Affine> x, Extents axes) {
   if (!x) return x;
-  for (Expr* parameter : {&x->zero_point, &x->scale})
-    if (*parameter && !(*parameter = same_along(*parameter, axes))) return std::nullopt;
+  for (Expr* parameter : {&x->zero_point, &x->scale}) {
+    if (!*parameter) continue;
+    *parameter = same_along(*parameter, axes);
+    if (!*parameter) return std::nullopt;
+  }
   return x;
 }
 
