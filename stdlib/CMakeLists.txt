@@ -16,6 +16,29 @@ if(ZLIB_FOUND AND ICU_FOUND)
   weft_share_header(weft_runtime weft_data)
 endif()
 
+# And without tokenizers where there is no Oniguruma or no utf8proc.
+find_library(WEFT_ONIGURUMA onig ${necessity})
+find_library(WEFT_UTF8PROC utf8proc ${necessity})
+find_path(WEFT_INCLUDE_oniguruma oniguruma.h ${necessity})
+find_path(WEFT_INCLUDE_utf8proc utf8proc.h ${necessity})
+if(WEFT_ONIGURUMA AND WEFT_UTF8PROC AND WEFT_INCLUDE_oniguruma AND WEFT_INCLUDE_utf8proc)
+  weft_library(text
+    COMPONENT runtime
+    SOURCES text/tokenizer.cpp text/chat/chat.cpp text/chat/jinja/builtins.cpp text/chat/jinja/expressions.cpp
+      text/chat/jinja/lexer.cpp text/chat/jinja/template.cpp text/chat/jinja/values.cpp
+      text/folder/folder.cpp text/folder/vocabulary_files.cpp
+      text/tokenizer/added_tokens.cpp text/tokenizer/bpe.cpp text/tokenizer/decoders.cpp text/tokenizer/model.cpp
+      text/tokenizer/normalizers.cpp text/tokenizer/pipeline.cpp text/tokenizer/post_processor.cpp
+      text/tokenizer/pre_tokenizers.cpp text/tokenizer/precompiled.cpp text/tokenizer/regex.cpp
+      text/tokenizer/unicode.cpp text/tokenizer/unigram.cpp text/tokenizer/word_piece.cpp
+    PUBLIC weft::runtime
+    PRIVATE $<BUILD_INTERFACE:${WEFT_ONIGURUMA}> $<BUILD_INTERFACE:${WEFT_UTF8PROC}>
+      $<INSTALL_INTERFACE:-lonig> $<INSTALL_INTERFACE:-lutf8proc>)
+  target_include_directories(weft_text SYSTEM PRIVATE
+    ${WEFT_INCLUDE_oniguruma} ${WEFT_INCLUDE_utf8proc} ${WEFT_INCLUDE_nlohmann_json_hpp})
+  weft_share_header(weft_runtime weft_text)
+endif()
+
 if(WEFT_COMPILER)
   weft_library(nn
     SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/key_value_cache.cpp nn/layers.cpp

@@ -45,6 +45,7 @@ endfunction()
 precompile_for_tests(weft_runtime_test_headers weft::runtime)
 add_subdirectory(cuda)
 add_subdirectory(runtime)
+add_subdirectory(text)
 
 if(WEFT_COMPILER)
   precompile_for_tests(weft_test_headers weft::frontend <weft/weft.h>)

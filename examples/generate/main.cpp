@@ -5,6 +5,7 @@
 #include <weft/compile.h>
 #include <weft/runtime/fail.h>
 #include <weft/runtime/files.h>
+#include <weft/text.h>
 
 #include <chrono>
 
@@ -12,8 +13,6 @@
 #include "generate/decoder.h"
 #include "generate/models/entries.h"
 #include "generate/sampler.h"
-#include "generate/tokenizer/folder.h"
-#include "generate/tokenizer/tokenizer.h"
 
 using namespace weft;
 using namespace example;
@@ -78,12 +77,15 @@ void show(std::string_view text) {
     fail("cannot write to the standard output");
 }
 
+using text::TextStream;
+using text::Tokenizer;
+
 std::vector<int64_t> encode_file(const Tokenizer& tokenizer, const std::string& path) {
   return files::parse(path, [&](const files::Reader& file) {
     std::string text = file.read(0, file.size());
     if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
     if (text.empty()) fail("the file is empty");
-    return tokenizer.encode(text);
+    return tokenizer.encode(text).ids;
   });
 }
 
@@ -97,7 +99,7 @@ Sampler sampler_for(const Request& request, const ModelFacts& facts) {
 void continue_prompt(const Request& request, Decoder& decoder, const Tokenizer& tokenizer) {
   const ModelFacts& facts = decoder.facts();
   Sampler sample = sampler_for(request, facts);
-  std::vector<int64_t> prompt = request.prompt_file.empty() ? tokenizer.encode(request.prompt)
+  std::vector<int64_t> prompt = request.prompt_file.empty() ? tokenizer.encode(request.prompt).ids
                                                             : encode_file(tokenizer, request.prompt_file);
   if (prompt.empty()) prompt = facts.start_tokens;
   if (prompt.empty()) fail("the model has no token to start with, so it needs a prompt");
@@ -158,7 +160,7 @@ void serve(const Request& request) {
   if (!exists(model)) fail("{}: there is no such folder or file; generate downloads nothing", request.model);
   if (!request.save.empty()) files::expect_not_an_input(request.save, inputs_of(request));
   std::optional<Tokenizer> tokenizer;
-  if (is_directory(model)) tokenizer.emplace(Json::parse(tokenizer_text(model), model / "tokenizer.json"));
+  if (is_directory(model)) tokenizer = Tokenizer::load(model);
   const Executable executable = tokenizer ? compile_folder(request) : load_artifact(request);
   if (!request.save.empty()) {
     executable.save(request.save);
@@ -166,7 +168,7 @@ void serve(const Request& request) {
   }
 
   Decoder decoder(executable, place);
-  if (!tokenizer) tokenizer.emplace(Json::parse(decoder.facts().tokenizer, request.model + ": tokenizer"));
+  if (!tokenizer) tokenizer = Tokenizer::parse(decoder.facts().tokenizer, request.model + ": tokenizer");
   if (request.perplexity.empty()) return continue_prompt(request, decoder, *tokenizer);
   const std::vector<int64_t> text = encode_file(*tokenizer, request.perplexity);
   show(fmt::format("perplexity {:.4f} on {} tokens\n", perplexity(decoder, text), text.size()));

@@ -1,6 +1,6 @@
 add_library(weft_fuzz_readers STATIC readers.cpp)
 target_include_directories(weft_fuzz_readers PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(weft_fuzz_readers PUBLIC weft::data)
+target_link_libraries(weft_fuzz_readers PUBLIC weft::data weft::text)
 add_library(weft_fuzz_entry OBJECT fuzzer.cpp)
 target_link_libraries(weft_fuzz_entry PUBLIC weft_fuzz_readers)
 weft_share_header(weft_runtime weft_fuzz_readers weft_fuzz_entry)

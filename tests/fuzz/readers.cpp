@@ -9,6 +9,7 @@
 #include "support/temporary.h"
 #include "weft/data.h"
 #include "weft/runtime.h"
+#include "weft/text.h"
 
 #ifdef WEFT_HAS_COMPILER
 #include "weft/onnx.h"
@@ -69,6 +70,12 @@ void read_csv(std::string contents) {
   table.tensor(table.numeric_names());
 }
 
+void read_tokenizer(std::string contents) {
+  const auto tokenizer = text::Tokenizer::parse(contents);
+  tokenizer.decode(tokenizer.encode_pair(" Ab  caf\u00E9<s>", "b\u0323\u6771 1", {.max_length = 12}).ids, false);
+  if (tokenizer.has_chat_template()) tokenizer.encode_chat({{"user", "a<s>"}, {"assistant", " b"}});
+}
+
 #ifdef WEFT_HAS_COMPILER
 void read_onnx(std::string contents) {
   const auto model = onnx::Model::load(as_file("input.onnx", contents));
@@ -86,6 +93,7 @@ constexpr std::pair<std::string_view, FuzzedReader> readers[] = {
     {"idx", [](std::string contents) { data::load_idx(as_file("input.idx", contents)); }},
     {"cifar", read_cifar},
     {"csv", read_csv},
+{"tokenizer", read_tokenizer},
 #ifdef WEFT_HAS_COMPILER
     {"onnx", read_onnx},
 #endif

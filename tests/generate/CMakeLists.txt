@@ -1,4 +1,4 @@
-weft_test(generate SOURCES command_test.cpp folder_test.cpp model_test.cpp picking_test.cpp sampler_test.cpp tokenizer_test.cpp
+weft_test(generate SOURCES command_test.cpp folder_test.cpp model_test.cpp picking_test.cpp sampler_test.cpp
   LIBRARIES weft_example_language_models weft_test_support)
 target_compile_definitions(test-generate PRIVATE GENERATE="$<TARGET_FILE:generate>"
   FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

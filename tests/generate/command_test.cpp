@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "fixtures.h"
-#include "generate/tokenizer/tokenizer.h"
 #include "support/shell.h"
+#include "weft/text.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -57,7 +57,7 @@ std::string line_of(std::span<const int64_t> tokens) { return fmt::format("{}\n"
 TEST_CASE("a saved artifact continues a prompt as transformers does") {
   const std::vector<int64_t> greedy = expected("greedy").to_vector<int64_t>();
   CHECK(printed(run_saved("--prompt 'Köln is' --tokens 12 --print ids")) == line_of(greedy));
-  const Tokenizer tokenizer(Json::read(fixture("gpt2/tokenizer.json")));
+  const auto tokenizer = text::Tokenizer::load(fixture("gpt2/tokenizer.json"));
   CHECK(printed(run_saved("--prompt-file windows.txt --tokens 12")) == tokenizer.decode(greedy) + "\n");
 }
 

@@ -3,9 +3,9 @@
 #include "fixtures.h"
 #include "frontend/expect.h"
 #include "generate/decoder.h"
-#include "generate/json.h"
 #include "generate/models/entries.h"
 #include "generate/models/rotary.h"
+#include "weft/runtime/json.h"
 
 using namespace weft;
 using namespace weft::testing;

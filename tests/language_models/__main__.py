@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from language_models import generation, tokenization
-from language_models.published import MODELS, fetch
+from language_models.published import MODELS, TOKENIZERS, fetch, fetch_tokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
 CHECKS = ["tokenizer", "greedy", "perplexity"]
@@ -30,15 +30,16 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    build = [str(ROOT / "tools/scripts/build"), "generate", "tokenize"]
+    build = [str(ROOT / "tools/scripts/build"), "generate", "weft-cli"]
     if options.build is None and subprocess.call(build, stdout=sys.stderr) != 0:
         return 1
     programs = (options.build or ROOT / "build") / "bin"
 
     faults: list[str] = []
     if "tokenizer" in options.checks:
-        published = {model: fetch(model) / "tokenizer.json" for model in MODELS}
-        faults += tokenization.check(programs / "tokenize", published)
+        published = {model: fetch_tokenizer(model) for model in TOKENIZERS}
+        faults += tokenization.check(programs / "weft", published)
+        faults += tokenization.check_chats(programs / "weft", published)
     for name in options.models if options.checks != ["tokenizer"] else []:
         model = generation.Model(name, fetch(name), programs / "generate")
         if "greedy" in options.checks:

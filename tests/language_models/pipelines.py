@@ -102,3 +102,31 @@ def sentence_piece(base: Tokenizer) -> dict[str, Tokenizer]:
         "fused unknowns": made(False, pre_tokenizer=pre.Metaspace(), normalizer=normal.NFKC()),
         "unknowns": made(False, False, pre_tokenizer=pre.Metaspace(prepend_scheme="never")),
     }
+
+
+def encoders(texts: list[str], size: int) -> dict[str, Tokenizer]:
+    """One of each kind of model, with the stages that encoders have around it."""
+    special = {"vocab_size": size, "special_tokens": SPECIAL, "show_progress": False}
+    start, end = (("<s>", SPECIAL.index("<s>")), ("</s>", SPECIAL.index("</s>")))
+
+    bert = Tokenizer(models.WordPiece(unk_token="<unk>", max_input_chars_per_word=30))
+    bert.normalizer, bert.pre_tokenizer = normal.BertNormalizer(), pre.BertPreTokenizer()
+    bert.train_from_iterator(texts, trainers.WordPieceTrainer(limit_alphabet=size // 4, **special))
+    bert.post_processor, bert.decoder = post.BertProcessing(end, start), decoders.WordPiece()
+
+    unigram = Tokenizer(models.Unigram())
+    unigram.normalizer = normal.Sequence([normal.Nmt(), normal.NFKC(), normal.Lowercase()])
+    unigram.pre_tokenizer = pre.Sequence([pre.WhitespaceSplit(), pre.Metaspace()])
+    known = [text.encode("latin-1", "ignore").decode("latin-1") for text in texts]
+    unigram.train_from_iterator(known, trainers.UnigramTrainer(unk_token="<unk>", **special))
+    unigram.post_processor = post.TemplateProcessing("$A </s>", "$A </s> $B:1 </s>:1", [end])
+    unigram.decoder = decoders.Metaspace()
+
+    roberta = varied(
+        trained(texts, size, is_byte_level=True),
+        {},
+        pre_tokenizer=pre.ByteLevel(add_prefix_space=False),
+        post_processor=post.RobertaProcessing(end, start, add_prefix_space=False),
+        decoder=decoders.ByteLevel(),
+    )
+    return {"BERT": bert, "T5": unigram, "RoBERTa": with_added_tokens(roberta)}

@@ -19,6 +19,8 @@ set(library_headers
   "fmt=^fmt/"
   "ICU=^unicode/"
   "nlohmann-json=^nlohmann/"
+  "Oniguruma=^oniguruma\\.h$"
+  "utf8proc=^utf8proc\\.h$"
   "xxHash=^xxhash\\.h$"
   "zlib=^zlib\\.h$")
 set(system_headers "^([a-z_]+|sys/[a-z_]+\\.h|(cxxabi|dlfcn|fcntl|pthread|sched|stddef|stdint|unistd)\\.h)$")
@@ -32,7 +34,7 @@ set(generated_in_tools "^page_assets\\.h$")
 # What the layers share among themselves. Users include the rest of weft/.
 set(internal_headers "^weft/(runtime|ir|passes|codegen)/")
 set(libraries_of_users DLPack fmt)
-set(helpers_of_stdlib "^weft/runtime/(elements|fail|meeting|parallel|printable|suggest)\\.h$")
+set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|json|meeting|parallel|printable|suggest)\\.h$")
 
 # Sets `layers`, from the top down, and `libraries_of_<layer>`.
 function(read_layers)

@@ -14,7 +14,7 @@ TEST_CASE_FIXTURE(Sandbox, "commands print what they should") {
   output_of("compile layer.mlir --target cpu --cpu x86-64-v4 -o v4.weft");
   const std::pair<std::string, std::vector<std::string>> cases[] = {
       {"--version", {"weft 0."}},
-      {"--help", {"inspect", "compile", "run", "bench", "check", "devices", "Exit status"}},
+      {"--help", {"inspect", "compile", "run", "bench", "check", "tokenize", "devices", "Exit status"}},
       {"run --help", {"--input", "--output-dir", "--threads", "--value", "Examples"}},
       {"devices", {"cpu ", "x86-64-v", "cuda", "opencl"}},
       {"inspect layer.mlir --stage cuda", {"__global__", "!#include"}},

@@ -76,12 +76,20 @@ struct EmitOptions {
   std::vector<std::string> keep_float;
 };
 
+struct TokenizeOptions {
+  std::filesystem::path tokenizer, pair;
+  std::vector<std::string> files;
+  int64_t max_length = 0;
+  bool details = false, chat = false;
+};
+
 void inspect_command(RunOptions run, const InspectOptions& options);
 void compile_command(const ModelOptions& source, const EmitOptions& emit);
 void run_command(const RunOptions& options, const std::filesystem::path& folder);
 void bench_command(const RunOptions& options, const BenchOptions& bench);
 void check_command(const RunOptions& options);
 void onnx_cases_command(const RunOptions& options, const std::filesystem::path& folder);
+void tokenize_command(const TokenizeOptions& options);
 void devices_command();
 
 }  // namespace weft::cli

@@ -47,6 +47,11 @@ Examples:
   weft check step.mlir --input x=x.npy --device cuda
   weft check --onnx-cases cases/)";
 
+inline constexpr const char* tokenize = R"(Examples:
+  weft tokenize tokenizer.json a.txt b.txt
+  weft tokenize bert-base-uncased question.txt --pair passage.txt --max-length 384 --details
+  weft tokenize smollm2 talk.json --chat    For {"messages": [{"role": "user", "content": "Hello"}]})";
+
 inline constexpr const char* devices = R"(Examples:
   weft devices
   weft bench model.mlir --device opencl:1    By a name from that list)";

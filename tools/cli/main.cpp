@@ -252,6 +252,21 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
   list_under(command);
 }
 
+void add_tokenize_options(CLI::App& command, TokenizeOptions& options) {
+  add_path(command, "TOKENIZER", "PATH", options.tokenizer, "A tokenizer.json, or a model's folder")
+      ->required();
+  command.add_option("FILE", options.files, "Texts in UTF-8")->required()->type_name("");
+  command.add_option("--max-length", options.max_length, "Keep at most this many tokens")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  add_path(command, "--pair", "FILE", options.pair, "The second text of a pair, for each file");
+  command.add_flag("--details", options.details, "Also print each token's type, and its bytes in the text");
+  command.add_flag("--chat", options.chat, "Each file is a conversation in JSON, for the chat template")
+      ->excludes("--max-length")
+      ->excludes("--pair")
+      ->excludes("--details");
+}
+
 void add_run_options(CLI::App& command, RunOptions& run) {
   add_model_options(command, run.model);
   list_under(command, "Running");
@@ -448,6 +463,12 @@ ExitStatus dispatch(int argc, char** argv) {
     if (cases.empty() && options.model.path.empty()) throw CLI::RequiredError("MODEL or --onnx-cases");
     cases.empty() ? check_command(options) : onnx_cases_command(options, cases);
   });
+
+  command = app.add_subcommand("tokenize", "Print a line of JSON with the tokens of each file");
+  command->footer(help::tokenize);
+  TokenizeOptions tokenize;
+  add_tokenize_options(*command, tokenize);
+  command->callback([&] { tokenize_command(tokenize); });
 
   app.add_subcommand("devices", "List the devices that can run models")
       ->footer(help::devices)

@@ -8,7 +8,7 @@
 #include "generate/models/generation.h"
 #include "generate/models/language_model.h"
 #include "generate/models/picking.h"
-#include "generate/tokenizer/folder.h"
+#include "weft/text.h"
 
 namespace example {
 using namespace weft;
@@ -31,7 +31,9 @@ std::unique_ptr<LanguageModel> load(const std::filesystem::path& folder, const J
 }
 
 Tensor tokenizer_bytes(const std::filesystem::path& folder) {
-  const std::string text = exists(folder / "tokenizer.json") ? tokenizer_text(folder) : "";
+  const std::string text = exists(folder / "tokenizer.json") || exists(folder / "vocab.json")
+                               ? weft::text::Tokenizer::load(folder).to_json()
+                               : "";
   return Tensor::from(std::vector<uint8_t>(text.begin(), text.end()));
 }
 

@@ -31,8 +31,8 @@ struct ModelOptions {
 ///     describe() -> capacity: i64[], start_tokens: i64[?], end_tokens: i64[?], tokenizer: u8[?],
 ///                   repetition_penalty: f32[]
 ///
-/// The last makes a saved artifact complete: `tokenizer` is the `tokenizer_text` of the folder, if it has a
-/// tokenizer.
+/// The last makes a saved artifact complete: `tokenizer` is the `to_json` of the folder's tokenizer,
+/// if it has one.
 weft::Graph language_model_graph(const std::filesystem::path& folder, const ModelOptions& options = {});
 
 }  // namespace example

@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <vector>
 
-#include "generate/json.h"
+#include "weft/runtime/json.h"
 
 namespace example {
+
+using weft::Json;
 
 /// What a folder says about choosing tokens, apart from drawing them at random.
 struct Generation {

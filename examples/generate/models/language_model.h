@@ -5,10 +5,12 @@
 #include <filesystem>
 #include <memory>
 
-#include "generate/json.h"
 #include "generate/models/entries.h"
+#include "weft/runtime/json.h"
 
 namespace example {
+
+using weft::Json;
 
 /// A decoder-only transformer with a cache for one sequence.
 struct LanguageModel : weft::nn::Module {

@@ -2,9 +2,11 @@
 
 #include <vector>
 
-#include "generate/json.h"
+#include "weft/runtime/json.h"
 
 namespace example {
+
+using weft::Json;
 
 /// Pair `i` of a head turns by `position * frequencies[i]`, and is multiplied by `amplitude`.
 struct Rotary {

@@ -34,6 +34,11 @@ foreach(program IN ITEMS serve train)
   target_link_libraries(${program} PRIVATE weft::runtime Threads::Threads)
 endforeach()
 
+if(TARGET weft::text)
+  add_executable(count-tokens count_tokens.cpp)
+  target_link_libraries(count-tokens PRIVATE weft::text)
+endif()
+
 if(TARGET weft::mpi)
   add_executable(train-ranks train_ranks.cpp)
   target_link_libraries(train-ranks PRIVATE weft::mpi)
