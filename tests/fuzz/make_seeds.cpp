@@ -88,16 +88,17 @@ void write_seeds(const fs::path& folder) {
   plain_and_compressed("idx", "bytes", "\0\0\x08\2\0\0\0\2\0\0\0\3uvwxyz"s);
   plain_and_compressed("idx", "floats", "\0\0\x0d\1\0\0\0\2stuvwxyz"s);
   plain_and_compressed("cifar", "record", std::string(1 + 3 * 32 * 32, '\7'));
-  const std::string stages = R"("added_tokens": [{"id": 3, "content": "<s>", "special": true, "lstrip": true}],
+  const std::string stages =
+      R"("added_tokens": [{"id": 3, "content": "<s>", "special": true, "lstrip": true}],
       "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFKC"}, {"type": "BertNormalizer"}]},
       "pre_tokenizer": {"type": "Metaspace", "replacement": "_"}, "decoder": {"type": "WordPiece"},
       "post_processor": {"type": "RobertaProcessing", "cls": ["<s>", 3], "sep": ["<s>", 3]},
       "config": {"chat_template": "{% set n = namespace(i=0) %}{% for m in messages[::-1] if m.role %})"
       R"({% set n.i = n.i + 1 %}{{ m.content.split('a') | tojson ~ loop.last }}{% endfor %}"}})";
-  for (const auto& [name, model] : {
-           std::pair{"bpe", R"({"vocab": {"?": 0, "a": 1, "aa": 2}, "merges": ["a a"], "unk_token": "?"})"},
-           {"word-piece", R"({"vocab": {"?": 0, "_a": 1, "##b": 2}, "unk_token": "?"})"},
-           {"unigram", R"({"vocab": [["?", 0], ["a", -1.5], ["_b", -2]], "unk_id": 0})"}})
+  for (const auto& [name, model] :
+       {std::pair{"bpe", R"({"vocab": {"?": 0, "a": 1, "aa": 2}, "merges": ["a a"], "unk_token": "?"})"},
+        {"word-piece", R"({"vocab": {"?": 0, "_a": 1, "##b": 2}, "unk_token": "?"})"},
+        {"unigram", R"({"vocab": [["?", 0], ["a", -1.5], ["_b", -2]], "unk_id": 0})"}})
     files::write(seed("tokenizer", name), fmt::format(R"({{"model": {}, {})", model, stages));
   plain_and_compressed("csv", "commas", "age,\"height, m\",member\r\n31,1.8e0,true\r\nNA,\"1.65\",false\r\n");
   plain_and_compressed("csv", "semicolons", "\xef\xbb\xbfprice;count\n1.234,5;7\n-0,25;8\n");

@@ -72,7 +72,8 @@ void read_csv(std::string contents) {
 
 void read_tokenizer(std::string contents) {
   const auto tokenizer = text::Tokenizer::parse(contents);
-  tokenizer.decode(tokenizer.encode_pair(" Ab  caf\u00E9<s>", "b\u0323\u6771 1", {.max_length = 12}).ids, false);
+  tokenizer.decode(tokenizer.encode_pair(" Ab  caf\u00E9<s>", "b\u0323\u6771 1", {.max_length = 12}).ids,
+                   false);
   if (tokenizer.has_chat_template()) tokenizer.encode_chat({{"user", "a<s>"}, {"assistant", " b"}});
 }
 
@@ -93,7 +94,7 @@ constexpr std::pair<std::string_view, FuzzedReader> readers[] = {
     {"idx", [](std::string contents) { data::load_idx(as_file("input.idx", contents)); }},
     {"cifar", read_cifar},
     {"csv", read_csv},
-{"tokenizer", read_tokenizer},
+    {"tokenizer", read_tokenizer},
 #ifdef WEFT_HAS_COMPILER
     {"onnx", read_onnx},
 #endif

@@ -8,7 +8,6 @@
 
 using namespace weft;
 using namespace weft::testing;
-using namespace example;
 
 namespace {
 

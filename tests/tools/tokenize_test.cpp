@@ -8,10 +8,12 @@ TEST_CASE_FIXTURE(Sandbox, "tokenize prints a line for each file") {
   write("one.txt", "A looms");
   write("bad.txt", "\xFF");
   write("talk.json", R"({"messages": [{"role": "user", "content": "a"}], "more": "loom"})");
-  CHECK(output_of("tokenize . one.txt") == R"({"text":"a looms","tokens":[1,3,4,5,2]})" "\n");
+  CHECK(output_of("tokenize . one.txt") == R"({"text":"a looms","tokens":[1,3,4,5,2]})"
+                                           "\n");
   check_parts(output_of("tokenize . one.txt --pair one.txt --max-length 6 --details"),
               {R"("offsets":[[0,0],[0,1],[0,0],[0,1],[2,6],[0,0]])", R"("types":[0,0,0,1,1,1])"});
-  CHECK(output_of("tokenize . talk.json --chat") == R"({"text":"a loom","tokens":[3,4]})" "\n");
+  CHECK(output_of("tokenize . talk.json --chat") == R"({"text":"a loom","tokens":[3,4]})"
+                                                    "\n");
 
   const auto mixed = run("tokenize . bad.txt one.txt");
   CHECK(mixed.status == 1);
