@@ -100,7 +100,9 @@ def check(weft: Path, published: dict[str, Path]) -> list[str]:
         for kind, path in paths.items():
             tokenizer = peer_of(path)
             alone = lines_of(weft, path, files, "--details")
-            misses = [each for each in zip(alone, cases, strict=True) if not agrees(tokenizer, *each)]
+            misses = [
+                each for each in zip(alone, cases, strict=True) if not agrees(tokenizer, *each)
+            ]
             tokenizer.enable_truncation(MAX_LENGTH)
             options = ("--details", "--pair", str(pair), "--max-length", str(MAX_LENGTH))
             paired = zip(lines_of(weft, path, files, *options), cases, strict=True)
