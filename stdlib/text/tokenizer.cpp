@@ -20,9 +20,11 @@ struct Tokenizer::State {
     max_length = config["model_max_length"].index(0);
     splits_special_tokens = config["split_special_tokens"].flag(false);
     truncates_left = config["truncation_side"].text("right") == "left";
-    for (const std::string_view role : roles)
-      if (const Json token = config[fmt::format("{}_token", role)]) chat.tokens.emplace(role, token.text());
+    if (config)
+      for (const auto& [key, token] : config.members())
+        if (key.ends_with("_token")) chat.tokens.emplace(key, token.text());
     chat.source = config["chat_template"].text("");
+    chat.source_with_tools = config["tool_use_template"].text(chat.source);
     chat.name = json.file_name() + ": chat template";
   }
 
@@ -30,7 +32,8 @@ struct Tokenizer::State {
     const bool is_plain = options.split_special_tokens || splits_special_tokens;
     std::vector<Encoding> parts;
     for (const std::string_view text : texts)
-      parts.push_back(pipeline.tokens_of(text, [&](size_t) { return is_plain; }));
+      parts.push_back(pipeline.tokens_of(
+          text, [&](const AddedToken& token, size_t, size_t) { return is_plain && token.is_special; }));
     return pipeline.joined(parts, options, truncates_left);
   }
 
@@ -103,13 +106,12 @@ std::string Tokenizer::decode(std::span<const int64_t> ids, bool skip_special_to
 bool Tokenizer::has_chat_template() const { return !state_->chat.source.empty(); }
 
 std::string Tokenizer::chat_text(const std::vector<Message>& messages, const ChatOptions& options) const {
-  return state_->chat.prompt(messages, options, {}).text;
+  return state_->chat.text(messages, options);
 }
 
 std::vector<int64_t> Tokenizer::encode_chat(const std::vector<Message>& messages,
                                             const ChatOptions& options) const {
-  const Prompt prompt = state_->chat.prompt(messages, options, state_->pipeline.special_texts());
-  return state_->pipeline.tokens_of(prompt.text, [&](size_t at) { return prompt.is_quoted(at); }).ids;
+  return state_->chat.encode(messages, options, state_->pipeline);
 }
 
 int64_t Tokenizer::size() const { return state_->pipeline.size(); }
@@ -126,7 +128,7 @@ std::optional<std::string> Tokenizer::token(int64_t id) const {
 std::optional<int64_t> Tokenizer::special(const std::string& role) const {
   if (std::ranges::count(roles, role) == 0)
     fail("special: there is no role '{}'; expected one of {}", role, fmt::join(roles, ", "));
-  const auto found = state_->chat.tokens.find(role);
+  const auto found = state_->chat.tokens.find(role + "_token");
   return found == state_->chat.tokens.end() ? std::nullopt : find(found->second);
 }
 

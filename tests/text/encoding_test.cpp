@@ -59,6 +59,10 @@ TEST_CASE("a folder may have only its vocabulary, as any editor saves it") {
   check_error("there is no tokenizer.json",
               [] { WordPieces(R"({"tokenizer_class": "T5Tokenizer"})").load(); });
 
+  check_error("cls_token: this setting is not supported", [] { WordPieces(R"({"cls_token": "a"})").load(); });
+  check_error("add_bos_token: this setting is not supported",
+              [] { WordPieces(R"({"add_bos_token": true})").load(); });
+
   const FolderCopy folder("gpt2");
   const Encoding whole = Tokenizer::load(folder.path()).encode("the loom<|endoftext|>");
   const nlohmann::json model = read_json(folder / "tokenizer.json")["model"];

@@ -44,6 +44,9 @@ TEMPLATES = [
     "{% macro show(v, end='.') %}{% if v is string %}{{ v ~ m ~ end }}{% else %}"
     "{{ show(v.role, end='!') }}{% endif %}{% endmacro %}"
     "{% for m in messages %}{{ show(m) }}{% endfor %}{{ show(bos_token) }}",
+    "{{ [options] | selectattr('a.k', 'eq', 'é') | list | length }}{{ options | first }}"
+    "{{ 'y' if messages | selectattr('role', 'eq', 'tool') }}{{ true == 1 }}"
+    "{{ messages[3] == {'content': 'Danke', 'role': 'user'} }}{{ options.a | tojson(indent=0) }}",
 ]
 
 

@@ -39,7 +39,8 @@ TEST_CASE("patterns split a text as in the tokenizers package") {
   for (const auto& each : all["pieces"].items()) {
     INFO(each.key());
     std::vector<std::string> pieces;
-    for (const Regex::Stretch& stretch : Regex(each.key()).split(text)) pieces.emplace_back(stretch.text);
+    for (const Regex::Stretch& stretch : Regex(each.key()).split(text))
+      if (!stretch.text.empty()) pieces.emplace_back(stretch.text);
     CHECK(pieces == each.value().get<std::vector<std::string>>());
   }
 }
@@ -73,6 +74,19 @@ TEST_CASE("a setting of tokenizer_config.json that cannot be kept is named") {
     folder.write("tokenizer_config.json", config);
     check_error(message, [&] { Tokenizer::load(folder.path()); });
   }
+}
+
+TEST_CASE("an empty match is replaced too, and the search moves on") {
+  const auto replaced = [](const char* pattern) {
+    const Tokenizer tokenizer = patched(nlohmann::json{
+        {"normalizer", {{"type", "Replace"}, {"pattern", {{"Regex", pattern}}}, {"content", "_"}}}}
+                                            .dump());
+    return tokenizer.decode(tokenizer.encode("a12").ids);
+  };
+  CHECK(replaced(R"((?<=\d)(?=\d))") == "a1_2");
+  CHECK(replaced("$") == "a12_");
+  CHECK(replaced("1*") == "_a_2_");
+  CHECK(replaced(R"((?<=\Ka))") == "_12");
 }
 
 TEST_CASE("a dropout of 0 drops no merge") {

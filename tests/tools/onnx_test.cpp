@@ -92,7 +92,7 @@ TEST_CASE_FIXTURE(Sandbox, "a model with a batch axis is quantised, and still ta
     return load_npy(path() / "out/y.npy").to_vector<float>();
   };
   const std::vector<float> exact = result("m.onnx");
-  for (const std::string sizes : {"1", "2", "1,4", "1..4"}) {
+  for (const std::string sizes : {"1", "2", "1,4", "1..8"}) {
     CAPTURE(sizes);
     output_of("compile m.onnx -o m.weft --calibrate x=x.npy --dim batch=" + sizes);
     const std::vector<float> found = result("m.weft");

@@ -14,6 +14,11 @@
 namespace weft::text {
 namespace {
 
+/// The name of each, its key in the member "config", and its file.
+constexpr std::array<std::array<const char*, 3>, 2> chat_templates{
+    {{"default", "chat_template", "chat_template.jinja"},
+     {"tool_use", "tool_use_template", "additional_chat_templates/tool_use.jinja"}}};
+
 /// A token is written as its text, or as an object with its flags.
 const std::string& content_of(const Json& token) {
   return token.is_text() ? token.text() : token["content"].text();
@@ -166,11 +171,13 @@ void settle_stages(const std::string& kind, const Json& tokenizer, const Json& c
   }
 }
 
-/// Of several templates, the one for conversations without tools.
-std::string default_template(const Json& templates) {
-  if (!templates.is_array()) return templates.text("");
+/// The template of this name: "default", or "tool_use" for conversations with tools. It may be empty.
+std::string template_named(const std::string& name, const std::filesystem::path& file,
+                           const Json& templates) {
+  if (exists(file)) return read_utf8(file);
+  if (!templates.is_array()) return name == "default" ? templates.text("") : "";
   for (const Json& each : templates.items())
-    if (each["name"].text() == "default") return each["template"].text();
+    if (each["name"].text() == name) return each["template"].text();
   return "";
 }
 
@@ -192,13 +199,17 @@ nlohmann::json settings_of(const std::filesystem::path& folder, const Json& conf
       for (const nlohmann::json& token : added)
         if (token["content"] == each->second) settings[key] = each->second;
   }
+  for (const Json& names : {config, config["extra_special_tokens"]})
+    if (names.is_object())
+      for (const auto& [key, token] : names.members())
+        if (key.ends_with("_token") && token.is_text()) settings.emplace(key, token.text());
   // A tokenizer without a limit is saved with 1e30.
   if (const double most = config["model_max_length"].number(0); most >= 1 && most <= 1 << 24)
     settings["model_max_length"] = static_cast<int64_t>(most);
-  if (const std::filesystem::path path = folder / "chat_template.jinja"; exists(path))
-    settings["chat_template"] = read_utf8(path);
-  else if (const std::string source = default_template(config["chat_template"]); !source.empty())
-    settings["chat_template"] = source;
+  for (const auto& [name, key, file] : chat_templates)
+    if (const std::string source = template_named(name, folder / file, config["chat_template"]);
+        !source.empty())
+      settings[key] = source;
   return settings;
 }
 
@@ -216,10 +227,12 @@ std::string read_utf8(const std::filesystem::path& path) {
 
 Json read_folder(const std::filesystem::path& folder) {
   const Json config = Json::read_optional(folder / "tokenizer_config.json");
-  const std::string kind =
-      class_of(config, Json::read_optional(folder / "config.json")["model_type"].text(""));
-  const Json tokenizer = exists(folder / "tokenizer.json") ? Json::read(folder / "tokenizer.json")
-                                                           : read_vocabulary_files(folder, kind);
+  const std::string family = Json::read_optional(folder / "config.json")["model_type"].text(""),
+                    kind = class_of(config, family);
+  const Json tokenizer =
+      exists(folder / "tokenizer.json")
+          ? Json::read(folder / "tokenizer.json")
+          : read_vocabulary_files(folder, kind.empty() && family.empty() ? "BertTokenizer" : kind, config);
   // Where tokenizer_config.json numbers the tokens, the older files do not count.
   const Json preferred =
       config["added_tokens_decoder"] ? config : Json::read_optional(folder / "special_tokens_map.json");
@@ -246,8 +259,11 @@ void write_folder(nlohmann::json tokenizer, const std::filesystem::path& folder)
   create_directories(folder, ignored);
   files::write(folder / "tokenizer.json", tokenizer.dump());
   files::write(folder / "tokenizer_config.json", config.dump(2));
-  if (config.contains("chat_template"))
-    files::write(folder / "chat_template.jinja", config["chat_template"].get<std::string>());
+  for (const auto& [name, key, file] : chat_templates) {
+    if (!config.contains(key)) continue;
+    create_directories((folder / file).parent_path(), ignored);
+    files::write(folder / file, config[key].get<std::string>());
+  }
 }
 
 }  // namespace weft::text

@@ -21,8 +21,8 @@ Json read_folder(const std::filesystem::path& folder);
 void write_folder(nlohmann::json tokenizer, const std::filesystem::path& folder);
 
 /// A tokenizer.json for a folder that has only BERT's vocab.txt, or the vocab.json and merges.txt of GPT-2 or
-/// RoBERTa. `kind` is its class in `transformers`.
-Json read_vocabulary_files(const std::filesystem::path& folder, const std::string& kind);
+/// RoBERTa. `kind` is its class in `transformers`, and `config` its tokenizer_config.json.
+Json read_vocabulary_files(const std::filesystem::path& folder, const std::string& kind, const Json& config);
 
 /// The text of a file, without a byte order mark and with LF for CRLF. Throws unless it is UTF-8.
 std::string read_utf8(const std::filesystem::path& path);

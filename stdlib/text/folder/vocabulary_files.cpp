@@ -82,9 +82,18 @@ bool is_like_roberta(std::string_view kind) {
   return kind.starts_with("RobertaTokenizer") || kind.starts_with("BartTokenizer");
 }
 
-Json read_vocabulary_files(const std::filesystem::path& folder, const std::string& kind) {
-  if (exists(folder / "vocab.txt") && (kind.empty() || is_like_bert(kind)))
-    return read_word_pieces(folder / "vocab.txt");
+Json read_vocabulary_files(const std::filesystem::path& folder, const std::string& kind, const Json& config) {
+  const bool is_bert = is_like_bert(kind);
+  const auto expect_usual = [&](const char* key, bool is_usual) {
+    if (!is_usual) config[key].fail("this setting is not supported in a folder without tokenizer.json");
+  };
+  for (const char* key : {"add_bos_token", "add_eos_token"}) expect_usual(key, !config[key].flag(false));
+  for (const auto& [key, usual] : {std::pair{"cls_token", is_bert ? "[CLS]" : "<s>"},
+                                   {"sep_token", is_bert ? "[SEP]" : "</s>"},
+                                   {"unk_token", is_bert ? "[UNK]" : ""}})
+    if (const Json token = config[key]; token && *usual != '\0')
+      expect_usual(key, (token.is_text() ? token : token["content"]).text() == usual);
+  if (exists(folder / "vocab.txt") && is_bert) return read_word_pieces(folder / "vocab.txt");
   if (exists(folder / "vocab.json") && (kind.starts_with("GPT2Tokenizer") || is_like_roberta(kind)))
     return read_byte_pairs(folder / "vocab.json", is_like_roberta(kind));
   fail(

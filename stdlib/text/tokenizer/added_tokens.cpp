@@ -18,19 +18,23 @@ bool is_in_word(std::string_view character) {
 }  // namespace
 
 void AddedTokens::add(const AddedToken& token) {
-  std::vector<AddedToken>& rivals = tokens_[static_cast<uint8_t>(token.content[0])];
-  const auto length = [](const AddedToken& each) { return each.content.size(); };
-  rivals.insert(std::ranges::upper_bound(rivals, length(token), std::greater(), length), token);
+  tokens_.emplace(token.content, token);
+  lengths_[static_cast<uint8_t>(token.content[0])].insert(token.content.size());
+}
+
+const AddedToken* AddedTokens::longest_at(std::string_view text) const {
+  for (const size_t length : lengths_[static_cast<uint8_t>(text[0])])
+    if (const auto found = tokens_.find(text.substr(0, length)); found != tokens_.end())
+      return &found->second;
+  return nullptr;
 }
 
 std::vector<AddedTokens::Piece> AddedTokens::split(std::string_view text, const IsPlain& is_plain) const {
   std::vector<Piece> pieces;
   size_t done = 0;
   for (size_t at = 0; at < text.size();) {
-    const std::vector<AddedToken>& rivals = tokens_[static_cast<uint8_t>(text[at])];
-    const auto token = std::ranges::find_if(
-        rivals, [&](const AddedToken& each) { return text.substr(at).starts_with(each.content); });
-    if (token == rivals.end() || (token->is_special && is_plain(at))) {
+    const AddedToken* token = longest_at(text.substr(at));
+    if (token == nullptr || is_plain(*token, at, at + token->content.size())) {
       ++at;
       continue;
     }

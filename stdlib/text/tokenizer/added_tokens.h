@@ -3,7 +3,9 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,14 +33,18 @@ class AddedTokens {
     std::optional<int64_t> token;
     std::string_view text;
   };
-  /// Whether a special token that starts at this byte is only text.
-  using IsPlain = std::function<bool(size_t)>;
+  /// Whether a token that is found at these bytes is only text.
+  using IsPlain = std::function<bool(const AddedToken&, size_t begin, size_t end)>;
   /// Finds the tokens from left to right, and the longest of those that start together. No piece is empty.
   std::vector<Piece> split(std::string_view text, const IsPlain& is_plain) const;
 
  private:
-  /// By their first byte, and the longest first.
-  std::array<std::vector<AddedToken>, 256> tokens_;
+  /// The longest that `text` starts with, or null.
+  const AddedToken* longest_at(std::string_view text) const;
+
+  std::map<std::string, AddedToken, std::less<>> tokens_;
+  /// Of the tokens that start with each byte.
+  std::array<std::set<size_t, std::greater<>>, 256> lengths_;
 };
 
 }  // namespace weft::text

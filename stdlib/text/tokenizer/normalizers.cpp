@@ -159,7 +159,7 @@ Normalizer read_replace(const Json& json) {
     AlignedText result;
     for (const auto& [stretch, is_match] : pattern.split(text.text()))
       if (is_match)
-        result.append(content, text.origin(text.place_of(stretch) + stretch.size() - 1));
+        result.append(content, text.origin(std::max<size_t>(text.place_of(stretch) + stretch.size(), 1) - 1));
       else
         result.append(text, stretch);
     return result;

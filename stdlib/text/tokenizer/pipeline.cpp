@@ -68,7 +68,6 @@ Pipeline::Pipeline(const Json& json)
     (is_normalized ? normalized_tokens_ : raw_tokens_).add(token);
     tokens_[token.id] = {token.content, is_special};
     added_ids_[content] = token.id;
-    if (is_special) special_texts_.push_back(content);
   }
   for (const auto& entry : tokens_) size_ = std::max(size_, entry.first + 1);
 }
@@ -92,7 +91,9 @@ Encoding Pipeline::tokens_of(std::string_view text, const AddedTokens::IsPlain& 
   };
   const auto split = [&](const AddedTokens& tokens, const AlignedText& whole, const auto& on_text) {
     for (const auto& [token, piece] :
-         tokens.split(whole.text(), [&](size_t at) { return is_plain(whole.origin(at).begin); }))
+         tokens.split(whole.text(), [&](const AddedToken& found, size_t begin, size_t end) {
+           return is_plain(found, whole.origin(begin).begin, whole.origin(end - 1).end);
+         }))
       if (token)
         add(*token, whole, piece);
       else

@@ -31,7 +31,8 @@ class Pipeline {
   const Token* token(int64_t id) const;
   std::optional<int64_t> find(const std::string& token) const;
   int64_t size() const { return size_; }
-  const std::vector<std::string>& special_texts() const { return special_texts_; }
+  /// By their content as the file has it.
+  const std::unordered_map<std::string, int64_t>& added_ids() const { return added_ids_; }
   const Spelling& spelling() const { return spelling_; }
 
  private:
@@ -44,7 +45,7 @@ class Pipeline {
   /// Those that are looked for before the text is normalised, and those after.
   AddedTokens raw_tokens_, normalized_tokens_;
   std::unordered_map<std::string, int64_t> added_ids_;
-  std::vector<std::string> special_texts_;
+
   std::unordered_map<int64_t, Token> tokens_;
   int64_t size_ = 0;
 };

@@ -39,7 +39,8 @@ PreTokenizer splitting(const Regex& pattern, Behavior behavior, bool inverts = f
         words.push_back(stretch.text);
       was_match = is_match;
     }
-    for (const std::string_view word : words) on_word(text.part(word));
+    for (const std::string_view word : words)
+      if (!word.empty()) on_word(text.part(word));
   };
 }
 

@@ -59,22 +59,25 @@ std::vector<Regex::Stretch> Regex::split(std::string_view text) const {
   const OnigUChar *start = data_of(text), *stop = start + text.size();
   std::vector<Stretch> stretches;
   size_t done = 0;
-  const auto add = [&](size_t end, bool is_match) {
-    if (end > done) stretches.push_back({text.substr(done, end - done), is_match});
-    done = end;
+  const auto add_gap = [&](size_t end) {
+    if (end > done) stretches.push_back({text.substr(done, end - done), false});
   };
-  for (size_t from = 0; from < text.size();) {
+  for (size_t from = 0; !text.empty();) {
     const int status = onig_search(static_cast<OnigRegex>(code_.get()), start, stop, start + from, stop,
                                    match.get(), ONIG_OPTION_NONE);
     if (status == ONIG_MISMATCH) break;
     if (status < 0) fail("the tokenizer's pattern cannot split the text: {}", message_of(status));
-    add(match->beg[0], false);
-    add(match->end[0], true);
-    from = done;
-    if (match->beg[0] == match->end[0] && from < text.size())
-      from += first_character(text.substr(from)).size();
+    // With `\K`, a match may start before the search does.
+    const size_t begin = std::max<size_t>(match->beg[0], from), end = std::max<size_t>(match->end[0], begin);
+    if (end > done || stretches.empty()) {
+      add_gap(begin);
+      stretches.push_back({text.substr(begin, end - begin), true});
+      done = end;
+    }
+    if (begin == text.size()) break;
+    from = end + (begin == end ? character_at(text, end).size() : 0);
   }
-  add(text.size(), false);
+  add_gap(text.size());
   return stretches;
 }
 

@@ -27,7 +27,8 @@ class Regex {
     std::string_view text;
     bool is_match;
   };
-  /// `text`, which must be UTF-8, as its matches and what lies between them. No stretch is empty.
+  /// `text`, which must be UTF-8, as its matches and what lies between them. A match may be empty, unless it
+  /// follows another or `text` is empty.
   std::vector<Stretch> split(std::string_view text) const;
 
  private:

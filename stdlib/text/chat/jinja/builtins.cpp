@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <sstream>
 
 #include "text/tokenizer/unicode.h"
 #include "values.h"
@@ -13,6 +14,46 @@ namespace weft::text::jinja {
 namespace {
 
 constexpr int64_t most_indent = 16;
+
+/// Refuses the arguments that would be ignored.
+void expect_known(const std::string& name, const Arguments& arguments) {
+  struct Known {
+    size_t positional;
+    std::string_view named;
+  };
+  static const std::map<std::string, Known> known{{"default", {2, "boolean"}},
+                                                  {"endswith", {1}},
+                                                  {"get", {2}},
+                                                  {"join", {1, "d"}},
+                                                  {"lstrip", {1}},
+                                                  {"map", {0, "attribute"}},
+                                                  {"reject", {2}},
+                                                  {"rejectattr", {3}},
+                                                  {"replace", {3, "count"}},
+                                                  {"rstrip", {1}},
+                                                  {"select", {2}},
+                                                  {"selectattr", {3}},
+                                                  {"split", {2, "maxsplit"}},
+                                                  {"startswith", {1}},
+                                                  {"strip", {1}},
+                                                  {"trim", {1}}};
+  const auto [positional, named] = known.contains(name) ? known.at(name) : Known{};
+  if (arguments.positional.size() > positional ||
+      arguments.named.size() > arguments.named.count(std::string(named)))
+    fail("'{}' is not supported with these arguments", name);
+}
+
+/// By a path such as "function.name".
+Value attribute_of(Value value, const Value& path, Scope& scope) {
+  std::istringstream names(string_in(path));
+  for (std::string name; std::getline(names, name, '.');) value = item_of(value, name, scope);
+  return value;
+}
+
+/// Jinja's filters give generators, which are true even if they are empty. Binary data stands for such a one.
+Value generator_of(Data list, Scope& scope) {
+  return scope.make(list.empty() ? Data::binary({}) : std::move(list));
+}
 
 /// As `json.dumps` writes it on one line.
 std::string json_line(const Data& data) {
@@ -31,7 +72,7 @@ std::string json_of(const Data& data, const Arguments& arguments) {
   if (!others.empty() || !arguments.positional.empty())
     fail("'tojson' is supported with no argument but 'indent'");
   const Value indent = arguments.get(0, "indent");
-  return is_true(indent)
+  return indent && !indent->is_null()
              ? data.dump(static_cast<int>(std::clamp<int64_t>(integer_in(indent), 0, most_indent)))
              : json_line(data);
 }
@@ -68,12 +109,12 @@ Value selected(const std::string& name, const Value& value, const Arguments& arg
   const Arguments rest{{arguments.get(test + 1)}};
   Data list = Data::array();
   for (const Value& item : items_of(value, scope)) {
-    const Value subject = test == 1 ? item_of(item, defined(arguments.get(0)), scope) : item;
+    const Value subject = test == 1 ? attribute_of(item, arguments.get(0), scope) : item;
     const bool holds = arguments.get(test) ? apply_test(string_in(arguments.get(test)), subject, rest, scope)
                                            : is_true(subject);
     if (holds == name.starts_with("select")) list.push_back(*item);
   }
-  return scope.make(std::move(list));
+  return generator_of(std::move(list), scope);
 }
 
 std::string in_case(const std::string& name, std::string text) {
@@ -96,6 +137,8 @@ std::string formatted_now(const std::string& format) {
 }  // namespace
 
 Value apply_filter(const std::string& name, const Value& value, const Arguments& arguments, Scope& scope) {
+  if (name != "tojson") expect_known(name, arguments);
+  if (value && value->is_string()) scope.read(value);
   if (name == "default")
     return (is_true(arguments.get(1, "boolean")) ? is_true(value) : value != nullptr) ? value
                                                                                       : arguments.get(0);
@@ -103,7 +146,10 @@ Value apply_filter(const std::string& name, const Value& value, const Arguments&
     return scope.make(value && value->is_array()    ? static_cast<int64_t>(value->size())
                       : value && value->is_string() ? count_characters(string_in(value))
                                                     : std::ssize(items_of(value, scope)));
-  if (name == "first" || name == "last") return item_of(value, name == "first" ? 0 : -1, scope);
+  if (name == "first" || name == "last") {
+    const std::vector<Value> items = items_of(value, scope);
+    return items.empty() ? nullptr : name == "first" ? items.front() : items.back();
+  }
   if (name == "safe") return value;
   if (value) scope.read(value);
   if (name == "string") return scope.make(text_of(value));
@@ -119,8 +165,8 @@ Value apply_filter(const std::string& name, const Value& value, const Arguments&
     fail("the filter '{}' is not supported", name);
   Data list = Data::array();
   for (const Value& item : items_of(value, scope))
-    list.push_back(defined(name == "map" ? item_of(item, arguments.named["attribute"], scope) : item));
-  return scope.make(std::move(list));
+    list.push_back(defined(name == "map" ? attribute_of(item, arguments.get(0, "attribute"), scope) : item));
+  return name == "map" ? generator_of(std::move(list), scope) : scope.make(std::move(list));
 }
 
 bool apply_test(const std::string& name, const Value& value, const Arguments& arguments, Scope& scope) {
@@ -129,6 +175,7 @@ bool apply_test(const std::string& name, const Value& value, const Arguments& ar
   if (name == "true" || name == "false")
     return value && value->is_boolean() && is_true(value) == (name == "true");
   if (name == "boolean") return value && value->is_boolean();
+  if (name == "integer") return value && value->is_number_integer();
   if (name == "number") return value && (value->is_number() || value->is_boolean());
   if (name == "string") return value && value->is_string();
   if (name == "mapping") return value && value->is_object();
@@ -141,6 +188,7 @@ bool apply_test(const std::string& name, const Value& value, const Arguments& ar
 }
 
 Value call_method(const std::string& name, const Value& value, const Arguments& arguments, Scope& scope) {
+  expect_known(name, arguments);
   const Value first = arguments.get(0), second = arguments.get(1);
   if (scope.read(value).is_object()) {
     if (name == "get") {
@@ -176,9 +224,12 @@ Value call_function(const std::string& name, const Arguments& arguments, Scope& 
   if (const auto macro = scope.macros.find(name); macro != scope.macros.end())
     return macro->second(arguments, scope);
   if (name == "raise_exception") fail("{}", printable(text_of(arguments.get(0))));
-  if (name == "namespace" || name == "dict") return scope.make(arguments.named);
+  if ((name == "namespace" || name == "dict") && arguments.positional.empty())
+    return scope.make(arguments.named);
   if (name == "strftime_now") return scope.make(formatted_now(string_in(arguments.get(0))));
-  if (name != "range") fail("the function '{}' is not supported", name);
+  if (name != "range")
+    fail("the function '{}' is not supported{}", name,
+         name == "dict" || name == "namespace" ? " with these arguments" : "");
   const bool has_start = arguments.positional.size() > 1;
   const int64_t stop = integer_in(arguments.get(has_start ? 1 : 0));
   const Value step = arguments.get(2) ? arguments.get(2) : scope.make(1);

@@ -63,11 +63,15 @@ struct Parser {
   Expression arithmetic(size_t level) {
     static const std::vector<std::vector<std::string>> levels{{"+", "-"}, {"~"}, {"*", "/", "//", "%"}};
     if (level == levels.size()) return filtered(signed_value());
+    const int64_t safe_before = safe_filters;
     Expression left = arithmetic(level + 1);
     while (
         std::ranges::any_of(levels[level], [&](const std::string& symbol) { return tokens.is_at(symbol); })) {
       const std::string& symbol = tokens.take().text;
       left = binary(symbol, std::move(left), arithmetic(level + 1));
+      // Jinja would escape the other operand for HTML.
+      if (symbol == "+" && safe_filters > safe_before)
+        fail("line {}: '+' is not supported beside the filter 'safe'", tokens.peek().line);
     }
     return left;
   }
@@ -78,6 +82,7 @@ struct Parser {
 
   Expression filtered(Expression value) {
     if (tokens.accept("|")) {
+      if (tokens.is_at("safe")) ++safe_filters;
       std::string name = tokens.take_name();
       return filtered([name = std::move(name), value = std::move(value), call = arguments()](Scope& scope) {
         return apply_filter(name, value(scope), call(scope), scope);
@@ -214,6 +219,7 @@ struct Parser {
   }
 
   Tokens& tokens;
+  int64_t safe_filters = 0;
 };
 
 }  // namespace

@@ -39,6 +39,9 @@ struct Lexer {
       return {meanings[known]};
     }
     const size_t digits = accept("x") ? 2 : accept("u") ? 4 : accept("U") ? 8 : 0;
+    if (digits == 0 &&
+        (is_digit(rest[0]) || std::string_view("abfvN").find(rest[0]) != std::string_view::npos))
+      fail("line {}: the escape '\\{}' is not supported", line, rest[0]);
     if (digits == 0) return accept("\n") ? "" : "\\";
     const std::string_view number = take(digits);
     uint32_t code = 0;

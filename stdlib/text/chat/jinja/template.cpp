@@ -18,8 +18,15 @@ void assign(const std::vector<std::string>& names, const Value& value, Scope& sc
 
 Data loop_variable(const std::vector<Value>& items, size_t i) {
   const size_t count = items.size();
-  Data loop{{"index0", i},     {"index", i + 1},        {"first", i == 0},           {"last", i + 1 == count},
-            {"length", count}, {"revindex", count - i}, {"revindex0", count - i - 1}};
+  Data loop{{"index0", i},
+            {"index", i + 1},
+            {"first", i == 0},
+            {"last", i + 1 == count},
+            {"length", count},
+            {"revindex", count - i},
+            {"revindex0", count - i - 1},
+            {"depth", 1},
+            {"depth0", 0}};
   if (i > 0) loop["previtem"] = *items[i - 1];
   if (i + 1 < count) loop["nextitem"] = *items[i + 1];
   return loop;

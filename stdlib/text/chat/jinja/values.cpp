@@ -1,6 +1,7 @@
 #include "values.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "text/tokenizer/unicode.h"
 #include "weft/runtime/fail.h"
@@ -24,6 +25,18 @@ size_t weight_of(const Data& data, int depth = 0) {
     for (auto item = data.begin(); item != data.end(); ++item)
       weight += (data.is_object() ? item.key().size() : 0) + weight_of(*item, depth + 1);
   return weight;
+}
+
+/// The order of a dictionary's keys does not count, and true is 1.
+bool are_equal(const Data& a, const Data& b) {
+  if (a.is_boolean() != b.is_boolean())
+    return a.is_boolean() ? b == (a.get<bool>() ? 1 : 0) : are_equal(b, a);
+  return a.is_structured() ? nlohmann::json(a) == nlohmann::json(b) : a == b;
+}
+
+/// In linear time, unlike `find`.
+bool contains(const std::string& text, const std::string& part) {
+  return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
 }
 
 Data arithmetic(const std::string& symbol, int64_t a, int64_t b) {
@@ -104,7 +117,8 @@ bool is_true(const Value& value) {
 
 std::string text_of(const Value& value) {
   if (!value) return "";
-  if (value->is_structured()) fail("printing a list or a dictionary without 'tojson' is not supported");
+  if (value->is_structured() || value->is_binary())
+    fail("printing a list or a dictionary without 'tojson' is not supported");
   if (value->is_null()) return "None";
   if (value->is_boolean()) return is_true(value) ? "True" : "False";
   return value->is_string() ? string_in(value) : value->dump();
@@ -112,7 +126,7 @@ std::string text_of(const Value& value) {
 
 std::vector<Value> items_of(const Value& value, Scope& scope) {
   std::vector<Value> items;
-  if (!value) return items;
+  if (!value || value->is_binary()) return items;
   if (value->is_string()) {
     for (std::string_view rest = string_in(value); !rest.empty();
          rest.remove_prefix(first_character(rest).size()))
@@ -166,11 +180,12 @@ Value slice_of(const Value& value, const Value& start, const Value& stop, const 
 Value apply_operator(const std::string& symbol, const Value& a, const Value& b, Scope& scope) {
   if (symbol == "~") return scope.make(text_of(a) + text_of(b));
   if (symbol == "==" || symbol == "!=")
-    return scope.make((a && b ? scope.read(a) == *b : a == b) == (symbol == "=="));
+    return scope.make((a && b ? are_equal(scope.read(a), scope.read(b)) : a == b) == (symbol == "=="));
   if (symbol == "in") {
-    if (b && b->is_string()) return scope.make(string_in(b).find(string_in(a)) != std::string::npos);
-    return scope.make(std::ranges::any_of(items_of(b, scope),
-                                          [&](const Value& item) { return a && scope.read(a) == *item; }));
+    if (b && b->is_string())
+      return scope.make(contains(scope.read(b).get_ref<const std::string&>(), string_in(a)));
+    return scope.make(std::ranges::any_of(
+        items_of(b, scope), [&](const Value& item) { return a && are_equal(scope.read(a), *item); }));
   }
   const Data &x = scope.read(a), &y = scope.read(b);
   if (symbol[0] == '<' || symbol[0] == '>') {
@@ -184,6 +199,8 @@ Value apply_operator(const std::string& symbol, const Value& a, const Value& b, 
     both.insert(both.end(), y.begin(), y.end());
     return scope.make(std::move(both));
   }
+  if (!x.is_number() || !y.is_number())
+    fail("the operator '{}' is not supported for {} and {}", symbol, x.type_name(), y.type_name());
   return scope.make(arithmetic(symbol, integer_in(a), integer_in(b)));
 }
 
