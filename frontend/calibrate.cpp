@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "forget_axes.h"
 #include "trace.h"
 #include "weft/codegen/pipeline.h"
 #include "weft/passes/calibration.h"
@@ -46,22 +47,6 @@ std::vector<Sample> in_whole_batches(const Sample& sample, const Signature& entr
   return batches;
 }
 
-/// Takes the name from a batch axis that has no length, since the table has no rows to split with it.
-void fix_batch(ir::Function entry) {
-  if (!artifact::splits(ir::signature_of(entry))) return;
-  const auto fixed = [](mlir::ArrayAttr axes) {
-    auto names = llvm::to_vector(axes.getAsValueRange<mlir::StringAttr>());
-    llvm::replace(names, llvm::StringRef(batch_axis), llvm::StringRef());
-    return mlir::Builder(axes.getContext()).getStrArrayAttr(names);
-  };
-  for (unsigned i = 0; i < entry.getNumArguments(); ++i)
-    if (const auto axes = entry.getArgAttrOfType<mlir::ArrayAttr>(i, ir::port_axes))
-      entry.setArgAttr(i, ir::port_axes, fixed(axes));
-  for (unsigned i = 0; i < entry.getNumResults(); ++i)
-    if (const auto axes = entry.getResultAttrOfType<mlir::ArrayAttr>(i, ir::port_axes))
-      entry.setResultAttr(i, ir::port_axes, fixed(axes));
-}
-
 /// Combines the last output of each run into a table that starts with zeros.
 template <class Number>
 Tensor tabulate(ir::Module module, const std::vector<Sample>& samples, const std::string& name,
@@ -69,7 +54,7 @@ Tensor tabulate(ir::Module module, const std::vector<Sample>& samples, const std
   std::vector<Signature> entries;
   for (const ir::Function entry : module.entries()) {
     entries.push_back(artifact::visible(ir::signature_of(entry)));
-    fix_batch(entry);
+    detail::forget_axes(entry);
   }
   Context context(codegen::compile(std::move(module), {}));
   const Signature& entry = entries[context.executable().find_entry(name)];

@@ -1,5 +1,6 @@
 #include "weft/inspect.h"
 
+#include "forget_axes.h"
 #include "trace.h"
 #include "weft/codegen/inspection.h"
 #include "weft/codegen/origins.h"
@@ -9,26 +10,8 @@
 namespace weft {
 namespace {
 
+using detail::forget_axes;
 using detail::Trace;
-
-/// An output without named axes could not be split with the others, so only bounded axes keep their names.
-void forget_axes(ir::Function entry) {
-  mlir::Builder b(entry);
-  const std::vector<Bound> bounds = ir::bounds_of(entry);
-  const auto key = b.getStringAttr(ir::port_axes);
-  const auto bounded_among = [&](mlir::ArrayAttr axes) {
-    auto names = llvm::to_vector(axes.getAsValueRange<mlir::StringAttr>());
-    for (llvm::StringRef& name : names)
-      if (std::ranges::count(bounds, name.str(), &Bound::axis) == 0) name = "";
-    return b.getStrArrayAttr(names);
-  };
-  for (unsigned i = 0; i < entry.getNumArguments(); ++i)
-    if (const auto axes = entry.getArgAttrOfType<mlir::ArrayAttr>(i, key))
-      entry.setArgAttr(i, key, bounded_among(axes));
-  for (unsigned i = 0; i < entry.getNumResults(); ++i)
-    if (const auto axes = entry.getResultAttrOfType<mlir::ArrayAttr>(i, key))
-      entry.setResultAttr(i, key, bounded_among(axes));
-}
 
 /// The values outside loops and branches, by each name that they have.
 std::map<std::string, mlir::Value> named_values(ir::Function entry) {
