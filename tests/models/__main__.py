@@ -71,7 +71,7 @@ def check_converted(models: list[ConvertedModel], weft: Path) -> list[str]:
         distances = (result.from_peer, result.from_float, result.peer_from_float)
         cells = ["-" if each is None else f"{each:.1e}" for each in distances]
         cells.append("-" if result.growth is None else f"{result.growth:.2f}")
-        faults += report(model.name, cells, result.faults, result.note)
+        faults += report(model.name, cells, result.faults)
     print(
         "\nApart: |y - r| / |r| in Euclidean norms. weft, Peer: the same for y and for r, from "
         "ONNX Runtime's\nresults for the float model. Artifact: its size over that of the file."

@@ -17,9 +17,6 @@ FLOAT_MARGIN = 1.25  # weft's distance from the float model
 PEER_MARGIN = {Rounding.ACTIVATIONS: 1.5, Rounding.WEIGHTS: 0.01}
 MOST_APART = 0.5  # however much the conversion has cost
 MOST_GROWTH = 1.3  # of an artifact over its quantised file
-# An artifact has code for four levels of x86-64, which is 250 KB even for a small model. For
-# a smaller file than this, the bound is on the artifact for one level.
-SMALL_FILE_BYTES = 1_000_000
 
 
 @dataclass
@@ -30,7 +27,6 @@ class Result:
     peer_from_float: float | None = None
     growth: float | None = None
     faults: list[str] = field(default_factory=list)
-    note: str = ""
 
 
 def growth_of(artifact: Path, source: Path) -> float:
@@ -56,15 +52,10 @@ def measure(result: Result, model: ConvertedModel, weft: Path, scratch: Path) ->
     expected, floats = arrays.load(folder / "expected"), arrays.load(base / "expected")
     result.peer_from_float = arrays.relative_rms(expected, floats)
 
-    command = ["compile", str(source), *shape_flags(base / "inputs")]
-    output_of(weft, *command, "-o", artifact)
-    growth = result.growth = growth_of(artifact, source)
-    if model.is_quantised and source.stat().st_size < SMALL_FILE_BYTES:
-        output_of(weft, *command, "--cpu", "x86-64-v3", "-o", scratch / "level.weft")
-        growth = growth_of(scratch / "level.weft", source)
-        result.note = f"{growth:.2f} for one level"
-    if model.is_quantised and growth > MOST_GROWTH:
-        result.faults.append(f"the artifact is {growth:.2f} times its file")
+    output_of(weft, "compile", source, *shape_flags(base / "inputs"), "-o", artifact)
+    result.growth = growth_of(artifact, source)
+    if model.is_quantised and result.growth > MOST_GROWTH:
+        result.faults.append(f"the artifact is {result.growth:.2f} times its file")
 
     found = run(weft, artifact, base / "inputs", scratch / "outputs")
     distance = arrays.distance(found, expected)  # compares types and shapes too
