@@ -6,6 +6,7 @@
 #include "trace.h"
 #include "weft/codegen/pipeline.h"
 #include "weft/passes/calibration.h"
+#include "weft/passes/precision.h"
 #include "weft/runtime/lengths.h"
 #include "weft/runtime/printable.h"
 
@@ -98,6 +99,35 @@ QuantizedGraph calibrate(const Graph& graph, const std::vector<Sample>& samples,
           .push_back({place.name, place.source, relative(own[1]), relative(own[2])});
     }
     return result;
+  });
+}
+
+TensorMap measure_importance(const Graph& graph, const std::vector<Sample>& samples, std::string_view entry) {
+  if (samples.empty()) fail("measure_importance: expected at least one sample");
+  const std::vector<Signature> entries = graph.entries();
+  // Of several with the name, the last is the largest.
+  const auto found = std::find_if(entries.rbegin(), entries.rend(), [&](const Signature& each) {
+    return each.name == (entry.empty() ? entries[0].name : entry);
+  });
+  if (found == entries.rend()) fail("measure_importance: the graph has no entry '{}'", entry);
+  const Graph alone = graph.with_entries({static_cast<size_t>(entries.rend() - found - 1)});
+  return detail::Trace::of(alone).with_module([&](ir::Module module) {
+    const std::vector<std::string> names = passes::measure_inputs(module);
+    detail::forget_axes(module.entries().front());
+    // Packed copies would double the memory of a large model.
+    Context context(codegen::compile(std::move(module), {.prepare_weights = false}));
+    TensorMap importance;
+    for (const Sample& sample : samples)
+      for (const Sample& batch : in_whole_batches(sample, *found)) {
+        const std::vector<Tensor> results = context.run(batch);
+        for (auto [name, squares] : llvm::zip(names, std::span(results).last(names.size()))) {
+          const Tensor& total = importance.try_emplace(name, Tensor::zeros(squares.type())).first->second;
+          if (total.type() == squares.type())
+            std::ranges::transform(total.span<float>(), squares.span<float>(), total.data<float>(),
+                                   std::plus());
+        }
+      }
+    return importance;
   });
 }
 

@@ -13,7 +13,8 @@ endforeach()
 weft_library(ir
   SOURCES ${outputs}
     attention.cpp builder.cpp convolution.cpp decompose.cpp diagnostics.cpp dialect.cpp index.cpp index_map.cpp
-    lexical_checks.cpp library_call.cpp module.cpp narrow.cpp ops.cpp quantize.cpp stored.cpp traversal.cpp trees.cpp
+    lexical_checks.cpp library_call.cpp module.cpp narrow.cpp ops.cpp quantize.cpp blocks.cpp
+    fit_blocks.cpp stored.cpp traversal.cpp trees.cpp
     types.cpp verify.cpp winograd.cpp
     interpreter/convolution.cpp interpreter/interpreter.cpp interpreter/pointwise.cpp interpreter/structured.cpp
     sizes/analysis.cpp sizes/bounds.cpp sizes/limits.cpp sizes/size.cpp

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "weft/ir/attention.h"
+#include "weft/ir/blocks.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/trees.h"
@@ -77,6 +78,10 @@ Values results_of(WinogradGradientOp op, Builder& b) { return {define_winograd(o
 Values results_of(DequantizeOp op, Builder& b) {
   return {define_dequantize(b(op.getCodes()), b(op.getScales()))};
 }
+
+Values results_of(DequantizeBlocksOp op, Builder& b) { return {define_dequantize(op, b)}; }
+
+Values results_of(BlockMatmulOp op, Builder& b) { return {define_block_matmul(op, b)}; }
 
 Values results_of(auto op, Builder& b) {
   const Expr input = b(op.getInput());

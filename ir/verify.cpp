@@ -3,9 +3,11 @@
 #include <llvm/ADT/SmallBitVector.h>
 
 #include "weft/ir/attention.h"
+#include "weft/ir/blocks.h"
 #include "weft/ir/convolution.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
+#include "weft/ir/target.h"
 #include "weft/ir/winograd.h"
 
 namespace weft::ir {
@@ -330,6 +332,36 @@ LogicalResult DequantizeOp::verify() {
   const std::string problem = dequantize_problem(type_of(getCodes()), type_of(getScales()));
   return problem.empty() ? expect_result(*this, f32, dequantized_shape(type_of(getCodes())))
                          : reject(*this, "{}", problem);
+}
+
+LogicalResult DequantizeBlocksOp::verify() {
+  const std::string problem =
+      blocks_problem(type_of(getLevels()), type_of(getScales()),
+                     getOffsets() ? std::optional(type_of(getOffsets())) : std::nullopt, getBits());
+  return problem.empty() ? expect_result(*this, f32, shape_of(getLevels())) : reject(*this, "{}", problem);
+}
+
+LogicalResult BlockMatmulOp::verify() {
+  const Extents rows = shape_of(getCodes()), result = shape_of(getResult());
+  if (rows.empty() || result.empty() || is_empty(getCodes()) || is_empty(getResult()) ||
+      (getHigh() && shape_of(getHigh()).size() != 2))
+    return reject(*this, "expected rows and a matrix, none of them empty");
+  const int64_t depth = rows.back(), channels = llvm::alignTo(result.back(), panel_width(f32));
+  const int64_t extra = getHigh() ? 8 * shape_of(getHigh())[1] / depth : 0;
+  const std::string problem =
+      blocks_problem({u8, {channels, depth}}, type_of(getScales()),
+                     getOffsets() ? std::optional(type_of(getOffsets())) : std::nullopt, 4 + extra);
+  if (!problem.empty()) return reject(*this, "{}", problem);
+  const auto by_row = [&](int64_t count) { return with_extent(rows, std::ssize(rows) - 1, count); };
+  const int64_t runs = depth / run_length;
+  return success(succeeded(expect(*this, "the codes", getCodes(), i8, rows)) &&
+                 succeeded(expect(*this, "the steps", getSteps(), f32, by_row(runs))) &&
+                 succeeded(expect(*this, "the sums", getSums(), f32,
+                                  by_row(std::max(runs, shape_of(getScales())[1])))) &&
+                 succeeded(expect(*this, "the low bits", getLow(), u8, {channels, depth / 2})) &&
+                 (!getHigh() ||
+                  succeeded(expect(*this, "the high bits", getHigh(), i8, {channels, depth * extra / 8}))) &&
+                 succeeded(expect_result(*this, f32, by_row(result.back()))));
 }
 
 LogicalResult WinogradOp::verify() {

@@ -23,5 +23,7 @@ weft_library(passes
     lower/precision/activations.cpp lower/precision/attention.cpp lower/precision/lower_dequantize.cpp
     lower/precision/mix.cpp lower/precision/narrow_copies.cpp lower/precision/overflow.cpp
     lower/precision/quantize_weights.cpp lower/precision/quick_math.cpp lower/precision/views.cpp
+    lower/precision/importance.cpp lower/precision/lower_blocks.cpp lower/precision/magnitude.cpp
+    lower/precision/weight_roles.cpp
   PUBLIC weft::ir)
 weft_share_header(weft_ir weft_passes)

@@ -59,6 +59,16 @@ Dot::Dot(MatmulOp op, const Target& target)
     instruction_ = has_byte_dots ? Instruction::vpdpwssd : Instruction::vpmaddwd;
 }
 
+Dot Dot::for_small_bytes(const Target& target) {
+  Dot dot;
+  dot.is_emulated_ =
+      target.is_x86() ? target.level == "x86-64-v3" && target.vector_bytes == 64 : !target.has_byte_dots();
+  dot.instruction_ = !target.is_x86()                             ? Instruction::sdot
+                     : target.has_byte_dots() || dot.is_emulated_ ? Instruction::vpdpbusd
+                                                                  : Instruction::vpmaddubsw;
+  return dot;
+}
+
 int Dot::group() const {
   if (instruction_ == Instruction::fma) return 1;
   return instruction_ >= Instruction::vpdpbusd ? 4 : 2;
@@ -128,6 +138,25 @@ Number Dot::add(Number left, Number right, Number sums) const {
     case Instruction::sdot: return call("aarch64.neon.sdot", sums, {sums, y, x});
     default: return call(fmt::format("x86.avx512.{}.{}", name(), width), sums, {sums, x, y});
   }
+}
+
+Numbers Dot::sum_products(llvm::ArrayRef<Number> words, int bits, llvm::ArrayRef<Numbers> rows) const {
+  const int lanes = words[0].lanes();
+  Numbers sums(rows.size(), Number::constant(words[0].builder(), i32, 0).splat(lanes)), pairs(rows.size());
+  // So many of `vpmaddubsw`'s results can be added in 16 bits.
+  const size_t most = size_t{1} << std::max(7 - bits, 0);
+  for (auto [i, word] : llvm::enumerate(words)) {
+    for (auto [row, sum, pair] : llvm::zip(rows, sums, pairs)) {
+      const Number left = bitcast(word, i32), right = row[i].splat(lanes);
+      if (!may_saturate()) {
+        sum = add(left, right, sum);
+        continue;
+      }
+      pair = i % most == 0 ? pair_products(left, right) : pair + pair_products(left, right);
+      if ((i + 1) % most == 0 || i + 1 == words.size()) sum = add_pairs(pair, sum);
+    }
+  }
+  return sums;
 }
 
 Number Dot::pair_products(Number left, Number right) {

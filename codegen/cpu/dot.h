@@ -14,6 +14,9 @@ class Dot {
   Dot() = default;
   Dot(ir::MatmulOp op, const Target& target);
 
+  /// For `sum_products`.
+  static Dot for_small_bytes(const Target& target);
+
   void members(ScheduleFields& field);
 
   int group() const;
@@ -33,6 +36,12 @@ class Dot {
   /// For `vpmaddubsw`, the two halves of that: the sums of two products in 16 bits, and adding those.
   static Number pair_products(Number left, Number right);
   static Number add_pairs(Number pairs, Number sums);
+
+  /// The most bits that the unsigned factors of `sum_products` may have.
+  int unsigned_bits() const { return instruction_ == Instruction::vpdpbusd ? 8 : 7; }
+  /// For each of the `rows`, which are scalar words of signed bytes, the sum of its products with vectors of
+  /// words whose bytes are unsigned numbers of so many `bits`.
+  Numbers sum_products(llvm::ArrayRef<Number> words, int bits, llvm::ArrayRef<Numbers> rows) const;
 
  private:
   enum class Instruction : uint8_t { fma, vdpbf16ps, vpmaddwd, vpdpwssd, vpdpbusd, sdot, vpmaddubsw };

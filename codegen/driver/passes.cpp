@@ -68,12 +68,19 @@ void quantize_weights(Subject& subject) {
   const std::optional<ir::Encoding> encoding = encoding_of(subject.options.weights);
   if (!encoding) return;
   lower_convolutions(subject);  // so that every weight is a matmul's
-  const passes::Rounded rounded = passes::quantize_weights(subject.module, *encoding);
+  const passes::Rounded rounded =
+      passes::quantize_weights(subject.module, *encoding, subject.options.importance);
   expect_encodable(subject.module, rounded, *encoding,
                    fmt::format("weights of {}", name_of(subject.options.weights)));
   if (subject.options.mixed_precision == f16 && subject.target.has_tensor_cores)
     expect_encodable(subject.module, rounded, {f16}, "mixed precision in f16");
   tidy(subject);
+}
+
+void lower_blocks(Subject& subject) {
+  const CompileOptions& options = subject.options;
+  passes::lower_blocks(subject.module, !subject.target.is_gpu() && options.quantize_activations.value_or(
+                                                                       options.weights == WeightType::int4));
 }
 
 void lower_integer_products(Subject& subject) {
@@ -122,6 +129,8 @@ constexpr Pass table[] = {
      WHEN(options.optimize && target.is_gpu()), alone<passes::speculate_branches>},
     {"quantize-weights", "Store weights in a narrow type", optimized,
      WHEN(!keeps_weights(options)), quantize_weights},
+    {"lower-blocks", "Pack weights of a few bits, and multiply them as integers", optimized,
+     WHEN(true), lower_blocks},
     {"mix-precision", "Round the factors of products", optimized,
      WHEN(options.mixed_precision.has_value()), mix_precision},
     {"lower-convolutions", "Turn convolutions into matmuls with the channels last, or into calls of cuDNN", optimized,

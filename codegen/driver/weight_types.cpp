@@ -1,7 +1,6 @@
 #include "weft/codegen/weight_types.h"
 
 #include <cmath>
-#include <limits>
 
 namespace weft {
 namespace {
@@ -28,30 +27,6 @@ const Row& row_of(WeightType type) {
   return *row;
 }
 
-/// The largest magnitude whose bits are less than `bound`. Floats without their signs order as their bits do.
-template <class Bits>
-uint64_t largest_bits(const Tensor& data, uint64_t bound) {
-  constexpr Bits magnitude = std::numeric_limits<Bits>::max() >> 1;
-  const auto most = static_cast<Bits>(bound - 1);
-  Bits largest = 0;
-  for (const Bits bits : std::span(reinterpret_cast<const Bits*>(data.raw()), data.size()))
-    largest = std::max<Bits>(largest, (bits & magnitude) <= most ? bits & magnitude : 0);
-  return largest;
-}
-
-/// With `is_finite`, infinities and NaN do not count.
-double largest_magnitude(const Tensor& data, bool is_finite) {
-  const DType dtype = data.dtype();
-  const uint64_t bound =
-      is_finite ? Scalar(std::numeric_limits<double>::infinity()).to(dtype).bits(dtype) : 0;
-  const size_t width = size_of(dtype);
-  const auto largest = width == 8   ? largest_bits<uint64_t>
-                       : width == 4 ? largest_bits<uint32_t>
-                       : width == 2 ? largest_bits<uint16_t>
-                                    : largest_bits<uint8_t>;
-  return Scalar::from_bits(dtype, largest(data, bound)).as<double>();
-}
-
 }  // namespace
 
 std::string_view name_of(WeightType type) { return row_of(type).name; }
@@ -69,7 +44,7 @@ void codegen::expect_encodable(const ir::Module& module, const passes::Rounded& 
   const bool is_scaled = encoding.largest > 0;
   for (const std::string& name : variables) {
     const Tensor& data = module.data(name).storage();
-    const double largest = largest_magnitude(data, /*is_finite=*/!is_scaled);
+    const double largest = passes::largest_magnitude(data, /*is_finite=*/!is_scaled);
     if (!std::isfinite(Scalar(largest).to(is_scaled ? f32 : encoding.code).as<double>()))
       fail("{}: the weight '{}' has a number of magnitude {:g}, which that type cannot hold{}", option, name,
            largest, encoding.code == f16 ? "; its largest is 65504, and bf16 has the range of f32" : "");

@@ -13,7 +13,7 @@ namespace {
 double flops_of(mlir::Operation* op) {
   if (op->getNumResults() == 0 || op->getNumOperands() == 0) return 0;
   const double results = size_of(op->getResult(0));
-  if (llvm::isa<MatmulOp>(op)) return 2 * results * shape_of(op->getOperand(0)).back();
+  if (llvm::isa<MatmulOp, BlockMatmulOp>(op)) return 2 * results * shape_of(op->getOperand(0)).back();
   if (!is_float(dtype_of(op->getResult(0)))) return 0;
   if (llvm::isa<WinogradOp, WinogradGradientOp>(op)) {
     const WinogradSizes s(op);

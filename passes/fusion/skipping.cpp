@@ -96,13 +96,14 @@ KernelLimits Skipping::limits_for(const Group& group,
   const auto found = llvm::find_if_not(group.members, is_inlinable);
   mlir::Operation* dominant = found != group.members.end() ? *found : nullptr;
   if (llvm::any_of(group.members, llvm::IsaPred<CheckOp>) || group.results.empty() ||
-      (dominant != nullptr && !llvm::isa<ReduceOp, MatmulOp, AttentionOp>(dominant)))
+      (dominant != nullptr && !llvm::isa<ReduceOp, MatmulOp, BlockMatmulOp, AttentionOp>(dominant)))
     return {};
   const mlir::Value model = dominant != nullptr ? dominant->getResult(0) : group.results[0];
   if (size_of(llvm::isa_and_nonnull<ReduceOp>(dominant) ? dominant->getOperand(0) : model) < least_elements)
     return {};
   const int64_t rows =
-      size_of(model) / (llvm::isa_and_nonnull<MatmulOp, AttentionOp>(dominant) ? shape_of(model).back() : 1);
+      size_of(model) /
+      (llvm::isa_and_nonnull<MatmulOp, BlockMatmulOp, AttentionOp>(dominant) ? shape_of(model).back() : 1);
 
   std::optional<Limits> unneeded;
   for (const mlir::Value result : group.results) {

@@ -91,7 +91,8 @@ void legalize(Module& module, const Target& target) {
     if (llvm::isa<GeluTanhOp>(op))
       return !target.has_blas_lt || !op->getOperand(0).hasOneUse() || is_empty(op->getOperand(0)) ||
              !follows_matmul(op->getOperand(0));
-    const bool stays = has<trait::Attends>(op) || llvm::isa<TreeEnsembleOp, DequantizeOp>(op);
+    const bool stays =
+        has<trait::Attends>(op) || llvm::isa<TreeEnsembleOp, DequantizeOp, DequantizeBlocksOp>(op);
     return !stays || llvm::any_of(op->getOperands(), is_empty);
   });
   module.op().walk(lower_scan);

@@ -68,3 +68,10 @@ ensure_exporters() {
   ensure_pytorch exporters "$root/tests/models/requirements.txt" torchvision
   exporters=$environment
 }
+
+# Sets $environment to one with the libraries of tests/language_models/requirements.txt.
+ensure_language_models() {
+  "$root/tools/setup" bench
+  CMAKE_ARGS=-DCMAKE_PROJECT_INCLUDE=$root/tests/language_models/llama_cpp.cmake \
+    ensure_pytorch language-models "$root/tests/language_models/requirements.txt"
+}

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "weft/dtype.h"
+#include "weft/tensor.h"
 
 namespace weft {
 
@@ -17,7 +17,7 @@ enum class WeightType : uint8_t {
   fp8,       ///< E4M3FN, with a scale for each channel
   fp8_e5m2,  ///< likewise
   int8,      ///< likewise
-  int4,      ///< with a bf16 scale for each 32 weights of a channel, which makes 4.5 bits
+  int4,      ///< with a scale and an offset for each 32 weights of a channel, which makes 4.5 bits
 };
 
 /// The enumerator's name, with a hyphen for its underscore.
@@ -102,7 +102,7 @@ struct CompileOptions {
   int vector_bits = 0;
   GpuOptions gpu;  ///< for the targets "cuda" and "opencl"
   /// Stores the weights of matmuls, convolutions and embeddings in this type, unless the entry assigns them.
-  /// The kernel that reads one converts it to f32, a tile at a time.
+  /// No copy at full size is made.
   WeightType weights = WeightType::unchanged;
   /// bf16 or f16: the type that the operands of f32 matmuls and convolutions are rounded to, forward and
   /// backward. A GPU also keeps the activations that they give in that type. Sums, all other ops and
@@ -129,6 +129,12 @@ struct CompileOptions {
   /// 0's, and each rank draws its own random numbers. The code serves any number of ranks.
   bool data_parallel = false;
   AveragingOptions averaging;  ///< for `data_parallel`
+  /// Whether a CPU rounds activations to bytes, 32 at a time, where they meet weights in blocks, and
+  /// multiplies the two as integers. That is several times as fast. By default it does so if `weights` is
+  /// `int4`.
+  std::optional<bool> quantize_activations;
+  /// What `measure_importance` gives for the graph. `int4` then rounds best where the inputs are largest.
+  TensorMap importance;
 };
 
 /// What `compile_object` writes.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Quantising a float graph to int8, with the ranges that its activations have on sample inputs.
+// Quantising a float graph by what its activations are on sample inputs.
 
 #include <string>
 #include <vector>
@@ -45,6 +45,13 @@ struct QuantizedGraph {
 ///     compile(quantized.graph).save("model.weft");
 QuantizedGraph calibrate(const Graph& graph, const std::vector<std::vector<Tensor>>& samples,
                          const CalibrationOptions& options = {});
+
+/// How large each input of each weight's matmul is on the samples, for `CompileOptions::importance`. The
+/// samples are calls of one entry in turn, which assign the graph's variables as any run does.
+///
+///     compile(graph, {.weights = WeightType::int4, .importance = measure_importance(graph, {{ids}})});
+TensorMap measure_importance(const Graph& graph, const std::vector<std::vector<Tensor>>& samples,
+                             std::string_view entry = {});
 
 /// A table of the errors.
 std::string to_string(const QuantizedGraph& quantized);

@@ -22,4 +22,24 @@ Quantized quantize(const Operand& x, WeightType type);
 /// the codes themselves, so the result takes no memory.
 Value dequantize(const Operand& codes, const Operand& scales);
 
+/// Numbers as unsigned levels of a few bits, with a scale and an offset for each block along the last axis.
+/// That axis is a multiple of 32, and a block is 16 long or a multiple of 32.
+struct QuantizedBlocks {
+  Value levels;  ///< one in each u8, whose other bits do not count
+  int64_t bits;  ///< 4, 5, 6 or 8
+  /// Its last axis counts the blocks. If it is a `dequantize`, only its codes and their scales are stored.
+  Value scales;
+  /// Shaped and stored as the scales. Without them, levels count from the middle of their range.
+  std::optional<Value> offsets;
+};
+
+/// Fits blocks of 32 to `x`, whose last axis is a channel, as `WeightType::int4` does. `importance` says how
+/// much an error counts at each position of that axis. By default it is estimated from `x`.
+QuantizedBlocks quantize_blocks(const Operand& x, int64_t bits,
+                                const std::optional<Operand>& importance = {});
+
+/// `levels * scales + offsets`, as f32. Where these are weights, only their bits are stored, packed for the
+/// matmuls and gathers that read them.
+Value dequantize(const QuantizedBlocks& blocks);
+
 }  // namespace weft

@@ -130,7 +130,17 @@ AxisRule rule(MatmulOp op) {
 
 AxisRule rule(BatchNormOp op) { return {{all_but(op), {1}, {1}, {1}}, {all_but(op)}}; }
 
-AxisRule rule(DequantizeOp op) { return along(op, rank_of(op) - 1); }
+template <OneOf<DequantizeOp, DequantizeBlocksOp> Op>
+AxisRule rule(Op op) {
+  return along(op, rank_of(op) - 1);
+}
+
+AxisRule rule(BlockMatmulOp op) {
+  AxisRule result = for_all(op, none);
+  result.results[0] = all_but(op, rank_of(op) - 1);
+  std::fill_n(result.operands.begin(), 3, result.results[0]);
+  return result;
+}
 
 AxisRule rule(AttentionOp op) {
   const mlir::Value query = op.getQuery();

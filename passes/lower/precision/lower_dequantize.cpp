@@ -49,7 +49,7 @@ std::vector<mlir::Operation*> formula_of(mlir::Value weight, const llvm::DenseSe
   });
 }
 
-/// A matmul's operand or a gather's table that is a view of a decoded weight.
+/// A matmul's operand or a gather's table that is a view of a decoded weight, or of decoded scales.
 struct Reader {
   mlir::OpOperand* operand;
   Views views;
@@ -65,7 +65,7 @@ std::vector<Reader> readers_in(Function entry) {
   const llvm::DenseSet<mlir::Value> decoded = decoded_values(entry);
   std::vector<Reader> readers;
   for (mlir::Operation* op : ops_within(entry))
-    if (llvm::isa<MatmulOp, GatherOp>(op))
+    if (llvm::isa<MatmulOp, BlockMatmulOp, GatherOp>(op))
       for (mlir::OpOperand& operand : op->getOpOperands())
         if (const Views views(operand.get(), llvm::isa<MatmulOp>(op)); decoded.contains(views.source)) {
           const std::vector<mlir::Operation*> formula = formula_of(views.source, decoded);
@@ -171,7 +171,7 @@ class Lowering {
         if (!is_outside(reader, operand)) continue;
         const mlir::Value data = llvm::isa<DequantizeOp>(op) ? operand : data_of(operand);
         const auto [form, is_new] = forms_.try_emplace({data, static_cast<int>(has_panels)}, data);
-        if (!is_new || splat_of(data) ||
+        if (!is_new || splat_of(data) || Views(data).source.getDefiningOp<PackOp>() ||
             llvm::isa_and_nonnull<GatherOp, DynamicSliceOp>(data.getDefiningOp()))
           continue;
         Builder b(op);

@@ -1,6 +1,8 @@
 #include "graph/invariants.h"
 #include "lower/precision/overflow.h"
 #include "lower/precision/views.h"
+#include "lower/precision/weight_roles.h"
+#include "weft/ir/blocks.h"
 #include "weft/ir/index_map.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/precision.h"
@@ -10,11 +12,15 @@ namespace {
 
 using namespace ir;
 
-// A matrix with this many channels, and more than four for each step of its depth, is taken for a vocabulary.
-constexpr int64_t min_vocabulary = 4096;
-// A table with fewer numbers, or one larger than this, is no embedding but a mask or a list of constants.
-constexpr int64_t min_embedding = 4096;
-constexpr double largest_embedded = 65504;
+// Over fewer channels, the means and deviations of the columns would add more than a quarter of a bit to each
+// weight.
+constexpr int64_t min_standardised = 256;
+// Rounding a smaller table saves next to nothing, and a number beyond this would take all the range of its
+// row.
+constexpr int64_t min_table = 4096;
+constexpr double largest_in_table = 65504;
+// At four bits, a language model's head alone would cost as much as all its other layers.
+constexpr int64_t head_bits = 6;
 
 /// A weight as `channels * spreads + centres`. The last two have one number for each step of the depth, or
 /// are absent.
@@ -32,24 +38,14 @@ Encoded standardised(Expr matrix) {
   return {centred / broadcast(spreads, matrix.shape()), spreads, centres};
 }
 
-/// `matrix` is [..., channels, depth]. The depth is padded to whole blocks.
-Codes codes_of(Expr matrix, const Encoding& encoding) {
-  const int64_t depth = matrix.shape().back(),
-                padding = encoding.block > 0 ? llvm::alignTo(depth, encoding.block) - depth : 0;
-  return quantize(pad(cast(matrix, f32), matrix.rank() - 1, 0, padding), encoding);
+/// `x` as f32, with its last axis padded to whole blocks.
+Expr in_whole_blocks(Expr x, const Encoding& encoding) {
+  const int64_t depth = x.shape().back();
+  return pad(cast(x, f32), x.rank() - 1, 0,
+             encoding.block > 0 ? llvm::alignTo(depth, encoding.block) - depth : 0);
 }
 
-Expr decoded(const Codes& encoded, int64_t depth) {
-  return slice(dequantize(encoded.codes, encoded.scales), encoded.codes.rank() - 1, 0, depth);
-}
-
-Encoded encode(Expr matrix, const Encoding& encoding) {
-  const int64_t depth = matrix.shape().back(), channels = matrix.shape().drop_back().back();
-  const bool is_vocabulary = matrix.rank() == 2 && channels >= min_vocabulary && channels > 4 * depth;
-  Encoded encoded = is_vocabulary && encoding.largest > 0 ? standardised(cast(matrix, f32)) : Encoded{matrix};
-  encoded.channels = decoded(codes_of(matrix.builder()(encoded.channels), encoding), depth);
-  return encoded;
-}
+Expr within(Expr decoded, int64_t depth) { return slice(decoded, decoded.rank() - 1, 0, depth); }
 
 /// What a float is widened from, or else itself.
 Expr before_cast(Expr x) {
@@ -63,13 +59,6 @@ void transpose_before_widening(TransposeOp op) {
   Builder b(op);
   if (const Expr narrow = before_cast(b(op.getInput())); narrow != op.getInput())
     op.replaceAllUsesWith(cast(transpose(narrow, op.getPermutation()), dtype_of(op)));
-}
-
-bool has_only_moderate_numbers(const Tensor& data) {
-  const auto is_moderate = [](double number) { return std::abs(number) <= largest_embedded; };
-  if (data.dtype() == f32) return std::ranges::all_of(data.span<float>(), is_moderate);
-  return llvm::all_of(llvm::seq(data.size()),
-                      [&](int64_t i) { return is_moderate(data.get(i).as<double>()); });
 }
 
 /// Moves the invariant ops of loops and branches to the top of the entry, where `Invariants` sees them.
@@ -91,8 +80,9 @@ void lift_invariants(Function entry) {
 
 class Quantizer {
  public:
-  Quantizer(const Module& module, Function entry, const Encoding& encoding)
-      : module_(module), invariants_(entry), encoding_(encoding) {}
+  Quantizer(const Module& module, Function entry, const Encoding& encoding, const WeightRoles& roles,
+            const llvm::StringMap<VariableOp>& importance)
+      : module_(module), invariants_(entry), encoding_(encoding), roles_(roles), importance_(importance) {}
 
   void visit(MatmulOp op) {
     if (llvm::any_of(op->getOpOperands(), [&](mlir::OpOperand& operand) { return encode_stack(operand); }))
@@ -130,12 +120,13 @@ class Quantizer {
     Builder b(op);
     const Expr table = b(op.getInput()), weight = before_cast(table);
     const auto [before, count, depth] = split_at(table.shape(), op.getAxis());
-    if (before > 1 || depth == 1 || invariants_.contains(op) || !is_weight(weight) || !is_embedding(weight))
+    if (before > 1 || depth == 1 || invariants_.contains(op) || !is_weight(weight) ||
+        roles_.steers_attention(op) || !is_worth_rounding(weight))
       return;
 
     weights.insert(weight);
     b.setInsertionPointAfterValue(weight);
-    const auto [channels, spreads, centres] = encode(reshape(weight, {count, depth}), encoding_);
+    const auto [channels, spreads, centres] = encode(reshape(weight, {count, depth}));
     b.setInsertionPoint(op);
     const Expr picked = gather(reshape(b(channels), table.shape()), b(op.getIndices()), op.getAxis());
     Expr rows = reshape(picked, {size_of(picked) / depth, depth});
@@ -146,6 +137,35 @@ class Quantizer {
   llvm::SetVector<mlir::Value> weights;  ///< that have been encoded
 
  private:
+  /// `matrix` is [..., channels, depth].
+  Encoded encode(Expr matrix) const {
+    const int64_t depth = matrix.shape().back();
+    const bool is_standardised = encoding_.largest > 0 && matrix.rank() == 2 &&
+                                 matrix.shape()[0] >= min_standardised && roles_.is_vocabulary(matrix);
+    Encoded encoded = is_standardised ? standardised(cast(matrix, f32)) : Encoded{matrix};
+    const Expr whole = in_whole_blocks(matrix.builder()(encoded.channels), encoding_);
+    if (encoding_.code == u8) {
+      const Expr importance =
+          is_standardised ? whole.builder().constant(f32, whole.shape().back(), 1) : importance_of(matrix);
+      encoded.channels = within(
+          dequantize(quantize_blocks(whole, roles_.is_head(matrix) ? head_bits : 4, importance)), depth);
+    } else {
+      const auto [codes, scales] = quantize(whole, encoding_);
+      encoded.channels = within(dequantize(codes, scales), depth);
+    }
+    return encoded;
+  }
+
+  /// Null if it has not been measured.
+  Expr importance_of(Expr matrix) const {
+    for (const llvm::StringRef name : variables_of(matrix))
+      if (VariableOp measured = importance_.lookup(name)) {
+        const Expr all = matrix.builder().read(measured);
+        if (all.shape() == matrix.shape().take_back()) return in_whole_blocks(all, encoding_);
+      }
+    return {};
+  }
+
   /// A weight's transpose, as in the gradient of a matmul, reads the same codes.
   Encoded encode_once(Expr matrix) {
     mlir::Value base = matrix;
@@ -155,7 +175,7 @@ class Quantizer {
       is_transposed ^= base.getDefiningOp<TransposeOp>().getPermutation()[0] == 1;
     if (const mlir::Value other = channels_[!is_transposed].lookup(base))
       return {transpose(matrix.builder()(other))};
-    const Encoded encoded = encode(matrix, encoding_);
+    const Encoded encoded = encode(matrix);
     if (!encoded.spreads) channels_[is_transposed].try_emplace(base, encoded.channels);
     return encoded;
   }
@@ -185,7 +205,7 @@ class Quantizer {
 
     weights.insert(stack);
     b.setInsertionPointAfterValue(stack);
-    const auto [codes, scales] = codes_of(oriented(stack), encoding_);
+    const auto [codes, scales] = quantize(in_whole_blocks(oriented(stack), encoding_), encoding_);
     b.setInsertionPoint(operand.getOwner());
     const int64_t count = shape_of(views.source)[0];
     const auto picked = [&](Expr all) {
@@ -194,16 +214,16 @@ class Quantizer {
                     0);
     };
     const Expr chosen =
-        oriented(decoded({picked(codes), picked(scales)}, stack.shape()[is_depth_last ? 2 : 1]));
+        oriented(within(dequantize(picked(codes), picked(scales)), stack.shape()[is_depth_last ? 2 : 1]));
     operand.set(cast(views.of(chosen), dtype_of(operand.getOwner()->getResult(0))));
     return true;
   }
 
-  bool is_embedding(mlir::Value table) const {
-    return size_of(table) >= min_embedding &&
-           llvm::all_of(dependency_order(table, [](mlir::Value) { return true; }), [&](mlir::Operation* op) {
-             auto read = llvm::dyn_cast<ReadOp>(op);
-             return !read || has_only_moderate_numbers(module_.data(read.getVariable()).storage());
+  bool is_worth_rounding(mlir::Value table) const {
+    return size_of(table) >= min_table && llvm::all_of(variables_of(table), [&](llvm::StringRef name) {
+             const Tensor& data = module_.data(name).storage();
+             return !is_float(data.dtype()) ||
+                    largest_magnitude(data, /*is_finite=*/false) <= largest_in_table;
            });
   }
 
@@ -220,18 +240,34 @@ class Quantizer {
   const Module& module_;
   const Invariants invariants_;
   const Encoding& encoding_;
+  const WeightRoles& roles_;
+  const llvm::StringMap<VariableOp>& importance_;
   /// Of the matrices that are encoded, and of those whose transposes are.
   std::array<llvm::DenseMap<mlir::Value, mlir::Value>, 2> channels_;
 };
 
 }  // namespace
 
-Rounded quantize_weights(Module& module, const Encoding& encoding) {
-  Rounded rounded;
+Rounded quantize_weights(Module& module, const Encoding& encoding, const TensorMap& importance) {
+  llvm::StringMap<VariableOp> measured;
+  for (const auto& [name, numbers] : importance) {
+    if (!module.variable(name)) fail("importance: the graph has no weight '{}'", name);
+    const auto is_valid = [](float number) { return std::isfinite(number) && number >= 0; };
+    if (numbers.dtype() != f32 || numbers.rank() != 1 ||
+        !std::ranges::all_of(numbers.span<float>(), is_valid))
+      fail("importance: expected a vector of finite f32 that are not negative for '{}'", name);
+    measured[name] = module.declare(name + ".importance", tensor_type(module.context(), f32, numbers.shape()),
+                                    {"constant"});
+    module.bind(measured[name], Variable(name, numbers, {.trainable = false}));
+  }
   for (Function entry : module.entries()) {
     entry.walk(transpose_before_widening);
     lift_invariants(entry);
-    Quantizer quantizer(module, entry, encoding);
+  }
+  const WeightRoles roles(module);
+  Rounded rounded;
+  for (Function entry : module.entries()) {
+    Quantizer quantizer(module, entry, encoding, roles, measured);
     // Gathers come last, since one that picks a matmul's weight is then dead.
     const std::vector<mlir::Operation*> ops = ops_within(entry);
     for (mlir::Operation* op : ops)

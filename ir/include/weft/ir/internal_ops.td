@@ -44,6 +44,17 @@ def Weft_WinogradGradientOp : Weft_ValueOp<"winograd_gradient", [Internal, Compo
   let arguments = (ins Floats:$image, Floats:$features, Axis:$side);
 }
 
+def Weft_BlockMatmulOp : Weft_ValueOp<"block_matmul", [Internal, Composite, Contracts, AttrSizedOperandSegments], Floats> {
+  let summary = "Rows of bytes times the transpose of a weight in blocks. Each block's products are summed as integers";
+  let description = [{
+    `codes` is i8[rows..., depth], and `steps` has the scale of each 32 of them. `sums` has the scaled sum of each 32, or
+    of each 16 if the weight's blocks are that short; a kernel needs it for the offsets, and the definition does not. The
+    other operands are as in blocks.h, with the channels padded to whole panels. The result is [rows..., channels].
+  }];
+  let arguments = (ins Integers:$codes, Floats:$steps, Floats:$sums, Integers:$low, Optional<Integers>:$high,
+                       Floats:$scales, Optional<Floats>:$offsets);
+}
+
 //===- Steps of a run ------------------------------------------------------------------------------------===//
 
 def Weft_LibraryOp : Weft_RegionOp<"library", [Internal]> {

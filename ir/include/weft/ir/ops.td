@@ -336,6 +336,12 @@ def Weft_DequantizeOp : Weft_ValueOp<"dequantize", [Composite], Floats> {
   let arguments = (ins Numbers:$codes, Floats:$scales);
 }
 
+def Weft_DequantizeBlocksOp : Weft_ValueOp<"dequantize_blocks", [Composite], Floats> {
+  let summary = "Each level times the scale of its block along the last axis, plus the block's offset, in f32";
+  let description = [{ A level is the low `bits` bits of a u8. Without offsets it counts from the middle of their range. }];
+  let arguments = (ins Integers:$levels, Floats:$scales, Optional<Floats>:$offsets, Axis:$bits);
+}
+
 class Weft_Attention<string mnemonic, dag more> : Weft_ValueOp<mnemonic, [Composite, Attends]> {
   let arguments = !con((ins Floats:$query, Floats:$key, Floats:$value, Indices:$limits, Bools:$mask, Floats:$bias,
                             Floats:$keep), more,

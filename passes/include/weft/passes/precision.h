@@ -12,12 +12,24 @@ namespace weft::passes {
 /// The names of the variables whose every number a pass has rounded.
 using Rounded = std::set<std::string>;
 
+/// Of floats. With `is_finite`, infinities and NaN do not count.
+double largest_magnitude(const Tensor& data, bool is_finite);
+
 /// For a GPU: rounds each f32 activation that enters or leaves attention, or a product with a weight.
 void round_activations(ir::Module& module, DType dtype);
 
 /// Once convolutions are matmuls, this puts each weight of a matmul or a gather that the entry does not
 /// assign behind a `weft.dequantize`. A run fails if one overflows f16, as it may once it has been set anew.
-Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding);
+/// `importance` is as in `CompileOptions`.
+Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding, const TensorMap& importance);
+
+/// Gives the module's only entry one more output for each matmul with a weight: each input's sum of squares,
+/// over rows that are scaled to one length. Returns the variable that each of those weights is made of first.
+std::vector<std::string> measure_inputs(ir::Module& module);
+
+/// Replaces each `weft.dequantize_blocks` by a formula of its levels' packed bits. With
+/// `quantize_activations`, its matmuls become `weft.block_matmul`s.
+void lower_blocks(ir::Module& module, bool quantize_activations);
 
 /// Rounds the f32 factors of matmuls and convolutions to `dtype`, and on a GPU those of attention over many
 /// queries.
