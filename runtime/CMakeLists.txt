@@ -26,7 +26,7 @@ weft_library(runtime
     cpu/cgroup.cpp cpu/engine.cpp cpu/executor.cpp cpu/image.cpp cpu/parallel.cpp cpu/thread_pool.cpp
     execute/bad_index.cpp execute/claims.cpp execute/context.cpp execute/engine.cpp execute/executable.cpp
     execute/preparation.cpp execute/profile.cpp execute/selection.cpp
-    formats/json.cpp formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp
+    formats/gguf.cpp formats/json.cpp formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp
     gpu/device.cpp gpu/device_memory.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/pool.cpp
     gpu/ports.cpp gpu/queue.cpp gpu/replica.cpp gpu/timeline.cpp gpu/usage.cpp
     gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/cublas.cpp gpu/cuda/cudnn.cpp gpu/cuda/device.cpp

@@ -26,7 +26,9 @@ if(WEFT_ONIGURUMA AND WEFT_UTF8PROC AND WEFT_INCLUDE_oniguruma AND WEFT_INCLUDE_
     COMPONENT runtime
     SOURCES text/tokenizer.cpp text/chat/chat.cpp text/chat/jinja/builtins.cpp text/chat/jinja/expressions.cpp
       text/chat/jinja/lexer.cpp text/chat/jinja/template.cpp text/chat/jinja/values.cpp
-      text/folder/folder.cpp text/folder/vocabulary_files.cpp
+      text/folder/folder.cpp text/folder/gguf_tokenizer.cpp text/folder/vocabulary_files.cpp
+      text/generation/decoder.cpp text/generation/engine.cpp text/generation/entries.cpp text/generation/pages.cpp
+      text/generation/sampler.cpp text/generation/sequence.cpp
       text/tokenizer/added_tokens.cpp text/tokenizer/bpe.cpp text/tokenizer/decoders.cpp text/tokenizer/model.cpp
       text/tokenizer/normalizers.cpp text/tokenizer/pipeline.cpp text/tokenizer/post_processor.cpp
       text/tokenizer/pre_tokenizers.cpp text/tokenizer/precompiled.cpp text/tokenizer/regex.cpp
@@ -39,18 +41,46 @@ if(WEFT_ONIGURUMA AND WEFT_UTF8PROC AND WEFT_INCLUDE_oniguruma AND WEFT_INCLUDE_
   weft_share_header(weft_runtime weft_text)
 endif()
 
+# And without sound where there is no libsndfile or no libsoxr.
+find_library(WEFT_SNDFILE sndfile)
+find_library(WEFT_SOXR soxr)
+find_path(WEFT_INCLUDE_sndfile sndfile.h)
+find_path(WEFT_INCLUDE_soxr soxr.h)
+if(WEFT_SNDFILE AND WEFT_SOXR AND WEFT_INCLUDE_sndfile AND WEFT_INCLUDE_soxr)
+  weft_library(media
+    COMPONENT runtime
+    SOURCES media/audio.cpp
+    PUBLIC weft::runtime
+    PRIVATE $<BUILD_INTERFACE:${WEFT_SNDFILE}> $<BUILD_INTERFACE:${WEFT_SOXR}>
+      $<INSTALL_INTERFACE:-lsndfile> $<INSTALL_INTERFACE:-lsoxr>)
+  target_include_directories(weft_media SYSTEM PRIVATE ${WEFT_INCLUDE_sndfile} ${WEFT_INCLUDE_soxr})
+  weft_share_header(weft_runtime weft_media)
+elseif(WEFT_DEVELOPER)
+  message(FATAL_ERROR "The tests need libsndfile and libsoxr; tools/setup installs them")
+endif()
+
 if(WEFT_COMPILER)
   weft_library(nn
     SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/key_value_cache.cpp nn/layers.cpp
-      nn/losses.cpp nn/module.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
+      nn/lora.cpp nn/losses.cpp nn/module.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
     PUBLIC weft::frontend weft::data)
   weft_library(optim
     SOURCES optim/gradient_sums.cpp optim/group.cpp optim/lbfgs.cpp optim/lbfgs_history.cpp optim/line_search.cpp
       optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp optim/schedulers.cpp state/checkpoint.cpp
     PUBLIC weft::frontend weft::data)
+  weft_library(models
+    SOURCES models/blocks/decoder_only.cpp models/blocks/layers.cpp models/blocks/rotary.cpp models/blocks/stack.cpp
+      models/checkpoint/checkpoint.cpp models/checkpoint/folder.cpp models/checkpoint/gguf.cpp
+      models/checkpoint/weight.cpp models/families/bert.cpp models/families/gpt2.cpp models/families/llama.cpp
+      models/families/t5.cpp models/families/vit.cpp models/families/whisper.cpp models/generation/caches.cpp
+      models/generation/entries.cpp models/generation/picking.cpp models/generation/settings.cpp models/load.cpp
+      models/model.cpp models/pooling.cpp models/save.cpp models/speech/spectrogram.cpp
+      models/speech/transcriber.cpp
+    PUBLIC weft::nn weft::text)
+  target_include_directories(weft_models SYSTEM PRIVATE ${WEFT_INCLUDE_nlohmann_json_hpp})
   add_subdirectory(ml)
   weft_precompile(weft_ml ../cmake/precompiled.h <weft/weft.h>)
-  weft_share_header(weft_ml weft_nn weft_optim)
+  weft_share_header(weft_ml weft_nn weft_optim weft_models)
 
   add_library(weft_weft INTERFACE)
   add_library(weft::weft ALIAS weft_weft)

@@ -18,12 +18,12 @@ set_source_files_properties(cli/report/json.cpp PROPERTIES COMPILE_OPTIONS -O0 S
 
 add_executable(weft-cli
   cli/bench.cpp cli/calibration.cpp cli/check.cpp cli/comparison.cpp cli/compile.cpp cli/csv_input.cpp cli/csv_output.cpp cli/culprits.cpp cli/devices.cpp
-  cli/file_kind.cpp cli/gpu_options.cpp cli/inputs.cpp cli/inspect.cpp cli/load.cpp cli/main.cpp cli/model.cpp
+  cli/file_kind.cpp cli/generate.cpp cli/gpu_options.cpp cli/inputs.cpp cli/inspect.cpp cli/load.cpp cli/main.cpp cli/model.cpp
   cli/onnx_cases.cpp cli/run.cpp cli/tokenize.cpp)
 set_target_properties(weft-cli PROPERTIES OUTPUT_NAME weft EXPORT_NAME cli INSTALL_RPATH_USE_LINK_PATH ON)
 add_executable(weft::cli ALIAS weft-cli)
 weft_install(weft-cli tools)
-target_link_libraries(weft-cli PRIVATE weft_cli_output weft::onnx weft::data weft::text CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(weft-cli PRIVATE weft_cli_output weft::onnx weft::data weft::models CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Optimising the argument parser costs build time and gains nothing.
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")

@@ -1,2 +1,2 @@
 add_executable(weft-bench-decode main.cpp ../probe.cpp)
-target_link_libraries(weft-bench-decode PRIVATE weft_example_language_models Threads::Threads)
+target_link_libraries(weft-bench-decode PRIVATE weft::models Threads::Threads)

@@ -13,6 +13,7 @@ Target least_level(mlir::ModuleOp kernels, Target target) {
     if (Dot(op, target).name() != Dot(op, base).name())
       (is_float(ir::dtype_of(op)) ? has_bf16_dots : has_integer_dots) = true;
   });
+  kernels.walk([&](ir::BlockMatmulOp) { has_integer_dots = true; });
   if (!has_bf16_dots && !has_integer_dots) return base;
   if (target.has_bf16() && !has_bf16_dots) target.level = "x86-64-v4-vnni";
   return target;

@@ -102,6 +102,7 @@ MultiHeadAttention::MultiHeadAttention(int64_t embed_dim, int64_t num_heads,
     add("k_proj_weight", shared, at_least(1, kdim, kind(), "kdim"));
     add("v_proj_weight", shared, at_least(1, vdim, kind(), "vdim"));
   }
+  if (options.cache) cache_ = child("cache", PagedKeyValueCache(shared / depth_, depth_, *options.cache));
   if (!out_proj.bias) return;
   init::zeros(*out_proj.bias);
   in_proj_bias = parameter("in_proj_bias", Tensor(options.dtype, {embed_dim + 2 * shared}));
@@ -150,13 +151,23 @@ Value MultiHeadAttention::attend(const Scope& scope, std::vector<Value> projecte
         2);
   }
   Value &q = projected[0], &k = projected[1];
+  const std::optional<PageTable>& table = masks.page_table;
   if (options_.rope)
-    for (Value* each : {&q, &k}) *each = rope(*each, arange(each->shape(2)), *options_.rope);
-  const Value mixed = scaled_dot_product_attention(
-      q, k, projected[2],
-      {.mask = merged(scope, masks, {q.dtype(), {q.shape(0), heads_, q.shape(2), k.shape(2)}}),
-       .is_causal = masks.is_causal,
-       .dropout = options_.dropout > 0 && is_training() ? options_.dropout : 0});
+    for (Value* each : {&q, &k})
+      *each = rope(*each, table ? unsqueeze(table->positions_of(each->shape(2)), 1) : arange(each->shape(2)),
+                   *options_.rope);
+  const double dropout = options_.dropout > 0 && is_training() ? options_.dropout : 0;
+  if (table && !cache_) scope.fail("a page_table needs the option `cache`");
+  if (table && (masks.key_padding_mask || masks.attn_mask || dropout > 0))
+    scope.fail("a page_table takes no mask, and no dropout; call eval() first");
+  const Value mixed =
+      table && cache_
+          ? cache_->attend(q, k, projected[2], *table)
+          : scaled_dot_product_attention(
+                q, k, projected[2],
+                {.mask = merged(scope, masks, {q.dtype(), {q.shape(0), heads_, q.shape(2), k.shape(2)}}),
+                 .is_causal = masks.is_causal,
+                 .dropout = dropout});
   return out_proj(reshape(swaps ? permute(mixed, {2, 0, 1, 3}) : transpose(mixed, 1, 2), result));
 }
 

@@ -5,13 +5,26 @@
 namespace weft::nn {
 namespace {
 
-Tensor empty_cache(int64_t heads, int64_t capacity, int64_t depth, const KeyValueCacheOptions& options) {
+/// Its memory is not touched until it is used.
+Variable zeroed(DType dtype, Shape shape) {
+  return Variable::adopt("cache", Tensor(dtype, std::move(shape)), {.trainable = false});
+}
+
+Variable empty_cache(int64_t heads, int64_t capacity, int64_t depth, const KeyValueCacheOptions& options) {
   constexpr std::string_view kind = "KeyValueCache";
   if (!is_float(options.dtype)) fail("{}: expected a float type, found {}", kind, name_of(options.dtype));
   Shape shape = options.batch;
   shape.insert(shape.end(), {at_least(1, heads, kind, "heads"), at_least(1, capacity, kind, "capacity"),
                              at_least(1, depth, kind, "depth")});
-  return {options.dtype, shape};
+  return zeroed(options.dtype, shape);
+}
+
+Variable empty_pages(int64_t heads, int64_t depth, const PagedCacheOptions& options) {
+  constexpr std::string_view kind = "PagedKeyValueCache";
+  if (!is_float(options.dtype)) fail("{}: expected a float type, found {}", kind, name_of(options.dtype));
+  return zeroed(options.dtype,
+                {at_least(1, heads, kind, "heads"), at_least(1, options.pages, kind, "pages"),
+                 at_least(1, options.page_size, kind, "page_size"), at_least(1, depth, kind, "depth")});
 }
 
 /// Fails unless `part` is `tokens` rows of `cache`.
@@ -36,9 +49,9 @@ Value new_tokens(const Operand& x) {
 KeyValueCache::KeyValueCache(int64_t heads, int64_t capacity, int64_t depth,
                              const KeyValueCacheOptions& options)
     : Module("KeyValueCache"),
-      keys(buffer("keys", empty_cache(heads, capacity, depth, options), Saved::never)),
-      values(buffer("values", empty_cache(heads, capacity, options.value_depth.value_or(depth), options),
-                    Saved::never)) {}
+      keys(own("keys", empty_cache(heads, capacity, depth, options), Saved::never)),
+      values(own("values", empty_cache(heads, capacity, options.value_depth.value_or(depth), options),
+                 Saved::never)) {}
 
 std::pair<Value, Value> KeyValueCache::update(const Operand& key, const Operand& value,
                                               const Operand& position) const {
@@ -72,6 +85,55 @@ Value KeyValueCache::attend(const Operand& query, const Operand& key, const Oper
   const auto [all_keys, all_values] = update(key, value, position);
   const Value start = reshape(cast(position, i64), {});
   AttentionOptions options{.key_length = start + new_tokens(key), .scale = scale};
+  if (tokens > 1) {
+    options.is_causal = true;
+    options.query_offset = start;
+  }
+  return scaled_dot_product_attention(query, all_keys, all_values, options);
+}
+
+Value PageTable::positions_of(int64_t tokens) const {
+  return unsqueeze(cast(positions, i64), -1) + arange(tokens);
+}
+
+PagedKeyValueCache::PagedKeyValueCache(int64_t heads, int64_t depth, const PagedCacheOptions& options)
+    : Module("PagedKeyValueCache"),
+      keys(own("keys", empty_pages(heads, depth, options), Saved::never)),
+      values(own("values", empty_pages(heads, depth, options), Saved::never)) {}
+
+Value PagedKeyValueCache::attend(const Operand& query, const Operand& key, const Operand& value,
+                                 const PageTable& table, std::optional<double> scale) const {
+  const ModuleScope module = enter(query);
+  const Scope scope(kind(), query);
+  const auto& [pages, positions] = table;
+  if (!is_integer(pages.dtype()) || !is_integer(positions.dtype()) || pages.rank() != 2 ||
+      pages.shape(1) == 0 || positions.shape() != Shape{pages.shape(0)})
+    scope.fail(fmt::format(
+        "expected integers as pages of [sequences, most pages] and positions of [sequences], found {} and {}",
+        to_string(pages.type()), to_string(positions.type())));
+  const int64_t heads = keys.shape()[0], page_size = keys.shape()[2], depth = keys.shape()[3];
+  const int64_t sequences = pages.shape(0), tokens = tokens_of(query), capacity = pages.shape(1) * page_size;
+  for (const Operand& part : {key, value})
+    if (const Shape expected{sequences, heads, tokens, depth};
+        !is_float(part.type().dtype) || part.type().shape != expected)
+      scope.fail(fmt::format("expected keys and values of floats in the shape {}, found {}",
+                             to_string(expected), to_string(part.type())));
+
+  const Value start = unsqueeze(cast(positions, i64), 1), count = new_tokens(key);
+  check(start >= 0 && start <= capacity - count,
+        scope.label(fmt::format("the tokens do not lie within a sequence's {} pages", pages.shape(1))));
+  const Value places = clip(table.positions_of(tokens), 0, capacity - 1);
+  const Value slots =
+      gather(cast(pages, i64), 1, floor_divide(places, page_size)) * page_size + places % page_size;
+  const auto store = [&](const Variable& cache, const Operand& part) {
+    const Value rows = transpose(cast(part, cache.dtype()), 0, 1);
+    const Value where_to = expand_as(unsqueeze(slots, -1), rows);
+    assign(cache, reshape(scatter(flatten(cache, 1, 2), 1, flatten(where_to, 1, 2), flatten(rows, 1, 2)),
+                          cache.shape()));
+    return cast(transpose(flatten(index_select(cache, 1, pages), 2, 3), 0, 1), part.type().dtype);
+  };
+  const Value all_keys = store(keys, key), all_values = store(values, value);
+  AttentionOptions options{.key_length = start + count, .scale = scale};
   if (tokens > 1) {
     options.is_causal = true;
     options.query_offset = start;

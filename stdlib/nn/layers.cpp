@@ -32,12 +32,14 @@ Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& o
     : Layer("Linear"),
       weight(parameter("weight", Tensor(options.dtype, {at_least(0, out_features, kind(), "out_features"),
                                                         at_least(0, in_features, kind(), "in_features")}))) {
+  declare_linear({in_features, out_features});
   within_fan(weight, in_features);
   if (options.bias) bias = within_fan(parameter("bias", Tensor(options.dtype, {out_features})), in_features);
 }
 
 Linear::Linear(const Variable& shared_weight, bool has_bias)
     : Layer("Linear"), weight(parameter("weight", matrix(shared_weight, kind()))) {
+  declare_linear({weight.shape()[1], weight.shape()[0]});
   if (has_bias)
     bias = within_fan(parameter("bias", Tensor(weight.dtype(), {weight.shape()[0]})), weight.shape()[1]);
 }

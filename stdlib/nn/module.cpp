@@ -49,7 +49,7 @@ DefaultDType::DefaultDType(DType dtype) : outer_(dtype_of_new_layers) {
 
 DefaultDType::~DefaultDType() { dtype_of_new_layers = outer_; }
 
-struct Module::Node {
+struct Module::Node : std::enable_shared_from_this<Node> {
   struct Member {
     std::string name;
     Variable variable;
@@ -71,6 +71,8 @@ struct Module::Node {
   std::vector<Child> children;
   std::vector<std::weak_ptr<Node>> borrowed;  // weak, since one may be an ancestor
   std::vector<Variable> borrowed_variables;
+  std::optional<LinearMap> linear;
+  std::shared_ptr<const Layer> adapter;
 
   /// Whether `accepts` holds for this module, or for one that it owns or borrows at any depth.
   bool reaches(const std::function<bool(const Node&)>& accepts) const {
@@ -212,6 +214,14 @@ Module::NamedVariables Module::named_parameters() const { return node_->variable
 
 Module::NamedVariables Module::named_buffers() const { return node_->variables(false); }
 
+std::vector<std::pair<std::string, Module>> Module::named_modules() const {
+  std::vector<std::pair<std::string, Module>> all;
+  node_->visit([&](const std::string& path, Node& node) {
+    all.emplace_back(path, *this).second.node_ = node.shared_from_this();
+  });
+  return all;
+}
+
 void Module::freeze(bool is_frozen) const {
   for (const Variable& parameter : parameters()) parameter.set_trainable(!is_frozen);
 }
@@ -286,6 +296,11 @@ Variable Module::parameter(const std::string& name, const Variable& shared) cons
   return node_->add({name, shared, true, false});
 }
 
+Variable Module::own(const std::string& name, const Variable& variable, Saved saved) const {
+  variable.rename(joined(path(), name));
+  return node_->add({name, variable, variable.trainable(), true, saved});
+}
+
 Variable Module::buffer(const std::string& name, const Tensor& initial, Saved saved) const {
   return node_->add(
       {name, Variable(joined(path(), name), initial, {.trainable = false}), false, true, saved});
@@ -336,6 +351,29 @@ void Module::adopt(const std::string& name, const Module& module, bool replaces)
   module.node_->move_to(joined(path(), name));
 }
 
+void Module::declare_linear(const LinearMap& map) const { node_->linear = map; }
+
+const std::optional<Module::LinearMap>& Module::linear_map() const { return node_->linear; }
+
+bool Module::is_adapted() const {
+  watch_children();
+  return node_->adapter != nullptr;
+}
+
+void Module::set_adapter(std::shared_ptr<const Layer> adapter) const {
+  if (adapter) {
+    adopt("lora", *adapter);
+    adapter->node_->visit([&](const std::string&, Node& node) {
+      node.training.set(node_->training.get());
+      node.is_mode_set = node_->is_mode_set;
+    });
+  } else {
+    node_->children.erase(node_->children.begin() + position_of("lora"));
+    node_->outdate_traces();
+  }
+  node_->adapter = std::move(adapter);
+}
+
 Value Layer::operator()(const Operand& x) const {
   const Value input = x.value();
   // Its only argument has been read, so any other variable is a member or a capture.
@@ -346,7 +384,8 @@ Value Layer::operator()(const Operand& x) const {
           "nor saved; make it with parameter(\"name\", ...), or say borrow(variable) if it belongs elsewhere",
           variable.name()));
   });
-  return forward(input);
+  const Value result = forward(input);
+  return node_->adapter ? result + cast((*node_->adapter)(x), result.dtype()) : result;
 }
 
 Value Lambda::forward(Value x) const {

@@ -14,7 +14,8 @@ MultiHeadAttention attention_of(const TransformerLayerSpec& spec, bool is_self) 
            .batch_first = options.batch_first,
            .num_kv_heads = is_self ? options.num_kv_heads : std::nullopt,
            .rope = is_self ? options.rope : std::nullopt,
-           .dtype = options.dtype}};
+           .dtype = options.dtype,
+           .cache = is_self ? options.cache : std::nullopt}};
 }
 
 LayerNorm norm_of(const TransformerLayerSpec& spec) {

@@ -11,6 +11,7 @@
 #include "text/tokenizer/pipeline.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
+#include "weft/runtime/gguf.h"
 
 namespace weft::text {
 
@@ -45,8 +46,8 @@ struct Tokenizer::State {
 };
 
 Tokenizer Tokenizer::load(const std::filesystem::path& path) {
-  if (!is_directory(path)) return parse(files::read(path), path);
-  const Json json = read_folder(path);
+  if (!is_directory(path) && !gguf::is_gguf(path)) return parse(files::read(path), path);
+  const Json json = is_directory(path) ? read_folder(path) : read_gguf_tokenizer(gguf::read_metadata(path));
   return Tokenizer(std::make_shared<State>(json, json.value().dump()));
 }
 

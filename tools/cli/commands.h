@@ -9,6 +9,7 @@
 
 #include "weft/compile_options.h"
 #include "weft/context.h"
+#include "weft/text/engine.h"
 
 namespace weft::cli {
 
@@ -83,12 +84,25 @@ struct TokenizeOptions {
   bool details = false, chat = false;
 };
 
+struct GenerateOptions {
+  std::filesystem::path model, prompt_file, perplexity, save;
+  std::string prompt, system, print = "text";
+  bool chat = false;
+  text::GenerationOptions generation;
+  ContextOptions place;
+  // These shape the compiled code. They are empty or 0 unless given.
+  std::string weights, precision, cache;
+  std::filesystem::path calibration;
+  int64_t context = 0, chunk = 0, sequences = 0, cache_tokens = 0;
+};
+
 void inspect_command(RunOptions run, const InspectOptions& options);
 void compile_command(const ModelOptions& source, const EmitOptions& emit);
 void run_command(const RunOptions& options, const std::filesystem::path& folder);
 void bench_command(const RunOptions& options, const BenchOptions& bench);
 void check_command(const RunOptions& options);
 void onnx_cases_command(const RunOptions& options, const std::filesystem::path& folder);
+void generate_command(GenerateOptions request);
 void tokenize_command(const TokenizeOptions& options);
 void devices_command();
 

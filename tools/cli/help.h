@@ -47,6 +47,11 @@ Examples:
   weft check step.mlir --input x=x.npy --device cuda
   weft check --onnx-cases cases/)";
 
+inline constexpr const char* generate = R"(Examples:
+  weft generate smollm2 --prompt 'Once upon a time' --temperature 0.8 --top-p 0.9
+  weft generate model-Q4_K_M.gguf --chat
+  weft generate smollm2 --weights int4 --sequences 16 --save smollm2.weft)";
+
 inline constexpr const char* tokenize = R"(Examples:
   weft tokenize tokenizer.json a.txt b.txt
   weft tokenize bert-base-uncased question.txt --pair passage.txt --max-length 384 --details

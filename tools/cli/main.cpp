@@ -344,6 +344,59 @@ void add_bench_options(CLI::App& command, BenchOptions& bench) {
   add_path(command, "--trace", "FILE", bench.trace, "Write one run's kernels as a Chrome trace");
 }
 
+void add_generate_options(CLI::App& command, GenerateOptions& request) {
+  const auto add = [&](const char* name, const char* type, auto& value, const char* help) {
+    return command.add_option(name, value, help)->type_name(type);
+  };
+  const auto add_count = [&](const char* name, auto& value, const char* help) {
+    return add(name, "N", value, help)->check(CLI::Range(0, 1 << 24).description(""));
+  };
+  text::SamplingOptions& sampling = request.generation.sampling;
+  add_path(command, "MODEL", "", request.model,
+           "A Hugging Face folder, a GGUF file, or an artifact that --save wrote")
+      ->required();
+  add("--prompt", "TEXT", request.prompt, "The text to continue");
+  add_path(command, "--prompt-file", "FILE", request.prompt_file, "A file with that text");
+  command.add_flag("--chat", request.chat,
+                   "Answer the prompt, or else each line of the standard input, in a conversation");
+  add("--system", "TEXT", request.system, "The first message of that conversation");
+  add("--tokens", "N", request.generation.max_tokens,
+      "The most tokens to generate: 128, or no limit with --chat; 0 is no limit")
+      ->check(CLI::NonNegativeNumber.description(""));
+  add("--stop", "TEXT", request.generation.stop, "End before this text; may be repeated")
+      ->allow_extra_args(false);
+  add("--temperature", "T", sampling.temperature,
+      "What the logits are divided by; 0, the default, is greedy");
+  add_count("--top-k", sampling.top_k, "Draw from so many of the likeliest tokens; 0 is all");
+  add("--top-p", "P", sampling.top_p, "Draw from the likeliest tokens that have this probability together");
+  add("--min-p", "P", sampling.min_p,
+      "Draw from the tokens with this share of the likeliest one's probability");
+  command
+      .add_option_function<double>(
+          "--repetition-penalty",
+          [&sampling](double penalty) {
+            sampling.repetition_penalty = penalty == 0 ? std::nullopt : std::optional(penalty);
+          },
+          "For tokens that came before: 1 is none; by default the model's")
+      ->type_name("P");
+  add("--seed", "N", sampling.seed, "For the draws");
+  add("--print", "WHAT", request.print, "text, ids or log-probabilities");
+  add_path(command, "--perplexity", "FILE", request.perplexity, "Score this text instead of generating");
+  add("--device", "NAME", request.place.device, "cpu, cuda or opencl");
+  add_count("--threads", request.place.threads, "0 is all");
+  add_path(command, "--save", "FILE", request.save, "Write the artifact, and stop unless there is a prompt");
+  add("--weights", "TYPE", request.weights, "Store matrices as f32, f16, bf16, fp8, fp8-e5m2, int8 or int4");
+  add_path(command, "--calibrate", "FILE", request.calibration,
+           "A text that int4 weights are rounded to suit");
+  add("--precision", "TYPE", request.precision, "Round the factors of matmuls to f32, f16 or bf16");
+  add("--cache", "TYPE", request.cache, "Store keys and values as f32, f16 or bf16");
+  add_count("--context", request.context,
+            "The most tokens in a sequence; 0 is the model's limit, up to 2048");
+  add_count("--chunk", request.chunk, "The most tokens of a prompt in one run; 0 is 128");
+  add_count("--sequences", request.sequences, "How many the artifact decodes at once, for a server");
+  add_count("--cache-tokens", request.cache_tokens, "The tokens that their cache holds in all");
+}
+
 /// The parser would first report what a misspelt word leaves missing.
 void expect_known_words(const CLI::App& app, std::span<char*> words) {
   const CLI::App* command = &app;
@@ -462,6 +515,15 @@ ExitStatus dispatch(int argc, char** argv) {
   command->callback([&] {
     if (cases.empty() && options.model.path.empty()) throw CLI::RequiredError("MODEL or --onnx-cases");
     cases.empty() ? check_command(options) : onnx_cases_command(options, cases);
+  });
+
+  command = app.add_subcommand("generate", "Continue a prompt, chat or score a text with a language model");
+  command->footer(help::generate);
+  GenerateOptions generate;
+  add_generate_options(*command, generate);
+  command->callback([&, command] {
+    if (generate.chat && command->count("--tokens") == 0) generate.generation.max_tokens = 0;
+    generate_command(generate);
   });
 
   command = app.add_subcommand("tokenize", "Print a line of JSON with the tokens of each file");

@@ -9,6 +9,7 @@
 #include "weft/nn/init.h"
 #include "weft/nn/key_value_cache.h"
 #include "weft/nn/layers.h"
+#include "weft/nn/lora.h"
 #include "weft/nn/losses.h"
 #include "weft/nn/module.h"
 #include "weft/nn/norms.h"

@@ -31,4 +31,7 @@ std::string read_utf8(const std::filesystem::path& path);
 bool is_like_bert(std::string_view kind);
 bool is_like_roberta(std::string_view kind);
 
+/// What `read_folder` gives, from the metadata of a GGUF file.
+Json read_gguf_tokenizer(const Json& metadata);
+
 }  // namespace weft::text

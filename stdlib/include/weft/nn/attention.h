@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "weft/nn/key_value_cache.h"
 #include "weft/nn/layers.h"
 
 namespace weft::nn {
@@ -34,8 +35,9 @@ struct MultiHeadAttentionOptions {
   bool batch_first = false;  ///< Whether a sequence is [batch, tokens, width] and not [tokens, batch, width].
   /// Fewer heads of keys and values, each shared by a group of query heads.
   std::optional<int64_t> num_kv_heads;
-  std::optional<RoPEOptions> rope;  ///< Applied to each head of queries and keys.
-  DType dtype = default_dtype();    ///< Of the parameters.
+  std::optional<RoPEOptions> rope;         ///< Applied to each head of queries and keys.
+  DType dtype = default_dtype();           ///< Of the parameters.
+  std::optional<PagedCacheOptions> cache;  ///< Gives it a cache, which calls with a `page_table` use.
 };
 
 /// As in PyTorch's modules, true hides a key, which is the opposite of `scaled_dot_product_attention`. Floats
@@ -46,6 +48,9 @@ struct AttentionMasks {
   /// [batch, heads, queries, keys].
   std::optional<Operand> attn_mask;
   bool is_causal = false;  ///< Whether query `i` sees only the keys up to `i`. It needs no mask beside it.
+  /// The tokens continue these sequences in the layer's cache, and each sees all before it. It takes no mask
+  /// beside it.
+  std::optional<PageTable> page_table;
 };
 
 /// Projections around one fused attention, which never stores the weights. It also takes single sequences,
@@ -76,6 +81,7 @@ class MultiHeadAttention : public Module {
 
   int64_t heads_, depth_;
   MultiHeadAttentionOptions options_;
+  std::optional<PagedKeyValueCache> cache_;
 };
 /// PyTorch's spelling.
 using MultiheadAttention = MultiHeadAttention;

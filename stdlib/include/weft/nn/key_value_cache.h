@@ -44,4 +44,39 @@ class KeyValueCache : public Module {
   Variable keys, values;
 };
 
+/// The size of a `PagedKeyValueCache`.
+struct PagedCacheOptions {
+  int64_t pages = 0;              ///< For all sequences together.
+  int64_t page_size = 16;         ///< The tokens in a page.
+  DType dtype = default_dtype();  ///< How keys and values are stored, whatever type they come in.
+};
+
+/// Where the sequences of a run lie in a `PagedKeyValueCache`.
+struct PageTable {
+  /// Integers, [sequences, most pages]: the pages of each sequence in order. Those that it has not reached
+  /// may be any page.
+  Value pages;
+  Value positions;  ///< Integers, [sequences]: that of each sequence's first new token.
+
+  /// The position of each of so many new tokens, as i64[sequences, tokens].
+  Value positions_of(int64_t tokens) const;
+};
+
+/// The keys and values of many sequences, each at a position of its own, in a pool of pages. The caller deals
+/// the pages out, so sequences may come and go, and those that start alike may share the pages that they only
+/// read.
+class PagedKeyValueCache : public Module {
+ public:
+  /// `heads` counts those of keys and values, and `depth` is the width of either.
+  PagedKeyValueCache(int64_t heads, int64_t depth, const PagedCacheOptions& options);
+
+  /// As `KeyValueCache::attend`, for [sequences, heads, tokens, depth]. Sequences and tokens may be bounded
+  /// axes. If a token lies past its sequence's pages, the run fails and changes no variable.
+  Value attend(const Operand& query, const Operand& key, const Operand& value, const PageTable& table,
+               std::optional<double> scale = {}) const;
+
+  /// [heads, pages, page_size, depth]. They are no part of `state`.
+  Variable keys, values;
+};
+
 }  // namespace weft::nn

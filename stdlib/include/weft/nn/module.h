@@ -3,6 +3,7 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,6 +35,8 @@ class DefaultDType {
 /// How a buffer takes part in `Module::state`.
 enum class Saved : uint8_t { always, if_present, never };
 
+class Layer;
+
 /// A tree of named parameters and buffers. A module is a handle: copies share their variables, children and
 /// mode. Derive from it for a module of several inputs or results, and from `Layer` otherwise. A module that
 /// it calls must be a `child` or be borrowed, unless that has no variables and does not depend on its mode.
@@ -55,6 +58,9 @@ class Module {
   NamedVariables named_parameters() const;
   /// State that is not trained, such as running statistics.
   NamedVariables named_buffers() const;
+
+  /// This module, whose path is empty, and each below it.
+  std::vector<std::pair<std::string, Module>> named_modules() const;
 
   /// Makes optimisers leave its parameters alone, or train them again. It does not change the mode.
   void freeze(bool is_frozen = true) const;
@@ -115,6 +121,9 @@ class Module {
   Variable parameter(const std::string& name, const Tensor& initial) const;
   /// Adds another module's parameter under a second name, which ties them.
   Variable parameter(const std::string& name, const Variable& shared) const;
+  /// Takes a variable as its own without a copy, as a reader of large files does: as a parameter if it is
+  /// trainable, and else as a buffer.
+  Variable own(const std::string& name, const Variable& variable, Saved saved = Saved::always) const;
   /// Adds a buffer, and returns it.
   Variable buffer(const std::string& name, const Tensor& initial, Saved saved = Saved::always) const;
   /// Adds a child, and returns it.
@@ -135,9 +144,23 @@ class Module {
   /// What was given to the constructor.
   const std::string& kind() const;
 
+  /// What `LoRA` must know of a linear layer.
+  struct LinearMap {
+    int64_t in_features, out_features;  ///< The widths of its input and its result.
+    bool is_transposed = false;         ///< Whether its parameter "weight" is [in_features, out_features].
+  };
+  /// Says that this layer is linear, so that `LoRA` may adapt it.
+  void declare_linear(const LinearMap& map) const;
+  /// Whether `LoRA` adds to this layer's result.
+  bool is_adapted() const;
+
  private:
   friend class Layer;
+  friend class LoRA;
   struct Node;
+  const std::optional<LinearMap>& linear_map() const;
+  /// The child "lora", whose result is added to this layer's. Null removes it.
+  void set_adapter(std::shared_ptr<const Layer> adapter) const;
   ModuleScope enter(const Operand& input, ModuleScope::OnRead on_read) const;
   void note_borrowed(const Module& module) const;
   void adopt(const std::string& name, const Module& module, bool replaces = false) const;

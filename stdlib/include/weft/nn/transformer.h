@@ -25,9 +25,10 @@ struct TransformerLayerOptions {
   bool batch_first = false;  ///< Whether a sequence is [batch, tokens, width] and not [tokens, batch, width].
   bool norm_first = false;   ///< Whether each norm comes before its block, and not after the sum.
   bool bias = true;          ///< Whether the projections, linear layers and norms add one.
-  std::optional<int64_t> num_kv_heads;  ///< For self-attention, as in `MultiHeadAttentionOptions`.
-  std::optional<RoPEOptions> rope;      ///< For self-attention, as in `MultiHeadAttentionOptions`.
-  DType dtype = default_dtype();        ///< Of the parameters.
+  std::optional<int64_t> num_kv_heads;     ///< For self-attention, as in `MultiHeadAttentionOptions`.
+  std::optional<RoPEOptions> rope;         ///< For self-attention, as in `MultiHeadAttentionOptions`.
+  DType dtype = default_dtype();           ///< Of the parameters.
+  std::optional<PagedCacheOptions> cache;  ///< For self-attention, as in `MultiHeadAttentionOptions`.
 };
 
 /// The arguments that a layer was made with.

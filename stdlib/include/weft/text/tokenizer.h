@@ -70,8 +70,8 @@ struct ChatOptions {
 ///     const text::Batch batch = tokenizer.encode_batch({"A loom.", "Warp and weft."}, {.max_length = 512});
 class Tokenizer {
  public:
-  /// From a model's folder, or from one tokenizer.json alone. Throws, with the file and the member, for a
-  /// part that is malformed or not supported.
+  /// From a model's folder, a GGUF file, or one tokenizer.json alone. Throws, with the file and the member,
+  /// for a part that is malformed or not supported.
   static Tokenizer load(const std::filesystem::path& path);
   /// From the text of a tokenizer.json or of `to_json`. Errors call it `name`.
   static Tokenizer parse(std::string_view json, const std::string& name = "tokenizer.json");
