@@ -78,9 +78,10 @@ void screen(StringRef text, StringRef filename) {
       refuse(token.data(), fmt::format("brackets nest more than {} deep", max_depth));
     if (lexer.peek() == "<" && llvm::any_of(foreign_words, [&](StringRef word) { return token == word; }))
       refuse(token.data(), fmt::format("'{}' is not part of graph text", token.str()));
-    if (Lexer ahead = lexer; token == "array" && ahead.next() == "<" &&
-                             !llvm::is_contained({StringRef("i64"), StringRef("f64")}, ahead.next()))
-      refuse(token.data(), "expected an array of i64 or f64, as in array<i64: 1, 0>");
+    if (Lexer ahead = lexer;
+        token == "array" && ahead.next() == "<" &&
+        !llvm::is_contained({StringRef("i64"), StringRef("i32"), StringRef("f64")}, ahead.next()))
+      refuse(token.data(), "expected an array of i64, i32 or f64, as in array<i64: 1, 0>");
     // Aliases of aliases could nest without brackets, and grow exponentially.
     if ((token.front() == '#' || token.front() == '!') && lexer.peek() == "=") {
       lexer.next();

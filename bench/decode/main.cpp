@@ -8,20 +8,20 @@
 #include <chrono>
 #include <iostream>
 #include <numeric>
+#include <set>
 
 #include "../probe.h"
-#include "generate/decoder.h"
-#include "generate/models/entries.h"
-#include "weft/compile.h"
 #include "weft/io.h"
+#include "weft/models.h"
 #include "weft/runtime/fail.h"
+#include "weft/text.h"
 
 using namespace weft;
 
 namespace {
 
 // As in rows.py.
-constexpr int64_t context = 512, decode_from = 56, steps = 16;
+constexpr int64_t context = 512, decode_from = 56, steps = 16, sequences = 16;
 
 using Clock = std::chrono::steady_clock;
 using Times = std::vector<double>;
@@ -46,7 +46,7 @@ void serve(const std::function<std::string(double seconds)>& turn) {
   for (double seconds = 0; std::cin >> seconds;) std::cout << turn(seconds) << '\n';  // reading flushes
 }
 
-Tensor checked_logits(example::Decoder& decoder, std::span<const int64_t> prompt) {
+Tensor checked_logits(text::Decoder& decoder, std::span<const int64_t> prompt) {
   std::vector<float> all;
   const auto keep = [&](std::span<const float> logits) {
     all.insert(all.end(), logits.begin(), logits.end());
@@ -57,11 +57,29 @@ Tensor checked_logits(example::Decoder& decoder, std::span<const int64_t> prompt
   return Tensor::from(all, {1 + steps, std::ssize(all) / (1 + steps)});
 }
 
-void serve_model(const Executable& model, const std::filesystem::path& folder, int threads) {
-  example::Decoder decoder(model, {.threads = threads});
+/// Times the steps in which all sequences run. Each has a prompt of its own, which the engine finds again in
+/// its cache.
+void decode_together(text::Engine& engine, std::span<const int64_t> prompt, Times& times) {
+  std::vector<int64_t> numbers;
+  for (int64_t i = 0; i < sequences; ++i)
+    numbers.push_back(
+        engine.add({prompt.begin() + i, prompt.begin() + i + decode_from}, {.max_tokens = 4 * steps}));
+  for (std::set<int64_t> started; std::ssize(started) < sequences;)
+    for (const text::Update& update : engine.step()) started.insert(update.sequence);
+  for (int64_t step = 0; step < steps; ++step)
+    times.push_back(milliseconds([&] {
+      if (std::ssize(engine.step()) != sequences) fail("a sequence has ended early");
+    }));
+  for (const int64_t number : numbers) engine.cancel(number);
+}
+
+void serve_model(const Executable& model, const Executable& server, const std::filesystem::path& folder,
+                 int threads) {
+  text::Decoder decoder(model, {.threads = threads});
   const std::vector<int64_t> prompt = load_npy(folder / "prompt.npy").to_vector<int64_t>();
   if (std::ssize(prompt) < decode_from + steps) fail("the prompt is too short");
   save_npy(folder / "result.weft.npy", checked_logits(decoder, prompt));
+  text::Engine engine(server, {.threads = threads});
   serve([&](double seconds) {
     const double decode = median_over(seconds, [&](Times& times) {
       decoder.rewind(decode_from);
@@ -72,7 +90,8 @@ void serve_model(const Executable& model, const std::filesystem::path& folder, i
       decoder.rewind();
       times.push_back(milliseconds([&] { decoder.append(prompt); }));
     });
-    return fmt::format("{} {}", decode, prefill);
+    const double batch = median_over(seconds, [&](Times& times) { decode_together(engine, prompt, times); });
+    return fmt::format("{} {} {}", decode, prefill, batch);
   });
 }
 
@@ -91,9 +110,13 @@ int main(int argc, char** argv) try {
                  "bench/decode/run calls it\n";
     return 2;
   }
-  const Executable model = compile(
-      example::language_model_graph(argv[1], {.context = context, .cache = *cache}), {.weights = *weights});
-  serve_model(model, argv[4], std::stoi(argv[5]));
+  // The rows name the type that is read, so f32 is not left in a narrower one of the file's.
+  const models::Model model = models::load(argv[1], {.dtype = f32});
+  const auto compiled = [&](int64_t count) {
+    return models::compile(model, {.context = context, .cache = *cache, .sequences = count},
+                           {.weights = *weights});
+  };
+  serve_model(compiled(1), compiled(sequences), argv[4], std::stoi(argv[5]));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "weft-bench-decode: %s\n", error.what());

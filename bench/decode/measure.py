@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from decode import gguf_file, rows
+from decode import rows
 from harness import peers
 from harness.contender import BenchError, Contender, start
+from language_models import gguf_file
 from language_models.published import fetch
 from language_models.texts import PROSE
 
@@ -32,6 +33,7 @@ class Measurement:
     divergence_limit: float
     decode_ms: dict[str, list[float]] = field(default_factory=dict)
     prefill_ms: dict[str, list[float]] = field(default_factory=dict)
+    batch_ms: dict[str, list[float]] = field(default_factory=dict)
     bandwidth_gbs: list[float] = field(default_factory=list)
 
 
@@ -86,14 +88,15 @@ class Bench:
             ]
             result = Measurement(
                 f"{self.model}.{kind}",
-                rows.weights_per_token(self.snapshot) * storage.bits / 8,
+                rows.bytes_per_token(self.snapshot, storage),
                 self.checked_divergences(storage),
                 storage.divergence,
             )
             for _ in range(rounds):
                 result.bandwidth_gbs += probe.turn(PROBE_SECONDS, 1)
                 for contender in contenders:
-                    decode, prefill = contender.turn(TURN_SECONDS, 2)
+                    decode, prefill, batch = contender.turn(TURN_SECONDS, 3)
+                    result.batch_ms.setdefault(contender.name, []).append(batch)
                     result.decode_ms.setdefault(contender.name, []).append(decode)
                     result.prefill_ms.setdefault(contender.name, []).append(prefill)
                 # Nobody keeps the same place in the round.

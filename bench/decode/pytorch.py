@@ -12,6 +12,18 @@ class Decoder:
     def __init__(self, folder: Path) -> None:
         self._model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         self._cache = transformers.DynamicCache()
+        self._together = transformers.DynamicCache()
+
+    def start_together(self, prompts: list[list[int]]) -> None:
+        if self._together.get_seq_length() == 0:
+            with torch.inference_mode():
+                self._model(torch.tensor(prompts), past_key_values=self._together, logits_to_keep=1)
+        elif excess := self._together.get_seq_length() - len(prompts[0]):
+            self._together.crop(-excess)
+
+    def append_together(self, tokens: list[int]) -> None:
+        with torch.inference_mode():
+            self._model(torch.tensor(tokens)[:, None], past_key_values=self._together)
 
     def rewind(self, position: int) -> None:
         if position == 0:

@@ -3,7 +3,7 @@
 from statistics import median
 
 from decode.measure import Measurement
-from decode.rows import DECODE_FROM, PROMPT_TOKENS, STEPS
+from decode.rows import DECODE_FROM, PROMPT_TOKENS, SEQUENCES, STEPS
 from harness.report import RELIABLE_ROUNDS, table
 
 HEADINGS = ["weft, tokens/s", "llama.cpp", "Speed-up", "Range", "PyTorch f32", "Speed-up"]
@@ -38,13 +38,20 @@ def share_of_bandwidth(result: Measurement) -> float:
     return median(result.bytes_per_token / (1e6 * ms) / gbs for ms, gbs in rounds)
 
 
+def gain_of_batch(result: Measurement) -> float:
+    rounds = zip(result.decode_ms["weft"], result.batch_ms["weft"], strict=True)
+    return median(SEQUENCES * one / many for one, many in rounds)
+
+
 def render(results: list[Measurement], conditions: str, markdown: bool) -> str:
     decode = [["Decode", *HEADINGS, "Bandwidth"]]
     prefill = [["Prefill", *HEADINGS]]
+    together = [[f"{SEQUENCES} sequences", *HEADINGS, "Over one"]]
     quality = [["Divergence", "weft", "llama.cpp", "Limit"]]
     for each in results:
         decode.append([each.row, *speeds(each.decode_ms, 1), f"{share_of_bandwidth(each):.0%}"])
         prefill.append([each.row, *speeds(each.prefill_ms, PROMPT_TOKENS)])
+        together.append([each.row, *speeds(each.batch_ms, SEQUENCES), f"{gain_of_batch(each):.1f}"])
         quality.append([each.row, *divergences(each)])
     bandwidth = median(value for each in results for value in each.bandwidth_gbs)
     rounds = len(results[0].bandwidth_gbs)
@@ -52,6 +59,8 @@ def render(results: list[Measurement], conditions: str, markdown: bool) -> str:
         conditions,
         f"Decode: positions {DECODE_FROM} to {DECODE_FROM + STEPS - 1}. "
         f"Prefill: {PROMPT_TOKENS} tokens, with the logits of the last.",
+        f"{SEQUENCES} sequences: the same positions, each with a prompt of its own. weft's time "
+        "includes choosing the tokens. Over one: its tokens a second over those of Decode.",
         f"Speed-up: the peer's time over weft's, median of {rounds} rounds. "
         "The peers are called from Python.",
         f"Bandwidth: weft's bytes of weights a second, over the {bandwidth:.1f} GB/s of reads "
@@ -60,5 +69,5 @@ def render(results: list[Measurement], conditions: str, markdown: bool) -> str:
     ]
     if rounds < RELIABLE_ROUNDS:
         notes.append(f"With fewer than {RELIABLE_ROUNDS} rounds these figures are only a hint.")
-    tables = [table(lines, markdown) for lines in (decode, prefill, quality)]
+    tables = [table(lines, markdown) for lines in (decode, prefill, together, quality)]
     return "\n\n".join([*tables, "\n".join(notes)])

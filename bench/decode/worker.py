@@ -2,8 +2,8 @@
 
 It speaks weft-bench-decode's protocol. It prefills DIR/prompt.npy, then goes back and decodes some
 of those tokens one by one, writes all the logits to DIR/result.<PEER>.npy and prints `ready`. It
-answers each line of input, a number of seconds, with the median milliseconds of a step of decoding
-and of a prefill, each over that long.
+answers each line of input, a number of seconds, with the median milliseconds of a step of decoding,
+of a prefill, and of a step of several sequences, each over that long.
 """
 
 import importlib
@@ -18,7 +18,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from decode.rows import DECODE_FROM, STEPS
+from decode.rows import DECODE_FROM, SEQUENCES, STEPS
 
 
 class Decoder(Protocol):
@@ -27,6 +27,12 @@ class Decoder(Protocol):
 
     def append(self, tokens: list[int]) -> NDArray[np.float32]:
         """Returns the logits of the next token, which last until the next call."""
+
+    def start_together(self, prompts: list[list[int]]) -> None:
+        """Leaves several sequences at the ends of these prompts, which are always the same."""
+
+    def append_together(self, tokens: list[int]) -> None:
+        """Computes the logits after one more token of each."""
 
 
 Pass = Callable[[Decoder, list[int]], list[float]]
@@ -46,6 +52,16 @@ def prefill(decoder: Decoder, prompt: list[int]) -> list[float]:
 def decode(decoder: Decoder, prompt: list[int]) -> list[float]:
     decoder.rewind(DECODE_FROM)
     return [timed(decoder, [token]) for token in prompt[DECODE_FROM:][:STEPS]]
+
+
+def decode_together(decoder: Decoder, prompt: list[int]) -> list[float]:
+    decoder.start_together([prompt[i : i + DECODE_FROM] for i in range(SEQUENCES)])
+    times = []
+    for step in range(STEPS):
+        start = time.perf_counter()
+        decoder.append_together(prompt[DECODE_FROM + step :][:SEQUENCES])
+        times.append(1e3 * (time.perf_counter() - start))
+    return times
 
 
 def median_over(seconds: float, work: Pass, decoder: Decoder, prompt: list[int]) -> float:
@@ -73,6 +89,7 @@ def main(peer: str, model: Path, folder: Path, threads: int) -> None:
     candidates = importlib.import_module(f"decode.{peer}").decoders(model, threads)
     reader = fastest(prefill, candidates, prompt)
     writer = fastest(decode, candidates, prompt)
+    server = fastest(decode_together, candidates, prompt)
 
     reader.rewind(0)
     logits = [reader.append(prompt).copy()]
@@ -81,8 +98,8 @@ def main(peer: str, model: Path, folder: Path, threads: int) -> None:
     np.save(folder / f"result.{peer}.npy", np.stack(logits))
     print("ready", file=replies)
     for line in sys.stdin:
-        step = median_over(float(line), decode, writer, prompt)
-        print(step, median_over(float(line), prefill, reader, prompt), file=replies)
+        turns = (decode, writer), (prefill, reader), (decode_together, server)
+        print(*(median_over(float(line), *turn, prompt) for turn in turns), file=replies)
 
 
 if __name__ == "__main__":

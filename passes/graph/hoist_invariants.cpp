@@ -35,14 +35,16 @@ Values values_to_keep(Function entry, const Invariants& invariants, const Target
   return sorted;
 }
 
-/// Values that share work are prepared together, and others apart, so that a change reruns little.
-std::vector<Values> group_by_shared_work(const Values& kept) {
+/// Values that share work are prepared together, and others apart, so that a change reruns little. Weights
+/// are not joined by a table of constants that they share.
+std::vector<Values> group_by_shared_work(const Values& kept, const Invariants& invariants) {
   const auto is_work = [](mlir::Value value) { return value.getDefiningOp()->getNumOperands() > 0; };
   llvm::EquivalenceClasses<mlir::Operation*> classes;
   for (mlir::Operation* op : dependency_order(kept, is_work)) {
     classes.insert(op);
     for (mlir::Value operand : llvm::make_filter_range(op->getOperands(), is_work))
-      classes.unionSets(op, operand.getDefiningOp());
+      if (invariants.has_source(operand) == invariants.has_source(op->getResult(0)))
+        classes.unionSets(op, operand.getDefiningOp());
   }
   llvm::MapVector<mlir::Operation*, Values> groups;
   for (mlir::Value value : kept) groups[classes.getLeaderValue(value.getDefiningOp())].push_back(value);
@@ -100,9 +102,11 @@ class Hoister {
 
 void hoist_invariants(Module& module, const Target& target) {
   Hoister hoister(module);
-  for (Function entry : module.entries())
-    for (const Values& group : group_by_shared_work(values_to_keep(entry, Invariants(entry), target)))
+  for (Function entry : module.entries()) {
+    const Invariants invariants(entry);
+    for (const Values& group : group_by_shared_work(values_to_keep(entry, invariants, target), invariants))
       hoister.hoist(group);
+  }
   hoister.finish();
   remove_dead_code(module);
 }

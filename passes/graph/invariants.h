@@ -13,6 +13,9 @@ class Invariants {
 
   bool contains(mlir::Value value) const { return values_.contains(value); }
 
+  /// Whether an invariant value depends on a variable.
+  bool has_source(mlir::Value value) const { return values_.at(value).source_bytes > 0; }
+
   /// Whether an invariant value is data that takes no more memory than the variables that it comes from.
   bool is_compact(mlir::Value value) const;
 

@@ -23,7 +23,7 @@ Variable empty_pages(int64_t heads, int64_t depth, const PagedCacheOptions& opti
   constexpr std::string_view kind = "PagedKeyValueCache";
   if (!is_float(options.dtype)) fail("{}: expected a float type, found {}", kind, name_of(options.dtype));
   return zeroed(options.dtype,
-                {at_least(1, heads, kind, "heads"), at_least(1, options.pages, kind, "pages"),
+                {at_least(1, heads, kind, "heads"), at_least(1, options.pages, kind, "pages") + 1,
                  at_least(1, options.page_size, kind, "page_size"), at_least(1, depth, kind, "depth")});
 }
 
@@ -125,12 +125,13 @@ Value PagedKeyValueCache::attend(const Operand& query, const Operand& key, const
   const Value places = clip(table.positions_of(tokens), 0, capacity - 1);
   const Value slots =
       gather(cast(pages, i64), 1, floor_divide(places, page_size)) * page_size + places % page_size;
+  const int64_t spare = keys.shape()[1] - 1;
+  const Value targets = expand(reshape(padded(slots, spare * page_size), {-1, 1}), {heads, -1, depth});
   const auto store = [&](const Variable& cache, const Operand& part) {
-    const Value rows = transpose(cast(part, cache.dtype()), 0, 1);
-    const Value where_to = expand_as(unsqueeze(slots, -1), rows);
-    assign(cache, reshape(scatter(flatten(cache, 1, 2), 1, flatten(where_to, 1, 2), flatten(rows, 1, 2)),
-                          cache.shape()));
-    return cast(transpose(flatten(index_select(cache, 1, pages), 2, 3), 0, 1), part.type().dtype);
+    const Value rows = flatten(transpose(padded(cast(part, cache.dtype())), 0, 1), 1, 2);
+    assign(cache, reshape(scatter(flatten(cache, 1, 2), 1, targets, rows), cache.shape()));
+    const Value own_pages = index_select(slice(cache, 1, 0, spare), 1, pages);
+    return cast(transpose(flatten(own_pages, 2, 3), 0, 1), part.type().dtype);
   };
   const Value all_keys = store(keys, key), all_values = store(values, value);
   AttentionOptions options{.key_length = start + count, .scale = scale};

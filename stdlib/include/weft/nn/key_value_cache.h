@@ -75,7 +75,8 @@ class PagedKeyValueCache : public Module {
   Value attend(const Operand& query, const Operand& key, const Operand& value, const PageTable& table,
                std::optional<double> scale = {}) const;
 
-  /// [heads, pages, page_size, depth]. They are no part of `state`.
+  /// [heads, pages + 1, page_size, depth], where the last page takes the padding of bounded axes. They are no
+  /// part of `state`.
   Variable keys, values;
 };
 
