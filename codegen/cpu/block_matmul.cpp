@@ -11,9 +11,11 @@
 
 #include "cpu/dot.h"
 #include "cpu/lanes.h"
+#include "cpu/panels.h"
+#include "cpu/row_slots.h"
 #include "cpu/schedules.h"
 #include "cpu/sweep.h"
-#include "emit/live_rows.h"
+
 #include "weft/ir/blocks.h"
 #include "weft/ir/index_map.h"
 
@@ -23,7 +25,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int panel_columns = panel_width(f32);
 // A word is the four levels or codes that one lane of a dot product takes.
 constexpr int words_in_run = run_length / 4;
 // Unpacking a run costs as much as two rows. The sums of this many still fit in the level 1 cache.
@@ -103,9 +104,9 @@ class Product {
     if (s_.rows == 1) {
       for_panels(begin, end, [&](const Index& column, int count) { multiply_one(column, count); });
     } else {
-      const Number live = copy_rows(kernel_.task() / tasks * schedule_.block_rows);
-      when(live > 0, [&] {
-        for_panels(begin, end, [&](const Index& column, int count) { multiply_many(column, count, live); });
+      copy_rows(kernel_.task() / tasks * schedule_.block_rows);
+      when(slots_.count() > 0, [&] {
+        for_panels(begin, end, [&](const Index& column, int count) { multiply_many(column, count); });
       });
     }
     return tasks * row_blocks;
@@ -231,20 +232,13 @@ class Product {
       finish(0, column + first, std::min(lanes_, count - first), sums[first / lanes_]);
   }
 
-  /// Copies a block's live rows, run by run, and returns how many there are.
-  Number copy_rows(Number first) {
+  /// Copies a block's live rows, run by run.
+  void copy_rows(Number first) {
     const int64_t slots = schedule_.block_rows, places = s_.runs() * slots;
     codes_ = kernel_.allocate(i32, places * words_in_run);
     scales_ = kernel_.allocate(f32, places * (1 + s_.parts()));
     sums_ = kernel_.allocate(f32, slots * panel_columns);
-    rows_ = kernel_.allocate(i64, slots);
-    const Buffer count = kernel_.allocate(i64, 1);
-    kernel_.store(count, 0, 1, kernel_.integer(0));
-    const auto copy = [&](Number number) {
-      const Number taken = kernel_.load(count, 0, 1);
-      const Index row = kernel_.bind(number, s_.rows), slot = kernel_.bind(taken, slots);
-      kernel_.store(rows_, slot, 1, number);
-      kernel_.store(count, 0, 1, taken + 1);
+    slots_ = RowSlots(view_, kernel_, s_.rows, first, slots, [&](const Index& slot, const Index& row) {
       for_runs([&](const Index& run) {
         const Index place = run * slots + slot;
         kernel_.store(codes_, place * words_in_run + Index::lane(words_in_run), words_in_run,
@@ -253,11 +247,7 @@ class Product {
         for (int i = 0; i <= s_.parts(); ++i)
           kernel_.store(scales_, place * (1 + s_.parts()) + i, 1, i == 0 ? own.step : own.sums[i - 1]);
       });
-    };
-    LiveRows(kernel_, view_.limits.unneeded, s_.rows, s_.rows, 1)
-        .for_each(first, lesser(first + slots, s_.rows),
-                  [&](Number begin, Number end) { for_range(begin, end, copy); });
-    return kernel_.load(count, 0, 1);
+    });
   }
 
   Row copied(const Index& slot, const Index& run) {
@@ -289,18 +279,15 @@ class Product {
       kernel_.store(sums_, sum_at(slot + i, first), lanes_, sum);
   }
 
-  void multiply_many(const Index& column, int count, Number live) {
+  void multiply_many(const Index& column, int count) {
     const int64_t slots = schedule_.block_rows;
-    const auto for_slots = [&](Number begin, llvm::function_ref<void(const Index&)> body) {
-      for_range(begin, live, [&](Number slot) { body(kernel_.bind(slot, slots)); });
-    };
-    for_slots(kernel_.integer(0), [&](const Index& slot) {
+    slots_.for_each(0, [&](const Index& slot) {
       for (int first = 0; first < count; first += lanes_)
         kernel_.store(sums_, sum_at(slot, first), lanes_, kernel_.constant(f32, 0).splat(lanes_));
     });
     // With 16 registers there is room for no more.
     const int together = std::min<int64_t>(kernel_.target().vector_registers > 16 ? rows_together : 2, slots);
-    const Number groups = live / together;
+    const Number groups = slots_.count() / together;
     for_runs([&](const Index& run) {
       look_ahead(column, run);
       for (int first = 0; first < count; first += lanes_) {
@@ -308,11 +295,11 @@ class Product {
         for_range(0, groups, [&](Number group) {
           add_rows(w, run, first, kernel_.bind(group, slots / together) * together, together);
         });
-        for_slots(groups * together, [&](const Index& slot) { add_rows(w, run, first, slot, 1); });
+        slots_.for_each(groups * together, [&](const Index& slot) { add_rows(w, run, first, slot, 1); });
       }
     });
-    for_slots(kernel_.integer(0), [&](const Index& slot) {
-      const Index row = kernel_.bind(kernel_.load(rows_, slot, 1), s_.rows);
+    slots_.for_each(0, [&](const Index& slot) {
+      const Index row = slots_.row_of(slot);
       for (int first = 0; first < count; first += lanes_)
         finish(row, column + first, std::min(lanes_, count - first),
                kernel_.load(sums_, sum_at(slot, first), lanes_));
@@ -325,8 +312,9 @@ class Product {
   BlockMatmulOp op_;
   const Schedule& schedule_;
   const int lanes_;
-  /// For several rows. Each live one has a slot, and `rows_` says which it is.
-  Buffer codes_{}, scales_{}, sums_{}, rows_{};
+  // For several rows.
+  RowSlots slots_;
+  Buffer codes_{}, scales_{}, sums_{};
 };
 
 int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {

@@ -18,7 +18,7 @@ std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
       if (llvm::isa<ir::WinogradOp>(view.dominant.front())) return {&winograd};
       if (llvm::isa<ir::WinogradGradientOp>(view.dominant.front())) return {&winograd_gradient};
       if (llvm::isa<ir::BlockMatmulOp>(view.dominant.front())) return {&block_matmul};
-      return {&streaming_matmul, &blocked_matmul};
+      return {&streaming_matmul, &few_rows_matmul, &blocked_matmul};
     case ir::KernelKind::attention: return {&decoding_attention, &tiled_attention};
     case ir::KernelKind::attention_gradient: return {&attention_gradient};
     case ir::KernelKind::update: return {&serial_update};

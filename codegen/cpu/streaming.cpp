@@ -7,6 +7,7 @@
 
 #include "cpu/schedules.h"
 
+#include "cpu/panels.h"
 #include "cpu/sweep.h"
 #include "cpu/tiling.h"
 #include "emit/schedule.h"
@@ -17,7 +18,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int panel_columns = ir::panel_width(f32);
 // Enough independent sums for two FMA units of four cycles.
 constexpr int sums_in_flight = 8;
 // Steps of the depth between two prefetches, over all streams. Weights with scales take their block of 32.
@@ -33,18 +33,6 @@ Access behind_movement(Access element) {
        has<trait::Movement>(op) && op->getNumOperands() == 1; op = element.value.getDefiningOp())
     element = sources_of(op, element.position, nullptr)[0];
   return element;
-}
-
-/// The element of the largest operand of the kernel that this one is computed from.
-std::optional<Access> main_load(const Access& element) {
-  AccessWalker walker;
-  walker.walk(element);
-  const auto is_indexed = [](const Access& each) {
-    return llvm::isa<GatherOp, DynamicSliceOp, ConcatOp>(each.value.getDefiningOp());
-  };
-  if (walker.leaves().empty() || llvm::any_of(walker.computed(), is_indexed)) return std::nullopt;
-  return *std::ranges::max_element(walker.leaves(), {},
-                                   [](const Access& leaf) { return size_of(leaf.value); });
 }
 
 struct Schedule {
@@ -63,23 +51,11 @@ struct Schedule {
   bool copies_row;
 };
 
-/// The shape of the weight.
-struct Matrix {
-  explicit Matrix(const KernelView& view)
-      : op(llvm::cast<MatmulOp>(view.dominant.front())),
-        value(op.getRhs()),
-        depth(shape_of(value).end()[-2]),
-        columns(shape_of(value).back()) {}
-
-  Access at(const Index& k, const Index& column) const { return {value, k * columns + column}; }
-  int64_t panels() const { return llvm::divideCeil(columns, panel_columns); }
+struct Matrix : PanelMatrix {
+  using PanelMatrix::PanelMatrix;
   /// Stream `s` is the part of the panels from `s * length` on. The last panels are left over.
   int64_t length(int streams) const { return columns / panel_columns / streams; }
   int64_t turns(int streams) const { return panels() - (streams - 1) * length(streams); }
-
-  MatmulOp op;
-  mlir::Value value;
-  int64_t depth, columns;
 };
 
 bool has_scales(const Matrix& w) {
@@ -94,12 +70,9 @@ bool has_scales(const Matrix& w) {
 std::optional<Schedule> choose(const KernelView& view, const Target& target) {
   const Matrix w(view);
   const mlir::Value sums = w.op->getResult(0);
-  if (size_of(sums) != w.columns || w.columns <= panel_columns || dtype_of(sums) != f32) return std::nullopt;
-  // The whole of the first panel must lie before the second.
-  const auto last = main_load(w.at(w.depth - 1, panel_columns - 1)), next = main_load(w.at(0, panel_columns));
+  if (size_of(sums) != w.columns || dtype_of(sums) != f32 || !w.is_packed()) return std::nullopt;
   const Tiling t = Tiling::choose(view, target);
-  if (t.rhs != Feed::direct || !last || !next || next->position.constant() <= last->position.constant())
-    return std::nullopt;
+  if (t.rhs != Feed::direct) return std::nullopt;
   const bool is_scaled = has_scales(w);
   const int streams = is_scaled ? 1 : std::min<int64_t>(plain_streams, w.columns / panel_columns);
   return Schedule{task_count(2.0 * w.depth * w.panels(), w.turns(streams)), streams,
@@ -149,17 +122,6 @@ class Streaming {
     });
   }
 
-  void look_ahead(const Index& first_k, int steps, const Index& column) {
-    const auto first = main_load(w_.at(first_k, column)), start = main_load(w_.at(0, 0)),
-               next = main_load(w_.at(0, panel_columns));
-    if (!first || !start || !next) return;
-    const Buffer& buffer = kernel_.input(llvm::cast<mlir::BlockArgument>(first->value).getArgNumber());
-    const int64_t bytes = size_of(buffer.dtype),
-                  elements = (next->position - start->position).constant() * steps / w_.depth;
-    for (int64_t offset = 0; offset < elements; offset += cache_line / bytes)
-      kernel_.prefetch(buffer, first->position + offset + bytes_ahead / bytes, Cache::level1);
-  }
-
   /// `panels` are first columns. `sums` has a vector for each of them in each of several phases, which take
   /// turns.
   Numbers add_steps(Numbers sums, llvm::ArrayRef<Index> steps, const Coordinates& panels) {
@@ -177,7 +139,7 @@ class Streaming {
   }
 
   Numbers add_chunk(Numbers sums, const Index& first_k, int count, const Coordinates& panels) {
-    for (const Index& panel : panels) look_ahead(first_k, count, panel);
+    for (const Index& panel : panels) w_.look_ahead(kernel_, first_k, count, panel, bytes_ahead);
     const auto steps_from = [](const Index& first, int length) {
       return llvm::map_to_vector(llvm::seq(length), [&](int i) { return first + i; });
     };

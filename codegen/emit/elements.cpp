@@ -129,4 +129,19 @@ void prefetch(KernelBuilder& kernel, llvm::ArrayRef<Access> elements, Cache cach
       kernel.prefetch(kernel.input(llvm::cast<mlir::BlockArgument>(value).getArgNumber()), position, cache);
 }
 
+void prefetch_gathered(KernelBuilder& kernel, Access element, Cache cache) {
+  Elements indices(kernel, 1);
+  const auto read = [&](const Access& at, int64_t extent) { return indices.read_index(at, extent); };
+  while (mlir::Operation* op = element.value.getDefiningOp()) {
+    if (llvm::isa<CastOp>(op))
+      element.value = op->getOperand(0);
+    else if (has<trait::Movement>(op) && !llvm::isa<ConcatOp>(op))
+      element = sources_of(op, element.position, read)[0];
+    else
+      return;
+  }
+  kernel.prefetch(kernel.input(llvm::cast<mlir::BlockArgument>(element.value).getArgNumber()),
+                  element.position, cache);
+}
+
 }  // namespace weft::codegen

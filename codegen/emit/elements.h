@@ -54,4 +54,7 @@ Buffer as_stored(const Buffer& buffer);
 /// load.
 void prefetch(KernelBuilder& kernel, llvm::ArrayRef<ir::Access> elements, Cache cache);
 
+/// Asks for the cache line of an element that is only moved and cast, and loads the indices that lead to it.
+void prefetch_gathered(KernelBuilder& kernel, ir::Access element, Cache cache);
+
 }  // namespace weft::codegen

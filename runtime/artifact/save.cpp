@@ -3,6 +3,7 @@
 
 #include "artifact/layout.h"
 #include "artifact/snapshot.h"
+#include "base/memory.h"
 #include "weft/runtime/files.h"
 
 namespace weft {
@@ -93,8 +94,7 @@ class Encoder {
     if (!binding) return metadata::CreateVariable(builder_, port, role);
     // Optimisers' moments and caches are often large and empty.
     const std::span<const std::byte> bytes = binding->storage().raw_span();
-    if (bytes.size() >= 4096 && bytes[0] == std::byte{0} &&
-        std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0)
+    if (bytes.size() >= 4096 && is_all_zero(bytes))
       return metadata::CreateVariable(builder_, port, role, binding->trainable(), binding->writable(),
                                       nullptr, /*is_zero=*/true);
     const metadata::Section data = add_section(bytes);

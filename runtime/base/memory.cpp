@@ -14,8 +14,8 @@ namespace weft {
 namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
-/// From here on malloc maps fresh pages too.
-constexpr size_t least_mapped_bytes = size_t{32} << 20;
+/// Zeros of this size, such as a layer's cache of keys, are often written only in part.
+constexpr size_t least_mapped_bytes = size_t{8} << 20;
 
 /// Arrays that all start on a huge page meet in the same cache sets when a kernel walks them side by side.
 /// Steps of a page and 7/16 spread 16 of them evenly within a 4 KiB page, and over the sets of L2.
@@ -40,6 +40,11 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
     fail("out of memory: cannot allocate {} bytes", bytes);
   if (huge) madvise(block, length, MADV_HUGEPAGE);  // only a hint
   return {static_cast<std::byte*>(block) + stagger, [block](std::byte*) { std::free(block); }};
+}
+
+bool is_all_zero(std::span<const std::byte> bytes) {
+  return bytes.empty() ||
+         (bytes[0] == std::byte{0} && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 std::shared_ptr<std::byte> allocate_zeros(size_t bytes) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace weft {
 
@@ -16,5 +17,7 @@ constexpr size_t round_up(size_t value, size_t multiple) {
 std::shared_ptr<std::byte> allocate(size_t bytes);
 /// The same, filled with zeros. A very large block takes no memory until it is written to.
 std::shared_ptr<std::byte> allocate_zeros(size_t bytes);
+
+bool is_all_zero(std::span<const std::byte> bytes);
 
 }  // namespace weft

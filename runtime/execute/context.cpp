@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "artifact/snapshot.h"
+#include "base/memory.h"
 #include "base/variable_state.h"
 #include "collective/exchanger.h"
 #include "collective/shards.h"
@@ -143,9 +144,13 @@ Context::State::State(Executable source, ContextOptions options)
   ExecutableState& parent = ExecutableState::of(executable);
   for (size_t i = 0; i < variables.size(); ++i) {
     std::optional<Variable>& variable = variables[i];
-    if (variable && parent.assigned[i] && parent.policy == ExecutableState::Assigned::copied)
-      variable =
-          Variable(variable->name(), variable->storage(), {variable->trainable(), variable->writable()});
+    if (variable && parent.assigned[i] && parent.policy == ExecutableState::Assigned::copied) {
+      // New zeros take no memory until they are written to.
+      const Tensor& initial = variable->storage();
+      variable = Variable::adopt(
+          variable->name(), is_all_zero(initial.raw_span()) ? Tensor::zeros(initial.type()) : initial.clone(),
+          {variable->trainable(), variable->writable()});
+    }
     extents.push_back(variable ? Extent(view_of(VariableState::of(*variable).storage)) : Extent());
   }
   exchanger = Exchanger::make(artifact, variables, options.communicator);

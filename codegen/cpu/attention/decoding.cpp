@@ -14,6 +14,8 @@
 namespace weft::codegen::cpu {
 namespace {
 
+constexpr int64_t keys_ahead = 16;
+
 struct Schedule {
   void members(ScheduleFields& field) {
     field("slab", slab);
@@ -54,7 +56,12 @@ class Decoding : Head {
       for_all_pieces(kernel, width, lanes,
                      [&](const Index& column, int) { store(sums_, query, column, lanes, constant(0)); });
     });
-    for_range(0, count, [&](Number key) { multiply_key(kernel.bind(key, keys)); });
+    for_range(0, lesser(count, keys_ahead), [&](Number key) { look_ahead(operands.key, key, depth); });
+    for_range(0, count, [&](Number key) {
+      look_ahead(operands.key, lesser(key + keys_ahead, count - 1), depth);
+      look_ahead(operands.value, key, width);
+      multiply_key(kernel.bind(key, keys));
+    });
     for_queries([&](const Index& query) { softmax(query, count); });
     const int64_t slab = schedule_.slab;
     for_range(0, (count + (slab - 1)) / slab,
@@ -68,6 +75,13 @@ class Decoding : Head {
  private:
   void for_queries(llvm::function_ref<void(const Index&)> body) {
     for_range(0, kernel.integer(queries), [&](Number query) { body(kernel.bind(query, queries)); });
+  }
+
+  /// The processor's own prefetching stops at the end of each page of a paged cache.
+  void look_ahead(mlir::Value rows, Number row, int64_t columns) {
+    const Index key = kernel.bind(row, keys);
+    for (int64_t column = 0; column < std::min<int64_t>(columns, 256); column += 16)
+      prefetch_gathered(kernel, {rows, position(rows, key, column)}, Cache::level2);
   }
 
   void multiply_key(const Index& key) {
