@@ -13,6 +13,9 @@ if(TARGET weft_text)
   install(FILES stdlib/include/weft/text.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
   install(DIRECTORY stdlib/include/weft/text DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
 endif()
+if(TARGET weft_media)
+  install(FILES stdlib/include/weft/media.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
+endif()
 configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.cmake
@@ -29,7 +32,7 @@ endif()
 
 if(WEFT_COMPILER)
   install(DIRECTORY frontend/include/weft stdlib/include/weft TYPE INCLUDE COMPONENT compiler
-    REGEX "include/weft/(data|text|(data|progress|state|text).h)$" EXCLUDE)
+    REGEX "include/weft/(data|text|(data|media|progress|state|text).h)$" EXCLUDE)
   install(FILES codegen/include/weft/compile_options.h codegen/include/weft/report.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT compiler)
   foreach(component IN ITEMS compiler tools)

@@ -17,7 +17,7 @@ add_test(NAME docs-extract
 # Fragments are not linked, so the names that they take for granted need only be declared.
 write_if_changed(${samples}/fragments.inc "${fragment_includes}${fragments}")
 add_library(weft_doc_fragments OBJECT fragments.cpp)
-target_link_libraries(weft_doc_fragments PRIVATE weft::weft weft::text)
+target_link_libraries(weft_doc_fragments PRIVATE weft::weft weft::models)
 target_include_directories(weft_doc_fragments PRIVATE ${samples} ${root}runtime/collective/mpi/include)  # mpi.h needs no MPI
 target_compile_options(weft_doc_fragments PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
 

@@ -13,11 +13,12 @@ endif()
 
 if(WEFT_COMPILER)
   target_compile_definitions(weft_fuzz_readers PRIVATE WEFT_HAS_COMPILER)
-  target_link_libraries(weft_fuzz_readers PUBLIC weft::weft)
+  target_link_libraries(weft_fuzz_readers PUBLIC weft::weft weft::models)
 
   find_package(ZLIB REQUIRED)
   add_executable(make-fuzz-seeds make_seeds.cpp)
   target_link_libraries(make-fuzz-seeds PRIVATE weft_fuzz_readers ZLIB::ZLIB)
+  target_compile_definitions(make-fuzz-seeds PRIVATE PRETRAINED="${CMAKE_CURRENT_SOURCE_DIR}/../pretrained/fixtures")
   weft_share_header(weft_example_common make-fuzz-seeds)
   add_test(NAME fuzz-seeds COMMAND make-fuzz-seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
   set_tests_properties(fuzz-seeds PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=)

@@ -9,9 +9,11 @@
 #include "support/temporary.h"
 #include "weft/data.h"
 #include "weft/runtime.h"
+#include "weft/runtime/gguf.h"
 #include "weft/text.h"
 
 #ifdef WEFT_HAS_COMPILER
+#include "weft/models.h"
 #include "weft/onnx.h"
 #endif
 
@@ -77,6 +79,19 @@ void read_tokenizer(std::string contents) {
   if (tokenizer.has_chat_template()) tokenizer.encode_chat({{"user", "a<s>"}, {"assistant", " b"}});
 }
 
+void read_gguf(std::string contents) {
+  const std::filesystem::path path = as_file("input.gguf", contents);
+  const gguf::File file = gguf::read(path, contents.size() % 2 == 0);
+  for (const auto& [name, stored] : file.tensors) stored.data.clone();
+  if (file.metadata["tokenizer.ggml.tokens"]) {
+    const auto tokenizer = text::Tokenizer::load(path);
+    tokenizer.decode(tokenizer.encode(" Ab  caf\u00E9<s> 1").ids);
+  }
+#ifdef WEFT_HAS_COMPILER
+  if (!file.tensors.empty()) models::load(path);
+#endif
+}
+
 #ifdef WEFT_HAS_COMPILER
 void read_onnx(std::string contents) {
   const auto model = onnx::Model::load(as_file("input.onnx", contents));
@@ -95,6 +110,7 @@ constexpr std::pair<std::string_view, FuzzedReader> readers[] = {
     {"cifar", read_cifar},
     {"csv", read_csv},
     {"tokenizer", read_tokenizer},
+    {"gguf", read_gguf},
 #ifdef WEFT_HAS_COMPILER
     {"onnx", read_onnx},
 #endif

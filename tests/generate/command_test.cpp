@@ -1,9 +1,10 @@
-// The program `generate`, as a user runs it.
+// `weft generate`, as a user runs it.
 
 #include <fmt/ranges.h>
 
 #include "fixtures.h"
 #include "support/shell.h"
+#include "weft/context.h"
 #include "weft/text.h"
 
 using namespace weft;
@@ -15,7 +16,7 @@ constexpr std::string_view scored =
     "The ferry stopped running in the autumn, and the boat stayed where it was. Füße, 東京.";
 
 Outcome generate(const TemporaryFolder& folder, const std::string& arguments) {
-  return run_in(folder, "'" GENERATE "' " + arguments);
+  return run_in(folder, "'" WEFT "' generate " + arguments);
 }
 
 /// Runs the artifact of the GPT-2 fixture, whose folder is gone.
@@ -23,7 +24,7 @@ Outcome run_saved(const std::string& flags) {
   static const TemporaryFolder folder;
   if (!exists(folder / "saved.weft")) {
     const FolderCopy model("gpt2");
-    output_of(folder, fmt::format("'" GENERATE "' '{}' --save saved.weft", model.path().string()));
+    output_of(folder, fmt::format("'" WEFT "' generate '{}' --save saved.weft", model.path().string()));
     folder.write("windows.txt", "\xEF\xBB\xBFKöln is");
     folder.write("latin1.txt", "K\xF6ln is");
     folder.write("scored.txt", scored);
@@ -123,12 +124,53 @@ TEST_CASE("a full context is an error, after all that fits was printed") {
   CHECK(std::ranges::count(outcome.out, ' ') == 24 - 8);
 }
 
+TEST_CASE("a stop string ends the text, and log-probabilities go with the tokens") {
+  const std::string flags = "--prompt 'Köln is' --tokens 12 ", whole = printed(run_saved(flags));
+  const auto stop = std::find_if(whole.begin() + 1, whole.end(), [](char letter) { return letter >= 'A' && letter <= 'z' && letter != '\\'; });
+  REQUIRE(stop != whole.end());
+  CHECK(printed(run_saved(flags + fmt::format("--stop never --stop '{}'", *stop))) == whole.substr(0, whole.find(*stop)) + "\n");
+  const std::string lines = printed(run_saved(flags + "--print log-probabilities"));
+  CHECK(std::ranges::count(lines, '\n') == 12);
+  CHECK(lines.starts_with(fmt::format("{} -", expected("greedy").span<int64_t>()[0])));
+}
+
+TEST_CASE("a chat answers each line, and reads only what is new") {
+  const FolderCopy folder("gpt2");
+  check_failure(generate(folder, ". --chat"), "template");
+  folder.write("chat_template.jinja", "{% for m in messages %}{{ m.content }}|{% endfor %}");
+  printed(generate(folder, ". --save chat.weft"));
+  const std::string flags = "chat.weft --tokens 1 ";
+  const std::string first = printed(generate(folder, flags + "--prompt 'S|a|'"));
+  const std::string second = printed(generate(folder, flags + "--prompt-file " +
+                                                          folder.write("turns.txt", "S|a|" + first.substr(0, first.size() - 1) + "|b|").string()));
+  folder.write("lines.txt", "a\r\n\r\nb");
+  const Outcome chat = generate(folder, flags + "--chat --system S < lines.txt");
+  CHECK(printed(chat) == first + second);
+  CHECK(printed(generate(folder, flags + "--chat --system S --prompt a")) == first);
+  check_failure(generate(folder, flags + "--system S"), "--system needs --chat");
+}
+
+TEST_CASE("int4 weights are calibrated on a text, which is not saved") {
+  const FolderCopy folder("gpt2");
+  folder.write("scored.txt", scored);
+  const std::string flags = ". --perplexity scored.txt --weights int4 ";
+  const double calibrated = perplexity_in(generate(folder, flags + "--calibrate scored.txt"));
+  CHECK(calibrated != perplexity_in(generate(folder, flags)));
+  CHECK(calibrated == doctest::Approx(expected("perplexity").item<double>()).epsilon(0.1));
+  printed(generate(folder, ". --weights int4 --calibrate scored.txt --sequences 2 --save model.weft"));
+  const Tensor keys = Context(Executable::load(folder / "model.weft")).variable("cache.0.keys").value();
+  CHECK(std::ranges::count(keys.span<float>(), 0) == keys.size());
+  check_failure(generate(folder, ". --calibrate scored.txt"), "only int4 weights are calibrated");
+}
+
 TEST_CASE("wrong requests are refused") {
   check_failure(run_saved("--prompt-file scored.txt"), "but the context holds 24");
   check_failure(run_saved("--prompt-file latin1.txt"), "latin1.txt: the text is not UTF-8");
   check_failure(run_saved("--prompt-file /dev/null"), "the file is empty");
   check_failure(run_saved("--prompt a --perplexity scored.txt"), "give only one of");
   check_failure(run_saved("--top-k 5"), "--top-k needs a --temperature");
+  check_failure(run_saved("--top-p 0.5"), "--top-p needs a --temperature");
+  check_failure(run_saved("--temperature 1 --min-p 2"), "min-p is 2");
   check_failure(run_saved("--weights int8"), "saved.weft is compiled already");
   CHECK(run_saved("--tokens many").status == 2);
 

@@ -25,7 +25,8 @@ inline Tensor expected(const std::string& name) {
 
 /// A model's folder that a test may change.
 struct FolderCopy : TemporaryFolder {
-  explicit FolderCopy(const std::string& family) { std::filesystem::copy(fixture(family), path()); }
+  /// Of a family's fixture, or of another folder by its whole path.
+  explicit FolderCopy(const std::filesystem::path& family) { std::filesystem::copy(fixture(family), path()); }
 
   /// Merges `changes` into a JSON file; a null removes a member.
   void patch(const std::string& name, const std::string& changes) const {

@@ -1,16 +1,19 @@
 // Folders that are wrong, or hold something that is not supported.
 
 #include "fixtures.h"
-#include "generate/models/entries.h"
 #include "weft/compile.h"
+#include "weft/models.h"
 
 using namespace weft;
 using namespace weft::testing;
-using namespace example;
 
 namespace {
 
-void check_refusal(const FolderCopy& folder, std::string_view message, const ModelOptions& options = {}) {
+Graph language_model_graph(const std::filesystem::path& folder, const models::ServingOptions& options = {}) {
+  return models::generation_graph(models::load(folder), options);
+}
+
+void check_refusal(const FolderCopy& folder, std::string_view message, const models::ServingOptions& options = {}) {
   check_error(message, [&] { language_model_graph(folder.path(), options); });
 }
 
@@ -26,15 +29,15 @@ TEST_CASE("a fault in config.json is named") {
     const char *family, *changes, *message;
   };
   for (const auto& [family, changes, message] : std::vector<Case>{
-           {"gpt2", R"({"model_type": "bert"})", "config.json: model_type: 'bert' is not supported"},
+           {"gpt2", R"({"model_type": "mamba"})", "config.json: model_type: 'mamba' is not supported"},
            {"gpt2", R"({"model_type": null})", "model_type: expected a string, found nothing"},
            {"gpt2", R"({"n_embd": "16"})", "n_embd: expected an integer from 1 to 16777216, found \"16\""},
            {"gpt2", R"({"n_head": 0})", "n_head: expected an integer from 1"},
            {"gpt2", R"({"n_head": 3})", "n_head: 3 does not divide n_embd, 16"},
-           {"gpt2", R"({"n_layer": 3})", "'h.2.ln_1.weight' is missing"},
-           {"gpt2", R"({"n_layer": 1})", "'h.1.attn.c_attn.bias' has no place in the model"},
+           {"gpt2", R"({"n_layer": 3})", "'transformer.h.2.ln_1.weight' is missing"},
+           {"gpt2", R"({"n_layer": 1})", "'transformer.h.1.attn.c_attn.bias' has no place in the model"},
            {"gpt2", R"({"vocab_size": 300})",
-            "'wte.weight' is f32[304,16], but config.json asks for [300,16]"},
+            "'transformer.wte.weight' is f32[304,16], but config.json asks for [300,16]"},
            {"gpt2", R"({"activation_function": "mish"})", "activation_function: 'mish' is not supported"},
            {"llama", R"({"quantization_config": {"bits": 4}})", "quantised checkpoints are not read"},
            {"llama", R"({"tie_word_embeddings": false})", "'lm_head.weight' is missing"},
@@ -122,7 +125,7 @@ TEST_CASE("a setting that would change greedy decoding is named, unless it is of
   for (const std::string key : {"num_beams", "no_repeat_ngram_size", "forced_eos_token_id"}) {
     folder.write("generation_config.json", R"({")" + key + R"(": 2})");
     check_refusal(folder, "generation_config.json: " + key + ": this setting is not supported");
-    CHECK_NOTHROW(example::language_model_graph(folder.path(), {.generates = false}));
+    CHECK_NOTHROW(language_model_graph(folder.path(), {.generates = false}));
   }
   std::filesystem::remove(folder / "generation_config.json");
   folder.patch("config.json", R"({"bad_words_ids": [[5]]})");

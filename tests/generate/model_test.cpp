@@ -2,20 +2,18 @@
 
 #include "fixtures.h"
 #include "frontend/expect.h"
-#include "generate/decoder.h"
-#include "generate/models/entries.h"
-#include "generate/models/rotary.h"
-#include "weft/runtime/json.h"
+#include "models/blocks/rotary.h"
+#include "weft/models.h"
+#include "weft/text.h"
 
 using namespace weft;
 using namespace weft::testing;
-using namespace example;
+using text::Decoder;
 
 namespace {
 
-/// Its prefill entries take 1, 2 and 9 tokens.
-Executable compiled(const std::string& family, DType cache = f32) {
-  return compile(language_model_graph(fixture(family), {.chunk = 9, .cache = cache}));
+Executable compiled(const std::string& family, DType cache = f32, int64_t sequences = 1) {
+  return models::compile(models::load(fixture(family)), {.chunk = 9, .cache = cache, .sequences = sequences});
 }
 
 /// Appends the family's 24 tokens in parts of these sizes, and checks the logits after each.
@@ -46,6 +44,16 @@ TEST_CASE("each family gives the logits of transformers, however the tokens are 
   }
 }
 
+TEST_CASE("so does a paged cache, which is updated in place") {
+  for (const std::string family : {"gpt2", "qwen3"}) {
+    const Executable executable = compiled(family, f32, 3);
+    Decoder decoder(executable);
+    check_logits(decoder, family, {5, 1, 9, 1, 1, 1, 6});
+  }
+  const Executable large = models::compile(models::load(fixture("llama")), {.sequences = 2, .cache_tokens = 1 << 16});
+  for (const char* entry : {"prefill", "decode"}) CHECK(large.statistics(entry).arena_bytes < 1 << 16);
+}
+
 TEST_CASE("residuals, rotations and SwiGLU have no kernel of their own in a step of decoding") {
   // A layer has two norms, five matmuls, two writes to the cache and attention. Around the two layers are the
   // embedding, the angles, the checks, the last norm and the head.
@@ -59,7 +67,7 @@ TEST_CASE("tied weights may lie under the head's name, and a family has only the
   save_safetensors(llama / "model.safetensors", weights);
   qwen.patch("config.json", R"({"attention_bias": true, "mlp_bias": true})");
   for (const auto& [family, folder] : {std::pair{"llama", &llama}, {"qwen2", &qwen}}) {
-    Decoder decoder(compile(language_model_graph(folder->path(), {.chunk = 1})));
+    Decoder decoder(models::compile(models::load(folder->path()), {.chunk = 1}));
     check_logits(decoder, family, {1, 23});
   }
 }
@@ -99,7 +107,7 @@ TEST_CASE("rotary frequencies are those of transformers, for each kind of scalin
   for (const nlohmann::json& each : read_json(fixture("rotary.json"))) {
     const std::string config = each["config"].dump();
     CAPTURE(config);
-    const Rotary rotary = read_rotary(Json::parse(config, "config.json"), 16, 4096);
+    const models::Rotary rotary = models::read_rotary(Json::parse(config, "config.json"), 16, 4096);
     CHECK(rotary.amplitude == doctest::Approx(each["amplitude"].get<double>()).epsilon(1e-9));
     REQUIRE(rotary.frequencies.size() == 8);
     for (size_t i = 0; i < 8; ++i)

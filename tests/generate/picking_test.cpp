@@ -1,33 +1,35 @@
 // Choosing tokens on a GPU, against choosing them on the host.
 
-#include "generate/models/picking.h"
+#include "models/generation/picking.h"
 
 #include "fixtures.h"
-#include "generate/decoder.h"
-#include "generate/models/entries.h"
 #include "gpu/devices.h"
 #include "runtime/expect.h"
+#include "weft/data/random.h"
+#include "weft/models.h"
+#include "weft/text.h"
 
 using namespace weft;
 using namespace weft::testing;
-using namespace example;
+using namespace weft::text;
 
 TEST_CASE("a GPU picks the tokens that the host does, with every setting") {
   constexpr int64_t vocabulary = 2500;
   Graph graph("unused");
   graph.output("y", graph.input("x", f32, {}));
-  add_picking_entries(graph, vocabulary);
+  models::add_picking_entries(graph, vocabulary);
   for (const Device& device : gpus()) {
     if (device.name != "cuda" && device.name != "opencl") continue;
     Context context(compile(graph, device.options));
-    for (const SamplerOptions& options :
-         std::vector<SamplerOptions>{{},
+    for (const SamplingOptions& options :
+         std::vector<SamplingOptions>{{},
                                      {.repetition_penalty = 1.5},
                                      {.temperature = 0.7, .seed = 3},
                                      {.temperature = 2, .top_k = 5, .repetition_penalty = 1.2},
                                      {.temperature = 1, .top_k = 9999},
                                      {.temperature = 9, .top_k = 256},
                                      {.temperature = 9, .top_k = 257},
+{.temperature = 2, .top_p = 0.5, .repetition_penalty = 1.2},
                                      {.temperature = 1e-300, .top_k = 1}}) {
       INFO(device.name, ": temperature ", options.temperature, ", top ", options.top_k);
       Sampler on_host(options), on_gpu(options);
@@ -47,17 +49,16 @@ TEST_CASE("a GPU picks the tokens that the host does, with every setting") {
   }
 }
 
-TEST_CASE("a decoder on a GPU continues a prompt as one on the CPU does") {
+TEST_CASE("an engine on a GPU continues a prompt as one on the CPU does") {
   const std::optional<Device> cuda = cuda_device();
   if (!cuda) return;
-  const auto continuation = [](const CompileOptions& options) {
-    Decoder decoder(
-        compile(language_model_graph(fixture("llama"), {.chunk = 1, .picks_tokens = options.target != "cpu"}),
-                options));
-    Sampler sample({.repetition_penalty = 1.3});
-    std::vector<int64_t> tokens{decoder.append(std::vector<int64_t>{5, 9, 2}, sample)};
-    while (tokens.size() < 8) tokens.push_back(decoder.append(std::span(tokens).last(1), sample));
+  const auto continuation = [](const CompileOptions& options, int64_t sequences) {
+    Engine engine(models::compile(models::load(fixture("llama")), {.chunk = 2, .sequences = sequences}, options));
+    std::vector<int64_t> tokens;
+    for (const Choice& each : engine.generate(std::vector<int64_t>{5, 9, 2}, {8, {.repetition_penalty = 1.3}}).tokens)
+      tokens.push_back(each.token);
     return tokens;
   };
-  CHECK(continuation(cuda->options) == continuation({}));
+  const std::vector<int64_t> on_cpu = continuation({}, 1);
+  for (const int64_t sequences : {1, 2}) CHECK(continuation(cuda->options, sequences) == on_cpu);
 }

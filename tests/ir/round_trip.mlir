@@ -305,6 +305,10 @@ func.func @convolutions(%x: tensor<1x2x5xf32>, %w: tensor<4x1x3xf32>, %c: tensor
   // CHECK-NEXT: weft.constant
   %4 = weft.dequantize %codes, %c : (tensor<2xui8>, tensor<2xf32>) -> tensor<4xf32>
   // CHECK-NEXT: weft.dequantize %{{.+}}, %arg2 : (tensor<2xui8>, tensor<2xf32>) -> tensor<4xf32>
+  %levels = weft.constant dense<1> : tensor<64xui8>
+  // CHECK-NEXT: weft.constant
+  %5 = weft.dequantize_blocks %levels, %c, %c {bits = 5} : (tensor<64xui8>, tensor<2xf32>, tensor<2xf32>) -> tensor<64xf32>
+  // CHECK-NEXT: weft.dequantize_blocks %{{.+}}, %arg2, %arg2 {bits = 5 : i64} :
   return
 }
 

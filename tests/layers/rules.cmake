@@ -18,6 +18,8 @@ set(library_headers
   "FlatBuffers=^flatbuffers/"
   "fmt=^fmt/"
   "ICU=^unicode/"
+  "libsndfile=^sndfile\\.h$"
+  "libsoxr=^soxr\\.h$"
   "nlohmann-json=^nlohmann/"
   "Oniguruma=^oniguruma\\.h$"
   "utf8proc=^utf8proc\\.h$"
@@ -34,7 +36,7 @@ set(generated_in_tools "^page_assets\\.h$")
 # What the layers share among themselves. Users include the rest of weft/.
 set(internal_headers "^weft/(runtime|ir|passes|codegen)/")
 set(libraries_of_users DLPack fmt)
-set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|json|meeting|parallel|printable|suggest)\\.h$")
+set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|gguf|json|meeting|parallel|printable|suggest)\\.h$")
 
 # Sets `layers`, from the top down, and `libraries_of_<layer>`.
 function(read_layers)

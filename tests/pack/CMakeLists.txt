@@ -7,7 +7,7 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
 add_link_options(-s LINKER:--disable-new-dtags)
 
-set(layers runtime ir passes codegen frontend onnx data text ml nn optim cli_output bench_models bench_gpu_rows test_support
+set(layers runtime ir passes codegen frontend onnx data text ml nn optim models cli_output bench_models bench_gpu_rows test_support
   cuda_stand_in)
 list(TRANSFORM layers PREPEND weft_)
 list(TRANSFORM layers REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)

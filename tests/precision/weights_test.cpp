@@ -21,14 +21,16 @@ constexpr Format formats[] = {{WeightType::f16, 16, 0x1p-12},   {WeightType::bf1
                               {WeightType::int8, 8, 0.5 / 127}, {WeightType::int4, 4.5, 0.2}};
 
 /// What a kernel should see of `matrix`, which is [channels, depth].
-Tensor rounded(const Tensor& matrix, WeightType type) {
+Tensor rounded(const Tensor& matrix, WeightType type, bool has_offsets = true) {
   Graph graph;
   const int64_t depth = matrix.shape()[1];
   const Value x = graph.input("x", f32, matrix.shape());
-  const auto [codes, scales] =
-      quantize(depth % 32 ? concat({x, zeros({x.shape(0), 32 - depth % 32})}, 1) : x, type);
-  graph.output("y", slice(dequantize(codes, scales), 1, 0, depth));
-  return interpret(graph, {matrix})[0];
+  const Value whole = pad(x, {0, (32 - depth % 32) % 32});
+  const auto [codes, scales] = quantize(whole, type);
+  const bool is_in_blocks = type == WeightType::int4 && has_offsets;
+  graph.output("y", slice(is_in_blocks ? dequantize(quantize_blocks(whole, 4)) : dequantize(codes, scales), 1, 0, depth));
+  // The interpreter sums in f64, and so may find another of two equally good fits.
+  return is_in_blocks ? Context(compile(graph)).run({matrix})[0] : interpret(graph, {matrix})[0];
 }
 
 /// Each way in which an entry can read the weights `w`, [channels, depth].
@@ -93,6 +95,7 @@ TEST_CASE("matmuls and gathers see the rounded weights, on every device") {
         INFO(name_of(format.type), " of depth ", depth, " on ", device.name);
         CompileOptions options = device.options;
         options.weights = format.type;
+ options.quantize_activations = false;
         const std::vector<Tensor> found = Context(compile(graph, options)).run(inputs);
         for (size_t i = 0; i < found.size(); ++i) check_values(found[i], expected[i], 1e-5);
       }
@@ -105,8 +108,7 @@ TEST_CASE("filters are quantised by output channel") {
   for (const WeightType type : {WeightType::int8, WeightType::int4}) {
     const Variable given("w", filter),
         exact("w", rounded(filter.reshape({20, 32}), type).reshape({20, 32, 1, 1}));
-    check_values(jit([&](Value v) { return conv2d(v, given); }, {.compile = {.weights = type}})(x),
-                 jit([&](Value v) { return conv2d(v, exact); })(x), 1e-5);
+    check_values(jit([&](Value v) { return conv2d(v, given); }, {.compile = {.weights = type, .quantize_activations = false}})(x), jit([&](Value v) { return conv2d(v, exact); })(x), 1e-5);
   }
 }
 
@@ -131,7 +133,7 @@ TEST_CASE("no copy of full size exists, and entries and a tied embedding share o
       const Executable executable =
           compile(graph, {.target = target, .cpu = is_cpu ? "x86-64-v3" : "", .weights = format.type});
       for (size_t i = 0; i < 3; ++i) CHECK(executable.statistics(i).arena_bytes < floats / 16);
-      CHECK(saved_bytes(executable) < floats * format.bits / 32 + (150 << 10));
+      CHECK(saved_bytes(executable) < floats * (format.type == WeightType::int4 ? 6.5 : format.bits) / 32 + (150 << 10));
       // 256 errors of either sign, and a factor of 3 for the worst of 4,100 sums.
       if (is_cpu) check_values(Context(executable).run("tied1", ids)[0], exact, 48 * format.error);
     }
@@ -198,7 +200,7 @@ TEST_CASE("matrices that are picked from a stack are quantised by their own chan
     const Executable executable = compile(graph_of(all), {.cpu = "x86-64-v3", .weights = type});
     CHECK(saved_bytes(executable) < all.size() * 3);
     const auto found = Context(executable).run({x, which}),
-               expected = interpret(graph_of(rounded(all, type)), {x, which});
+               expected = interpret(graph_of(rounded(all, type, /*has_offsets=*/false)), {x, which});
     for (size_t i = 0; i < found.size(); ++i) check_values(found[i], expected[i], 1e-5);
   }
 }
@@ -212,7 +214,7 @@ TEST_CASE("a gradient reads the codes of the forward pass, in f32 and in f64") {
       };
     };
     const Tensor x = noise({3, 64}, 2, dtype);
-    check_values(jit(slope_by(w), {.compile = {.weights = WeightType::int4}})(x),
+    check_values(jit(slope_by(w), {.compile = {.weights = WeightType::int4, .quantize_activations = false}})(x),
                  jit(slope_by(rounded(w, WeightType::int4)))(x), 1e-5);
   }
 }
@@ -226,6 +228,27 @@ TEST_CASE("masks and small tables are no embeddings") {
     const Tensor ids = Tensor::from<int64_t>({0, 1});
     check_values(jit(look_up, {.compile = {.weights = WeightType::int8}})(ids), jit(look_up)(ids), 0);
   }
+}
+
+TEST_CASE("a table that turns attention's queries stays exact, whatever its size") {
+  const Variable table("cosines", noise({512, 16}, 1));
+  const auto attend = [&](Value x, Value positions) {
+    return scaled_dot_product_attention(x * index_select(table, 0, positions), x, x);
+  };
+  const Tensor x = noise({1, 3, 16}, 2), positions = Tensor::from<int64_t>({0, 7, 511});
+  check_values(jit(attend, {.compile = {.weights = WeightType::int4}})(x, positions), jit(attend)(x, positions), 0);
+}
+
+TEST_CASE("a network's last product gets wider weights, whatever its shape and its entry") {
+  const Variable first("first", noise({600, 32}, 1)), second("second", noise({32, 600}, 2)), last("last", noise({20, 32}, 3));
+  const auto states = [&](const Value& x) { return matmul(relu(matmul(x, transpose(first))), transpose(second)); };
+  Graph graph("states");
+  graph.output("y", states(graph.input("x", f32, {1, 32})));
+  graph.add_entry("logits");
+  graph.output("y", matmul(states(graph.input("x", f32, {1, 32})), transpose(last)));
+  const std::string kernels = inspect(graph, Stage::kernel, {.weights = WeightType::int4});
+  CHECK(count_in(kernels, "[32,20] in integers, on weights of 6 bits") == 1);
+  CHECK(count_in(kernels, "of 6 bits") == 1);
 }
 
 TEST_CASE("bad codes and blocks are refused") {

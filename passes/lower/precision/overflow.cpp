@@ -27,7 +27,12 @@ void check_fits_f16(mlir::Value weight) {
   if (!source) return;
 
   Builder b(weight.getDefiningOp());
-  b.setInsertionPointAfterValue(weight);
+  // At the start it is ahead of every write to a variable, which can then be made in place.
+  mlir::Block& entry = source->getParentOfType<Function>().front();
+  b.setInsertionPointToStart(&entry);
+  mlir::IRMapping copies;
+  for (mlir::Operation* op : dependency_order(weight, [](mlir::Value) { return true; })) b.clone(*op, copies);
+  weight = copies.lookup(weight);
   // The midpoint between the largest f16 and 2^16 already rounds up.
   const Expr size = apply<AbsOp>(reshape(b(weight), size_of(weight)));
   const Expr overflows =
