@@ -33,7 +33,8 @@ constexpr int64_t most_rows = 64;
 constexpr int64_t least_task_panels = 6;
 // One row's products wait for each other, so the next rows' are put between them.
 constexpr int rows_together = 4;
-constexpr int64_t runs_ahead = 8;
+// On Zen 5, decoding is 9% faster with 4 KiB of levels under way than with 2, and no faster with 8.
+constexpr int64_t runs_ahead = 16;
 
 struct Sizes {
   explicit Sizes(const KernelView& view)
