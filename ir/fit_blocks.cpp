@@ -18,12 +18,13 @@ Expr levels_near(Expr steps, int top) {
 }
 
 /// Trained layers have small weights where their inputs are large. For SmolLM2 at four bits, this guess takes
-/// the rise in perplexity from 18% to 10%. The floor keeps an unused input from outweighing all others.
+/// the rise in perplexity from 18% to 10%. The floor keeps a faint input from outweighing all others, and
+/// one without any weight, such as padding, does not count.
 Expr estimated_importance(Expr matrix) {
   const Expr sizes = reduce(Reduction::sum, apply<AbsOp>(matrix) / matrix.shape()[0], 0);
   const Expr usual = nonzero(spread(Reduction::sum, sizes / matrix.shape()[1], 1));
   const Expr ratios = usual / apply<MaxOp>(sizes, usual / 8);
-  return ratios * ratios;
+  return keep(less(sizes.like(0), sizes), ratios * ratios);
 }
 
 /// `levels * slope + intercept`, and how much of the weighted squares it accounts for.

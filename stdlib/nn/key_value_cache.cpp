@@ -122,7 +122,9 @@ Value PagedKeyValueCache::attend(const Operand& query, const Operand& key, const
   const Value start = unsqueeze(cast(positions, i64), 1), count = new_tokens(key);
   check(start >= 0 && start <= capacity - count,
         scope.label(fmt::format("the tokens do not lie within a sequence's {} pages", pages.shape(1))));
-  const Value places = clip(table.positions_of(tokens), 0, capacity - 1);
+  // With the lengths of the keys, so that their padding gets no place.
+  const Value places =
+      expand_as(clip(table.positions_of(tokens), 0, capacity - 1), select(select(key, 3, 0), 1, 0));
   const Value slots =
       gather(cast(pages, i64), 1, floor_divide(places, page_size)) * page_size + places % page_size;
   const int64_t spare = keys.shape()[1] - 1;

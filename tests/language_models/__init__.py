@@ -1,1 +1,1 @@
-"""Checks examples/generate against Hugging Face's libraries."""
+"""Checks weft::text and weft::models against Hugging Face's libraries."""

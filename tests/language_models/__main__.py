@@ -5,11 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from language_models import generation, tokenization
+from language_models import families, generation, quantized, tokenization
 from language_models.published import MODELS, TOKENIZERS, fetch, fetch_tokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
-CHECKS = ["tokenizer", "greedy", "perplexity"]
+CHECKS = ["tokenizer", "families", "greedy", "perplexity", "gguf"]
 WEIGHTS = ["f16", "bf16", "fp8", "fp8-e5m2", "int8", "int4"]
 
 
@@ -30,7 +30,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    build = [str(ROOT / "tools/scripts/build"), "generate", "weft-cli"]
+    build = [str(ROOT / "tools/scripts/build"), "weft-cli", "run-model", "fine_tune", "transcribe"]
     if options.build is None and subprocess.call(build, stdout=sys.stderr) != 0:
         return 1
     programs = (options.build or ROOT / "build") / "bin"
@@ -40,12 +40,17 @@ def main() -> int:
         published = {model: fetch_tokenizer(model) for model in TOKENIZERS}
         faults += tokenization.check(programs / "weft", published)
         faults += tokenization.check_chats(programs / "weft", published)
-    for name in options.models if options.checks != ["tokenizer"] else []:
-        model = generation.Model(name, fetch(name), programs / "generate")
+    if "families" in options.checks:
+        faults += families.check(programs)
+    for name in options.models if set(options.checks) - {"tokenizer", "families"} else []:
+        model = generation.Model(name, fetch(name), programs / "weft")
         if "greedy" in options.checks:
             faults += model.check_greedy()
         if "perplexity" in options.checks:
             faults += model.check_perplexity([kind for kind in options.weights if kind != "f32"])
+            faults += model.check_bits() if "int4" in options.weights else []
+        if "gguf" in options.checks:
+            faults += quantized.check(name, model.folder, model.program)
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

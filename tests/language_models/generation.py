@@ -1,4 +1,4 @@
-"""Greedy decoding and perplexity, in examples/generate and in `transformers`."""
+"""Greedy decoding and perplexity, in `weft generate` and in `transformers`."""
 
 import math
 import subprocess
@@ -13,8 +13,12 @@ from language_models.texts import PROSE
 
 TOKENS = 64
 CONTEXT = 1024
+MOST_BITS = 5.5
 # How far a perplexity may be from that of its reference, as a share of it.
-LIMITS = {"f32": 1e-4, "int8": 1e-2}
+LIMITS = {"f32": 1e-4, "int8": 1e-2, "int4": 0.2}
+
+# To calibrate on. It has nothing in common with the story that is scored.
+MANUAL = Path(__file__).resolve().parents[2] / "docs/tutorial.md"
 
 PROMPTS = [
     "The",
@@ -39,7 +43,7 @@ class Model:
         self.reference = load(folder, dtype=torch.float32)
 
     def run(self, model: Path, *flags: object) -> str:
-        command = [str(word) for word in (self.program, model, *flags)]
+        command = [str(word) for word in (self.program, "generate", model, *flags)]
         return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
 
     def expected_tokens(self, prompt: str) -> list[int]:
@@ -70,6 +74,13 @@ class Model:
                     faults.append(f"{self.name}: {prompt[:40]!r} gave {found}, not {expected}")
         return faults
 
+    def check_bits(self) -> list[str]:
+        with tempfile.TemporaryDirectory(prefix="weft-check-") as folder:
+            self.run(self.folder, "--weights", "int4", "--save", Path(folder, "model.weft"))
+            bits = 8 * Path(folder, "model.weft").stat().st_size / self.reference.num_parameters()
+        print(f"{self.name}: the int4 artifact has {bits:.2f} bits a weight", flush=True)
+        return [] if bits <= MOST_BITS else [f"{self.name}: int4 takes {bits:.2f} bits a weight"]
+
     def expected_perplexity(self) -> tuple[float, int]:
         ids = torch.tensor(self.tokenizer.encode(PROSE.read_text(encoding="utf-8")).ids)
         total = 0.0
@@ -84,8 +95,9 @@ class Model:
         faults = []
         baseline, count = self.expected_perplexity()
         print(f"{self.name}: perplexity on {count} tokens\n  {'transformers':<13}{baseline:9.4f}")
-        for kind in ["f32", *kinds]:
-            flags = ["--perplexity", PROSE, "--context", CONTEXT, "--weights", kind]
+        for kind in ["f32", *kinds, *(["calibrated"] if "int4" in kinds else [])]:
+            weights = ["int4", "--calibrate", MANUAL] if kind == "calibrated" else [kind]
+            flags = ["--perplexity", PROSE, "--context", CONTEXT, "--weights", *weights]
             found = float(self.run(self.folder, *flags).split()[1])
             change = found / baseline - 1
             holds = abs(change) <= LIMITS[kind] if kind in LIMITS else math.isfinite(found)

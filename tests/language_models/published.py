@@ -16,12 +16,28 @@ TOKENIZERS = [
     "google-t5/t5-small",
     "openai/whisper-tiny",
 ]
+ENCODERS = [
+    "google-bert/bert-base-uncased",
+    "dslim/bert-base-NER",
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "distilbert/distilbert-base-uncased",
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "distilbert/distilbert-base-cased-distilled-squad",
+    "FacebookAI/roberta-base",
+    "google-t5/t5-small",
+    "google/flan-t5-small",
+    "google/vit-base-patch16-224",
+    "openai/whisper-tiny",
+]
 
 
 def fetch(model: str) -> Path:
-    """Returns the model's folder, and downloads it the first time."""
-    files = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
-    return Path(snapshot_download(MODELS[model], allow_patterns=files))
+    """Returns the folder of a model or of one of MODELS, and downloads it the first time."""
+    files = ["*.json", "vocab.txt", "merges.txt", "*.jinja", "model.safetensors"]
+    others = ["onnx/*", "openvino/*", "coreml/*"]
+    name = MODELS.get(model, model)
+    return Path(snapshot_download(name, allow_patterns=files, ignore_patterns=others))
 
 
 def fetch_tokenizer(model: str) -> Path:

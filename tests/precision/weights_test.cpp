@@ -21,16 +21,18 @@ constexpr Format formats[] = {{WeightType::f16, 16, 0x1p-12},   {WeightType::bf1
                               {WeightType::int8, 8, 0.5 / 127}, {WeightType::int4, 4.5, 0.2}};
 
 /// What a kernel should see of `matrix`, which is [channels, depth].
-Tensor rounded(const Tensor& matrix, WeightType type, bool has_offsets = true) {
+Tensor rounded(const Tensor& matrix, WeightType type, bool has_offsets = true,
+               const CompileOptions& options = {}) {
   Graph graph;
   const int64_t depth = matrix.shape()[1];
   const Value x = graph.input("x", f32, matrix.shape());
   const Value whole = pad(x, {0, (32 - depth % 32) % 32});
   const auto [codes, scales] = quantize(whole, type);
   const bool is_in_blocks = type == WeightType::int4 && has_offsets;
-  graph.output("y", slice(is_in_blocks ? dequantize(quantize_blocks(whole, 4)) : dequantize(codes, scales), 1, 0, depth));
-  // The interpreter sums in f64, and so may find another of two equally good fits.
-  return is_in_blocks ? Context(compile(graph)).run({matrix})[0] : interpret(graph, {matrix})[0];
+  graph.output("y", slice(is_in_blocks ? dequantize(quantize_blocks(whole, 4)) : dequantize(codes, scales), 1,
+                          0, depth));
+  // Of two equally good fits, the order of a device's sums picks one.
+  return is_in_blocks ? Context(compile(graph, options)).run({matrix})[0] : interpret(graph, {matrix})[0];
 }
 
 /// Each way in which an entry can read the weights `w`, [channels, depth].
@@ -85,17 +87,17 @@ TEST_CASE("matmuls and gathers see the rounded weights, on every device") {
       const std::vector inputs{noise({9, depth}, 2), Tensor::from<int64_t>({100, 0, 17})};
       Graph graph;
       add_readers(graph, Variable("w", w), 101, depth);
-      const std::vector<Tensor> expected = [&] {
-        Graph exact;
-        add_readers(exact, Variable("w", rounded(w, format.type)), 101, depth);
-        return interpret(exact, inputs);
-      }();
       for (const Device& device : devices()) {
         if (device.share == 1 && ++turn % 3 != 0) continue;
         INFO(name_of(format.type), " of depth ", depth, " on ", device.name);
+        const std::vector<Tensor> expected = [&] {
+          Graph exact;
+          add_readers(exact, Variable("w", rounded(w, format.type, true, device.options)), 101, depth);
+          return interpret(exact, inputs);
+        }();
         CompileOptions options = device.options;
         options.weights = format.type;
- options.quantize_activations = false;
+        options.quantize_activations = false;
         const std::vector<Tensor> found = Context(compile(graph, options)).run(inputs);
         for (size_t i = 0; i < found.size(); ++i) check_values(found[i], expected[i], 1e-5);
       }
@@ -108,7 +110,9 @@ TEST_CASE("filters are quantised by output channel") {
   for (const WeightType type : {WeightType::int8, WeightType::int4}) {
     const Variable given("w", filter),
         exact("w", rounded(filter.reshape({20, 32}), type).reshape({20, 32, 1, 1}));
-    check_values(jit([&](Value v) { return conv2d(v, given); }, {.compile = {.weights = type, .quantize_activations = false}})(x), jit([&](Value v) { return conv2d(v, exact); })(x), 1e-5);
+    check_values(jit([&](Value v) { return conv2d(v, given); },
+                     {.compile = {.weights = type, .quantize_activations = false}})(x),
+                 jit([&](Value v) { return conv2d(v, exact); })(x), 1e-5);
   }
 }
 
@@ -133,7 +137,8 @@ TEST_CASE("no copy of full size exists, and entries and a tied embedding share o
       const Executable executable =
           compile(graph, {.target = target, .cpu = is_cpu ? "x86-64-v3" : "", .weights = format.type});
       for (size_t i = 0; i < 3; ++i) CHECK(executable.statistics(i).arena_bytes < floats / 16);
-      CHECK(saved_bytes(executable) < floats * (format.type == WeightType::int4 ? 6.5 : format.bits) / 32 + (150 << 10));
+      CHECK(saved_bytes(executable) <
+            floats * (format.type == WeightType::int4 ? 6.5 : format.bits) / 32 + (150 << 10));
       // 256 errors of either sign, and a factor of 3 for the worst of 4,100 sums.
       if (is_cpu) check_values(Context(executable).run("tied1", ids)[0], exact, 48 * format.error);
     }
@@ -214,8 +219,9 @@ TEST_CASE("a gradient reads the codes of the forward pass, in f32 and in f64") {
       };
     };
     const Tensor x = noise({3, 64}, 2, dtype);
-    check_values(jit(slope_by(w), {.compile = {.weights = WeightType::int4, .quantize_activations = false}})(x),
-                 jit(slope_by(rounded(w, WeightType::int4)))(x), 1e-5);
+    check_values(
+        jit(slope_by(w), {.compile = {.weights = WeightType::int4, .quantize_activations = false}})(x),
+        jit(slope_by(rounded(w, WeightType::int4)))(x), 1e-5);
   }
 }
 
@@ -236,12 +242,16 @@ TEST_CASE("a table that turns attention's queries stays exact, whatever its size
     return scaled_dot_product_attention(x * index_select(table, 0, positions), x, x);
   };
   const Tensor x = noise({1, 3, 16}, 2), positions = Tensor::from<int64_t>({0, 7, 511});
-  check_values(jit(attend, {.compile = {.weights = WeightType::int4}})(x, positions), jit(attend)(x, positions), 0);
+  check_values(jit(attend, {.compile = {.weights = WeightType::int4}})(x, positions),
+               jit(attend)(x, positions), 0);
 }
 
 TEST_CASE("a network's last product gets wider weights, whatever its shape and its entry") {
-  const Variable first("first", noise({600, 32}, 1)), second("second", noise({32, 600}, 2)), last("last", noise({20, 32}, 3));
-  const auto states = [&](const Value& x) { return matmul(relu(matmul(x, transpose(first))), transpose(second)); };
+  const Variable first("first", noise({600, 32}, 1)), second("second", noise({32, 600}, 2)),
+      last("last", noise({20, 32}, 3));
+  const auto states = [&](const Value& x) {
+    return matmul(relu(matmul(x, transpose(first))), transpose(second));
+  };
   Graph graph("states");
   graph.output("y", states(graph.input("x", f32, {1, 32})));
   graph.add_entry("logits");
