@@ -79,8 +79,12 @@ void quantize_weights(Subject& subject) {
 
 void lower_blocks(Subject& subject) {
   const CompileOptions& options = subject.options;
-  passes::lower_blocks(subject.module, !subject.target.is_gpu() && options.quantize_activations.value_or(
-                                                                       options.weights == WeightType::int4));
+  // GPT-2's last states reach 270 around a median of 0.3, and one byte raises its perplexity by 3%. A head
+  // that weft has quantised is standardised, which evens them out.
+  passes::lower_blocks(
+      subject.module,
+      !subject.target.is_gpu() && options.quantize_activations.value_or(options.weights == WeightType::int4),
+      /*has_fine_heads=*/keeps_weights(options));
 }
 
 void lower_integer_products(Subject& subject) {

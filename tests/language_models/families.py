@@ -98,13 +98,18 @@ def check_answers(name: str, programs: Path) -> list[str]:
 
 
 def check_transcript(programs: Path, scratch: Path) -> list[str]:
-    """The voice is eSpeak's, at 22,050 Hz. `transformers` gets it resampled through its spectrum."""
+    """The voice is eSpeak's. Both get it at 16 kHz, since `transformers` does not resample."""
     folder, sound = fetch("openai/whisper-tiny"), scratch / "speech.wav"
     run("espeak-ng", "-s", 140, "-w", sound, SPOKEN)
     with wave.open(str(sound)) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), np.int16) / 32768
         count = len(samples) * 16000 // file.getframerate()
     samples = np.fft.irfft(np.fft.rfft(samples)[: count // 2 + 1], count) * count / len(samples)
+    levels = np.clip(np.round(samples * 32768), -32768, 32767).astype(np.int16)
+    with wave.open(str(sound), "wb") as file:
+        file.setparams((1, 2, 16000, count, "NONE", ""))
+        file.writeframes(levels.tobytes())
+    samples = levels / 32768
     processor = transformers.AutoProcessor.from_pretrained(folder)
     features = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
     ids = reference(folder)[0].generate(features)[0]

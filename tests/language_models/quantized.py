@@ -19,9 +19,11 @@ KINDS = ["F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K_M", "Q5_K_M", "Q6_K"]
 RULES = {"gpt2": "gpt-2", "smollm2": "smollm"}
 # Both round activations, and not alike, so their perplexities may be this far apart.
 LIMIT = 0.02
+SILENCE = llama_cpp.llama_log_callback(lambda *_: None)
 
 
 def quantize(source: Path, kind: str, path: Path) -> None:
+    llama_cpp.llama_log_set(SILENCE, None)
     settings = llama_cpp.llama_model_quantize_default_params()
     settings.ftype = gguf.LlamaFileType[f"MOSTLY_{kind}"].value
     if llama_cpp.llama_model_quantize(bytes(source), bytes(path), settings) != 0:
@@ -44,7 +46,6 @@ def perplexity_in_llama_cpp(path: Path, ids: list[int]) -> float:
 
 def check(name: str, folder: Path, weft: Path) -> list[str]:
     """Each file is held to llama.cpp, and to its own weights as floats."""
-    llama_cpp.llama.set_verbose(False)
     ids = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROSE.read_text("utf-8")).ids
     with tempfile.TemporaryDirectory(prefix="weft-check-") as scratch:
         whole, path = Path(scratch, "whole.gguf"), Path(scratch, "model.gguf")

@@ -25,7 +25,8 @@ Tensor exact_rows(int64_t rows, int64_t depth) {
 
 double squared_error(const Tensor& found, const Tensor& exact) {
   double total = 0;
-  for (int64_t i = 0; i < exact.size(); ++i) total += std::pow(found.span<float>()[i] - exact.span<float>()[i], 2);
+  for (int64_t i = 0; i < exact.size(); ++i)
+    total += std::pow(found.span<float>()[i] - exact.span<float>()[i], 2);
   return total;
 }
 
@@ -35,7 +36,8 @@ TEST_CASE("a level counts from zero with an offset, and from the middle without"
   const Tensor levels = Tensor::full({u8, {32}}, 0xf3), scales = Tensor::from<float>({2, 10});
   const auto ends = [&](int64_t bits, bool has_offsets) {
     return evaluate([&] {
-      const auto offsets = has_offsets ? std::optional(constant(Tensor::from<float>({0.5, -1}))) : std::nullopt;
+      const auto offsets =
+          has_offsets ? std::optional(constant(Tensor::from<float>({0.5, -1}))) : std::nullopt;
       return slice(dequantize(QuantizedBlocks{constant(levels), bits, constant(scales), offsets}), 0, 15, 17);
     });
   };
@@ -47,8 +49,10 @@ TEST_CASE("a level counts from zero with an offset, and from the middle without"
   const Graph graph;
   const Value bytes = zeros({2, 96}, u8);
   check_error("4, 5, 6 or 8 bits, found 7", [&] { dequantize(QuantizedBlocks{bytes, 7, zeros({2, 3})}); });
-  check_error("blocks of 16 or a multiple of 32, found 48", [&] { dequantize(QuantizedBlocks{bytes, 4, zeros({2, 2})}); });
-  check_error("an offset for each", [&] { dequantize(QuantizedBlocks{bytes, 4, zeros({2, 3}), zeros({2, 1})}); });
+  check_error("blocks of 16 or a multiple of 32, found 48",
+              [&] { dequantize(QuantizedBlocks{bytes, 4, zeros({2, 2})}); });
+  check_error("an offset for each",
+              [&] { dequantize(QuantizedBlocks{bytes, 4, zeros({2, 3}), zeros({2, 1})}); });
   check_error("a multiple of 32", [] { quantize_blocks(zeros({2, 33}), 4); });
 }
 
@@ -59,17 +63,23 @@ TEST_CASE("integer products are exact for every width of level and of block, on 
     int64_t rows, channels;
   };
   constexpr int64_t depth = 128;
-  for (const Case& each : std::vector<Case>{{4, 32, true, true, 1, 33}, {4, 32, false, false, 7, 16}, {5, 64, true, false, 70, 5},
-                                            {6, 16, false, true, 5, 200}, {8, 32, false, false, 2, 25}, {8, 16, true, true, 1, 1}}) {
+  for (const Case& each : std::vector<Case>{{4, 32, true, true, 1, 33},
+                                            {4, 32, false, false, 7, 16},
+                                            {5, 64, true, false, 70, 5},
+                                            {6, 16, false, true, 5, 200},
+                                            {8, 32, false, false, 2, 25},
+                                            {8, 16, true, true, 1, 1}}) {
     const Shape by_block{each.channels, depth / each.block};
     const Tensor bytes = random_bytes({each.channels, depth}, 1);
     std::fill_n(bytes.data<uint8_t>(), 32, 255);
     const Variable levels("levels", bytes), factors("factors", noise({each.channels, 2}, 2, f16));
     const auto numbers = [&, codes = Variable("codes", random_bytes(by_block, 5))](uint64_t seed) {
-      return each.has_coded_scales ? dequantize(bitcast(codes ^ seed, i8), factors / 64) : constant(noise(by_block, seed, f16));
+      return each.has_coded_scales ? dequantize(bitcast(codes ^ seed, i8), factors / 64)
+                                   : constant(noise(by_block, seed, f16));
     };
     Graph graph;
-    const Value w = dequantize(QuantizedBlocks{levels, each.bits, numbers(3), each.has_offsets ? std::optional(numbers(6)) : std::nullopt});
+    const Value w = dequantize(QuantizedBlocks{levels, each.bits, numbers(3),
+                                               each.has_offsets ? std::optional(numbers(6)) : std::nullopt});
     const Value x = graph.input("x", f32, {each.rows, depth}, {.axes = {each.rows > 1 ? "rows" : "", ""}});
     // In these units the terms of a sum are near 1.
     graph.output("y", matmul(x, transpose(w)) / (127 << each.bits) + 1);
@@ -93,7 +103,8 @@ TEST_CASE("activations are rounded by a small share of their run's largest, and 
   const Variable w("w", noise({40, 45}, 1));
   const Tensor x = noise({3, 45}, 2);
   const auto product = [&](bool rounds) {
-    return jit([&](Value v) { return matmul(v, transpose(w)); }, {.compile = {.weights = WeightType::int4, .quantize_activations = rounds}})(x);
+    return jit([&](Value v) { return matmul(v, transpose(w)); },
+               {.compile = {.weights = WeightType::int4, .quantize_activations = rounds}})(x);
   };
   // 45 errors of up to 1/254, times weights below 1.
   check_values(product(true), product(false), 0.04);
@@ -103,13 +114,28 @@ TEST_CASE("activations are rounded by a small share of their run's largest, and 
   CHECK(std::ranges::count_if(spoilt.span<float>(), [](float y) { return std::isnan(y); }) == 40);
 }
 
+TEST_CASE("a head that comes quantised sees small inputs beside a huge one") {
+  const Variable table("table", noise({3, 32}, 1)), levels("levels", random_bytes({20, 32}, 2));
+  table.storage().set(32, 300);
+  const auto logits = [&](bool rounds) {
+    const auto run = [&](Value ids) {
+      return matmul(index_select(table, 0, ids),
+                    transpose(dequantize(QuantizedBlocks{levels, 4, full({20, 1}, 0.125)})));
+    };
+    return jit(run, {.compile = {.quantize_activations = rounds}})(Tensor::from<int64_t>({1, 2}));
+  };
+  // With one byte, all the others would be rounded to zero.
+  CHECK(squared_error(logits(true), logits(false)) < 0.05);
+}
+
 TEST_CASE("the fit of blocks beats plain rounding, at any magnitude") {
   for (const double magnitude : {1e-30, 1.0, 1e30}) {
     const Tensor unit = noise({16, 128}, 1);
     std::fill_n(unit.data<float>(), 64, 0.5F);
     const auto [fitted, plain] = evaluate([&] {
       const auto [codes, scales] = quantize(unit, WeightType::int4);
-      return std::pair{dequantize(quantize_blocks(constant(unit) * magnitude, 4)) / magnitude, dequantize(codes, scales)};
+      return std::pair{dequantize(quantize_blocks(constant(unit) * magnitude, 4)) / magnitude,
+                       dequantize(codes, scales)};
     });
     CHECK(squared_error(fitted, unit) < 0.9 * squared_error(plain, unit));
   }
@@ -128,7 +154,8 @@ TEST_CASE("measured importance lowers the error on inputs like the samples") {
   check_values(evaluate([&] { return sum(importance.at("w")); }), {40}, 1e-5);
   const Tensor x = inputs(4), exact = interpret(graph, {x})[0];
   const auto error = [&](const TensorMap& given) {
-    return squared_error(Context(compile(graph, {.weights = WeightType::int4, .importance = given})).run({x})[0], exact);
+    return squared_error(
+        Context(compile(graph, {.weights = WeightType::int4, .importance = given})).run({x})[0], exact);
   };
   CHECK(error(importance) < 0.4 * error({}));
   check_error("the graph has no weight 'v'", [&] { error({{"v", importance.at("w")}}); });
@@ -143,7 +170,8 @@ TEST_CASE("blocks are saved as graph text, and a dump with integer products open
   const std::vector inputs{exact_rows(2, 64)};
   const Tensor expected = interpret(graph, inputs)[0];
   check_values(interpret(Graph::load(folder / "model.mlir"), inputs)[0], expected, 0);
-  const std::string dump = inspect(graph, Stage::optimized, {.prepare_weights = false, .quantize_activations = true});
+  const std::string dump =
+      inspect(graph, Stage::optimized, {.prepare_weights = false, .quantize_activations = true});
   CHECK(count_in(dump, "weft.block_matmul") == 1);
   check_values(interpret(Graph::load(folder.write("model.mlir", dump)), inputs)[0], expected, 1e-4);
 }
@@ -161,7 +189,8 @@ TEST_CASE("a few rows of a bounded batch give the same bits at any count, on eve
       Context context(compile(graph, device.options));
       const Tensor all = context.run({x})[0];
       check_values(all, interpret(graph, {x})[0], 1e-5);
-      for (int64_t first = 1; first <= 19; ++first) check_values(context.run({x.rows(first, 19)})[0], all.rows(first, 19), 0);
+      for (int64_t first = 1; first <= 19; ++first)
+        check_values(context.run({x.rows(first, 19)})[0], all.rows(first, 19), 0);
     }
   }
 }

@@ -2,8 +2,10 @@
 
 #include "lower/packing.h"
 #include "lower/precision/views.h"
+#include "lower/precision/weight_roles.h"
 #include "weft/ir/blocks.h"
 #include "weft/ir/index_map.h"
+#include "weft/ir/quantize.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/precision.h"
 
@@ -58,9 +60,10 @@ class Lowering {
  public:
   Lowering(Function entry, const llvm::StringSet<>& packed) : b_(entry), packed_(packed) {}
 
-  void multiply(MatmulOp op, DequantizeBlocksOp blocks) {
+  /// With `is_fine`, what the first bytes miss is multiplied too, as further rows.
+  void multiply(MatmulOp op, DequantizeBlocksOp blocks, bool is_fine) {
     const auto& [planes, scales, offsets] = stored(blocks);
-    const ByteRows rows = in_bytes(op, planes.depth(), planes.depth() / scales.shape()[1]);
+    const ByteRows rows = in_bytes(op, planes.depth(), planes.depth() / scales.shape()[1], is_fine);
     b_.setInsertionPoint(op);
     b_.setLoc(op.getLoc());
     Values operands;
@@ -71,7 +74,10 @@ class Lowering {
     }
     const mlir::NamedAttribute sizes(BlockMatmulOp::getOperandSegmentSizeAttr(),
                                      b_.getDenseI32ArrayAttr(counts));
-    op.replaceAllUsesWith(b_.value<BlockMatmulOp>(f32, shape_of(op), operands, sizes));
+    const Shape shape = with_extent(rows.codes.shape(), rows.codes.rank() - 1, shape_of(op).back());
+    const Expr sums = b_.value<BlockMatmulOp>(f32, shape, operands, sizes);
+    op.replaceAllUsesWith(is_fine ? reshape(slice(sums, 0, 0, 1) + slice(sums, 0, 1, 1), shape_of(op))
+                                  : sums);
   }
 
   void decode(DequantizeBlocksOp op) {
@@ -89,24 +95,32 @@ class Lowering {
   }
 
   /// The products of one value share its bytes.
-  ByteRows in_bytes(MatmulOp op, int64_t depth, int64_t block) {
+  ByteRows in_bytes(MatmulOp op, int64_t depth, int64_t block, bool is_fine) {
     const Expr x = b_(op.getLhs());
-    const auto [found, is_new] = rows_.try_emplace({x, op->getBlock(), depth, std::min(block, run_length)});
+    const auto [found, is_new] =
+        rows_.try_emplace({x, op->getBlock(), depth, std::min(block, run_length), is_fine ? 2 : 1});
     b_.setInsertionPoint(op);
-    if (is_new)
-      found->second = ByteRows::of(pad(cast(x, f32), x.rank() - 1, 0, depth - x.shape().back()), block);
-    return found->second;
+    if (!is_new) return found->second;
+    Expr whole = pad(cast(x, f32), x.rank() - 1, 0, depth - x.shape().back());
+    if (is_fine) {
+      Shape shape = whole.shape().vec();
+      shape.insert(shape.begin(), 1);
+      whole = reshape(whole, shape);
+      const ByteRows first = ByteRows::of(whole, block);
+      whole = materialize(concat({whole, whole - define_dequantize(first.codes, first.steps)}, 0));
+    }
+    return found->second = ByteRows::of(whole, block);
   }
 
   Builder b_;
   const llvm::StringSet<>& packed_;
   llvm::DenseMap<mlir::Operation*, Stored> stored_;
-  llvm::DenseMap<std::tuple<mlir::Value, mlir::Block*, int64_t, int64_t>, ByteRows> rows_;
+  llvm::DenseMap<std::tuple<mlir::Value, mlir::Block*, int64_t, int64_t, int>, ByteRows> rows_;
 };
 
 }  // namespace
 
-void lower_blocks(Module& module, bool quantize_activations) {
+void lower_blocks(Module& module, bool quantize_activations, bool has_fine_heads) {
   if (!module.op().walk([](DequantizeBlocksOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
     return;
   // A weight has one layout in all entries, so that they share it.
@@ -116,12 +130,14 @@ void lower_blocks(Module& module, bool quantize_activations) {
       if (DequantizeBlocksOp blocks = blocks_of(op)) packed.insert(weight_key(blocks));
     });
 
+  const WeightRoles roles(module);
   for (Function entry : module.entries()) {
     Lowering lowering(entry, packed);
     const std::vector<mlir::Operation*> ops = ops_within(entry);
     for (mlir::Operation* op : ops)
       if (auto product = llvm::dyn_cast<MatmulOp>(op); product && quantize_activations)
-        if (DequantizeBlocksOp blocks = blocks_of(product)) lowering.multiply(product, blocks);
+        if (DequantizeBlocksOp blocks = blocks_of(product))
+          lowering.multiply(product, blocks, has_fine_heads && roles.is_head(blocks));
     for (mlir::Operation* op : ops)
       if (auto blocks = llvm::dyn_cast<DequantizeBlocksOp>(op)) lowering.decode(blocks);
   }

@@ -29,7 +29,8 @@ std::vector<std::string> measure_inputs(ir::Module& module);
 
 /// Replaces each `weft.dequantize_blocks` by a formula of its levels' packed bits. With
 /// `quantize_activations`, its matmuls become `weft.block_matmul`s.
-void lower_blocks(ir::Module& module, bool quantize_activations);
+/// With `has_fine_heads`, the input of a network's last product takes two bytes.
+void lower_blocks(ir::Module& module, bool quantize_activations, bool has_fine_heads);
 
 /// Rounds the f32 factors of matmuls and convolutions to `dtype`, and on a GPU those of attention over many
 /// queries.
