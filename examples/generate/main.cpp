@@ -10,7 +10,9 @@
 using namespace weft;
 
 int main(int argc, char** argv) try {
-  if (argc < 3) throw Error("usage: generate MODEL QUESTION...; `weft generate` has more options");
+  if (argc < 3 ||
+      std::any_of(argv, argv + argc, [](std::string_view word) { return word.starts_with("--"); }))
+    throw Error("usage: generate MODEL QUESTION...; for options, use `weft generate`");
   text::Engine engine(models::compile(models::load(argv[1]), {.sequences = 4}));
   const std::vector<std::string> questions(argv + 2, argv + argc);
   for (const std::string& question : questions)

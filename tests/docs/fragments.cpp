@@ -31,6 +31,10 @@ extern nn::Sequential model;
 extern optim::Adam adam;
 }  // namespace distributed_md
 
+namespace generation_md {
+extern nn::Linear query, key, value;
+}
+
 namespace gpu_md {
 extern TrainingFunction train;
 extern Graph graph;
@@ -56,10 +60,6 @@ extern Graph graph;
 extern Tensor images;
 }  // namespace int8_md
 
-namespace language_models_md {
-extern nn::Linear query, key, value;
-}
-
 namespace ml_md {
 extern Tensor x, y, new_x;
 extern nn::Sequential network;
@@ -82,6 +82,7 @@ namespace precision_md {
 extern Graph graph;
 extern nn::Sequential model;
 extern TrainingFunction train;
+extern Tensor ids;
 }  // namespace precision_md
 
 namespace runtime_md {
