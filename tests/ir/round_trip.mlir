@@ -312,6 +312,13 @@ func.func @convolutions(%x: tensor<1x2x5xf32>, %w: tensor<4x1x3xf32>, %c: tensor
   return
 }
 
+// CHECK-LABEL: func.func @blocks(
+func.func @blocks(%codes: tensor<1x32xi8>, %steps: tensor<1x1xf32>, %low: tensor<16x16xui8>, %scales: tensor<16x1xf32>) {
+  %0 = weft.block_matmul %codes, %steps, %steps, %low, %scales {operandSegmentSizes = array<i32: 1, 1, 1, 1, 0, 1, 0>} : (tensor<1x32xi8>, tensor<1x1xf32>, tensor<1x1xf32>, tensor<16x16xui8>, tensor<16x1xf32>) -> tensor<1x3xf32>
+  // CHECK-NEXT: weft.block_matmul %arg0, %arg1, %arg1, %arg2, %arg3 {{.+}} -> tensor<1x3xf32>
+  return
+}
+
 // CHECK-LABEL: func.func @winograd(
 func.func @winograd(%x: tensor<1x4x4x1xf32>, %u: tensor<16x1x1xf32>) {
   %y = weft.winograd %x, %u {side = 2} : (tensor<1x4x4x1xf32>, tensor<16x1x1xf32>) -> tensor<1x2x2x1xf32>
