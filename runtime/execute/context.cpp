@@ -142,9 +142,10 @@ Context::State::State(Executable source, ContextOptions options)
       artifact(ExecutableState::of(executable).artifact),
       variables(ExecutableState::of(executable).bindings) {
   ExecutableState& parent = ExecutableState::of(executable);
+  const bool copies = options.copy_assigned || parent.policy == ExecutableState::Assigned::copied;
   for (size_t i = 0; i < variables.size(); ++i) {
     std::optional<Variable>& variable = variables[i];
-    if (variable && parent.assigned[i] && parent.policy == ExecutableState::Assigned::copied) {
+    if (variable && parent.assigned[i] && copies) {
       // New zeros take no memory until they are written to.
       const Tensor& initial = variable->storage();
       variable = Variable::adopt(

@@ -62,15 +62,18 @@ TEST_CASE("a sequence's tokens and their probabilities do not depend on its neig
     INFO(serving.sequences, " sequences");
     const Executable executable = models::compile(model, serving, {.weights = weights});
     std::vector<Trace> alone, together(all.size());
-    for (const auto& [prompt, options] : all) alone.push_back(trace_of(Engine(executable, {.threads = 1}).generate(prompt, options)));
+    for (const auto& [prompt, options] : all)
+      alone.push_back(trace_of(Engine(executable, {.threads = 1}).generate(prompt, options)));
 
     Engine engine(executable);
     size_t widest = 0;
     for (size_t added = 0; added < all.size() || !engine.is_idle();) {
-      for (int i = 0; i < 2 && added < all.size(); ++i, ++added) engine.add(all[added].prompt, all[added].options);
+      for (int i = 0; i < 2 && added < all.size(); ++i, ++added)
+        engine.add(all[added].prompt, all[added].options);
       const std::vector<Update> updates = engine.step();
       widest = std::max(widest, updates.size());
-      for (const Update& update : updates) together[update.sequence].emplace_back(update.chosen.token, update.chosen.log_probability);
+      for (const Update& update : updates)
+        together[update.sequence].emplace_back(update.chosen.token, update.chosen.log_probability);
     }
     CHECK(together == alone);
     CHECK((widest >= 5 || serving.sequences == 1));
@@ -102,12 +105,13 @@ TEST_CASE("log-probabilities are the model's own, whatever the sampling") {
   Engine engine(models::compile(models::load(fixture("llama"))));
   const Tensor wanted = evaluate([] { return log_softmax(select(expected("llama/logits"), 0, 9), 0); });
   const GenerationOptions options{1, {.temperature = 3, .repetition_penalty = 2}, {}, 99};
-  engine.generate(expected("llama/tokens").rows(0, 10).to_vector<int64_t>(), options, [&](const Update& update) {
-    REQUIRE(update.likeliest.size() == 32);
-    CHECK(std::ranges::is_sorted(update.likeliest, std::greater(), &Choice::log_probability));
-    for (const Choice& each : {update.chosen, update.likeliest[0], update.likeliest[31]})
-      CHECK(each.log_probability == doctest::Approx(wanted.span<float>()[each.token]).epsilon(1e-5));
-  });
+  engine.generate(
+      expected("llama/tokens").rows(0, 10).to_vector<int64_t>(), options, [&](const Update& update) {
+        REQUIRE(update.likeliest.size() == 32);
+        CHECK(std::ranges::is_sorted(update.likeliest, std::greater(), &Choice::log_probability));
+        for (const Choice& each : {update.chosen, update.likeliest[0], update.likeliest[31]})
+          CHECK(each.log_probability == doctest::Approx(wanted.span<float>()[each.token]).epsilon(1e-5));
+      });
 }
 
 TEST_CASE("a sequence whose logits are not finite fails alone, and wrong requests change nothing") {
@@ -130,7 +134,8 @@ TEST_CASE("a sequence whose logits are not finite fails alone, and wrong request
   check_error("25 tokens do not fit", [&] { engine.add(Tokens(25, 1)); });
   check_error("token 32 is not among", [&] { engine.add({32}); });
   check_error("stop strings need a tokenizer", [&] { engine.add({1}, {.stop = {"."}}); });
-  CHECK_THROWS_AS(engine.generate(Tokens{1}, {}, [](const Update&) { throw std::bad_cast(); }), std::bad_cast);
+  CHECK_THROWS_AS(engine.generate(Tokens{1}, {}, [](const Update&) { throw std::bad_cast(); }),
+                  std::bad_cast);
   CHECK(engine.is_idle());
 }
 
@@ -144,4 +149,51 @@ TEST_CASE("text is held back only while it may start a stop string") {
   CHECK(stops.push("yabacz\n\n") == "\ny");
   CHECK(stops.has_stopped());
   CHECK(stops.finish().empty());
+}
+
+TEST_CASE("the engines and decoders of one compiled executable each have a cache") {
+  const models::Model model = long_llama();
+  const Tokens first(40, 3), second(40, 7);
+  const GenerationOptions options{.max_tokens = 6, .log_probabilities = 0};
+  for (const int64_t sequences : {1, 3}) {
+    const Executable executable = models::compile(model, {.sequences = sequences});
+    const Trace alone = trace_of(Engine(executable).generate(first, options));
+    Engine engine(executable), other(executable);
+    Decoder decoder(executable);
+    const auto disturb = [&](const Update&) {
+      other.generate(second, options);
+      decoder.rewind();
+      decoder.append(second);
+    };
+    CHECK(trace_of(engine.generate(first, options, disturb)) == alone);
+    CHECK(trace_of(engine.generate(first, options)) == alone);
+    CHECK(engine.shared_tokens() > 0);
+    // Nor is anyone's text saved with the executable.
+    const Tensor keys = Context(executable).variable("cache.0.keys").value();
+    CHECK(std::ranges::count(keys.raw_span(), std::byte{0}) == keys.bytes());
+  }
+}
+
+TEST_CASE("the updates of a sequence that a listener adds wait for step") {
+  const GenerationOptions options{.max_tokens = 5, .log_probabilities = 0};
+  const Tokens first{1, 2, 3}, second{9, 8};
+  for (const int64_t sequences : {1, 3}) {
+    Engine engine(models::compile(long_llama(), {.sequences = sequences}));
+    const Trace own = trace_of(engine.generate(first, options)),
+                added = trace_of(engine.generate(second, options));
+    int heard = 0;
+    const auto add = [&](const Update&) {
+      if (heard++ == 0) engine.add(second, options);
+    };
+    CHECK(trace_of(engine.generate(first, options, add)) == own);
+    CHECK(heard == 5);
+    Completion later;
+    while (!engine.is_idle())
+      for (const Update& update : engine.step()) later.tokens.push_back(update.chosen);
+    CHECK(trace_of(later) == added);
+
+    check_error("a listener cannot call step",
+                [&] { engine.generate(first, options, [&](const Update&) { engine.step(); }); });
+    CHECK(engine.step().empty());
+  }
 }

@@ -38,6 +38,9 @@ struct ContextOptions {
   /// A stream of yours for all of the context's work, which must outlive the context: a `cudaStream_t`, of
   /// which null is the default stream, or a `cl_command_queue`. Without one the context makes its own.
   std::optional<void*> stream;
+  /// Whether the context of a compiled executable owns a copy of the variables that entries assign, as that
+  /// of a loaded one always does.
+  bool copy_assigned = false;
 };
 
 /// Dense row-major memory of the caller's on the host, aligned for its element type.

@@ -76,13 +76,36 @@ struct Engine::State {
     running.remove_if(is_dropped);
   }
 
+  void step() {
+    decode();
+    drop_if(&Sequence::has_ended);
+    read_prompts();
+  }
+
+  /// The next update of a sequence, or none if it has ended. Those of others stay in `updates`.
+  std::optional<Update> next_update(int64_t sequence) {
+    const auto holds_it = [&](const std::list<Sequence>& sequences) {
+      return std::ranges::count(sequences, sequence, &Sequence::number) > 0;
+    };
+    for (;; step()) {
+      if (const auto found = std::ranges::find(updates, sequence, &Update::sequence);
+          found != updates.end()) {
+        Update update = std::move(*found);
+        updates.erase(found);
+        return update;
+      }
+      if (!holds_it(waiting) && !holds_it(running)) return std::nullopt;
+    }
+  }
+
   Entries entries;
   PagePool pool;
   std::optional<Tokenizer> tokenizer;
   std::list<Sequence> waiting, running;
-  /// Those of a step that throws wait here for the next.
+  /// Those of a step that throws, or that `generate` took for another sequence, wait here for the next.
   std::vector<Update> updates;
   int64_t added = 0, shared_tokens = 0;
+  bool is_generating = false;
 };
 
 Engine::Engine(const Executable& executable, const ContextOptions& options)
@@ -119,9 +142,9 @@ bool Engine::is_idle() const {
 }
 
 std::vector<Update> Engine::step() {
-  state_->decode();
-  state_->drop_if(&Sequence::has_ended);
-  state_->read_prompts();
+  if (state_->is_generating)
+    fail("a listener cannot call step, which would take the updates that generate is waiting for");
+  state_->step();
   return std::exchange(state_->updates, {});
 }
 
@@ -133,20 +156,21 @@ Completion Engine::generate(std::vector<int64_t> prompt, const GenerationOptions
     fail("generate would lose the updates of the sequences that are under way; use add and step");
   const int64_t sequence = add(std::move(prompt), options);
   Completion completion;
+  state_->is_generating = true;
   try {
-    while (!is_idle()) {
-      for (const Update& update : step()) {
-        if (update.finish == Finish::failed) throw NotFinite();
-        completion.text += update.text;
-        completion.tokens.push_back(update.chosen);
-        completion.finish = update.finish.value_or(completion.finish);
-        if (listener) listener(update);
-      }
+    while (const std::optional<Update> update = state_->next_update(sequence)) {
+      if (update->finish == Finish::failed) throw NotFinite();
+      completion.text += update->text;
+      completion.tokens.push_back(update->chosen);
+      completion.finish = update->finish.value_or(completion.finish);
+      if (listener) listener(*update);
     }
   } catch (...) {
+    state_->is_generating = false;
     cancel(sequence);
     throw;
   }
+  state_->is_generating = false;
   return completion;
 }
 

@@ -23,10 +23,15 @@ const Signature& entry_of(const Executable& executable, std::string_view name, s
   fail("the artifact is not a language model: it lacks the entry '{}'", name);
 }
 
+ContextOptions with_own_cache(ContextOptions options) {
+  options.copy_assigned = true;
+  return options;
+}
+
 }  // namespace
 
 Entries::Entries(const Executable& executable, const ContextOptions& options)
-    : context_(executable, options) {
+    : context_(executable, with_own_cache(options)) {
   const Signature& decode = entry_of(executable, "decode", 2, 1);
   logits_ = Tensor::uninitialized(decode.outputs[0].type);
   const std::vector<Tensor> facts = context_.run(entry_of(executable, "describe", 0, 4).name, {});

@@ -24,8 +24,7 @@ struct ModelFacts {
 };
 
 /// One sequence, token by token, for a program that chooses from the logits itself. It takes what
-/// `models::compile` makes, and needs only the runtime. Decoders of a loaded executable each have a cache;
-/// those of a compiled one share it.
+/// `models::compile` makes, and needs only the runtime. Each decoder has a cache of its own.
 class Decoder {
  public:
   /// Throws unless the executable is a language model.

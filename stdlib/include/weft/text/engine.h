@@ -59,13 +59,14 @@ struct Completion {
 /// share that part of the cache. A sequence's tokens do not depend on the others.
 ///
 /// It takes what `models::compile` makes, and needs only the runtime. Use it from one thread at a time.
-/// Engines of a loaded executable each have a cache; a compiled one serves one engine or decoder at a time.
+/// Each engine has a cache of its own, and those of one executable share the weights.
 ///
 ///     text::Engine engine(Executable::load("smollm2.weft"));
 ///     const std::string story = engine.generate("Once upon a time").text;
 class Engine {
  public:
-  /// Is shown each update as it comes.
+  /// Is shown each update of one sequence as it comes. It may `add` and `cancel` sequences, but not `step`.
+  /// The updates of those that it adds wait for the next `step`.
   using Listener = std::function<void(const Update&)>;
 
   /// Throws unless the executable is a language model.
