@@ -68,8 +68,8 @@ void quantize_weights(Subject& subject) {
   const std::optional<ir::Encoding> encoding = encoding_of(subject.options.weights);
   if (!encoding) return;
   lower_convolutions(subject);  // so that every weight is a matmul's
-  const passes::Rounded rounded =
-      passes::quantize_weights(subject.module, *encoding, subject.options.importance);
+  const passes::Rounded rounded = passes::quantize_weights(
+      subject.module, *encoding, subject.options.importance, subject.options.sensitive_weights);
   expect_encodable(subject.module, rounded, *encoding,
                    fmt::format("weights of {}", name_of(subject.options.weights)));
   if (subject.options.mixed_precision == f16 && subject.target.has_tensor_cores)

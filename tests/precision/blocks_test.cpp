@@ -161,6 +161,26 @@ TEST_CASE("measured importance lowers the error on inputs like the samples") {
   check_error("the graph has no weight 'v'", [&] { error({{"v", importance.at("w")}}); });
 }
 
+TEST_CASE("a sensitive weight gets eight bits, also in a stack") {
+  const Variable w("w", noise({40, 64}, 1)), stack("stack", noise({3, 40, 64}, 2));
+  Graph graph;
+  const Value x = graph.input("x", f32, {2, 64});
+  graph.output("plain", matmul(x, transpose(w)));
+  graph.output("picked",
+               matmul(x, transpose(squeeze(index_select(stack, 0, graph.input("which", i64, {1})), 0))));
+  const std::vector inputs{exact_rows(2, 64), Tensor::from<int64_t>({1})};
+  const std::vector<Tensor> exact = interpret(graph, inputs);
+  const auto error = [&](size_t output, const std::vector<std::string>& names) {
+    return squared_error(Context(compile(graph, {.weights = WeightType::int4, .sensitive_weights = names}))
+                             .run(inputs)[output],
+                         exact[output]);
+  };
+  // Four more bits divide the squared error by about 256.
+  CHECK(error(0, {"w"}) < error(0, {"stack"}) / 100);
+  CHECK(error(1, {"stack"}) < error(1, {"w"}) / 100);
+  check_error("sensitive_weights: the graph has no weight 'v'", [&] { error(0, {"v"}); });
+}
+
 TEST_CASE("blocks are saved as graph text, and a dump with integer products opens too") {
   const Variable w("w", noise({20, 64}, 1));
   Graph graph;

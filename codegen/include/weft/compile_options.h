@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weft/tensor.h"
 
@@ -135,6 +136,8 @@ struct CompileOptions {
   std::optional<bool> quantize_activations;
   /// What `measure_importance` gives for the graph. `int4` then rounds best where the inputs are largest.
   TensorMap importance;
+  /// The names of weights that `int4` would spoil. They get eight bits.
+  std::vector<std::string> sensitive_weights;
 };
 
 /// What `compile_object` writes.

@@ -21,6 +21,8 @@ constexpr int64_t min_table = 4096;
 constexpr double largest_in_table = 65504;
 // At four bits, a language model's head alone would cost as much as all its other layers.
 constexpr int64_t head_bits = 6;
+constexpr int64_t sensitive_bits = 8;
+constexpr Encoding sensitive_stack{i8, 127};
 
 /// A weight as `channels * spreads + centres`. The last two have one number for each step of the depth, or
 /// are absent.
@@ -147,13 +149,17 @@ class Quantizer {
     if (encoding_.code == u8) {
       const Expr importance =
           is_standardised ? whole.builder().constant(f32, whole.shape().back(), 1) : importance_of(matrix);
-      encoded.channels = within(
-          dequantize(quantize_blocks(whole, roles_.is_head(matrix) ? head_bits : 4, importance)), depth);
+      encoded.channels = within(dequantize(quantize_blocks(whole, bits_of(matrix), importance)), depth);
     } else {
       const auto [codes, scales] = quantize(whole, encoding_);
       encoded.channels = within(dequantize(codes, scales), depth);
     }
     return encoded;
+  }
+
+  int64_t bits_of(Expr matrix) const {
+    if (roles_.is_sensitive(matrix)) return sensitive_bits;
+    return roles_.is_head(matrix) ? head_bits : 4;
   }
 
   /// Null if it has not been measured.
@@ -205,7 +211,9 @@ class Quantizer {
 
     weights.insert(stack);
     b.setInsertionPointAfterValue(stack);
-    const auto [codes, scales] = quantize(in_whole_blocks(oriented(stack), encoding_), encoding_);
+    const Encoding& encoding =
+        encoding_.code == u8 && roles_.is_sensitive(stack) ? sensitive_stack : encoding_;
+    const auto [codes, scales] = quantize(in_whole_blocks(oriented(stack), encoding), encoding);
     b.setInsertionPoint(operand.getOwner());
     const int64_t count = shape_of(views.source)[0];
     const auto picked = [&](Expr all) {
@@ -248,7 +256,10 @@ class Quantizer {
 
 }  // namespace
 
-Rounded quantize_weights(Module& module, const Encoding& encoding, const TensorMap& importance) {
+Rounded quantize_weights(Module& module, const Encoding& encoding, const TensorMap& importance,
+                         const std::vector<std::string>& sensitive_weights) {
+  for (const std::string& name : sensitive_weights)
+    if (!module.variable(name)) fail("sensitive_weights: the graph has no weight '{}'", name);
   llvm::StringMap<VariableOp> measured;
   for (const auto& [name, numbers] : importance) {
     if (!module.variable(name)) fail("importance: the graph has no weight '{}'", name);
@@ -264,7 +275,7 @@ Rounded quantize_weights(Module& module, const Encoding& encoding, const TensorM
     entry.walk(transpose_before_widening);
     lift_invariants(entry);
   }
-  const WeightRoles roles(module);
+  const WeightRoles roles(module, sensitive_weights);
   Rounded rounded;
   for (Function entry : module.entries()) {
     Quantizer quantizer(module, entry, encoding, roles, measured);

@@ -30,7 +30,8 @@ llvm::SmallVector<llvm::StringRef> variables_of(mlir::Value weight) {
   return names;
 }
 
-WeightRoles::WeightRoles(const Module& module) {
+WeightRoles::WeightRoles(const Module& module, llvm::ArrayRef<std::string> sensitive) {
+  sensitive_.insert_range(sensitive);
   for (Function entry : module.entries()) add(entry);
 }
 
@@ -72,6 +73,10 @@ void WeightRoles::add(Function entry) {
 
 bool WeightRoles::is_head(mlir::Value weight) const {
   return has_all(after_weights_, weight) && !has_all(before_products_, weight);
+}
+
+bool WeightRoles::is_sensitive(mlir::Value weight) const {
+  return llvm::any_of(variables_of(weight), [&](llvm::StringRef name) { return sensitive_.contains(name); });
 }
 
 bool WeightRoles::is_vocabulary(mlir::Value weight) const {

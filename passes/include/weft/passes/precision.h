@@ -20,8 +20,9 @@ void round_activations(ir::Module& module, DType dtype);
 
 /// Once convolutions are matmuls, this puts each weight of a matmul or a gather that the entry does not
 /// assign behind a `weft.dequantize`. A run fails if one overflows f16, as it may once it has been set anew.
-/// `importance` is as in `CompileOptions`.
-Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding, const TensorMap& importance);
+/// `importance` and `sensitive_weights` are as in `CompileOptions`.
+Rounded quantize_weights(ir::Module& module, const ir::Encoding& encoding, const TensorMap& importance,
+                         const std::vector<std::string>& sensitive_weights);
 
 /// Gives the module's only entry one more output for each matmul with a weight: each input's sum of squares,
 /// over rows that are scaled to one length. Returns the variable that each of those weights is made of first.
