@@ -7,8 +7,8 @@
 #include "weft/codegen/pipeline.h"
 #include "weft/passes/calibration.h"
 #include "weft/passes/precision.h"
+#include "weft/printable.h"
 #include "weft/runtime/lengths.h"
-#include "weft/runtime/printable.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/Support/Path.h>
 #include <mlir/IR/Diagnostics.h>
 
-#include "weft/runtime/printable.h"
+#include "weft/printable.h"
 
 namespace weft::ir {
 

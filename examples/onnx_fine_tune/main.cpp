@@ -6,7 +6,6 @@
 #include <weft/onnx.h>
 #include <weft/optim.h>
 #include <weft/progress.h>
-#include <weft/runtime/files.h>
 #include <weft/weft.h>
 
 #include "common/classifier.h"
@@ -31,8 +30,7 @@ Value enlarged(const Value& images, int64_t size) {
 
 void fine_tune(const Settings& settings) {
   const auto pretrained = onnx::Model::load(settings.model);
-  for (const char* suffix : {"", ".data"})
-    files::expect_not_an_input(settings.output + suffix, pretrained.files());
+  for (const char* suffix : {"", ".data"}) expect_not_an_input(settings.output + suffix, pretrained.files());
   const std::string cut = settings.features.empty() ? pretrained.outputs()[0].name : settings.features;
   const auto features = [&](const Value& images) {
     return flatten(pretrained({enlarged(images, settings.size)}, {cut})[0], 1);

@@ -7,9 +7,7 @@
 #include <fmt/format.h>
 #include <weft/data.h>
 #include <weft/ml.h>
-#include <weft/runtime/fail.h>
-#include <weft/runtime/files.h>
-#include <weft/runtime/printable.h>
+#include <weft/printable.h>
 #include <weft/weft.h>
 
 #include <numeric>
@@ -51,10 +49,10 @@ void expect_few_texts(const ml::Table& table, int64_t most, std::string_view rem
   if (most == 0) most = std::clamp(table.rows() / 2, always_few, never_few);
   for (const auto& [name, categories] : table.columns)
     if (std::ssize(categories) > most)
-      fail(
+      throw Error(fmt::format(
           "the column '{}' has {} different texts in {} rows, too many for categories; {}, or raise "
           "--max-categories",
-          printable(name), categories.size(), table.rows(), remedy);
+          printable(name), categories.size(), table.rows(), remedy));
 }
 
 /// "Plus" and "plus" are most often one category, but "mW" and "MW" are two.
@@ -62,15 +60,17 @@ void expect_one_spelling(const ml::Table& table) {
   for (const auto& [name, categories] : table.columns)
     for (const data::NameIndex index(categories); const std::string& text : categories)
       if (index.is_ambiguous(text))
-        fail("the column '{}' has '{}' in more than one letter case; make them alike, or rename one",
-             printable(name), printable(text));
+        throw Error(fmt::format(
+            "the column '{}' has '{}' in more than one letter case; make them alike, or rename one",
+            printable(name), printable(text)));
 }
 
 data::CsvOptions csv_options(const std::string& settings, const std::vector<std::string>& dropped) {
   data::CsvOptions options{.text_columns = dropped};
   for (const std::string& setting : names_in(settings)) {
     const size_t sign = setting.find('=');
-    if (sign == std::string::npos) fail("--csv: expected OPTION=VALUE, found '{}'", printable(setting));
+    if (sign == std::string::npos)
+      throw Error(fmt::format("--csv: expected OPTION=VALUE, found '{}'", printable(setting)));
     options.set(setting.substr(0, sign), setting.substr(sign + 1));
   }
   return options;
@@ -101,7 +101,7 @@ int main(int argc, char** argv) {
       throw Error("the task must be auto, classification or regression, not " + task);
     if (unseen != "error" && unseen != "ignore")
       throw Error("--unseen must be error or ignore, not " + unseen);
-    files::expect_not_an_input(output, {file});
+    expect_not_an_input(output, {file});
 
     const std::vector<std::string> dropped = names_in(drop);
     const data::Table csv = data::read_csv(file, csv_options(settings, dropped));
@@ -127,7 +127,8 @@ int main(int argc, char** argv) {
           pipeline(ml::HandleUnknown::ignore), x, y,
           {.folds = has_classes ? ml::StratifiedKFold(splits).split(y) : ml::KFold(splits).split(x)});
     } catch (const Error& error) {
-      fail("{}\nThe target is the column '{}'; --target chooses another.", error.what(), printable(target));
+      throw Error(fmt::format("{}\nThe target is the column '{}'; --target chooses another.", error.what(),
+                              printable(target)));
     }
     fmt::print("{} for {}: {:.3f} (folds: {:.3f})\n", has_classes ? "accuracy" : "R2", printable(target),
                std::reduce(scores.begin(), scores.end()) / folds, fmt::join(scores, ", "));

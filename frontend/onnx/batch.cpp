@@ -2,7 +2,7 @@
 
 #include "bounded/ports.h"
 #include "weft/passes/batch.h"
-#include "weft/runtime/printable.h"
+#include "weft/printable.h"
 
 namespace weft::onnx {
 namespace {

@@ -11,6 +11,7 @@
 
 #include "base/descriptors.h"
 #include "base/memory.h"
+#include "weft/io.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::files {
@@ -65,6 +66,15 @@ fs::path hidden_name(const fs::path& destination, const auto& create) {
     if (create(name)) return name;
   } while (errno == EEXIST);
   return {};
+}
+
+/// Turns a link to a folder into a folder of links to what that holds.
+void detach(const fs::path& link) {
+  const fs::path shared = fs::canonical(link);
+  fs::remove(link);
+  fs::create_directory(link);
+  for (const fs::path& each : fs::directory_iterator(shared))
+    fs::create_symlink(each, link / each.filename());
 }
 
 }  // namespace
@@ -185,7 +195,43 @@ void write(const fs::path& path, std::string_view text) {
   file.commit();
 }
 
-void expect_not_an_input(const fs::path& output, const std::vector<fs::path>& inputs) {
+void replace_in(const fs::path& folder, const fs::path& name,
+                const std::function<void(const fs::path&)>& write) try {
+  fs::path parent = folder;
+  for (const fs::path& part : name.parent_path())
+    if (fs::is_symlink(parent /= part)) detach(parent);
+  std::error_code ignored;  // writing reports it
+  fs::create_directories(parent, ignored);
+  const fs::path path = folder / name;
+  if (!fs::is_symlink(path, ignored)) return write(path);
+
+  const fs::path fresh = hidden_name(path, [](const fs::path& unused) {
+    const int descriptor = open(unused.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return descriptor >= 0 && close(descriptor) == 0;
+  });
+  if (fresh.empty()) fail_to("write", path);
+  try {
+    if (fs::exists(path)) fs::permissions(fresh, fs::status(path).permissions());
+    write(fresh);
+    fs::rename(fresh, path);
+  } catch (...) {
+    fs::remove(fresh, ignored);
+    throw;
+  }
+  sync_folder(parent);
+} catch (const fs::filesystem_error& error) {
+  fail("cannot write {}: {}", (folder / name).string(), error.code().message());
+}
+
+void replace_in(const fs::path& folder, const fs::path& name, std::string_view text) {
+  replace_in(folder, name, [&](const fs::path& path) { write(path, text); });
+}
+
+}  // namespace weft::files
+
+void weft::expect_not_an_input(const std::filesystem::path& output,
+                               const std::vector<std::filesystem::path>& inputs) {
+  namespace fs = std::filesystem;
   std::error_code absent;
   // A folder on the way may be made before the write, as in "new/../input".
   const fs::path target = fs::exists(output, absent) ? output : fs::weakly_canonical(output, absent);
@@ -194,5 +240,3 @@ void expect_not_an_input(const fs::path& output, const std::vector<fs::path>& in
     if (fs::equivalent(target, input, absent))
       fail("{}: an output would replace this input; write the output elsewhere", input.string());
 }
-
-}  // namespace weft::files

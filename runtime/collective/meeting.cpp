@@ -7,8 +7,8 @@
 #include <sstream>
 #include <utility>
 
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft {
 namespace {

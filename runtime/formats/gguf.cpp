@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::gguf {
 namespace {
@@ -77,6 +77,8 @@ class Header {
       } catch (const Error& error) {
         fail("{}: {}", printable(key.substr(0, 200)), error.what());
       }
+      // llama.cpp writes -1, mostly as a u32, for a special token that the model lacks.
+      if (key.ends_with("_token_id") && (all[key] == UINT32_MAX || all[key] == -1)) all[key] = nullptr;
     }
     return all;
   }

@@ -1,8 +1,8 @@
 #include "weft/runtime/json.h"
 
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
-#include "weft/runtime/printable.h"
 
 #include <nlohmann/json.hpp>
 

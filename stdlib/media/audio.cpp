@@ -4,6 +4,7 @@
 #include <cmath>
 #include <memory>
 #include <numeric>
+#include <regex>
 
 #include "weft/media.h"
 #include "weft/runtime/fail.h"
@@ -22,11 +23,26 @@ struct Frames {
   int channels, rate;
 };
 
+/// libsndfile reads what there is of a WAV, AIFF or AU file that was cut short, and tells only its log.
+void expect_whole(SNDFILE* file) {
+  // A program that writes to a pipe cannot know the length, and states one near 2 or 4 GiB.
+  constexpr double unknown = 0x7F000000;
+  static const std::regex shortfall(R"((?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\))");
+  char log[1 << 14] = "";
+  sf_command(file, SFC_GET_LOG_INFO, log, sizeof log);
+  std::cmatch sizes;
+  if (!std::regex_search(log, sizes, shortfall)) return;
+  if (const double stated = std::stod(sizes[1]); stated < unknown && stated > std::stod(sizes[2]))
+    fail("the file is truncated: its header states {} bytes of samples, but there are {}", sizes.str(1),
+         sizes.str(2));
+}
+
 /// A header may state any length, so memory follows what is read.
 Frames read_frames(const std::filesystem::path& path, bool mono) {
   SF_INFO info{};
   const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(sf_open(path.c_str(), SFM_READ, &info), sf_close);
   if (!file) fail("{}", sf_strerror(nullptr));
+  expect_whole(file.get());
   if (info.seekable != 0 && info.frames != SF_COUNT_MAX && info.frames > max_samples / info.channels)
     fail("it has more than {} samples", max_samples);
   Frames frames{{}, mono ? 1 : info.channels, info.samplerate};
@@ -41,6 +57,8 @@ Frames read_frames(const std::filesystem::path& path, bool mono) {
     for (auto next = buffer.begin(); next != buffer.begin() + count * info.channels; next += group)
       frames.samples.push_back(std::accumulate(next, next + group, 0.0F) / static_cast<float>(group));
   }
+  if (frames.samples.empty())
+    fail("it has no samples, or its header states a length of 0, as after an interrupted recording");
   return frames;
 }
 

@@ -29,6 +29,8 @@ struct Generative : Backbone {
   virtual const Stack& decoder() const = 0;
   /// For a model with an encoder: its states for a source as a `text::Decoder` gives it.
   virtual Value encode(const Value& source) const { return source; }
+  /// The parts whose weights need more than four bits.
+  virtual std::vector<nn::Module> sensitive_parts() const { return {}; }
 
   int64_t decoder_positions = 0;
   /// The largest such source. A model without an encoder has none.
@@ -82,7 +84,7 @@ inline Value places_of(const Value& ids) { return unsqueeze(arange(ids.shape(1))
 inline Projection language_head(Checkpoint& file, const std::string& name, const Weight& table, bool is_tied,
                                 const std::optional<Variable>& bias = {}) {
   const Weight weight = file.take_head(name + ".weight", table, is_tied);
-  return {weight, bias, false, weight.data.is(table.data)};
+  return {weight, bias, false, weight.data().is(table.data())};
 }
 
 }  // namespace weft::models

@@ -70,6 +70,27 @@ std::optional<Task> saved_task(const Source& source) {
   return std::nullopt;
 }
 
+/// The last matrix of each head that could also be made new.
+constexpr std::pair<Task, const char*> head_tensors[] = {
+    {Task::sequence_classification, "classifier.weight"},
+    {Task::sequence_classification, "classifier.out_proj.weight"},
+    {Task::sequence_classification, "score.weight"},
+    {Task::token_classification, "classifier.weight"},
+    {Task::question_answering, "qa_outputs.weight"},
+    {Task::image_classification, "classifier.weight"}};
+
+/// Whether the source has a trained head for a task. Two heads may have tensors of one name, and then only
+/// the class that it was `saved` from tells them apart.
+bool has_head(const Source& source, Task task, std::optional<Task> saved) {
+  return task == saved || std::ranges::any_of(head_tensors, [&](const auto& head) {
+           const auto is_saved_head = [&](const auto& other) {
+             return other.first == saved && std::string_view(other.second) == head.second;
+           };
+           return head.first == task && source.tensors.contains(head.second) &&
+                  std::ranges::none_of(head_tensors, is_saved_head);
+         });
+}
+
 std::vector<std::string> saved_labels(const Json& config) {
   const Json names = config["id2label"];
   std::vector<std::string> labels(names ? names.members().size() : config["num_labels"].size(2));
@@ -90,12 +111,13 @@ void choose_head(Pretrained& model, const LoadOptions& options) {
   const std::string_view name = task_names[static_cast<size_t>(*task)];
   if (!has_labels && !options.labels.empty())
     fail("{}: labels were given, but the task is {}", model.source.path.string(), name);
-  if (has_labels && task != saved && options.labels.empty())
+  const bool is_trained = has_head(model.source, *task, saved);
+  if (has_labels && !is_trained && options.labels.empty())
     fail("{}: the model has no head for {}; give the labels of a new one", model.source.path.string(), name);
   if (std::set(options.labels.begin(), options.labels.end()).size() != options.labels.size())
     fail("two labels have one name");
   if (has_labels) model.labels = options.labels.empty() ? saved_labels(config) : options.labels;
-  model.is_head_new = task != saved || (has_labels && model.labels != saved_labels(config));
+  model.is_head_new = !is_trained || (has_labels && model.labels != saved_labels(config));
 }
 
 void load_tokenizer(Pretrained& model) {
@@ -116,7 +138,8 @@ Projection Request::head_layer(const std::string& name, int64_t inputs, int64_t 
   if (!is_head_new) return Projection::load(file, name, inputs, outputs, !lacks_bias);
   const Weight weight =
       file.create(name + ".weight", {outputs, inputs}, config["initializer_range"].positive(0.02));
-  return {weight, lacks_bias ? std::nullopt : std::optional(file.create(name + ".bias", {outputs}, 0).data)};
+  return {weight,
+          lacks_bias ? std::nullopt : std::optional(file.create(name + ".bias", {outputs}, 0).data())};
 }
 
 void Request::refuse_task() const {

@@ -34,6 +34,16 @@ Value last_state(const Value& states, const Value& is_token) {
   return sum(where(unsqueeze(places == last, -1), states, 0), 1);
 }
 
+std::map<std::string, std::string> pooling_files(std::string_view mode, int64_t width) {
+  // Older versions take the mean unless it is turned off, so each flag is stated.
+  std::string flags;
+  for (const auto& [name, flag] : modes) flags += fmt::format(R"(, "{}": {})", flag, name == mode);
+  return {{"modules.json",
+           R"([{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"},
+ {"idx": 1, "name": "1", "path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}])"},
+          {"1_Pooling/config.json", fmt::format(R"({{"word_embedding_dimension": {}{}}})", width, flags)}};
+}
+
 SentencePooling::SentencePooling(const Source& source) {
   const auto listed = source.side_files.find("modules.json");
   if (listed == source.side_files.end()) {

@@ -9,6 +9,9 @@ namespace weft::models {
 /// The state of the last token for which `is_token` holds.
 Value last_state(const Value& states, const Value& is_token);
 
+/// The files of `sentence-transformers` that pool states of this width in one mode, such as "mean".
+std::map<std::string, std::string> pooling_files(std::string_view mode, int64_t width);
+
 /// What the files of `sentence-transformers` say. Without them it is the mean.
 class SentencePooling {
  public:

@@ -14,7 +14,7 @@ TensorMap tensors_of(const Pretrained& model) {
   const auto turned = jit([](Value x) { return transpose(x); });
   TensorMap tensors;
   for (const auto& [name, weight] : model.tensors) {
-    const Tensor floats = weight.blocks.empty() ? weight.data.storage() : unpack(weight);
+    const Tensor floats = weight.blocks.empty() ? weight.data().storage() : unpack(weight);
     tensors[is_base && name.starts_with(model.prefix) ? name.substr(model.prefix.size()) : name] =
         weight.is_transposed ? turned(floats) : floats;
   }
@@ -54,12 +54,8 @@ std::map<std::string, std::string> side_files_of(const Pretrained& model) {
                              "config_sentence_transformers.json"})
       all.erase(name);
   } else if (!all.contains("modules.json")) {
-    all["modules.json"] =
-        R"([{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"},
- {"idx": 1, "name": "1", "path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}])";
-    all["1_Pooling/config.json"] =
-        fmt::format(R"({{"word_embedding_dimension": {}, "pooling_mode_mean_tokens": true}})",
-                    model.parts.backbone->width);
+    for (const auto& [name, contents] : pooling_files("mean", model.parts.backbone->width))
+      all[name] = contents;
   }
   return all;
 }
@@ -72,11 +68,14 @@ void Model::save(const std::filesystem::path& folder) const {
     if (path.ends_with(".lora"))
       fail("'{}' is not merged, and would be lost; call merge(), or save the LoRA's state()", path);
   if (model.tensors.contains(rope_divisors))
-    fail("{}: a folder has no place for '{}'", model.source.path.string(), rope_divisors);
+    fail(
+        "{}: config.json cannot state the rotary scaling in '{}', which is not of Llama 3's kind; save the "
+        "model's state() instead",
+        model.source.path.string(), rope_divisors);
   const TensorMap tensors = tensors_of(model);
   const std::string config = config_of(model, tensors);
   const auto side_files = side_files_of(model);
-  const bool converts_tokenizer = model.tokenizer && model.source.side_files.empty();  // it is a GGUF file's
+  const bool converts_tokenizer = model.tokenizer && model.source.is_gguf;
   // They would count as this model's.
   for (const std::string name : side_file_names) {
     const bool is_written = side_files.contains(name) ||
@@ -87,15 +86,12 @@ void Model::save(const std::filesystem::path& folder) const {
            (folder / name).string());
   }
 
-  std::error_code ignored;  // writing reports it
-  create_directories(folder, ignored);
-  save_safetensors(folder / "model.safetensors", tensors, {.metadata = {{"format", "pt"}}});
-  files::write(folder / "config.json", config);
+  files::replace_in(folder, "model.safetensors", [&](const std::filesystem::path& path) {
+    save_safetensors(path, tensors, {.metadata = {{"format", "pt"}}});
+  });
+  files::replace_in(folder, "config.json", config);
   if (converts_tokenizer) tokenizer().save(folder);
-  for (const auto& [name, contents] : side_files) {
-    create_directories((folder / name).parent_path(), ignored);
-    files::write(folder / name, contents);
-  }
+  for (const auto& [name, contents] : side_files) files::replace_in(folder, name, contents);
 }
 
 }  // namespace weft::models

@@ -88,7 +88,7 @@ State LoRA::state() const {
   return all;
 }
 
-void LoRA::merge() const {
+void LoRA::merge(const MergeOptions& options) const {
   std::vector<Variable> weights;
   for (const auto& [path, layer, adapter, map, is_tied] : adapted_) {
     const auto parts = layer.named_modules();
@@ -98,17 +98,27 @@ void LoRA::merge() const {
     if (!weight)
       fail("LoRA: the weight of '{}' is quantised; load the model as floats to merge into it", path);
     if (is_tied) fail("LoRA: the weight of '{}' is tied to another, which merging would change too", path);
+    if (weight->dtype() != adapter->a.dtype() && !map.use_weight && !options.round)
+      fail(
+          "LoRA: the weight of '{}' is {}, which would round small updates away; keep the adapters, make the "
+          "layer f32, or call merge({{.round = true}})",
+          path, name_of(weight->dtype()));
     weights.push_back(*weight);
   }
-  const auto updated = jit([](Value weight, Value left, Value right, Value scale) {
-    return cast(cast(weight, left.dtype()) + matmul(left, right) * cast(scale, left.dtype()), weight.dtype());
+  const auto updated = jit([&](Value weight, Value left, Value right, Value scale) {
+    const Value exact = cast(weight, left.dtype()) + matmul(left, right) * cast(scale, left.dtype());
+    return options.round ? cast(exact, weight.dtype()) : exact;
   });
   const auto turned = jit([](Value x) { return transpose(x); });
   for (size_t i = 0; const auto& [path, layer, adapter, map, is_tied] : adapted_) {
     const Variable& weight = weights[i++];
     const Tensor a = adapter->a.value(), b = adapter->b.value(), scale = Tensor::scalar(adapter->scale);
-    weight.set(map.is_transposed ? updated(weight.storage(), turned(a), turned(b), scale)
-                                 : updated(weight.storage(), b, a, scale));
+    const Tensor merged = map.is_transposed ? updated(weight.storage(), turned(a), turned(b), scale)
+                                            : updated(weight.storage(), b, a, scale);
+    if (merged.dtype() == weight.dtype())
+      weight.set(merged);
+    else
+      layer.replace_weight(Variable::adopt(weight.name(), merged, {weight.trainable(), weight.writable()}));
     layer.set_adapter(nullptr);
   }
 }

@@ -360,6 +360,12 @@ bool Module::is_adapted() const {
   return node_->adapter != nullptr;
 }
 
+void Module::replace_weight(const Variable& weight) const {
+  std::ranges::find(node_->members, "weight", &Node::Member::name)->variable = weight;
+  if (const std::optional<LinearMap>& map = node_->linear) map->use_weight(weight);
+  node_->outdate_traces();
+}
+
 void Module::set_adapter(std::shared_ptr<const Layer> adapter) const {
   if (adapter) {
     adopt("lora", *adapter);

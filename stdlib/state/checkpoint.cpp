@@ -2,9 +2,9 @@
 
 #include "weft/host.h"
 #include "weft/io.h"
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/meeting.h"
-#include "weft/runtime/printable.h"
 
 namespace weft {
 namespace {

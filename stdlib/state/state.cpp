@@ -7,8 +7,8 @@
 
 #include "weft/host.h"
 #include "weft/io.h"
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft {
 namespace {

@@ -100,7 +100,8 @@ void write_seeds(const fs::path& folder) {
         {"word-piece", R"({"vocab": {"?": 0, "_a": 1, "##b": 2}, "unk_token": "?"})"},
         {"unigram", R"({"vocab": [["?", 0], ["a", -1.5], ["_b", -2]], "unk_id": 0})"}})
     files::write(seed("tokenizer", name), fmt::format(R"({{"model": {}, {})", model, stages));
-  for (const char* name : {"blocks.gguf", "llama.gguf", "qwen3.gguf", "tokenizer.llama-bpe.gguf", "tokenizer.pieces.gguf"})
+  for (const char* name :
+       {"blocks.gguf", "llama.gguf", "qwen3.gguf", "tokenizer.llama-bpe.gguf", "tokenizer.pieces.gguf"})
     files::write(seed("gguf", name), files::read(fs::path(PRETRAINED) / name));
   plain_and_compressed("csv", "commas", "age,\"height, m\",member\r\n31,1.8e0,true\r\nNA,\"1.65\",false\r\n");
   plain_and_compressed("csv", "semicolons", "\xef\xbb\xbfprice;count\n1.234,5;7\n-0,25;8\n");

@@ -126,9 +126,12 @@ TEST_CASE("a full context is an error, after all that fits was printed") {
 
 TEST_CASE("a stop string ends the text, and log-probabilities go with the tokens") {
   const std::string flags = "--prompt 'Köln is' --tokens 12 ", whole = printed(run_saved(flags));
-  const auto stop = std::find_if(whole.begin() + 1, whole.end(), [](char letter) { return letter >= 'A' && letter <= 'z' && letter != '\\'; });
+  const auto stop = std::find_if(whole.begin() + 1, whole.end(), [](char letter) {
+    return letter >= 'A' && letter <= 'z' && letter != '\\';
+  });
   REQUIRE(stop != whole.end());
-  CHECK(printed(run_saved(flags + fmt::format("--stop never --stop '{}'", *stop))) == whole.substr(0, whole.find(*stop)) + "\n");
+  CHECK(printed(run_saved(flags + fmt::format("--stop never --stop '{}'", *stop))) ==
+        whole.substr(0, whole.find(*stop)) + "\n");
   const std::string lines = printed(run_saved(flags + "--print log-probabilities"));
   CHECK(std::ranges::count(lines, '\n') == 12);
   CHECK(lines.starts_with(fmt::format("{} -", expected("greedy").span<int64_t>()[0])));
@@ -141,8 +144,9 @@ TEST_CASE("a chat answers each line, and reads only what is new") {
   printed(generate(folder, ". --save chat.weft"));
   const std::string flags = "chat.weft --tokens 1 ";
   const std::string first = printed(generate(folder, flags + "--prompt 'S|a|'"));
-  const std::string second = printed(generate(folder, flags + "--prompt-file " +
-                                                          folder.write("turns.txt", "S|a|" + first.substr(0, first.size() - 1) + "|b|").string()));
+  const std::string second = printed(generate(
+      folder, flags + "--prompt-file " +
+                  folder.write("turns.txt", "S|a|" + first.substr(0, first.size() - 1) + "|b|").string()));
   folder.write("lines.txt", "a\r\n\r\nb");
   const Outcome chat = generate(folder, flags + "--chat --system S < lines.txt");
   CHECK(printed(chat) == first + second);

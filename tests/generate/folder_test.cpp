@@ -13,7 +13,8 @@ Graph language_model_graph(const std::filesystem::path& folder, const models::Se
   return models::generation_graph(models::load(folder), options);
 }
 
-void check_refusal(const FolderCopy& folder, std::string_view message, const models::ServingOptions& options = {}) {
+void check_refusal(const FolderCopy& folder, std::string_view message,
+                   const models::ServingOptions& options = {}) {
   check_error(message, [&] { language_model_graph(folder.path(), options); });
 }
 

@@ -50,7 +50,8 @@ TEST_CASE("so does a paged cache, which is updated in place") {
     Decoder decoder(executable);
     check_logits(decoder, family, {5, 1, 9, 1, 1, 1, 6});
   }
-  const Executable large = models::compile(models::load(fixture("llama")), {.sequences = 2, .cache_tokens = 1 << 16});
+  const Executable large =
+      models::compile(models::load(fixture("llama")), {.sequences = 2, .cache_tokens = 1 << 16});
   for (const char* entry : {"prefill", "decode"}) CHECK(large.statistics(entry).arena_bytes < 1 << 16);
 }
 

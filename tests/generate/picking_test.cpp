@@ -23,14 +23,14 @@ TEST_CASE("a GPU picks the tokens that the host does, with every setting") {
     Context context(compile(graph, device.options));
     for (const SamplingOptions& options :
          std::vector<SamplingOptions>{{},
-                                     {.repetition_penalty = 1.5},
-                                     {.temperature = 0.7, .seed = 3},
-                                     {.temperature = 2, .top_k = 5, .repetition_penalty = 1.2},
-                                     {.temperature = 1, .top_k = 9999},
-                                     {.temperature = 9, .top_k = 256},
-                                     {.temperature = 9, .top_k = 257},
-{.temperature = 2, .top_p = 0.5, .repetition_penalty = 1.2},
-                                     {.temperature = 1e-300, .top_k = 1}}) {
+                                      {.repetition_penalty = 1.5},
+                                      {.temperature = 0.7, .seed = 3},
+                                      {.temperature = 2, .top_k = 5, .repetition_penalty = 1.2},
+                                      {.temperature = 1, .top_k = 9999},
+                                      {.temperature = 9, .top_k = 256},
+                                      {.temperature = 9, .top_k = 257},
+                                      {.temperature = 2, .top_p = 0.5, .repetition_penalty = 1.2},
+                                      {.temperature = 1e-300, .top_k = 1}}) {
       INFO(device.name, ": temperature ", options.temperature, ", top ", options.top_k);
       Sampler on_host(options), on_gpu(options);
       data::Random random(1);
@@ -53,9 +53,11 @@ TEST_CASE("an engine on a GPU continues a prompt as one on the CPU does") {
   const std::optional<Device> cuda = cuda_device();
   if (!cuda) return;
   const auto continuation = [](const CompileOptions& options, int64_t sequences) {
-    Engine engine(models::compile(models::load(fixture("llama")), {.chunk = 2, .sequences = sequences}, options));
+    Engine engine(
+        models::compile(models::load(fixture("llama")), {.chunk = 2, .sequences = sequences}, options));
     std::vector<int64_t> tokens;
-    for (const Choice& each : engine.generate(std::vector<int64_t>{5, 9, 2}, {8, {.repetition_penalty = 1.3}}).tokens)
+    for (const Choice& each :
+         engine.generate(std::vector<int64_t>{5, 9, 2}, {8, {.repetition_penalty = 1.3}}).tokens)
       tokens.push_back(each.token);
     return tokens;
   };

@@ -19,11 +19,11 @@ TEST_CASE("draws follow the softmax at the temperature, among the likeliest") {
                          {{.temperature = 0.5, .top_k = 99}, {0.16, 0.64, 0.04, 0.16, 0}},
                          {{.temperature = 1, .top_k = 2}, {1 / 3.0, 2 / 3.0, 0, 0, 0}},
                          {{.temperature = 1, .top_p = 0.6}, {1 / 3.0, 2 / 3.0, 0, 0, 0}},
-{{.temperature = 1, .top_p = 0}, {0, 1, 0, 0, 0}},
-{{.temperature = 1, .top_k = 3, .top_p = 0.7}, {1 / 3.0, 2 / 3.0, 0, 0, 0}},
-{{.temperature = 1, .min_p = 0.3}, {0.25, 0.5, 0, 0.25, 0}},
-{{.temperature = 0.5, .min_p = 0.3}, {0, 1, 0, 0, 0}},
-{{.temperature = 1e-300}, {0, 1, 0, 0, 0}}}) {
+                         {{.temperature = 1, .top_p = 0}, {0, 1, 0, 0, 0}},
+                         {{.temperature = 1, .top_k = 3, .top_p = 0.7}, {1 / 3.0, 2 / 3.0, 0, 0, 0}},
+                         {{.temperature = 1, .min_p = 0.3}, {0.25, 0.5, 0, 0.25, 0}},
+                         {{.temperature = 0.5, .min_p = 0.3}, {0, 1, 0, 0, 0}},
+                         {{.temperature = 1e-300}, {0, 1, 0, 0, 0}}}) {
     constexpr int draws = 20000;
     Sampler sample(options);
     std::vector<double> counts(logits.size());

@@ -57,14 +57,15 @@ def inputs_for(folder: Path, config: Any) -> dict[str, torch.Tensor]:
     return inputs
 
 
-@torch.inference_mode()
 def output_of(folder: Path, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-    if (folder / "modules.json").exists() and "Sequence" not in (folder / "config.json").read_text():
+    is_classifier = "Sequence" in (folder / "config.json").read_text()
+    if (folder / "modules.json").exists() and not is_classifier:
         return torch.tensor(SentenceTransformer(str(folder), device="cpu").encode(TEXTS))
     model, missing = reference(folder)
     if missing:
         raise ValueError(f"{folder} lacks {missing}")
-    result = model(**inputs)
+    with torch.inference_mode():
+        result = model(**inputs)
     if "start_logits" in result:
         return torch.stack([result.start_logits, result.end_logits], -1)
     return torch.as_tensor(result[0])
@@ -75,13 +76,21 @@ def check_outputs(name: str, programs: Path, scratch: Path) -> list[str]:
     inputs = inputs_for(folder, transformers.AutoConfig.from_pretrained(folder))
     save_file(inputs, scratch / "inputs.safetensors")
     saved = scratch / "saved"
-    run(programs / "run-model", folder, scratch / "inputs.safetensors", scratch / "output.npy", saved)
+    run(
+        programs / "run-model",
+        folder,
+        scratch / "inputs.safetensors",
+        scratch / "output.npy",
+        saved,
+    )
     found, expected = torch.tensor(np.load(scratch / "output.npy")), output_of(folder, inputs)
     is_kept = torch.equal(output_of(saved, inputs), expected)
     if found.ndim == 3 and "attention_mask" in inputs and "decoder_input_ids" not in inputs:
         found, expected = (each[inputs["attention_mask"] == 1] for each in (found, expected))
     error = ((found - expected).abs().max() / expected.abs().max()).item()
-    what = f"off by {error:.1e}; its saved folder gives {'the same' if is_kept else 'another result'}"
+    what = (
+        f"off by {error:.1e}; its saved folder gives {'the same' if is_kept else 'another result'}"
+    )
     return verdict(name, what, error <= LIMIT and is_kept)
 
 
@@ -113,9 +122,12 @@ def check_transcript(programs: Path, scratch: Path) -> list[str]:
     processor = transformers.AutoProcessor.from_pretrained(folder)
     features = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
     ids = reference(folder)[0].generate(features)[0]
-    found = run(programs / "transcribe", folder, sound).strip()
     expected = processor.decode(ids, skip_special_tokens=True).strip()
-    return verdict("transcribe", repr(found), found == expected)
+    faults = []
+    for weights in ("unchanged", "int8", "int4"):
+        found = run(programs / "transcribe", folder, sound, weights).strip()
+        faults += verdict(f"transcribe, {weights}", repr(found), found == expected)
+    return faults
 
 
 def check_tuning(programs: Path, scratch: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""Writes a Hugging Face folder as a GGUF file, with the `gguf` package and llama.cpp's quantiser."""
+"""Writes a Hugging Face folder as a GGUF file, with `gguf` and llama.cpp's quantiser."""
 
 import ctypes
 import json
@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
-Type = gguf.GGMLQuantizationType
 
 
 def describe_gpt2(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -63,7 +62,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any], rule: str)
 
 
 def laid_out(name: str, weight: Array, config: dict[str, Any]) -> Array:
-    """llama.cpp wants a row for each output, and for Llama the two of a rotary pair side by side."""
+    """llama.cpp wants a row for each output, and for Llama a rotary pair side by side."""
     if ".c_" in name:
         return weight.T
     if config["model_type"] == "llama" and (".q_proj." in name or ".k_proj." in name):
@@ -72,7 +71,7 @@ def laid_out(name: str, weight: Array, config: dict[str, Any]) -> Array:
     return weight
 
 
-def quantized(weight: Array, kind: Type) -> NDArray[Any]:
+def quantized(weight: Array, kind: gguf.GGMLQuantizationType) -> NDArray[Any]:
     """The package has no quantiser for the K types."""
     if not kind.name.endswith("_K"):
         return np.asarray(gguf.quantize(weight, kind))
@@ -85,8 +84,17 @@ def quantized(weight: Array, kind: Type) -> NDArray[Any]:
     return blocks
 
 
-def write(folder: Path, kind_of: Callable[[str], str], path: Path, rule: str | None = None) -> None:
-    """`kind_of` gives the type of each matrix by its name. Without a `rule` there is no tokenizer."""
+def write(
+    folder: Path,
+    kind_of: Callable[[str], str],
+    path: Path,
+    rule: str | None = None,
+    divisors: Array | None = None,
+) -> None:
+    """`kind_of` gives the type of each matrix by its name. Without a `rule` there is no tokenizer.
+
+    `divisors` are those of the rotary frequencies.
+    """
     # Only PyTorch reads bf16, and a run that finds its files need not wait for the import.
     from safetensors.torch import load_file
 
@@ -108,8 +116,11 @@ def write(folder: Path, kind_of: Callable[[str], str], path: Path, rule: str | N
             continue
         weight = np.ascontiguousarray(laid_out(name, tensor.float().numpy(), config))
         own = names.get_name(name, try_suffixes=(".weight", ".bias"))
-        stored = Type[kind_of(own) if weight.ndim == 2 and "wpe" not in name else "F32"]
+        kind = kind_of(own) if weight.ndim == 2 and "wpe" not in name else "F32"
+        stored = gguf.GGMLQuantizationType[kind]
         writer.add_tensor(own, quantized(weight, stored), raw_dtype=stored)
+    if divisors is not None:
+        writer.add_tensor("rope_freqs.weight", divisors)
     finish(writer)
 
 

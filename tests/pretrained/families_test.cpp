@@ -70,13 +70,14 @@ TEST_CASE("a step of training gives the weights of PyTorch, under their names") 
 }
 
 TEST_CASE("lengths serve in place of a mask, at any size within the bounds") {
-  for (const std::string name : {"DistilBertForTokenClassification", "RobertaForSequenceClassification", "T5EncoderModel",
-                                 "LlamaForSequenceClassification", "GPT2LMHeadModel"}) {
+  for (const std::string name : {"DistilBertForTokenClassification", "RobertaForSequenceClassification",
+                                 "T5EncoderModel", "LlamaForSequenceClassification", "GPT2LMHeadModel"}) {
     INFO(name);
     const models::Model model = models::load(pretrained(name));
     const TensorMap tensors = case_of(name);
-    const auto run = jit([&](Value ids, Value lengths) { return model(with_lengths(ids, 1, lengths)); },
-                         {.axes = {{"batch", "tokens"}, {"batch"}}, .bounds = {{"batch", 4}, {"tokens", 22}}});
+    const auto run =
+        jit([&](Value ids, Value lengths) { return model(with_lengths(ids, 1, lengths)); },
+            {.axes = {{"batch", "tokens"}, {"batch"}}, .bounds = {{"batch", 4}, {"tokens", 22}}});
     check_output(run(tensors.at("input_ids"), Tensor::from<int64_t>({21, 9, 14})), tensors);
   }
 }
@@ -95,7 +96,8 @@ TEST_CASE("weights stay in their stored type, and old names are understood") {
   TensorMap renamed{{"embeddings.position_ids", Tensor(i64, {1, 24})}};
   for (const auto& [name, weight] : load_safetensors(folder / "model.safetensors")) {
     const std::string stem = "bert." + name.substr(0, name.rfind('.'));
-    renamed[stem.ends_with("LayerNorm") ? stem + (name.ends_with("bias") ? ".beta" : ".gamma") : "bert." + name] = weight.to(f16);
+    renamed[stem.ends_with("LayerNorm") ? stem + (name.ends_with("bias") ? ".beta" : ".gamma")
+                                        : "bert." + name] = weight.to(f16);
   }
   save_safetensors(folder / "model.safetensors", renamed);
   const models::Model model = models::load(folder.path(), {.copy = false});
@@ -117,18 +119,25 @@ TEST_CASE("a fault in a folder is named, with its file and its member") {
   };
   for (const auto& [name, changes, message] : std::vector<Case>{
            {"BertModel", R"({"model_type": "mpnet"})", "config.json: model_type: 'mpnet' is not supported"},
-           {"BertModel", R"({"num_attention_heads": 3})", "num_attention_heads: 3 does not divide hidden_size, 8"},
-           {"BertModel", R"({"num_hidden_layers": 1})", "'encoder.layer.1.attention.output.LayerNorm.bias' has no place"},
-           {"BertModel", R"({"position_embedding_type": "relative_key"})", "position_embedding_type: 'relative_key' is not"},
+           {"BertModel", R"({"num_attention_heads": 3})",
+            "num_attention_heads: 3 does not divide hidden_size, 8"},
+           {"BertModel", R"({"num_hidden_layers": 1})",
+            "'encoder.layer.1.attention.output.LayerNorm.bias' has no place"},
+           {"BertModel", R"({"position_embedding_type": "relative_key"})",
+            "position_embedding_type: 'relative_key' is not"},
            {"BertModel", R"({"hidden_dropout_prob": 2})", "hidden_dropout_prob: expected a probability"},
-           {"BertModel", R"({"architectures": ["BertForMultipleChoice"]})", "architectures: weft has no head"},
-           {"BertModel", R"({"architectures": ["BertForQuestionAnswering"]})", "model.safetensors: 'qa_outputs.weight' is missing"},
+           {"BertModel", R"({"architectures": ["BertForMultipleChoice"]})",
+            "architectures: weft has no head"},
+           {"BertModel", R"({"architectures": ["BertForQuestionAnswering"]})",
+            "model.safetensors: 'qa_outputs.weight' is missing"},
            {"BertForTokenClassification", R"({"id2label": {"1": null}})", "id2label.1: expected a string"},
            {"DistilBertModel", R"({"hidden_dim": 13})", "is f32[12,8], but config.json asks for [13,8]"},
            {"T5Model", R"({"feed_forward_proj": "gated-mish"})", "feed_forward_proj: 'gated-mish' is not"},
-           {"T5Model", R"({"relative_attention_max_distance": 1})", "relative_attention_max_distance: expected more"},
+           {"T5Model", R"({"relative_attention_max_distance": 1})",
+            "relative_attention_max_distance: expected more"},
            {"ViTModel", R"({"image_size": [8]})", "image_size: expected one size or two"},
-           {"WhisperForConditionalGeneration", R"({"decoder_layers": "2"})", "decoder_layers: expected an integer"}}) {
+           {"WhisperForConditionalGeneration", R"({"decoder_layers": "2"})",
+            "decoder_layers: expected an integer"}}) {
     const FolderCopy folder(pretrained(name));
     folder.patch("config.json", changes);
     check_error(message, [&] { models::load(folder.path()); });
@@ -136,13 +145,15 @@ TEST_CASE("a fault in a folder is named, with its file and its member") {
 }
 
 TEST_CASE("inputs that a model does not take are refused") {
-  const models::Model bert = models::load(pretrained("RobertaModel")), vit = models::load(pretrained("ViTModel")),
+  const models::Model bert = models::load(pretrained("RobertaModel")),
+                      vit = models::load(pretrained("ViTModel")),
                       t5 = models::load(pretrained("T5ForConditionalGeneration"));
   const Graph graph;
   const Value ids = zeros({1, 4}, i64);
   check_error("input_ids has 23 tokens, but the model takes at most 22", [&] { bert(zeros({1, 23}, i64)); });
   check_error("must be integers of [batch, tokens]", [&] { bert(zeros({4}, i64)); });
-  check_error("must have the shape of input_ids", [&] { bert({.input_ids = ids, .attention_mask = zeros({1, 5})}); });
+  check_error("must have the shape of input_ids",
+              [&] { bert({.input_ids = ids, .attention_mask = zeros({1, 5})}); });
   check_error("the model takes no pixel_values", [&] { bert({.input_ids = ids, .pixel_values = ids}); });
   check_error("pixel_values of [batch,3,8,12], but got u8", [&] { vit(zeros({1, 3, 8, 12}, u8)); });
   check_error("the model needs decoder_input_ids", [&] { t5(ids); });

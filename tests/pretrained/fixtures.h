@@ -8,9 +8,13 @@
 
 namespace weft::testing {
 
-inline std::filesystem::path pretrained(const std::string& name) { return std::filesystem::path(PRETRAINED) / name; }
+inline std::filesystem::path pretrained(const std::string& name) {
+  return std::filesystem::path(PRETRAINED) / name;
+}
 
-inline TensorMap case_of(const std::string& name) { return load_safetensors(pretrained(name + ".safetensors")); }
+inline TensorMap case_of(const std::string& name) {
+  return load_safetensors(pretrained(name + ".safetensors"));
+}
 
 inline Tensor output_of(const models::Model& model, const TensorMap& tensors) {
   return evaluate([&] { return model(inputs_among(tensors)); });

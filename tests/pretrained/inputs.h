@@ -9,8 +9,8 @@ inline models::Inputs inputs_among(const TensorMap& tensors) {
   const auto find = [&](const char* name) {
     return tensors.contains(name) ? std::optional(constant(tensors.at(name))) : std::nullopt;
   };
-  return {find("input_ids"), find("attention_mask"), find("token_type_ids"), find("pixel_values"), find("input_features"),
-          find("decoder_input_ids")};
+  return {find("input_ids"),    find("attention_mask"), find("token_type_ids"),
+          find("pixel_values"), find("input_features"), find("decoder_input_ids")};
 }
 
 }  // namespace weft::testing

@@ -7,7 +7,7 @@ Run it with the Python of tools/check-language-models, and with tests/ on PYTHON
                         also trained/NAME, each weight less the gradient of their product
     pooling.safetensors what `sentence-transformers` makes of BertModel's inputs, for each mode
     speech.safetensors  samples, their features, and the tokens that Whisper writes for them
-    NAME.gguf           blocks.gguf has a tensor of each type of block; the others are tests/generate's
+    NAME.gguf           blocks.gguf has each type of block; the others are tests/generate's
     gguf.safetensors    the weights of blocks.gguf as the `gguf` package decodes them, and logits
     tokenizer.*.gguf    tokenizers alone, whose tokens for some texts are in tokenizers.json
 """
@@ -24,6 +24,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 from sentence_transformers.sentence_transformer.modules import Pooling
 from tokenizers import Tokenizer
+from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
 from language_models import gguf_file, pipelines, texts
 
@@ -87,7 +88,10 @@ def inputs_for(name):
     if name.startswith("ViT"):
         return {"pixel_values": torch.randn(3, 3, 8, 12)}
     mask = (torch.arange(21) < LENGTHS[:, None]).long()
-    inputs = {"input_ids": torch.randint(2, 20, (3, 21)).where(mask == 1, 1), "attention_mask": mask}
+    inputs = {
+        "input_ids": torch.randint(2, 20, (3, 21)).where(mask == 1, 1),
+        "attention_mask": mask,
+    }
     if name.startswith("Whisper"):
         inputs = {"input_features": torch.randn(3, 10, 100)}
     if name.startswith("Bert"):
@@ -120,7 +124,9 @@ def write_class(name):
             model.float().save_pretrained(folder)
             weights = load_file(Path(folder, "model.safetensors"))
         case |= {f"trained/{key}": weight for key, weight in weights.items()}
-    save_file({key: x.detach().contiguous() for key, x in case.items()}, FOLDER / f"{name}.safetensors")
+    save_file(
+        {key: x.detach().contiguous() for key, x in case.items()}, FOLDER / f"{name}.safetensors"
+    )
 
 
 def write_pooling():
@@ -133,9 +139,13 @@ def write_pooling():
 
 def write_answers():
     """What T5 and Whisper generate. The latter's folder gets the settings that that needs."""
-    t5 = transformers.T5ForConditionalGeneration.from_pretrained(FOLDER / "T5ForConditionalGeneration")
+    t5 = transformers.T5ForConditionalGeneration.from_pretrained(
+        FOLDER / "T5ForConditionalGeneration"
+    )
     source = torch.randint(2, 20, (1, 11))
-    result = t5.generate(source, max_new_tokens=20, output_logits=True, return_dict_in_generate=True)
+    result = t5.generate(
+        source, max_new_tokens=20, output_logits=True, return_dict_in_generate=True
+    )
     found = {"t5/source": source[0], "t5/tokens": result.sequences[0, 1:]}
     found["t5/logits"] = torch.cat(result.logits)
 
@@ -160,14 +170,20 @@ def write_gguf_models():
     found = {}
     for family, kind in {"gpt2": "F32", "llama": "BF16", "qwen2": "BF16", "qwen3": "F16"}.items():
         rule = "gpt-2" if family == "gpt2" else None
-        gguf_file.write(DECODERS / family, lambda _, kind=kind: kind, FOLDER / f"{family}.gguf", rule)
+        gguf_file.write(
+            DECODERS / family, lambda _, kind=kind: kind, FOLDER / f"{family}.gguf", rule
+        )
 
     settings = LLAMA | {"hidden_size": 256, "intermediate_size": 32, "num_hidden_layers": 1}
     settings |= {"head_dim": 16, "vocab_size": 20, "tie_word_embeddings": True}
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**settings, initializer_range=0.1))
+    model = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**settings, initializer_range=0.1)
+    )
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
-        gguf_file.write(Path(folder), lambda name: BLOCKS[name.split(".")[-2]], FOLDER / "blocks.gguf")
+        gguf_file.write(
+            Path(folder), lambda name: BLOCKS[name.split(".")[-2]], FOLDER / "blocks.gguf"
+        )
     stored = {each.name: each for each in gguf.GGUFReader(FOLDER / "blocks.gguf").tensors}
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, 1)
     for name, weight in model.model.named_parameters(prefix="model"):
@@ -179,6 +195,16 @@ def write_gguf_models():
     found["blocks/tokens"] = torch.randint(20, (24,))
     found["blocks/logits"] = model.double()(found["blocks/tokens"][None]).logits[0].float()
     save_file(found, FOLDER / "gguf.safetensors")
+
+
+def write_gguf_scaling():
+    """The divisors are those of `transformers` for the scaling that gguf_test.cpp states."""
+    config = transformers.AutoConfig.from_pretrained(DECODERS / "llama")
+    plain = LlamaRotaryEmbedding(config).inv_freq
+    config.rope_parameters |= {"rope_type": "llama3", "factor": 4.0, "low_freq_factor": 1.0}
+    config.rope_parameters |= {"high_freq_factor": 4.0, "original_max_position_embeddings": 16}
+    divisors = (plain / LlamaRotaryEmbedding(config).inv_freq).numpy()
+    gguf_file.write(DECODERS / "llama", lambda _: "BF16", FOLDER / "llama3.gguf", None, divisors)
 
 
 def write_gguf_tokenizers():
@@ -206,7 +232,9 @@ def encoded(tokenizer, text):
         return tokenizer.encode(text).ids
     settings = llama_cpp.llama_model_default_params()
     settings.vocab_only = True
-    model = llama_cpp._internals.LlamaModel(path_model=str(tokenizer), params=settings, verbose=False)
+    model = llama_cpp._internals.LlamaModel(
+        path_model=str(tokenizer), params=settings, verbose=False
+    )
     return model.tokenize(text.encode(), add_bos=True, special=True)
 
 
@@ -219,6 +247,7 @@ def main():
         write_pooling()
         write_answers()
         write_gguf_models()
+        write_gguf_scaling()
         write_gguf_tokenizers()
 
 

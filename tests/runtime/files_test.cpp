@@ -66,10 +66,32 @@ TEST_CASE("an output may not be an input under any name") {
   fs::create_hard_link(folder / "input", folder / "hard");
   for (const char* name : {"input", "./input", "soft", "hard", "new/../input"})
     check_error("input: an output would replace this input",
-                [&] { files::expect_not_an_input(folder / name, inputs); });
+                [&] { expect_not_an_input(folder / name, inputs); });
   for (const fs::path& other :
        {folder / "new", folder.write("copy", "data"), fs::path("/dev/null"), fs::path()})
-    CHECK_NOTHROW(files::expect_not_an_input(other, inputs));
+    CHECK_NOTHROW(expect_not_an_input(other, inputs));
+}
+
+TEST_CASE("a file of a folder is replaced, and what its links led to is kept") {
+  const TemporaryFolder folder, shared;
+  fs::permissions(shared.write("blob", "old"), fs::perms::owner_read | fs::perms::owner_write);
+  shared.write("other", "kept");
+  fs::create_symlink(shared / "blob", folder / "file");
+  fs::create_directory_symlink(shared.path(), folder / "inner");
+
+  check_error("disk full", [&] {
+    files::replace_in(folder.path(), "file", [](const fs::path&) { throw Error("disk full"); });
+  });
+  CHECK(files::read(folder / "file") == "old");
+  CHECK(std::distance(fs::directory_iterator(folder.path()), {}) == 2);
+
+  for (const char* name : {"file", "inner/blob", "new/file"}) {
+    files::replace_in(folder.path(), name, "new");
+    CHECK(files::read(folder / name) == "new");
+  }
+  CHECK(files::read(shared / "blob") == "old");
+  CHECK(files::read(folder / "inner/other") == "kept");
+  CHECK(fs::status(folder / "file").permissions() == fs::status(shared / "blob").permissions());
 }
 
 TEST_CASE("a link is followed, whether or not its target exists") {

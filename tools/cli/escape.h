@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "weft/runtime/printable.h"
+#include "weft/printable.h"
 
 namespace weft::cli {
 

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "commands.h"
+#include "weft/io.h"
 #include "weft/models.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
@@ -178,7 +179,7 @@ void generate_command(GenerateOptions request) {
   expect_consistent(request);
   if (!exists(request.model))
     fail("{}: there is no such folder or file; weft downloads nothing", request.model.string());
-  if (!request.save.empty()) files::expect_not_an_input(request.save, inputs_of(request));
+  if (!request.save.empty()) expect_not_an_input(request.save, inputs_of(request));
   const bool is_compiled = !is_directory(request.model) && !gguf::is_gguf(request.model);
   const Executable executable = is_compiled ? load_artifact(request) : compile_model(request);
   if (!request.save.empty()) {

@@ -7,12 +7,13 @@
 #include "gpu_options.h"
 #include "inputs.h"
 #include "weft/compile.h"
+#include "weft/io.h"
 #include "weft/onnx.h"
+#include "weft/printable.h"
 #include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
 #include "weft/runtime/lengths.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::cli {
 namespace {
@@ -209,8 +210,8 @@ Executable Model::executable() const {
 }
 
 void Model::protect_from(const std::filesystem::path& output) const {
-  files::expect_not_an_input(output, files_);
-  files::expect_not_an_input(output, options_.other_files);
+  expect_not_an_input(output, files_);
+  expect_not_an_input(output, options_.other_files);
 }
 
 }  // namespace weft::cli

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "weft/tensor.h"
 
@@ -52,5 +53,9 @@ SafetensorsMetadata load_safetensors_metadata(const std::filesystem::path& path)
 ///     save_safetensors("model.safetensors.index.json", weights, {.max_shard_bytes = 2'000'000'000});
 void save_safetensors(const std::filesystem::path& path, const TensorMap& tensors,
                       const SaveSafetensorsOptions& options = {});
+
+/// Throws if writing to `output` would replace one of a command's `inputs`, under whatever name or link.
+void expect_not_an_input(const std::filesystem::path& output,
+                         const std::vector<std::filesystem::path>& inputs);
 
 }  // namespace weft

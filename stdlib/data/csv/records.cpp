@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::data::csv {
 namespace {

@@ -10,11 +10,12 @@ Projection::Projection(const Weight& weight, const std::optional<Variable>& bias
                        bool is_shared)
     : Layer("Linear"), weight_(weight), bias_(bias), is_transposed_(is_transposed) {
   if (!is_shared)
-    own("weight", weight.data);
+    own("weight", weight.data());
   else if (weight.blocks.empty())
-    parameter("weight", weight.data);
+    parameter("weight", weight.data());
   if (bias) own("bias", *bias);
-  declare_linear({weight.shape[is_transposed ? 0 : 1], weight.shape[is_transposed ? 1 : 0], is_transposed});
+  declare_linear({weight.shape[is_transposed ? 0 : 1], weight.shape[is_transposed ? 1 : 0], is_transposed,
+                  [weight](const Variable& other) { weight.replace(other); }});
 }
 
 Projection Projection::load(Checkpoint& file, const std::string& name, int64_t inputs, int64_t outputs,
@@ -34,12 +35,12 @@ Value Projection::joined(const std::vector<Projection>& parts, const Value& x) {
   const Projection& first = parts[0];
   const bool are_alike = std::ranges::all_of(parts, [&](const Projection& part) {
     return !part.is_adapted() && !part.is_transposed_ && part.weight_.blocks == first.weight_.blocks &&
-           part.weight_.data.dtype() == first.weight_.data.dtype() &&
+           part.weight_.data().dtype() == first.weight_.data().dtype() &&
            part.bias_.has_value() == first.bias_.has_value();
   });
   std::vector<Value> pieces, biases;
   for (const Projection& part : parts) {
-    pieces.push_back(are_alike ? Value(part.weight_.data) : part(x));
+    pieces.push_back(are_alike ? Value(part.weight_.data()) : part(x));
     if (part.bias_) biases.emplace_back(*part.bias_);
   }
   if (!are_alike) return concat(pieces, -1);

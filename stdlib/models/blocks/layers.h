@@ -32,7 +32,7 @@ class Projection : public nn::Layer {
 
 /// An embedding.
 struct Table : nn::Layer {
-  explicit Table(const Weight& rows) : Layer("Embedding"), weight(rows) { own("weight", rows.data); }
+  explicit Table(const Weight& rows) : Layer("Embedding"), weight(rows) { own("weight", rows.data()); }
   Value forward(Value ids) const override { return widened(index_select(weight.value(), 0, ids)); }
 
   Weight weight;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <nlohmann/json.hpp>
 #include <numbers>
 
 namespace weft::models {
@@ -83,6 +84,45 @@ Rotary read_rotary(const Json& config, int64_t depth, int64_t positions) {
     rotary.frequencies.push_back(std::lerp(frequency, frequency / factor, share(pair, frequency)));
   }
   return rotary;
+}
+
+std::optional<nlohmann::json> llama3_scaling(std::span<const float> divisors, double base,
+                                             int64_t positions) {
+  if (divisors.empty() || !std::isfinite(divisors.back()) || divisors.back() < 1) return std::nullopt;
+  const double factor = divisors.back();
+  const auto frequency = [&](size_t pair) { return std::pow(base, -1.0 * pair / divisors.size()); };
+  const auto share = [&](size_t pair) { return (1 - 1.0 / divisors[pair]) / (1 - 1 / factor); };
+
+  // The published settings come first, so that they keep their round numbers. The second slow all pairs down.
+  // Only the ratios of the three numbers count, so the others may assume any context of training.
+  const double context = std::max(1.0, std::floor(positions / factor));
+  std::vector<std::array<double, 3>> candidates{{8192, 1, 4}, {context, context, 2 * context}};
+  // The share is linear in a pair's turns, and some two neighbours lie on that ramp.
+  for (size_t pair = 1; pair < divisors.size(); ++pair) {
+    if (divisors[pair] <= divisors[pair - 1]) continue;
+    const double turns = context * frequency(pair) / turn, before = context * frequency(pair - 1) / turn;
+    const double width = (before - turns) / (share(pair) - share(pair - 1)),
+                 high = turns + share(pair) * width;
+    candidates.push_back({context, high - width, high});
+  }
+
+  for (const auto& [trained, low, high] : candidates) {
+    if (!(low > 0 && high > low && std::isfinite(high))) continue;
+    const nlohmann::json scaling{{"rope_type", "llama3"},
+                                 {"factor", factor},
+                                 {"low_freq_factor", low},
+                                 {"high_freq_factor", high},
+                                 {"original_max_position_embeddings", static_cast<int64_t>(trained)}};
+    const Share found = llama3_share(Json::of(scaling, "rope_scaling"), trained);
+    // The divisors were computed in f32, whose rounding grows by up to the factor.
+    constexpr double tolerance = 1e-5;
+    bool fits = true;
+    for (size_t pair = 0; pair < divisors.size(); ++pair)
+      fits &=
+          std::abs(std::lerp(1.0, 1 / factor, found(pair, frequency(pair))) * divisors[pair] - 1) < tolerance;
+    if (fits) return std::make_optional(scaling);
+  }
+  return std::nullopt;
 }
 
 }  // namespace weft::models

@@ -183,4 +183,19 @@ std::vector<KeysAndValues> Stack::memory(const Value& encoded) const {
   return all;
 }
 
+StackSpec bert_settings(const Json& config, double usual_dropout) {
+  const int64_t width = config["hidden_size"].size();
+  const double hidden = probability(config["hidden_dropout_prob"], usual_dropout);
+  return {.layers = config["num_hidden_layers"].size(),
+          .width = width,
+          .inner = config["intermediate_size"].size(),
+          .heads = config["num_attention_heads"].size(),
+          .depth = depth_of(config["num_attention_heads"], width, "hidden_size"),
+          .activation = activation(config["hidden_act"], "gelu"),
+          .eps = config["layer_norm_eps"].positive(1e-12),
+          .dropout = {.weights = probability(config["attention_probs_dropout_prob"], usual_dropout),
+                      .attention = hidden,
+                      .mlp = hidden}};
+}
+
 }  // namespace weft::models

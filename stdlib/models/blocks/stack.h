@@ -31,14 +31,17 @@ struct StackSpec {
   struct {
     bool query = true, key = true, value = true, out = true, mlp = true;
   } bias;
+  /// Of attention's weights, and of those results.
   struct {
-    double weights = 0, attention = 0, activation = 0,
-           mlp = 0;  ///< of attention's weights, and of those results
+    double weights = 0, attention = 0, activation = 0, mlp = 0;
   } dropout;
   std::optional<double> scale;   ///< of the scores; by default 1 / sqrt(depth)
   bool scales_by_layer = false;  ///< whether they are also divided by the layer's number, from 1
   bool is_transposed = false;    ///< whether matrices are [inputs, outputs]
 };
+
+/// All but the names, from a configuration in BERT's words, which ViT's uses too.
+StackSpec bert_settings(const Json& config, double usual_dropout);
 
 /// [batch, heads, tokens, depth] each.
 struct KeysAndValues {

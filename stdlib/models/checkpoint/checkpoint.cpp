@@ -1,8 +1,8 @@
 #include "checkpoint.h"
 
 #include "weft/nn/init.h"
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::models {
 
@@ -19,7 +19,7 @@ Weight Checkpoint::take(const std::string& name, const Shape& shape, bool may_be
     fail("{}: '{}' is missing", source_.weights_file,
          source_.spelling != nullptr ? source_.spelling(name) : name);
   Weight weight = found.mapped().weight;
-  const DType stored = weight.data.dtype();
+  const DType stored = weight.data().dtype();
   const Shape expected = weight.is_transposed ? Shape(shape.rbegin(), shape.rend()) : shape;
   // FP8 and integers would need the scales of a quantised checkpoint.
   const bool is_readable =
@@ -35,7 +35,7 @@ Weight Checkpoint::take(const std::string& name, const Shape& shape, bool may_be
 
 Weight Checkpoint::create(const std::string& name, const Shape& shape, double deviation) {
   const Weight weight{Variable::adopt(name, Tensor(dtype_.value_or(f32), shape)), shape};
-  if (deviation > 0) nn::init::normal(weight.data, 0, deviation);
+  if (deviation > 0) nn::init::normal(weight.data(), 0, deviation);
   source_.tensors.erase(key(name));
   return taken_.insert_or_assign(name, weight).first->second;
 }
@@ -50,7 +50,7 @@ Weight Checkpoint::take_table(const std::string& name, const Shape& shape, const
 Weight Checkpoint::take_head(const std::string& name, const Weight& table, bool is_tied) {
   if (is_tied && !has(name)) return table;
   Weight own = take(name, table.shape);
-  if (!is_tied || !std::ranges::equal(own.data.storage().raw_span(), table.data.storage().raw_span()))
+  if (!is_tied || !std::ranges::equal(own.data().storage().raw_span(), table.data().storage().raw_span()))
     return own;
   taken_.erase(name);
   return table;

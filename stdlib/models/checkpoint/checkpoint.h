@@ -15,7 +15,7 @@ class Checkpoint {
   bool has(const std::string& name) const { return source_.tensors.contains(key(name)); }
   /// Throws unless there is such a tensor of floats, or such a matrix of blocks if it `may_be_packed`.
   Weight take(const std::string& name, const Shape& shape, bool may_be_packed = true);
-  Variable floats(const std::string& name, const Shape& shape) { return take(name, shape, false).data; }
+  Variable floats(const std::string& name, const Shape& shape) { return take(name, shape, false).data(); }
   /// One that the file lacks, normal with this deviation.
   Weight create(const std::string& name, const Shape& shape, double deviation);
   /// As `take`, except that a file may keep a table that `is_tied` under the name of the head.

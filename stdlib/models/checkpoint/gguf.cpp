@@ -4,9 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "models/blocks/rotary.h"
+#include "models/pooling.h"
 #include "source.h"
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::models {
 namespace {
@@ -86,6 +88,16 @@ class Translation {
     return all;
   }
 
+  /// Those that pool as the file says. llama.cpp's numbers are none, mean, cls, last and rank.
+  std::map<std::string, std::string> side_files() const {
+    constexpr const char* modes[] = {"mean", "cls", "lasttoken"};
+    const Json type = own("pooling_type");
+    if (type.index(0) == 0) return {};
+    if (type.index() > std::ssize(modes))
+      type.fail(fmt::format("expected 0 (none), 1 (mean), 2 (cls) or 3 (last), found {}", type.index()));
+    return pooling_files(modes[type.index() - 1], own("embedding_length").size());
+  }
+
  private:
   Json own(const std::string& key) const { return file_.metadata[family_ + "." + key]; }
 
@@ -159,11 +171,30 @@ class Translation {
   std::string family_;
 };
 
+/// Takes the divisors of the rotary frequencies out of the file, if the configuration can say the same.
+void absorb_divisors(gguf::File& file, nlohmann::json& config) {
+  const auto found = file.tensors.find(rope_divisors);
+  if (found == file.tensors.end() || !config.contains("rope_scaling") || !config["rope_scaling"].is_null())
+    return;
+  const Tensor& divisors = found->second.data;
+  if (divisors.type() != TensorType{f32, {config["head_dim"].get<int64_t>() / 2}}) return;
+  if (const auto scaling =
+          llama3_scaling(divisors.span<float>(), config["rope_theta"], config["max_position_embeddings"])) {
+    config["rope_scaling"] = *scaling;
+    file.tensors.erase(found);
+  }
+}
+
 }  // namespace
 
 Source Source::of_gguf(const std::filesystem::path& path, bool copy) {
-  const gguf::File file = gguf::read(path, copy);
-  Source source{path, Json::of(Translation(file).config(), path), path, "its metadata"};
+  gguf::File file = gguf::read(path, copy);
+  const Translation translation(file);
+  nlohmann::json config = translation.config();
+  absorb_divisors(file, config);
+  Source source{path, Json::of(std::move(config), path), path, "its metadata"};
+  source.is_gguf = true;
+  source.side_files = translation.side_files();
   const std::string family = source.config["model_type"].text();
   const bool is_gpt2 = family == "gpt2";
   source.has_tokenizer = file.metadata["tokenizer.ggml.tokens"].is_array();

@@ -29,7 +29,8 @@ inline constexpr const char* side_file_names[] = {"1_Pooling/config.json",
                                                   "vocab.json",
                                                   "vocab.txt"};
 
-/// The one tensor of a GGUF file that a folder has no place for.
+/// The one tensor of a GGUF file that a folder has no place for. It stays only if `rope_scaling` cannot say
+/// the same.
 inline constexpr const char* rope_divisors = "rope_freqs.weight";
 
 /// A model's files, in the terms of a Hugging Face folder.
@@ -52,7 +53,7 @@ struct Source {
   std::map<std::string, Entry> tensors;
   /// The contents of those of `side_file_names` that are there.
   std::map<std::string, std::string> side_files;
-  bool has_tokenizer = false;
+  bool has_tokenizer = false, is_gguf = false;
   /// For errors: how the file would spell a tensor that it lacks.
   std::string (*spelling)(const std::string& name) = nullptr;
 };

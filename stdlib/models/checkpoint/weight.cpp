@@ -68,7 +68,7 @@ Tensor Converter::operator()(const Weight& weight) {
   const Function convert = [dtype = dtype_, type = weight.blocks](Value x) {
     return cast(type.empty() ? x : Weight::decode_blocks(x, type), dtype);
   };
-  return by_type_.try_emplace(weight.blocks, jit(convert)).first->second(weight.data.storage());
+  return by_type_.try_emplace(weight.blocks, jit(convert)).first->second(weight.data().storage());
 }
 
 }  // namespace weft::models

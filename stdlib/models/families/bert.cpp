@@ -5,23 +5,13 @@ namespace weft::models {
 namespace {
 
 StackSpec bert_stack(const Json& config, const std::string& prefix) {
-  const int64_t width = config["hidden_size"].size();
-  const double hidden = probability(config["hidden_dropout_prob"], 0.1);
-  return {.prefix = prefix + "encoder.layer.",
-          .self = {"attention.output.LayerNorm", "attention.self.query", "attention.self.key",
-                   "attention.self.value", "attention.output.dense"},
-          .mlp = {.norm = "output.LayerNorm", .up = "intermediate.dense", .down = "output.dense"},
-          .layers = config["num_hidden_layers"].size(),
-          .width = width,
-          .inner = config["intermediate_size"].size(),
-          .heads = config["num_attention_heads"].size(),
-          .depth = depth_of(config["num_attention_heads"], width, "hidden_size"),
-          .activation = activation(config["hidden_act"], "gelu"),
-          .eps = config["layer_norm_eps"].positive(1e-12),
-          .norm_first = false,
-          .dropout = {.weights = probability(config["attention_probs_dropout_prob"], 0.1),
-                      .attention = hidden,
-                      .mlp = hidden}};
+  StackSpec spec = bert_settings(config, /*usual_dropout=*/0.1);
+  spec.prefix = prefix + "encoder.layer.";
+  spec.self = {"attention.output.LayerNorm", "attention.self.query", "attention.self.key",
+               "attention.self.value", "attention.output.dense"};
+  spec.mlp = {.norm = "output.LayerNorm", .up = "intermediate.dense", .down = "output.dense"};
+  spec.norm_first = false;
+  return spec;
 }
 
 StackSpec distilbert_stack(const Json& config) {

@@ -11,7 +11,7 @@ Rotary rotary_of(const Request& request, int64_t depth) {
   if (depth == 0 || depth % 2 != 0)
     request.config.fail(fmt::format("expected heads of an even depth, found {}", depth));
   Rotary rotary = read_rotary(request.config, depth, request.config["max_position_embeddings"].size(2048));
-  // A GGUF file has Llama 3's scaling as a divisor for each pair.
+  // A GGUF file may have a divisor for each pair that no `rope_scaling` gives.
   if (request.file.has(rope_divisors)) {
     const auto divisors = request.file.floats(rope_divisors, {depth / 2}).storage().to_vector<float>();
     std::ranges::transform(rotary.frequencies, divisors, rotary.frequencies.begin(), std::divides());

@@ -5,24 +5,13 @@ namespace weft::models {
 namespace {
 
 StackSpec stack_of(const Json& config) {
-  const int64_t width = config["hidden_size"].size();
-  const bool has_bias = config["qkv_bias"].flag(true);
-  const double hidden = probability(config["hidden_dropout_prob"], 0);
-  return {.prefix = "vit.encoder.layer.",
-          .self = {"layernorm_before", "attention.attention.query", "attention.attention.key",
-                   "attention.attention.value", "attention.output.dense"},
-          .mlp = {.norm = "layernorm_after", .up = "intermediate.dense", .down = "output.dense"},
-          .layers = config["num_hidden_layers"].size(),
-          .width = width,
-          .inner = config["intermediate_size"].size(),
-          .heads = config["num_attention_heads"].size(),
-          .depth = depth_of(config["num_attention_heads"], width, "hidden_size"),
-          .activation = activation(config["hidden_act"], "gelu"),
-          .eps = config["layer_norm_eps"].positive(1e-12),
-          .bias = {has_bias, has_bias, has_bias},
-          .dropout = {.weights = probability(config["attention_probs_dropout_prob"], 0),
-                      .attention = hidden,
-                      .mlp = hidden}};
+  StackSpec spec = bert_settings(config, /*usual_dropout=*/0);
+  spec.prefix = "vit.encoder.layer.";
+  spec.self = {"layernorm_before", "attention.attention.query", "attention.attention.key",
+               "attention.attention.value", "attention.output.dense"};
+  spec.mlp = {.norm = "layernorm_after", .up = "intermediate.dense", .down = "output.dense"};
+  spec.bias.query = spec.bias.key = spec.bias.value = config["qkv_bias"].flag(true);
+  return spec;
 }
 
 /// Rows and columns, from one number or two.

@@ -109,6 +109,8 @@ struct Whisper : Generative {
     return writer(tokens(ids), places, pass);
   }
   const Stack& decoder() const override { return writer.stack; }
+  // Four bits change whisper-tiny's encoded sound by 30%.
+  std::vector<nn::Module> sensitive_parts() const override { return {first, second, listener}; }
 
   int64_t bins;
   Convolution first, second;

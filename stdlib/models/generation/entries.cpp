@@ -149,6 +149,8 @@ Executable compile(const Model& model, const ServingOptions& serving, CompileOpt
   }
   if (!serving.calibration_text.empty())
     options.importance = importance_on(serving.calibration_text, graph, model, serving);
+  for (const nn::Module& part : generative_of(Pretrained::of(model)).sensitive_parts())
+    for (const Variable& weight : part.parameters()) options.sensitive_weights.push_back(weight.name());
   return weft::compile(graph, options);
 }
 

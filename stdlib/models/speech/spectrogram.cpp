@@ -11,38 +11,32 @@ namespace {
 constexpr int64_t frequencies = frame_length / 2 + 1;
 constexpr double turn = 2 * std::numbers::pi;
 
+// Both matrices are formulas, since `CompileOptions::weights` would take tables of them for weights and round
+// them. The levels span eight powers of ten.
+
 /// [frame_length, 2 * frequencies]: a Hann window times the cosines, and then the sines.
-Tensor fourier_basis() {
-  const Tensor basis(f32, {frame_length, 2 * frequencies});
-  for (int64_t sample = 0; sample < frame_length; ++sample) {
-    const double window = 0.5 - 0.5 * std::cos(turn * static_cast<double>(sample) / frame_length);
-    for (int64_t k = 0; k < frequencies; ++k) {
-      const double angle = turn * static_cast<double>(sample * k % frame_length) / frame_length;
-      basis.set(2 * sample * frequencies + k, window * std::cos(angle));
-      basis.set((2 * sample + 1) * frequencies + k, window * std::sin(angle));
-    }
-  }
-  return basis;
+Value fourier_basis() {
+  const auto angles_of = [](const Value& steps) {
+    return cast(steps % frame_length, f32) * (turn / frame_length);
+  };
+  const Value samples = unsqueeze(arange(frame_length), 1), angles = angles_of(samples * arange(frequencies));
+  return (0.5 - 0.5 * cos(angles_of(samples))) * concat({cos(angles), sin(angles)}, 1);
 }
 
 /// [frequencies, bins]: triangles of equal area on Slaney's scale, which is linear up to 15 mels at 1 kHz and
 /// then takes 27 mels to grow by 6.4 times.
-Tensor mel_filters(int64_t bins) {
+Value mel_filters(int64_t bins) {
   const double growth = std::log(6.4) / 27, highest = 15 + std::log(speech_rate / 2000.0) / growth;
   const auto edge = [&](int64_t number) {
     const double mels = highest * static_cast<double>(number) / static_cast<double>(bins + 1);
     return mels < 15 ? mels * 1000 / 15 : 1000 * std::exp((mels - 15) * growth);
   };
-  const Tensor filters(f32, {frequencies, bins});
-  for (int64_t bin = 0; bin < bins; ++bin) {
-    const double low = edge(bin), peak = edge(bin + 1), high = edge(bin + 2);
-    for (int64_t k = 0; k < frequencies; ++k) {
-      const double hertz = static_cast<double>(k) * speech_rate / frame_length;
-      const double height = std::min((hertz - low) / (peak - low), (high - hertz) / (high - peak));
-      filters.set(k * bins + bin, std::max(height, 0.0) * 2 / (high - low));
-    }
-  }
-  return filters;
+  const Tensor all(f32, {bins + 2});
+  for (int64_t number = 0; number < all.size(); ++number) all.set(number, edge(number));
+  const Value edges = constant(all), low = slice(edges, 0, 0, bins), peak = slice(edges, 0, 1, bins + 1),
+              high = slice(edges, 0, 2);
+  const Value hertz = unsqueeze(cast(arange(frequencies), f32), 1) * (1.0 * speech_rate / frame_length);
+  return relu(minimum((hertz - low) / (peak - low), (high - hertz) / (high - peak))) * 2 / (high - low);
 }
 
 }  // namespace

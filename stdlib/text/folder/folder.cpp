@@ -255,15 +255,10 @@ void write_folder(nlohmann::json tokenizer, const std::filesystem::path& folder)
   // counting.
   config["tokenizer_class"] = "PreTrainedTokenizerFast";
   config["added_tokens_decoder"] = nlohmann::json::object();
-  std::error_code ignored;  // writing reports it
-  create_directories(folder, ignored);
-  files::write(folder / "tokenizer.json", tokenizer.dump());
-  files::write(folder / "tokenizer_config.json", config.dump(2));
-  for (const auto& [name, key, file] : chat_templates) {
-    if (!config.contains(key)) continue;
-    create_directories((folder / file).parent_path(), ignored);
-    files::write(folder / file, config[key].get<std::string>());
-  }
+  files::replace_in(folder, "tokenizer.json", tokenizer.dump());
+  files::replace_in(folder, "tokenizer_config.json", config.dump(2));
+  for (const auto& [name, key, file] : chat_templates)
+    if (config.contains(key)) files::replace_in(folder, file, config[key].get<std::string>());
 }
 
 }  // namespace weft::text

@@ -1,7 +1,7 @@
 #include "model.h"
 
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::text {
 

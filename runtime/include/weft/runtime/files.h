@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -82,8 +83,12 @@ class AtomicWriter {
 /// Replaces the file with `text`, atomically.
 void write(const std::filesystem::path& path, std::string_view text);
 
-/// Throws if writing to `output` would replace one of a command's `inputs`, under whatever name or link.
-void expect_not_an_input(const std::filesystem::path& output,
-                         const std::vector<std::filesystem::path>& inputs);
+/// Replaces the file `name` of a folder with what `write` puts at the path that it is given. Symbolic links
+/// within the folder are replaced themselves, since other folders may share what they lead to. It makes the
+/// folders that are missing.
+void replace_in(const std::filesystem::path& folder, const std::filesystem::path& name,
+                const std::function<void(const std::filesystem::path&)>& write);
+void replace_in(const std::filesystem::path& folder, const std::filesystem::path& name,
+                std::string_view text);
 
 }  // namespace weft::files

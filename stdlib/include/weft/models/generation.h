@@ -11,8 +11,8 @@ struct ServingOptions {
   /// The default of `context`, for a model that takes more.
   static constexpr int64_t usual_context = 2048;
 
-  int64_t context =
-      0;  ///< The most tokens in a sequence. 0 means all that the model takes, up to `usual_context`.
+  /// The most tokens in a sequence. 0 means all that the model takes, up to `usual_context`.
+  int64_t context = 0;
   int64_t chunk = 128;    ///< The most tokens of a prompt that go through the model at once.
   DType cache = f32;      ///< How keys and values are stored.
   int64_t sequences = 1;  ///< How many are decoded at once. With more than one the cache is paged.

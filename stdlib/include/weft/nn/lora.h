@@ -17,6 +17,12 @@ struct LoRAOptions {
   std::vector<std::string> targets;
 };
 
+/// The options of `LoRA::merge`.
+struct MergeOptions {
+  /// Whether a weight of f16 or bf16 keeps its type. That saves memory, but rounds small updates away.
+  bool round = false;
+};
+
 /// Low-rank adaptation. It freezes a module, and adds `x @ transpose(b @ a)` to the result of its linear
 /// layers. `b` starts as zeros, so the module starts as it was. The pairs are f32 or f64, and are among its
 /// parameters.
@@ -34,9 +40,10 @@ class LoRA {
   std::vector<Variable> parameters() const;
   /// The same as "PATH.lora.a" and "PATH.lora.b", which is all that there is to save of a frozen model.
   State state() const;
-  /// Adds each update to its layer's weight and removes the adapters. The model stays frozen. Throws, and
-  /// changes nothing, if a weight is quantised or tied to another.
-  void merge() const;
+  /// Adds each update to its layer's weight and removes the adapters. The model stays frozen. In a pretrained
+  /// model, a new variable of f32 takes the place of a narrower weight. Throws, and changes nothing, if a
+  /// weight is quantised, tied to another, or too narrow for its update and cannot be replaced.
+  void merge(const MergeOptions& options = {}) const;
 
  private:
   struct Adapter;

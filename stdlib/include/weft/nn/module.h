@@ -148,6 +148,9 @@ class Module {
   struct LinearMap {
     int64_t in_features, out_features;  ///< The widths of its input and its result.
     bool is_transposed = false;         ///< Whether its parameter "weight" is [in_features, out_features].
+    /// Makes the layer compute with another variable as its weight, which may be of a wider type. It is empty
+    /// if the layer cannot.
+    std::function<void(const Variable&)> use_weight;
   };
   /// Says that this layer is linear, so that `LoRA` may adapt it.
   void declare_linear(const LinearMap& map) const;
@@ -161,6 +164,8 @@ class Module {
   const std::optional<LinearMap>& linear_map() const;
   /// The child "lora", whose result is added to this layer's. Null removes it.
   void set_adapter(std::shared_ptr<const Layer> adapter) const;
+  /// Of a linear layer that has `use_weight`.
+  void replace_weight(const Variable& weight) const;
   ModuleScope enter(const Operand& input, ModuleScope::OnRead on_read) const;
   void note_borrowed(const Module& module) const;
   void adopt(const std::string& name, const Module& module, bool replaces = false) const;

@@ -7,8 +7,8 @@
 
 #include "text/tokenizer/unicode.h"
 #include "values.h"
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::text::jinja {
 namespace {

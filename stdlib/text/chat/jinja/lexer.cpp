@@ -4,8 +4,8 @@
 #include <charconv>
 
 #include "text/tokenizer/unicode.h"
+#include "weft/printable.h"
 #include "weft/runtime/fail.h"
-#include "weft/runtime/printable.h"
 
 namespace weft::text::jinja {
 namespace {
