@@ -198,8 +198,10 @@ void write(const fs::path& path, std::string_view text) {
 void replace_in(const fs::path& folder, const fs::path& name,
                 const std::function<void(const fs::path&)>& write) try {
   fs::path parent = folder;
-  for (const fs::path& part : name.parent_path())
-    if (fs::is_symlink(parent /= part)) detach(parent);
+  for (const fs::path& part : name.parent_path()) {
+    parent /= part;
+    if (fs::is_symlink(parent)) detach(parent);
+  }
   std::error_code ignored;  // writing reports it
   fs::create_directories(parent, ignored);
   const fs::path path = folder / name;

@@ -108,7 +108,7 @@ class Header {
   template <class Number>
   Number number() {
     Number found{};
-    std::memcpy(&found, take(sizeof found).data(), sizeof found);
+    take(sizeof found).copy(reinterpret_cast<char*>(&found), sizeof found);
     return found;
   }
 

@@ -23,18 +23,18 @@ struct Frames {
   int channels, rate;
 };
 
-/// libsndfile reads what there is of a WAV, AIFF or AU file that was cut short, and tells only its log.
+/// libsndfile reads what there is of a WAV, RF64, W64, AIFF or AU file that was cut short, and tells only its
+/// log.
 void expect_whole(SNDFILE* file) {
   // A program that writes to a pipe cannot know the length, and states one near 2 or 4 GiB.
   constexpr double unknown = 0x7F000000;
-  static const std::regex shortfall(R"((?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\))");
+  static const std::regex shortfall(R"((?:data|SSND|Data Size|Riff size|riff) *: (\d+) \(should be (\d+)\))");
   char log[1 << 14] = "";
   sf_command(file, SFC_GET_LOG_INFO, log, sizeof log);
   std::cmatch sizes;
   if (!std::regex_search(log, sizes, shortfall)) return;
   if (const double stated = std::stod(sizes[1]); stated < unknown && stated > std::stod(sizes[2]))
-    fail("the file is truncated: its header states {} bytes of samples, but there are {}", sizes.str(1),
-         sizes.str(2));
+    fail("the file is truncated: its header states {} bytes, but there are {}", sizes.str(1), sizes.str(2));
 }
 
 /// A header may state any length, so memory follows what is read.

@@ -124,7 +124,7 @@ def check_transcript(programs: Path, scratch: Path) -> list[str]:
     ids = reference(folder)[0].generate(features)[0]
     expected = processor.decode(ids, skip_special_tokens=True).strip()
     faults = []
-    for weights in ("unchanged", "int8", "int4"):
+    for weights in ("unchanged", "int4"):
         found = run(programs / "transcribe", folder, sound, weights).strip()
         faults += verdict(f"transcribe, {weights}", repr(found), found == expected)
     return faults

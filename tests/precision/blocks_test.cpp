@@ -178,6 +178,9 @@ TEST_CASE("a sensitive weight gets eight bits, also in a stack") {
   // Four more bits divide the squared error by about 256.
   CHECK(error(0, {"w"}) < error(0, {"stack"}) / 100);
   CHECK(error(1, {"stack"}) < error(1, {"w"}) / 100);
+  const Tensor finer =
+      Context(compile(graph, {.weights = WeightType::fp8, .sensitive_weights = {"w"}})).run(inputs)[0];
+  CHECK(squared_error(finer, exact[0]) < error(0, {}) / 100);
   check_error("sensitive_weights: the graph has no weight 'v'", [&] { error(0, {"v"}); });
 }
 

@@ -83,10 +83,16 @@ TEST_CASE("a sound file that was cut short or never finished is refused, and one
   const auto load = [&](const std::string& contents) {
     return media::load_audio(folder.write("tone.wav", contents)).samples;
   };
-  check_error("truncated: its header states 3200 bytes of samples, but there are 3198",
+  check_error("truncated: its header states 3200 bytes, but there are 3198",
               [&] { load(whole.substr(0, whole.size() - 2)); });
   check_error("truncated", [&] { load(whole.substr(0, data + 4)); });
   for (const uint32_t riff : {0, 36}) check_error("interrupted recording", [&] { load(stating(riff, 0)); });
+  const std::string chunks = whole.substr(12, 24) + "data" + little_endian(~0U, 4) + whole.substr(data + 4);
+  const std::string rf64 = "RF64" + little_endian(~0U, 4) + "WAVEds64" + little_endian(28, 4) +
+                           little_endian(40 + chunks.size(), 8) + little_endian(3200, 8) +
+                           little_endian(1600, 8) + little_endian(0, 4) + chunks;
+  check_values(load(rf64), load(whole), 0);
+  check_error("truncated", [&] { load(rf64.substr(0, 2000)); });
   // Those of eSpeak, GStreamer and arecord.
   for (const uint32_t unknown : {0x7FFFF000U, 0x7FFF0000U, 0x80000000U})
     check_values(load(stating(unknown + 36, unknown)), load(whole), 0);

@@ -136,7 +136,7 @@ struct CompileOptions {
   std::optional<bool> quantize_activations;
   /// What `measure_importance` gives for the graph. `int4` then rounds best where the inputs are largest.
   TensorMap importance;
-  /// The names of weights that `int4` would spoil. They get eight bits.
+  /// The names of weights that `int4`, `int8` or FP8 would spoil. They get blocks of eight bits.
   std::vector<std::string> sensitive_weights;
 };
 

@@ -22,7 +22,7 @@ constexpr double largest_in_table = 65504;
 // At four bits, a language model's head alone would cost as much as all its other layers.
 constexpr int64_t head_bits = 6;
 constexpr int64_t sensitive_bits = 8;
-constexpr Encoding sensitive_stack{i8, 127};
+constexpr Encoding sensitive_matrix{u8, 128, run_length}, sensitive_stack{i8, 127};
 
 /// A weight as `channels * spreads + centres`. The last two have one number for each step of the depth, or
 /// are absent.
@@ -145,10 +145,11 @@ class Quantizer {
     const bool is_standardised = encoding_.largest > 0 && matrix.rank() == 2 &&
                                  matrix.shape()[0] >= min_standardised && roles_.is_vocabulary(matrix);
     Encoded encoded = is_standardised ? standardised(cast(matrix, f32)) : Encoded{matrix};
-    const Expr whole = in_whole_blocks(matrix.builder()(encoded.channels), encoding_);
-    if (encoding_.code == u8) {
-      const Expr importance =
-          is_standardised ? whole.builder().constant(f32, whole.shape().back(), 1) : importance_of(matrix);
+    const Encoding& encoding = is_sensitive(matrix) ? sensitive_matrix : encoding_;
+    const Expr whole = in_whole_blocks(matrix.builder()(encoded.channels), encoding);
+    if (encoding.code == u8) {
+      const Expr importance = is_standardised ? whole.builder().constant(f32, whole.shape().back(), 1)
+                                              : importance_of(matrix, encoding);
       encoded.channels = within(dequantize(quantize_blocks(whole, bits_of(matrix), importance)), depth);
     } else {
       const auto [codes, scales] = quantize(whole, encoding_);
@@ -157,17 +158,20 @@ class Quantizer {
     return encoded;
   }
 
+  /// The types without a scale have more than eight bits anyway.
+  bool is_sensitive(Expr weight) const { return encoding_.largest > 0 && roles_.is_sensitive(weight); }
+
   int64_t bits_of(Expr matrix) const {
-    if (roles_.is_sensitive(matrix)) return sensitive_bits;
+    if (is_sensitive(matrix)) return sensitive_bits;
     return roles_.is_head(matrix) ? head_bits : 4;
   }
 
   /// Null if it has not been measured.
-  Expr importance_of(Expr matrix) const {
+  Expr importance_of(Expr matrix, const Encoding& encoding) const {
     for (const llvm::StringRef name : variables_of(matrix))
       if (VariableOp measured = importance_.lookup(name)) {
         const Expr all = matrix.builder().read(measured);
-        if (all.shape() == matrix.shape().take_back()) return in_whole_blocks(all, encoding_);
+        if (all.shape() == matrix.shape().take_back()) return in_whole_blocks(all, encoding);
       }
     return {};
   }
@@ -211,8 +215,7 @@ class Quantizer {
 
     weights.insert(stack);
     b.setInsertionPointAfterValue(stack);
-    const Encoding& encoding =
-        encoding_.code == u8 && roles_.is_sensitive(stack) ? sensitive_stack : encoding_;
+    const Encoding& encoding = is_sensitive(stack) ? sensitive_stack : encoding_;
     const auto [codes, scales] = quantize(in_whole_blocks(oriented(stack), encoding), encoding);
     b.setInsertionPoint(operand.getOwner());
     const int64_t count = shape_of(views.source)[0];

@@ -107,7 +107,7 @@ std::optional<nlohmann::json> llama3_scaling(std::span<const float> divisors, do
   }
 
   for (const auto& [trained, low, high] : candidates) {
-    if (!(low > 0 && high > low && std::isfinite(high))) continue;
+    if (!std::isfinite(low + high) || low <= 0 || high <= low) continue;
     const nlohmann::json scaling{{"rope_type", "llama3"},
                                  {"factor", factor},
                                  {"low_freq_factor", low},
