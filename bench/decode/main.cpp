@@ -61,6 +61,7 @@ Tensor checked_logits(text::Decoder& decoder, std::span<const int64_t> prompt) {
 /// its cache.
 void decode_together(text::Engine& engine, std::span<const int64_t> prompt, Times& times) {
   std::vector<int64_t> numbers;
+  numbers.reserve(sequences);
   for (int64_t i = 0; i < sequences; ++i)
     numbers.push_back(
         engine.add({prompt.begin() + i, prompt.begin() + i + decode_from}, {.max_tokens = 4 * steps}));

@@ -16,7 +16,7 @@ Tensor random_bytes(const Shape& shape, uint64_t seed) {
 
 /// Rows that lose nothing as bytes: integers, with 127 of either sign in each run.
 Tensor exact_rows(int64_t rows, int64_t depth) {
-  const Tensor x = evaluate([&] { return round(constant(noise({rows, depth}, 4)) * 127); });
+  Tensor x = evaluate([&] { return round(constant(noise({rows, depth}, 4)) * 127); });
   for (int64_t i = 0; i < x.size(); i += 32) x.set(i + i / 32 % 32, i % 64 == 0 ? 127 : -127);
   // The largest products of all, which must not saturate.
   std::fill_n(x.data<float>(), 32, 127);
