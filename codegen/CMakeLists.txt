@@ -32,16 +32,17 @@ weft_library(codegen
     emit/live_rows.cpp emit/number.cpp emit/pointwise.cpp emit/schedule.cpp
     gpu/block.cpp gpu/intrinsics.cpp gpu/kernels.cpp gpu/megakernel.cpp gpu/target.cpp
     gpu/mma/async_copy.cpp gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/streaming.cpp
-    gpu/mma/tiling.cpp
+    gpu/mma/tiling.cpp gpu/mma/tma.cpp gpu/mma/wgmma.cpp
     gpu/ops/ops.cpp
     gpu/print/expression.cpp gpu/print/functions.cpp gpu/print/intrinsics.cpp gpu/print/language.cpp
-    gpu/print/megakernel.cpp gpu/print/print.cpp
-    gpu/schedules/coalescing.cpp gpu/schedules/contraction.cpp gpu/schedules/map.cpp gpu/schedules/product.cpp
+    gpu/print/megakernel.cpp gpu/print/print.cpp gpu/print/wgmma.cpp
+    gpu/schedules/coalescing.cpp gpu/schedules/contraction.cpp gpu/schedules/map.cpp
+    gpu/schedules/matrix_vector.cpp gpu/schedules/product.cpp
     gpu/schedules/recurrence.cpp gpu/schedules/reduction.cpp gpu/schedules/sort.cpp gpu/schedules/trees.cpp
     gpu/schedules/update.cpp
     gpu/schedules/attention/backward.cpp gpu/schedules/attention/decoding.cpp gpu/schedules/attention/forward.cpp
     gpu/schedules/attention/fragments.cpp gpu/schedules/attention/slabs.cpp gpu/schedules/attention/tensor_cores.cpp
-    gpu/schedules/attention/tiles.cpp
+    gpu/schedules/attention/tiles.cpp gpu/schedules/attention/warpgroups.cpp
     object/dispatch.cpp object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     plan/arena.cpp plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/kernel_set.cpp plan/order.cpp
     plan/plan.cpp plan/work.cpp

@@ -128,18 +128,19 @@ void add_memory_bound(Rows& rows) {
   add("softmax", [](Value x, Value, Value, Value) { return softmax(x, -1); });
 }
 
-void add_attention(Rows& rows, DType dtype, int64_t heads, int64_t tokens, bool causal, bool has_gradient) {
-  const Shape shape{1, heads, tokens, 64};
+void add_attention(Rows& rows, DType dtype, int64_t heads, int64_t tokens, bool causal, bool has_gradient,
+                   int64_t width = 64) {
+  const Shape shape{1, heads, tokens, width};
   rows.add(
-      fmt::format("attention-{}-{}x{}-{}-{}", name_of(dtype), heads, tokens, causal ? "causal" : "full",
-                  has_gradient ? "backward" : "forward"),
-      4e-9 * heads * tokens * tokens * 64 * (causal ? 0.5 : 1) * (has_gradient ? 3.5 : 1), dtype,
+      fmt::format("attention-{}-{}x{}x{}-{}-{}", name_of(dtype), heads, tokens, width,
+                  causal ? "causal" : "full", has_gradient ? "backward" : "forward"),
+      4e-9 * heads * tokens * tokens * width * (causal ? 0.5 : 1) * (has_gradient ? 3.5 : 1), dtype,
       {{"q", shape}, {"k", shape}, {"v", shape}, {"cotangent", shape}},
       [=](const Values& x) {
         const Value y = scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = causal});
         return has_gradient ? grad(y, {x[0], x[1], x[2]}, x[3]) : Values{y};
       },
-      dtype == f32 ? std::vector<Switch>() : std::vector{dtype == f64 ? f64_attention : tensor_cores});
+      dtype == f32 ? std::vector<Switch>() : std::vector{dtype == f64 ? f64_attention : architecture});
 }
 
 /// One query for each of 8 heads.
@@ -183,6 +184,10 @@ std::vector<Row> kernel_rows(Scale scale) {
           add_attention(rows, dtype, 32768 / tokens, tokens, form < 2, form % 2 == 1);
         else if (tokens == 512)
           add_attention(rows, dtype, 2, 64, form < 2, form % 2 == 1);
+  if (scale == Scale::full)
+    for (const int64_t width : {64, 128})
+      for (const int form : {0, 1, 2, 3})
+        add_attention(rows, bf16, 8192 / width, 4096, form < 2, form % 2 == 1, width);
   for (const DType dtype : {f32, bf16})
     for (const int64_t keys : {1024, 16384}) add_decoding(rows, dtype, keys);
   add_matmuls(rows);

@@ -56,8 +56,10 @@ inline constexpr Switch cublas{"cublas=off", set_option<&GpuOptions::cublas, fal
     f64_attention{"f64_attention=off", set_option<&GpuOptions::f64_attention, false>},
     split_keys{"split_keys=off", set_option<&GpuOptions::split_keys, false>},
     megakernel{"megakernel=on", set_option<&GpuOptions::megakernel, true>},
-    tensor_cores{"tensor_cores=off", set_option<&GpuOptions::tensor_cores, false>},
-    fuse_epilogues{"fuse_epilogues=off", set_option<&GpuOptions::fuse_epilogues, false>};
+
+    fuse_epilogues{"fuse_epilogues=off", set_option<&GpuOptions::fuse_epilogues, false>},
+    overlap_launches{"overlap_launches=off", set_option<&GpuOptions::overlap_launches, false>},
+    architecture{"architecture=80", set_option<&GpuOptions::architecture, 80>};
 
 struct Row {
   std::string name;

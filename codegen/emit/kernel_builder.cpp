@@ -67,7 +67,9 @@ void KernelBuilder::nested(ir::KernelOp kernel, llvm::ArrayRef<Buffer> results, 
     nested_results_.try_emplace(value, buffer);
 }
 
-Buffer KernelBuilder::allocate(DType dtype, int64_t size) { return scratch_at(scratch_bytes_, dtype, size); }
+Buffer KernelBuilder::allocate(DType dtype, int64_t size, int alignment) {
+  return scratch_at(llvm::alignTo(scratch_bytes_, alignment), dtype, size);
+}
 
 Buffer KernelBuilder::reuse(const Buffer& first, DType dtype, int64_t size) {
   auto shift =

@@ -49,8 +49,8 @@ class KernelBuilder {
   Number constant(DType dtype, Scalar value) { return Number::constant(builder_, dtype, value); }
   Number integer(int64_t value) { return constant(i64, value); }
 
-  /// Sets aside a part of the scratch, aligned to a cache line.
-  Buffer allocate(DType dtype, int64_t size);
+  /// Sets aside a part of the scratch, aligned to a cache line or to more bytes.
+  Buffer allocate(DType dtype, int64_t size, int alignment = ir::cache_line);
   /// Another buffer in the place of the parts from `first` on, which are no longer needed.
   Buffer reuse(const Buffer& first, DType dtype, int64_t size);
   int64_t scratch_bytes() const { return scratch_bytes_; }

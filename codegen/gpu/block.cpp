@@ -58,8 +58,8 @@ Number Block::phase() const {
   return {b, ops::PhaseOp::create(b, b.getI32Type()), i32};
 }
 
-Buffer Block::shared(llvm::StringRef name, DType dtype, int64_t size) const {
-  return named(kernel.allocate(dtype, size), name);
+Buffer Block::shared(llvm::StringRef name, DType dtype, int64_t size, int alignment) const {
+  return named(kernel.allocate(dtype, size, alignment), name);
 }
 
 Buffer Block::reuse(const Buffer& first, llvm::StringRef name, DType dtype, int64_t size) const {

@@ -65,7 +65,7 @@ class Block {
   /// Which of the grid's phases it is, as an i32.
   Number phase() const;
 
-  Buffer shared(llvm::StringRef name, DType dtype, int64_t size) const;
+  Buffer shared(llvm::StringRef name, DType dtype, int64_t size, int alignment = ir::cache_line) const;
   /// In the place of the shared memory from `first` on.
   Buffer reuse(const Buffer& first, llvm::StringRef name, DType dtype, int64_t size) const;
   /// An array of the thread's own. It is in registers if only unrolled loops index it.

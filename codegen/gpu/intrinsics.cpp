@@ -55,6 +55,8 @@ Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, 
       shape.sums);
 }
 
+void await_predecessor(KernelBuilder& kernel) { ops::AwaitPredecessorOp::create(kernel.builder()); }
+
 Number round_pair(KernelBuilder& kernel, DType dtype, Number first, Number second) {
   auto& b = kernel.builder();
   return {b,

@@ -25,6 +25,8 @@ const ir::MmaShape& mma_named(std::string_view name, mlir::Operation* op);
 Numbers mma(KernelBuilder& kernel, const ir::MmaShape& shape, const Numbers& a, const Numbers& b,
             const Numbers& c, std::array<bool, 2> is_unsigned = {});
 
+void await_predecessor(KernelBuilder& kernel);
+
 Number round_pair(KernelBuilder& kernel, DType dtype, Number first, Number second);
 Number quick_exp2(KernelBuilder& kernel, Number x);
 

@@ -8,6 +8,7 @@
 #include <mlir/IR/Verifier.h>
 #include <mlir/Transforms/CSE.h>
 
+#include "gpu/intrinsics.h"
 #include "gpu/ops/ops.h"
 #include "gpu/schedules/schedules.h"
 #include "plan/kernel_set.h"
@@ -19,7 +20,7 @@ namespace {
 std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
   switch (ir::KernelOp(view.op).getKind()) {
     case ir::KernelKind::map: return {&transposing_map, &plain_map};
-    case ir::KernelKind::reduction: return {&team_reduction};
+    case ir::KernelKind::reduction: return {&matrix_vector, &team_reduction};
     case ir::KernelKind::contraction: return {&streaming_matmul, &mma_matmul, &fma_matmul};
     case ir::KernelKind::attention: return {&decoding_attention, &tiled_attention};
     case ir::KernelKind::attention_gradient: return {&attention_gradient};
@@ -71,9 +72,8 @@ void configure(const KernelView& view, const Target& target) {
         std::min<int>(threads.getInt(), target.block_threads);
     one_block.shared_bytes = 16 << 10;
     const KernelView inner(prologue);
-    configure_with(
-        prologue.getKind() == ir::KernelKind::map ? std::vector{&plain_map} : algorithms_for(inner), inner,
-        one_block);
+    configure_with(std::vector{prologue.getKind() == ir::KernelKind::map ? &plain_map : &team_reduction},
+                   inner, one_block);
     mlir::NamedAttrList fields(prologue.getScheduleAttr());
     fields.set("threads", threads);
     if (fields.get("turns")) fields.set("turns", mlir::IntegerAttr::get(threads.getType(), 1));
@@ -85,7 +85,9 @@ bool depends_on_architecture(mlir::ModuleOp kernels) {
   bool depends = false;
   kernels.walk([&](ir::KernelOp op) {
     const std::string_view name = op.getScheduleAttr().getAs<mlir::StringAttr>("algorithm").getValue();
-    depends |= name == mma_matmul.name || name == streaming_matmul.name;
+    const auto by_warpgroups = op.getScheduleAttr().getAs<mlir::BoolAttr>("by_warpgroups");
+    depends |= name == mma_matmul.name || name == streaming_matmul.name ||
+               (by_warpgroups && by_warpgroups.getValue());
   });
   return depends;
 }
@@ -98,6 +100,7 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
   for (ir::Function holder : kernels.getOps<ir::Function>()) {
     const KernelView view(*holder.getOps<ir::KernelOp>().begin());
     KernelBuilder kernel(*functions, holder.getName(), view.op, target);
+    if (target.overlaps_launches) await_predecessor(kernel);
     // Not a branch around it all, since PoCL miscompiles barriers within one.
     if (holder->hasAttr(guard_marker)) kernel.guard_results(kernel.all_is_well());
     for (const ir::KernelOp prologue : view.prologues) emit_prologue(KernelView(prologue), kernel);
@@ -112,6 +115,11 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
                      static_cast<uint64_t>(kernel.scratch_bytes()), static_cast<uint32_t>(grid.threads),
                      static_cast<uint32_t>(grid.phases)});
     table.back().has_dynamic_scratch = grid.has_dynamic_scratch;
+    table.back().awaits_predecessor = target.overlaps_launches;
+    kernel.function().walk([&](ops::TensorMapOp map) {
+      table.back().tensor_maps.push_back({map.getInput(), map.getRows(), map.getColumns(), map.getPitch(),
+                                          map.getOrigins(), map.getBoxRows()});
+    });
     if (grid.resident_blocks > 1)
       kernel.function()->setAttr(resident_marker, kernel.builder().getI32IntegerAttr(grid.resident_blocks));
   }

@@ -63,6 +63,7 @@ Target common_target(const CompileOptions& options) {
       .splits_keys = options.gpu.split_keys,
       .has_megakernel = is_cuda && options.gpu.megakernel,
       .fuses_epilogues = is_cuda && options.gpu.tensor_cores && options.gpu.fuse_epilogues,
+      .overlaps_launches = is_cuda && options.gpu.overlap_launches && !options.gpu.megakernel,
 
       .large_block_threads =
           is_cuda && options.gpu.block_threads == 0 && options.gpu.shared_bytes == 0 ? 1024 : threads};
@@ -77,7 +78,7 @@ std::vector<Target> targets_for(const CompileOptions& options) {
   if (llvm::none_of(ir::gpu_architectures(), [&](const ir::GpuArchitecture& each) {
         return each.number > 0 && each.number == gpu.architecture;
       }))
-    fail("{}: architecture is {}, but must be 75 or 80", options.target, gpu.architecture);
+    fail("{}: architecture is {}, but must be 75, 80 or 90", options.target, gpu.architecture);
   std::vector<Target> targets;
   for (const auto& [number, shared_bytes] : ir::gpu_architectures()) {
     // Megakernels are steps, which all of an artifact's code has in common.

@@ -5,7 +5,7 @@
 namespace weft::ir {
 namespace {
 
-constexpr GpuArchitecture architectures[] = {{80, 99 << 10}, {75, 64 << 10}, {0, 48 << 10}};
+constexpr GpuArchitecture architectures[] = {{90, 227 << 10}, {80, 99 << 10}, {75, 64 << 10}, {0, 48 << 10}};
 
 constexpr MmaShape mma_shapes[] = {
     {f16, f32, 16, 8, 16, 75},

@@ -15,6 +15,8 @@ using namespace ir;
 constexpr int64_t enough_cpu_tasks = 8, queries_per_task = 64;
 // Parts of these lengths are much more work than putting their results together.
 constexpr int64_t min_cpu_keys = 1024, min_gpu_keys = 256, min_queries = 256;
+// A GPU's block has few loads under way when it decodes, so it gains from more neighbours.
+constexpr int64_t min_decoding_keys = 128;
 
 int64_t parts_of(int64_t extent, int64_t tasks, int64_t enough_tasks, int64_t min_extent) {
   int64_t parts = tasks >= enough_tasks ? 1 : std::min(2 * enough_tasks / tasks, extent / min_extent);
@@ -57,9 +59,11 @@ void split_keys(AttentionOp op, const Target& target) {
   const bool is_gpu = target.is_gpu();
   const auto [heads, queries, keys] =
       split_at(shape_of(op.getBias()), std::ssize(shape_of(op.getBias())) - 2);
-  const int64_t parts =
-      parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task),
-               is_gpu ? target.multiprocessors : enough_cpu_tasks, is_gpu ? min_gpu_keys : min_cpu_keys);
+  const int64_t parts = parts_of(keys, heads * llvm::divideCeil(queries, queries_per_task),
+                                 is_gpu ? target.multiprocessors : enough_cpu_tasks,
+                                 !is_gpu                                ? min_cpu_keys
+                                 : queries <= target.decoding_queries() ? min_decoding_keys
+                                                                        : min_gpu_keys);
   if (parts <= 1) return;
   Builder b(op);
   const Cutter cutter(b, parts);

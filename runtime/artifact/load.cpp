@@ -18,6 +18,7 @@ using namespace artifact;
 // values.
 
 using artifact::decode;
+Kernel decode(const metadata::Kernel* kernel);
 Step decode(const metadata::Step* step);
 Program decode(const metadata::Program* program);
 Bound decode(const metadata::Bound* bound);
@@ -25,12 +26,8 @@ Code decode(const metadata::Code* code);  // without its image
 
 std::string decode(const flatbuffers::String* text) { return text->str(); }
 
-Kernel decode(const metadata::Kernel* kernel) {
-  return {kernel->symbol()->str(), kernel->tasks(),
-          kernel->scratch_bytes(), kernel->threads(),
-          kernel->phases(),        kernel->is_cooperative(),
-          kernel->cuts(),          kernel->has_dynamic_scratch(),
-          kernel->source_offset()};
+TmaDescriptor decode(const metadata::TmaDescriptor* map) {
+  return {map->operand(), map->rows(), map->columns(), map->pitch(), map->origins(), map->box_rows()};
 }
 
 IndexCheck decode(const metadata::IndexCheck* each) {
@@ -86,6 +83,21 @@ Code decode(const metadata::Code* code) {
 Call decode(const metadata::Call* call) {
   return {call->function()->str(),         decode_list(call->inputs()), decode_list(call->results()),
           decode_list(call->attributes()), call->source()->str(),       call->flops()};
+}
+
+Kernel decode(const metadata::Kernel* kernel) {
+  return {
+      kernel->symbol()->str(),
+      kernel->tasks(),
+      kernel->scratch_bytes(),
+      kernel->threads(),
+      kernel->phases(),
+      kernel->is_cooperative(),
+      kernel->cuts(),
+      kernel->has_dynamic_scratch(),
+      kernel->source_offset(),
+      kernel->awaits_predecessor(),
+      kernel->tensor_maps() == nullptr ? std::vector<TmaDescriptor>() : decode_list(kernel->tensor_maps())};
 }
 
 Step decode(const metadata::Step* step) {

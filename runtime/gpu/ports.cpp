@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "execute/selection.h"
 #include "gpu/device_memory.h"
+#include "weft/runtime/parallel.h"
 
 namespace weft::gpu {
 namespace {
@@ -17,6 +18,15 @@ namespace {
 constexpr uint64_t most_staged_bytes = 256 << 20;
 /// One piece travels while the host copies the next.
 constexpr size_t piece_bytes = 4 << 20;
+
+/// One core copies at a fraction of the bus's speed.
+void copy_in_parallel(std::span<std::byte> to, const std::byte* from) {
+  constexpr size_t share = piece_bytes / 8;
+  if (to.size() <= 2 * share) return static_cast<void>(std::memcpy(to.data(), from, to.size()));
+  run_in_parallel(static_cast<int64_t>(round_up(to.size(), share) / share), 0, {}, [&](int64_t i, int) {
+    std::memcpy(to.data() + i * share, from + i * share, std::min(share, to.size() - i * share));
+  });
+}
 
 Piece piece_of(const Signature& entry, const Port& port, const Tensor& whole, const DeviceCall& call) {
   return {entry, port, {whole.dtype(), whole.shape(), nullptr}, call.first_row, call.rows};
@@ -61,7 +71,7 @@ void Ports::send(Stream& stream, std::span<const std::byte> from, const Slot& to
   if (to.staging == nullptr) return stream.upload(from, to.buffer->address());
   for (size_t done = 0; done < from.size(); done += piece_bytes) {
     const std::span piece(to.staging + done, std::min(piece_bytes, from.size() - done));
-    std::memcpy(piece.data(), from.data() + done, piece.size());
+    copy_in_parallel(piece, from.data() + done);
     stream.upload(piece, to.buffer->address() + done);
   }
 }
@@ -115,7 +125,7 @@ void Ports::download(const Signature& entry, std::span<void* const> outputs) {
 void Ports::deliver(const Signature& entry, std::span<void* const> outputs) const {
   for (size_t i = 0; i < outputs.size(); ++i)
     if (const size_t bytes = entry.outputs[i].type.bytes(); bytes > 0 && outputs_[i].staging != nullptr)
-      std::memcpy(outputs[i], outputs_[i].staging, bytes);
+      copy_in_parallel({static_cast<std::byte*>(outputs[i]), bytes}, outputs_[i].staging);
 }
 
 void Ports::load(const Signature& entry, const DeviceCall& call) {

@@ -26,7 +26,17 @@ ElapsedTime cuEventElapsedTime;
 
 WEFT_CUDA_CONSTANTS(WEFT_CHECK_CONSTANT)
 WEFT_CUDA_FUNCTIONS(WEFT_CHECK_FUNCTION)
+WEFT_OVERLAP_FUNCTIONS(WEFT_CHECK_FUNCTION)
+WEFT_HOPPER_FUNCTIONS(WEFT_CHECK_FUNCTION)
 WEFT_NVRTC_FUNCTIONS(WEFT_CHECK_FUNCTION)
+static_assert(sizeof(EncodedMap) == sizeof(CUtensorMap) && alignof(EncodedMap) >= alignof(CUtensorMap));
+static_assert(sizeof(Launch) == sizeof(CUlaunchConfig) &&
+              sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute) &&
+              sizeof(Edge) == sizeof(CUgraphEdgeData));
+static_assert(offsetof(Launch, stream) == offsetof(CUlaunchConfig, hStream));
+static_assert(offsetof(Launch, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
+static_assert(offsetof(LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
+static_assert(offsetof(Edge, type) == offsetof(CUgraphEdgeData, type));
 static_assert(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2) &&
               sizeof(CopyNode) == sizeof(CUDA_MEMCPY3D));
 static_assert(offsetof(KernelNode, threads) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX));

@@ -92,6 +92,7 @@ void check_option(bool GpuOptions::* option, std::string_view words, std::span<c
   std::optional<Device> device = cuda_device();
   if (!device) return;
   device->options.gpu.*option = true;
+  device->options.gpu.architecture = 80;
   std::vector<Case> cases;
   for (const Variant& variant : variants) {
     INFO(std::string(variant.name));
@@ -127,6 +128,51 @@ TEST_CASE("attention of f16 and bf16 on tensor cores agrees with the interpreter
       {"keys in parts", f16, {{10, 8}, {512, 8}, {512, 8}}, plain<false>, false},
   };
   check_option(&GpuOptions::tensor_cores, "on tensor cores", variants);
+}
+
+TEST_CASE("attention by wgmma agrees with the interpreter") {
+  const Variant variants[] = {
+      {"causal", bf16, {{2, 400, 64}, {2, 400, 64}, {2, 400, 64}}, plain<true>},
+      {"widest", f16, {{300, 128}, {330, 128}, {330, 128}}, plain<true>},
+      {"ragged", bf16, {{2, 70, 24}, {2, 190, 24}, {2, 190, 104}}, plain<false>},
+      {"bias", f16, {{2, 69, 80}, {2, 141, 80}, {2, 141, 8}, {69, 141}}, biased},
+      {"dropout", f16, {{47, 16}, {130, 16}, {130, 8}}, dropping},
+      {"casts of tokens", f32, {{90, 64}, {133, 32}, {133, 32}}, from_tokens, false},
+      {"heads of tokens", bf16, {{90, 64}, {133, 32}, {133, 32}}, from_tokens, false},
+      {"cache", f16, {{6, 40, 16}, {6, 200, 16}, {6, 200, 16}}, from_cache},
+      {"slices", bf16, {{50, 16}, {79, 20}, {8, 79}}, from_slices, false},
+      {"keys in parts", f16, {{40, 8}, {1024, 8}, {1024, 8}}, plain<false>, false},
+  };
+  Device device{"cuda", {.target = "cuda", .verify_passes = true}};
+  std::vector<Case> cases;
+  for (const Variant& variant : variants) {
+    INFO(std::string(variant.name));
+    cases.push_back(case_of(variant));
+    CHECK(count_schedules(cases.back(), device.options, "by wgmma") == (variant.has_gradient ? 3 : 1));
+  }
+  if (!cuda_device() || lacks_hopper()) return;
+  for (const int multiprocessors : {128, 1}) {
+    device.options.gpu.multiprocessors = multiprocessors;
+    check_compiled(cases, device);
+  }
+}
+
+TEST_CASE("keys past the length may hold anything, also where a whole tile is copied at once") {
+  const int64_t length = 75;
+  const auto attend = [](const Values& x) {
+    return Values{scaled_dot_product_attention(x[0], x[1], x[2], {.key_length = x[3]})};
+  };
+  Case each{"unfilled",
+            attend,
+            {noise({2, 64, 64}, 0, bf16), noise({2, 256, 64}, 1, bf16), noise({2, 256, 64}, 2, bf16),
+             Tensor::scalar(length)}};
+  each.expected = interpreted(each.function, each.operands);
+  each.tolerances = {{32, largest_magnitude(each.expected[0])}};
+  each.tensor_core_rounding = tensor_core_rounding(jit(each.function).graph(each.operands));
+  for (const Tensor& cache : {each.operands[1], each.operands[2]})
+    for (int64_t i = 0; i < cache.size(); ++i)
+      if (i / 64 % 256 >= length) cache.set(i, NAN);
+  if (const std::optional<Device> device = cuda_device()) check_compiled({&each, 1}, *device);
 }
 
 TEST_CASE("tensor cores take no operand that would have to be rounded") {
@@ -214,6 +260,6 @@ TEST_CASE("decoding that shares the keys out agrees with the interpreter") {
     const Case each = case_of(variants[0]);
     CHECK(count_schedules(
               each, {.target = "cuda", .gpu = {.split_keys = split_keys}},
-              split_keys ? "6 heads of 1 queries and 256 keys" : "2 heads of 1 queries and 768 keys") == 1);
+              split_keys ? "12 heads of 1 queries and 128 keys" : "2 heads of 1 queries and 768 keys") == 1);
   }
 }

@@ -6,6 +6,7 @@
 
 #include "cuda/stand_in.h"
 #include "support/devices.h"
+#include "weft/devices.h"
 
 namespace weft::testing {
 
@@ -27,6 +28,13 @@ inline std::optional<Device> cuda_device() {
 
 /// Whether that runs on the stand-in, and not on a GPU.
 inline bool is_on_stand_in() { return std::getenv("WEFT_TEST_REAL_CUDA") == nullptr; }
+
+/// For a test of wgmma and TMA, which the stand-in lacks. It says so if the test must be skipped.
+inline bool lacks_hopper() {
+  if (!is_on_stand_in() && find_device("cuda").description.ends_with("(sm_90)")) return false;
+  std::puts("skipped: no GPU of sm_90");
+  return true;
+}
 
 /// For a test of what only the stand-in shows. It says so if the test must be skipped.
 inline bool lacks_stand_in() {

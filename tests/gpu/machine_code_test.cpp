@@ -36,7 +36,7 @@ struct Compiled {
 Compiled compile_for(const std::string& source, const std::string& architecture) {
   use_cuda_stand_in();  // which must be loaded first
   static const auto* const api = new gpu::cuda::NvrtcApi{{"the real NVRTC", {real_nvrtc_file()}}};
-  const std::string target = "--gpu-architecture=sm_" + architecture;
+  const std::string target = "--gpu-architecture=sm_" + architecture + (architecture == "90" ? "a" : "");
   std::vector options{target.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=-v"};
   if (int major = 0, minor = 0;
       api->version(&major, &minor) == 0 && std::pair(major, minor) >= std::pair(12, 9))
@@ -60,7 +60,8 @@ Compiled compile_for(const std::string& source, const std::string& architecture)
 
 /// Checks each kernel of these kinds: it spills nothing, and its PTX matches each pattern.
 void check_row(const std::string& name, const std::vector<TensorType>& types, const Function& function,
-               const std::set<std::string>& kinds, const std::vector<std::string>& patterns = {}) {
+               const std::set<std::string>& kinds, const std::vector<std::string>& patterns = {},
+               int newest = 80) {
   Graph graph;
   Values inputs;
   inputs.reserve(types.size());
@@ -70,13 +71,15 @@ void check_row(const std::string& name, const std::vector<TensorType>& types, co
 
   int checked = 0;
   for (const Report::Kernel& kernel :
-       report(graph, {.target = "cuda", .gpu = {.cublas = false, .cudnn = false}}).kernels) {
+       report(graph, {.target = "cuda", .gpu = {.cublas = false, .cudnn = false, .architecture = newest}})
+           .kernels) {
     if (!kinds.contains(kernel.kind)) continue;
-    std::istringstream architectures(all_rows == nullptr ? "80" : all_rows);
+    std::istringstream architectures(newest == 90 ? "90" : all_rows == nullptr ? "80" : all_rows);
     for (std::string architecture; std::getline(architectures, architecture, ','); ++checked) {
       const Compiled compiled = compile_for(kernel.listings.back().text, architecture);
       INFO(name, ", ", kernel.name, ": ", kernel.schedule, "\n", compiled.log);
       CHECK(count_in(compiled.log, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") == 1);
+      CHECK(count_in(compiled.log, "instructions are serialized") == 0);
       for (const std::string& pattern : patterns) {
         INFO(pattern);
         CHECK(std::regex_search(compiled.ptx, std::regex(pattern)));
@@ -126,6 +129,29 @@ TEST_CASE("attention spills nothing, loads 16 bytes at once, and multiplies on t
   };
   check_row("attention bf16 of width 128", {4, {bf16, {16, 2048, 128}}}, wide,
             {"attention", "attention_gradient"}, instructions.at(bf16));
+}
+
+TEST_CASE("wgmma is not serialised and spills nothing, and TMA brings its factors") {
+  if (lacks_toolkit()) return;
+  const std::vector<std::string> patterns{"wgmma.mma_async", "cp.async.bulk.tensor"};
+  const auto attend = [](const Values& x) {
+    return grad(scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true}), {x[0], x[1], x[2]},
+                x[3]);
+  };
+  for (const int64_t width : {64, 128})
+    check_row(fmt::format("attention of width {}", width), {4, {bf16, {16, 2048, width}}}, attend,
+              {"attention", "attention_gradient"}, patterns, 90);
+  check_row(
+      "linear", {{bf16, {8192, 768}}, {bf16, {3072, 768}}, {bf16, {3072}}},
+      [](const Values& x) { return Values{gelu(nn::linear(x[0], x[1], x[2]))}; }, {"contraction"}, patterns,
+      90);
+}
+
+// NVRTC would widen the negative part of such a subscript without its sign, and read far outside the operand.
+TEST_CASE("a subscript that counts down is widened with its sign") {
+  if (lacks_toolkit()) return;
+  check_row("flip", {{f32, {3, 4, 16}}}, [](const Values& x) { return Values{flip(x[0], {0, -1})}; }, {"map"},
+            {R"(mul\.wide\.s32)"});
 }
 
 TEST_CASE("decoding spills nothing, and loads 16 bytes at once") {

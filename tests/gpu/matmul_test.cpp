@@ -95,12 +95,14 @@ std::string schedules_of(const Case& each, const CompileOptions& options) {
 
 }  // namespace
 
-TEST_CASE("tensor cores multiply f16 from sm_75 on, and bf16 from sm_80 on") {
+TEST_CASE("tensor cores multiply f16 from sm_75 on, bf16 from sm_80 on, and both by wgmma on sm_90") {
   for (const Product& product : products) {
     INFO(std::string(product.name));
     const Case each = case_of(product);
-    const std::string newest = schedules_of(each, generated(80));
-    CHECK(count_in(newest, "by mma.sync") == count_in(newest, "\n"));
+    for (const auto& [architecture, words] : {std::pair{90, "by wgmma"}, {80, "by mma.sync"}}) {
+      const std::string schedules = schedules_of(each, generated(architecture));
+      CHECK(count_in(schedules, words) == count_in(schedules, "\n"));
+    }
     CHECK((count_in(schedules_of(each, generated(75)), "by mma.sync") > 0) == (product.dtype == f16));
   }
 }
@@ -110,10 +112,11 @@ TEST_CASE("matmuls and convolutions on tensor cores give the interpreter's sums"
   std::vector<Case> cases;
   std::ranges::transform(products, std::back_inserter(cases), case_of);
   // With one multiprocessor they get the largest tiles.
-  for (const int architecture : {80, 75})
+  for (const int architecture : {90, 80, 75})
     for (const int multiprocessors : {128, 1}) {
       INFO("sm_", architecture, " with ", multiprocessors, " multiprocessors");
       CompileOptions options = generated(architecture, multiprocessors);
+      if (architecture == 90 && lacks_hopper()) continue;
       if (is_on_stand_in() && architecture == 75 && multiprocessors > 1) continue;
       if (is_on_stand_in() && architecture == 75) options.target = "cuda:2";
       check_compiled(cases, {"cuda", options});
@@ -192,6 +195,38 @@ TEST_CASE("up to 16 rows stream their weights to tensor cores, and four bits are
   }
   if (!cuda_device()) return;
   for (const int multiprocessors : {128, 1}) check_compiled(cases, {"cuda", generated(80, multiprocessors)});
+  if (!lacks_hopper()) check_compiled(cases, {"cuda", generated(90)});
+}
+
+TEST_CASE("a team takes several rows of a matrix that multiplies one vector") {
+  const auto codes = [](DType dtype, const Shape& shape) {
+    const Tensor tensor(dtype, shape);
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, i * 89 % 256 - (dtype == i8 ? 128 : 0));
+    return tensor;
+  };
+  std::vector<Case> cases{
+      {"uneven",
+       OF(nn::linear(x[0], x[1]) + x[2]),
+       {eighths({1, 172}, 0, f32), eighths({261, 172}, 1, f32), eighths({261}, 2, f32)}},
+      {"gated",
+       OF(relu(nn::linear(x[0], x[1])) * nn::linear(x[0], x[2])),
+       {eighths({1, 1024}, 0, bf16), eighths({256, 1024}, 1, bf16), eighths({256, 1024}, 2, bf16)}},
+      {"bytes", OF(nn::linear(x[0], wide(x[1]))), {eighths({1, 576}, 0, f32), codes(i8, {320, 576})}},
+      {"four bits",
+       OF(nn::linear(x[0], wide(dequantize(x[1], x[2])))),
+       {eighths({1, 1152}, 0, f32), codes(u8, {288, 576}), eighths({288, 36}, 1, bf16)}}};
+  for (Case& each : cases) {
+    INFO(each.name);
+    each.expected = interpreted(each.function, each.operands);
+    each.tolerances.assign(each.expected.size(), {1e-3, 1e-3});
+    std::string schedules;
+    for (const Report::Kernel& kernel :
+         report(jit(each.function).graph(each.operands), generated(80)).kernels)
+      schedules += kernel.schedule;
+    CHECK(count_in(schedules, "threads take") == 1);
+  }
+  if (!cuda_device()) return;
+  for (const int multiprocessors : {128, 1}) check_compiled(cases, {"cuda", generated(80, multiprocessors)});
 }
 
 TEST_CASE("weights that weft quantises to four bits reach tensor cores in mixed precision") {
@@ -202,10 +237,11 @@ TEST_CASE("weights that weft quantises to four bits reach tensor cores in mixed 
       .target = "cuda", .weights = WeightType::int4, .mixed_precision = bf16, .verify_passes = true};
   std::string schedules;
   for (const Report::Kernel& kernel : report(graph, options).kernels) schedules += kernel.schedule;
-  CHECK(count_in(schedules, "by mma.sync") == 1);
+  CHECK(count_in(schedules, "by wgmma") == 1);
   if (!cuda_device()) return;
   const Tensor found = Context(compile(graph, options)).run({x})[0];
   options.target = "cpu";
+  options.quantize_activations = false;  // as on a GPU
   // Each of 256 terms is below 1/16, and is rounded by at most 2^-9 of itself.
   check_values(found, Context(compile(graph, options)).run({x})[0], 5e-3);
 }

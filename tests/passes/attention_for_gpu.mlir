@@ -2,7 +2,7 @@
 
 // One head would keep one multiprocessor busy, so its keys are cut into four.
 // CHECK-LABEL: @few_heads(
-// CHECK: weft.attention {{.+}} : (tensor<1x4x1x8xf32>, tensor<1x4x256x8xf32>
+// CHECK: weft.attention {{.+}} : (tensor<1x8x1x8xf32>, tensor<1x8x128x8xf32>
 // CHECK: weft.reduce max
 func.func @few_heads(%q: tensor<1x1x8xf32>, %k: tensor<1x1024x8xf32>, %limits: tensor<1x1x1xi64>) -> tensor<1x1x8xf32> {
   %mask = weft.constant dense<true> : tensor<1x1x1024xi1>

@@ -30,6 +30,8 @@ struct Recipe {
   std::vector<Step> steps;
   /// How far the device moves attention and its gradients, if that is more than other results.
   double attention_rounding = 0;
+  /// Whether the exemptions that docs/numerics.md gives to cuDNN apply.
+  bool has_real_cudnn = false;
 };
 
 /// A recipe, built.
@@ -82,6 +84,7 @@ class Builder {
   Value finite(const Value& value) const;
   Recipe::Numbers numbers() const { return recipe_.numbers; }
   double attention_rounding() const { return recipe_.attention_rounding; }
+  bool has_real_cudnn() const { return recipe_.has_real_cudnn; }
   /// Takes a few steps in the body of a loop or a branch, and returns values of these types.
   std::vector<Value> body(const std::vector<Value>& arguments, const std::vector<TensorType>& results);
   int depth() const { return depth_; }

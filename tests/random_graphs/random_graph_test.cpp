@@ -133,6 +133,7 @@ TEST_CASE("optimised code agrees with the interpreter on random graphs") {
         tensor_core_rounding(build(recipe).graph);  // building learns the types of all steps
     for (const Device& device : devices()) {
       recipe.attention_rounding = device.has_tensor_cores() ? rounding : 0;
+      recipe.has_real_cudnn = device.has_real_cudnn();
       const bool rounds = recipe.attention_rounding > 0;
       if (!rounds && &device != &devices()[deal(devices(), seed)]) continue;
       INFO("seed ", seed, " on ", device.name);

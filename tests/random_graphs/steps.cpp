@@ -138,7 +138,7 @@ Value image(Builder& b) {
 }
 
 Value convolution(Builder& b) {
-  const Value x = image(b);
+  Value x = image(b);
   const int64_t channels = x.shape(1), groups = b.one_in(4)                        ? channels
                                                 : channels % 2 == 0 && b.one_in(3) ? 2
                                                                                    : 1;
@@ -155,10 +155,13 @@ Value convolution(Builder& b) {
                                     : std::max(b.below(3), (span - x.shape(axis) + 1) / 2));
   }
   const Value weight = b.of_type({x.dtype(), filter});
-  const Value y = is_transposed ? (x.rank() == 3 ? conv_transpose1d : conv_transpose2d)(
-                                      x, b.finite(weight), {{}, strides, padding, 0, dilations, groups})
-                                : (x.rank() == 3 ? conv1d : conv2d)(
-                                      x, weight, {{}, strides, padding, false, dilations, groups});
+  const bool is_exempt = b.has_real_cudnn() && std::ranges::max(padding) > 0;
+  if (b.has_real_cudnn() && groups > 1) x = b.finite(x);
+  const Value y = is_transposed
+                      ? (x.rank() == 3 ? conv_transpose1d : conv_transpose2d)(
+                            x, b.finite(weight), {{}, strides, padding, 0, dilations, groups})
+                      : (x.rank() == 3 ? conv1d : conv2d)(x, is_exempt ? b.finite(weight) : weight,
+                                                          {{}, strides, padding, false, dilations, groups});
   return b.inexact(y) * 0.125;
 }
 
@@ -210,7 +213,7 @@ Value attention(Builder& b) {
   if (options.is_causal || options.key_length || (options.mask && options.mask->type().dtype == boolean))
     std::tie(key, value) = std::pair{b.finite(key), b.finite(value)};
   if (b.one_in(3)) {
-    Value logits = matmul(query, transpose(key)) * 0.25;
+    Value logits = b.inexact(matmul(query, transpose(key))) * 0.25;
     if (options.mask)
       logits =
           options.mask->type().dtype == boolean ? where(*options.mask, logits, -30) : logits + *options.mask;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,11 @@ struct Device {
 
   /// Whether attention of f16 and bf16 may run on tensor cores, which round its probabilities.
   bool has_tensor_cores() const { return options.target.starts_with("cuda") && options.gpu.tensor_cores; }
+  /// Whether NVIDIA's library takes its convolutions, and not the stand-in's.
+  bool has_real_cudnn() const {
+    return options.target.starts_with("cuda") && options.gpu.cudnn &&
+           std::getenv("WEFT_TEST_REAL_CUDA") != nullptr;
+  }
 };
 
 const std::vector<Device>& all_devices();

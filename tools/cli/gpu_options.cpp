@@ -35,6 +35,7 @@ constexpr Member members[] = {
     {"megakernel", &GpuOptions::megakernel},
     {"architecture", &GpuOptions::architecture},
     {"fuse_epilogues", &GpuOptions::fuse_epilogues},
+    {"overlap_launches", &GpuOptions::overlap_launches},
 };
 
 void parse(const std::string& name, const std::string& text, bool& value) {

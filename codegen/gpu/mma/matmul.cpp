@@ -10,6 +10,7 @@
 #include "gpu/mma/factors.h"
 #include "gpu/mma/stages.h"
 #include "gpu/mma/tiling.h"
+#include "gpu/mma/wgmma.h"
 
 #include "gpu/schedules/schedules.h"
 
@@ -38,6 +39,12 @@ class Factor {
     const auto [row, column] = oriented(x, k);
     return ldmatrix(block.kernel, {tile.buffer(), tile.place_of(stage, row + block.thread % 8, column)},
                     is_transposed);
+  }
+
+  /// For an instruction of a warpgroup.
+  TileFactor from(const Index& stage, const Index& x, const Index& k) const {
+    const auto [row, column] = oriented(x, k);
+    return {tile, stage, row, column, is_transposed};
   }
 
   const bool is_transposed;
@@ -102,17 +109,15 @@ class Matmul {
                         .resident_blocks = t.resident_blocks,
                         .has_dynamic_scratch = true}),
         tile_(block_, shape, t),
-        stages_(block_, t.stages, steps_),
+        stages_(block_, t.stages, steps_, t.by_warpgroups),
         left_(stages_, factors.left, tile_.batch, tile_.first_row, t.rows, factors.left.dtype_for(mma_),
               t.is_left_transposed),
         right_(stages_, factors.right, tile_.batch, tile_.first_column, t.columns,
                factors.right.dtype_for(mma_), t.is_right_transposed),
         sums_(block_.registers("sums", mma_.sums, warp_rows_ * warp_columns_ / warp)) {
-    note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by mma.sync, {7} stages",
+    note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by {7}, {8} stages",
                   shape.batches, shape.rows, shape.depth, shape.columns, name_of(mma_.factors), t.rows,
-                  t.columns,
-
-                  std::min<int64_t>(t.stages, steps_));
+                  t.columns, t.by_warpgroups ? "wgmma" : "mma.sync", std::min<int64_t>(t.stages, steps_));
   }
 
   Grid emit() {
@@ -130,7 +135,7 @@ class Matmul {
     });
     block_.unrolled(sums_.size,
                     [&](const Index& i) { kernel_.store(sums_, i, 1, kernel_.constant(mma_.sums, 0)); });
-    multiply();
+    t_.by_warpgroups ? multiply_by_warpgroups() : multiply_by_warps();
     block_.barrier();
     finish(share_sums());
   }
@@ -142,14 +147,45 @@ class Matmul {
     return rows * (warp_columns_ / 4) + columns * 2;
   }
 
-  void multiply() const {
+  void multiply_by_warpgroups() const {
+    // What the epilogue reads comes into the cache meanwhile.
+
+    block_.rolled(vectors_each(), [&](const Index& turn) {
+      prefetch(kernel_, outputs_at(vector_at(turn).position), Cache::level2);
+    });
+    const Index first_row = first_row_of_warpgroup(block_);
+    block_.rolled(steps_, [&](const Index& number) {
+      const Number step = kernel_.evaluate(number);
+      const Index stage = stages_.stage_of(step);
+      stages_.await(step);
+      if (stages_.is_filled_by_threads()) block_.barrier();
+      wgmma_batch(block_, {}, [&] {
+        for (int k = 0; k < left_.tile.panel; k += wgmma_depth)
+          wgmma(kernel_, sums_, t_.columns, left_.from(stage, first_row, k), right_.from(stage, 0, k),
+                /*adds=*/true);
+      });
+      if (stages_.is_filled_by_threads()) {
+        stages_.refill(step);
+        return wgmma_wait(block_, 0);
+      }
+      // The tensor cores go straight on from the step before, whose stage is then free.
+      wgmma_wait(block_, 1);
+      block_.barrier();
+      stages_.refill(step);
+    });
+    wgmma_wait(block_, 0, sums_);
+  }
+
+  void multiply_by_warps() const {
     // Which half of 16 rows, or of an instruction's depth, a lane names.
     const Index low = block_.thread / 8 % 2, high = block_.thread / 16 % 2;
     const int half = mma_.depth / 2;
     block_.rolled(steps_, [&](const Index& number) {
       const Number step = kernel_.evaluate(number);
       const Index stage = stages_.stage_of(step);
-      stages_.advance_to(step);
+      stages_.await(step);
+      block_.barrier();
+      stages_.refill(step);
       block_.unrolled(left_.tile.panel / mma_.depth, [&](const Index& k) {
         std::vector<Numbers> right;
         for (int column = 0; column < warp_columns_; column += 16)

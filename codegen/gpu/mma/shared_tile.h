@@ -2,22 +2,12 @@
 
 // Tiles of a factor in shared memory, as tensor cores read them.
 
-#include "gpu/block.h"
+#include "gpu/mma/tma.h"
 
 namespace weft::codegen::gpu {
 
-/// A value of the kernel as a matrix whose columns are, if any are, neighbours in memory. Its elements must
-/// all be numbers of the tile's type.
-struct Matrix {
-  mlir::Value value;
-  int64_t rows, columns;
-  std::function<Index(const Index& row, const Index& column)> position;
-};
-
-/// The first row and column of a tile. The column is that of a panel.
-struct Corner {
-  Index row, column;
-};
+/// In bytes: the eight rows that are swizzled together.
+inline constexpr int tile_alignment = 1024;
 
 /// Room for one tile in each of several stages. A tile is *panels*, whose rows have 128 bytes.
 /// The eight vectors of a row are swizzled: that at `v` lies at `v ^ row % 8`, so that a column of eight rows
@@ -28,10 +18,25 @@ class SharedTile {
              int stages);
 
   const Buffer& buffer() const { return buffer_; }
+  DType dtype() const { return dtype_; }
+  int rows() const { return rows_; }
+  int bytes() const { return rows_ * columns_ / lanes * 16; }
+  int panel_bytes() const { return rows_ * 128; }
   /// Of the vector from a column on.
   Index place_of(const Index& stage, const Index& row, const Index& column) const;
+  /// The same for a row that is a multiple of 8.
+  Index corner_of(const Index& stage, const Index& row, const Index& column) const;
   /// For all threads: by cp.async where memory holds the vectors as they are, and else through registers.
-  void load(const Index& stage, const Corner& corner) const;
+  /// With an i32 for a `limit`, the rows from there on are zeros too.
+  void load(const Index& stage, const Corner& corner, Number limit = {}) const;
+
+  /// Makes `has_tensor_map` true, if the matrix lies in memory as that needs.
+  void try_tensor_map();
+  bool has_tensor_map() const { return map_.has_value(); }
+  /// For one thread, by the tensor map.
+  void load_boxes(const Index& stage, const Corner& corner, const Place& mbarrier) const;
+  /// For all threads: makes zeros of the rows from `first`, an i32, on.
+  void clear_rows(const Index& stage, Number first) const;
 
   const int lanes, panel;  ///< the columns of a vector, and of a panel
 
@@ -46,6 +51,7 @@ class SharedTile {
   DType dtype_;
   int rows_, columns_;
   Buffer buffer_;
+  std::optional<TmaMatrix> map_;
 };
 
 }  // namespace weft::codegen::gpu

@@ -22,6 +22,8 @@ struct MatmulTiling {
   std::string instruction;
   /// Whether the product's rows, or its columns, are neighbours in that factor's memory, and not the depth.
   bool is_left_transposed, is_right_transposed;
+  /// Whether wgmma multiplies, with each warp taking 16 whole rows.
+  bool by_warpgroups = false;
 
   int threads() const { return 32 * warps_down * warps_across; }
   /// Of the sums on their way to the epilogue. The padding puts eight rows in different banks.

@@ -59,6 +59,85 @@ def Gpu_MmaOp : Gpu_Op<"mma"> {
   let hasVerifier = 1;
 }
 
+def Gpu_WgmmaOp : Gpu_Op<"wgmma"> {
+  let summary = "Starts to add [64, 16] times [16, `columns`] to the sums of a warpgroup, or unless `adds` to set them";
+  let description = [{
+    The operands are `adds`, the place of the sums, the left factor, and the place of the right one. A thread has
+    two rows of the sums, `pitch` registers apart. The left factor is a place, or four registers as for `mma`.
+    A factor's place is followed by a constant number of elements to skip, so that several products can share the
+    work on one address. It is the corner of a part of a `SharedTile`, whose panels lie `panel_bytes` apart. Its
+    rows run along the depth unless it is transposed.
+  }];
+  let arguments = (ins Variadic<AnyType>:$arguments, TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element, I32Attr:$columns,
+                   I32Attr:$pitch, I32Attr:$panel_bytes, UnitAttr:$transposed_a, UnitAttr:$transposed_b);
+}
+
+def Gpu_WgmmaFenceOp : Gpu_Op<"wgmma_fence"> {
+  let summary = "Lets the products that follow see what the thread has written to their registers";
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_WgmmaCommitOp : Gpu_Op<"wgmma_commit"> {
+  let summary = "Makes a group of the warpgroup's products since the last group";
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_WgmmaWaitOp : Gpu_Op<"wgmma_wait"> {
+  let summary = "Until all but the warpgroup's last `pending` groups of products are done";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_ProxyFenceOp : Gpu_Op<"proxy_fence"> {
+  let summary = "Lets `wgmma` see what the thread has written to shared memory, after the next barrier";
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_TensorMapOp : Gpu_Op<"tensor_map"> {
+  let summary = "The address of a parameter of the kernel that is an `artifact::TmaDescriptor`";
+  let arguments = (ins I32Attr:$input, I32Attr:$rows, I32Attr:$columns, I64Attr:$pitch, I32Attr:$origins, I32Attr:$box_rows);
+  let results = (outs I64:$result);
+}
+
+def Gpu_TmaLoadOp : Gpu_Op<"tma_load"> {
+  let summary = "Starts to copy a box to shared memory, swizzled and with zeros outside the matrix";
+  let description = [{ The `mbarrier` counts its bytes as they arrive. }];
+  let arguments = (ins Buffer:$to, Offset:$to_offset, Buffer:$mbarrier, Offset:$mbarrier_offset, I64:$map,
+                   I32:$column, I32:$row, I32:$origin);
+}
+
+def Gpu_MbarrierInitOp : Gpu_Op<"mbarrier_init"> {
+  let summary = "Makes 8 bytes of shared memory a barrier at which one thread arrives in each phase";
+  let arguments = (ins Buffer:$mbarrier, Offset:$offset);
+}
+
+def Gpu_MbarrierExpectOp : Gpu_Op<"mbarrier_expect"> {
+  let summary = "Arrives, and lets the phase end once so many bytes have come";
+  let arguments = (ins Buffer:$mbarrier, Offset:$offset, I32:$bytes);
+}
+
+def Gpu_MbarrierWaitOp : Gpu_Op<"mbarrier_wait"> {
+  let summary = "Until the phase of this parity has ended";
+  let arguments = (ins Buffer:$mbarrier, Offset:$offset, I32:$parity);
+}
+
+def Gpu_UniformOp : Gpu_Op<"uniform"> {
+  let summary = "A number that is the same in a whole warp, which the compiler then keeps in one register for it";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+}
+
+def Gpu_PinOp : Gpu_Op<"pin", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "The same number, which the compiler must compute before this point and may use only after it";
+  let arguments = (ins AnyTypeOf<[I32, F32]>:$value);
+  let results = (outs AnyTypeOf<[I32, F32]>:$result);
+}
+
+def Gpu_AwaitPredecessorOp : Gpu_Op<"await_predecessor"> {
+  let summary = "Until the kernel before this one has ended, which a launch that starts early does not wait for";
+  let assemblyFormat = "attr-dict";
+}
+
 def Gpu_CvtPairOp : Gpu_Op<"cvt_pair"> {
   let summary = "A word of two numbers rounded to a type, the first in its lower half";
   let arguments = (ins F32:$first, F32:$second, TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element);

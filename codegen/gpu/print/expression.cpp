@@ -103,6 +103,7 @@ std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, c
   const mlir::Value input = op->getOperand(0);
   const mlir::Type type = op->getResult(0).getType();
   const unsigned from = width_of(input.getType()), to = width_of(type);
+  if (llvm::isa<arith::IndexCastOp>(op) && type.isIndex()) return as_offset(input, x);
   if (llvm::isa<arith::IndexCastOp, mlir::vector::BroadcastOp>(op)) return x;
   if (llvm::isa<arith::BitcastOp>(op)) {
     const bool is_float = llvm::isa<mlir::FloatType>(mlir::getElementTypeOrSelf(type));
@@ -116,6 +117,11 @@ std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, c
   if (mlir::getElementTypeOrSelf(input).isBF16()) return x;
   if (llvm::isa<arith::ExtFOp>(op) && from == 16) return call("from_half({})", x);
   if (llvm::isa<arith::TruncFOp>(op) && to == 16) return call("to_half({})", x);
+  // A GPU converts integers at a quarter of the speed at which it puts a byte into the fraction of 2^23.
+  if (llvm::isa<arith::SIToFPOp>(op) && from == 8 && to == 32)
+    return Expression{
+        call(language.f32_from_bits, {fmt::format("{} ^ 0x4b000080u", x.tight())}).text + " - 8388736.0f",
+        Expression::sum};
   if (llvm::isa<arith::ExtSIOp, arith::SIToFPOp>(op)) return cast_to(type, signed_view(input, x));
   if (llvm::isa<arith::FPToSIOp>(op)) return cast_to(type, signed_view(op->getResult(0), x));
   if (llvm::isa<arith::TruncIOp>(op) && llvm::isa<mlir::BlockArgument>(input) && x.text == "task") return x;
@@ -179,6 +185,13 @@ std::string signed_view(mlir::Value value, const Expression& expression) {
                      : width == 32 ? "int"
                                    : "int64",
                      expression.tight());
+}
+
+// NVRTC 13.0 adds a subscript's constant only after it has widened the rest. That rest may be negative, as in
+// a reversal, so it must be widened with its sign.
+Expression as_offset(mlir::Value value, const Expression& expression) {
+  if (width_of(value.getType()) != 32) return expression;
+  return {signed_view(value, expression), Expression::primary, expression.is_free};
 }
 
 std::optional<Expression> expression_for(mlir::Operation* op, llvm::ArrayRef<Expression> x,

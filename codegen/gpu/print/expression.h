@@ -41,4 +41,7 @@ std::string table_of(mlir::DenseElementsAttr elements, const Language& language)
 /// An integer as a signed one.
 std::string signed_view(mlir::Value value, const Expression& expression);
 
+/// An integer as what is added to a pointer.
+Expression as_offset(mlir::Value value, const Expression& expression);
+
 }  // namespace weft::codegen::gpu

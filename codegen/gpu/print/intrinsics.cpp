@@ -155,6 +155,22 @@ static __device__ __forceinline__ float quick_exp2(float x) {
 }
 )cuda";
 
+constexpr std::string_view prefetch_line = R"cuda(
+static __device__ __forceinline__ void prefetch_line(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+)cuda";
+
+// The next kernel starts once all blocks of this one have ended. If it were let in sooner, its blocks would
+// crowd onto whichever multiprocessors had room first.
+constexpr std::string_view await_predecessor = R"cuda(
+static __device__ __forceinline__ void await_predecessor() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+)cuda";
+
 /// An instruction on copies, which before sm_80 are done at once.
 Intrinsic for_copies(const std::string& name, std::string_view instruction) {
   return {name, fmt::format(R"cuda(
@@ -203,15 +219,19 @@ Intrinsic intrinsic_for(mlir::Operation* op) {
         return intrinsic_named(pair.getElement().isF16() ? "pair_f16" : "pair_bf16");
       })
       .Case([](ops::Ex2Op) { return intrinsic_named("quick_exp2"); })
-      .DefaultUnreachable("no instruction of PTX");
+      .Case([](ops::AwaitPredecessorOp) { return intrinsic_named("await_predecessor"); })
+
+      .Default(wgmma_intrinsic_for);
 }
 
 Intrinsic intrinsic_named(std::string_view name) {
   static const std::map<std::string_view, std::string_view> definitions{
-      {"cp_async", cp_async},        {"load_rows", load_rows}, {"load_columns", load_columns},
-      {"mma_f16", mma_f16},          {"mma_bf16", mma_bf16},   {"mma_f64", mma_f64},
-      {"pair_f16", pair_f16},        {"pair_bf16", pair_bf16}, {"quick_exp2", quick_exp2},
-      {"quick_divide", quick_divide}};
+      {"cp_async", cp_async},           {"load_rows", load_rows},
+      {"load_columns", load_columns},   {"mma_f16", mma_f16},
+      {"mma_bf16", mma_bf16},           {"mma_f64", mma_f64},
+      {"pair_f16", pair_f16},           {"pair_bf16", pair_bf16},
+      {"quick_exp2", quick_exp2},       {"quick_divide", quick_divide},
+      {"prefetch_line", prefetch_line}, {"await_predecessor", await_predecessor}};
   const auto found = definitions.find(name);
   if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));
   return {std::string(name), std::string(found->second)};

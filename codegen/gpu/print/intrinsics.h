@@ -15,4 +15,7 @@ struct Intrinsic {
 Intrinsic intrinsic_for(mlir::Operation* op);
 Intrinsic intrinsic_named(std::string_view name);
 
+/// The part of `intrinsic_for` that is for warpgroups.
+Intrinsic wgmma_intrinsic_for(mlir::Operation* op);
+
 }  // namespace weft::codegen::gpu

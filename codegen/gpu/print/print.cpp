@@ -42,7 +42,7 @@ struct Needs {
   std::set<std::string> vector_types;
   std::map<std::string, std::string> intrinsics;      ///< with their definitions
   std::map<std::string, mlir::Operation*> functions;  ///< each with an op that calls it
-  bool f16 = false, bf16 = false, f64 = false, extremes = false;
+  bool f16 = false, bf16 = false, f64 = false, extremes = false, lanes = false;
 
   void add(const Intrinsic& intrinsic) { intrinsics.emplace(intrinsic.name, intrinsic.definition); }
 };
@@ -53,9 +53,11 @@ class Printer {
 
   std::string print(mlir::func::FuncOp function, const artifact::Kernel& kernel) && {
     std::vector<std::string> parameters = name_arguments(function);
+    for (size_t i = 0; i < kernel.tensor_maps.size(); ++i)
+      parameters.push_back(fmt::format("const __grid_constant__ tensor_map map{}", i));
     if (kernel.phases > 1) parameters.emplace_back("uint phase");
     has_one_scratch_ = kernel.has_dynamic_scratch;
-    if (has_one_scratch_) line("extern __shared__ __align__(128) uchar scratch[];");
+    if (has_one_scratch_) line("extern __shared__ __align__(1024) uchar scratch[];");
     const auto resident = function->getAttrOfType<mlir::IntegerAttr>(resident_marker);
     line("const uint task = {}, thread = {};", language_.block, language_.thread);
     print(function.front());
@@ -153,6 +155,7 @@ class Printer {
   void assign(mlir::Type type, const Expression& to, const Expression& from) {
     if (to.text == from.text) return;
     const int lanes = lanes_of(type);
+    needs_.lanes |= lanes > 0;
     line("{}{} = {};", lanes > 0 ? fmt::format("LANES({}) ", lanes) : "", to.at_lane("l").text,
          from.at_lane("l").text);
   }
@@ -227,10 +230,13 @@ class Printer {
       expressions_[table] = element({name}, {Expression::lane_mark});
     } else if (llvm::isa<memref::LoadOp>(op)) {
       define(op->getResult(0), element(x[0], x[1].text));
+    } else if (llvm::isa<memref::PrefetchOp>(op)) {
+      needs_.add(intrinsic_named("prefetch_line"));
+      line("prefetch_line({} + {});", x[0].text, x[1].tight());
     } else if (llvm::isa<memref::StoreOp>(op)) {
       assign(op->getOperand(0).getType(), element(x[1], x[2].text), x[0]);
     } else if (llvm::isa<vector::GatherOp>(op)) {
-      define(op->getResult(0), element(x[0], x[2].text));
+      define(op->getResult(0), element(x[0], as_offset(op->getOperand(2), x[2]).text));
     } else if (auto load = llvm::dyn_cast<vector::LoadOp>(op)) {
       const auto whole = vector_at(load.getBase(), x[1], load.getType(), "const ");
       whole ? line("{} {} = {};", type_of(load.getType()), fresh(load), *whole)
@@ -325,6 +331,8 @@ class Printer {
       line("{};", op->hasAttr(global_marker) ? language_.global_barrier : language_.barrier);
     else if (llvm::isa<mlir::gpu::ThreadIdOp>(op))
       name_as(op->getResult(0), "thread");
+    else if (llvm::isa<ops::TensorMapOp>(op))
+      name_as(op->getResult(0), fmt::format("(uint64)&map{}", counts_["map"]++));
     else if (llvm::isa<ops::PhaseOp>(op))
       name_as(op->getResult(0), "phase");
     else if (llvm::isa<mlir::gpu::ShuffleOp>(op))
@@ -348,8 +356,9 @@ class Printer {
     }
     for (size_t i = 0; i < x.size(); ++i) {
       arguments.push_back(x[i].text);
-      if (llvm::isa<mlir::MemRefType>(op->getOperand(i).getType()))
-        arguments.back() += " + " + x[++i].tight();
+      if (!llvm::isa<mlir::MemRefType>(op->getOperand(i).getType())) continue;
+      ++i;
+      arguments.back() += " + " + as_offset(op->getOperand(i), x[i]).tight();
     }
     const std::string call = fmt::format("{}({})", intrinsic.name, fmt::join(arguments, ", "));
     op->getNumResults() == 1 ? define(op->getResult(0), {call}) : line("{};", call);
@@ -392,7 +401,7 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
   std::string source =
       fmt::format("{}{}{}{}", language.opening, needs.f64 ? language.f64_opening : "",
                   needs.f16 ? language.f16_opening : "", needs.bf16 ? language.bf16_opening : "");
-  if (!needs.vector_types.empty())
+  if (needs.lanes || !needs.vector_types.empty())
     source += fmt::format("\n{}#define LANES(count) _Pragma(\"unroll\") for (uint l = 0; l < count; ++l)\n",
                           fmt::join(needs.vector_types, ""));
   if (needs.extremes) source += extremes;

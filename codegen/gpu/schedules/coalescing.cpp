@@ -26,13 +26,21 @@ double distance_along_rows(const Plane& plane) {
     };
     const int64_t row = part_of(plane.rows), column = part_of(plane.columns - 1) / far * far;
     const AccessWalker here = walked(plane, row, column), next = walked(plane, row, column + 1);
-    for (const Access& read : here.leaves()) {
+    const auto distance_of = [&](const Access& read) {
       int64_t nearest = far;
       for (const Access& other : next.leaves())
         if (other.value == read.value)
           nearest = std::min(nearest, std::abs((other.position - read.position).constant()));
-      total += static_cast<double>(nearest) * size_of(read.value);
-    }
+      return nearest;
+    };
+    // What is gathered may lie anywhere once its indices are others.
+    const bool has_other_indices = llvm::any_of(here.leaves(), [&](const Access& read) {
+      return !is_float(dtype_of(read.value)) && size_of(dtype_of(read.value)) >= 4 && distance_of(read) > 0;
+    });
+    for (const Access& read : here.leaves())
+      total +=
+          static_cast<double>(has_other_indices && !read.position.terms().empty() ? far : distance_of(read)) *
+          size_of(read.value);
   }
   return total;
 }

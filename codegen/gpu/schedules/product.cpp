@@ -17,11 +17,13 @@ Fragment::Fragment(const Block& block, llvm::StringRef name, DType dtype, const 
       sums(block.registers(name, dtype, tiling.rows_each * tiling.columns_each)) {}
 
 Index Fragment::row(const Index& i) const {
+  if (tiling.is_by_pairs) return block.thread / 32 * 16 + i * 8 + block.thread % 32 / 4;
   return (i / row_lanes * tiling.threads_down + block.thread / tiling.threads_across) * row_lanes +
          i % row_lanes;
 }
 
 Index Fragment::vector(const Index& j) const {
+  if (tiling.is_by_pairs && lanes == 1) return j / 2 * 8 + block.thread % 4 * 2 + j % 2;
   return j * tiling.threads_across + block.thread % tiling.threads_across;
 }
 

@@ -20,6 +20,8 @@ struct Tiling {
 
   int threads_down, threads_across;
   int rows_each, columns_each;
+  /// Whether a thread has the elements that wgmma gives it: two rows 8 apart, and two of every 8 columns.
+  bool is_by_pairs = false;
 
   int threads() const { return threads_down * threads_across; }
   int rows() const { return threads_down * rows_each; }

@@ -10,7 +10,7 @@ namespace weft::codegen::gpu {
 
 using Algorithm = codegen::Algorithm<Grid>;
 
-extern const Algorithm plain_map, transposing_map, team_reduction;
+extern const Algorithm plain_map, transposing_map, team_reduction, matrix_vector;
 extern const Algorithm fma_matmul, mma_matmul, streaming_matmul;
 extern const Algorithm tiled_attention, decoding_attention, attention_gradient;
 /// The result already holds the elements that the update starts from.

@@ -68,12 +68,15 @@ struct GpuOptions {
   /// capture in its second run, during which CUDA gives an error to any thread that synchronises the whole
   /// device.
   bool capture_libraries = false;
-  /// The newest NVIDIA architecture that gets code of its own: 75 or 80. An executable also has code for the
-  /// older ones, and a context takes the best that its device can run.
-  int architecture = 80;
+  /// The newest NVIDIA architecture that gets code of its own: 75, 80 or 90. An executable also has code for
+  /// the older ones, and a context takes the best that its device can run.
+  int architecture = 90;
   /// Whether a matmul or a convolution of f16 or bf16 is one generated kernel with the elementwise ops after
   /// it, where a library would leave those to a second kernel. It needs `tensor_cores`.
   bool fuse_epilogues = true;
+  /// Whether a kernel may start while the one before it ends, on sm_90 and later. It still waits before it
+  /// reads or writes anything.
+  bool overlap_launches = true;
 };
 
 /// How `CompileOptions::data_parallel` combines the gradients of the ranks.

@@ -76,10 +76,12 @@ std::optional<Choice> choose(mlir::Operation* op, const Target& target, const In
   if (half && llvm::all_of(op->getOperands(), is_half_type)) choice = longest_call(op, *half, taken);
 
   // A generated kernel on tensor cores gives the wide result that cuDNN would need wide operands for, and may
-  // save a second kernel. Groups are too narrow for its tiles.
+  // save a second kernel. It is also faster where a pixel has less than 16 bytes, as in a photograph. Groups
+  // are too narrow for its tiles.
   if (half && target.has_tensor_cores && Convolution::of(op).groups == 1 &&
-      (!choice || (target.fuses_epilogues && llvm::isa<ConvolutionOp>(op) &&
-                   has_epilogue_work(op, choice->ops.back()->getResult(0)))))
+      (!choice ||
+       (target.fuses_epilogues && llvm::isa<ConvolutionOp>(op) &&
+        (has_epilogue_work(op, choice->ops.back()->getResult(0)) || shape_of(op->getOperand(0))[1] < 8))))
     return std::nullopt;
   if (!choice) choice = longest_call(op, dtype_of(op->getResult(0)), taken);
   const auto is_decoded = [&](mlir::Value factor) {

@@ -44,6 +44,16 @@ const DriverApi& driver() {
   return *loaded;
 }
 
+const OverlapApi& overlap() {
+  static const OverlapApi* const loaded = new OverlapApi{driver().library};
+  return *loaded;
+}
+
+const HopperApi& hopper() {
+  static const HopperApi* const loaded = new HopperApi{driver().library};
+  return *loaded;
+}
+
 const NvrtcApi& nvrtc() {
   static const NvrtcApi* const loaded = [] {
     const auto* api = new NvrtcApi{{"NVRTC", toolkit_files("libnvrtc")}};

@@ -33,6 +33,30 @@ struct KernelNode {
   void* unused[3];
 };
 
+/// CUlaunchAttribute
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+/// CUlaunchConfig
+struct Launch {
+  unsigned blocks[3], threads[3], shared_bytes;
+  CuStream* stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+/// CUgraphEdgeData
+struct Edge {
+  unsigned char from_port, to_port, type, unused[5];
+};
+
+/// CUtensorMap
+struct alignas(128) EncodedMap {
+  uint64_t opaque[16];
+};
+
 /// CUDA_MEMCPY3D
 struct CopyNode {
   struct Side {
@@ -64,6 +88,14 @@ struct CopyNode {
   X(pointer_device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                            \
   X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                      \
   X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                                       \
+  X(programmatic_launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)     \
+  X(programmatic_edge, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                       \
+  X(programmatic_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)                      \
+  X(map_of_16_bits, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                 \
+  X(map_not_interleaved, CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                             \
+  X(map_swizzle_128, CU_TENSOR_MAP_SWIZZLE_128B, 3)                                    \
+  X(map_promotion_128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                          \
+  X(map_fill_zeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                              \
   X(real_f32, CUDA_R_32F, 0)                                                           \
   X(real_f64, CUDA_R_64F, 1)                                                           \
   X(real_f16, CUDA_R_16F, 2)                                                           \
@@ -139,6 +171,16 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
     Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*,  \
            void**, void**))
 
+/// For programmatic dependent launch, which starts a kernel while the one before it ends.
+#define WEFT_OVERLAP_FUNCTIONS(X)                                               \
+  X(launch, cuLaunchKernelEx, Status(const Launch*, Function*, void**, void**)) \
+  X(add_edges, cuGraphAddDependencies_v2, Status(Graph*, Node* const*, Node* const*, const Edge*, size_t))
+
+#define WEFT_HOPPER_FUNCTIONS(X)                                                                 \
+  X(encode_map, cuTensorMapEncodeTiled,                                                          \
+    Status(EncodedMap*, int, unsigned, void*, const uint64_t*, const uint64_t*, const unsigned*, \
+           const unsigned*, int, int, int, int))
+
 #define WEFT_NVRTC_FUNCTIONS(X)                                                               \
   X(version, nvrtcVersion, Status(int*, int*))                                                \
   X(error_text, nvrtcGetErrorString, const char*(Status))                                     \
@@ -171,6 +213,18 @@ struct DriverApi {
   WEFT_CUDA_FUNCTIONS(WEFT_DRIVER_FUNCTION)
 };
 
+struct OverlapApi {
+  static constexpr int since = 12030;  ///< the first `driver_version` that has it
+
+  SharedLibrary library;
+  WEFT_OVERLAP_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+};
+
+struct HopperApi {
+  SharedLibrary library;
+  WEFT_HOPPER_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+};
+
 struct NvrtcApi {
   SharedLibrary library;
   WEFT_NVRTC_FUNCTIONS(WEFT_DRIVER_FUNCTION)
@@ -183,6 +237,8 @@ struct CublasApi {
 
 /// Each loads its library the first time, and throws if it cannot.
 const DriverApi& driver();
+const OverlapApi& overlap();
+const HopperApi& hopper();
 const NvrtcApi& nvrtc();
 const CublasApi& cublas();
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu/cuda/api.h"
+#include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::gpu::cuda {
@@ -43,8 +44,10 @@ Compiler::Compiler(int architecture) {
         version(), architecture);
   const int chosen = std::ranges::max(known);
   makes_cubin_ = chosen == architecture;
+  chosen_ = chosen;
   // The source asks for each fused multiply-add, so that results do not depend on the optimiser.
-  options_ = {fmt::format("--gpu-architecture={}_{}", makes_cubin_ ? "sm" : "compute", chosen),
+  options_ = {fmt::format("--gpu-architecture={}_{}{}", makes_cubin_ ? "sm" : "compute", chosen,
+                          makes_cubin_ && chosen == artifact::hopper ? "a" : ""),
               "--std=c++17",
               "--fmad=false",
               "--prec-div=true",

@@ -107,7 +107,10 @@ class CudaDevice : public Device {
     return std::min<uint32_t>(kernel.tasks, each * attribute(device_multiprocessors));
   }
 
-  bool can_run(const artifact::Code& code) const override { return code.architecture <= architecture_; }
+  bool can_run(const artifact::Code& code) const override {
+    return code.architecture == artifact::hopper ? architecture_ == artifact::hopper
+                                                 : code.architecture <= architecture_;
+  }
 
   /// An image for each part, from the cache or compiled on all cores.
   std::vector<Handle<Image>> images_of(const std::vector<SourcePart>& parts) {
@@ -143,7 +146,9 @@ class CudaDevice : public Device {
           fmt::format("give kernel '{}' {} bytes of shared memory", kernel.symbol, kernel.scratch_bytes),
           cu_.set_function_attribute, function, function_dynamic_shared_bytes,
           std::min<uint64_t>(kernel.scratch_bytes, INT32_MAX));
-    return {&kernel, function, kernel.is_cooperative ? resident_blocks(kernel, function) : kernel.tasks};
+    return {&kernel, function, kernel.is_cooperative ? resident_blocks(kernel, function) : kernel.tasks,
+            kernel.awaits_predecessor && compiler_->architecture() >= 90 &&
+                driver_version() >= OverlapApi::since};
   }
 
   std::unique_ptr<Module> build(const artifact::Code& code) override {

@@ -11,10 +11,14 @@ Work build_graph(Primary primary, CuStream* stream, std::span<const Operation> o
   primary.require("create a graph", driver().create_graph, &graph, 0);
   const Handle<Graph> owner = primary.own(graph, driver().destroy_graph);
   Node* last = nullptr;
-  for (const Operation& operation : operations) {
+  for (bool follows_kernel = false; const Operation& operation : operations) {
     Node* const before = last;
-    primary.require("add to a graph", operation.add_node, &last, graph, before ? &before : nullptr,
-                    before ? 1 : 0);
+    const bool overlaps = std::exchange(follows_kernel, operation.starts_early) && operation.starts_early,
+               waits = before != nullptr && !overlaps;
+    primary.require("add to a graph", operation.add_node, &last, graph, waits ? &before : nullptr,
+                    waits ? 1 : 0);
+    if (const Edge edge{.from_port = programmatic_port, .type = programmatic_edge}; overlaps)
+      primary.require("add to a graph", overlap().add_edges, graph, &before, &last, &edge, 1);
   }
   return instantiate(primary, stream, graph);
 }

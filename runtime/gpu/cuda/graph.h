@@ -13,6 +13,8 @@ struct Operation {
   /// Adds it to a graph after so many nodes. A library's call has none, since only a capture could see into
   /// it.
   std::function<Status(Node** node, Graph* graph, Node* const* after, size_t count)> add_node;
+  /// Whether it is a kernel that may overlap with another of its kind.
+  bool starts_early = false;
 };
 
 /// A graph as one launch on the stream.

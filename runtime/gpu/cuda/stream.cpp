@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <bit>
 #include <thread>
 
 #include "gpu/cuda/graph.h"
@@ -77,13 +79,15 @@ class CudaStream : public Stream {
 
   void launch(const Module& module, uint32_t number, std::span<const Address> operands, Address status,
               std::span<const uint32_t> scalars) override {
-    const auto [kernel, function, blocks] = static_cast<const CudaModule&>(module).functions[number];
+    const auto [kernel, function, blocks, starts_early] =
+        static_cast<const CudaModule&>(module).functions[number];
     const unsigned shared_bytes = kernel->has_dynamic_scratch ? kernel->scratch_bytes : 0;
     if (recorded_) {
       const std::vector<Address> kept(operands.begin(), operands.end());
       const std::vector<uint32_t> words(scalars.begin(), scalars.end());
       Operation& operation = recorded_->emplace_back();
       operation.enqueue = [=, this, &module] { launch(module, number, kept, status, words); };
+      operation.starts_early = starts_early;
       // A cooperative kernel is a whole run of steps already.
       if (!kernel->is_cooperative)
         operation.add_node = [=, this](auto... place) {
@@ -91,16 +95,25 @@ class CudaStream : public Stream {
                                 {blocks, 1, 1},
                                 {kernel->threads, 1, 1},
                                 shared_bytes,
-                                parameters_of(kept, status, words)};
+                                parameters_of(*kernel, kept, status, words)};
           return cu_.add_kernel_node(place..., &node);
         };
       return;
     }
     const auto start = [&](auto entry, auto... more) {
       return primary_.call(entry, function, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, stream_.get(),
-                           parameters_of(operands, status, scalars), more...);
+                           parameters_of(*kernel, operands, status, scalars), more...);
     };
-    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative) : start(cu_.launch, nullptr);
+    const auto start_early = [&] {
+      LaunchAttribute attribute{programmatic_launch, {1}};
+      const Launch launch{
+          {blocks, 1, 1}, {kernel->threads, 1, 1}, shared_bytes, stream_.get(), &attribute, 1};
+      return primary_.call(overlap().launch, &launch, function,
+                           parameters_of(*kernel, operands, status, scalars), nullptr);
+    };
+    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative)
+                          : starts_early         ? start_early()
+                                                 : start(cu_.launch, nullptr);
     if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
   }
 
@@ -163,14 +176,32 @@ class CudaStream : public Stream {
   }
 
  private:
+  EncodedMap encode(const artifact::TmaDescriptor& map, Address operand) const {
+    const std::array<uint64_t, 3> extents{map.columns, map.rows, map.origins};
+    const std::array<uint64_t, 2> strides{2 * map.pitch, 16};
+    const std::array<unsigned, 3> box{64, map.box_rows, 1}, steps{1, 1, 1};
+    EncodedMap encoded{};
+    primary_.require("describe a matrix to its copy engine", hopper().encode_map, &encoded, map_of_16_bits, 3,
+                     std::bit_cast<void*>(pointer_to(operand)), extents.data(), strides.data(), box.data(),
+                     steps.data(), map_not_interleaved, map_swizzle_128, map_promotion_128, map_fill_zeros);
+    return encoded;
+  }
+
   /// They last until the next call.
-  void** parameters_of(std::span<const Address> operands, Address status, std::span<const uint32_t> scalars) {
+  void** parameters_of(const artifact::Kernel& kernel, std::span<const Address> operands, Address status,
+                       std::span<const uint32_t> scalars) {
     pointers_.clear();
     for (const Address& operand : operands) pointers_.push_back(pointer_to(operand));
     pointers_.push_back(pointer_to(status));
+    maps_.clear();
+    for (const artifact::TmaDescriptor& map : kernel.tensor_maps) {
+      if (map.operand >= operands.size()) fail("kernel '{}' has no operand {}", kernel.symbol, map.operand);
+      maps_.push_back(encode(map, operands[map.operand]));
+    }
     scalars_.assign(scalars.begin(), scalars.end());
     parameters_.clear();
     for (Pointer& pointer : pointers_) parameters_.push_back(&pointer);
+    for (EncodedMap& map : maps_) parameters_.push_back(&map);
     for (uint32_t& scalar : scalars_) parameters_.push_back(&scalar);
     parameters_.push_back(nullptr);  // should the kernel take more
     return parameters_.data();
@@ -181,6 +212,7 @@ class CudaStream : public Stream {
   Handle<CuStream> stream_;
   Libraries libraries_{primary_, stream_.get()};
   std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
+  std::vector<EncodedMap> maps_;
   std::vector<uint32_t> scalars_;
   std::vector<void*> parameters_;
   std::vector<Operation>* recorded_ = nullptr;  // while `build_graph` runs

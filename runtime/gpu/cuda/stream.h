@@ -10,7 +10,8 @@ struct CudaModule : Module {
   struct Built {
     const artifact::Kernel* kernel;
     Function* function;
-    uint32_t blocks;  ///< of its grid
+    uint32_t blocks;    ///< of its grid
+    bool starts_early;  ///< while the kernel before it ends
   };
 
   std::vector<Handle<Image>> images;

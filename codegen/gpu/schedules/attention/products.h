@@ -40,6 +40,11 @@ struct AttentionTiling {
   int sum_lanes = 4;  ///< at most
   int slab = 0;  ///< how deep the slabs in shared memory are, unless each warp multiplies on tensor cores
   std::string instruction = "fma";
+
+  // Only for wgmma.
+  bool by_warpgroups = false;
+  int stages = 2;           ///< of the streamed rows
+  int resident_blocks = 1;  ///< that share a multiprocessor
 };
 
 /// The streamed rows that a block goes through.
@@ -57,11 +62,13 @@ class Products {
 
   /// Runs `body` for the first row of each tile. The calls below are for that body, and of that tile.
   virtual void for_tiles(const Sweep& sweep, Block::Body body) = 0;
-  /// Sets a tile to the dot products of the matrices at a position, short of `dots_factor`.
-  virtual void dots(const Fragment& tile, int position) const = 0;
+  /// Sets a tile to the dot products of the matrices at a position, short of `dots_factor`. The positions
+  /// come
+  /// in order, and the tiles may be read after the last.
+  virtual void dots(const Fragment& tile, int position) = 0;
   /// Adds to the sums `weights` times a chunk of the streamed rows at a position, short of `sums_factor`.
   virtual void add_weighted(const Fragment& sums, const Fragment& weights, int position,
-                            const Index& chunk) const = 0;
+                            const Index& chunk) = 0;
   /// The sweep's for a row of the tile.
   virtual Numbers statistics(const Index& row) const = 0;
 
@@ -92,6 +99,11 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& hea
                                                        const AttentionOperands& operands,
                                                        const Target& target);
 std::unique_ptr<Products> products_on_tensor_cores(const BlockContext& context);
+
+/// The same by wgmma.
+std::optional<AttentionTiling> tiling_for_warpgroups(const AttentionSizes& head,
+                                                     const AttentionOperands& operands, const Target& target);
+std::unique_ptr<Products> products_of_warpgroups(const BlockContext& context);
 
 inline Number scaled(Number x, double factor) { return factor == 1 ? x : x * factor; }
 

@@ -32,7 +32,7 @@ class Slabs : public Products, BlockContext {
     });
   }
 
-  void dots(const Fragment& tile, int position) const override {
+  void dots(const Fragment& tile, int position) override {
     const auto rows_of = [&](mlir::Value value, const Index& first) -> Factor {
       return {value, shape_of(value).back(), shape_of(value).end()[-2],
               [=, this](const Index& k, const Index& row) { return head.position(value, row, k); }, first};
@@ -44,7 +44,7 @@ class Slabs : public Products, BlockContext {
   }
 
   void add_weighted(const Fragment& sums, const Fragment& weights, int position,
-                    const Index& chunk) const override {
+                    const Index& chunk) override {
     block.barrier();
     weights.for_each([&](const Index& i, const Index& j) {
       head.kernel.store(weights_.buffer, weights.vector(j) * weights_.pitch + weights.row(i), 1,

@@ -79,7 +79,7 @@ class TensorCores : public FragmentProducts {
     });
   }
 
-  void dots(const Fragment& tile, int position) const override {
+  void dots(const Fragment& tile, int position) override {
     const Buffer& held = held_[position];
     const int64_t each = held.size / rows_;
     tile.clear();
@@ -95,7 +95,7 @@ class TensorCores : public FragmentProducts {
   }
 
   void add_weighted(const Fragment& sums, const Fragment& weights, int position,
-                    const Index& /*chunk*/) const override {
+                    const Index& /*chunk*/) override {
     const Buffer left = format_.dtype == f64 ? weights.sums : rounded(weights);
     const int64_t each = left.size / rows_;
     block.unrolled(each / 2, [&](const Index& k) {

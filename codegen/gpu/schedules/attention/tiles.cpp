@@ -23,7 +23,8 @@ Index place_in_head(const Block& block, int64_t blocks, bool owns_keys) {
 
 AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const AttentionOperands& operands,
                                         const Target& target) {
-  std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, operands, target);
+  std::optional<AttentionTiling> fast = tiling_for_warpgroups(head, operands, target);
+  if (!fast) fast = tiling_for_tensor_cores(head, operands, target);
   return fast ? *std::move(fast) : tiling_for_slabs(head, operands, target);
 }
 
@@ -34,6 +35,14 @@ void AttentionTiling::members(ScheduleFields& field) {
   field("sum_lanes", sum_lanes);
   field("slab", slab);
   field("instruction", instruction);
+  field("by_warpgroups", by_warpgroups);
+  if (!by_warpgroups) return;
+  scores.is_by_pairs = sums.is_by_pairs = true;
+  field("stages", stages);
+  field("resident_blocks", resident_blocks);
+
+  field.expect(scores.threads() % 128 == 0 && scores.rows_each == 2 && stages >= 2,
+               "whole warpgroups, two rows for each thread, and two stages or more");
 }
 
 int64_t AttentionOperands::width() const {
@@ -48,7 +57,10 @@ Tiles::Tiles(const AttentionHead& head, AttentionOperands operands, AttentionTil
     : AttentionHead(head),
       operands_(std::move(operands)),
       tiling_(std::move(tiling)),
-      block_(kernel, {heads * blocks_per_head(operands_, tiling_), tiling_.scores.threads()}),
+      block_(kernel, {.blocks = heads * blocks_per_head(operands_, tiling_),
+                      .threads = tiling_.scores.threads(),
+                      .resident_blocks = tiling_.resident_blocks,
+                      .has_dynamic_scratch = tiling_.by_warpgroups}),
       first_row_(place_in_head(block_, blocks_per_head(operands_, tiling_), owns_keys) *
                  tiling_.scores.rows()),
       scores_(block_, "scores", dtype, tiling_.scores) {
@@ -56,7 +68,9 @@ Tiles::Tiles(const AttentionHead& head, AttentionOperands operands, AttentionTil
     fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
   number = block_.number / blocks_per_head(operands_, tiling_);
   const BlockContext context{*this, operands_, tiling_, block_, scores_, first_row_};
-  products_ = tiling_.instruction == "fma" ? products_of_slabs(context) : products_on_tensor_cores(context);
+  products_ = tiling_.by_warpgroups          ? products_of_warpgroups(context)
+              : tiling_.instruction == "fma" ? products_of_slabs(context)
+                                             : products_on_tensor_cores(context);
 }
 
 Fragment Tiles::sums_for(llvm::StringRef name, int position) const {

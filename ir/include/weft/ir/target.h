@@ -62,7 +62,7 @@ struct Target {
   /// As in `GpuOptions`, but false where the kind of GPU has no such thing.
   bool has_blas_lt = false, has_dnn = false, allows_tf32 = false;
   bool has_tensor_cores = false, has_f64_attention = false, splits_keys = true, has_megakernel = false;
-  bool fuses_epilogues = false;
+  bool fuses_epilogues = false, overlaps_launches = false;
 
   // Of CUDA.
   int architecture = 0;          ///< as in `artifact::Code`
@@ -77,6 +77,8 @@ struct Target {
   int64_t decoding_queries() const { return is_gpu() ? 8 : 4; }
   /// The instruction for such factors, if tensor cores may be used and the architecture has it.
   const MmaShape* mma_for(DType factors) const;
+  /// Whether it has wgmma, with which a warpgroup of four warps multiplies factors in shared memory.
+  bool has_wgmma() const { return has_tensor_cores && architecture == 90 && block_threads >= 128; }
   bool is_x86() const { return level.starts_with("x86"); }
   /// Whether it has AVX-512's dot products of bf16.
   bool has_bf16() const { return level == "x86-64-v4-bf16"; }

@@ -25,6 +25,15 @@ namespace weft::artifact {
 /// 0.
 using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
 
+/// How Hopper's tensor memory accelerator (TMA) reads matrices of 16-bit elements from an operand. A matrix
+/// may begin at any of the first `origins` multiples of 16 bytes. One copy takes a box of 64 columns.
+struct TmaDescriptor {
+  uint32_t operand = 0;
+  uint32_t rows = 0, columns = 0;
+  uint64_t pitch = 0;  ///< the elements from one row to the next
+  uint32_t origins = 0, box_rows = 0;
+};
+
 /// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
 /// which the source declares. The kernel's parameters are each operand, then the status word, then the
 /// launch's scalars, and with several `phases` the number of the phase as one more. CUDA gets an operand as a
@@ -47,10 +56,17 @@ struct Kernel {
   /// Where its text begins in the source. What comes before the first kernel's is all that it needs beside.
   /// It is 0 for every kernel of a source that must be compiled whole.
   uint64_t source_offset = 0;
+  /// Whether on sm_90 and later it waits by itself for the kernel before it, and so may be launched early.
+  bool awaits_predecessor = false;
+  /// Parameters that follow the status.
+  std::vector<TmaDescriptor> tensor_maps;
 };
 
 /// What the offset of a GPU kernel's operand is a multiple of.
 inline constexpr uint64_t gpu_alignment = 16;
+
+/// The compute capability whose code has instructions that later GPUs lack.
+inline constexpr uint32_t hopper = 90;
 
 /// All kernels, compiled for one kind of processor.
 struct Code {
@@ -62,7 +78,8 @@ struct Code {
   /// kernels.
   std::vector<std::byte> image;
   bool needs_f64 = false;  ///< of a GPU
-  /// Of CUDA: the oldest compute capability that it is for, as 80 for 8.0, or 0 for any.
+  /// Of CUDA: the oldest compute capability that it is for, as 80 for 8.0, or 0 for any. Code for
+  /// `hopper` runs on no later one.
   uint32_t architecture = 0;
 };
 
