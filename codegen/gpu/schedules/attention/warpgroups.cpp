@@ -18,7 +18,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int panel = 64, multiprocessor_registers = 64 << 10;
+constexpr int panel = 64, thread_registers = 255, multiprocessor_registers = 64 << 10;
 
 int padded(mlir::Value matrix, int step) { return llvm::alignTo(shape_of(matrix).back(), step); }
 
@@ -129,25 +129,24 @@ std::optional<AttentionTiling> tiling_for_warpgroups(const AttentionSizes& head,
   if (!target.has_wgmma() || !is_half(dtype) || !head.operands.fits_tensor_cores(target) ||
       operands.resident_rows() <= warpgroup_rows / 2)
     return std::nullopt;
-  // On an H100, blocks of one warpgroup with tiles of 64 in two stages beat larger ones, of which fewer fit.
-  constexpr int tile = 64, down = warpgroup_threads / quad;
   const int columns = llvm::alignTo(operands.width(), wgmma_depth);
+  // A thread has scores, sums with their rounded weights, and some 32 registers for addresses and the like.
+  const auto registers = [&](int tile) {
+    return static_cast<int>(32 + operands.resident.size() * tile / 2 +
+                            operands.summed.size() * (columns / 2 + tile / 4));
+  };
+  // On an H100, blocks of one warpgroup with tiles of 64 in two stages beat larger ones, of which fewer fit.
+  const int tile = registers(64) <= thread_registers ? 64 : 48, down = warpgroup_threads / quad;
   AttentionTiling t{.scores = {down, quad, 2, tile / quad},
                     .sums = {down, quad, 2, columns / quad},
                     .sum_lanes = 2,
                     .instruction = MmaShape::of(dtype)->name(),
                     .by_warpgroups = true,
                     .stages = 2};
-  // Beside its tiles, a block has barriers and statistics, and a thread addresses and what a row has one of.
-  int bytes = 4 << 10, registers = 32;
-  for (const mlir::Value matrix : operands.resident) {
-    bytes += warpgroup_rows * padded(matrix, panel) * 2;
-    registers += tile / 2;
-  }
+  int bytes = 4 << 10;  // for barriers and statistics
+  for (const mlir::Value matrix : operands.resident) bytes += warpgroup_rows * padded(matrix, panel) * 2;
   for (const mlir::Value matrix : operands.streamed) bytes += t.stages * tile * padded(matrix, panel) * 2;
-  registers +=
-      static_cast<int>(operands.summed.size()) * (columns / 2 + tile / 4);  // sums, and their weights
-  t.resident_blocks = multiprocessor_registers / warpgroup_threads / registers;
+  t.resident_blocks = multiprocessor_registers / warpgroup_threads / registers(tile);
   while (t.resident_blocks > 0 && bytes > shared_bytes_for_each(t.resident_blocks, target))
     --t.resident_blocks;
   return t.resident_blocks > 0 ? std::optional(t) : std::nullopt;
