@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringMap.h>
+#include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/IR/Matchers.h>
 #include <mlir/IR/TypeUtilities.h>
 
@@ -99,11 +100,19 @@ std::optional<Expression> infix(mlir::Operation* op, llvm::ArrayRef<Expression> 
   return is_narrow || (is_signed && width_of(type) > 1) ? cast_to(type, result.tight()) : result;
 }
 
+/// Whether a load or a store is of a thread's own array, whose subscripts end up as constants.
+bool is_in_registers(mlir::Operation* access) {
+  return llvm::any_of(access->getOperands(), [](mlir::Value operand) {
+    return operand.getDefiningOp<mlir::memref::AllocaOp>() != nullptr;
+  });
+}
+
 std::optional<Expression> conversion(mlir::Operation* op, const Expression& x, const Language& language) {
   const mlir::Value input = op->getOperand(0);
   const mlir::Type type = op->getResult(0).getType();
   const unsigned from = width_of(input.getType()), to = width_of(type);
-  if (llvm::isa<arith::IndexCastOp>(op) && type.isIndex()) return as_offset(input, x);
+  if (llvm::isa<arith::IndexCastOp>(op) && type.isIndex() && !llvm::all_of(op->getUsers(), is_in_registers))
+    return as_offset(input, x);
   if (llvm::isa<arith::IndexCastOp, mlir::vector::BroadcastOp>(op)) return x;
   if (llvm::isa<arith::BitcastOp>(op)) {
     const bool is_float = llvm::isa<mlir::FloatType>(mlir::getElementTypeOrSelf(type));
