@@ -19,7 +19,7 @@ weft_library(runtime
     artifact/call.cpp artifact/lengths.cpp artifact/load.cpp artifact/migrate.cpp artifact/save.cpp
     artifact/snapshot.cpp artifact/verify.cpp
     base/cache.cpp base/dtype.cpp base/files.cpp base/fork.cpp base/host.cpp base/log.cpp base/memory.cpp
-    base/print.cpp base/scalar.cpp base/shape.cpp base/tensor.cpp base/variable.cpp
+    base/print.cpp base/scalar.cpp base/shape.cpp base/tensor.cpp base/tensor_parts.cpp base/variable.cpp
     c/c_api.cpp c/device_tensor.cpp c/dlpack.cpp
     collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/shards.cpp
     collective/verify.cpp

@@ -9,6 +9,7 @@
 #include <weft/progress.h>
 #include <weft/weft.h>
 
+#include <iostream>
 #include <vector>
 
 using namespace weft;

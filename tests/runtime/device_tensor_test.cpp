@@ -53,6 +53,9 @@ TEST_CASE("the host reads and writes a GPU's tensor through copies, and gets no 
   if (is_skipped()) return;
   const Tensor host = counting({3, 2}), tensor = host.to(gpu_kind()), copy = tensor.clone();
   CHECK(to_string(tensor) == to_string(host));
+  CHECK(tensor[-1].device() == tensor.device());
+  CHECK(identical(tensor[Slice{.step = -2}].to("cpu"), host[Slice{.step = -2}]));
+  CHECK(identical(tensor.argmax(), host.argmax()));
   CHECK(tensor.get(3).as<int>() == 4);
   CHECK(tensor.rows(1, 3).reshape({4}).rows(2, 3).item<int>() == 5);
   tensor.rows(2, 3).set(1, 60);

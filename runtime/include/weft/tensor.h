@@ -15,6 +15,7 @@
 #include "weft/error.h"
 #include "weft/scalar.h"
 #include "weft/shape.h"
+#include "weft/subscript.h"
 
 namespace weft {
 
@@ -157,6 +158,21 @@ class Tensor {
   /// A view of the positions `[begin, end)` of the first axis.
   Tensor rows(int64_t begin, int64_t end) const;
 
+  /// A copy of a part, on the same device, as NumPy's brackets choose it. Throws for a position that is out
+  /// of range.
+  ///
+  ///     Tensor last_row = m[-1], first_column = m[{Slice{}, 0}];
+  ///
+  /// The result is const because assigning to it would not change this tensor.
+  const Tensor operator[](const Subscript& subscript) const { return (*this)[{subscript}]; }
+  const Tensor operator[](std::initializer_list<Subscript> subscripts) const;
+
+  /// The i64 position of the first largest element, or of the first NaN, along an axis, which is removed.
+  /// Without an axis it is a row-major position among all elements. The result is on the host.
+  Tensor argmax(std::optional<int64_t> axis = {}) const;
+  /// The same for the first smallest element.
+  Tensor argmin(std::optional<int64_t> axis = {}) const;
+
  private:
   friend detail::DeviceMemory;
   Tensor(TensorType type, std::shared_ptr<std::byte> data);
@@ -174,9 +190,10 @@ class Tensor {
 /// Tensors by name.
 using TensorMap = std::map<std::string, Tensor>;
 
-/// The type and the elements in nested brackets, with the middle of long axes left out.
+/// The type and the elements in nested brackets on one line, with the middle of long axes left out.
 std::string to_string(const Tensor& tensor);
-/// Writes `to_string(tensor)`.
+/// Writes the same for people to read: a line for each row, in aligned columns, with floats in the stream's
+/// precision.
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 }  // namespace weft
