@@ -1,8 +1,10 @@
 # These are written on the public API and bounded/sizes.h, without MLIR.
 set(formulas
-  scope.cpp formulas/activation.cpp formulas/arithmetic.cpp formulas/creation.cpp formulas/einsum.cpp formulas/math.cpp
+  scope.cpp formulas/activation.cpp formulas/arithmetic.cpp formulas/contraction_order.cpp formulas/creation.cpp
+  formulas/einsum.cpp formulas/fft.cpp formulas/fourier.cpp formulas/linalg/jacobi.cpp formulas/linalg/lu.cpp
+  formulas/linalg/matrices.cpp formulas/linalg/qr.cpp formulas/linalg/triangular.cpp formulas/math.cpp
   formulas/movement.cpp formulas/pooling.cpp formulas/random.cpp formulas/reduction.cpp formulas/resampling.cpp
-  formulas/selection.cpp formulas/sizes.cpp formulas/suppression.cpp primitives/tree_tables.cpp)
+  formulas/selection.cpp formulas/sizes.cpp formulas/subscripts.cpp formulas/suppression.cpp primitives/tree_tables.cpp)
 
 weft_library(frontend
   SOURCES ${formulas} calibrate.cpp call.cpp compile.cpp constant_folder.cpp graph.cpp graph_file.cpp inspect.cpp jit.cpp trace.cpp

@@ -61,12 +61,13 @@ endif()
 
 if(WEFT_COMPILER)
   weft_library(nn
-    SOURCES nn/activations.cpp nn/attention.cpp nn/image.cpp nn/init.cpp nn/key_value_cache.cpp nn/layers.cpp
-      nn/lora.cpp nn/losses.cpp nn/module.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
+    SOURCES nn/activations.cpp nn/attention.cpp nn/ctc.cpp nn/image.cpp nn/init.cpp nn/key_value_cache.cpp
+      nn/layers.cpp nn/lora.cpp nn/losses.cpp nn/module.cpp nn/norms.cpp nn/recurrent.cpp nn/seq2seq.cpp nn/transformer.cpp
     PUBLIC weft::frontend weft::data)
   weft_library(optim
     SOURCES optim/gradient_sums.cpp optim/group.cpp optim/lbfgs.cpp optim/lbfgs_history.cpp optim/line_search.cpp
-      optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp optim/schedulers.cpp state/checkpoint.cpp
+      optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp optim/schedulers.cpp
+      state/checkpoint.cpp
     PUBLIC weft::frontend weft::data)
   weft_library(models
     SOURCES models/blocks/decoder_only.cpp models/blocks/layers.cpp models/blocks/rotary.cpp models/blocks/stack.cpp

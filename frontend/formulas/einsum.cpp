@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 
+#include "formulas/contraction_order.h"
 #include "formulas/formula.h"
 
 namespace weft {
@@ -92,6 +93,25 @@ Factor contract(Factor left, Factor right, const Labels& needed, const std::map<
   return {reshape(matmul(lhs, arranged(right, {batch, depth, columns})), shape), batch + rows + columns};
 }
 
+Factor contract_all(std::vector<Factor> factors, const Labels& output,
+                    const std::map<char, int64_t>& extents) {
+  const auto set_of = [](const Labels& labels) {
+    detail::LabelSet set;
+    for (const char label : labels) set.set(label);
+    return set;
+  };
+  std::vector<detail::LabelSet> sets;
+  sets.reserve(factors.size());
+  for (const Factor& factor : factors) sets.push_back(set_of(factor.labels));
+  for (const auto& [first, second] : detail::contraction_order(sets, set_of(output), extents)) {
+    const Factor left = std::exchange(factors[first], {}), right = std::exchange(factors[second], {});
+    Labels needed = output;
+    for (const Factor& other : factors) needed += other.labels;
+    factors.push_back(contract(left, right, needed, extents));
+  }
+  return factors.back();
+}
+
 /// Without "->": the broadcast axes, then the letters that stand once, in alphabetical order.
 Labels implicit_output(const std::vector<Factor>& factors, int64_t ellipsis) {
   Labels all, output;
@@ -162,12 +182,7 @@ Value einsum(std::string_view equation, const Operands& operands) {
       scope.fail(fmt::format("'{}' must stand once in the output, and in some operand", label));
 
   std::ranges::for_each(factors, take_diagonals);
-  Factor result = factors.front();
-  for (size_t i = 1; i < factors.size(); ++i) {
-    Labels needed = output;
-    for (size_t later = i + 1; later < factors.size(); ++later) needed += factors[later].labels;
-    result = contract(result, factors[i], needed, extents);
-  }
+  Factor result = contract_all(std::move(factors), output, extents);
   sum_unless_in(result, output);
   std::vector<int64_t> axes;
   for (const char label : output) axes.push_back(result.labels.find(label));

@@ -20,6 +20,10 @@ inline Value cast_if_needed(const Operand& x, DType dtype) {
 /// The operand as an f32, unless it is an f64.
 inline Value widened(const Operand& x) { return cast_if_needed(x, x.type().dtype == f64 ? f64 : f32); }
 
+/// One position of an axis of fixed size, which stays with extent 1. Unlike `dynamic_slice`, it trusts the
+/// i64 `position`.
+Value slice_at(const Value& x, int64_t axis, const Value& position);
+
 /// A function of floats. It is computed in at least f32, and rounded once.
 template <class Formula>
 Value formula(std::string_view name, const Operand& x, Formula body) {

@@ -1,7 +1,9 @@
+#include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "formulas/formula.h"
+#include "weft/control_flow.h"
 
 namespace weft {
 namespace {
@@ -22,6 +24,30 @@ Value unit_interval(const Shape& shape, DType dtype, const Generator& generator)
   if (dtype == f64) return cast(cast(random_u64(shape, generator) >> 11, i64), f64) * 0x1p-53;
   const int bits = dtype == f32 ? 24 : dtype == f16 ? 11 : dtype == bf16 ? 8 : dtype == f8e4m3fn ? 4 : 3;
   return cast(cast(random_bits(shape, generator) >> (32 - bits), i32), f32) * std::ldexp(1.0, -bits);
+}
+
+/// Each draw is a point among the running sums, which a binary search finds. The sums are integers, so that
+/// no weight is lost beside those before it.
+Value draw_with_replacement(const Value& weights, int64_t count, const Generator& generator) {
+  Shape shape = weights.shape();
+  const uint64_t extent = std::exchange(shape.back(), count);
+  const Value shares = cast(weights / sum(weights, -1, true) * 0x1p44, i64), ends = cumsum(shares, -1);
+  const Value points = fmod(cast(random_u64(shape, generator) >> 1, i64), sum(shares, -1, true));
+  const Value last = lengths(weights, -1) - 1;
+  const auto halve = [&](const Value& passed, const Value& bit) {
+    const Value further = passed + (1 << bit);
+    return std::pair{where(gather(ends, -1, minimum(further - 1, last)) <= points, further, passed),
+                     std::tuple()};
+  };
+  return scan(halve, zeros_like(points), arange(std::bit_width(extent)), {.reverse = true}).first;
+}
+
+/// A race in which each position arrives after an exponential time, at the rate of its weight.
+Value draw_without_replacement(const Value& weights, int64_t count, const Generator& generator) {
+  // Only the shortest times let a small weight win, so near 0 they need more bits than `unit_interval` has.
+  const Value bits = cast(random_u64(weights.shape(), generator) >> 1, i64);
+  const Value times = -log1p(-minimum((cast(bits, weights.dtype()) + 1) * 0x1p-63, 1 - 0x1p-24));
+  return topk(log(weights) - log(times), count).indices;
 }
 
 }  // namespace
@@ -87,6 +113,21 @@ Value bernoulli(const Operand& probabilities, const RandomOptions& options) {
   check((p >= 0) & (p <= 1), scope.label("a probability is outside [0, 1]"));
   return cast(unit_interval(p.shape(), p.dtype(), options.generator) < p,
               options.dtype.value_or(detail::float_type(probabilities)));
+}
+
+Value multinomial(const Operand& weights, int64_t count, const MultinomialOptions& options) {
+  const Scope scope("multinomial", weights);
+  const Value given = stop_gradient(detail::widened(weights));
+  const int64_t extent = given.shape(-1), needed = options.replacement ? 1 : count;
+  if (count < 1 || needed > extent)
+    scope.fail(fmt::format("cannot draw {} of the {} positions of {}{}", count, extent,
+                           to_string(weights.type()), options.replacement ? "" : " without replacement"));
+  check(given >= 0 && isfinite(given), scope.label("a weight is negative or not finite"));
+  check(sum(given > 0, -1) >= needed,
+        scope.label(needed == 1 ? "all weights of a row are 0"
+                                : fmt::format("a row has fewer than {} positive weights", needed)));
+  return options.replacement ? draw_with_replacement(given / max(given, -1, true), count, options.generator)
+                             : draw_without_replacement(given, count, options.generator);
 }
 
 }  // namespace weft

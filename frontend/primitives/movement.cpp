@@ -2,6 +2,7 @@
 
 #include "bounded/movement.h"
 #include "call.h"
+#include "formulas/formula.h"
 #include "weft/ops.h"
 
 namespace weft {
@@ -142,3 +143,14 @@ Value concat(const Operands& parts, int64_t axis) {
 }
 
 }  // namespace weft
+
+namespace weft::detail {
+
+Value slice_at(const Value& x, int64_t axis, const Value& position) {
+  const Call call("dynamic_slice", Location::current());
+  axis = call.axis(x.type(), axis);
+  const Bounded input = call.bounded(x);
+  return call.result({ir::dynamic_slice(input.value, call(position), axis, 1), input.spans});
+}
+
+}  // namespace weft::detail

@@ -1,84 +1,12 @@
 #include "weft/nn/losses.h"
 
 #include <numbers>
-#include "weft/collectives.h"
 
-#include "common.h"
+#include "loss_call.h"
 #include "weft/grad.h"
 
 namespace weft::nn {
 namespace {
-
-/// The size of the first axis in this run, without the rows that lie in the padding of an example.
-Operand rows_in(const Value& x) {
-  if (!is_bounded(x, 0)) return x.shape(0);
-  Value rows = full_like(cast(x, boolean), true);
-  while (rows.rank() > 1) rows = all(rows, 1);
-  return cast(count_along(rows), x.dtype());
-}
-
-/// One call of a loss: its input in at least f32, and the other operands in that type.
-class Call : public Scope {
- public:
-  Call(std::string_view name, const Operand& input)
-      : Scope(name, input), x(widened(input)), dtype_(input.type().dtype) {
-    if (!is_float(dtype_))
-      fail(fmt::format("expected an input of floats, found {}", to_string(input.type())));
-  }
-
-  Value shaped(std::string_view name, const Operand& operand, const Shape& shape) const {
-    if (operand.type().shape != shape)
-      fail(fmt::format("the input {} needs {} of the shape {}, found {}", to_string(x.shape()), name,
-                       to_string(shape), to_string(operand.type())));
-    return cast(operand, x.dtype());
-  }
-  Value target(const Operand& operand) const { return shaped("a target", operand, x.shape()); }
-  Value broadcast(const Operand& operand) const {
-    return expand(
-        operand.number() != nullptr ? scalar(*operand.number(), x.dtype()) : cast(operand, x.dtype()),
-        x.shape());
-  }
-  Value weighted(const Value& losses, const std::optional<Operand>& weight) const {
-    return weight ? losses * broadcast(*weight) : losses;
-  }
-
-  int64_t class_axis() const { return axis(x.type(), x.rank() > 1 ? 1 : 0); }
-  /// As i64, with an axis of classes of extent 1.
-  Value labels(const Operand& operand) const {
-    Shape expected = x.shape();
-    expected.erase(expected.begin() + class_axis());
-    if (!is_integer(operand.type().dtype) || operand.type().shape != expected)
-      fail(fmt::format("the scores {} need integer labels of the shape {}, but were given {}",
-                       to_string(x.type()), to_string(expected), to_string(operand.type())));
-    const Value wide = unsqueeze(cast(operand, i64), class_axis());
-    return is_bounded(x) ? expand_as(wide, sum(x, class_axis(), true)) : wide;
-  }
-  /// A weight for each class, or ones, in the input's shape.
-  Value class_weights(const std::optional<Operand>& weight) const {
-    if (!weight) return ones_like(x);
-    Shape shape(x.rank() - class_axis(), 1);
-    shape[0] = x.shape(class_axis());
-    return expand(reshape(shaped("a weight", *weight, {shape[0]}), shape), x.shape());
-  }
-
-  /// A mean divides by `count`, if there is one.
-  Value reduce(const Value& losses, Reduction reduction, const std::optional<Value>& count = {}) const {
-    switch (reduction) {
-      case Reduction::none: return cast(losses, dtype_);
-      case Reduction::sum: return cast(sum(losses), dtype_);
-      case Reduction::batchmean:
-        return cast(sum(losses) / (losses.rank() > 0 ? rows_in(losses) : Operand(1)), dtype_);
-      default:
-        if (!count && is_bounded(losses)) return cast(batch_mean(sum(losses), count_along(losses)), dtype_);
-        return cast(count ? batch_mean(sum(losses), *count) : mean(losses), dtype_);
-    }
-  }
-
-  Value x;
-
- private:
-  DType dtype_;
-};
 
 /// Unlike `relu`, it has a gradient at 0, so that a model whose scores all tie still learns.
 Value hinge(const Value& x) { return where(x < 0, 0, x); }
@@ -89,7 +17,7 @@ Value smooth_l1(const Value& error, double beta) {
   return where(abs(error) < beta, square(clip(error, -beta, beta)) * (0.5 / beta), abs(error) - 0.5 * beta);
 }
 
-Value label_loss(const Call& call, const Value& log_probabilities, const Operand& target,
+Value label_loss(const LossCall& call, const Value& log_probabilities, const Operand& target,
                  const CrossEntropyOptions& options) {
   const int64_t axis = call.class_axis();
   // Labels in the padding of the scores do not count, whatever they are.
@@ -116,30 +44,30 @@ Value row_norm(const Value& x, double p) {
 }  // namespace
 
 Value mse_loss(const Operand& input, const Operand& target, const LossOptions& options) {
-  const Call call("mse_loss", input);
+  const LossCall call("mse_loss", input);
   return call.reduce(square(call.x - call.target(target)), options.reduction);
 }
 
 Value l1_loss(const Operand& input, const Operand& target, const LossOptions& options) {
-  const Call call("l1_loss", input);
+  const LossCall call("l1_loss", input);
   return call.reduce(abs(call.x - call.target(target)), options.reduction);
 }
 
 Value smooth_l1_loss(const Operand& input, const Operand& target, const SmoothL1Options& options) {
-  const Call call("smooth_l1_loss", input);
+  const LossCall call("smooth_l1_loss", input);
   if (options.beta < 0) call.fail(fmt::format("beta is {}, but must be 0 or more", options.beta));
   return call.reduce(smooth_l1(call.x - call.target(target), options.beta), options.reduction);
 }
 
 Value huber_loss(const Operand& input, const Operand& target, const HuberOptions& options) {
-  const Call call("huber_loss", input);
+  const LossCall call("huber_loss", input);
   if (options.delta <= 0) call.fail(fmt::format("delta is {}, but must be positive", options.delta));
   return call.reduce(options.delta * smooth_l1(call.x - call.target(target), options.delta),
                      options.reduction);
 }
 
 Value cross_entropy(const Operand& logits, const Operand& target, const CrossEntropyOptions& options) {
-  const Call call("cross_entropy", logits);
+  const LossCall call("cross_entropy", logits);
   const double share = options.label_smoothing;
   if (share < 0 || share > 1) call.fail(fmt::format("label_smoothing is {}, but must be in [0, 1]", share));
   const int64_t axis = call.class_axis();
@@ -155,12 +83,12 @@ Value cross_entropy(const Operand& logits, const Operand& target, const CrossEnt
 }
 
 Value nll_loss(const Operand& log_probabilities, const Operand& labels, const NLLOptions& options) {
-  const Call call("nll_loss", log_probabilities);
+  const LossCall call("nll_loss", log_probabilities);
   return label_loss(call, call.x, labels, {options.weight, options.ignore_index, options.reduction});
 }
 
 Value binary_cross_entropy(const Operand& probabilities, const Operand& target, const BCEOptions& options) {
-  const Call call("binary_cross_entropy", probabilities);
+  const LossCall call("binary_cross_entropy", probabilities);
   const Value p = call.x, y = call.target(target);
   check(p >= 0 && p <= 1 && y >= 0 && y <= 1, call.label("a probability or a target is outside [0, 1]"));
   const Value of_yes = maximum(log(p), -100), of_no = maximum(log1p(-p), -100);
@@ -173,21 +101,21 @@ Value binary_cross_entropy(const Operand& probabilities, const Operand& target, 
 
 Value binary_cross_entropy_with_logits(const Operand& logits, const Operand& target,
                                        const BCEWithLogitsOptions& options) {
-  const Call call("binary_cross_entropy_with_logits", logits);
+  const LossCall call("binary_cross_entropy_with_logits", logits);
   const Value y = call.target(target), positive = call.weighted(y * logsigmoid(call.x), options.pos_weight);
   return call.reduce(call.weighted(-(positive + (1 - y) * logsigmoid(-call.x)), options.weight),
                      options.reduction);
 }
 
 Value kl_div(const Operand& log_probabilities, const Operand& target, const KLDivOptions& options) {
-  const Call call("kl_div", log_probabilities);
+  const LossCall call("kl_div", log_probabilities);
   const Value y = call.target(target);
   return call.reduce(options.log_target ? exp(y) * (y - call.x) : y * (log(where(y == 0, 1, y)) - call.x),
                      options.reduction);
 }
 
 Value poisson_nll_loss(const Operand& input, const Operand& target, const PoissonNLLOptions& options) {
-  const Call call("poisson_nll_loss", input);
+  const LossCall call("poisson_nll_loss", input);
   const Value y = call.target(target);
   Value losses = options.log_input ? exp(call.x) - y * call.x : call.x - y * log(call.x + options.eps);
   if (options.full) {
@@ -199,7 +127,7 @@ Value poisson_nll_loss(const Operand& input, const Operand& target, const Poisso
 
 Value gaussian_nll_loss(const Operand& input, const Operand& target, const Operand& variance,
                         const GaussianNLLOptions& options) {
-  const Call call("gaussian_nll_loss", input);
+  const LossCall call("gaussian_nll_loss", input);
   const bool lacks_axis =
       variance.number() == nullptr && std::ssize(variance.type().shape) == call.x.rank() - 1;
   const Value given = call.broadcast(lacks_axis ? Operand(unsqueeze(variance, -1)) : variance);
@@ -214,14 +142,14 @@ Value gaussian_nll_loss(const Operand& input, const Operand& target, const Opera
 
 Value margin_ranking_loss(const Operand& first, const Operand& second, const Operand& target,
                           const MarginOptions& options) {
-  const Call call("margin_ranking_loss", first);
+  const LossCall call("margin_ranking_loss", first);
   const Value lead = call.x - call.shaped("a second input", second, call.x.shape());
   return call.reduce(hinge(options.margin - call.target(target) * lead), options.reduction);
 }
 
 Value cosine_embedding_loss(const Operand& first, const Operand& second, const Operand& target,
                             const MarginOptions& options) {
-  const Call call("cosine_embedding_loss", first);
+  const LossCall call("cosine_embedding_loss", first);
   const Value a = call.x, b = call.shaped("a second input", second, a.shape());
   const Value cosine = sum(a * b, -1) * rsqrt(sum(square(a), -1) + 1e-12) * rsqrt(sum(square(b), -1) + 1e-12);
   const Value y = call.shaped("a target", target, cosine.shape());
@@ -231,7 +159,7 @@ Value cosine_embedding_loss(const Operand& first, const Operand& second, const O
 
 Value hinge_embedding_loss(const Operand& distances, const Operand& target,
                            const HingeEmbeddingOptions& options) {
-  const Call call("hinge_embedding_loss", distances);
+  const LossCall call("hinge_embedding_loss", distances);
   const Value y = call.target(target);
   check(abs(y) == 1, call.label("a target is neither 1 nor -1"));
   return call.reduce(where(y == 1, call.x, hinge(options.margin - call.x)), options.reduction);
@@ -239,7 +167,7 @@ Value hinge_embedding_loss(const Operand& distances, const Operand& target,
 
 Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const Operand& negative,
                           const TripletMarginOptions& options) {
-  const Call call("triplet_margin_loss", anchor);
+  const LossCall call("triplet_margin_loss", anchor);
   if (options.p <= 0) call.fail(fmt::format("p is {}, but must be positive", options.p));
   const Value near = call.shaped("a positive", positive, call.x.shape()),
               far = call.shaped("a negative", negative, call.x.shape());
@@ -252,7 +180,7 @@ Value triplet_margin_loss(const Operand& anchor, const Operand& positive, const 
 }
 
 Value multi_margin_loss(const Operand& scores, const Operand& labels, const MultiMarginOptions& options) {
-  const Call call("multi_margin_loss", scores);
+  const LossCall call("multi_margin_loss", scores);
   if (options.p != 1 && options.p != 2) call.fail(fmt::format("p is {}, but must be 1 or 2", options.p));
   if (call.x.rank() > 2)
     call.fail(fmt::format("expected [examples, classes] or [classes], found {}", to_string(scores.type())));

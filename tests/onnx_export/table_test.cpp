@@ -16,7 +16,8 @@ bool is_small(const Layout& layout) {
 bool holds_floats(const Tensor& tensor) { return is_float(tensor.dtype()); }
 
 void check_exported(const Op& op, DType type, const Case& each) {
-  if (op.name.starts_with("attention dropout")) return check_refused(each, "draws random numbers");
+  if (op.name.starts_with("attention dropout") || op.name.starts_with("multinomial"))
+    return check_refused(each, "draws random numbers");
   if (op.name == "batch_norm_training") return check_refused(each, "assigns the variable 'mean'");
   if (op.name == "bitcast" && is_float(type) && size_of(type) == 1) return check_refused(each, "bits of FP8");
   check_round_trip(each);

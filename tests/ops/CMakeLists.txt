@@ -12,14 +12,16 @@ add_library(weft_test_table OBJECT table.cpp agreement_test.cpp derivative_test.
 target_link_libraries(weft_test_table PUBLIC weft_test_support)
 weft_share_header(weft_test_headers weft_test_table)
 
-set(WEFT_OP_FAMILIES activations arithmetic attention contractions convolutions functions indexing movement pooling reductions
-  CACHE INTERNAL "")
+set(WEFT_OP_FAMILIES activations arithmetic attention contractions convolutions fourier functions indexing linalg movement
+  pooling reductions CACHE INTERNAL "")
 foreach(family IN LISTS WEFT_OP_FAMILIES)
   weft_test(ops-${family} SOURCES families/${family}.cpp LIBRARIES weft_test_table)
 endforeach()
 
 weft_test(ops-math SOURCES math_test.cpp conversion_test.cpp LIBRARIES weft_test_support)
 weft_test(ops-rules SOURCES errors_test.cpp numerics_test.cpp promotion_test.cpp random_test.cpp
+  LIBRARIES weft_test_support)
+weft_test(ops-formulas SOURCES einsum_test.cpp fourier_test.cpp linalg_test.cpp subscripts_test.cpp
   LIBRARIES weft_test_support)
 weft_test(ops-trees SOURCES trees_test.cpp LIBRARIES weft_test_support)
 weft_test(ops-devices SOURCES devices_test.cpp LIBRARIES weft_test_support)

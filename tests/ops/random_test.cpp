@@ -220,6 +220,43 @@ TEST_CASE("randint and bernoulli have their probabilities") {
               [] { jit([](Value p) { return bernoulli(p); })(1.5); });
 }
 
+TEST_CASE("multinomial draws in proportion to the weights") {
+  const std::vector<double> weights{0, 3e37, 0, 1e37, 2e38, 6e37, 0};
+  const double total = 3e38;
+  const auto check_share = [](const std::vector<double>& sample, double position, double p) {
+    INFO("position ", position);
+    CHECK(std::abs(std::ranges::count(sample, position) - p * draws) <= 5 * std::sqrt(draws * p * (1 - p)));
+  };
+  const Tensor row = Tensor::from(weights).to(f32);
+  const auto again = draw([&] { return multinomial(row, draws, {.replacement = true}); }, i64);
+  const Tensor pairs = evaluate([&] { return multinomial(expand(row, {draws, -1}), 2); });
+  const auto first = pairs[{ellipsis, 0}].to_vector<double>(),
+             second = pairs[{ellipsis, 1}].to_vector<double>();
+  CHECK(std::ranges::equal(first, second, std::not_equal_to()));
+  for (size_t i = 0; i < weights.size(); ++i) {
+    check_share(again, i, weights[i] / total);
+    check_share(first, i, weights[i] / total);
+    double after_another = 0;
+    for (size_t j = 0; j < weights.size(); ++j)
+      if (j != i) after_another += weights[j] / total * weights[i] / (total - weights[j]);
+    check_share(second, i, after_another);
+  }
+}
+
+TEST_CASE("multinomial draws nothing from the padding, and refuses what it cannot draw from") {
+  for (const bool replacement : {false, true}) {
+    const Tensor picks = jit([&](Value weights, Value counts) {
+      return multinomial(with_lengths(weights, 1, counts), 2, {replacement});
+    })(Tensor::full({f32, {50, 9}}, 1), Tensor::full({i64, {50}}, 3));
+    CHECK(std::ranges::max(picks.to_vector<int>()) == 2);
+  }
+  const auto two = jit([](Value weights) { return multinomial(weights, 2); });
+  check_error("a weight is negative or not finite", [&] { two(Tensor::from<float>({1, 1, -1})); });
+  check_error("a weight is negative or not finite", [&] { two(Tensor::from<float>({1, 1, NAN})); });
+  check_error("fewer than 2 positive weights", [&] { two(Tensor::from<float>({0, 1, 0})); });
+  check_error("cannot draw 2 of the 1 positions", [&] { two(Tensor::from<float>({1})); });
+}
+
 TEST_CASE("rrelu draws its slopes in training, and its gradient has the same ones") {
   manual_seed(1);
   const Tensors found = evaluate([] {

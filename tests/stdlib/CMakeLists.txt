@@ -3,7 +3,7 @@ find_package(ZLIB REQUIRED)
 weft_test(data SOURCES csv_test.cpp data_loader_test.cpp datasets_test.cpp idx_test.cpp progress_test.cpp
   LIBRARIES weft::data ZLIB::ZLIB)
 if(WEFT_COMPILER)
-  weft_test(layers SOURCES key_value_cache_test.cpp layers_test.cpp lora_test.cpp losses_test.cpp module_test.cpp nn_fixtures.cpp
+  weft_test(layers SOURCES ctc_test.cpp key_value_cache_test.cpp layers_test.cpp lora_test.cpp losses_test.cpp module_test.cpp nn_fixtures.cpp
     ownership_test.cpp paged_cache_test.cpp
     LIBRARIES weft::weft)
   weft_test(training SOURCES checkpoint_test.cpp optim_test.cpp optimizer_state_test.cpp schedulers_test.cpp

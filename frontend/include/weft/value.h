@@ -22,6 +22,7 @@ using Location = std::source_location;
 namespace detail {
 class Trace;
 }
+class ValueSubscript;
 
 /// A node of the graph that is being built. It has a type and a shape, but no data.
 class Value {
@@ -44,6 +45,15 @@ class Value {
   int64_t rank() const { return static_cast<int64_t>(type_.shape.size()); }
   /// The number of elements.
   int64_t size() const { return type_.size(); }
+
+  /// A part, as PyTorch's brackets choose it. Several subscripts go in braces. Integers of the graph may be
+  /// negative, and fail the run if they are out of range. Bools are a mask, and give a bounded axis.
+  ///
+  ///     Value last = x[-1], even_columns = x[{ellipsis, Slice{.step = 2}}], chosen = x[{arange(8), labels}];
+  ///
+  /// The result is const because assigning to it would not change this value.
+  const Value operator[](const ValueSubscript& subscript) const;
+  const Value operator[](std::initializer_list<ValueSubscript> subscripts) const;
 
   /// Only turns `if (value)` into a compile error that says what to write instead.
   template <std::same_as<bool> T>
@@ -89,6 +99,29 @@ class Operand {
 
  private:
   std::variant<Value, Variable, Tensor, Scalar> source_;
+  Location where_;
+};
+
+/// What stands in the brackets of a `Value`: a `Subscript`, or an array of integers or bools.
+class ValueSubscript {
+ public:
+  /// Implicit from each of those kinds, so that a caller never names this class.
+  template <std::convertible_to<Subscript> T>
+  ValueSubscript(T basic, Location where = Location::current()) : kind_(Subscript(basic)), where_(where) {}
+  template <class T>
+    requires std::same_as<T, Value> || std::same_as<T, Variable> || std::same_as<T, Tensor>
+  ValueSubscript(T array, Location where = Location::current())
+      : kind_(Operand(std::move(array), where)), where_(where) {}
+
+  /// The `Subscript`, if it is one.
+  const Subscript* basic() const { return std::get_if<Subscript>(&kind_); }
+  /// The array, if it is one.
+  const Operand* array() const { return std::get_if<Operand>(&kind_); }
+  /// Where it was made.
+  Location location() const { return where_; }
+
+ private:
+  std::variant<Subscript, Operand> kind_;
   Location where_;
 };
 

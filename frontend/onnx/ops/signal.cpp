@@ -6,39 +6,6 @@ namespace weft::onnx {
 namespace {
 
 constexpr double turn = 2 * std::numbers::pi;
-// Up to this length a Fourier transform is one matmul, which beats the stages of a fast one.
-constexpr int64_t max_dense_length = 512;
-
-struct Complex {
-  Value real, imaginary;
-
-  Complex map(const auto& function) const { return {function(real), function(imaginary)}; }
-};
-
-/// Element (j, k) is `exp(sign * 2 pi i * j * k / length)`.
-Complex roots(DType dtype, int64_t rows, int64_t columns, int64_t length, int sign) {
-  const auto angle = [&](int64_t i) { return sign * turn * (i / columns * (i % columns) % length) / length; };
-  return {table(dtype, {rows, columns}, [&](int64_t i) { return std::cos(angle(i)); }),
-          table(dtype, {rows, columns}, [&](int64_t i) { return std::sin(angle(i)); })};
-}
-
-/// Along the last axis. A long one is cut into a matrix, as by Cooley and Tukey.
-Complex fourier(const Complex& x, int sign) {
-  const int64_t length = x.real.shape(-1);
-  auto rows = static_cast<int64_t>(std::sqrt(length));
-  while (rows > 1 && length % rows != 0) --rows;
-  if (length <= max_dense_length || rows == 1) {
-    const auto [cosines, sines] = roots(x.real.dtype(), length, length, length, sign);
-    return {matmul(x.real, cosines) - matmul(x.imaginary, sines),
-            matmul(x.real, sines) + matmul(x.imaginary, cosines)};
-  }
-  const Shape matrix = part(x.real.shape(), 0, x.real.rank() - 1) + Shape{rows, length / rows};
-  const auto [a, b] =
-      fourier(x.map([&](const Value& each) { return transpose(reshape(each, matrix)); }), sign);
-  const auto [cosines, sines] = roots(a.dtype(), length / rows, rows, length, sign);
-  const Complex twisted{transpose(a * cosines - b * sines), transpose(a * sines + b * cosines)};
-  return fourier(twisted, sign).map([](const Value& each) { return flatten(transpose(each), -2); });
-}
 
 /// Of a tensor whose last axis is a real part, or both parts.
 Complex parts_of(const Value& given) {
@@ -47,8 +14,11 @@ Complex parts_of(const Value& given) {
   return {real, x.shape(-1) == 2 ? select(x, -1, 1) : zeros_like(real)};
 }
 
-Complex resized(const Complex& x, int64_t length) {
-  return x.map([&](const Value& each) { return pad_axis(each, -1, 0, length - each.shape(-1)); });
+/// The transform of those parts, with both of its own in a last axis.
+Value spectrum(const Complex& x, bool is_real, bool is_onesided, const FftOptions& options) {
+  const Complex y = !is_real ? fft(x, options) : is_onesided ? rfft(x.real, options) : fft(x.real, options);
+  const Value both = stack({y.real, y.imag}, -1);
+  return is_onesided && !is_real ? slice(both, options.axis, 0, both.shape(options.axis) / 2 + 1) : both;
 }
 
 int64_t length_in(const Node& node, size_t input, int64_t fallback = 0) {
@@ -63,19 +33,13 @@ Value dft(const Node& node) {
                                             : -2;
   const int64_t axis = axis_in(node[0].rank(), given), extent = node[0].shape(axis);
   expect_fixed(node[0], {axis, -1}, "the transform");
-  const bool is_inverse = node.integer("inverse", 0) != 0, is_onesided = node.integer("onesided", 0) != 0,
-             is_real = is_inverse && is_onesided;
-  const int64_t length = length_in(node, 1, is_real ? 2 * (extent - 1) : extent), half = length / 2 + 1;
-  const auto turned = [&](const Value& each) { return transpose(each, axis, -1); };
-  Complex x = resized(parts_of(node[0]).map(turned), is_real ? half : length);
-  if (is_real) {
-    const auto mirror = [&](const Value& each) { return slice(each, -1, length - half, 0, -1); };
-    x = {concat({x.real, mirror(x.real)}, -1), concat({x.imaginary, -mirror(x.imaginary)}, -1)};
-  }
-  const Complex y =
-      resized(fourier(x, is_inverse ? 1 : -1), is_onesided && !is_inverse ? half : length).map(turned);
-  const Value both = is_real ? unsqueeze(y.real, -1) : stack({y.real, y.imaginary}, -1);
-  return as(is_inverse ? both / length : both, node[0].dtype());
+  const bool is_inverse = node.integer("inverse", 0) != 0, is_onesided = node.integer("onesided", 0) != 0;
+  const FftOptions options{length_in(node, 1, is_inverse && is_onesided ? 2 * (extent - 1) : extent), axis};
+  const Complex x = parts_of(node[0]);
+  if (!is_inverse) return as(spectrum(x, node[0].shape(-1) == 1, is_onesided, options), node[0].dtype());
+  if (is_onesided) return as(unsqueeze(irfft(x, options), -1), node[0].dtype());
+  const Complex y = ifft(x, options);
+  return as(stack({y.real, y.imag}, -1), node[0].dtype());
 }
 
 Value stft(const Node& node) {
@@ -83,11 +47,13 @@ Value stft(const Node& node) {
   if (!node.has_input(2) && !node.has_input(3)) expect_fixed(signal, 1, "a frame as long as the signal");
   const int64_t step = length_in(node, 1),
                 length = node.has_input(2) ? node[2].size() : length_in(node, 3, signal.shape(1));
-  const Complex frames = parts_of(signal).map([&](const Value& each) {
+  const auto framed = [&](const Value& each) {
     return node.has_input(2) ? windows(each, 1, length, step) * node[2] : windows(each, 1, length, step);
-  });
-  const Complex y = resized(fourier(frames, -1), node.integer("onesided", 1) != 0 ? length / 2 + 1 : length);
-  return as(stack({y.real, y.imaginary}, -1), signal.dtype());
+  };
+  const auto [real, imag] = parts_of(signal);
+  return as(spectrum({framed(real), framed(imag)}, signal.shape(-1) == 1, node.integer("onesided", 1) != 0,
+                     {.axis = 2}),
+            signal.dtype());
 }
 
 /// `a0 - a1 cos(t) + a2 cos(2 t)` over one turn.

@@ -84,6 +84,9 @@ std::vector<Op> table() {
       product("einsum_outer", CALL(einsum("i,j->ij", {a, b})), {{{7}, {17}}, {{0}, {2}}}),
       product("einsum_three", CALL(einsum("ij,jk,k->i", {a, b, c})), products({some_tiles[0]}), wide_floats,
               {factors, factors, factors}),
+      product("einsum_ordered", CALL(einsum("ij,kl,jk,l->i", {a, b, c, d})),
+              {{{5, 7}, {9, 6}, {7, 9}, {6}}, {{1, 4}, {5, 6}, {4, 5}, {6}}}, wide_floats,
+              {factors, factors, factors, factors}),
       product("einsum_diagonal", CALL(Values{einsum("ii->i", {a}), einsum("ii", {a}), einsum("ij->j", {a})}),
               each_of({{9, 9}, {1, 1}, {0, 0}}), wide_floats, {factors}),
   };

@@ -13,6 +13,23 @@ constexpr Domain indices(int64_t axis, std::optional<DType> dtype = i64) {
 
 constexpr Domain start{{1, 2}, i32};
 
+Values by_positions(const Value& a) {
+  return {a[-1], a[{Slice{1}, Slice{.step = 2}}], a[{ellipsis, new_axis, 0}], a[{0, Slice{-3, -1}, 1}]};
+}
+
+Values by_arrays(const Value& a, const Value& b, const Value& c) {
+  return {a[{Slice{}, b - 3}], a[{b, c}],          a[{b, Slice{}, c - 2}],
+          a[{1, b, c}],        a[{Slice{}, b, c}], a[{ellipsis, c}]};
+}
+
+/// From weights that leave chance no choice but the order.
+Values certain_draws(const Value& a) {
+  const Value best = topk(a, 3).indices;
+  const Generator generator;
+  return {sort(multinomial(scatter(zeros_like(a), -1, best, 1), 3, {.generator = generator})).values,
+          multinomial(scatter(zeros_like(a), -1, slice(best, -1, 0, 1), 1), 4, {true, generator})};
+}
+
 }  // namespace
 
 std::vector<Op> table() {
@@ -98,6 +115,19 @@ std::vector<Op> table() {
        exact,
        {anything, start, anything},
        {{{5, 37}, {}, {5, 33}}, {{2, 5, 17}, {1}, {2, 1, 17}}, {{3, 4}, {}, {3, 0}}}},
+      {"subscripts", CALL(by_positions(a)), every_width, exact, {anything}, each_of({{3, 4, 2}, {1, 2, 17}})},
+      {"subscript_arrays",
+       CALL(by_arrays(a, b, c)),
+       every_width,
+       exact,
+       {anything, {{0, 2}, i64}, {{0, 1}, i32}},
+       {{{3, 4, 2}, {2, 1}, {3}}, {{5, 3, 17}, {}, {9}}, {{3, 3, 2}, {0}, {1}}}},
+      {"multinomial",
+       CALL(certain_draws(a)),
+       {f32, f64, bf16},
+       exact,
+       {small},
+       each_of({{3, 9}, {3}, {2, 2, 64}})},
   };
 }
 

@@ -123,7 +123,7 @@ Value where(const Operand& condition, const Operand& if_true, const Operand& if_
 Value matmul(const Operand& a, const Operand& b);
 
 /// Sums of products in Einstein's notation, such as "bij,bjk->bik", with "..." for broadcast axes. Operands
-/// are contracted from left to right.
+/// are contracted in pairs, in the order that needs the fewest multiplications.
 Value einsum(std::string_view equation, const Operands& operands);
 
 }  // namespace weft

@@ -55,4 +55,13 @@ Value randint(int64_t low, int64_t high, Shape shape, const RandomOptions& optio
 /// 1 with each element's probability, else 0, in the type of `probabilities` unless another is given.
 Value bernoulli(const Operand& probabilities, const RandomOptions& options = {});
 
+/// For `multinomial`.
+struct MultinomialOptions {
+  bool replacement = false;                   ///< Whether a position may be drawn again.
+  Generator generator = Generator::global();  ///< The stream that the draw advances.
+};
+/// `count` i64 positions along the last axis, each drawn in proportion to its weight. The run fails if a
+/// weight is negative or not finite, or if too few of a row are positive.
+Value multinomial(const Operand& weights, int64_t count, const MultinomialOptions& options = {});
+
 }  // namespace weft

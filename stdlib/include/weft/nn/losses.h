@@ -154,6 +154,21 @@ struct MultiMarginOptions {
 /// The hinge loss of [examples, classes] or [classes], for integer labels.
 Value multi_margin_loss(const Operand& scores, const Operand& labels, const MultiMarginOptions& options = {});
 
+/// The options of `ctc_loss`.
+struct CTCOptions {
+  int64_t blank = 0;  ///< The class that stands for no label.
+  /// A mean first divides each example's loss by the length of its target.
+  Reduction reduction = Reduction::mean;
+  /// Whether an example that is too short for its target has a loss of 0, and not of infinity.
+  bool zero_infinity = false;
+};
+/// Connectionist temporal classification: minus the log-probability of all the paths through
+/// `log_probabilities`, [time, examples, classes] or [time, classes], that spell the target once repeats and
+/// blanks are removed. `targets` has a padded row of labels for each example, or all labels in one vector.
+/// The run fails if a length or a label is out of range, or a label is the blank.
+Value ctc_loss(const Operand& log_probabilities, const Operand& targets, const Operand& input_lengths,
+               const Operand& target_lengths, const CTCOptions& options = {});
+
 /// A loss with its options.
 ///
 ///     const nn::CrossEntropyLoss criterion({.label_smoothing = 0.1});
@@ -202,5 +217,7 @@ using HingeEmbeddingLoss = Loss<hinge_embedding_loss, HingeEmbeddingOptions>;
 using TripletMarginLoss = Loss<triplet_margin_loss, TripletMarginOptions>;
 /// `multi_margin_loss` with its options.
 using MultiMarginLoss = Loss<multi_margin_loss, MultiMarginOptions>;
+/// `ctc_loss` with its options.
+using CTCLoss = Loss<ctc_loss, CTCOptions>;
 
 }  // namespace weft::nn
