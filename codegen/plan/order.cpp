@@ -42,8 +42,10 @@ bool may_stop(mlir::Operation* op) {
          op->walk([](WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
 }
 
-/// Among the ops that can run. A collective goes first, so that it overlaps with as much as possible.
-enum class Turn : uint8_t { collective, ordinary, wishing };
+/// Among the ops that can run. A collective goes first, so that it overlaps with as much as possible. An op
+/// that runs against its wish cannot write in place, so one that would then copy a large variable goes last.
+enum class Turn : uint8_t { collective, ordinary, wishing, wishing_large };
+constexpr size_t large_bytes = 256 << 10;
 
 }  // namespace
 
@@ -94,6 +96,7 @@ void BlockOrder::sort(mlir::Block& block) {
     mlir::Operation* op;
     int needs = 0, wishes = 0;
     llvm::SmallVector<int> needed_by, wished_by;
+    Turn while_wishing = Turn::wishing;
   };
   std::vector<Node> nodes;
   llvm::DenseMap<mlir::Operation*, int> numbers;
@@ -123,13 +126,15 @@ void BlockOrder::sort(mlir::Block& block) {
   for (auto [sink, writer] : llvm::zip(sinks_, writers_)) {
     if (writer) wish(writer.getOwner(), readers_.lookup(sink.previous));
     if (writer && sink.is_variable) wish(writer.getOwner(), checks_);
+    if (writer && sink.is_variable && type_of(writer).bytes() >= large_bytes)
+      nodes[numbers.at(writer.getOwner())].while_wishing = Turn::wishing_large;
   }
 
   std::set<std::pair<Turn, int>> ready;
   const auto offer = [&](int number) {
     const Node& node = nodes[number];
     if (node.needs > 0) return;
-    ready.emplace(node.wishes > 0                   ? Turn::wishing
+    ready.emplace(node.wishes > 0                   ? node.while_wishing
                   : has<trait::Collective>(node.op) ? Turn::collective
                                                     : Turn::ordinary,
                   number);
@@ -140,7 +145,8 @@ void BlockOrder::sort(mlir::Block& block) {
     times_[node.op] = std::ssize(ops_);
     ops_.push_back(node.op);
     for (int waiting : node.wished_by)
-      if (--nodes[waiting].wishes == 0 && ready.erase({Turn::wishing, waiting}) > 0) offer(waiting);
+      if (--nodes[waiting].wishes == 0 && ready.erase({nodes[waiting].while_wishing, waiting}) > 0)
+        offer(waiting);
     for (int waiting : node.needed_by)
       if (--nodes[waiting].needs == 0) offer(waiting);
   }
