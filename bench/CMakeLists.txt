@@ -5,7 +5,7 @@ add_library(weft_bench_models STATIC models.cpp)
 target_link_libraries(weft_bench_models PUBLIC weft::weft)
 target_include_directories(weft_bench_models INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 
-add_executable(weft-bench compile_time.cpp deployment.cpp main.cpp precision.cpp probe.cpp rows.cpp)
+add_executable(weft-bench compile_time.cpp deployment.cpp main.cpp precision.cpp probe.cpp rows.cpp sparse.cpp)
 target_link_libraries(weft-bench PRIVATE weft_bench_models Threads::Threads)
 add_dependencies(weft-bench weft_c)  # its size is measured
 

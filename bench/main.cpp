@@ -1,8 +1,9 @@
 // weft's side of bench/run: `weft-bench ROW DIR THREADS [avx2]`. harness/worker.py describes the protocol.
 // The row "exported" is DIR/model.onnx, and "probe" answers with the machine's FMA peak and bandwidth instead
 // of a time. `avx2` holds the code and the peak to x86-64-v3. `weft-bench compile ROUNDS` prints compile
-// times, `weft-bench deployment ROUNDS THREADS` the costs of loading and calling, and `weft-bench precision
-// ROUNDS THREADS` the gains of narrow types.
+// times, `weft-bench deployment ROUNDS THREADS` the costs of loading and calling, `weft-bench precision
+// ROUNDS THREADS` the gains of narrow types, and `weft-bench sparse ROUNDS THREADS` those of a sparse
+// embedding.
 
 #include <fmt/core.h>
 
@@ -15,6 +16,7 @@
 #include "precision.h"
 #include "probe.h"
 #include "rows.h"
+#include "sparse.h"
 #include "weft/io.h"
 
 using namespace weft;
@@ -78,10 +80,15 @@ int main(int argc, char** argv) try {
     std::cout << bench::precision_gains(std::max(std::stoi(argv[2]), 1), std::stoi(argv[3]));
     return 0;
   }
+  if (argc == 4 && std::string_view(argv[1]) == "sparse") {
+    std::cout << bench::sparse_steps(std::max(std::stoi(argv[2]), 1), std::stoi(argv[3]));
+    return 0;
+  }
   const bool is_held_to_avx2 = argc == 5 && std::string_view(argv[4]) == "avx2";
   if (argc != 4 && !is_held_to_avx2) {
-    std::cerr << "usage: weft-bench ROW|probe DIR THREADS [avx2], compile ROUNDS, or deployment|precision "
-                 "ROUNDS THREADS; bench/run calls it\n";
+    std::cerr
+        << "usage: weft-bench ROW|probe DIR THREADS [avx2], compile ROUNDS, or deployment|precision|sparse "
+           "ROUNDS THREADS; bench/run calls it\n";
     return 2;
   }
   const std::string_view row = argv[1];

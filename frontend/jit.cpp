@@ -69,7 +69,7 @@ struct Specializations::State {
   Shared make(const std::vector<Tensor>& inputs, llvm::function_ref<Graph(const Specialization&)> trace);
   /// Gives a form the types that serve the inputs. The mutex is held.
   void choose_types(Specialization& form, const std::vector<Tensor>& inputs) const;
-  Graph trace(const Function& function, const Specialization& form);
+  Graph trace(const Function& function, const Specialization& form, bool is_called);
   void log(const Specialization& fresh, const char* reason, double seconds) const;
 
   JitOptions options;
@@ -190,7 +190,7 @@ Specializations::Specializations(JitOptions options, Location where, bool runs_o
   state_->runs_once = runs_once;
 }
 
-Graph Specializations::State::trace(const Function& function, const Specialization& form) {
+Graph Specializations::State::trace(const Function& function, const Specialization& form, bool is_called) {
   const NoFork no_fork;
   const std::scoped_lock traced_here(tracing);
   const UserCode user_code;
@@ -203,6 +203,8 @@ Graph Specializations::State::trace(const Function& function, const Specializati
     for (const Shared& other : all)
       if (other->constants) Trace::of(graph).share(other->constants);
   }
+  if (is_called && options.compile.data_parallel)
+    Trace::of(graph).callers = options.communicator ? options.communicator : Communicator::world();
   if (!form.axes.empty()) keep_batch_whole(graph);
   Values values;
   for (auto [position, type] : llvm::enumerate(form.types))
@@ -224,7 +226,7 @@ Graph Specializations::trace(const Function& function, const std::vector<Tensor>
     const Lock lock(state_->mutex);
     state_->choose_types(form, inputs);
   }
-  return state_->trace(function, form);
+  return state_->trace(function, form, /*is_called=*/false);
 }
 
 std::vector<Tensor> Specializations::run(const Function& function, const std::vector<Tensor>& inputs) const {
@@ -240,8 +242,9 @@ std::vector<Tensor> Specializations::run(const Function& function, const std::ve
       if (is_ready && !form->idle.empty()) mine.splice(mine.end(), form->idle, form->idle.begin());
     }
     if (!form) {
-      form =
-          state_->make(inputs, [&](const Specialization& fresh) { return state_->trace(function, fresh); });
+      form = state_->make(inputs, [&](const Specialization& fresh) {
+        return state_->trace(function, fresh, /*is_called=*/true);
+      });
       is_ready = form != nullptr;
     } else if (!is_ready) {
       if (form->maker == std::this_thread::get_id())

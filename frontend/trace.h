@@ -9,6 +9,7 @@
 
 #include "bounded/layout.h"
 #include "scope_state.h"
+#include "weft/communicator.h"
 #include "weft/graph.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/module.h"
@@ -87,6 +88,21 @@ class Trace : public std::enable_shared_from_this<Trace> {
     VariableUse& found = use(variable, frames_.size() - 1);
     found.replaced.push_back(std::exchange(found.current, value));
   }
+  /// Until `end_local`, which returns its last value, the variable is only a name for values of this body.
+  void begin_local(const Variable& variable, mlir::Value value) {
+    frames_.back().variables.insert({variable.identity(), {variable, value, value, value}});
+  }
+  mlir::Value end_local(const Variable& variable) {
+    const mlir::Value last = read(variable);
+    frames_.back().variables.erase(variable.identity());
+    return last;
+  }
+  /// Whether the value is what a sparse variable holds now.
+  bool is_sparse_table(mlir::Value value) const {
+    return llvm::any_of(llvm::make_second_range(frames_.back().variables), [&](const VariableUse& use) {
+      return use.current == value && use.variable.sparse();
+    });
+  }
   /// If the innermost body has assigned a variable: the values that it had before, there and outside.
   ir::Values replaced(const Variable& variable);
 
@@ -115,6 +131,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
     return action(snapshot());
   }
 
+  /// If the graph is traced for a call of a `data_parallel` function: the ranks that make that call.
+  std::shared_ptr<Communicator> callers;
   /// The sizes along the axes of the entry's outputs that are not those of its inputs.
   std::vector<std::pair<Size, Bound>> output_bounds;
 

@@ -16,6 +16,7 @@
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/small_factor.h"
+#include "weft/ir/sparse.h"
 #include "weft/runtime/artifact.h"
 #include "weft/runtime/lengths.h"
 
@@ -106,6 +107,7 @@ void verify_attributes(mlir::Operation* op) {
         !(attribute.getName() == padded_step_marker && llvm::isa<CondOp>(op)) &&
         attribute.getName() != mask_marker && attribute.getName() != limits_marker &&
         attribute.getName() != live_marker &&
+        !(attribute.getName() == sparse_marker && may_be_marked_sparse(op)) &&
         !(attribute.getName() == batch_mean_marker && llvm::isa<DivOp>(op) &&
           shape_of(op->getResult(0)).empty()))
       fail_at(op->getLoc(), "{} has no attribute '{}'", mnemonic(op), attribute.getName().str());

@@ -66,7 +66,7 @@ if(WEFT_COMPILER)
     PUBLIC weft::frontend weft::data)
   weft_library(optim
     SOURCES optim/gradient_sums.cpp optim/group.cpp optim/lbfgs.cpp optim/lbfgs_history.cpp optim/line_search.cpp
-      optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp optim/schedulers.cpp
+      optim/loss_scaler.cpp optim/optimizer.cpp optim/rules.cpp optim/schedulers.cpp optim/sparse_tables.cpp
       state/checkpoint.cpp
     PUBLIC weft::frontend weft::data)
   weft_library(models

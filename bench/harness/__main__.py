@@ -16,7 +16,7 @@ from harness.peers import PEERS, Peer
 from harness.rows import CORE_ROWS, OTHER_ROWS, ROWS
 
 ROOT = Path(__file__).resolve().parents[2]
-ROW_NAMES = [*ROWS, "compile", "deployment", "precision"]
+ROW_NAMES = [*ROWS, "compile", "deployment", "precision", "sparse"]
 GROUPS = {"core": CORE_ROWS, "other": OTHER_ROWS}
 # Compiling the large graphs takes seconds, and varies little.
 COMPILE_ROUNDS = 3
@@ -88,11 +88,12 @@ def main() -> int:
         command = [options.weft.absolute(), "deployment", str(options.rounds), str(options.threads)]
         lines = subprocess.check_output(command, text=True) + library_size(options.weft)
         print(f"\n{report.render_costs(lines, options.markdown)}")
-    if "precision" in rows:
-        print("bench: precision", file=sys.stderr)
-        command = [options.weft.absolute(), "precision", str(options.rounds), str(options.threads)]
-        lines = subprocess.check_output(command, text=True)
-        print(f"\n{report.render_costs(lines, options.markdown, 'Narrow type')}")
+    for name, title in [("precision", "Narrow type"), ("sparse", "Sparse step")]:
+        if name in rows:
+            print(f"bench: {name}", file=sys.stderr)
+            command = [options.weft.absolute(), name, str(options.rounds), str(options.threads)]
+            lines = subprocess.check_output(command, text=True)
+            print(f"\n{report.render_costs(lines, options.markdown, title)}")
     return status
 
 

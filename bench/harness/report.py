@@ -153,7 +153,7 @@ def render_compile_times(lines: str, markdown: bool) -> str:
 
 
 def render_costs(lines: str, markdown: bool, title: str = "Cost") -> str:
-    """Makes a table of what `weft-bench deployment` or `precision` printed."""
+    """Makes a table of what `weft-bench deployment`, `precision` or `sparse` printed."""
     cells = [line.split("\t") for line in lines.splitlines()]
     return table([[title, "Measured", "Need"], *cells], markdown)
 

@@ -1,5 +1,6 @@
 #include "bounded/movement.h"
 #include "call.h"
+#include "weft/ir/sparse.h"
 #include "weft/ops.h"
 
 namespace weft {
@@ -213,11 +214,16 @@ Value gather(const Operand& x, int64_t axis, const Operand& indices) {
 Value index_select(const Operand& x, int64_t axis, const Operand& indices) {
   const Call call("index_select", x);
   axis = call.axis(x.type(), axis);
-  const Bounded input = indexed(call, x, axis), places = indices_in(call, indices, input.shape()[axis]);
+  const Bounded input = indexed(call, x, axis);
+  Bounded places = indices_in(call, indices, input.shape()[axis]);
+  const bool is_sparse = axis == 0 && call.trace().is_sparse_table(input.value);
+  if (is_sparse) places.value = masked(places, places.spans, -1);
   const Slices slices(call, input, axis, places);
   if (is_empty(input.value) && !is_empty(slices.picks))
     return call.result({call.builder().constant(x.type().dtype, slices.shape, 0), slices.spans});
-  const Bounded y{ir::reshape(ir::gather(input.value, slices.picks, axis), slices.shape), slices.spans};
+  const Expr picked = ir::gather(input.value, slices.picks, axis);
+  if (is_sparse) picked.getDefiningOp()->setAttr(sparse_marker, call.builder().getUnitAttr());
+  const Bounded y{ir::reshape(picked, slices.shape), slices.spans};
   return call.result(places.is_bounded() ? starting(y) : y);
 }
 

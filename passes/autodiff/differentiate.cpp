@@ -1,6 +1,7 @@
 #include "autodiff/reverse.h"
 #include "weft/ir/bounds.h"
 #include "weft/ir/decompose.h"
+#include "weft/ir/sparse.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
 
@@ -67,8 +68,19 @@ void expand(GradOp grad) {
   for (mlir::Operation* op : retired) op->erase();
 }
 
+/// A kernel that took a sparse variable's rows again could run after their update, which would then need a
+/// copy of the whole table.
+void store_sparse_rows(GatherOp rows) {
+  if (!rows->hasAttr(sparse_marker)) return;
+  Builder b(rows);
+  b.setInsertionPointAfter(rows);
+  const Expr stored = materialize(b(rows));
+  rows.getResult().replaceAllUsesExcept(stored, stored.getDefiningOp());
+}
+
 /// Replaces an op that only steers gradients by what it computes.
 void drop_marker(mlir::Operation* op) {
+  op->removeAttr(sparse_marker);
   if (llvm::isa<StopGradientOp, CustomGradientOp>(op)) {
     ir::replace(op, op->getOperand(0));
   } else if (auto checkpoint = llvm::dyn_cast<CheckpointOp>(op)) {
@@ -91,6 +103,7 @@ void differentiate(Module& module) {
       entry.walk([](SelectOp select) { select->removeAttr(padding_marker); });  // the zeros now count
     if (!grads.empty()) decompose(entry, [](mlir::Operation* op) { return !has_reverse_rule(op); });
     for (GradOp grad : grads) expand(grad);
+    if (!grads.empty()) entry.walk(store_sparse_rows);
     entry.getBody().walk(drop_marker);
   }
 }

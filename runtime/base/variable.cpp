@@ -14,6 +14,8 @@ Variable::Variable(std::string name, const Tensor& initial, VariableOptions opti
     : Variable(adopt(std::move(name), initial.is_on_host() ? initial.clone() : initial, options)) {}
 
 Variable Variable::adopt(std::string name, Tensor storage, VariableOptions options) {
+  if (options.sparse && (storage.rank() == 0 || storage.size() == 0))
+    fail("the variable '{}' is {}, but a sparse one needs rows of elements", name, to_string(storage.type()));
   return Variable(std::make_shared<VariableState>(std::move(name), storage.to("cpu"), options));
 }
 
@@ -25,6 +27,7 @@ const TensorType& Variable::type() const { return state_->storage.type(); }
 bool Variable::trainable() const { return state_->options.trainable; }
 void Variable::set_trainable(bool trainable) const { state_->options.trainable = trainable; }
 bool Variable::writable() const { return state_->options.writable; }
+bool Variable::sparse() const { return state_->options.sparse; }
 
 Tensor Variable::value() const {
   expect_outside_jit("value() of the variable", *this, "use the variable itself as an operand");

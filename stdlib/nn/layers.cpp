@@ -51,9 +51,11 @@ Value Linear::forward(Value x) const {
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
     : Layer("Embedding"),
-      weight(
-          parameter("weight", Tensor(options.dtype, {at_least(1, num_embeddings, kind(), "num_embeddings"),
-                                                     at_least(0, embedding_dim, kind(), "embedding_dim")}))),
+      weight(own("weight",
+                 Variable::adopt("weight",
+                                 Tensor(options.dtype, {at_least(1, num_embeddings, kind(), "num_embeddings"),
+                                                        at_least(0, embedding_dim, kind(), "embedding_dim")}),
+                                 {.sparse = options.sparse}))),
       padding_(padding_row(options.padding_idx, num_embeddings)) {
   init::normal(weight);
   if (!padding_) return;

@@ -4,8 +4,8 @@
 
 #include "checks.h"
 #include "master.h"
+#include "sparse_tables.h"
 #include "weft/control_flow.h"
-#include "weft/grad.h"
 #include "weft/host.h"
 #include "weft/optim/optimizer.h"
 
@@ -29,11 +29,38 @@ struct Control {
   double number;
 };
 
+using Slots = std::map<std::string, Variable>;
+
+/// One step of a rule for a parameter, which if it is narrow goes through its copy among the slots.
+void step_whole(const Rule::Update& next, const Variable& parameter, Step step) {
+  const DType dtype = working_type(parameter);
+  const auto master =
+      is_narrow_float(parameter.dtype()) ? step.state.extract(master_slot) : Slots::node_type();
+  step.value = master ? with_master(parameter, master.mapped()) : Value(parameter);
+  const Value moved = next(step);
+  if (master) assign(master.mapped(), cast(moved, dtype));
+  assign(parameter, cast(moved, parameter.dtype()));
+}
+
+/// The same for the rows of a sparse one. The rule takes them, and those of the slots, for whole variables.
+void step_rows(const Rule::Update& next, const Variable& parameter, const Value& indices, Step step) {
+  std::vector<Variable> tables{parameter};
+  for (const auto& [name, slot] : step.state) tables.push_back(slot);
+  std::vector<Value> rows;
+  rows.reserve(tables.size());
+  for (const Variable& table : tables) rows.push_back(weft::detail::take_rows(table, indices));
+  step.is_sparse = true;
+  rows = weft::detail::with_local_variables(rows, [&](const std::vector<Variable>& locals) {
+    for (size_t i = 1; auto& [name, slot] : step.state) slot = locals[i++];
+    step_whole(next, locals.front(), step);
+  });
+  for (size_t i = 0; i < tables.size(); ++i)
+    assign(tables[i], weft::detail::put_rows(tables[i], indices, rows[i]));
+}
+
 }  // namespace
 
 struct Group::Shared {
-  using Slots = std::map<std::string, Variable>;
-
   Shared(std::vector<Variable> given, Rule given_rule, const std::string& label)
       : parameters(std::move(given)),
         rule(std::move(given_rule)),
@@ -165,7 +192,7 @@ void Group::update(const std::vector<Value>& gradients) const {
          gradients.size());
   std::vector<Operand> is_used;
   is_used.reserve(gradients.size());
-  for (const bool flag : is_connected(gradients)) is_used.emplace_back(flag);
+  for (const bool flag : have_gradients(parameters(), gradients)) is_used.emplace_back(flag);
   update(gradients, is_used);
 }
 
@@ -188,14 +215,10 @@ void Group::update(const std::vector<Value>& gradients, std::span<const Operand>
     const Variable& parameter = group.parameters[i];
     const Value value = parameter;  // also for a frozen one: reading it makes `jit` watch its flag
     const auto move = [&] {
-      const DType dtype = working_type(parameter);
-      Shared::Slots slots = group.slots_of(i);
-      const auto master =
-          is_narrow_float(parameter.dtype()) ? slots.extract(master_slot) : Shared::Slots::node_type();
-      const Value moved =
-          next({master ? with_master(value, master.mapped()) : value, cast(gradients[i], dtype), slots, i});
-      if (master) assign(master.mapped(), cast(moved, dtype));
-      assign(parameter, cast(moved, parameter.dtype()));
+      const Step step{value, cast(gradients[i], working_type(parameter)), group.slots_of(i), i};
+      if (!parameter.sparse()) return step_whole(next, parameter, step);
+      if (const auto indices = weft::detail::indices_of(gradients[i]))
+        step_rows(next, parameter, *indices, step);
     };
     if (!may_move[i]) continue;
     if (is_used[i].number() != nullptr)

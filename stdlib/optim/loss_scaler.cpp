@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "weft/grad.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::optim {
@@ -30,10 +29,11 @@ LossScaler::LossScaler(const LossScaling& options)
     : options_(checked(options)),
       scale_("optimizer.loss_scale", Tensor::full({f32, {}}, options.initial), {.trainable = false}) {}
 
-std::vector<Value> LossScaler::gradients(const Value& loss, const std::vector<Variable>& parameters) const {
-  std::vector<Value> found = grad(loss * Value(scale_), parameters);
+std::vector<weft::detail::RowGradient> LossScaler::gradients(const Value& loss,
+                                                             const std::vector<Variable>& parameters) const {
+  auto found = weft::detail::grad_by_rows(loss * Value(scale_), parameters);
   const Value inverse = 1 / Value(scale_);
-  for (Value& gradient : found) gradient = cast(gradient, gradient.dtype() == f64 ? f64 : f32) * inverse;
+  for (auto& [indices, rows] : found) rows = cast(rows, rows.dtype() == f64 ? f64 : f32) * inverse;
   return found;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/optim/optimizer.h"
+#include "weft/sparse.h"
 
 namespace weft::optim {
 
@@ -11,7 +12,8 @@ class LossScaler {
 
   double scale() const { return scale_.value().item<double>(); }
   /// The gradients of the loss, taken at its scaled size. They are at least f32.
-  std::vector<Value> gradients(const Value& loss, const std::vector<Variable>& parameters) const;
+  std::vector<weft::detail::RowGradient> gradients(const Value& loss,
+                                                   const std::vector<Variable>& parameters) const;
   /// Adjusts the scale to the gradients of an update, and returns whether all are finite.
   Value observe(const std::vector<Value>& gradients) const;
   State state() const;

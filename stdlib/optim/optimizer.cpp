@@ -5,12 +5,15 @@
 #include "checks.h"
 #include "gradient_sums.h"
 #include "loss_scaler.h"
+#include "sparse_tables.h"
 #include "weft/control_flow.h"
-#include "weft/grad.h"
 #include "weft/host.h"
 
 namespace weft::optim {
 namespace {
+
+using weft::detail::indices_of;
+using weft::detail::with_indices;
 
 DType working_type(DType dtype) { return dtype == f64 ? f64 : f32; }
 
@@ -42,18 +45,20 @@ void clip_grad_value(std::vector<Value>& gradients, double limit, Location where
 }
 
 struct Optimizer::Shared {
+  explicit Shared(const GradientOptions& given) : options(given), tables(given) {}
+
   GradientOptions options;
+  SparseTables tables;
   std::optional<LossScaler> scaler;
   GradientSums sums;
   Mode is_current{true};
 };
 
 Optimizer::Optimizer(std::vector<Variable> parameters, Rule rule, const GradientOptions& gradient_options)
-    : shared_(std::make_shared<Shared>()) {
+    : shared_(std::make_shared<Shared>(gradient_options)) {
   expect_positive("accumulate", gradient_options.accumulate);
   expect_within("clip_value", gradient_options.clip_value.value_or(0));
   expect_within("clip_norm", gradient_options.clip_norm.value_or(0));
-  shared_->options = gradient_options;
   if (gradient_options.loss_scaling) shared_->scaler.emplace(*gradient_options.loss_scaling);
   add_group(std::move(parameters), std::move(rule));
 }
@@ -75,15 +80,22 @@ std::vector<Value> Optimizer::gradients(const Operand& loss) const {
   std::vector<Variable> trainable;
   std::ranges::copy_if(all, std::back_inserter(trainable), &Variable::trainable);
   const std::optional<LossScaler>& scaler = shared_->scaler;
-  const std::vector<Value> found =
-      scaler ? scaler->gradients(loss.value(), trainable) : grad(loss, trainable);
-  if (!trainable.empty() && std::ranges::count(is_connected(found), true) == 0)
-    scope.fail("the loss is computed from none of this optimiser's trainable parameters");
+  const std::vector<weft::detail::RowGradient> found =
+      scaler ? scaler->gradients(loss.value(), trainable) : weft::detail::grad_by_rows(loss, trainable);
   std::vector<Value> result;
   result.reserve(all.size());
-  // Reading a frozen parameter makes `jit` watch its flag.
-  for (size_t next = 0; const Variable& parameter : all)
-    result.push_back(parameter.trainable() ? found[next++] : zeros_like(Value(parameter)));
+  for (auto next = found.begin(); const Variable& parameter : all) {
+    if (!parameter.trainable()) {
+      result.push_back(no_gradient(parameter));
+      continue;
+    }
+    const auto& [indices, rows] = *next++;
+    result.push_back(indices ? shared_->tables.merged(result.size(), parameter, *indices, rows) : rows);
+  }
+  const std::vector<bool> is_found = have_gradients(all, result);
+  bool trains = trainable.empty();
+  for (size_t i = 0; i < all.size(); ++i) trains |= all[i].trainable() && is_found[i];
+  if (!trains) scope.fail("the loss is computed from none of this optimiser's trainable parameters");
   return result;
 }
 
@@ -94,16 +106,20 @@ void Optimizer::apply(std::vector<Value> gradients, Location where) const {
   if (gradients.size() != all.size())
     scope.fail(
         fmt::format("expected {} gradients, one for each parameter, found {}", all.size(), gradients.size()));
-  const std::vector<bool> connected = is_connected(gradients);
+  const std::vector<bool> connected = have_gradients(all, gradients);
   std::vector<Operand> is_used;
   is_used.reserve(all.size());
   for (size_t i = 0; i < all.size(); ++i) {
     is_used.emplace_back(all[i].trainable() && connected[i]);
-    if (gradients[i].type() != all[i].type() &&
-        gradients[i].type() != TensorType{working_type(all[i].dtype()), all[i].shape()})
+    const DType dtype = working_type(all[i].dtype());
+    if ((gradients[i].dtype() != all[i].dtype() && gradients[i].dtype() != dtype) ||
+        (!all[i].sparse() && gradients[i].shape() != all[i].shape()))
       scope.fail(fmt::format("'{}' is {}, but its gradient is {}", all[i].name(), to_string(all[i].type()),
                              to_string(gradients[i].type())));
-    gradients[i] = cast(all[i].trainable() ? gradients[i] : zeros_like(all[i]), working_type(all[i].dtype()));
+    gradients[i] = cast(all[i].trainable() ? gradients[i] : no_gradient(all[i]), dtype);
+    // The caller's changes may have filled the places that hold no row.
+    if (const auto indices = all[i].sparse() ? indices_of(gradients[i]) : std::nullopt)
+      gradients[i] = with_indices(gradients[i], *indices);
   }
   if (shared_->options.accumulate == 1) return update_if_finite(gradients, is_used);
   accumulate(gradients, is_used);
@@ -113,11 +129,19 @@ void Optimizer::accumulate(const std::vector<Value>& gradients, const std::vecto
   const int64_t period = shared_->options.accumulate;
   const std::vector<Variable> all = parameters();
   GradientSums& sums = shared_->sums;
-  for (size_t i = 0; i < all.size(); ++i)
-    if (const auto sum = sums.of(i, all[i]); sum && is_used[i].number()->as<bool>())
-      assign(*sum, *sum + gradients[i]);
   assign(sums.calls, (sums.calls + 1) % period);
   const Value is_due = sums.calls == 0;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const std::optional<Variable> sum = sums.of(i, all[i]);
+    if (!sum) continue;
+    if (all[i].sparse()) {
+      const std::optional<Value> indices = indices_of(gradients[i]);
+      if (indices) assign(*sum, index_add(*sum, 0, maximum(*indices, 0), gradients[i]));
+      shared_->tables.add_pending(i, all[i], indices);
+    } else if (is_used[i].number()->as<bool>()) {
+      assign(*sum, *sum + gradients[i]);
+    }
+  }
 
   const auto update = [&] {
     std::vector<Value> means = gradients;
@@ -125,13 +149,17 @@ void Optimizer::accumulate(const std::vector<Value>& gradients, const std::vecto
     for (size_t i = 0; i < all.size(); ++i) {
       const std::optional<Variable> sum = sums.of(i, all[i]);
       if (!sum) continue;
+      const auto indices = all[i].sparse() ? shared_->tables.take_pending(i, all[i], is_due) : std::nullopt;
+      if (all[i].sparse() && !indices) continue;
+      const Value total = indices ? weft::detail::take_rows(*sum, *indices) : Value(*sum);
       if (all[i].trainable()) {
-        means[i] = *sum / period;
+        means[i] = indices ? with_indices(total / period, *indices) : total / period;
         // An earlier call may have come from another function, whose loss does use the parameter.
-        if (!is_used[i].number()->as<bool>()) was_used[i] = any(*sum != 0);
+        if (!is_used[i].number()->as<bool>()) was_used[i] = indices ? any(*indices >= 0) : any(total != 0);
       }
       // Plain zeros could be merged with a constant outside the branch, which every call would then store.
-      assign(*sum, where(is_due, 0, *sum));
+      const Value cleared = where(is_due, 0, total);
+      assign(*sum, indices ? weft::detail::put_rows(*sum, *indices, cleared) : cleared);
     }
     update_if_finite(means, was_used);
   };
@@ -169,7 +197,11 @@ State Optimizer::state() const {
         [self = *this] { return self.shared_->sums.state(self.parameters()); },
         [self = *this](TensorMap& offered) { self.shared_->sums.adapt(offered, self.parameters()); });
   const std::optional<LossScaler>& scaler = shared_->scaler;
+  const State sparse = State::live(
+      [self = *this] { return self.shared_->tables.state(self.parameters()); },
+      [self = *this](TensorMap& offered) { self.shared_->tables.adapt(offered, self.parameters()); });
   return {{"", state_of_groups()},
+          {"sparse", sparse},
           {"accumulated", accumulated},
           {"loss_scaling", scaler ? scaler->state() : State()}};
 }

@@ -229,9 +229,11 @@ Rule rule(const RpropOptions& options) {
   expect_within("Rprop: min_step", options.min_step, options.max_step);
   return {options.lr, {}, {{"prev"}, {"step_size"}}, [=](const Progress& progress) -> Rule::Update {
             return [=](const Step& step) {
+              // A sparse variable's row may make its first step at any time.
+              const Value has_moved =
+                  step.is_sparse ? step.state.at("step_size") != 0 : step.own(progress.steps) > 1;
               const Value agreement = step.gradient * step.state.at("prev"),
-                          last = where(step.own(progress.steps) > 1, step.state.at("step_size"),
-                                       step.own(progress.lr));
+                          last = where(has_moved, step.state.at("step_size"), step.own(progress.lr));
               const Value size = where(agreement > 0, last * options.eta_plus,
                                        where(agreement < 0, last * options.eta_minus, last));
               const Value g = set(step, "prev", where(agreement < 0, 0, step.gradient));

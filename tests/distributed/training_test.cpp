@@ -85,6 +85,28 @@ TEST_CASE("so does a model with an embedding, attention and a scan" * doctest::t
   check_training(make_model, examples({4, 5}, f64), 3, in_parallel(), 1e-12);
 }
 
+TEST_CASE("so does a sparse embedding, also with accumulation") {
+  const auto make_model = [](uint64_t seed) {
+    const nn::DefaultDType precise(f64);
+    manual_seed(seed);
+    return nn::Sequential(nn::Lambda([](Value x) { return cast(x * 20 + 11, i64); }),
+                          nn::Embedding(60, 3, {.sparse = true}),
+                          nn::Lambda([](Value x) { return mean(x, 1); }));
+  };
+  for (const int64_t accumulate : {1, 2}) {
+    const auto train = [&](const nn::Sequential& model, data::Sharding sharding, const JitOptions& how) {
+      const optim::Adam adam(model.parameters(), {.lr = 0.1}, {.accumulate = accumulate, .clip_norm = 0.05});
+      const auto step = training_step(model, adam, how);
+      const data::DataLoader loader(examples({15, 2}, f64), {.batch_size = 7, .sharding = sharding});
+      while (loader.epoch() < 2)
+        for (const auto& [x, y] : loader) step(x, y);
+      return State{{"model", model}, {"optimizer", adam.groups()[0]}};
+    };
+    check_state(train(make_model(rank()), uneven, in_parallel({.verify_passes = true})),
+                train(make_model(0), data::Sharding::none, {.threads = 1}), 1e-10);
+  }
+}
+
 TEST_CASE("gradients of gradients, of summed losses and in loops match one process") {
   const data::Dataset all = examples({7, 5}, f64);
   const auto gradients = [&](data::Sharding sharding, const JitOptions& options) {

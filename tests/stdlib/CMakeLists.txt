@@ -7,7 +7,7 @@ if(WEFT_COMPILER)
     ownership_test.cpp paged_cache_test.cpp
     LIBRARIES weft::weft)
   weft_test(training SOURCES checkpoint_test.cpp optim_test.cpp optimizer_state_test.cpp schedulers_test.cpp
-    training_test.cpp
+    sparse_test.cpp training_test.cpp
     LIBRARIES weft::weft weft_test_support)
   foreach(name layers training)
     target_compile_definitions(test-${name} PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -13,6 +13,7 @@
 #include "autodiff/ranks/shared_conditions.h"
 #include "weft/ir/bounds.h"
 #include "weft/ir/collectives.h"
+#include "weft/ir/sparse.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
 
@@ -44,6 +45,11 @@ std::vector<unsigned> variables_of(GradOp grad) {
         llvm::is_contained(grad.getOfVariables().value_or(Extents()), position))
       positions.push_back(position);
   return positions;
+}
+
+bool trains(mlir::Operation* op) {
+  auto grad = llvm::dyn_cast<GradOp>(op);
+  return grad && (grad->hasAttr(sparse_marker) || !variables_of(grad).empty());
 }
 
 Expr examples_of(Builder& b, Function entry, const Averaging& averaging) {
@@ -85,11 +91,13 @@ class Averager {
     std::vector<GradOp> grads;
     for (mlir::Operation* op : ops_within(entry_)) {
       places_.try_emplace(op, places_.size());
-      if (auto grad = llvm::dyn_cast<GradOp>(op); grad && !variables_of(grad).empty()) grads.push_back(grad);
+      if (trains(op)) grads.push_back(llvm::cast<GradOp>(op));
     }
     if (grads.empty()) return;
     if (!averaging_.loss_is_sum) weigh(grads);
     for (GradOp grad : grads) add_buckets(grad);
+    for (mlir::Operation* op : ops_within(entry_))
+      if (llvm::isa<ConcatOp>(op) && op->hasAttr(sparse_marker)) gather_rows(llvm::cast<ConcatOp>(op));
     entry_->setAttr(data_parallel_marker, mlir::Builder(entry_).getI64IntegerAttr(
                                               static_cast<int64_t>(hash_of(module, entry_, precision))));
   }
@@ -178,8 +186,18 @@ class Averager {
       excuse_if_idle(bucket);
   }
 
+  /// The rows of a sparse variable's gradient are not summed here, since each rank has its own.
+  void gather_rows(ConcatOp own) const {
+    Builder b(own);
+    const Extents shape = shape_of(own);
+    const Expr all =
+        b.value<AllGatherOp>(dtype_of(own), shape, reshape(b(own.getOperand(0)), shape.drop_front()));
+    excuse_if_idle(all.getDefiningOp());
+    ir::replace(own, all);
+  }
+
   /// The mean loss of no examples is NaN, and must not reach the other ranks.
-  void excuse_if_idle(AllReduceOp bucket) const {
+  void excuse_if_idle(mlir::Operation* bucket) const {
     if (!is_idle_) return;
     Builder b(bucket);
     for (mlir::OpOperand& operand : bucket->getOpOperands()) {
@@ -224,11 +242,7 @@ void differentiate_over_ranks(Module& module, const Averaging& averaging, std::s
 
 void differentiate_alone(Module& module) {
   std::vector<Function> training = module.entries();
-  std::erase_if(training, [](Function entry) {
-    return llvm::none_of(ops_within(entry), [](mlir::Operation* op) {
-      return llvm::isa<GradOp>(op) && !variables_of(llvm::cast<GradOp>(op)).empty();
-    });
-  });
+  std::erase_if(training, [](Function entry) { return llvm::none_of(ops_within(entry), trains); });
   differentiate(module);
   for (Function entry : training)
     if (examples_reach_weights(entry, WeightSources(module, entry)))

@@ -19,6 +19,8 @@ struct VariableOptions {
   /// Whether a saved artifact lets its host `set` it although no entry assigns it. Otherwise such a variable
   /// may be kept only in its prepared form, such as a packed matrix.
   bool writable = false;
+  /// Whether it is a table of which optimisers update only the rows that a step looks up.
+  bool sparse = false;
 };
 
 /// Named state that graphs read and assign: a weight, a moment, a cache, a counter. It is a handle, and its
@@ -53,6 +55,8 @@ class Variable {
   void set_trainable(bool trainable) const;
   /// As in `VariableOptions`.
   bool writable() const;
+  /// As in `VariableOptions`.
+  bool sparse() const;
 
   /// A copy of the current elements. Within a `jit` function it throws: use the variable as an operand.
   Tensor value() const;

@@ -32,6 +32,8 @@ class Linear : public Layer {
 struct EmbeddingOptions {
   std::optional<int64_t> padding_idx;  ///< A row that starts as zeros and gets no gradient.
   DType dtype = default_dtype();       ///< Of the weight.
+  /// Whether optimisers update only the rows that a step looks up, so that it does not cost the whole table.
+  bool sparse = false;
 };
 
 /// Maps each integer to a row of `weight`, which starts standard normal. One out of range fails the run.

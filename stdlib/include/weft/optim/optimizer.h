@@ -30,12 +30,23 @@ struct LossScaling {
   int64_t interval = 2000;  ///< In updates; at least 1.
 };
 
+/// How the ranks of a `data_parallel` step exchange the rows of sparse variables, in messages of one size.
+struct SparseExchange {
+  /// The number of ranks that the step serves; by default that of the job in which it is built.
+  std::optional<int64_t> ranks;
+  /// The least number of rows that a rank's message has room for. By default the ranks agree on the most that
+  /// any looks up in the first call of a `jit` function. A later call with more, or a `Graph`, needs either
+  /// equal numbers on all ranks or a number here that is enough for all.
+  int64_t rows = 0;
+};
+
 /// What happens to the gradients before an update, in this order.
 struct GradientOptions {
   std::optional<LossScaling> loss_scaling;  ///< By default there is none.
   int64_t accumulate = 1;            ///< Only every so many calls update, from the mean of their gradients.
   std::optional<double> clip_value;  ///< The limit of each element's magnitude.
   std::optional<double> clip_norm;   ///< The limit of the 2-norm over all groups.
+  SparseExchange sparse_exchange;    ///< It matters only in a job of several ranks.
 };
 
 /// What the update of a group sees. Its floats are f64 if a parameter is, and else f32.
@@ -52,6 +63,8 @@ struct Step {
   Value value, gradient;  ///< The parameter before the update, and its gradient after any clipping.
   std::map<std::string, Variable> state;  ///< The slots that have the parameter's shape.
   int64_t position = 0;                   ///< Of the parameter in its group.
+  /// Whether the value, the gradient and the slots are only the rows of a sparse variable that are in use.
+  bool is_sparse = false;
 
   /// This parameter's element of a value like `Progress::steps`, or a value of rank 0, in the type of
   /// `value`.
@@ -153,6 +166,8 @@ class Optimizer : public Groups {
   /// the loss does not depend on, is skipped.
   void minimize(const Operand& loss) const;
   /// The first half of that: a gradient for each of `parameters()`, which is zeros for one that is skipped.
+  /// That of a sparse variable has only a row for each that is in use, and rows of zeros. `apply` takes it
+  /// back after any changes that go element by element.
   std::vector<Value> gradients(const Operand& loss) const;
   /// The second half.
   void apply(std::vector<Value> gradients, Location where = Location::current()) const;
