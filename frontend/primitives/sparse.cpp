@@ -69,8 +69,7 @@ std::vector<RowGradient> grad_by_rows(const Operand& output, const std::vector<V
     if (reached.contains(call(variable)))
       call.reject(
           "'{}' is sparse, so the loss may only look up its rows, with index_select or embedding_bag, and "
-          "not "
-          "within a scan, a cond or a checkpoint; look them up before, or make the variable dense",
+          "not within a scan, a cond or a checkpoint; look them up before, or make the variable dense",
           variable.name());
     if (llvm::any_of(call.trace().replaced(variable),
                      [&](mlir::Value old) { return reached.contains(old); }) &&

@@ -578,7 +578,12 @@ def attention():
 
 def subscripts():
     sample("cube", noise(3, 4, 2))
-    sample("cube_picks", noise(3, 4, 2), tensor([[2], [0]], torch.int64), tensor([1, 0, 1], torch.int32))
+    sample(
+        "cube_picks",
+        noise(3, 4, 2),
+        tensor([[2], [0]], torch.int64),
+        tensor([1, 0, 1], torch.int32),
+    )
 
     def basic(a):
         return a[-1], a[1:, ::2], a[..., None, 0], a[0, -3:-1, 1]
@@ -646,7 +651,7 @@ def linalg():
     pin("eigh", eigh, gradients=squares)
     pin("svd", svd, gradients="square3 tall wide")
 
-    # PyTorch has no gradient for the columns that complete a basis, so these rows take its projector.
+    # PyTorch has no gradient for the columns that complete a basis, so these take their projector.
     def complete(a):
         q = la.qr(steady(a)).Q
         return torch.eye(a.shape[-2], dtype=F64) - q @ q.mT

@@ -88,6 +88,7 @@ TEST_CASE("so it is with accumulation, clipping and loss scaling, on every devic
     check_lazy(adam, all, {.compile = device.options}, f32, 1e-5);
   }
   check_lazy(adam, {.accumulate = 2}, {.axes = {{"batch"}}, .bounds = {{"batch", 50}}});
+  check_lazy(adam, {}, {.compile = {.data_parallel = true}});
 }
 
 TEST_CASE("Rprop gives a row its first step whenever that is used") {
