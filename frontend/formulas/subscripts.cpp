@@ -33,7 +33,7 @@ Value with_axes_moved(const Value& x, int64_t from, int64_t count, int64_t to) {
 
 /// As i64s, with the negative ones counted from the end.
 Value from_the_start(const Value& x, const IndexArray& array) {
-  const Value indices = cast(array.value, i64);
+  Value indices = cast(array.value, i64);
   if (is_unsigned(array.value.dtype()) || detail::is_ragged(x, array.axis)) return indices;
   return where(indices < 0, indices + length(x, array.axis), indices);
 }

@@ -138,7 +138,8 @@ std::optional<Value> SparseTables::take_pending(size_t position, const Variable&
   const int64_t size = reach(own, table);
   if (!own.pending || size == 0) return std::nullopt;
   const auto& [list, count, is_listed] = *own.pending;
-  const Value places = arange(size) + (list.size() - size), indices = weft::detail::take_rows(list, places);
+  const Value places = arange(size) + (list.size() - size);
+  Value indices = weft::detail::take_rows(list, places);
   assign(list, put_rows(list, places, where(is_due, -1, indices)));
   assign(count, where(is_due, 0, count));
   assign(is_listed, put_rows(is_listed, indices, indices < 0));
