@@ -1,7 +1,10 @@
 #include "proto.h"
 
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/stubs/common.h>
+#if GOOGLE_PROTOBUF_VERSION < 4022000
 #include <google/protobuf/stubs/logging.h>
+#endif
 
 #include <charconv>
 #include <utility>
@@ -131,7 +134,9 @@ void read_message(const fs::path& path, std::string_view what, google::protobuf:
       fail("this is a Git LFS pointer, not the file itself");
     if (file.size() > INT32_MAX)
       fail("{} has at most 2 GiB, and keeps larger weights in external data", what);
+#if GOOGLE_PROTOBUF_VERSION < 4022000
     const google::protobuf::LogSilencer silence;
+#endif
     Pieces pieces(file);
     google::protobuf::io::CopyingInputStreamAdaptor stream(&pieces, 1 << 16);
     if (!message.ParseFromZeroCopyStream(&stream)) fail("this is not {}, or it is cut short", what);
