@@ -22,6 +22,7 @@ set(library_headers
   "libsoxr=^soxr\\.h$"
   "nlohmann-json=^nlohmann/"
   "Oniguruma=^oniguruma\\.h$"
+  "pybind11=^pybind11/"
   "utf8proc=^utf8proc\\.h$"
   "xxHash=^xxhash\\.h$"
   "zlib=^zlib\\.h$")

@@ -11,7 +11,8 @@ foreach(header IN ITEMS runtime/base/memory.h runtime/include/weft/tensor.h runt
     frontend/trace.h frontend/include/weft/graph.h tests/support/cases.h extra/include/weft/extra.h)
   file(WRITE ${TREE}/${header} "")
 endforeach()
-set(expected "extra/: the table has no row for it" "runtime/collective/mpi/: it has a row in the table, but no sources")
+set(expected "extra/: the table has no row for it" "runtime/collective/mpi/: it has a row in the table, but no sources"
+  "runtime/python/: it has a row in the table, but no sources")
 
 # add(<file> <name> [<fault>])
 function(add file name)

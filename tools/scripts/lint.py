@@ -42,7 +42,7 @@ def main() -> int:
             parser.error(f"{path} names no file of the project")
     files = [file for file in files if any(file.is_relative_to(path) for path in chosen)]
     cpp = [file for file in files if file.suffix in (".c", ".cpp", ".h")]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in (".py", ".pyi")]
     # Of the tests, those that are packages have annotations.
     typed = [
         file
