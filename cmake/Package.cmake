@@ -6,6 +6,7 @@ set(WEFT_HAS_DATA OFF)
 if(TARGET weft_data)
   set(WEFT_HAS_DATA ON)
   install(FILES stdlib/include/weft/data.h stdlib/include/weft/progress.h stdlib/include/weft/state.h
+    stdlib/include/weft/tensorboard.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
   install(DIRECTORY stdlib/include/weft/data DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT runtime)
 endif()
@@ -32,7 +33,7 @@ endif()
 
 if(WEFT_COMPILER)
   install(DIRECTORY frontend/include/weft stdlib/include/weft TYPE INCLUDE COMPONENT compiler
-    REGEX "include/weft/(data|text|(data|media|progress|state|text).h)$" EXCLUDE)
+    REGEX "include/weft/(data|text|(data|media|progress|state|tensorboard|text).h)$" EXCLUDE)
   install(FILES codegen/include/weft/compile_options.h codegen/include/weft/report.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT compiler)
   foreach(component IN ITEMS compiler tools)

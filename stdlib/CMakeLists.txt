@@ -8,7 +8,8 @@ if(ZLIB_FOUND AND ICU_FOUND)
   weft_library(data
     COMPONENT runtime
     SOURCES data/cifar.cpp data/dataset.cpp data/idx.cpp data/loader.cpp data/mnist.cpp data/names.cpp
-      data/progress_bar.cpp data/stream.cpp data/synthetic.cpp data/transforms.cpp state/state.cpp
+      data/progress_bar.cpp data/resize.cpp data/stream.cpp data/synthetic.cpp data/tensorboard.cpp data/transforms.cpp
+      state/state.cpp
       data/csv/columns.cpp data/csv/encoding.cpp data/csv/layout.cpp data/csv/numbers.cpp data/csv/reader.cpp
       data/csv/options.cpp data/csv/records.cpp data/csv/table.cpp
     PUBLIC weft::runtime
@@ -41,22 +42,30 @@ if(WEFT_ONIGURUMA AND WEFT_UTF8PROC AND WEFT_INCLUDE_oniguruma AND WEFT_INCLUDE_
   weft_share_header(weft_runtime weft_text)
 endif()
 
-# And without sound where there is no libsndfile or no libsoxr.
-find_library(WEFT_SNDFILE sndfile)
-find_library(WEFT_SOXR soxr)
-find_path(WEFT_INCLUDE_sndfile sndfile.h)
-find_path(WEFT_INCLUDE_soxr soxr.h)
-if(WEFT_SNDFILE AND WEFT_SOXR AND WEFT_INCLUDE_sndfile AND WEFT_INCLUDE_soxr)
+# And without media files where one of their libraries is missing.
+set(media_libraries exif jpeg png sndfile soxr zip)
+set(media_headers libexif/exif-data.h jpeglib.h png.h sndfile.h soxr.h zip.h)
+set(lacking)
+foreach(library header IN ZIP_LISTS media_libraries media_headers)
+  find_library(WEFT_LIBRARY_${library} ${library})
+  find_path(WEFT_INCLUDE_${library} ${header})
+  if(NOT (WEFT_LIBRARY_${library} AND WEFT_INCLUDE_${library}))
+    list(APPEND lacking lib${library})
+  endif()
+endforeach()
+if(TARGET weft_data AND NOT lacking)
   weft_library(media
     COMPONENT runtime
-    SOURCES media/audio.cpp
-    PUBLIC weft::runtime
-    PRIVATE $<BUILD_INTERFACE:${WEFT_SNDFILE}> $<BUILD_INTERFACE:${WEFT_SOXR}>
-      $<INSTALL_INTERFACE:-lsndfile> $<INSTALL_INTERFACE:-lsoxr>)
-  target_include_directories(weft_media SYSTEM PRIVATE ${WEFT_INCLUDE_sndfile} ${WEFT_INCLUDE_soxr})
+    SOURCES media/audio.cpp media/image.cpp media/image_folder.cpp media/jpeg.cpp media/npz.cpp media/png.cpp
+    PUBLIC weft::data)
+  foreach(library IN LISTS media_libraries)
+    target_link_libraries(weft_media PRIVATE
+      $<BUILD_INTERFACE:${WEFT_LIBRARY_${library}}> $<INSTALL_INTERFACE:-l${library}>)
+    target_include_directories(weft_media SYSTEM PRIVATE ${WEFT_INCLUDE_${library}})
+  endforeach()
   weft_share_header(weft_runtime weft_media)
 elseif(WEFT_DEVELOPER)
-  message(FATAL_ERROR "The tests need libsndfile and libsoxr; tools/setup installs them")
+  message(FATAL_ERROR "The tests need ${lacking}; tools/setup installs them")
 endif()
 
 if(WEFT_COMPILER)

@@ -1,3 +1,5 @@
+#include "weft/runtime/npy.h"
+
 #include <fmt/format.h>
 
 #include <charconv>
@@ -129,53 +131,76 @@ Tensor to_row_major(const Tensor& source) {
   return result;
 }
 
-Tensor read_npy(const files::Reader& file) {
-  const std::string start = file.read(0, std::min<uint64_t>(file.size(), 8));
-  if (start.starts_with("PK")) fail("this is a zip archive, such as .npz: unzip it to get its .npy files");
+}  // namespace
+
+Tensor npy::read(uint64_t size, const Source& source) {
+  uint64_t offset = 0;
+  const auto take = [&](uint64_t count) {
+    if (count > size - offset) fail("the file is truncated: it ends after {} bytes, within its header", size);
+    std::string bytes(count, '\0');
+    source(std::as_writable_bytes(std::span(bytes)));
+    offset += count;
+    return bytes;
+  };
+  const std::string start = take(std::min<uint64_t>(size, 8));
+  if (start.starts_with("PK"))
+    fail("this is a zip archive, such as .npz: unzip it to get its .npy files, or use media::load_npz");
   if (start.size() < 8 || !start.starts_with(magic))
     fail("not a .npy file: it does not start with \\x93NUMPY and a version");
   const int version = static_cast<uint8_t>(start[6]);
   if (version < 1 || version > 3) fail(".npy version {} is not supported: expected 1, 2 or 3", version);
 
   uint32_t length = 0;
-  const size_t length_bytes = version == 1 ? 2 : 4;
-  file.read(8, std::as_writable_bytes(std::span(&length, 1)).first(length_bytes));
+  const std::string length_bytes = take(version == 1 ? 2 : 4);
+  std::memcpy(&length, length_bytes.data(), length_bytes.size());
   if (length > max_header_bytes)
     fail("the header has {} bytes, but the limit is {}", length, max_header_bytes);
-  const Header header = HeaderParser(file.read(8 + length_bytes, length)).parse();
-  const uint64_t offset = 8 + length_bytes + length;
-  if (file.size() - offset != header.type.bytes())
+  const Header header = HeaderParser(take(length)).parse();
+  if (size - offset != header.type.bytes())
     fail("expected {} bytes of data for {}, found {}", header.type.bytes(), to_string(header.type),
-         file.size() - offset);
+         size - offset);
 
   const Tensor tensor = Tensor::uninitialized(header.type);
-  file.read(offset, tensor.raw_span());
+  source(tensor.raw_span());
   if (header.big_endian) swap_byte_order(tensor);
   normalize_booleans(tensor);
   return header.column_major && tensor.rank() > 1 ? to_row_major(tensor) : tensor;
 }
 
-}  // namespace
-
-Tensor load_npy(const std::filesystem::path& path) { return files::parse(path, read_npy); }
-
-void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  const auto* known =
-      std::ranges::find(type_codes, tensor.dtype(), &std::pair<DType, std::string_view>::first);
+std::string npy::header(const TensorType& type) {
+  const auto* known = std::ranges::find(type_codes, type.dtype, &std::pair<DType, std::string_view>::first);
   if (known == std::end(type_codes))
-    fail("cannot write {}: NumPy has no {}; convert the tensor to f32, or use safetensors", path.string(),
-         name_of(tensor.dtype()));
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(tensor.dtype()) == 1 ? '|' : '<', known->second,
-                                   fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
+    fail("NumPy has no {}; convert the tensor to f32, or use safetensors", name_of(type.dtype));
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 size_of(type.dtype) == 1 ? '|' : '<', known->second,
+                                 fmt::join(type.shape, ", "), type.shape.size() == 1 ? "," : "");
   // Spaces and a newline take the data to a multiple of 64 bytes.
   constexpr size_t preamble = 10;
-  header.resize(round_up(preamble + header.size() + 1, 64) - preamble, ' ');
-  header.back() = '\n';
+  text.resize(round_up(preamble + text.size() + 1, 64) - preamble, ' ');
+  text.back() = '\n';
+  return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size()) +
+         static_cast<char>(text.size() >> 8) + text;
+}
 
+Tensor load_npy(const std::filesystem::path& path) {
+  return files::parse(path, [](const files::Reader& file) {
+    uint64_t offset = 0;
+    return npy::read(file.size(), [&](std::span<std::byte> bytes) {
+      file.read(offset, bytes);
+      offset += bytes.size();
+    });
+  });
+}
+
+void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  std::string header;
+  try {
+    header = npy::header(tensor.type());
+  } catch (const Error& error) {
+    fail("cannot write {}: {}", path.string(), error.what());
+  }
   files::AtomicWriter file(path);
-  file.write(std::string(magic) + '\1' + '\0' + static_cast<char>(header.size()) +
-             static_cast<char>(header.size() >> 8) + header);
+  file.write(header);
   file.write(tensor.to("cpu").raw_span());
   file.commit();
 }

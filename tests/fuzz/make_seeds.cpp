@@ -6,6 +6,7 @@
 
 #include "fuzz/readers.h"
 #include "weft/collectives.h"
+#include "weft/media.h"
 #include "weft/onnx.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
@@ -83,6 +84,10 @@ void write_seeds(const fs::path& folder) {
   for (const auto& [name, tensor] : tensors) save_npy(seed("npy", name), tensor);
   files::write(seed("npy", "column-major"),
                "\x93NUMPY\2\0\x39\0\0\0{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2)}\n12345678"s);
+  media::save_npz(seed("npz", "stored"), tensors);
+  media::save_npz(seed("npz", "compressed"), tensors, {.compress = true});
+  for (const fs::path& image : fs::directory_iterator(fs::path(MEDIA) / "images"))
+    files::write(seed("image", image.filename()), files::read(image));
   save_safetensors(seed("safetensors", "mixed"), tensors, {.metadata = {{"format", "pt"}}});
 
   plain_and_compressed("idx", "bytes", "\0\0\x08\2\0\0\0\2\0\0\0\3uvwxyz"s);

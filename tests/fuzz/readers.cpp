@@ -8,6 +8,7 @@
 
 #include "support/temporary.h"
 #include "weft/data.h"
+#include "weft/media.h"
 #include "weft/runtime.h"
 #include "weft/runtime/gguf.h"
 #include "weft/text.h"
@@ -105,6 +106,12 @@ void read_onnx(std::string contents) {
 constexpr std::pair<std::string_view, FuzzedReader> readers[] = {
     {"artifact", read_artifact},
     {"npy", [](std::string contents) { load_npy(as_file("input.npy", contents)); }},
+    {"npz",
+     [](std::string contents) { media::load_npz(as_file("input.npz", contents), {.max_bytes = 1 << 24}); }},
+    {"image",
+     [](std::string contents) {
+       media::decode_image(std::as_bytes(std::span(contents)), {.max_pixels = 1 << 20});
+     }},
     {"safetensors", read_safetensors},
     {"idx", [](std::string contents) { data::load_idx(as_file("input.idx", contents)); }},
     {"cifar", read_cifar},

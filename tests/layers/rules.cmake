@@ -18,8 +18,12 @@ set(library_headers
   "FlatBuffers=^flatbuffers/"
   "fmt=^fmt/"
   "ICU=^unicode/"
+  "libexif=^libexif/"
+  "libjpeg=^(jerror|jpeglib)\\.h$"
+  "libpng=^png\\.h$"
   "libsndfile=^sndfile\\.h$"
   "libsoxr=^soxr\\.h$"
+  "libzip=^zip\\.h$"
   "nlohmann-json=^nlohmann/"
   "Oniguruma=^oniguruma\\.h$"
   "pybind11=^pybind11/"
@@ -37,7 +41,7 @@ set(generated_in_tools "^page_assets\\.h$")
 # What the layers share among themselves. Users include the rest of weft/.
 set(internal_headers "^weft/(runtime|ir|passes|codegen)/")
 set(libraries_of_users DLPack fmt)
-set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|gguf|json|meeting|parallel|printable|suggest)\\.h$")
+set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|gguf|json|meeting|npy|parallel|printable|suggest)\\.h$")
 
 # Sets `layers`, from the top down, and `libraries_of_<layer>`.
 function(read_layers)

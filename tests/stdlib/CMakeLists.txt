@@ -1,7 +1,10 @@
 find_package(ZLIB REQUIRED)
 
 weft_test(data SOURCES csv_test.cpp data_loader_test.cpp datasets_test.cpp idx_test.cpp progress_test.cpp
+  tensorboard_test.cpp
   LIBRARIES weft::data ZLIB::ZLIB)
+weft_test(media SOURCES image_folder_test.cpp image_test.cpp npz_test.cpp resize_test.cpp LIBRARIES weft::media)
+target_compile_definitions(test-media PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/media")
 if(WEFT_COMPILER)
   weft_test(layers SOURCES key_value_cache_test.cpp layers_test.cpp lora_test.cpp losses_test.cpp module_test.cpp nn_fixtures.cpp
     ownership_test.cpp paged_cache_test.cpp
