@@ -1,7 +1,7 @@
 # weft_compile_model(<target> <name> <model> [TRIPLE <triple>] [OPTIONS <option>...])
 #
 # Compiles graph text into a target, whose sources can then include "<name>.h". It needs no runtime. OPTIONS go to
-# `weft compile`. A cross build gets its triple from CMAKE_SYSTEM_PROCESSOR, and the host's `weft` from WEFT_COMMAND.
+# `weft compile`. A cross build gets its triple from its system and processor, and the host's `weft` from WEFT_COMMAND.
 function(weft_compile_model target name model)
   cmake_parse_arguments(ARG "" "TRIPLE" "OPTIONS" ${ARGN})
   if(WEFT_COMMAND)
@@ -12,7 +12,17 @@ function(weft_compile_model target name model)
     message(FATAL_ERROR "weft_compile_model: set WEFT_COMMAND to a `weft` that runs on this machine")
   endif()
   if(CMAKE_CROSSCOMPILING AND NOT ARG_TRIPLE)
-    set(ARG_TRIPLE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+    if(CMAKE_SYSTEM_NAME MATCHES "^(Emscripten|WASI)$" OR CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32)
+      set(ARG_TRIPLE wasm32)
+    elseif(APPLE)
+      set(ARG_TRIPLE arm64-apple-macos)
+    elseif(MINGW)
+      set(ARG_TRIPLE x86_64-windows-gnu)
+    elseif(WIN32)
+      set(ARG_TRIPLE x86_64-windows-msvc)
+    else()
+      set(ARG_TRIPLE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+    endif()
   endif()
   if(ARG_TRIPLE)
     list(APPEND ARG_OPTIONS --triple ${ARG_TRIPLE})

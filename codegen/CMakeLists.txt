@@ -22,7 +22,7 @@ weft_library(codegen
     cpu/contraction.cpp cpu/depthwise.cpp cpu/dot.cpp cpu/image.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/levels.cpp cpu/link.cpp
     cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp cpu/saturation.cpp cpu/serial.cpp cpu/sort.cpp cpu/streaming.cpp
     cpu/block_matmul.cpp cpu/few_rows.cpp cpu/panels.cpp
-    cpu/sweep.cpp cpu/task_grid.cpp cpu/tiling.cpp cpu/trees.cpp
+    cpu/sweep.cpp cpu/task_grid.cpp cpu/tiling.cpp cpu/trees.cpp cpu/wasm.cpp
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
     cpu/winograd/forward.cpp cpu/winograd/gradient.cpp cpu/winograd/points.cpp cpu/winograd/range.cpp

@@ -191,7 +191,8 @@ class Product {
       const Numbers tops = w.tops.empty() ? Numbers() : products(w.tops, s_.high_bits);
       for (auto [i, row] : llvm::enumerate(rows)) {
         const Number total = convert(tops.empty() ? whole[i] : whole[i] + (tops[i] << 4), f32);
-        sums[i] = fma(total, w.scales[part] * row.step, fma(w.offsets[part], row.sums[part], sums[i]));
+        sums[i] = multiply_add(total, w.scales[part] * row.step,
+                               multiply_add(w.offsets[part], row.sums[part], sums[i]));
       }
     }
     return sums;

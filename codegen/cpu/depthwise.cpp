@@ -245,7 +245,7 @@ class Depthwise {
               const Index tap = start + k, pixel = g_.down.pixel(y, tap / g_.across.taps) * width_ +
                                                    g_.across.pixel(first + i, tap % g_.across.taps);
               const Number weight = load(weights_, tap);
-              sum = fma(load(pixels_, pixel), weight, sum);
+              sum = multiply_add(load(pixels_, pixel), weight, sum);
             }
           return sums;
         });

@@ -118,12 +118,12 @@ Number Dot::emulate(Number left, Number right, Number sums) const {
     return is_signed ? bitcast(top, i32) >> (32 - bits) : bitcast(top >> (32 - bits), i32);
   };
   for (int i = group(); i-- > 0;)
-    sums = fma(factor(left, i, instruction_ != Instruction::vpdpbusd), factor(right, i, true), sums);
+    sums = multiply_add(factor(left, i, instruction_ != Instruction::vpdpbusd), factor(right, i, true), sums);
   return sums;
 }
 
 Number Dot::add(Number left, Number right, Number sums) const {
-  if (instruction_ == Instruction::fma) return fma(left, right, sums);
+  if (instruction_ == Instruction::fma) return multiply_add(left, right, sums);
   if (is_emulated_) return emulate(left, right, sums);
 
   if (may_saturate()) return add_pairs(pair_products(left, right), sums);

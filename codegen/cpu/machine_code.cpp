@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "cpu/lower.h"
+#include "cpu/wasm.h"
 #include "weft/ir/diagnostics.h"
 
 namespace weft::codegen::cpu {
@@ -22,6 +23,14 @@ namespace {
 // times as long and the kernels run no faster.
 constexpr const char* cleanup =
     "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg)";
+
+// Every engine with SIMD has the others. Bulk memory takes the place of `memcpy` and `memset`.
+constexpr const char* wasm_features = "+simd128,+bulk-memory,+nontrapping-fptoint,+sign-ext";
+
+/// The processor that has no more than all of its architecture have.
+const char* base_processor(const Target& target) {
+  return target.is_x86() ? "x86-64" : target.is_wasm() ? "mvp" : "generic";
+}
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   static std::once_flag initialised;
@@ -35,14 +44,19 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
   });
   std::string error;
   const llvm::Triple triple(target.triple);
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (backend == nullptr) fail("cannot generate code for {}: {}", target.triple, error);
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.is_x86() ? "x86-64" : "generic", "", llvm::TargetOptions(),
-                                   llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, base_processor(target), target.is_wasm() ? wasm_features : "", llvm::TargetOptions(),
+      target.is_wasm() ? llvm::Reloc::Static : llvm::Reloc::PIC_, std::nullopt,
+      llvm::CodeGenOptLevel::Default));
 }
 
 const char* dot_features(const Target& target) {
@@ -60,7 +74,7 @@ void adopt_kernel_signature(llvm::Function& body, const Target& target, std::str
   auto* kernel = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "", body.getParent());
   kernel->takeName(&body);
   if (!prefix.empty()) kernel->setName(std::string(prefix) + kernel->getName().str());
-  kernel->addFnAttr("target-cpu", target.is_x86() ? target.base_level() : "generic");
+  kernel->addFnAttr("target-cpu", target.is_x86() ? target.base_level() : base_processor(target));
   if (target.has_byte_dots()) kernel->addFnAttr("target-features", dot_features(target));
   kernel->setDoesNotThrow();
   kernel->addFnAttr("tune-cpu", target.tuning);
@@ -112,6 +126,7 @@ void MachineCode::add(std::unique_ptr<llvm::Module> part) {
 }
 
 void MachineCode::add_kernels(mlir::ModuleOp kernels, const Target& target, std::string_view prefix) {
+  if (target.is_wasm()) expand_for_wasm(kernels);
   std::unique_ptr<llvm::Module> part = lower_to_llvm(kernels, context_);
   part->setTargetTriple(machine_->getTargetTriple());
   part->setDataLayout(machine_->createDataLayout());
@@ -138,6 +153,12 @@ std::string MachineCode::llvm_text() const {
 }
 
 std::string MachineCode::generate(llvm::CodeGenFileType type) {
+  // What each system's debuggers and profilers need to walk the stack.
+  for (llvm::Function& function : *module_) {
+    if (function.isDeclaration()) continue;
+    if (machine_->getTargetTriple().isOSWindows()) function.setUWTableKind(llvm::UWTableKind::Default);
+    if (machine_->getTargetTriple().isMacOSX()) function.addFnAttr("frame-pointer", "non-leaf");
+  }
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;

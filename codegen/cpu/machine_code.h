@@ -28,7 +28,7 @@ class MachineCode {
   llvm::Module& module() { return *module_; }
   std::string llvm_text() const;
   std::string assembly() &&;
-  /// A position-independent ELF object.
+  /// An object in its system's format, which is position-independent but for WebAssembly.
   std::string object() &&;
 
  private:

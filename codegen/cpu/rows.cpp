@@ -266,7 +266,7 @@ class Rows {
     if (kind != Reduction::sum || !product || !product->hasOneUse())
       return combine(kind, total, get(reduce.getInput()));
     const Number lhs = get(product.getLhs());
-    return fma(lhs, get(product.getRhs()), total);
+    return multiply_add(lhs, get(product.getRhs()), total);
   }
 
   const KernelView& view_;

@@ -132,7 +132,7 @@ class Streaming {
           row_.memref ? kernel_.load(row_, k, 1) : convert(Elements(kernel_, 1).get(op_.getLhs(), k), f32);
       for (const Index& panel : panels) {
         Number& sum = sums[turn++ % sums.size()];
-        sum = fma(x, factor(elements, w_.at(k, panel + Index::lane(columns)), 0), sum);
+        sum = multiply_add(x, factor(elements, w_.at(k, panel + Index::lane(columns)), 0), sum);
       }
     }
     return sums;
@@ -157,8 +157,8 @@ class Streaming {
       return add_steps(now, steps, panels);
     });
     Elements elements(kernel_, columns);
-    sums[0] = fma(total(parts, 0, 1), factor(elements, w_.at(first_k, panels[0] + Index::lane(columns)), 1),
-                  sums[0]);
+    sums[0] = multiply_add(total(parts, 0, 1),
+                           factor(elements, w_.at(first_k, panels[0] + Index::lane(columns)), 1), sums[0]);
     return sums;
   }
 

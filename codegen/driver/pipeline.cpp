@@ -2,6 +2,8 @@
 
 #include "weft/codegen/pipeline.h"
 
+#include <llvm/TargetParser/Triple.h>
+
 #include "cpu/image.h"
 #include "cpu/kernels.h"
 #include "cpu/levels.h"
@@ -64,6 +66,8 @@ void fix_unsplittable_batches(artifact::Artifact& artifact) {
   }
 }
 
+bool is_for_linux(const Target& target) { return llvm::Triple(target.triple).isOSLinux(); }
+
 /// Binds a plan to the module's variables. The code of other levels is generated only if it is saved.
 Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
                 std::string text, const CompileOptions& options) {
@@ -89,6 +93,8 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, const Ker
 
 Executable compile(ir::Module module, const CompileOptions& options) {
   Subject subject(std::move(module), options);
+  if (!subject.target.is_gpu() && !is_for_linux(subject.target))
+    fail("the runtime is for Linux, so an artifact cannot be for {}; compile an object", options.triple);
   const IndexChecks index_checks(subject.module);
   Planned planned(subject);
   auto& [kernels, artifact, target] = planned;
@@ -109,6 +115,9 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   Subject subject(std::move(module), options);
   if (subject.target.is_gpu())
     fail("an object is for the target cpu; for {} save an artifact", options.target);
+  if (object.shared && !is_for_linux(subject.target))
+    fail("a shared library is for Linux; for {} compile an object, and link it with that system's tools",
+         options.triple);
   auto [kernels, artifact, target] = Planned(subject);
   subject.module.op().walk([](mlir::Operation* op) {
     if (ir::has<ir::trait::Collective>(op))

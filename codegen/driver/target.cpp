@@ -34,23 +34,49 @@ llvm::StringMap<bool> features_of(const std::string& cpu) {
 
 llvm::Triple::ArchType host_architecture() { return llvm::Triple(llvm::sys::getProcessTriple()).getArch(); }
 
-llvm::Triple::ArchType architecture_of(const CompileOptions& options) {
-  if (options.triple.empty()) return host_architecture();
-  const llvm::Triple triple(llvm::Triple::normalize(options.triple));
-  const bool is_linux = triple.isOSLinux() || options.triple == triple.getArchName();
-  if (!is_linux || triple.isX32() ||
-      (triple.getArch() != llvm::Triple::x86_64 && triple.getArch() != llvm::Triple::aarch64))
-    fail("cannot generate code for '{}'; the triples are x86_64-linux-gnu and aarch64-linux-gnu",
-         options.triple);
-  if (options.cpu == "native" && triple.getArch() != host_architecture())
-    fail("this machine's processor is not one of {}", options.triple);
-  return triple.getArch();
+/// One spelling for each system that code can be generated for, or else an empty one.
+std::string canonical_triple(const std::string& name) {
+  const llvm::Triple triple(llvm::Triple::normalize(name));
+  const bool is_linux = triple.isOSLinux() || name == triple.getArchName();
+  switch (triple.getArch()) {
+    case llvm::Triple::x86_64:
+      if (triple.isWindowsMSVCEnvironment()) return "x86_64-pc-windows-msvc";
+      if (triple.isWindowsGNUEnvironment()) return "x86_64-w64-windows-gnu";
+      return is_linux && !triple.isX32() ? "x86_64-unknown-linux-gnu" : "";
+    case llvm::Triple::aarch64:
+      if (triple.isMacOSX() && !triple.isArm64e()) return "arm64-apple-macosx11.0.0";
+      return is_linux ? "aarch64-unknown-linux-gnu" : "";
+    case llvm::Triple::wasm32: return "wasm32-unknown-unknown";
+    default: return "";
+  }
 }
 
-Target neon(const std::string& cpu, int vector_bits) {
+llvm::Triple triple_of(const CompileOptions& options) {
+  const std::string name = options.triple.empty() ? llvm::sys::getProcessTriple() : options.triple;
+  const llvm::Triple triple(canonical_triple(name));
+  if (triple.str().empty())
+    fail(
+        "cannot generate code for '{}'; the triples are x86_64-linux-gnu and aarch64-linux-gnu, and for an "
+        "object "
+        "also x86_64-windows-msvc, x86_64-windows-gnu, arm64-apple-macos and wasm32",
+        name);
+  if (options.cpu == "native" && triple.getArch() != host_architecture())
+    fail("this machine's processor is not one of {}", name);
+  return triple;
+}
+
+Target wasm(const llvm::Triple& triple, const std::string& cpu, int vector_bits) {
+  if (vector_bits != 0 && vector_bits != 128)
+    fail("vector_bits is {}, but must be 128 on wasm32", vector_bits);
+  if (!cpu.empty() && cpu != "wasm32") fail("WebAssembly has no processor '{}'; name none", cpu);
+  // The engine may have no more registers than x86-64's 16.
+  return {triple.str(), "wasm32", "generic", 16, 16};
+}
+
+Target neon(const llvm::Triple& triple, const std::string& cpu, int vector_bits) {
   if (vector_bits != 0 && vector_bits != 128)
     fail("vector_bits is {}, but must be 128 on aarch64", vector_bits);
-  Target target{"aarch64-unknown-linux-gnu", "aarch64", "generic", 16, 32};
+  Target target{triple.str(), "aarch64", "generic", 16, 32};
   bool has_dots = cpu.empty() ? features_of(cpu).lookup("dotprod") : cpu == "aarch64-dot";
   if (!cpu.empty() && cpu != "aarch64" && !has_dots) {
     const auto known = llvm::AArch64::parseCpu(cpu);
@@ -62,7 +88,7 @@ Target neon(const std::string& cpu, int vector_bits) {
   return target;
 }
 
-Target x86(const std::string& cpu, int asked_bits) {
+Target x86(const llvm::Triple& triple, const std::string& cpu, int asked_bits) {
   const llvm::StringMap<bool> features = features_of(cpu);
   const auto has_all = [&](std::initializer_list<const char*> names) {
     return llvm::all_of(names, [&](const char* name) { return features.lookup(name); });
@@ -72,7 +98,7 @@ Target x86(const std::string& cpu, int asked_bits) {
          cpu.empty() ? "this one" : cpu);
 
   const bool has_avx512 = has_all({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
-  Target target{"x86_64-unknown-linux-gnu", has_avx512 ? "x86-64-v4" : "x86-64-v3"};
+  Target target{triple.str(), has_avx512 ? "x86-64-v4" : "x86-64-v3"};
   if (has_avx512 && has_all({"avx512vnni"})) target.level += has_all({"avx512bf16"}) ? "-bf16" : "-vnni";
   if (!has_avx512 && has_all({"avxvnni"})) target.level += "-vnni";
   // Tuning for the host gains nothing that can be measured, and would make a file depend on where it was
@@ -94,19 +120,25 @@ Target x86(const std::string& cpu, int asked_bits) {
 
 Target target_for(const CompileOptions& options) {
   if (options.target != "cpu") return gpu::targets_for(options).front();
-  const llvm::Triple::ArchType architecture = architecture_of(options);
-  const std::string cpu = options.cpu == "native" ? "" : options.cpu;
-  if (architecture == llvm::Triple::aarch64)
-    return neon(cpu.empty() && architecture != host_architecture() ? "aarch64" : cpu, options.vector_bits);
-  return x86(cpu.empty() && architecture != host_architecture() ? "x86-64-v3" : cpu, options.vector_bits);
+  const llvm::Triple triple = triple_of(options);
+  std::string cpu = options.cpu == "native" ? "" : options.cpu;
+  if (triple.isWasm()) return wasm(triple, cpu, options.vector_bits);
+  // Every Mac with such a processor has dot products.
+  if (cpu.empty() && triple.isMacOSX()) cpu = "aarch64-dot";
+  if (cpu.empty() && triple.getArch() != host_architecture()) cpu = triple.isX86() ? "x86-64-v3" : "aarch64";
+  return triple.isX86() ? x86(triple, cpu, options.vector_bits) : neon(triple, cpu, options.vector_bits);
 }
 
 std::vector<Target> targets_for(const CompileOptions& options) {
   if (options.target != "cpu") return gpu::targets_for(options);
-  if (!options.cpu.empty() || options.vector_bits != 0) return {target_for(options)};
-  if (architecture_of(options) == llvm::Triple::aarch64) return {neon("aarch64-dot", 0), neon("aarch64", 0)};
-  return {x86("x86-64-v4-bf16", 0), x86("x86-64-v4-vnni", 0), x86("x86-64-v4", 0), x86("x86-64-v3-vnni", 0),
-          x86("x86-64-v3", 0)};
+  const llvm::Triple triple = triple_of(options);
+  if (!options.cpu.empty() || options.vector_bits != 0 || triple.isWasm() || triple.isMacOSX())
+    return {target_for(options)};
+  if (triple.isAArch64()) return {neon(triple, "aarch64-dot", 0), neon(triple, "aarch64", 0)};
+  std::vector<Target> targets;
+  for (const char* level : {"x86-64-v4-bf16", "x86-64-v4-vnni", "x86-64-v4", "x86-64-v3-vnni", "x86-64-v3"})
+    targets.push_back(x86(triple, level, 0));
+  return targets;
 }
 
 }  // namespace weft::codegen

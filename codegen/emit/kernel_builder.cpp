@@ -219,7 +219,8 @@ void KernelBuilder::store(const Buffer& buffer, const Index& position, int lanes
   const Number stored = encode(value, buffer.dtype);
   const std::optional<int64_t> stride = position.lane_stride();
   // For aarch64, LLVM 22 stores the wrong bytes of three 64-bit lanes that are truncated.
-  const bool is_miscompiled = lanes == 3 && size_of(buffer.dtype) == 1 && target_.level == "aarch64";
+  const bool is_miscompiled =
+      lanes == 3 && size_of(buffer.dtype) == 1 && target_.level.starts_with("aarch64");
   if (is_run(position, lanes) && !is_miscompiled)
     return store_run(buffer, evaluate(position.first_lane()), stored.splat(lanes));
   const Number offsets = evaluate(stride ? position.first_lane() : position);

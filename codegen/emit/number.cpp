@@ -161,6 +161,13 @@ Number fma(const Term& a, const Term& b, const Term& c) {
   return x.with(mlir::math::FmaOp::create(x.builder(), x.value(), y.value(), z.value()));
 }
 
+Number multiply_add(const Term& a, const Term& b, const Term& c) {
+  const Number sum = fma(a, b, c);
+  if (is_float(sum.dtype()))
+    sum.value().getDefiningOp()->setAttr(may_round_marker, sum.builder().getUnitAttr());
+  return sum;
+}
+
 Number multiply_high(const Term& a, const Term& b) {
   const auto [x, y] = unify(a, b);
   return x.with(arith::MulUIExtendedOp::create(x.builder(), x.value(), y.value()).getHigh());

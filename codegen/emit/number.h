@@ -100,6 +100,10 @@ inline Number clamp(Number x, const Term& low, const Term& high) { return lesser
 
 /// `a * b + c`, rounded once.
 Number fma(const Term& a, const Term& b, const Term& c);
+/// The same for a term of a sum, whose product may be rounded too where the machine has no `fma`.
+Number multiply_add(const Term& a, const Term& b, const Term& c);
+/// The attribute that tells its op from that of `fma`.
+inline constexpr llvm::StringLiteral may_round_marker = "may_round";
 /// The upper half of the full product of unsigned integers.
 Number multiply_high(const Term& a, const Term& b);
 Number abs(Number x);

@@ -1,5 +1,7 @@
 #include "object/dispatch.h"
 
+#include <llvm/TargetParser/Triple.h>
+
 namespace weft::codegen::object {
 namespace {
 
@@ -89,7 +91,8 @@ choose:
 }  // namespace
 
 std::string choice_of_table(std::span<const Level> levels) {
-  if (bits_of(levels[0].target) == 0)
+  // macOS does not answer for the register, and has no processor that lacks a level.
+  if (bits_of(levels[0].target) == 0 || llvm::Triple(levels[0].target.triple).isMacOSX())
     return "define internal ptr @$.table() nounwind {\n  ret ptr @$.table0\n}\n";
   std::string text = fmt::format("{}{}", levels[0].target.is_x86() ? ask_x86 : ask_aarch64, opening),
               table = "null";

@@ -30,6 +30,19 @@ void define_data(const Interface& interface, const artifact::Bindings& bindings,
   }
 }
 
+/// A larger size would wrap around in a `size_t` or a `ptrdiff_t` of 32 bits.
+void expect_addressable(const Interface& interface) {
+  uint64_t largest = std::max(interface.state_bytes, interface.scratch_offset + interface.scratch_bytes);
+  for (const artifact::Program& entry : interface.artifact.entries)
+    for (const Port& port : llvm::concat<const Port>(entry.signature.inputs, entry.signature.outputs))
+      largest = std::max<uint64_t>(largest, port.type.bytes());
+  if (largest > INT32_MAX)
+    fail(
+        "in WebAssembly a tensor, the workspace and the state have less than 2 GiB each, but one needs {} "
+        "bytes",
+        largest);
+}
+
 std::string machine_code(const Interface& interface, const artifact::Bindings& bindings,
                          std::span<const Level> levels) {
   cpu::MachineCode code(levels[0].target);
@@ -64,6 +77,7 @@ void write(const artifact::Snapshot& model, std::span<const Level> levels, const
          header_path.string());
   const Interface interface(model.artifact, model.bindings, levels,
                             options.name.empty() ? path.stem().string() : options.name);
+  if (levels[0].target.is_wasm()) expect_addressable(interface);
   const std::string object = machine_code(interface, model.bindings, levels);
 
   // Neither old file is replaced before both new ones are written.

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "support/code_listing.h"
+#include "support/other_systems.h"
 #include "support/shell.h"
 #include "support/temporary.h"
 
@@ -71,6 +72,7 @@ void check_together(std::span<const Case> cases, const Device& device) {
   std::optional<Context> context;
   try {
     INFO("compiling ", cases.front().name, " to ", cases.back().name, " for ", device.name);
+    if (is_other_system(device)) return check_object(graph_of(cases), expectations_of(cases, device), device);
     const Executable executable = compile(graph_of(cases), device.options);
     if (!device.checker.empty()) return check_elsewhere(cases, executable, device);
     context.emplace(executable);

@@ -8,6 +8,7 @@
 
 #include "cuda/stand_in.h"
 #include "support/comparison.h"
+#include "support/other_systems.h"
 #include "weft/devices.h"
 #include "weft/inspect.h"
 #include "weft/runtime/fail.h"
@@ -45,11 +46,12 @@ constexpr GpuOptions small_gpu{.block_threads = 64,
 std::vector<Device> requested_devices() {
   const char* names = std::getenv("WEFT_TEST_DEVICES");
   if (names == nullptr) return all_devices();
-  std::vector<Device> requested;
+  std::vector<Device> known = all_devices(), requested;
+  known.insert(known.end(), other_systems().begin(), other_systems().end());
   std::istringstream list(names);
   for (std::string name; std::getline(list, name, ',');) {
-    const auto found = std::ranges::find(all_devices(), name, &Device::name);
-    if (found == all_devices().end()) fail("WEFT_TEST_DEVICES: there is no device named '{}'", name);
+    const auto found = std::ranges::find(known, name, &Device::name);
+    if (found == known.end()) fail("WEFT_TEST_DEVICES: there is no device named '{}'", name);
     requested.push_back(*found);
   }
   return requested;

@@ -230,7 +230,9 @@ void add_target(CLI::App& command, ModelOptions& model) {
   command
       .add_option_function<std::string>("--target", choose, "Compile for cpu (the default), cuda or opencl")
       ->type_name("NAME");
-  command.add_option("--triple", model.compile.triple, "Compile for x86_64-linux-gnu or aarch64-linux-gnu")
+  command
+      .add_option("--triple", model.compile.triple,
+                  "Compile for another system, such as aarch64-linux-gnu or wasm32")
       ->type_name("T");
   list_under(command);
 }
@@ -481,8 +483,9 @@ ExitStatus dispatch(int argc, char** argv) {
     if (!is_object && !emit.name.empty())
       throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");
     const std::string extension = extension_of(emit.path);
-    if ((!is_object && (extension == ".o" || extension == ".so")) ||
-        (emit.form != "artifact" && extension == ".weft") || (emit.form != "onnx" && extension == ".onnx"))
+    if ((!is_object && (extension == ".o" || extension == ".obj" || extension == ".so")) ||
+        extension == ".wasm" || (emit.form != "artifact" && extension == ".weft") ||
+        (emit.form != "onnx" && extension == ".onnx"))
       throw CLI::ValidationError(
           "--emit", fmt::format("{} is no name for the form {}", emit.path.filename().string(), emit.form));
     options.model.is_exported = emit.form == "onnx";

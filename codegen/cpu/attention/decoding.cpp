@@ -88,7 +88,7 @@ class Decoding : Head {
     const auto add = [&](const Index& column, int size, Numbers sums) {
       const Number values = pad_lanes(element(operands.key, key, column, size), size, lanes, 0);
       for (auto [query, sum] : llvm::enumerate(sums))
-        sum = fma(pad_lanes(load(queries_, query, column, size), size, lanes, 0), values, sum);
+        sum = multiply_add(pad_lanes(load(queries_, query, column, size), size, lanes, 0), values, sum);
       return sums;
     };
     // Rows of the usual widths are straight code.

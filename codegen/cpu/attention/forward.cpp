@@ -68,11 +68,12 @@ class Forward : Tiles {
             matters(operands.keep) ? weights * per_score(operands.keep, tile, key) : weights);
       return Numbers{now[0] + weights};
     })[0];
-    store(totals_, tile, 0, tile_, fma(load(totals_, tile, 0, tile_), load(factors_, 0, 0, tile_), total));
+    store(totals_, tile, 0, tile_,
+          multiply_add(load(totals_, tile, 0, tile_), load(factors_, 0, 0, tile_), total));
 
     multiply(values_.transposed(), scores_, sums_of(tile), width, kernel.integer(width), tile_, count, block_,
              [&](Number old, Number sum, const Index& column) {
-               return fma(old, load(factors_, 0, column, lanes), sum);
+               return multiply_add(old, load(factors_, 0, column, lanes), sum);
              });
   }
 

@@ -18,7 +18,7 @@ Numbers product(const ToomCook::Matrix& matrix, const Numbers& column) {
     if (unit < row.size()) sum = column[unit];
     for (auto [i, factor, x] : llvm::enumerate(row, column)) {
       if (factor == 0 || i == unit) continue;
-      sum = !sum ? x * factor : factor == 1 ? sum + x : factor == -1 ? sum - x : fma(x, factor, sum);
+      sum = !sum ? x * factor : factor == 1 ? sum + x : factor == -1 ? sum - x : multiply_add(x, factor, sum);
     }
   }
   return sums;

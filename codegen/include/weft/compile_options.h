@@ -97,6 +97,7 @@ struct CompileOptions {
   /// here until the code runs.
   std::string target = "cpu";
   /// The architecture and system: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty means this machine's.
+  /// An object may also be for "x86_64-windows-msvc", "x86_64-windows-gnu", "arm64-apple-macos" or "wasm32".
   std::string triple;
   /// The processor, by a name that LLVM knows, such as "x86-64-v3" (AVX2), "x86-64-v4" (AVX-512) or "native".
   /// Empty means this machine's for a run, and every level of the architecture in a file.

@@ -80,6 +80,7 @@ struct Target {
   /// Whether it has wgmma, with which a warpgroup of four warps multiplies factors in shared memory.
   bool has_wgmma() const { return has_tensor_cores && architecture == 90 && block_threads >= 128; }
   bool is_x86() const { return level.starts_with("x86"); }
+  bool is_wasm() const { return level == "wasm32"; }
   /// Whether it has AVX-512's dot products of bf16.
   bool has_bf16() const { return level == "x86-64-v4-bf16"; }
   /// Whether one instruction adds four products of bytes to each lane.
