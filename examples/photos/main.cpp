@@ -49,7 +49,12 @@ void train(const nn::Sequential& model, const media::ImageFolder& photos, const 
                                         .prefetch = 1});
   const data::DataLoader tests(held_out, {.transform = data::resize(side, side), .prefetch = 1});
 
-  const optim::AdamW optimizer(model.parameters(), {.lr = settings.lr}, settings.gradient_options());
+  // The head is new, so it learns faster than the layers that only need adjusting.
+  std::vector<Variable> body, head;
+  for (const auto& [name, parameter] : model.named_parameters())
+    (name.starts_with("fc.") ? head : body).push_back(parameter);
+  const optim::AdamW optimizer(body, {.lr = settings.lr}, settings.gradient_options());
+  optimizer.add_group(head, {.lr = 20 * settings.lr});
   const optim::CosineAnnealingLR schedule(optimizer, settings.epochs * batches.size());
   const auto step = jit(
       [&](Value images, Value labels) {
@@ -100,7 +105,7 @@ void ship(const nn::Sequential& model, const media::ImageFolder& photos, const f
 }  // namespace
 
 int main(int argc, char** argv) {
-  example::Settings settings{.epochs = 3, .batch = 16, .lr = 5e-4};
+  example::Settings settings{.epochs = 5, .batch = 16, .lr = 5e-4};
   std::string weights, photos, output;
   const auto flags =
       settings.flags({{"weights", &weights, "A safetensors file of ResNet-18, as timm's resnet18.a1_in1k"},

@@ -192,6 +192,9 @@ class Variables(unittest.TestCase):
         assert_allclose(trained.run("predict", x=[[1, 1]])["y"], [[0]], atol=1e-3)
         model.reset()
         self.assertEqual(model.run("train", x=x, y=y)["loss"], losses[0])
+        model.reset()
+        model.variables["optimizer.lr"] = 0
+        self.assertEqual([model.run("train", x=x, y=y)["loss"] for _ in range(2)], [losses[0]] * 2)
 
     def test_reading_and_setting(self):
         model = load("affine")

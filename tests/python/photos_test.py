@@ -142,6 +142,9 @@ def page(folder):
     shown = queue.Queue()
 
     class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
         def do_POST(self):
             shown.put(self.rfile.read(int(self.headers["Content-Length"])).decode())
             self.send_response(204)
