@@ -33,6 +33,8 @@ nn::Sequential pretrained(const fs::path& weights, int64_t classes) {
   const TensorMap fresh = model.state_dict();
   for (const char* name : {"fc.weight", "fc.bias"}) tensors[name] = fresh.at(name);
   model.load_state_dict(tensors);
+  // The batch norms keep their statistics in training too, since a few steps could not estimate new ones.
+  model.eval();
   return model;
 }
 
@@ -54,7 +56,7 @@ void train(const nn::Sequential& model, const media::ImageFolder& photos, const 
   for (const auto& [name, parameter] : model.named_parameters())
     (name.starts_with("fc.") ? head : body).push_back(parameter);
   const optim::AdamW optimizer(body, {.lr = settings.lr}, settings.gradient_options());
-  optimizer.add_group(head, {.lr = 20 * settings.lr});
+  optimizer.add_group(head, {.lr = 50 * settings.lr});
   const optim::CosineAnnealingLR schedule(optimizer, settings.epochs * batches.size());
   const auto step = jit(
       [&](Value images, Value labels) {
@@ -68,14 +70,12 @@ void train(const nn::Sequential& model, const media::ImageFolder& photos, const 
           settings.jit_options());
 
   for (int64_t epoch = 1, steps = 0; epoch <= settings.epochs; ++epoch) {
-    model.train();
     for (ProgressBar bar(fmt::format("epoch {}", epoch), batches.size());
          const auto& [images, labels] : batches) {
       log.add_scalar("loss", step(images, labels).item<double>(), ++steps);
       schedule.step();
       bar.advance();
     }
-    model.eval();
     double right = 0;
     for (const auto& [images, labels] : tests) right += count_right(images, labels).item<double>();
     log.add_scalar("accuracy", right / held_out.size(), steps);
@@ -105,7 +105,7 @@ void ship(const nn::Sequential& model, const media::ImageFolder& photos, const f
 }  // namespace
 
 int main(int argc, char** argv) {
-  example::Settings settings{.epochs = 5, .batch = 16, .lr = 5e-4};
+  example::Settings settings{.epochs = 3, .batch = 16, .lr = 1e-4};
   std::string weights, photos, output;
   const auto flags =
       settings.flags({{"weights", &weights, "A safetensors file of ResNet-18, as timm's resnet18.a1_in1k"},
