@@ -83,7 +83,7 @@ int main(int argc, char** argv) {
                                             output = "model.weft";
   int64_t folds = 5, max_categories = 0;
   const std::vector<example::Flag> flags{
-      {"csv", &file, "A table of numbers and texts, which may have gaps"},
+      {"table", &file, "A CSV file of numbers and texts, which may have gaps"},
       {"--target", &target, "The column to predict, if not the last"},
       {"--drop", &drop, "Columns to leave out, such as identifiers, with commas between them"},
       {"--max-categories", &max_categories, "The most texts in a column; 0 is half the rows, up to 1000"},
