@@ -66,16 +66,16 @@ Element stored(Sum sum) {
   }
 }
 
-template <class Element, class Sum>
-void resample(const Tensor& image, Range rows, Range columns, const Tensor& result, Filter filter) {
+template <class From, class To, class Sum>
+void weigh(const Tensor& image, Range rows, Range columns, const Tensor& result, Filter filter) {
   const int64_t height = image.shape()[image.rank() - 2], width = image.shape().back();
   const int64_t new_height = result.shape()[result.rank() - 2], new_width = result.shape().back();
   const Taps<Sum> down(rows.count, new_height, filter), across(columns.count, new_width, filter);
   std::vector<Sum> sums(columns.count);
-  Element* next = result.data<Element>();
+  To* next = result.data<To>();
   for (int64_t line = 0; line < result.size() / new_width; ++line) {
     const int64_t row = line % new_height, top = line / new_height * height + rows.first + down.first(row);
-    const Element* source = image.data<Element>() + top * width + columns.first;
+    const From* source = image.data<From>() + top * width + columns.first;
     std::ranges::fill(sums, 0);
     for (const Sum weight : down.weights(row)) {
       for (int64_t column = 0; column < columns.count; ++column) sums[column] += weight * source[column];
@@ -83,10 +83,22 @@ void resample(const Tensor& image, Range rows, Range columns, const Tensor& resu
     }
     for (int64_t column = 0; column < new_width; ++column) {
       const std::span<const Sum> weights = across.weights(column);
-      *next++ = stored<Element>(
+      *next++ = stored<To>(
           std::inner_product(weights.begin(), weights.end(), sums.begin() + across.first(column), Sum(0)));
     }
   }
+}
+
+template <class Element, class Sum>
+void resample(const Tensor& image, Range rows, Range columns, const Tensor& result, Filter filter) {
+  Shape shape = result.shape();
+  if (shape[shape.size() - 2] <= rows.count || shape.back() >= columns.count)
+    return weigh<Element, Element, Sum>(image, rows, columns, result, filter);
+  // Each new row would pass over all the old columns, so those are made fewer first.
+  shape[shape.size() - 2] = rows.count;
+  const Tensor narrow = Tensor::uninitialized({dtype_of<Sum>(), shape});
+  weigh<Element, Sum, Sum>(image, rows, columns, narrow, filter);
+  weigh<Sum, Element, Sum>(narrow, {0, rows.count}, {0, shape.back()}, result, filter);
 }
 
 /// All rows and all columns of an image.

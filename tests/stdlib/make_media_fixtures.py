@@ -92,6 +92,9 @@ def eight_bit_files(samples):
         "trailer.jpg": plain + b"a video, as in a motion photo",
         "padded.jpg": plain.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
         "little-endian-exif.jpg": saved(rgb, "JPEG", exif=exif(8, "<")),
+        "long-orientation.jpg": saved(
+            rgb, "JPEG", exif=exif(3, "<").replace(b"\x12\1\3", b"\x12\1\4")
+        ),
         "xmp-and-exif.jpg": saved(rgb, "JPEG", xmp=b"<x/>", exif=exif(6)),
         **{
             f"orientation-{i}.jpg": saved(rgb, "JPEG", exif=exif(i), optimize=True)

@@ -484,8 +484,8 @@ ExitStatus dispatch(int argc, char** argv) {
       throw CLI::ValidationError("--name", "it needs --emit object or --emit shared");
     const std::string extension = extension_of(emit.path);
     if ((!is_object && (extension == ".o" || extension == ".obj" || extension == ".so")) ||
-        extension == ".wasm" || (emit.form != "artifact" && extension == ".weft") ||
-        (emit.form != "onnx" && extension == ".onnx"))
+        (emit.form != "shared" && extension == ".wasm") ||
+        (emit.form != "artifact" && extension == ".weft") || (emit.form != "onnx" && extension == ".onnx"))
       throw CLI::ValidationError(
           "--emit", fmt::format("{} is no name for the form {}", emit.path.filename().string(), emit.form));
     options.model.is_exported = emit.form == "onnx";
