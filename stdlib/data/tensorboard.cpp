@@ -130,8 +130,9 @@ class SummaryWriter::File {
 SummaryWriter::SummaryWriter(const fs::path& folder, const SummaryWriterOptions& options)
     : file_(std::make_shared<File>(folder)) {
   file_->add(0, field(3, "brain.Event:2"));  // file_version
-  if (options.purge_step)
-    file_->add(*options.purge_step, field(7, field(1, int64_t{1})));  // session_log: START
+  if (!options.purge_step) return;
+  // session_log: START. TensorBoard's reader in Python ignores the first one of a run.
+  for (int i = 0; i < 2; ++i) file_->add(*options.purge_step, field(7, field(1, int64_t{1})));
 }
 
 void SummaryWriter::add_scalar(std::string_view tag, double value, int64_t step) const {

@@ -35,6 +35,7 @@ TEST_CASE("events are in the file at once, as TensorFlow's messages") {
   const SummaryWriter writer(folder / "runs/a", {.purge_step = 5});
   writer.add_scalar("é", 1.5, 300);
   CHECK(events_of(writer) == std::vector{"\x10\0\x1a\rbrain.Event:2"s, "\x10\5\x3a\2\x08\1"s,
+                                         "\x10\5\x3a\2\x08\1"s,
                                          "\x10\xac\2\x2a\x0b\x0a\x09\x0a\2é\x15\0\0\xc0\x3f"s});
   // The first length and its checksum, as TensorBoard's own masked_crc32c gives it.
   CHECK(files::read(writer.path()).substr(0, 12) == "\x1a\0\0\0\0\0\0\0\x12\x9b\xd8\x2d"s);
