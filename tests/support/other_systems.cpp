@@ -27,6 +27,11 @@ int run(void) {{
   __builtin_memset(workspace, 255, sizeof workspace);
   return 0{calls};
 }}
+#ifdef MICROSOFT
+/* What Microsoft's C library would define. Its stack probe is called as MinGW's is. */
+int _fltused;
+__asm__(".text; .globl __chkstk; __chkstk: jmp ___chkstk_ms");
+#endif
 #ifdef _WIN32
 #include <stdio.h>
 int main(void) {{
@@ -54,12 +59,12 @@ constexpr const char* under_node =
     "-o main.wasm && node host.js";
 
 /// Wine's folder takes seconds to make, so it is kept.
-std::string under_wine(std::string_view libraries) {
+std::string under_wine(std::string_view flags) {
   return fmt::format(
       "x86_64-w64-mingw32-gcc -Wall -Werror main.c m.o {} -o main.exe && export WINEDEBUG=-all "
       "WINEPREFIX=\"${{XDG_CACHE_HOME:-$HOME/.cache}}/weft/wine\" && mkdir -p \"$WINEPREFIX\" && wine "
       "main.exe 2>/dev/null",
-      libraries);
+      flags);
 }
 
 std::string first_missing(std::initializer_list<const char*> programs) {
@@ -76,11 +81,10 @@ const std::vector<Device>& other_systems() {
   static const std::vector<Device> table = {
       {"wasm", {.triple = "wasm32", .verify_passes = true}, first_missing({"clang-22", "node"}), under_node},
       {"windows-gnu", {.triple = "x86_64-windows-gnu", .verify_passes = true}, lacks_wine, under_wine("")},
-      // Windows itself exports the two symbols that Microsoft's C library would define.
       {"windows-msvc",
        {.triple = "x86_64-windows-msvc", .verify_passes = true},
        lacks_wine,
-       under_wine("-lntdll")}};
+       under_wine("-DMICROSOFT")}};
   return table;
 }
 
