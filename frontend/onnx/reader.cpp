@@ -11,16 +11,23 @@
 namespace weft::onnx {
 namespace {
 
-// The numbers of fields that Debian's classes predate.
+// The numbers of fields that the classes of ONNX 1.12 predate.
 constexpr int node_overload = 8, function_defaults = 11, function_overload = 13;
 
+/// The bytes of each value of a field that holds text or messages, whether or not the classes know it.
 template <class Message>
 std::vector<std::string> newer_field(const Message& message, int number) {
   std::vector<std::string> contents;
+  if (const auto* known = Message::descriptor()->FindFieldByNumber(number)) {
+    const auto& reflection = *Message::GetReflection();
+    if (!known->is_repeated()) return {reflection.GetString(message, known)};
+    for (int i = 0; i < reflection.FieldSize(message, known); ++i)
+      contents.push_back(reflection.GetRepeatedMessage(message, known, i).SerializeAsString());
+  }
   for (int i = 0; i < message.unknown_fields().field_count(); ++i)
     if (const auto& field = message.unknown_fields().field(i);
         field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      contents.push_back(field.length_delimited());
+      contents.emplace_back(field.length_delimited());
   return contents;
 }
 

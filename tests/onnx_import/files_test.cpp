@@ -152,3 +152,26 @@ TEST_CASE("a model with changed bytes is imported or refused") {
   CHECK(refused > 0);
   CHECK(refused < trials);
 }
+
+TEST_CASE("a function's overload and defaults are read, whether or not ONNX's classes know these fields") {
+  const auto edit = [](::onnx::ModelProto& model) {
+    ::onnx::FunctionProto& leaky = *model.mutable_functions(0);
+    ::onnx::AttributeProto slope;
+    slope.set_name("slope");
+    slope.set_type(::onnx::AttributeProto::FLOAT);
+    ::onnx::AttributeProto& alpha = *leaky.mutable_node(0)->add_attribute() = slope;
+    alpha.set_name("alpha");
+    alpha.set_ref_attr_name("slope");
+    slope.set_f(0.5);
+    const auto field = [](int number, const std::string& bytes) {
+      return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
+    };
+    REQUIRE(leaky.MergeFromString(field(11, slope.SerializeAsString()) + field(13, "leaky")));
+    REQUIRE(model.mutable_graph()->mutable_node(0)->MergeFromString(field(8, "leaky")));
+  };
+  const TextModel model{R"((float[2] x) => (float[2] y) { y = local.F(x) }
+    <domain: "local", opset_import: ["" : 17]> F (a) => (b) { b = LeakyRelu(a) }
+    <domain: "local", opset_import: ["" : 17]> F (a) => (b) { b = Neg(a) })",
+                        17, edit};
+  CHECK(run(model.load(), {floats({-4, 3})})[0].to_vector<float>() == std::vector<float>{-2, 3});
+}
