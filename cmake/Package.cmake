@@ -35,6 +35,7 @@ if(WEFT_COMPILER)
   install(DIRECTORY frontend/include/weft stdlib/include/weft TYPE INCLUDE COMPONENT compiler
     REGEX "include/weft/(data|text|(data|media|progress|state|tensorboard|text).h)$" EXCLUDE)
   install(FILES codegen/include/weft/compile_options.h codegen/include/weft/report.h
+    codegen/include/weft/tuning_report.h
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT compiler)
   foreach(component IN ITEMS compiler tools)
     install(EXPORT weft-${component} NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT ${component})

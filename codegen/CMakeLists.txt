@@ -31,8 +31,8 @@ weft_library(codegen
     emit/attention_head.cpp emit/control.cpp emit/elements.cpp emit/kernel_builder.cpp emit/kernel_view.cpp
     emit/live_rows.cpp emit/number.cpp emit/pointwise.cpp emit/schedule.cpp
     gpu/block.cpp gpu/intrinsics.cpp gpu/kernels.cpp gpu/megakernel.cpp gpu/target.cpp
-    gpu/mma/async_copy.cpp gpu/mma/matmul.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/streaming.cpp
-    gpu/mma/tiling.cpp gpu/mma/tma.cpp gpu/mma/wgmma.cpp
+    gpu/mma/async_copy.cpp gpu/mma/epilogue.cpp gpu/mma/matmul.cpp gpu/mma/persistent_matmul.cpp gpu/mma/ring.cpp
+    gpu/mma/roles.cpp gpu/mma/shared_tile.cpp gpu/mma/stages.cpp gpu/mma/streaming.cpp gpu/mma/tiling.cpp gpu/mma/tma.cpp gpu/mma/wgmma.cpp
     gpu/ops/ops.cpp
     gpu/print/expression.cpp gpu/print/functions.cpp gpu/print/intrinsics.cpp gpu/print/language.cpp
     gpu/print/megakernel.cpp gpu/print/print.cpp gpu/print/wgmma.cpp
@@ -41,13 +41,15 @@ weft_library(codegen
     gpu/schedules/recurrence.cpp gpu/schedules/reduction.cpp gpu/schedules/sort.cpp gpu/schedules/trees.cpp
     gpu/schedules/update.cpp
     gpu/schedules/attention/backward.cpp gpu/schedules/attention/decoding.cpp gpu/schedules/attention/forward.cpp
-    gpu/schedules/attention/fragments.cpp gpu/schedules/attention/slabs.cpp gpu/schedules/attention/tensor_cores.cpp
+    gpu/schedules/attention/fragments.cpp gpu/schedules/attention/persistent.cpp gpu/schedules/attention/slabs.cpp
+    gpu/schedules/attention/tensor_cores.cpp gpu/schedules/attention/warpgroup_tiling.cpp
     gpu/schedules/attention/tiles.cpp gpu/schedules/attention/warpgroups.cpp
     object/dispatch.cpp object/driver.cpp object/header.cpp object/interface.cpp object/object.cpp
     plan/arena.cpp plan/exchange.cpp plan/fingerprint.cpp plan/index_checks.cpp plan/kernel_set.cpp plan/order.cpp
     plan/plan.cpp plan/work.cpp
     report/contents.cpp report/explain.cpp report/inspection.cpp report/origins.cpp report/outline.cpp
     report/times.cpp
+    tune/choices.cpp tune/report.cpp tune/tune.cpp
   PUBLIC weft::ir
   PRIVATE weft::passes weft_lld)
 target_include_directories(weft_codegen SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

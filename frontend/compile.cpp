@@ -3,9 +3,11 @@
 #include "trace.h"
 #include "weft/codegen/inspection.h"
 #include "weft/codegen/pipeline.h"
+#include "weft/codegen/tune.h"
 #include "weft/ir/decompose.h"
 #include "weft/ir/interpreter.h"
 #include "weft/passes/passes.h"
+#include "weft/tune.h"
 
 namespace weft {
 
@@ -18,6 +20,12 @@ void compile_object(const Graph& graph, const std::filesystem::path& path, const
                     const CompileOptions& options) {
   detail::Trace::of(graph).with_module(
       [&](ir::Module module) { codegen::compile_object(std::move(module), path, object, options); });
+}
+
+TuningReport tune(const Graph& graph, const std::vector<Tensor>& inputs, const CompileOptions& options,
+                  std::string_view entry) {
+  return detail::Trace::of(graph).with_module(
+      [&](ir::Module module) { return codegen::tune(std::move(module), entry, inputs, options); });
 }
 
 std::string inspect(const Graph& graph, Stage stage, const CompileOptions& options) {

@@ -64,8 +64,9 @@ llvm::SmallVector<mlir::OpOperand*, 4> Attention::factors_of(mlir::Operation* op
 }
 
 bool Attention::fits_tensor_cores(const Target& target) const {
-  const auto fits = [](mlir::Value matrix) {
-    return shape_of(matrix).back() % 8 == 0 && shape_of(matrix).back() <= 128;
+  const int64_t widest = target.has_wgmma() && dtype_of(query) != f64 ? 256 : 128;
+  const auto fits = [&](mlir::Value matrix) {
+    return shape_of(matrix).back() % 8 == 0 && shape_of(matrix).back() <= widest;
   };
   return shape_of(query).end()[-2] > target.decoding_queries() && fits(key) && fits(value);
 }

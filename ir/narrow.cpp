@@ -66,6 +66,7 @@ Expr unwidened(Expr x) {
 
 std::optional<DType> half_type_of(mlir::Operation* product) {
   DType half = dtype_of(product->getOperand(0)), other = dtype_of(product->getOperand(1));
+  if (is_fp8(half) && is_fp8(other)) half = f16;
   if (!is_half(half)) std::swap(half, other);
   const bool fits =
       is_half(half) && (other == half || size_of(other) == 1) && dtype_of(product->getResult(0)) == f32;

@@ -24,6 +24,6 @@ weft_library(passes
     lower/precision/mix.cpp lower/precision/narrow_copies.cpp lower/precision/overflow.cpp
     lower/precision/quantize_weights.cpp lower/precision/quick_math.cpp lower/precision/views.cpp
     lower/precision/importance.cpp lower/precision/lower_blocks.cpp lower/precision/magnitude.cpp
-    lower/precision/weight_roles.cpp
+    lower/precision/variance.cpp lower/precision/weight_roles.cpp
   PUBLIC weft::ir)
 weft_share_header(weft_ir weft_passes)

@@ -6,6 +6,7 @@
 #include "../models.h"
 #include "rows.h"
 #include "weft/optim.h"
+#include "weft/quantize.h"
 #include "weft/weft.h"
 
 namespace weft::bench {
@@ -115,6 +116,29 @@ void add_matmuls(Rows& rows) {
           matmul_switches(dtype));
 }
 
+/// A square layer whose weight is codes with a scale for each row. In FP8 its input is too.
+void add_scaled(Rows& rows, DType codes, int64_t tokens, int64_t width) {
+  const auto make = [=] {
+    const auto random_codes = [&](int64_t count) {
+      const Tensor wide = random_variable(f32, {count, width}, 127).storage();
+      return Variable::adopt("codes", wide.to(codes));
+    };
+    const Variable x = codes == i8 ? random_variable(bf16, {tokens, width}) : random_codes(tokens),
+                   weight = random_codes(width);
+    const Variable x_scales = random_variable(f32, {tokens, 1}, 0.01),
+                   scales = random_variable(f32, {width, 1}, 0.01);
+    return on_variables({{"x", x}, {"x_scales", x_scales}, {"weight", weight}, {"scales", scales}}, [&] {
+      const Value input = codes == i8 ? cast(x, f32) : dequantize(x, x_scales);
+      return Values{cast(nn::linear(input, dequantize(weight, scales)), bf16)};
+    });
+  };
+  rows.all.push_back({fmt::format("scaled-{}-{}x{}", codes == i8 ? "int8" : "fp8", tokens, width),
+                      make,
+                      tolerance_of(bf16),
+                      2,
+                      {codes == i8 ? architecture : fp8}});
+}
+
 void add_memory_bound(Rows& rows) {
   const auto add = [&](const char* name, Value (*formula)(Value x, Value r, Value a, Value b)) {
     // Larger than a GPU's cache, except on a slow device.
@@ -185,12 +209,15 @@ std::vector<Row> kernel_rows(Scale scale) {
         else if (tokens == 512)
           add_attention(rows, dtype, 2, 64, form < 2, form % 2 == 1);
   if (scale == Scale::full)
-    for (const int64_t width : {64, 128})
+    for (const int64_t width : {64, 128, 256})
       for (const int form : {0, 1, 2, 3})
         add_attention(rows, bf16, 8192 / width, 4096, form < 2, form % 2 == 1, width);
   for (const DType dtype : {f32, bf16})
     for (const int64_t keys : {1024, 16384}) add_decoding(rows, dtype, keys);
   add_matmuls(rows);
+  if (scale == Scale::full)
+    for (const DType codes : {f8e4m3fn, i8})
+      for (const int64_t tokens : {128, 4096}) add_scaled(rows, codes, tokens, 8192);
   return rows.all;
 }
 

@@ -4,6 +4,7 @@
 //   report [ROW...]        the kernels, the bytes moved and the arena of each whole model, for CUDA
 //   steps ROW              the same for each step of one row
 //   source ROW             its CUDA C
+//   tune ROW DEVICE FILE   times every candidate of its kernels and library calls, and keeps the winners
 //   write ROW FOLDER       the row's data, for the peer
 //   time ROW FOLDER DEVICE LABEL [SETTING]    a contender, as peer.py describes it
 //
@@ -18,6 +19,7 @@
 #include "weft/log.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
+#include "weft/tune.h"
 #include "weft/weft.h"
 
 using namespace weft;
@@ -78,11 +80,26 @@ void print_source(const Workload& workload) {
   fmt::print("{}", inspect(workload.graph, Stage::cuda, workload.options("cuda", timed_options)));
 }
 
-/// NumPy has no bf16, so that is written as i16.
+void tune_row(const Workload& workload, const std::string& device, const fs::path& file) {
+  CompileOptions options = workload.options(device, timed_options);
+  options.tuning = file;
+  const TuningReport report = tune(workload.graph, workload.inputs, options);
+  for (const TuningReport::Work& work : report.work) {
+    fmt::print("{}, {} calls\n", work.name, std::round(work.calls));
+    for (const auto& [choice, seconds] : work.candidates)
+      fmt::print("{:12.2f} us  {}\n", 1e6 * seconds, choice);
+  }
+  fmt::print("\n{}", report.table());
+}
+
+/// NumPy has neither bf16 nor FP8, so they are written as i16 and u8.
 void write(const Workload& workload, const fs::path& folder) {
   const auto save = [&](const std::string& name, const Tensor& tensor) {
-    save_npy(folder / (name + ".npy"),
-             Tensor::borrow({tensor.dtype() == bf16 ? i16 : tensor.dtype(), tensor.shape()}, tensor.raw()));
+    save_npy(folder / (name + ".npy"), Tensor::borrow({tensor.dtype() == bf16       ? i16
+                                                       : tensor.dtype() == f8e4m3fn ? u8
+                                                                                    : tensor.dtype(),
+                                                       tensor.shape()},
+                                                      tensor.raw()));
   };
   for (const auto& [name, variable] : workload.state) save(name, variable.storage());
   for (int i = 0; const Tensor& input : workload.inputs) save(fmt::format("input{}", i++), input);
@@ -189,6 +206,8 @@ int main(int argc, char** argv) try {
     print_steps(find_row(words[1], scale).make());
   else if (is("source", 1))
     print_source(find_row(words[1], scale).make());
+  else if (is("tune", 3))
+    tune_row(filled(find_row(words[1], scale)), words[2], words[3]);
   else if (is("write", 2))
     write(filled(find_row(words[1], scale)), words[2]);
   else if (is("time", 4))

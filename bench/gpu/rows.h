@@ -32,8 +32,9 @@ struct Workload {
   }
 };
 
-/// Like the peer's, a step is one graph, so that no gap between launches counts.
-inline constexpr GpuOptions timed_options{.capture_libraries = true};
+/// Like the peer's, a step is one graph, so that no gap between launches counts, and FP8 is multiplied as it
+/// is.
+inline constexpr GpuOptions timed_options{.capture_libraries = true, .fp8 = true};
 
 /// A setting that a row is also timed with, in place of that in those.
 struct Switch {
@@ -59,6 +60,7 @@ inline constexpr Switch cublas{"cublas=off", set_option<&GpuOptions::cublas, fal
 
     fuse_epilogues{"fuse_epilogues=off", set_option<&GpuOptions::fuse_epilogues, false>},
     overlap_launches{"overlap_launches=off", set_option<&GpuOptions::overlap_launches, false>},
+    fp8{"fp8=off", set_option<&GpuOptions::fp8, false>},
     architecture{"architecture=80", set_option<&GpuOptions::architecture, 80>};
 
 struct Row {

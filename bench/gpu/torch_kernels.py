@@ -48,6 +48,17 @@ def linear(t: Tensors, *_: str) -> Step:
     return Step(forward)
 
 
+def scaled(t: Tensors, codes: str, _shape: str) -> Step:
+    """For int8 the fastest way in PyTorch is a copy of the weight in bf16, of twice the size."""
+    x, weight, scales = t["x"], t["weight"], t["scales"]
+    if codes == "int8":
+        wide = (weight * scales).bfloat16()
+        return Step(lambda: [functional.linear(x, wide)])
+    x, weight = x.view(torch.float8_e4m3fn), weight.view(torch.float8_e4m3fn)
+    by_row, by_column = t["x_scales"], scales.reshape(1, -1)
+    return Step(lambda: [torch._scaled_mm(x, weight.T, by_row, by_column, out_dtype=torch.bfloat16)])
+
+
 def attention(t: Tensors, _dtype: str, _shape: str, mask: str, direction: str) -> Step:
     cotangent = t["cotangent"] if direction == "backward" else None
     call = step.attention(t["q"], t["k"], t["v"], mask == "causal", cotangent)
@@ -93,6 +104,7 @@ ROWS: dict[str, Callable[..., Step]] = {
     "softmax": softmax,
     "matmul": matmul,
     "linear": linear,
+    "scaled": scaled,
     "attention": attention,
     "decode": decode,
     "mlp_train": mlp_train,

@@ -139,6 +139,8 @@ constexpr Pass table[] = {
      WHEN(options.mixed_precision.has_value()), mix_precision},
     {"lower-convolutions", "Turn convolutions into matmuls with the channels last, or into calls of cuDNN", optimized,
      WHEN(true), lower_convolutions},
+    {"shift-variances", "Take the variance of narrow values in one pass", optimized,
+     WHEN(options.optimize && target.is_gpu()), alone<passes::shift_variances>},
     {"lower-integer-products", "Sum quantised values as integers, and requantise in few instructions", optimized,
      WHEN(options.optimize), lower_integer_products},
     {"split-gates", "Make two matmuls of one whose halves are combined", optimized,

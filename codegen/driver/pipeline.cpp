@@ -68,7 +68,8 @@ void fix_unsplittable_batches(artifact::Artifact& artifact) {
 
 bool is_for_linux(const Target& target) { return llvm::Triple(target.triple).isOSLinux(); }
 
-/// Binds a plan to the module's variables. The code of other levels is generated only if it is saved.
+}  // namespace
+
 Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
                 std::string text, const CompileOptions& options) {
   artifact::Bindings bindings;
@@ -89,15 +90,13 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, const Ker
   return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
 }
 
-}  // namespace
-
 Executable compile(ir::Module module, const CompileOptions& options) {
   Subject subject(std::move(module), options);
   if (!subject.target.is_gpu() && !is_for_linux(subject.target))
     fail("the runtime is for Linux, so an artifact cannot be for {}; compile an object", options.triple);
   const IndexChecks index_checks(subject.module);
   Planned planned(subject);
-  auto& [kernels, artifact, target] = planned;
+  auto& [kernels, artifact, target, choices] = planned;
   fix_unsplittable_batches(artifact);
   index_checks.add_to(artifact);
   // Of a GPU's programs, the host runs only those that prepare.
@@ -118,7 +117,7 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   if (object.shared && !is_for_linux(subject.target))
     fail("a shared library is for Linux; for {} compile an object, and link it with that system's tools",
          options.triple);
-  auto [kernels, artifact, target] = Planned(subject);
+  auto [kernels, artifact, target, choices] = Planned(subject);
   subject.module.op().walk([](mlir::Operation* op) {
     if (ir::has<ir::trait::Collective>(op))
       ir::fail_at(op->getLoc(), "{}: an object has no runtime to reach other ranks with; save an artifact",

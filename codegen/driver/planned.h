@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "tune/choices.h"
 #include "weft/codegen/passes.h"
 
 namespace weft::codegen {
@@ -9,7 +10,9 @@ namespace weft::codegen {
 /// all start from it, so they agree.
 struct Planned {
   /// Runs all passes and the planner, and configures the kernels for `target`.
-  explicit Planned(Subject& subject, PlanRecord* record = nullptr);
+  explicit Planned(Subject& subject, PlanRecord* record = nullptr)
+      : Planned(subject, record, Choices::read(subject.options.tuning)) {}
+  Planned(Subject& subject, PlanRecord* record, Choices tuned);
 
   /// The source of the kernels for a GPU. The newest architecture must come first. Megakernels, if it has
   /// any, take their places among the steps.
@@ -19,6 +22,12 @@ struct Planned {
   artifact::Artifact artifact;
   /// What the kernels are scheduled for: the subject's target, less the instructions that none needs.
   Target target;
+  Choices choices;
 };
+
+/// Binds a plan to the module's variables. `text` has the kernels that a CPU may run, whose code for other
+/// levels is generated only if it is needed.
+Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
+                std::string text, const CompileOptions& options);
 
 }  // namespace weft::codegen

@@ -67,6 +67,16 @@ void when(Number condition, llvm::function_ref<void()> body) {
   });
 }
 
+void either(Number condition, llvm::function_ref<void()> body, llvm::function_ref<void()> otherwise) {
+  const auto branch = [&](llvm::function_ref<void()> action) {
+    return [&condition, action](mlir::OpBuilder&, mlir::Location) {
+      action();
+      scf::YieldOp::create(condition.builder());
+    };
+  };
+  scf::IfOp::create(condition.builder(), condition.value(), branch(body), branch(otherwise));
+}
+
 Numbers replace_when(Number condition, const Numbers& state, llvm::function_ref<Numbers()> body) {
   auto& builder = condition.builder();
   auto branch = scf::IfOp::create(

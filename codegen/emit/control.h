@@ -21,6 +21,9 @@ Numbers repeat_while(const Numbers& state, llvm::function_ref<Number(const Numbe
 /// `if (condition) body()`, with a scalar condition.
 void when(Number condition, llvm::function_ref<void()> body);
 
+/// `if (condition) body(); else otherwise();`
+void either(Number condition, llvm::function_ref<void()> body, llvm::function_ref<void()> otherwise);
+
 /// `if (condition) state = body()`, with a scalar condition.
 Numbers replace_when(Number condition, const Numbers& state, llvm::function_ref<Numbers()> body);
 

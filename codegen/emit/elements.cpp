@@ -7,9 +7,6 @@ namespace weft::codegen {
 
 using namespace ir;
 
-namespace {
-
-/// The elements of operands that these are computed from, or none if finding them takes a load.
 std::vector<Access> loads_for(llvm::ArrayRef<Access> elements) {
   AccessWalker walker;
   for (const Access& element : elements) walker.walk(element);
@@ -19,8 +16,6 @@ std::vector<Access> loads_for(llvm::ArrayRef<Access> elements) {
   std::erase_if(loads, [](const Access& load) { return load.value.getDefiningOp() != nullptr; });
   return loads;
 }
-
-}  // namespace
 
 Number Elements::get(mlir::Value value, const Index& position) {
   if (const auto found = provided_.find(value); found != provided_.end()) return found->second;

@@ -47,6 +47,9 @@ class Elements {
   std::map<ir::Access, Number> emitted_, bits_;
 };
 
+/// The elements of operands that these are computed from, or none if finding them takes a load.
+std::vector<ir::Access> loads_for(llvm::ArrayRef<ir::Access> elements);
+
 /// The same memory, with the bits of its elements for numbers.
 Buffer as_stored(const Buffer& buffer);
 

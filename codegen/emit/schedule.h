@@ -48,15 +48,22 @@ class ScheduleFields {
 /// One way to write a kind of kernel. `Launch` is what the back end must know of the code.
 template <class Launch>
 struct Algorithm {
+  using Offer = llvm::function_ref<void(llvm::function_ref<void(ScheduleFields&)> members)>;
+
   /// `choose(view, target)` gives a `Schedule`, or none where the algorithm does not apply, and
   /// `emit(view, kernel, schedule)` writes its code. A schedule may take its sizes from the view.
-  template <class Schedule, auto choose, auto emit>
+  /// `vary(view, target, chosen)` gives others that are worth timing.
+  template <class Schedule, auto choose, auto emit, auto vary = nullptr>
   static constexpr Algorithm of(std::string_view name) noexcept {
     return {name,
-            [](const KernelView& view, const Target& target, ScheduleFields& fields) {
-              std::optional<Schedule> schedule = choose(view, target);
-              if (schedule) schedule->members(fields);
-              return schedule.has_value();
+            [](const KernelView& view, const Target& target, bool with_others, Offer offer) {
+              std::optional<Schedule> chosen = choose(view, target);
+              if (!chosen) return;
+              offer([&](ScheduleFields& fields) { chosen->members(fields); });
+              if constexpr (!std::is_null_pointer_v<decltype(vary)>)
+                if (with_others)
+                  for (Schedule other : vary(view, target, *chosen))
+                    offer([&](ScheduleFields& fields) { other.members(fields); });
             },
             [](const KernelView& view, KernelBuilder& kernel, ScheduleFields& fields) -> Launch {
               Schedule schedule = blank<Schedule>(view);
@@ -66,8 +73,22 @@ struct Algorithm {
             }};
   }
 
+  /// The chosen schedule and, if asked for, the others. There is none where the algorithm does not apply.
+  std::vector<mlir::DictionaryAttr> schedules(const KernelView& view, const Target& target,
+                                              bool with_others) const {
+    std::vector<mlir::DictionaryAttr> all;
+    propose(view, target, with_others, [&](llvm::function_ref<void(ScheduleFields&)> members) {
+      ScheduleFields fields(view.op->getContext());
+      std::string own(name);
+      fields("algorithm", own);
+      members(fields);
+      if (!llvm::is_contained(all, fields.attribute())) all.push_back(fields.attribute());
+    });
+    return all;
+  }
+
   std::string_view name;
-  bool (*configure)(const KernelView&, const Target&, ScheduleFields&);
+  void (*propose)(const KernelView&, const Target&, bool with_others, Offer);
   Launch (*write)(const KernelView&, KernelBuilder&, ScheduleFields&);
 
  private:
@@ -85,12 +106,9 @@ template <class Launch>
 void configure_with(const std::vector<const Algorithm<Launch>*>& algorithms, const KernelView& view,
                     const Target& target) {
   ir::KernelOp op = view.op;
-  for (const Algorithm<Launch>* algorithm : algorithms) {
-    ScheduleFields fields(op.getContext());
-    std::string name(algorithm->name);
-    fields("algorithm", name);
-    if (algorithm->configure(view, target, fields)) return op.setScheduleAttr(fields.attribute());
-  }
+  for (const Algorithm<Launch>* algorithm : algorithms)
+    if (const auto chosen = algorithm->schedules(view, target, /*with_others=*/false); !chosen.empty())
+      return op.setScheduleAttr(chosen[0]);
   ir::internal_error("no algorithm applies to a kernel");
 }
 

@@ -53,6 +53,14 @@ Block::Block(KernelBuilder& kernel, const Grid& grid)
       number(kernel.bind(kernel.task(), grid.blocks)),
       thread(thread_of(kernel, grid.threads)) {}
 
+Block::Block(const Block& whole, int first_thread, int threads, int barrier)
+    : kernel(whole.kernel),
+      grid{whole.grid.blocks, threads},
+      number(whole.number),
+      thread(kernel.bind(kernel.evaluate(whole.thread - first_thread), threads)),
+      first_thread(first_thread),
+      barrier_(barrier) {}
+
 Number Block::phase() const {
   auto& b = kernel.builder();
   return {b, ops::PhaseOp::create(b, b.getI32Type()), i32};
@@ -75,6 +83,11 @@ Buffer Block::registers(llvm::StringRef name, DType dtype, int64_t size) const {
 }
 
 void Block::barrier(Memory memory) const {
+  if (barrier_ > 0) {
+    const Number name = word(barrier_), threads = word(grid.threads);
+    ops::NamedBarrierOp::create(kernel.builder(), name.value(), threads.value(), /*waits=*/true);
+    return;
+  }
   mlir::Operation* op = mlir::gpu::BarrierOp::create(kernel.builder());
   if (memory == Memory::all) op->setAttr(global_marker, kernel.builder().getUnitAttr());
 }
@@ -83,6 +96,12 @@ Numbers Block::fold(int64_t count, const Numbers& state, Step step) const {
   if (count == 1) return step(0, state);
   return fold_range(0, count <= INT32_MAX ? word(count) : kernel.integer(count), state,
                     [&](Number i, const Numbers& now) { return step(kernel.bind(i, count), now); });
+}
+
+Numbers Block::rolled_fold(int64_t count, const Numbers& state, Step step) const {
+  const Numbers result = fold(count, state, step);
+  if (count != 1) mark_last_loop(kernel, /*unrolls=*/false);
+  return result;
 }
 
 void Block::repeat(int64_t count, Body body) const {
@@ -100,6 +119,11 @@ void Block::unrolled(int64_t count, Body body) const {
 void Block::rolled(int64_t count, Body body) const {
   repeat(count, body);
   if (count != 1) mark_last_loop(kernel, /*unrolls=*/false);
+}
+
+void Block::rolled_range(Number begin, Number end, llvm::function_ref<void(Number)> body) const {
+  for_range(begin, end, body);
+  mark_last_loop(kernel, /*unrolls=*/false);
 }
 
 Number Block::is_below(const Index& index, int64_t extent) const {

@@ -29,6 +29,7 @@ struct Grid {
   int phases = 1;
   int resident_blocks = 1;           ///< that a multiprocessor must have registers for
   bool has_dynamic_scratch = false;  ///< as in `artifact::Kernel`
+  bool is_persistent = false;        ///< likewise
 
   /// For a thread to each of `count` things.
   static Grid covering(int64_t count, int threads) {
@@ -53,6 +54,8 @@ struct Teams {
 class Block {
  public:
   Block(KernelBuilder& kernel, const Grid& grid);
+  /// Some warps of a block as one of their own, whose threads count from 0 and meet at a named barrier.
+  Block(const Block& whole, int first_thread, int threads, int barrier);
 
   using Body = llvm::function_ref<void(const Index&)>;
   using Step = llvm::function_ref<Numbers(const Index&, const Numbers&)>;
@@ -73,11 +76,15 @@ class Block {
   void barrier(Memory memory = Memory::shared) const;
 
   Numbers fold(int64_t count, const Numbers& state, Step step) const;
+  /// As `rolled`.
+  Numbers rolled_fold(int64_t count, const Numbers& state, Step step) const;
   void repeat(int64_t count, Body body) const;
   void unrolled(int64_t count, Body body) const;
   /// A loop that the device's compiler must not unroll, since it would keep the addresses of all turns in
   /// registers.
   void rolled(int64_t count, Body body) const;
+  /// The same between two i32.
+  void rolled_range(Number begin, Number end, llvm::function_ref<void(Number)> body) const;
 
   /// Whether an index is below `extent`; no number if it always is.
   Number is_below(const Index& index, int64_t extent) const;
@@ -96,8 +103,10 @@ class Block {
   KernelBuilder& kernel;
   const Grid grid;
   const Index number, thread;
+  const int first_thread = 0;  ///< of a part, within the whole block
 
  private:
+  int barrier_ = 0;
   std::map<DType, Buffer> exchanges_;
 };
 

@@ -20,6 +20,12 @@ void cp_async(KernelBuilder& kernel, const Place& from, const Place& to, Number 
                          (is_inside ? is_inside : kernel.constant(boolean, true)).value());
 }
 
+void cp_async_8(KernelBuilder& kernel, const Place& from, const Place& to) {
+  const Number to_offset = kernel.evaluate(to.position), from_offset = kernel.evaluate(from.position);
+  ops::CpAsync8Op::create(kernel.builder(), to.buffer.memref, to_offset.value(), from.buffer.memref,
+                          from_offset.value());
+}
+
 void cp_async_commit(KernelBuilder& kernel) { ops::CpAsyncCommitOp::create(kernel.builder()); }
 
 void cp_async_wait(KernelBuilder& kernel, std::optional<int> pending) {

@@ -14,6 +14,7 @@ struct Place {
 
 /// Without a number for `is_inside`, it is.
 void cp_async(KernelBuilder& kernel, const Place& from, const Place& to, Number is_inside);
+void cp_async_8(KernelBuilder& kernel, const Place& from, const Place& to);
 void cp_async_commit(KernelBuilder& kernel);
 void cp_async_wait(KernelBuilder& kernel, std::optional<int> pending = std::nullopt);
 

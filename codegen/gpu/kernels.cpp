@@ -59,10 +59,7 @@ void tidy(mlir::ModuleOp functions) {
   });
 }
 
-}  // namespace
-
-void configure(const KernelView& view, const Target& target) {
-  configure_with(algorithms_for(view), view, target);
+void configure_prologues(const KernelView& view, const Target& target) {
   for (ir::KernelOp prologue : view.prologues) {
     // It has one block to itself, with the threads of the kernel around it.
     const auto threads = ir::KernelOp(view.op).getScheduleAttr().getAs<mlir::IntegerAttr>("threads");
@@ -79,6 +76,28 @@ void configure(const KernelView& view, const Target& target) {
     if (fields.get("turns")) fields.set("turns", mlir::IntegerAttr::get(threads.getType(), 1));
     prologue.setScheduleAttr(fields.getDictionary(prologue.getContext()));
   }
+}
+
+}  // namespace
+
+void configure(const KernelView& view, const Target& target) {
+  configure_with(algorithms_for(view), view, target);
+  configure_prologues(view, target);
+}
+
+std::vector<mlir::DictionaryAttr> schedules_for(const KernelView& view, const Target& target) {
+  std::vector<mlir::DictionaryAttr> all;
+  if (view.domain.size() == 0) return all;
+  for (const Algorithm* algorithm : algorithms_for(view))
+    // It never beats tensor cores.
+    if (all.empty() || algorithm != &fma_matmul)
+      llvm::append_range(all, algorithm->schedules(view, target, /*with_others=*/true));
+  return all;
+}
+
+void set_schedule(const KernelView& view, mlir::DictionaryAttr schedule, const Target& target) {
+  ir::KernelOp(view.op).setScheduleAttr(schedule);
+  configure_prologues(view, target);
 }
 
 bool depends_on_architecture(mlir::ModuleOp kernels) {
@@ -115,11 +134,13 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
                      static_cast<uint64_t>(kernel.scratch_bytes()), static_cast<uint32_t>(grid.threads),
                      static_cast<uint32_t>(grid.phases)});
     table.back().has_dynamic_scratch = grid.has_dynamic_scratch;
+    table.back().is_persistent = grid.is_persistent;
     table.back().awaits_predecessor = target.overlaps_launches;
     kernel.function().walk([&](ops::TensorMapOp map) {
       table.back().tensor_maps.push_back({map.getInput(), map.getRows(), map.getColumns(), map.getPitch(),
-                                          map.getOrigins(), map.getBoxRows()});
+                                          map.getOrigins(), map.getBoxRows(), map.getElementBytes()});
     });
+
     if (grid.resident_blocks > 1)
       kernel.function()->setAttr(resident_marker, kernel.builder().getI32IntegerAttr(grid.resident_blocks));
   }

@@ -27,6 +27,10 @@ struct Megakernel {
 
 /// Chooses a kernel's schedule.
 void configure(const KernelView& view, const Target& target);
+/// That one, and then the others that are worth timing.
+std::vector<mlir::DictionaryAttr> schedules_for(const KernelView& view, const Target& target);
+/// Gives a kernel one of those.
+void set_schedule(const KernelView& view, mlir::DictionaryAttr schedule, const Target& target);
 
 /// Whether one of these configured kernels would have another schedule on an older architecture.
 bool depends_on_architecture(mlir::ModuleOp kernels);

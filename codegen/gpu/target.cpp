@@ -64,6 +64,7 @@ Target common_target(const CompileOptions& options) {
       .has_megakernel = is_cuda && options.gpu.megakernel,
       .fuses_epilogues = is_cuda && options.gpu.tensor_cores && options.gpu.fuse_epilogues,
       .overlaps_launches = is_cuda && options.gpu.overlap_launches && !options.gpu.megakernel,
+      .allows_fp8 = is_cuda && options.gpu.fp8,
 
       .large_block_threads =
           is_cuda && options.gpu.block_threads == 0 && options.gpu.shared_bytes == 0 ? 1024 : threads};

@@ -132,6 +132,11 @@ inline constexpr double erf_far_f64[] = {
     0x1.00c17ab258873p-24,  -0x1.24631bbd51dbbp-25, 0x1.2a658093b0681p-27,  -0x1.72528eb81a601p-30,
     0x1.0ca287122ed81p-33,  -0x1.5f5f3cb6a3c99p-38};
 
+// erfc(a) = 2^(a P(a)), with P on [0, 4]
+/// Error 3.0e-8.
+inline constexpr double erfc_power_f32[] = {-0x1.a0beb2p+0, -0x1.d637eap-1,  -0x1.305602p-3, 0x1.d3f7ccp-6,
+                                            -0x1.35c25p-10, -0x1.3c3f58p-10, 0x1.6c25bap-12, -0x1.0cb424p-15};
+
 // erf(a) / erfc(a) = (a + a P(a)) / (1 + a Q(a)) up to a bound. Error 2.6e-8.
 inline constexpr double erf_odds_bound = 3.92;
 inline constexpr double erf_odds_p_f32[] = {0x1.06ebacp-3, -0x1.c0ced4p-3, 0x1.600cb2p-3,

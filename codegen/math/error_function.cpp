@@ -21,6 +21,11 @@ Number erf_by_ranges(Number a) {
 
 }  // namespace
 
+Number coarse_erf(Number x, llvm::function_ref<Number(Number)> exp2) {
+  const Number a = abs(x);
+  return with_sign_of(1 - exp2(a * polynomial(a, coefficients::erfc_power_f32)), x);
+}
+
 Number erf(Number x) {
   return with_sign_of(x.dtype() == f32 ? erf_by_odds(abs(x)) : erf_by_ranges(abs(x)), x);
 }

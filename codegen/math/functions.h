@@ -17,6 +17,9 @@ Number log1p(Number x);
 Number pow(Number base, Number exponent);
 Number tanh(Number x);
 Number erf(Number x);
+/// Of an f32, in half the instructions, with an error of 3e-7 of 1 and not of the result. `exp2` may be 2 ulp
+/// off.
+Number coarse_erf(Number x, llvm::function_ref<Number(Number)> exp2);
 Number sin(Number x);
 Number cos(Number x);
 Number atan2(Number y, Number x);

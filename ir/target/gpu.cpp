@@ -8,10 +8,8 @@ namespace {
 constexpr GpuArchitecture architectures[] = {{90, 227 << 10}, {80, 99 << 10}, {75, 64 << 10}, {0, 48 << 10}};
 
 constexpr MmaShape mma_shapes[] = {
-    {f16, f32, 16, 8, 16, 75},
-    {bf16, f32, 16, 8, 16, 80},
-    {i8, i32, 16, 8, 32, 80},
-    {f64, f64, 8, 8, 4, 80},
+    {f16, f32, 16, 8, 16, 75}, {bf16, f32, 16, 8, 16, 80},     {i8, i32, 16, 8, 32, 80},
+    {f64, f64, 8, 8, 4, 80},   {f8e4m3fn, f32, 16, 8, 32, 90},  // only as wgmma, and for E5M2 too
 };
 
 }  // namespace

@@ -51,6 +51,19 @@ const Shape& Call::numbers(std::string_view attribute) const {
   return found->numbers;
 }
 
+size_t Call::algorithm() const {
+  if (!has("algorithm")) return 0;
+  const Shape& given = numbers("algorithm");
+  if (given.size() != 1 || given[0] < 0)
+    fail("a call of {} has the algorithm {}", function, to_string(given));
+  return given[0];
+}
+
+bool Call::is_declined_on(uint32_t architecture) const {
+  return has("declined") &&
+         (numbers("declined").empty() || std::ranges::count(numbers("declined"), architecture) > 0);
+}
+
 bool overlap(const Operand& a, const Operand& b) {
   return a.space == b.space && a.index == b.index &&
          std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);

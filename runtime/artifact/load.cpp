@@ -27,7 +27,8 @@ Code decode(const metadata::Code* code);  // without its image
 std::string decode(const flatbuffers::String* text) { return text->str(); }
 
 TmaDescriptor decode(const metadata::TmaDescriptor* map) {
-  return {map->operand(), map->rows(), map->columns(), map->pitch(), map->origins(), map->box_rows()};
+  return {map->operand(), map->rows(),     map->columns(),      map->pitch(),
+          map->origins(), map->box_rows(), map->element_bytes()};
 }
 
 IndexCheck decode(const metadata::IndexCheck* each) {
@@ -97,7 +98,8 @@ Kernel decode(const metadata::Kernel* kernel) {
       kernel->has_dynamic_scratch(),
       kernel->source_offset(),
       kernel->awaits_predecessor(),
-      kernel->tensor_maps() == nullptr ? std::vector<TmaDescriptor>() : decode_list(kernel->tensor_maps())};
+      kernel->tensor_maps() == nullptr ? std::vector<TmaDescriptor>() : decode_list(kernel->tensor_maps()),
+      kernel->is_persistent()};
 }
 
 Step decode(const metadata::Step* step) {

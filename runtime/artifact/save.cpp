@@ -58,14 +58,15 @@ class Encoder {
 
   Offset<metadata::TmaDescriptor> encode(const TmaDescriptor& map) {
     return metadata::CreateTmaDescriptor(builder_, map.operand, map.rows, map.columns, map.pitch, map.origins,
-                                         map.box_rows);
+                                         map.box_rows, map.element_bytes);
   }
 
   Offset<metadata::Kernel> encode(const Kernel& kernel) {
     return metadata::CreateKernel(builder_, encode(kernel.symbol), kernel.tasks, kernel.scratch_bytes,
                                   kernel.threads, kernel.phases, kernel.is_cooperative, kernel.cuts,
                                   kernel.has_dynamic_scratch, kernel.source_offset, kernel.awaits_predecessor,
-                                  kernel.tensor_maps.empty() ? 0 : list(kernel.tensor_maps));
+                                  kernel.tensor_maps.empty() ? 0 : list(kernel.tensor_maps),
+                                  kernel.is_persistent);
   }
 
   Offset<metadata::Code> encode(const Code& code) {

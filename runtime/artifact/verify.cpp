@@ -183,6 +183,9 @@ void verify_code(const Artifact& artifact, const Code& code) {
            kernel.phases);
     if (kernel.is_cooperative && code.level != "cuda")
       fail("kernel '{}' for {} is cooperative, which only one for cuda can be", kernel.symbol, code.level);
+    for (const TmaDescriptor& map : kernel.tensor_maps)
+      if (map.element_bytes != 1 && map.element_bytes != 2)
+        fail("kernel '{}' copies elements of {} bytes", kernel.symbol, map.element_bytes);
     if (kernel.has_dynamic_scratch && code.level != "cuda")
       fail("kernel '{}' for {} has dynamic scratch, which only one for cuda can have", kernel.symbol,
            code.level);

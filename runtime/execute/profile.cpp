@@ -14,7 +14,7 @@ std::string Profile::table() const {
   for (const Kernel& kernel : sorted) total += kernel.seconds;
   std::string text = fmt::format("{:>10} {:>6} {:>6} {:>8} {:>7}  {:<22} {}\n", "ms", "share", "calls",
                                  "GFLOP/s", "GB/s", "kernel", "source");
-  for (const auto& [name, source, calls, seconds, flops, bytes] : sorted)
+  for (const auto& [name, source, calls, seconds, flops, bytes, fastest] : sorted)
     text +=
         fmt::format("{:10.4f} {:5.1f}% {:6g} {:8.1f} {:7.1f}  {:<22} {}\n", 1e3 * seconds,
                     100 * seconds / total, calls, flops / seconds / 1e9, bytes / seconds / 1e9, name, source);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "execute/engine.h"
@@ -26,6 +27,7 @@ class Profiler {
     }
     const double seconds = Seconds(end - begin).count();
     Profile::Kernel& kernel = profile_.kernels[place->second];
+    kernel.fastest = is_new ? seconds : std::min(kernel.fastest, seconds);
     kernel.calls += share_;
     kernel.seconds += share_ * seconds;
     kernel.flops += share_ * calls_[place->second].flops;

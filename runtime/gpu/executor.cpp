@@ -14,6 +14,7 @@ Workspace::Workspace(const Artifact& artifact, Device& device, const Module& mod
                      std::optional<void*> borrowed_stream)
     : code(*module.code),
       module(module),
+      architecture(device.info().architecture),
       stream(borrowed_stream ? device.borrow_stream(*borrowed_stream) : device.open_stream()),
       arena(device.allocate(largest_arena(artifact), "the arena")),
       status(device.allocate(status_bytes, "the status word")),
@@ -45,9 +46,10 @@ void Workspace::plan_calls(const Artifact& artifact) {
     if (choice == nullptr) return;
     for (const Step& preferred : choice->preferred) {
       Work& call = calls[&preferred];
+      const auto* described = std::get_if<Call>(&preferred.action);
+      if (described != nullptr && described->is_declined_on(architecture)) declined.insert(choice);
       try {
-        if (std::holds_alternative<Call>(preferred.action) && !declined.contains(choice))
-          call = plan_call(preferred);
+        if (described != nullptr && !declined.contains(choice)) call = plan_call(preferred);
       } catch (const Error& error) {
         declined.insert(choice);
         if (reasons.insert(error.what()).second)

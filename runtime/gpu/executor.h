@@ -37,6 +37,7 @@ struct Workspace {
 
   const artifact::Code& code;
   const Module& module;
+  const uint32_t architecture;  ///< of the device
   std::unique_ptr<Stream> stream;
   std::unique_ptr<Buffer> arena, status;
   Ports ports;

@@ -5,6 +5,8 @@ namespace {
 
 /// Bounds the events that a long loop takes.
 constexpr size_t most_steps = 1024;
+/// The host enqueues so many steps while the device pauses, so that no time includes the wait for a launch.
+constexpr size_t steps_per_pause = 8;
 
 Clock::duration duration_of(double seconds) {
   return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
@@ -20,6 +22,7 @@ void Timeline::time(const artifact::Step& step, const Observer& observer,
   }
   const size_t first = 2 * steps_.size();
   while (events_.size() < first + 2) events_.push_back(stream_.new_event());
+  if (steps_.size() % steps_per_pause == 0) stream_.pause();
   stream_.record(*events_[first]);
   if (first == 0) start_ = Clock::now();
   enqueue();
@@ -28,10 +31,11 @@ void Timeline::time(const artifact::Step& step, const Observer& observer,
 }
 
 void Timeline::report(const Observer& observer) {
+  Clock::time_point end = start_;
   for (size_t i = 0; i < steps_.size(); ++i) {
-    const Event &before = *events_[2 * i], &after = *events_[2 * i + 1];
-    const Clock::time_point begin = start_ + duration_of(before.seconds_since(*events_[0]));
-    observer(*steps_[i], begin, begin + duration_of(after.seconds_since(before)));
+    const Clock::time_point begin = end;
+    end += duration_of(events_[2 * i + 1]->seconds_since(*events_[2 * i]));
+    observer(*steps_[i], begin, end);
   }
   steps_.clear();
 }

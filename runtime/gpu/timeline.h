@@ -15,7 +15,7 @@ class Timeline {
 
   /// Calls `enqueue` between two events. The observer hears of it now or in a later call.
   void time(const artifact::Step& step, const Observer& observer, const std::function<void()>& enqueue);
-  /// Tells the observer of all steps so far. The stream must be idle.
+  /// Tells the observer of all steps so far, as if they had run without gaps. The stream must be idle.
   void report(const Observer& observer);
   void forget() { steps_.clear(); }
 

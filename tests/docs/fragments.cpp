@@ -7,6 +7,7 @@
 #include <weft/nn.h>
 #include <weft/optim.h>
 #include <weft/progress.h>
+#include <weft/tune.h>
 #include <weft/weft.h>
 
 #include <iostream>
@@ -35,6 +36,11 @@ extern optim::Adam adam;
 namespace generation_md {
 extern nn::Linear query, key, value;
 }
+
+namespace tuning_md {
+extern TrainingFunction train;
+extern Tensor images, labels;
+}  // namespace tuning_md
 
 namespace gpu_md {
 extern TrainingFunction train;

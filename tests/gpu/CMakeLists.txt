@@ -5,6 +5,7 @@ weft_test(gpu-gpt SOURCES gpt_test.cpp LIBRARIES weft_test_support weft_bench_gp
 weft_test(gpu-model-costs SOURCES model_costs_test.cpp LIBRARIES weft_bench_gpu_rows)
 weft_test(gpu-libraries SOURCES libraries_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-fast-paths SOURCES attention_test.cpp matmul_test.cpp megakernel_test.cpp LIBRARIES weft_test_support)
+weft_test(gpu-tuning SOURCES tuning_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-machine-code SOURCES machine_code_test.cpp LIBRARIES weft_test_support weft_bench_models)
 target_include_directories(test-gpu-machine-code PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 

@@ -54,16 +54,22 @@ Value from_cache(const Values& x) {
                                       {.key_length = lengths});
 }
 
+/// Heads of all lengths, from none on.
+Value from_lengths(const Values& x) {
+  return scaled_dot_product_attention(x[0], x[1], x[2],
+                                      {.key_length = arange(x[1].shape(0)) * 37 % x[1].shape(1)});
+}
+
 /// Keys and values that are not aligned in memory.
 Value from_slices(const Values& x) { return plain<false>({x[0], slice(x[1], -1, 1, 17), transpose(x[2])}); }
 
 /// The results, and the gradients for a last operand as the cotangent.
-Case case_of(const Variant& variant) {
+Case case_of(const Variant& variant, Tensors (*reference)(const Function&, const Tensors&) = interpreted) {
   Case each{variant.name, [variant](const Values& x) { return Values{variant.attend(x)}; }};
   for (const Shape& shape : variant.shapes)
     each.operands.push_back(noise(shape, each.operands.size(), variant.dtype));
   if (variant.has_gradient) {
-    const Tensor y = interpreted(each.function, each.operands)[0];
+    const Tensor y = reference(each.function, each.operands)[0];
     each.operands.push_back(noise(y.shape(), 9, y.dtype()));
     each.function = [variant](const Values& x) {
       const Value result = variant.attend(x);
@@ -72,7 +78,7 @@ Case case_of(const Variant& variant) {
       return all;
     };
   }
-  each.expected = interpreted(each.function, each.operands);
+  each.expected = reference(each.function, each.operands);
   for (const Tensor& result : each.expected) each.tolerances.push_back({32, largest_magnitude(result)});
   each.tensor_core_rounding = tensor_core_rounding(jit(each.function).graph(each.operands));
   return each;
@@ -133,8 +139,10 @@ TEST_CASE("attention of f16 and bf16 on tensor cores agrees with the interpreter
 TEST_CASE("attention by wgmma agrees with the interpreter") {
   const Variant variants[] = {
       {"causal", bf16, {{2, 400, 64}, {2, 400, 64}, {2, 400, 64}}, plain<true>},
-      {"widest", f16, {{300, 128}, {330, 128}, {330, 128}}, plain<true>},
+      {"heads of 128", f16, {{300, 128}, {330, 128}, {330, 128}}, plain<true>},
       {"ragged", bf16, {{2, 70, 24}, {2, 190, 24}, {2, 190, 104}}, plain<false>},
+      {"heads of 256", bf16, {{150, 256}, {170, 256}, {170, 256}}, plain<true>},
+      {"wide keys", f16, {{70, 192}, {110, 192}, {110, 72}}, plain<false>},
       {"bias", f16, {{2, 69, 80}, {2, 141, 80}, {2, 141, 8}, {69, 141}}, biased},
       {"dropout", f16, {{47, 16}, {130, 16}, {130, 8}}, dropping},
       {"casts of tokens", f32, {{90, 64}, {133, 32}, {133, 32}}, from_tokens, false},
@@ -150,11 +158,49 @@ TEST_CASE("attention by wgmma agrees with the interpreter") {
     cases.push_back(case_of(variant));
     CHECK(count_schedules(cases.back(), device.options, "by wgmma") == (variant.has_gradient ? 3 : 1));
   }
+  if (!cuda_device()) return;
+  // Older GPUs get the same widths from other schedules.
+  if (lacks_hopper()) return check_compiled(std::span(cases).subspan(3, 2), device);
+  check_candidates(cases, device);
+}
+
+TEST_CASE("persistent blocks take several tasks of attention each, in pairs under a causal mask") {
   if (!cuda_device() || lacks_hopper()) return;
-  for (const int multiprocessors : {128, 1}) {
-    device.options.gpu.multiprocessors = multiprocessors;
-    check_compiled(cases, device);
+  const Variant variants[] = {
+      {"causal", bf16, {{120, 600, 64}, {120, 600, 64}, {120, 600, 64}}, plain<true>},
+      {"cache", f16, {{200, 140, 128}, {200, 400, 128}, {200, 400, 128}}, from_lengths}};
+  for (const Variant& variant : variants) {
+    const Case each = case_of(variant, [](const Function& function, const Tensors& operands) {
+      return Context(compile(jit(function).graph(operands))).run(operands);
+    });
+    check_candidates({&each, 1}, {"cuda", {.target = "cuda"}});
   }
+}
+
+TEST_CASE("scores of any size keep their weights on tensor cores, forward and backward") {
+  // The rows take turns at small scores, at those where the largest is first taken off by itself, and at huge
+  // ones.
+  const auto attend = [](const Values& x) {
+    const Value factors = cast(index_select(constant(Tensor::from<float>({1, 16, 64, 0x1p40F})), 0,
+                                            floor_divide(arange(x[0].shape(0)), 40) % 4),
+                               bf16);
+    return scaled_dot_product_attention(x[0] * unsqueeze(factors, 1), x[1], x[2], {.scale = 0.7});
+  };
+  Case each = case_of({"large", bf16, {{200, 32}, {130, 32}, {130, 32}}, attend});
+  // At a score of 2^40 the gradients of the queries and the keys are all rounding.
+  each.function = [all = each.function](const Values& x) {
+    const Values results = all(x);
+    return Values{slice(results[0], 0, 0, 120), results[2], results[3]};
+  };
+  each.expected = interpreted(each.function, each.operands);
+  each.tolerances.clear();
+  for (const Tensor& result : each.expected) each.tolerances.push_back({32, largest_magnitude(result)});
+  const std::optional<Device> device = cuda_device();
+  if (!device) return;
+  Device older = *device;
+  older.options.gpu.architecture = 80;
+  check_compiled({&each, 1}, older);
+  if (!lacks_hopper()) check_candidates({&each, 1}, *device);
 }
 
 TEST_CASE("keys past the length may hold anything, also where a whole tile is copied at once") {
@@ -172,7 +218,7 @@ TEST_CASE("keys past the length may hold anything, also where a whole tile is co
   for (const Tensor& cache : {each.operands[1], each.operands[2]})
     for (int64_t i = 0; i < cache.size(); ++i)
       if (i / 64 % 256 >= length) cache.set(i, NAN);
-  if (const std::optional<Device> device = cuda_device()) check_compiled({&each, 1}, *device);
+  if (const std::optional<Device> device = cuda_device()) check_candidates({&each, 1}, *device);
 }
 
 TEST_CASE("tensor cores take no operand that would have to be rounded") {

@@ -31,7 +31,7 @@ inline bool is_on_stand_in() { return std::getenv("WEFT_TEST_REAL_CUDA") == null
 
 /// For a test of wgmma and TMA, which the stand-in lacks. It says so if the test must be skipped.
 inline bool lacks_hopper() {
-  if (!is_on_stand_in() && find_device("cuda").description.ends_with("(sm_90)")) return false;
+  if (!is_on_stand_in() && find_device("cuda").architecture == 90) return false;
   std::puts("skipped: no GPU of sm_90");
   return true;
 }

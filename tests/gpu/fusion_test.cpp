@@ -46,6 +46,38 @@ TEST_CASE("a norm's gradient sums those of its parameters in the same pass") {
   for (const Device& device : gpus()) check_compiled(cases, device);
 }
 
+TEST_CASE(
+    "the variance of narrow values takes one pass, and loses nothing far from zero or beside an outlier") {
+  const Function variance = [](const Values& x) {
+    const Value wide = cast(x[0], f32);
+    return Values{mean(square(wide - unsqueeze(mean(wide, 0), 0)), 0)};
+  };
+  const int64_t rows = 784, columns = 16;
+  const Tensor x = noise({rows, columns}, 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    x.set(row * columns, 30000 + 300 * x.get(row * columns).as<double>());
+    x.set(row * columns + 1, 0.3);
+    x.set(row * columns + 7, row == 0 ? 258 : 256);
+  }
+  x.set(2, 1000);
+  x.set(8, 1e18);
+  x.set(3, NAN);
+  x.set(4, HUGE_VAL);
+  x.set(columns + 5, -HUGE_VAL);
+  x.set(columns + 6, 1e25);
+  // The outlier costs ten bits, which leaves six more than bf16 has.
+  Case each{"variance", variance, {x.to(bf16)}};
+  each.expected = interpreted(variance, each.operands);
+  each.tolerances = {{2048, 0}};
+  const auto has_one_pass = [&](DType dtype) {
+    return count_in(inspect(jit(variance).graph(Tensors{x.to(dtype)}), Stage::optimized, {.target = "cuda"}),
+                    "weft.slice") > 0;
+  };
+  CHECK(has_one_pass(bf16));
+  CHECK_FALSE(has_one_pass(f32));
+  for (const Device& device : gpus()) check_compiled({&each, 1}, device);
+}
+
 TEST_CASE("a norm, a gated product of one row and the product after it are two kernels") {
   const Function layer = [](const Values& x) -> Values {
     const Values halves = split(nn::linear(layer_norm(x[0], x[1], x[1]), x[2]), x[3].shape(1), -1);

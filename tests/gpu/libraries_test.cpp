@@ -186,7 +186,9 @@ TEST_CASE("each library call agrees with the interpreter, and so does what runs 
   CHECK(count_in(warnings.text, "\n") == (is_on_stand_in() ? 0 : excused));
   const Call& call = *std::ranges::find(calls, std::string_view("convolution"), &Call::name);
   Context context(compile(graph_of(call.name), cuda()));
-  CHECK(count_in(names_in(context.profile("", operands_of(call))), "cudnn_") == 3);
+  // On sm_90, generated kernels are faster in f32 than all but the gradient of the image.
+  CHECK(count_in(names_in(context.profile("", operands_of(call))), "cudnn_") ==
+        (find_device("cuda").architecture == 90 ? 1 : 3));
 }
 
 TEST_CASE("the options choose the calls") {

@@ -138,7 +138,7 @@ TEST_CASE("wgmma is not serialised and spills nothing, and TMA brings its factor
     return grad(scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true}), {x[0], x[1], x[2]},
                 x[3]);
   };
-  for (const int64_t width : {64, 128})
+  for (const int64_t width : {64, 128, 256})
     check_row(fmt::format("attention of width {}", width), {4, {bf16, {16, 2048, width}}}, attend,
               {"attention", "attention_gradient"}, patterns, 90);
   check_row(

@@ -68,10 +68,15 @@ Tensor eighths(const Shape& shape, size_t seed, DType dtype) {
   return values.to(dtype);
 }
 
-Case case_of(const Product& product) {
-  Case each{product.name, product.function};
+Tensors operands_of(const Product& product) {
+  Tensors operands;
   for (const Shape& shape : product.shapes)
-    each.operands.push_back(eighths(shape, each.operands.size(), product.dtype));
+    operands.push_back(eighths(shape, operands.size(), product.dtype));
+  return operands;
+}
+
+Case case_of(const Product& product) {
+  Case each{product.name, product.function, operands_of(product)};
   each.expected = interpreted(each.function, each.operands);
   each.tolerances.assign(each.expected.size(), {1e-3, 1e-3});  // for the sign of a zero
   return each;
@@ -121,6 +126,70 @@ TEST_CASE("matmuls and convolutions on tensor cores give the interpreter's sums"
       if (is_on_stand_in() && architecture == 75) options.target = "cuda:2";
       check_compiled(cases, {"cuda", options});
     }
+}
+
+TEST_CASE("each tiling by wgmma gives the interpreter's sums") {
+  if (!cuda_device() || lacks_hopper()) return;
+  std::vector<Case> cases;
+  std::ranges::transform(products, std::back_inserter(cases), case_of);
+  check_candidates(cases, {"cuda", generated(90)});
+}
+
+TEST_CASE("persistent blocks take several tiles each, and their rings go round") {
+  const Product large[] = {
+      {"residual",
+       bf16,
+       {{4000, 328}, {2056, 328}, {2056}, {4000, 2056}},
+       OF(relu(nn::linear(x[0], x[1], x[2]) + x[3]))},
+      {"batches across the depth",
+       f16,
+       {{9, 200, 904}, {9, 200, 1096}},
+       OF(matmul(transpose(wide(x[0]), 1, 2), wide(x[1])))},
+      {"windows", bf16, {{12, 64, 56, 56}, {256, 64, 3, 3}}, OF(relu(conv2d(x[0], x[1], {.padding = 1})))}};
+  std::vector<Case> cases;
+  for (const Product& product : large) {
+    INFO(std::string(product.name));
+    cases.push_back({product.name, product.function, operands_of(product)});
+    CHECK(count_in(schedules_of(cases.back(), generated(90)), "persistent") == 1);
+  }
+  if (!cuda_device() || lacks_hopper()) return;
+  for (Case& each : cases) {
+    each.expected =
+        Context(compile(jit(each.function).graph(each.operands), {.winograd = false})).run(each.operands);
+    each.tolerances = {{1e-3, 1e-3}};
+  }
+  check_candidates(cases, {"cuda", generated(90)});
+}
+
+TEST_CASE("two matrices of FP8 are widened for tensor cores, or with the option multiplied as they are") {
+  const Function scaled = OF(nn::linear(dequantize(x[0], x[1]), dequantize(x[2], x[3])));
+  const auto with = [&](DType left, DType right, int64_t rows, int64_t depth) {
+    // Halves up to 1, so that a sum of 128 products has 10 bits.
+    const auto halves = [&](int64_t extent, size_t seed, DType dtype) {
+      Tensor values = noise({extent, depth}, seed);
+      for (float& value : values.span<float>()) value = std::round(2 * std::clamp(value, -1.0F, 1.0F)) / 2;
+      return values.to(dtype);
+    };
+    Case each{"scaled",
+              scaled,
+              {halves(rows, 0, left), eighths({rows, 1}, 1, f32), halves(136, 2, right),
+               eighths({136, 1}, 3, f32)}};
+    each.expected = interpreted(each.function, each.operands);
+    each.tolerances = {{1e-3, 1e-3}};
+    return each;
+  };
+  const Case cases[] = {with(f8e4m3fn, f8e4m3fn, 150, 400), with(f8e5m2, f8e4m3fn, 40, 70),
+                        with(f8e4m3fn, f8e5m2, 4, 64)};
+  CompileOptions as_they_are{.target = "cuda", .gpu = {.fp8 = true}, .verify_passes = true};
+  for (const Case& each : std::span(cases).first(2)) {
+    CHECK(count_in(schedules_of(each, {.target = "cuda"}), "in f16") == 1);
+    CHECK(count_in(schedules_of(each, as_they_are), "in f8e4m3fn") == 1);
+  }
+  if (!cuda_device()) return;
+  check_compiled(cases, {"cuda", generated(80)});
+  if (lacks_hopper()) return;
+  check_compiled(cases, {"cuda", generated(90)});
+  check_candidates(cases, {"cuda", as_they_are});
 }
 
 TEST_CASE("the codes of a quantised weight reach tensor cores, and a factor that they would round does not") {
@@ -185,7 +254,13 @@ TEST_CASE("up to 16 rows stream their weights to tensor cores, and four bits are
                           {"bytes", bytes, {eighths({16, 576}, 0, bf16), codes(i8, {24, 576})}},
                           four_bits(3, 40, 1152, bf16),
                           four_bits(16, 19, 160, f16),
-                          four_bits(40, 72, 224, bf16)};
+                          four_bits(40, 72, 224, bf16),
+                          {"joined codes",
+                           OF(nn::linear(wide(x[0]), wide(concat({x[1], x[2]}, 0)))),
+                           {eighths({40, 128}, 0, bf16), codes(i8, {8, 128}), codes(i8, {128, 128})}},
+                          {"padded codes",
+                           OF(nn::linear(wide(x[0]), wide(concat({x[1], zeros({104, 128}, i8)}, 0)))),
+                           {eighths({40, 128}, 0, bf16), codes(i8, {24, 128})}}};
   for (Case& each : cases) {
     INFO(each.name);
     each.expected = interpreted(each.function, each.operands);
@@ -195,7 +270,7 @@ TEST_CASE("up to 16 rows stream their weights to tensor cores, and four bits are
   }
   if (!cuda_device()) return;
   for (const int multiprocessors : {128, 1}) check_compiled(cases, {"cuda", generated(80, multiprocessors)});
-  if (!lacks_hopper()) check_compiled(cases, {"cuda", generated(90)});
+  if (!lacks_hopper()) check_candidates(cases, {"cuda", generated(90)});
 }
 
 TEST_CASE("a team takes several rows of a matrix that multiplies one vector") {

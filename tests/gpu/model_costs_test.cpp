@@ -15,7 +15,7 @@ struct Cost {
 
 // A change that lowers a figure lowers its bound too. `weft-bench-gpu report` prints them.
 const std::map<std::string, Cost> bounds = {
-    {"gpt2_train", {344, 49'540, 9'085}},        {"resnet50_train", {582, 49'995, 5'341}},
+    {"gpt2_train", {344, 49'540, 9'085}},        {"resnet50_train", {581, 46'290, 5'322}},
     {"resnet50_infer", {57, 3'728, 205.6}},      {"resnet50_infer-b1", {57, 109.2, 4.797}},
     {"bert_infer", {87, 4'135, 75.51}},          {"bert_infer-b1", {87, 237.5, 1.181}},
     {"llama_decode-bf16", {117, 2'546, 0.1479}}, {"llama_decode-int8", {117, 1'574, 0.1479}},

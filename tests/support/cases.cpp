@@ -7,6 +7,7 @@
 #include "support/other_systems.h"
 #include "support/shell.h"
 #include "support/temporary.h"
+#include "weft/tune.h"
 
 namespace weft::testing {
 namespace {
@@ -91,6 +92,26 @@ void check_together(std::span<const Case> cases, const Device& device) {
   }
 }
 
+/// One case with the operands and the results of all, whose kernels are then compiled together.
+Case side_by_side(std::span<const Case> cases, const Device& device) {
+  Case joined{.function = [cases](const Values& operands) {
+    Values results;
+    for (auto next = operands.begin(); const Case& each : cases) {
+      const auto first = std::exchange(next, next + std::ssize(each.operands));
+      std::ranges::copy(each.function({first, next}), std::back_inserter(results));
+    }
+    return results;
+  }};
+  for (const Case& each : cases) {
+    REQUIRE(each.tolerances.size() == each.expected.size());
+    joined.name += fmt::format("{} (from result {} on); ", each.name, joined.expected.size());
+    std::ranges::copy(each.operands, std::back_inserter(joined.operands));
+    std::ranges::copy(each.expected, std::back_inserter(joined.expected));
+    std::ranges::copy(expectation_of(each, device).tolerances, std::back_inserter(joined.tolerances));
+  }
+  return joined;
+}
+
 }  // namespace
 
 Tensors interpreted(const Function& function, const Tensors& operands) {
@@ -114,6 +135,29 @@ void check_compiled(std::span<const Case> cases, const Device& device) {
   for (size_t first = 0; first < cases.size(); first += cases_per_graph) {
     const std::span some = cases.subspan(first, std::min(cases_per_graph, cases.size() - first));
     lists_code() ? list_code(program_invocation_short_name, graph_of(some)) : check_together(some, device);
+  }
+}
+
+std::set<std::string> check_candidates(std::span<const Case> cases, const Device& device) {
+  const TemporaryFolder folder;
+  Device tuned = device;
+  tuned.options.tuning = folder / "cases.tuning";
+  const Case joined = side_by_side(cases, device);
+  const TuningReport report = tune(graph_of({&joined, 1}), joined.operands, tuned.options);
+  std::set<std::string> all;
+  for (size_t rank = 0;; ++rank) {
+    std::vector<std::string> lines;
+    for (const TuningReport::Work& work : report.work)
+      if (rank < work.candidates.size()) {
+        lines.push_back(fmt::format(R"("{}": "{}")", work.key, work.candidates[rank].choice));
+        all.insert(work.candidates[rank].choice);
+      }
+    if (lines.empty()) return all;
+    const std::string text =
+        fmt::format(R"({{"weft_tuning": 1, "choices": {{{}}}}})", fmt::join(lines, ",\n"));
+    INFO(text);
+    folder.write("cases.tuning", text);
+    check_together({&joined, 1}, tuned);
   }
 }
 

@@ -3,6 +3,7 @@
 // Small graphs with known results, compiled many at a time.
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,6 +43,10 @@ void check_interpreted(const Case& each);
 
 /// Checks the results of compiled code, as `Expectation::check` does.
 void check_compiled(std::span<const Case> cases, const Device& device);
+
+/// Tunes the cases for a GPU, with all their operands as inputs, and then checks them with each candidate
+/// that it timed. Returns all those choices.
+std::set<std::string> check_candidates(std::span<const Case> cases, const Device& device);
 
 /// Deals the cases out to the devices in turn, since compiling takes most of the time. With one name in
 /// `WEFT_TEST_DEVICES`, that device gets them all. Default CUDA also gets each case that tensor cores round.

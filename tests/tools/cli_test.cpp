@@ -7,6 +7,18 @@
 namespace weft::testing {
 namespace {
 
+TEST_CASE_FIXTURE(Sandbox, "a compile with the file that tuning wrote gives the tuned artifact again") {
+  if (run("run layer.mlir --device opencl --input x=x.npy --output-dir out").err.find("opencl") !=
+      std::string::npos)
+    return static_cast<void>(std::puts("skipped: no GPU device for OpenCL"));
+  const std::string command = "compile layer.mlir --target opencl ";
+  check_parts(output_of(command + "--tune layer.tuning -o tuned.weft"), {"before, ms", "all steps"});
+  output_of(command + "--tuning layer.tuning -o again.weft");
+  CHECK(files::read(path() / "tuned.weft") == files::read(path() / "again.weft"));
+  CHECK(run(command + "--tuning layer.tuning -o layer.tuning").status == 1);
+  check_parts(files::read(path() / "layer.tuning"), {"weft_tuning"});
+}
+
 TEST_CASE_FIXTURE(Sandbox, "commands print what they should") {
   output_of("compile layer.mlir -o layer.weft");
   output_of("compile entries.mlir --shape x=1x2 -o one.weft");

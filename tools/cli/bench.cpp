@@ -96,7 +96,7 @@ void bench_command(const RunOptions& options, const BenchOptions& bench) {
                 {"live_bytes", cost.live_bytes}};
     if (bench.profile) {
       Json& kernels = report["profile"] = Json::array();
-      for (const auto& [name, source, calls, seconds, flops, bytes] : profile.kernels)
+      for (const auto& [name, source, calls, seconds, flops, bytes, fastest] : profile.kernels)
         kernels.push_back({{"kernel", name},
                            {"source", source},
                            {"calls", calls},

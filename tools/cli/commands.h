@@ -75,6 +75,7 @@ struct EmitOptions {
   std::string name;
   std::map<std::string, std::filesystem::path> samples;  ///< by input, if it is to be quantised
   std::vector<std::string> keep_float;
+  std::filesystem::path tuning;  ///< the file to write, if it is to be tuned
 };
 
 struct TokenizeOptions {
@@ -97,7 +98,7 @@ struct GenerateOptions {
 };
 
 void inspect_command(RunOptions run, const InspectOptions& options);
-void compile_command(const ModelOptions& source, const EmitOptions& emit);
+void compile_command(const RunOptions& options, const EmitOptions& emit);
 void run_command(const RunOptions& options, const std::filesystem::path& folder);
 void bench_command(const RunOptions& options, const BenchOptions& bench);
 void check_command(const RunOptions& options);

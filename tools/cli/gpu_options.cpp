@@ -36,6 +36,7 @@ constexpr Member members[] = {
     {"architecture", &GpuOptions::architecture},
     {"fuse_epilogues", &GpuOptions::fuse_epilogues},
     {"overlap_launches", &GpuOptions::overlap_launches},
+    {"fp8", &GpuOptions::fp8},
 };
 
 void parse(const std::string& name, const std::string& text, bool& value) {

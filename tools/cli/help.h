@@ -26,6 +26,7 @@ inline constexpr const char* compile = R"(Examples:
   weft compile model.onnx --dim batch=1 --output pooled -o features.weft
   weft compile model.onnx --dim batch=1 --calibrate x=images.npy -o int8.weft
   weft compile model.mlir --target cuda -o model.weft
+  weft compile model.onnx --dim batch=8 --target cuda --tune model.tuning -o model.weft
   weft compile model.mlir --emit object --name mnist -o mnist.o
   weft compile model.mlir --emit onnx -o model.onnx)";
 

@@ -210,6 +210,8 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
       ->allow_extra_args(false)
       ->delimiter(',')
       ->type_name("OPTION=VALUE");
+  add_path(command, "--tuning", "FILE", model.compile.tuning,
+           "Use the choices that compile --tune has kept in this file");
   command.add_flag_callback(
       "--no-cache", [&model] { model.compile.cache = false; }, "Do not use the compile cache");
   command.add_flag_callback(
@@ -251,6 +253,17 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
       ->allow_extra_args(false)
       ->needs("--calibrate")
       ->type_name("LAYER");
+  list_under(command);
+}
+
+void add_tuning_options(CLI::App& command, RunOptions& run, EmitOptions& emit) {
+  list_under(command, "Tuning");
+  add_path(command, "--tune", "FILE", emit.tuning,
+           "Time the choices for each kernel on the GPU, and keep the fastest in this file")
+      ->excludes("--tuning");
+  add_map(command, "--input", "NAME=FILE", run.inputs, parse_path,
+          "An input to time them with, from .npy, .safetensors or .csv");
+  command.get_option("--input")->needs("--tune");
   list_under(command);
 }
 
@@ -443,7 +456,8 @@ ExitStatus dispatch(int argc, char** argv) {
   app.parse_complete_callback([&] {
     for (const auto* named : {&options.inputs, &options.model.constants, &emit.samples})
       for (const auto& [name, path] : *named) options.model.other_files.push_back(path);
-    if (!options.table.empty()) options.model.other_files.push_back(options.table);
+    for (const std::filesystem::path& path : {options.table, options.model.compile.tuning, emit.tuning})
+      if (!path.empty()) options.model.other_files.push_back(path);
     // So that --constant may be added to a command that names the input already.
     for (const auto& [name, path] : options.model.constants) {
       if (options.inputs.contains(name) && options.inputs.at(name) != path)
@@ -451,9 +465,13 @@ ExitStatus dispatch(int argc, char** argv) {
       options.inputs.erase(name);
     }
     const CompileOptions& compile = options.model.compile;
-    if (!has_defaults(compile.gpu) && compile.target == "cpu" && inspect.stage != Stage::cuda &&
+    const char* for_gpu = !has_defaults(compile.gpu) ? "--gpu"
+                          : !compile.tuning.empty()  ? "--tuning"
+                          : !emit.tuning.empty()     ? "--tune"
+                                                     : nullptr;
+    if (for_gpu != nullptr && compile.target == "cpu" && inspect.stage != Stage::cuda &&
         inspect.stage != Stage::opencl)
-      throw CLI::ValidationError("--gpu", "it needs cuda or opencl as the target or the device");
+      throw CLI::ValidationError(for_gpu, "it needs cuda or opencl as the target or the device");
   });
 
   CLI::App* command = app.add_subcommand("inspect", "Show what the compiler makes of a model");
@@ -474,9 +492,10 @@ ExitStatus dispatch(int argc, char** argv) {
   add_model_options(*command, options.model);
   add_target(*command, options.model);
   add_emit_options(*command, emit);
+  add_tuning_options(*command, options, emit);
   command->callback([&, command] {
     for (const char* name : {"--target", "--triple", "--cpu", "--gpu", "--weights", "--mixed-precision",
-                             "--no-optimize", "--no-winograd", "--check-finite"})
+                             "--no-optimize", "--no-winograd", "--check-finite", "--tune", "--tuning"})
       if (emit.form == "onnx" && command->count(name) != 0)
         throw CLI::ValidationError(name, "it has no effect on --emit onnx, which compiles nothing");
     const bool is_object = emit.form == "object" || emit.form == "shared";
@@ -488,8 +507,11 @@ ExitStatus dispatch(int argc, char** argv) {
         (emit.form != "artifact" && extension == ".weft") || (emit.form != "onnx" && extension == ".onnx"))
       throw CLI::ValidationError(
           "--emit", fmt::format("{} is no name for the form {}", emit.path.filename().string(), emit.form));
+    if (!emit.tuning.empty() && std::filesystem::absolute(emit.tuning).lexically_normal() ==
+                                    std::filesystem::absolute(emit.path).lexically_normal())
+      throw CLI::ValidationError("--tune", "it needs another file than -o");
     options.model.is_exported = emit.form == "onnx";
-    compile_command(options.model, emit);
+    compile_command(options, emit);
   });
 
   command = app.add_subcommand("run", "Run an entry once and write its outputs");

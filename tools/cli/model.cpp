@@ -143,8 +143,9 @@ std::variant<Graph, Executable> Model::load(const TensorMap& inputs) {
         "{}: an artifact is already compiled; options such as --cpu, --weights and --no-optimize need a "
         "graph",
         path.string());
-  if (!has_defaults(compile.gpu))
-    fail("{}: an artifact is already compiled; --gpu needs a graph", path.string());
+  if (!has_defaults(compile.gpu) || !compile.tuning.empty())
+    fail("{}: an artifact is already compiled; {} needs a graph", path.string(),
+         compile.tuning.empty() ? "--gpu" : "--tuning");
   return Executable::load(path);
 }
 

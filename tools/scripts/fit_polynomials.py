@@ -184,6 +184,15 @@ FITS = [
         lambda t: (1 - erf(1 + t)).ln(),
         lambda t: 1 / erf(1 + t) - 1,
     ),
+    # The error is absolute. The least weight keeps P falling where erfc is as good as 0.
+    Fit(
+        "erfc_power",
+        "erfc(a) = 2^(a P(a))",
+        (0, 4),
+        {"f32": 8},
+        lambda a: (1 - erf(a)).ln() / LN2 / a,
+        lambda a: a * LN2 * max(1 - erf(a), Decimal("3e-6")),
+    ),
 ]
 
 # Each is printed as three floats whose sum is the constant.

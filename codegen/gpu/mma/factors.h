@@ -2,6 +2,8 @@
 
 // What the matmuls on tensor cores know of their operands.
 
+#include "gpu/mma/matrix.h"
+#include "gpu/mma/tiling.h"
 #include "gpu/schedules/coalescing.h"
 #include "weft/ir/narrow.h"
 
@@ -20,9 +22,18 @@ struct Side {
             }};
   }
 
+  /// One of its matrices, with a row for each step of the depth if it `is_transposed`.
+  Matrix matrix(const Index& batch, bool is_transposed) const {
+    if (is_transposed)
+      return {value, depth, extent,
+              [*this, batch](const Index& k, const Index& x) { return position(batch, x, k); }};
+    return {value, extent, depth,
+            [*this, batch](const Index& x, const Index& k) { return position(batch, x, k); }};
+  }
+
   /// The type in which an instruction takes it.
   DType dtype_for(const ir::MmaShape& shape) const {
-    return shape.factors == i8 ? ir::dtype_of(value) : shape.factors;
+    return size_of(shape.factors) == 1 ? ir::dtype_of(value) : shape.factors;
   }
 
   mlir::Value value;
@@ -38,6 +49,8 @@ struct Factors {
     left = {op->getOperand(0), shape.end()[-2], depth, false};
     right = {op->getOperand(1), shape.back(), depth, true};
   }
+
+  MatmulShape shape() const { return {batches, left.extent, right.extent, left.depth}; }
 
   /// The target's instruction for them, or null.
   const ir::MmaShape* instruction(const Target& target) const {

@@ -2,19 +2,11 @@
 // factors pass through a ring of stages, and its sums then through the same memory, so that the epilogue
 // reads and writes whole vectors along the rows.
 
-#include <numeric>
-
 #include "emit/live_rows.h"
-#include "emit/schedule.h"
-#include "gpu/intrinsics.h"
-#include "gpu/mma/factors.h"
+#include "gpu/mma/epilogue.h"
+#include "gpu/mma/persistent_matmul.h"
 #include "gpu/mma/stages.h"
-#include "gpu/mma/tiling.h"
-#include "gpu/mma/wgmma.h"
-
 #include "gpu/schedules/schedules.h"
-
-#include "weft/ir/traversal.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -22,101 +14,34 @@ namespace {
 using namespace ir;
 
 constexpr int warp = 32;
-// The vectors of the epilogue whose loads a thread has under way at once.
-constexpr int vectors_at_once = 4;
-
-/// A factor's tiles in shared memory.
-class Factor {
- public:
-  Factor(Stages& stages, const Side& side, const Index& batch, const Index& first, int size, DType dtype,
-         bool is_transposed)
-      : is_transposed(is_transposed), tile(add_to(stages, side, batch, size, dtype)), first_(first) {}
-
-  Corner corner(const Index& step) const { return oriented(first_, step * tile.panel); }
-
-  /// Four matrices of 8 rows, of which each lane names the one at `x` and `k` that holds its row.
-  Numbers matrices(const Block& block, const Index& stage, const Index& x, const Index& k) const {
-    const auto [row, column] = oriented(x, k);
-    return ldmatrix(block.kernel, {tile.buffer(), tile.place_of(stage, row + block.thread % 8, column)},
-                    is_transposed);
-  }
-
-  /// For an instruction of a warpgroup.
-  TileFactor from(const Index& stage, const Index& x, const Index& k) const {
-    const auto [row, column] = oriented(x, k);
-    return {tile, stage, row, column, is_transposed};
-  }
-
-  const bool is_transposed;
-  const SharedTile& tile;
-
- private:
-  Corner oriented(const Index& x, const Index& k) const {
-    return is_transposed ? Corner{k, x} : Corner{x, k};
-  }
-
-  const SharedTile& add_to(Stages& stages, const Side& side, const Index& batch, int size,
-                           DType dtype) const {
-    const char* name = side.is_right ? "right" : "left";
-    const int step_depth = step_depth_for(dtype);
-    if (is_transposed)
-      return stages.add(name,
-                        {side.value, side.depth, side.extent,
-                         [=](const Index& k, const Index& x) { return side.position(batch, x, k); }},
-                        dtype, step_depth, size);
-    return stages.add(name,
-                      {side.value, side.extent, side.depth,
-                       [=](const Index& x, const Index& k) { return side.position(batch, x, k); }},
-                      dtype, size, step_depth);
-  }
-
-  Index first_;
-};
-
-/// Where a block's tile lies. Blocks that run together take a band of up to 16 rows of tiles, so that the
-/// cache holds the parts of both factors that they read.
-struct Tile {
-  Tile(const Block& block, const MatmulShape& shape, const MatmulTiling& t) {
-    const int64_t down = llvm::divideCeil(shape.rows, t.rows),
-                  across = llvm::divideCeil(shape.columns, t.columns);
-    int64_t band = across > 8 ? 16 : 1;
-    while (down % band != 0) --band;
-    batch = block.number / (down * across);
-    first_row = (block.number / (band * across) % (down / band) * band + block.number % band) * t.rows;
-    first_column = block.number / band % across * t.columns;
-  }
-
-  Index batch, first_row, first_column;
-};
 
 class Matmul {
  public:
-  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& t, const Factors& factors,
-         const MatmulShape& shape)
+  Matmul(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& t, const Factors& factors)
       : view_(view),
         kernel_(kernel),
-        shape_(shape),
+        shape_(factors.shape()),
         t_(t),
         mma_(mma_named(t.instruction, factors.op)),
         are_unsigned_(factors.are_unsigned(mma_)),
-        steps_(llvm::divideCeil(shape.depth, step_depth_for(mma_.factors))),
+        steps_(llvm::divideCeil(shape_.depth, step_depth_for(mma_.factors))),
         warp_rows_(t.rows / t.warps_down),
         warp_columns_(t.columns / t.warps_across),
-        lanes_(std::gcd(shape.columns, 8)),
-        block_(kernel, {.blocks = shape.batches * llvm::divideCeilSigned(shape.rows, t.rows) *
-                                  llvm::divideCeilSigned(shape.columns, t.columns),
+
+        block_(kernel, {.blocks = t.tiles(shape_),
                         .threads = t.threads(),
                         .resident_blocks = t.resident_blocks,
                         .has_dynamic_scratch = true}),
-        tile_(block_, shape, t),
+        tile_(block_, shape_, t),
         stages_(block_, t.stages, steps_, t.by_warpgroups),
-        left_(stages_, factors.left, tile_.batch, tile_.first_row, t.rows, factors.left.dtype_for(mma_),
-              t.is_left_transposed),
-        right_(stages_, factors.right, tile_.batch, tile_.first_column, t.columns,
-               factors.right.dtype_for(mma_), t.is_right_transposed),
+        left_(factors.left, tile_, t, mma_),
+        right_(factors.right, tile_, t, mma_),
+        left_tile_(room_for(left_)),
+        right_tile_(room_for(right_)),
+        epilogue_(view, block_, shape_, t, tile_, &left_tile_.buffer()),
         sums_(block_.registers("sums", mma_.sums, warp_rows_ * warp_columns_ / warp)) {
     note_schedule(kernel, "[{0},{1},{2}] x [{0},{2},{3}] in {4}; tiles of {5}x{6} by {7}, {8} stages",
-                  shape.batches, shape.rows, shape.depth, shape.columns, name_of(mma_.factors), t.rows,
+                  shape_.batches, shape_.rows, shape_.depth, shape_.columns, name_of(mma_.factors), t.rows,
                   t.columns, t.by_warpgroups ? "wgmma" : "mma.sync", std::min<int64_t>(t.stages, steps_));
   }
 
@@ -128,6 +53,18 @@ class Matmul {
   }
 
  private:
+  const SharedTile& room_for(const FactorTiles& factor) {
+    return stages_.add(factor.name, factor.matrix, factor.dtype, factor.rows(), factor.columns());
+  }
+
+  /// Four matrices of 8 rows, of which each lane names the one at `x` and `k` that holds its row.
+  Numbers matrices(const FactorTiles& factor, const SharedTile& tile, const Index& stage, const Index& x,
+                   const Index& k) const {
+    const auto [row, column] = factor.oriented(x, k);
+    return ldmatrix(kernel_, {tile.buffer(), tile.place_of(stage, row + block_.thread % 8, column)},
+                    factor.is_transposed);
+  }
+
   void emit_tile() {
     stages_.start([&](Number number) {
       const Index step = kernel_.bind(number, steps_);
@@ -137,7 +74,9 @@ class Matmul {
                     [&](const Index& i) { kernel_.store(sums_, i, 1, kernel_.constant(mma_.sums, 0)); });
     t_.by_warpgroups ? multiply_by_warpgroups() : multiply_by_warps();
     block_.barrier();
-    finish(share_sums());
+    epilogue_.put(block_, sums_, {first_row_of_warp(), first_column_of_warp()}, warp_rows_);
+    block_.barrier();
+    epilogue_.finish();
   }
 
   Index first_row_of_warp() const { return block_.thread / warp / t_.warps_across * warp_rows_; }
@@ -148,26 +87,24 @@ class Matmul {
   }
 
   void multiply_by_warpgroups() const {
-    // What the epilogue reads comes into the cache meanwhile.
-
-    block_.rolled(vectors_each(), [&](const Index& turn) {
-      prefetch(kernel_, outputs_at(vector_at(turn).position), Cache::level2);
-    });
+    epilogue_.prefetch();
     const Index first_row = first_row_of_warpgroup(block_);
     block_.rolled(steps_, [&](const Index& number) {
       const Number step = kernel_.evaluate(number);
       const Index stage = stages_.stage_of(step);
       stages_.await(step);
-      if (stages_.is_filled_by_threads()) block_.barrier();
+      if (stages_.is_filled_by_threads()) {
+        // One barrier says both that this stage is full and that the one before is free.
+        wgmma_wait(block_, 0);
+        block_.barrier();
+      }
       wgmma_batch(block_, {}, [&] {
-        for (int k = 0; k < left_.tile.panel; k += wgmma_depth)
-          wgmma(kernel_, sums_, t_.columns, left_.from(stage, first_row, k), right_.from(stage, 0, k),
+        for (int k = 0; k < left_tile_.panel; k += wgmma_depth)
+          wgmma(kernel_, sums_, t_.columns, left_.from(left_tile_, stage, first_row, k),
+                right_.from(right_tile_, stage, 0, k),
                 /*adds=*/true);
       });
-      if (stages_.is_filled_by_threads()) {
-        stages_.refill(step);
-        return wgmma_wait(block_, 0);
-      }
+      if (stages_.is_filled_by_threads()) return stages_.refill(step);
       // The tensor cores go straight on from the step before, whose stage is then free.
       wgmma_wait(block_, 1);
       block_.barrier();
@@ -186,14 +123,14 @@ class Matmul {
       stages_.await(step);
       block_.barrier();
       stages_.refill(step);
-      block_.unrolled(left_.tile.panel / mma_.depth, [&](const Index& k) {
+      block_.unrolled(left_tile_.panel / mma_.depth, [&](const Index& k) {
         std::vector<Numbers> right;
         for (int column = 0; column < warp_columns_; column += 16)
-          right.push_back(right_.matrices(block_, stage, first_column_of_warp() + column + high * 8,
-                                          k * mma_.depth + low * half));
+          right.push_back(matrices(right_, right_tile_, stage, first_column_of_warp() + column + high * 8,
+                                   k * mma_.depth + low * half));
         block_.unrolled(warp_rows_ / 16, [&](const Index& strip) {
-          const Numbers left = left_.matrices(block_, stage, first_row_of_warp() + strip * 16 + low * 8,
-                                              k * mma_.depth + high * half);
+          const Numbers left = matrices(left_, left_tile_, stage, first_row_of_warp() + strip * 16 + low * 8,
+                                        k * mma_.depth + high * half);
           for (int j = 0; j < warp_columns_ / 8; ++j) {
             const auto place = [&](int c) { return sum_at(strip * 2 + c / 2, j) + c % 2; };
             Numbers sums;
@@ -207,69 +144,6 @@ class Matmul {
     });
   }
 
-  Buffer share_sums() const {
-    const Buffer shared =
-        block_.reuse(left_.tile.buffer(), "product", mma_.sums, int64_t{t_.rows} * t_.pitch());
-    block_.unrolled(warp_rows_ / 8, [&](const Index& i) {
-      block_.unrolled(warp_columns_ / 8, [&](const Index& j) {
-        const Index row = first_row_of_warp() + i * 8 + block_.thread % warp / 4;
-        const Index column = first_column_of_warp() + j * 8 + block_.thread % 4 * 2;
-        kernel_.store(shared, row * t_.pitch() + column + Index::lane(2), 2,
-                      kernel_.load(sums_, sum_at(i, j) + Index::lane(2), 2));
-      });
-    });
-    block_.barrier();
-    return shared;
-  }
-
-  /// One of a thread's vectors of the tile.
-  struct Vector {
-    Index in_tile;
-    Index position;  ///< of its first element in the result, or of another's unless it is inside
-    Number is_inside;
-  };
-
-  int vectors_each() const { return t_.rows * t_.columns / lanes_ / t_.threads(); }
-
-  Vector vector_at(const Index& turn) const {
-    const Index number = turn * t_.threads() + block_.thread;
-    const Index i = number / (t_.columns / lanes_), j = number % (t_.columns / lanes_);
-    const Index row = tile_.first_row + i, vector = tile_.first_column / lanes_ + j;
-    return {i * t_.pitch() + j * lanes_,
-            (tile_.batch * shape_.rows + row.clamped(shape_.rows)) * shape_.columns +
-                vector.clamped(shape_.columns / lanes_) * lanes_,
-            both(block_.is_below(row, shape_.rows), block_.is_below(vector, shape_.columns / lanes_))};
-  }
-
-  std::vector<Access> outputs_at(const Index& position) const {
-    std::vector<Access> outputs;
-    outputs.reserve(view_.outputs.size());
-    for (const mlir::Value output : view_.outputs) outputs.push_back({output, position});
-    return outputs;
-  }
-
-  void finish(const Buffer& product) const {
-    const int together = std::min(vectors_at_once, vectors_each());
-    const Index lanes = Index::lane(lanes_);
-    block_.rolled(vectors_each() / together, [&](const Index& group) {
-      Elements loaded(kernel_, lanes_);
-      std::vector<Vector> vectors;
-      for (int i = 0; i < together; ++i) {
-        vectors.push_back(vector_at(group * together + i));
-        loaded.preload(outputs_at(vectors.back().position + lanes));
-      }
-      for (const Vector& vector : vectors) {
-        const auto emit = [&] {
-          Elements elements = loaded;
-          elements.provide(view_.dominant.front()->getResult(0),
-                           kernel_.load(product, vector.in_tile + lanes, lanes_));
-          view_.emit_outputs(kernel_, elements, vector.position + lanes, 0, lanes_);
-        };
-        vector.is_inside ? when(vector.is_inside, emit) : emit();
-      }
-    });
-  }
-
   const KernelView& view_;
   KernelBuilder& kernel_;
   const MatmulShape shape_;
@@ -277,50 +151,64 @@ class Matmul {
   const MmaShape& mma_;
   const std::array<bool, 2> are_unsigned_;
   const int64_t steps_;
-  const int warp_rows_, warp_columns_, lanes_;
+  const int warp_rows_, warp_columns_;
   const Block block_;
-  const Tile tile_;
+  const ResultTile tile_;
   Stages stages_;
-  const Factor left_, right_;
+  const FactorTiles left_, right_;
+  const SharedTile &left_tile_, &right_tile_;
+  const Epilogue epilogue_;
   const Buffer sums_;
 };
 
-int epilogue_ops(const KernelView& view) {
-  constexpr int costly_op = 8;
-  int ops = 0;
-  for (mlir::Operation* op :
-       dependency_order(view.outputs, [](mlir::Value value) { return is_inlinable(value.getDefiningOp()); }))
-    ops += has<trait::Costly>(op) ? costly_op : has<trait::Pointwise>(op);
-  return ops;
+std::vector<MatmulTiling> tilings_with(const MmaShape& instruction, const KernelView& view,
+                                       const Target& target) {
+  const Factors factors(view);
+  MatmulProblem problem{factors.shape(), &instruction};
+  const MatmulShape& shape = problem.shape;
+  // Smaller matrices would be mostly padding.
+  if (shape.depth < instruction.depth || shape.rows * shape.columns < 256) return {};
+  for (const Side& side : {factors.left, factors.right}) {
+    // No instruction transposes bytes.
+    const bool is_transposed = size_of(instruction.factors) > 1 && !side.plane().is_by_rows();
+    problem.is_transposed[side.is_right] = is_transposed;
+    const bool is_decoded = dtype_of(unrounded(side.value)) != side.dtype_for(instruction);
+    problem.is_decoded[side.is_right] = is_decoded;
+    problem.comes_by_tma[side.is_right] =
+        !is_decoded && TmaMatrix::suits(side.matrix(Index::variable(2, shape.batches), is_transposed));
+  }
+  problem.epilogue_ops = epilogue_ops(view);
+  problem.staged_bytes = size_of(dtype_of(staged_value(view)));
+  return matmul_tilings(problem, target);
 }
 
-MatmulShape sizes_of(const Factors& factors) {
-  return {factors.batches, factors.left.extent, factors.right.extent, factors.left.depth};
+/// With the one that should take least time first.
+std::vector<MatmulTiling> tilings_for(const KernelView& view, const Target& target) {
+  const Factors factors(view);
+  const MmaShape* instruction = factors.instruction(target);
+  if (instruction == nullptr) return {};
+  std::vector<MatmulTiling> all;
+  if (target.allows_fp8 && is_fp8(dtype_of(factors.left.value)) && is_fp8(dtype_of(factors.right.value)))
+    all = tilings_with(*MmaShape::of(f8e4m3fn), view, target);
+  return all.empty() ? tilings_with(*instruction, view, target) : all;
 }
 
 std::optional<MatmulTiling> choose(const KernelView& view, const Target& target) {
-  const Factors factors(view);
-  const MatmulShape shape = sizes_of(factors);
-  const MmaShape* instruction = factors.instruction(target);
-  // Smaller matrices would be mostly padding.
-  if (instruction == nullptr || shape.depth < instruction->depth || shape.rows * shape.columns < 256)
-    return std::nullopt;
-  // ldmatrix cannot transpose bytes.
-  const auto is_transposed = [&](const Side& side) {
-    return instruction->factors != i8 && !side.plane().is_by_rows();
-  };
-  return choose_matmul_tiling(shape, *instruction,
-                              {is_transposed(factors.left), is_transposed(factors.right)}, epilogue_ops(view),
-                              target);
+  const std::vector<MatmulTiling> all = tilings_for(view, target);
+  return all.empty() ? std::nullopt : std::optional(all[0]);
+}
+
+std::vector<MatmulTiling> vary(const KernelView& view, const Target& target, const MatmulTiling&) {
+  return tilings_for(view, target);
 }
 
 Grid emit(const KernelView& view, KernelBuilder& kernel, const MatmulTiling& tiling) {
-  const Factors factors(view);
-  return Matmul(view, kernel, tiling, factors, sizes_of(factors)).emit();
+  if (tiling.finishers > 0) return emit_persistent_matmul(view, kernel, tiling);
+  return Matmul(view, kernel, tiling, Factors(view)).emit();
 }
 
 }  // namespace
 
-const Algorithm mma_matmul = Algorithm::of<MatmulTiling, choose, emit>("mma_matmul");
+const Algorithm mma_matmul = Algorithm::of<MatmulTiling, choose, emit, vary>("mma_matmul");
 
 }  // namespace weft::codegen::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/block.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::codegen::gpu {
 
@@ -11,6 +12,15 @@ struct Matrix {
   int64_t rows, columns;
   std::function<Index(const Index& row, const Index& column)> position;
 };
+
+/// What a value of f16 or bf16 is the rounding of, or else the value. One instruction rounds and packs two
+/// elements of that.
+inline mlir::Value unrounded(mlir::Value value) {
+  auto rounding = value.getDefiningOp<ir::CastOp>();
+  return rounding && ir::is_half(ir::dtype_of(value)) && ir::dtype_of(rounding.getInput()) == f32
+             ? rounding.getInput()
+             : value;
+}
 
 /// The first row and column of a tile. The column is that of a panel.
 struct Corner {

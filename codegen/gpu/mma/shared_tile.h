@@ -29,6 +29,14 @@ class SharedTile {
   /// For all threads: by cp.async where memory holds the vectors as they are, and else through registers.
   /// With an i32 for a `limit`, the rows from there on are zeros too.
   void load(const Index& stage, const Corner& corner, Number limit = {}) const;
+  /// The same in a loop, which is slower but takes few registers.
+  void load_frugally(const Index& stage, const Corner& corner, Number limit) const;
+
+  /// From here on, if the matrix is decoded from bytes, `load` only copies those by cp.async, each thread's
+  /// into the place of its vector.
+  void try_late_decoding();
+  /// For all threads, once their copies have arrived: turns such bytes into the vectors.
+  void decode(const Index& stage, const Corner& corner, Number limit) const;
 
   /// Makes `has_tensor_map` true, if the matrix lies in memory as that needs.
   void try_tensor_map();
@@ -41,7 +49,18 @@ class SharedTile {
   const int lanes, panel;  ///< the columns of a vector, and of a panel
 
  private:
-  void for_vectors(llvm::function_ref<void(const Index& row, const Index& column)> body) const;
+  void for_vectors(bool unrolls, llvm::function_ref<void(const Index& row, const Index& column)> body) const;
+  /// One of a tile's vectors, if the rows are whole ones.
+  struct Vector {
+    Index from, to;
+    Number is_inside;
+  };
+  Vector vector_at(const Index& stage, const Corner& corner, const Corner& in_tile, Number limit) const;
+  Number has_row(const Index& row, Number limit) const;
+  /// The 8 bytes of the codes that a vector is decoded from, if it has any.
+  std::optional<ir::Access> codes_of(const Index& from) const;
+  void store_rounded(Elements& elements, const Vector& vector) const;
+  void load_vector(const Index& stage, const Corner& corner, const Corner& in_tile, Number limit) const;
 
   Number bits_at(const Index& position, int count) const;
 
@@ -51,6 +70,11 @@ class SharedTile {
   DType dtype_;
   int rows_, columns_;
   Buffer buffer_;
+  Buffer words_,
+      vector_;  // for halves that are computed: the buffer in pairs, and registers for a vector of those
+                // For late decoding: the operand that has the codes, and the buffer as bytes.
+  mlir::Value codes_;
+  Buffer bytes_;
   std::optional<TmaMatrix> map_;
 };
 

@@ -10,12 +10,17 @@ Stages::Stages(const Block& block, int stages, int64_t steps, bool for_wgmma)
       most_steps_(steps),
       count_(static_cast<int>(std::min<int64_t>(stages, steps))),
       ahead_(steps <= stages ? count_ : stages - 1) {
-  if (for_wgmma) arrivals_.emplace(block, count_);
+  if (!for_wgmma) return;
+  arrivals_.emplace(block, "arrivals", count_, 1);
+  share_mbarriers(block);
 }
 
 const SharedTile& Stages::add(llvm::StringRef name, Matrix matrix, DType dtype, int rows, int columns) {
   SharedTile& tile = tiles_.emplace_back(block_, name, std::move(matrix), dtype, rows, columns, count_);
-  if (arrivals_) tile.try_tensor_map();
+  if (arrivals_) {
+    tile.try_tensor_map();
+    tile.try_late_decoding();
+  }
   return tile;
 }
 
@@ -55,7 +60,11 @@ void Stages::request(Number step) const {
 void Stages::await(Number step) const {
   if (is_filled_by_threads()) cp_async_wait(kernel_, ahead_ < most_steps_ ? ahead_ - 1 : 0);
   if (!arrivals_) return;
-  if (is_filled_by_threads()) proxy_fence(kernel_);
+  if (is_filled_by_threads()) {
+    for (auto [tile, corner] : llvm::zip_equal(tiles_, corners_(step)))
+      tile.decode(stage_of(step), corner, limit_);
+    proxy_fence(kernel_);
+  }
   if (boxed_bytes() == 0) return;
   arrivals_->wait(stage_of(step), bitcast(bitcast(step, u32) / count_, i32));
   if (!limit_) return;

@@ -39,7 +39,7 @@ class Stages {
   KernelBuilder& kernel_;
   int64_t most_steps_;
   int count_, ahead_;
-  std::optional<Arrivals> arrivals_;
+  std::optional<Mbarriers> arrivals_;
   std::deque<SharedTile> tiles_;
   Corners corners_;
   Number steps_, limit_;

@@ -96,11 +96,8 @@ class Streaming {
 
   Numbers pack(Elements& elements, const Side& side, const Index& position, int lanes) const {
     Numbers words;
-    auto rounding = side.value.getDefiningOp<CastOp>();
-    const bool rounds = rounding && is_half(dtype_of(rounding)) && dtype_of(rounding.getInput()) == f32;
-    if (rounds || dtype_of(side.value) != side.dtype_for(mma_)) {
-      const Number x =
-          convert(elements.get(rounds ? rounding.getInput() : side.value, position), f32).splat(lanes);
+    if (dtype_of(unrounded(side.value)) != side.dtype_for(mma_)) {
+      const Number x = convert(elements.get(unrounded(side.value), position), f32).splat(lanes);
       for (int i = 0; i < lanes; i += 2)
         words.push_back(round_pair(kernel_, mma_.factors, x.lane(i), x.lane(i + 1)));
       return words;

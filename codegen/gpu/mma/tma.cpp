@@ -9,8 +9,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int lanes = 8;  // in 16 bytes
-
 /// Where an operand holds an element, if it is only moved from there, and not by indices or with padding.
 std::optional<Access> stored_at(Access element) {
   while (mlir::Operation* op = element.value.getDefiningOp()) {
@@ -26,29 +24,50 @@ std::optional<Access> stored_at(Access element) {
   return element;
 }
 
-}  // namespace
+/// Where an operand holds a matrix.
+struct Placement {
+  mlir::Value operand;
+  int64_t pitch;
+  Index origin;  ///< in 16 bytes
+};
 
-std::optional<TmaMatrix> TmaMatrix::of(KernelBuilder& kernel, const Matrix& matrix, int box_rows) {
+/// `row` and `column` are variables for all of the matrix.
+std::optional<Placement> placement_of(const Matrix& matrix, const Index& row, const Index& column) {
   if (matrix.rows < 2 || std::max(matrix.rows, matrix.columns) > INT32_MAX / 2) return std::nullopt;
-  const auto at = [&](const Index& row, const Index& column) {
-    return stored_at({matrix.value, matrix.position(row, column)});
+  const auto at = [&](const Index& i, const Index& j) {
+    return stored_at({matrix.value, matrix.position(i, j)});
   };
-  const Number unknown = kernel.constant(i32, 0);
-  const Index row = kernel.bind(unknown, matrix.rows), column = kernel.bind(unknown, matrix.columns);
   const std::optional<Access> any = at(row, column), first = at(0, 0), below = at(1, 0);
   if (!any || !first || !below) return std::nullopt;
-  const int64_t pitch = (below->position - first->position).constant();
+  const int64_t lanes = 16 / size_of(dtype_of(matrix.value)),
+                pitch = (below->position - first->position).constant();
   const Index origin = first->position / lanes;
   if (any->position != origin * lanes + row * pitch + column || pitch % lanes != 0 ||
       pitch < matrix.columns || origin.min() < 0 || origin.max() >= INT32_MAX ||
       any->position.max() >= size_of(any->value))
     return std::nullopt;
+  return Placement{any->value, pitch, origin};
+}
+
+}  // namespace
+
+bool TmaMatrix::suits(const Matrix& matrix) {
+  return placement_of(matrix, Index::variable(0, matrix.rows), Index::variable(1, matrix.columns))
+      .has_value();
+}
+
+std::optional<TmaMatrix> TmaMatrix::of(KernelBuilder& kernel, const Matrix& matrix, int box_rows) {
+  const Number unknown = kernel.constant(i32, 0);
+  const Index row = kernel.bind(unknown, matrix.rows), column = kernel.bind(unknown, matrix.columns);
+  const std::optional<Placement> placement = placement_of(matrix, row, column);
+  if (!placement) return std::nullopt;
   auto& b = kernel.builder();
   TmaMatrix map;
-  map.map_ =
-      ops::TensorMapOp::create(b, b.getI64Type(), llvm::cast<mlir::BlockArgument>(any->value).getArgNumber(),
-                               matrix.rows, matrix.columns, pitch, origin.max() + 1, box_rows);
-  map.origin_ = origin;
+  map.map_ = ops::TensorMapOp::create(b, b.getI64Type(),
+                                      llvm::cast<mlir::BlockArgument>(placement->operand).getArgNumber(),
+                                      matrix.rows, matrix.columns, placement->pitch,
+                                      placement->origin.max() + 1, box_rows, size_of(dtype_of(matrix.value)));
+  map.origin_ = placement->origin;
   return map;
 }
 
@@ -61,25 +80,39 @@ void TmaMatrix::load(KernelBuilder& kernel, const Corner& corner, const Place& t
                          map_, numbers[2], numbers[3], numbers[4]);
 }
 
-Arrivals::Arrivals(const Block& block, int stages)
-    : kernel_(block.kernel), mbarriers_(block.shared("arrivals", u64, stages)) {
+Mbarriers::Mbarriers(const Block& block, llvm::StringRef name, int stages, int arrivals)
+    : kernel_(block.kernel), mbarriers_(block.shared(name, u64, stages)) {
   block.within(block.thread, 1, [&](const Index&) {
+    const Number count = block.word(arrivals);
     for (int stage = 0; stage < stages; ++stage)
-      ops::MbarrierInitOp::create(kernel_.builder(), mbarriers_.memref, block.word(stage).value());
-    proxy_fence(kernel_);
+      ops::MbarrierInitOp::create(kernel_.builder(), mbarriers_.memref, block.word(stage).value(),
+                                  count.value());
   });
-  block.barrier();
 }
 
-Place Arrivals::expect(const Index& stage, int bytes) const {
+Place Mbarriers::expect(const Index& stage, int bytes) const {
   const Number offset = kernel_.evaluate(stage), size = kernel_.constant(i32, bytes);
   ops::MbarrierExpectOp::create(kernel_.builder(), mbarriers_.memref, offset.value(), size.value());
   return {mbarriers_, stage};
 }
 
-void Arrivals::wait(const Index& stage, Number lap) const {
+void Mbarriers::arrive(const Index& stage) const {
+  ops::MbarrierArriveOp::create(kernel_.builder(), mbarriers_.memref, kernel_.evaluate(stage).value());
+}
+
+void Mbarriers::await_copies(const Index& stage) const {
+  ops::CpAsyncArriveOp::create(kernel_.builder(), mbarriers_.memref, kernel_.evaluate(stage).value());
+}
+
+void Mbarriers::wait(const Index& stage, Number lap) const {
   const Number offset = kernel_.evaluate(stage), parity = lap & 1;
   ops::MbarrierWaitOp::create(kernel_.builder(), mbarriers_.memref, offset.value(), parity.value());
+}
+
+void share_mbarriers(const Block& block) {
+  block.within(block.thread, 1, [&](const Index&) { proxy_fence(block.kernel); });
+
+  block.barrier();
 }
 
 }  // namespace weft::codegen::gpu

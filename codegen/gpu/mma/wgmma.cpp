@@ -3,11 +3,19 @@
 #include "gpu/ops/ops.h"
 
 namespace weft::codegen::gpu {
+namespace {
+
+std::string_view ptx_name_of(DType dtype) {
+  return dtype == f8e4m3fn ? "e4m3" : dtype == f8e5m2 ? "e5m2" : name_of(dtype);
+}
+
+}  // namespace
 
 void wgmma(KernelBuilder& kernel, const Buffer& sums, int columns,
-           const std::variant<TileFactor, Numbers>& left, const TileFactor& right, bool adds) {
+           const std::variant<TileFactor, Numbers>& left, const TileFactor& right, bool adds,
+           int first_column) {
   llvm::SmallVector<mlir::Value> arguments{kernel.constant(boolean, adds).value(), sums.memref,
-                                           kernel.constant(i32, 0).value()};
+                                           kernel.constant(i32, first_column / 4).value()};
   const auto add_place = [&](const TileFactor& factor) {
     const Index corner = factor.tile.corner_of(factor.stage, factor.row, factor.column);
     arguments.push_back(factor.tile.buffer().memref);
@@ -20,9 +28,10 @@ void wgmma(KernelBuilder& kernel, const Buffer& sums, int columns,
   else
     for (const Number& word : std::get<Numbers>(left)) arguments.push_back(word.value());
   add_place(right);
-  auto& b = kernel.builder();
-  ops::WgmmaOp::create(b, arguments, ir::element_type(b.getContext(), right.tile.dtype()), columns,
-                       sums.size / 2, right.tile.panel_bytes(),
+  const std::string types =
+      fmt::format("{}.{}", ptx_name_of((left_tile != nullptr ? *left_tile : right).tile.dtype()),
+                  ptx_name_of(right.tile.dtype()));
+  ops::WgmmaOp::create(kernel.builder(), arguments, types, columns, sums.size / 2, right.tile.panel_bytes(),
                        left_tile != nullptr && left_tile->is_transposed, right.is_transposed);
 }
 

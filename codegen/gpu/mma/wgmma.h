@@ -11,7 +11,11 @@
 
 namespace weft::codegen::gpu {
 
-inline constexpr int warpgroup_threads = 128, warpgroup_rows = 64, wgmma_depth = 16;
+inline constexpr int warpgroup_threads = 128, warpgroup_rows = 64;
+/// Of one instruction on halves. It is twice as much for FP8.
+inline constexpr int wgmma_depth = 16;
+/// ptxas keeps so many registers of a thread from its sums and its left factors.
+inline constexpr int wgmma_reserved_registers = 26;
 
 /// The most shared memory for each of so many blocks on one multiprocessor, each of which costs 1 KiB more.
 inline int shared_bytes_for_each(int resident_blocks, const Target& target) {
@@ -26,9 +30,10 @@ struct TileFactor {
 };
 
 /// Starts to add a product to the first `columns` of a thread's two rows of sums, or unless `adds` to set
-/// them. The left factor may be four registers.
+/// them. The left factor may be four registers. The columns may begin at `first_column` of the sums.
 void wgmma(KernelBuilder& kernel, const Buffer& sums, int columns,
-           const std::variant<TileFactor, Numbers>& left, const TileFactor& right, bool adds);
+           const std::variant<TileFactor, Numbers>& left, const TileFactor& right, bool adds,
+           int first_column = 0);
 
 /// Makes a batch of the products that `start` starts, which use these arrays of registers.
 void wgmma_batch(const Block& block, llvm::ArrayRef<Buffer> registers, llvm::function_ref<void()> start);

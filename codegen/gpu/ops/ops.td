@@ -1,4 +1,4 @@
-// What a GPU kernel needs beside MLIR's own dialects. All but `phase` are instructions of PTX, which the printer
+// What a GPU kernel needs beside MLIR's own dialects. All but the first two are instructions of PTX, which the printer
 // writes as calls of small functions. A place in a buffer is a memref and an offset in elements, and lies at a
 // multiple of 16 bytes. All 32 threads of a warp must reach the ops that work on matrices.
 
@@ -23,10 +23,21 @@ def Gpu_PhaseOp : Gpu_Op<"phase", [Pure]> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
+def Gpu_GridBlocksOp : Gpu_Op<"grid_blocks", [Pure]> {
+  let summary = "How many blocks the launch has";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 def Gpu_CpAsyncOp : Gpu_Op<"cp_async"> {
   let summary = "Starts to copy 16 bytes from global to shared memory, or unless `is_inside` to write zeros there";
   let arguments = (ins Buffer:$to, Offset:$to_offset, Buffer:$from, Offset:$from_offset, I1:$is_inside);
   let hasVerifier = 1;
+}
+
+def Gpu_CpAsync8Op : Gpu_Op<"cp_async_8"> {
+  let summary = "Starts to copy 8 bytes, from a multiple of 8";
+  let arguments = (ins Buffer:$to, Offset:$to_offset, Buffer:$from, Offset:$from_offset);
 }
 
 def Gpu_CpAsyncCommitOp : Gpu_Op<"cp_async_commit"> {
@@ -60,15 +71,16 @@ def Gpu_MmaOp : Gpu_Op<"mma"> {
 }
 
 def Gpu_WgmmaOp : Gpu_Op<"wgmma"> {
-  let summary = "Starts to add [64, 16] times [16, `columns`] to the sums of a warpgroup, or unless `adds` to set them";
+  let summary = "Starts to add [64, k] times [k, `columns`] to the sums of a warpgroup, or unless `adds` to set them";
   let description = [{
+    The depth k is 32 bytes, and `types` has those of both factors in the words of PTX, as in "bf16.bf16".
     The operands are `adds`, the place of the sums, the left factor, and the place of the right one. A thread has
     two rows of the sums, `pitch` registers apart. The left factor is a place, or four registers as for `mma`.
     A factor's place is followed by a constant number of elements to skip, so that several products can share the
     work on one address. It is the corner of a part of a `SharedTile`, whose panels lie `panel_bytes` apart. Its
     rows run along the depth unless it is transposed.
   }];
-  let arguments = (ins Variadic<AnyType>:$arguments, TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element, I32Attr:$columns,
+  let arguments = (ins Variadic<AnyType>:$arguments, StrAttr:$types, I32Attr:$columns,
                    I32Attr:$pitch, I32Attr:$panel_bytes, UnitAttr:$transposed_a, UnitAttr:$transposed_b);
 }
 
@@ -95,7 +107,8 @@ def Gpu_ProxyFenceOp : Gpu_Op<"proxy_fence"> {
 
 def Gpu_TensorMapOp : Gpu_Op<"tensor_map"> {
   let summary = "The address of a parameter of the kernel that is an `artifact::TmaDescriptor`";
-  let arguments = (ins I32Attr:$input, I32Attr:$rows, I32Attr:$columns, I64Attr:$pitch, I32Attr:$origins, I32Attr:$box_rows);
+  let arguments = (ins I32Attr:$input, I32Attr:$rows, I32Attr:$columns, I64Attr:$pitch, I32Attr:$origins,
+                   I32Attr:$box_rows, I32Attr:$element_bytes);
   let results = (outs I64:$result);
 }
 
@@ -107,7 +120,17 @@ def Gpu_TmaLoadOp : Gpu_Op<"tma_load"> {
 }
 
 def Gpu_MbarrierInitOp : Gpu_Op<"mbarrier_init"> {
-  let summary = "Makes 8 bytes of shared memory a barrier at which one thread arrives in each phase";
+  let summary = "Makes 8 bytes of shared memory a barrier whose phases end after so many arrivals";
+  let arguments = (ins Buffer:$mbarrier, Offset:$offset, I32:$arrivals);
+}
+
+def Gpu_MbarrierArriveOp : Gpu_Op<"mbarrier_arrive"> {
+  let summary = "Arrives, after what the thread has written";
+  let arguments = (ins Buffer:$mbarrier, Offset:$offset);
+}
+
+def Gpu_CpAsyncArriveOp : Gpu_Op<"cp_async_arrive"> {
+  let summary = "Keeps the phase from ending until the thread's copies by `cp_async` have arrived";
   let arguments = (ins Buffer:$mbarrier, Offset:$offset);
 }
 
@@ -119,6 +142,22 @@ def Gpu_MbarrierExpectOp : Gpu_Op<"mbarrier_expect"> {
 def Gpu_MbarrierWaitOp : Gpu_Op<"mbarrier_wait"> {
   let summary = "Until the phase of this parity has ended";
   let arguments = (ins Buffer:$mbarrier, Offset:$offset, I32:$parity);
+}
+
+def Gpu_NamedBarrierOp : Gpu_Op<"named_barrier"> {
+  let summary = "Arrives at a barrier from 1 to 15 that so many threads come to, and may wait for them";
+  let arguments = (ins I32:$number, I32:$threads, UnitAttr:$waits);
+}
+
+def Gpu_WarpBarrierOp : Gpu_Op<"warp_barrier"> {
+  let summary = "A barrier for the threads of a warp";
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_SetmaxnregOp : Gpu_Op<"setmaxnreg"> {
+  let summary = "Gives the block a warpgroup's registers beyond so many for each thread, or waits to get that many";
+  let arguments = (ins I32Attr:$count, UnitAttr:$increases);
+  let assemblyFormat = "attr-dict";
 }
 
 def Gpu_UniformOp : Gpu_Op<"uniform"> {

@@ -2,17 +2,34 @@
 
 #include <fmt/core.h>
 #include <llvm/ADT/StringSwitch.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/Vector/IR/VectorOps.h>
+#include <mlir/IR/Matchers.h>
 #include <mlir/IR/TypeUtilities.h>
 
+#include "gpu/ops/ops.h"
 #include "math/functions.h"
 #include "weft/ir/narrow.h"
 
 namespace weft::codegen::gpu {
 
+namespace {
+
+/// Whether it is `exp(x) + 1`, which is never so small that a division would have to scale it.
+bool is_logistic_denominator(mlir::Value value) {
+  auto sum = value.getDefiningOp<mlir::arith::AddFOp>();
+  if (!sum || !sum.getLhs().getDefiningOp<mlir::math::ExpOp>()) return false;
+  auto repeated = sum.getRhs().getDefiningOp<mlir::vector::BroadcastOp>();
+  return mlir::matchPattern(repeated ? repeated.getSource() : sum.getRhs(), mlir::m_OneFloat());
+}
+
+}  // namespace
+
 std::string_view quick_function_for(mlir::Operation* op) {
   if (!op->hasAttr(ir::quick_marker)) return "";
   const llvm::StringRef name = op->getName().stripDialect();
-  return name == "divf" ? "quick_divide" : name == "exp" ? "quick_exp2" : "";
+  if (name == "divf") return is_logistic_denominator(op->getOperand(1)) ? "logistic_divide" : "quick_divide";
+  return name == "exp" ? "quick_exp2" : name == "maximumf" ? "quick_maximum" : "";
 }
 
 std::string own_function_for(mlir::Operation* op) {
@@ -45,10 +62,13 @@ mlir::OwningOpRef<mlir::func::FuncOp> define_own_function(mlir::Operation* op) {
                          .Case("cos", math::cos)
                          .Case("tanh", math::tanh)
                          .Default(math::erf);
-  mlir::func::ReturnOp::create(b, (name == "powf"    ? math::pow(x, y)
-                                   : name == "atan2" ? math::atan2(x, y)
-                                                     : unary(x))
-                                      .value());
+  const auto exp2 = [&](Number power) { return power.with(ops::Ex2Op::create(b, type, power.value())); };
+  mlir::func::ReturnOp::create(b,
+                               (name == "powf"                                   ? math::pow(x, y)
+                                : name == "atan2"                                ? math::atan2(x, y)
+                                : name == "erf" && op->hasAttr(ir::quick_marker) ? math::coarse_erf(x, exp2)
+                                                                                 : unary(x))
+                                   .value());
   if (op->hasAttr(ir::quick_marker))
     function.walk(
         [&](mlir::arith::DivFOp quotient) { quotient->setAttr(ir::quick_marker, b.getUnitAttr()); });

@@ -147,6 +147,31 @@ static __device__ __forceinline__ float quick_divide(float a, float b) {
 }
 )cuda";
 
+constexpr std::string_view logistic_divide = R"cuda(
+static __device__ __forceinline__ float logistic_divide(float a, float b) {
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+  return a * inverse;
+}
+)cuda";
+
+constexpr std::string_view quick_maximum = R"cuda(
+static __device__ __forceinline__ float quick_maximum(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b));
+  return a;
+#else
+  return b > a || b != b ? b : a;
+#endif
+}
+)cuda";
+
+constexpr std::string_view cp_async_8 = R"cuda(
+static __device__ __forceinline__ void cp_async_8(void* to, const void* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" : : "r"((uint)__cvta_generic_to_shared(to)), "l"(from) : "memory");
+}
+)cuda";
+
 constexpr std::string_view quick_exp2 = R"cuda(
 static __device__ __forceinline__ float quick_exp2(float x) {
   float power;
@@ -204,6 +229,7 @@ static __device__ __forceinline__ void mma_{0}_{1}(uint& d0, uint& d1, uint& d2,
 Intrinsic intrinsic_for(mlir::Operation* op) {
   return llvm::TypeSwitch<mlir::Operation*, Intrinsic>(op)
       .Case([](ops::CpAsyncOp) { return intrinsic_named("cp_async"); })
+      .Case([](ops::CpAsync8Op) { return intrinsic_named("cp_async_8"); })
       .Case([](ops::CpAsyncCommitOp) { return for_copies("cp_async_commit", "cp.async.commit_group"); })
       .Case([](ops::CpAsyncWaitOp wait) {
         const std::optional<uint32_t> pending = wait.getPending();
@@ -226,12 +252,21 @@ Intrinsic intrinsic_for(mlir::Operation* op) {
 
 Intrinsic intrinsic_named(std::string_view name) {
   static const std::map<std::string_view, std::string_view> definitions{
-      {"cp_async", cp_async},           {"load_rows", load_rows},
-      {"load_columns", load_columns},   {"mma_f16", mma_f16},
-      {"mma_bf16", mma_bf16},           {"mma_f64", mma_f64},
-      {"pair_f16", pair_f16},           {"pair_bf16", pair_bf16},
-      {"quick_exp2", quick_exp2},       {"quick_divide", quick_divide},
-      {"prefetch_line", prefetch_line}, {"await_predecessor", await_predecessor}};
+      {"cp_async", cp_async},
+      {"load_rows", load_rows},
+      {"load_columns", load_columns},
+      {"mma_f16", mma_f16},
+      {"mma_bf16", mma_bf16},
+      {"mma_f64", mma_f64},
+      {"pair_f16", pair_f16},
+      {"pair_bf16", pair_bf16},
+      {"quick_exp2", quick_exp2},
+      {"quick_divide", quick_divide},
+      {"logistic_divide", logistic_divide},
+      {"cp_async_8", cp_async_8},
+      {"quick_maximum", quick_maximum},
+      {"prefetch_line", prefetch_line},
+      {"await_predecessor", await_predecessor}};
   const auto found = definitions.find(name);
   if (found == definitions.end()) ir::internal_error("there is no intrinsic named " + std::string(name));
   return {std::string(name), std::string(found->second)};

@@ -48,6 +48,7 @@ static __device__ __forceinline__ float round_bf16(float value) {
     .shuffle = "__shfl_xor_sync(0xffffffffu, {}, {})",
     .compare_and_swap = "atomicCAS",
     .multiply_high = "__umul64hi",
+    .moves_words = true,
     .f32_suffix = "f",
     .u64_suffix = "ull",
     .f32_from_bits = "__uint_as_float({})",

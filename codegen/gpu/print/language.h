@@ -20,8 +20,11 @@ struct Language {
   std::string_view shuffle;  ///< a value and a mask
   std::string_view compare_and_swap;
   std::string_view multiply_high;  ///< of two uint64
-  std::string_view f32_suffix;     ///< of math functions
-  std::string_view u64_suffix;     ///< of literals
+  /// Whether vectors of narrow elements pass through words, whose parts NVRTC takes out and puts in with
+  /// fewer instructions.
+  bool moves_words = false;
+  std::string_view f32_suffix;  ///< of math functions
+  std::string_view u64_suffix;  ///< of literals
   std::string_view f32_from_bits, f32_to_bits, f64_from_bits, f64_to_bits;
 };
 

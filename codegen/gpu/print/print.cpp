@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/IR/Matchers.h>
 
 #include <set>
 
@@ -37,6 +38,27 @@ int lanes_of(mlir::Type type) {
   return vector ? vector.getNumElements() : 0;
 }
 
+/// The f32 vector whose rounding to bf16 a vector of bits is, if any.
+mlir::Value rounded_to_bf16(mlir::Value bits) {
+  namespace arith = mlir::arith;
+  auto upper = bits.getDefiningOp<arith::TruncIOp>();
+  auto shift = upper ? upper.getIn().getDefiningOp<arith::ShRUIOp>() : nullptr;
+  auto word = shift ? shift.getLhs().getDefiningOp<arith::BitcastOp>() : nullptr;
+  auto widened = word ? word.getIn().getDefiningOp<arith::ExtFOp>() : nullptr;
+  auto rounding = widened ? widened.getIn().getDefiningOp<arith::TruncFOp>() : nullptr;
+  if (!rounding || !mlir::getElementTypeOrSelf(rounding).isBF16() ||
+      !mlir::getElementTypeOrSelf(rounding.getIn()).isF32() ||
+      !mlir::getElementTypeOrSelf(bits).isInteger(16))
+    return {};
+  auto repeated = shift.getRhs().getDefiningOp<vector::BroadcastOp>();
+  llvm::APInt distance;
+  return mlir::matchPattern(repeated ? repeated.getSource() : shift.getRhs(),
+                            mlir::m_ConstantInt(&distance)) &&
+                 distance == 16
+             ? rounding.getIn()
+             : nullptr;
+}
+
 /// What the kernels need to have declared before them.
 struct Needs {
   std::set<std::string> vector_types;
@@ -64,6 +86,7 @@ class Printer {
     return fmt::format(
         "\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks,
         fmt::format(fmt::runtime(language_.kernel), kernel.threads, resident ? resident.getInt() : 1),
+
         kernel.symbol, fmt::join(parameters, ",\n    "), text_);
   }
 
@@ -206,6 +229,32 @@ class Printer {
                        constness, type_of(type), of(buffer).text, index.tight());
   }
 
+  /// The type in which a vector is loaded.
+  mlir::VectorType moved_type(mlir::VectorType type) const {
+    const unsigned width = type.getElementTypeBitWidth(), bits = width * type.getNumElements();
+    if (!language_.moves_words || (width != 8 && width != 16) || bits % 32 != 0) return type;
+    return mlir::VectorType::get(bits / 32, mlir::IntegerType::get(type.getContext(), 32));
+  }
+
+  void print_load(vector::LoadOp load, const std::string& whole) {
+    const mlir::VectorType type = load.getVectorType(), moved = moved_type(type);
+    const std::string name = fresh(load);
+    line("{} {} = {};", type_of(moved), name, whole);
+    if (moved == type) return;
+    const unsigned width = type.getElementTypeBitWidth();
+    define(load, {fmt::format("({0})({1}.at[{2} / {3}] >> {2} % {3} * {4})", element_type_of(type), name,
+                              Expression::lane_mark, 32 / width, width)});
+  }
+
+  /// One instruction rounds two lanes and packs them.
+  Expression pairs_of(mlir::Value wide) {
+    needs_.add(intrinsic_named("pair_bf16"));
+    const auto lane = [&](std::string_view offset) {
+      return of(wide).at_lane(fmt::format("(2 * l{})", offset)).text;
+    };
+    return {fmt::format("pair_bf16({}, {})", lane(""), lane(" + 1"))};
+  }
+
   bool print_memory(mlir::Operation* op, llvm::ArrayRef<Expression> x) {
     const auto element = [](const Expression& buffer, const std::string& index) {
       return Expression{fmt::format("{}[{}]", buffer.text, index)};
@@ -238,15 +287,16 @@ class Printer {
     } else if (llvm::isa<vector::GatherOp>(op)) {
       define(op->getResult(0), element(x[0], as_offset(op->getOperand(2), x[2]).text));
     } else if (auto load = llvm::dyn_cast<vector::LoadOp>(op)) {
-      const auto whole = vector_at(load.getBase(), x[1], load.getType(), "const ");
-      whole ? line("{} {} = {};", type_of(load.getType()), fresh(load), *whole)
-            : define(load, lane_of(x[0], x[1]));
+      const auto whole = vector_at(load.getBase(), x[1], moved_type(load.getVectorType()), "const ");
+      whole ? print_load(load, *whole) : define(load, lane_of(x[0], x[1]));
     } else if (auto store = llvm::dyn_cast<vector::StoreOp>(op)) {
-      const mlir::Type type = store.getVectorType();
-      if (const auto whole = vector_at(store.getBase(), x[2], type, "")) {
+      const mlir::VectorType type = store.getVectorType();
+      const mlir::Value rounded = rounded_to_bf16(store.getValueToStore());
+      const mlir::VectorType moved = rounded ? moved_type(type) : type;
+      if (const auto whole = vector_at(store.getBase(), x[2], moved, "")) {
         const std::string name = fmt::format("v{}", counts_["v"]++);
-        line("{} {};", type_of(type), name);
-        assign(type, {name + ".at[l]"}, x[0]);
+        line("{} {};", type_of(moved), name);
+        assign(moved, {name + ".at[l]"}, moved == type ? x[0] : pairs_of(rounded));
         line("{} = {};", *whole, name);
       } else {
         assign(type, lane_of(x[1], x[2]), x[0]);
@@ -301,6 +351,10 @@ class Printer {
         define_state(op, branch.elseYield().getOperands());  // it leaves the state as it is
       line("if ({}) {{", of(branch.getCondition()).text);
       print_body(*branch.thenBlock(), op->getResults());
+      if (branch.elseBlock() != nullptr && !branch.elseBlock()->without_terminator().empty()) {
+        line("}} else {{");
+        print_body(*branch.elseBlock(), op->getResults());
+      }
     } else if (auto repeat = llvm::dyn_cast<scf::WhileOp>(op)) {
       define_state(op, repeat.getInits());
       line("while (true) {{");
@@ -332,7 +386,9 @@ class Printer {
     else if (llvm::isa<mlir::gpu::ThreadIdOp>(op))
       name_as(op->getResult(0), "thread");
     else if (llvm::isa<ops::TensorMapOp>(op))
-      name_as(op->getResult(0), fmt::format("(uint64)&map{}", counts_["map"]++));
+      name_tensor_map(op);
+    else if (llvm::isa<ops::GridBlocksOp>(op))
+      name_as(op->getResult(0), "gridDim.x");
     else if (llvm::isa<ops::PhaseOp>(op))
       name_as(op->getResult(0), "phase");
     else if (llvm::isa<mlir::gpu::ShuffleOp>(op))
@@ -344,6 +400,11 @@ class Printer {
     else
       return false;
     return true;
+  }
+
+  void name_tensor_map(mlir::Operation* op) {
+    needs_.add(intrinsic_for(op));
+    name_as(op->getResult(0), fmt::format("(uint64)&map{}", counts_["map"]++));
   }
 
   void print_call(mlir::Operation* op, llvm::ArrayRef<Expression> x) {

@@ -16,7 +16,7 @@ constexpr int side = 32;
 // One more than a row, so that a column lies in all banks.
 constexpr int pitch = side + 1;
 // A tile of a shorter axis would be mostly empty.
-constexpr int64_t min_tiled_extent = 8;
+constexpr int64_t min_tiled_extent = 16;
 
 /// The results as matrices, along whose columns an input is contiguous.
 struct Transposition {
@@ -64,7 +64,7 @@ std::optional<Transposition> find_transposition(const KernelView& view, const Ta
 int turns_for(const KernelView& view, int64_t vectors, const Target& target) {
   constexpr int most_ops = 100, waves = 8;
   if (std::ssize(view.op->getRegion(0).front().getOperations()) > most_ops) return 1;
-  int turns = 4;
+  int turns = 2;
   while (turns > 1 && (vectors % (int64_t{turns} * target.block_threads) != 0 ||
                        vectors / turns < waves * target.resident_threads()))
     turns /= 2;
@@ -127,6 +127,14 @@ Schedule choose(const KernelView& view, const Target& target) {
   return {Grid::threads_for(size / lanes / turns, target), lanes, turns};
 }
 
+std::vector<Schedule> vary(const KernelView& view, const Target&, const Schedule& chosen) {
+  std::vector<Schedule> others;
+  for (const int turns : {1, 2, 4})
+    if (turns == 1 || view.domain.size() / chosen.lanes % (int64_t{turns} * chosen.threads) == 0)
+      others.push_back({chosen.threads, chosen.lanes, turns});
+  return others;
+}
+
 Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {
   const int64_t size = view.domain.size();
   const int lanes = schedule.lanes, turns = schedule.turns;
@@ -155,7 +163,7 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Schedule& schedul
 
 }  // namespace
 
-const Algorithm plain_map = Algorithm::of<Schedule, choose, emit>("plain_map");
+const Algorithm plain_map = Algorithm::of<Schedule, choose, emit, vary>("plain_map");
 const Algorithm transposing_map =
     Algorithm::of<Transposition, find_transposition, transpose>("transposing_map");
 

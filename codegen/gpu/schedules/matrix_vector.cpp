@@ -12,6 +12,7 @@ namespace {
 using namespace ir;
 
 constexpr int most_sums = 4;
+constexpr int64_t most_loads = 4;  // of halves, for a thread
 
 struct Layout {
   void members(ScheduleFields& field) {
@@ -68,13 +69,35 @@ std::optional<Layout> choose(const KernelView& view, const Target& target) {
   if (runs < 8) return std::nullopt;
   const int64_t wanted = 2 * target.resident_threads(),
                 widest = std::min<int64_t>(std::bit_floor<uint64_t>(runs), layout.threads);
-  // Four bits take the most of the vector for each load, and so gain most from sharing it.
-  layout.rows_each = std::bit_floor(size_t{most_sums} * layout.run / view.dominant.size());
+  // The narrower the weights, the more of the vector each load takes, and the more it gains from being
+  // shared. Halves do best with many threads that each have a few loads.
+  const bool has_codes = layout.lanes > 8;
+  layout.rows_each = std::max<size_t>(
+      std::bit_floor(static_cast<size_t>(has_codes ? most_sums * layout.run : 2) / view.dominant.size()), 1);
   layout.resident_blocks = layout.run == 1 ? 3 : 2;
-  while (layout.rows_each > 2 && plane.rows / layout.rows_each * widest < wanted) layout.rows_each /= 2;
+  while (layout.rows_each > 2 * layout.run && plane.rows / layout.rows_each * widest < wanted)
+    layout.rows_each /= 2;
   layout.team = std::min<int64_t>(widest, target.warp_threads);
-  while (layout.team < widest && plane.rows / layout.rows_each * layout.team < wanted) layout.team *= 2;
+  while (layout.team < widest &&
+         (plane.rows / layout.rows_each * layout.team < wanted ||
+          (!has_codes && runs * layout.rows_each * std::ssize(view.dominant) > most_loads * layout.team)))
+    layout.team *= 2;
   return layout;
+}
+
+std::vector<Layout> vary(const KernelView& view, const Target& target, const Layout& chosen) {
+  const int64_t runs = view.domain.columns() / chosen.lanes / chosen.run;
+  std::vector<Layout> others;
+  for (const int rows_each : {chosen.rows_each, chosen.rows_each / 2, chosen.rows_each * 2})
+    for (const int team : {chosen.team, chosen.team / 2, chosen.team * 2, chosen.team * 4})
+      if (rows_each > 0 && rows_each * view.dominant.size() <= 2 * size_t{most_sums} &&
+          team >= target.warp_threads && team <= std::min<int64_t>(runs, chosen.threads)) {
+        Layout& other = others.emplace_back(chosen);
+        other.rows_each = rows_each;
+        other.team = team;
+      }
+  for (const int resident_blocks : {2, 4}) others.emplace_back(chosen).resident_blocks = resident_blocks;
+  return others;
 }
 
 class MatrixVector {
@@ -161,6 +184,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Layout& layout) {
 
 }  // namespace
 
-const Algorithm matrix_vector = Algorithm::of<Layout, choose, emit>("matrix_vector");
+const Algorithm matrix_vector = Algorithm::of<Layout, choose, emit, vary>("matrix_vector");
 
 }  // namespace weft::codegen::gpu

@@ -11,6 +11,7 @@
 #include "gpu/schedules/coalescing.h"
 #include "gpu/schedules/schedules.h"
 #include "weft/ir/column_sum.h"
+#include "weft/ir/narrow.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -41,6 +42,7 @@ struct Shares {
     field("threads", threads);
     field("steps_at_once", steps_at_once);
     field("keeps_row", keeps_row);
+    field("resident_blocks", resident_blocks);
   }
 
   int lanes = 1, row_lanes = 1;  ///< of a vector along a row, or across rows; one of them is 1
@@ -48,8 +50,9 @@ struct Shares {
   int team = 1;
   bool is_along = false;
   int threads = 1;
-  int steps_at_once = 1;   ///< whose loads a thread has under way
-  bool keeps_row = false;  ///< in registers, from pass to pass
+  int steps_at_once = 1;    ///< whose loads a thread has under way
+  bool keeps_row = false;   ///< in registers, from pass to pass
+  int resident_blocks = 1;  ///< that a multiprocessor must have registers for
 };
 
 Shares shares_along(const KernelView& view, const Plane& plane, size_t passes, const Target& target) {
@@ -86,7 +89,8 @@ Shares shares_across(const KernelView& view, const Plane& plane, size_t passes, 
   shares.row_lanes = plane.transposed().lanes(most);
   const int64_t vectors = plane.rows / shares.row_lanes;
   // Eight threads side by side read a whole line, and a thread that adds up few elements has no gain.
-  const int64_t wanted = passes > 1 ? 32 : power_of_two(8 * target.resident_threads() / vectors);
+  const int64_t wanted =
+      passes > 1 ? 32 : std::max<int64_t>(power_of_two(8 * target.resident_threads() / vectors), 8);
   shares.team = std::min({wanted, power_of_two(plane.columns / 16),
                           target.block_threads / std::min<int64_t>(power_of_two(vectors), 8)});
   return shares;
@@ -109,6 +113,37 @@ Shares choose(const KernelView& view, const Target& target) {
   return s;
 }
 
+/// Other teams, and then other numbers of loads and of blocks at once.
+std::vector<Shares> vary(const KernelView& view, const Target& target, const Shares& chosen) {
+  const bool sums_columns = !view.column_sums.empty(), has_passes = view.passes().size() > 1;
+  const int64_t runs = view.domain.columns() / chosen.lanes / chosen.run;
+  const int most_threads = chosen.is_along && view.prologues.empty() && !sums_columns
+                               ? target.large_block_threads
+                               : target.block_threads;
+  std::vector<Shares> others;
+  const auto add = [&](int team, int steps_at_once, int threads_at_once) {
+    Shares s = chosen;
+    s.team = team;
+    s.threads = std::max(team, std::min(chosen.threads, target.block_threads));
+    s.steps_at_once = steps_at_once;
+    s.resident_blocks = target.warp_threads > 0 ? std::max(threads_at_once / s.threads, 1) : 1;
+    if (team < 1 || team > most_threads || team > power_of_two(runs) || s.resident_blocks > 16) return;
+    const int64_t steps = llvm::divideCeil(runs, team);
+    if (team != chosen.team) s.keeps_row = sums_columns || (has_passes && steps <= 2 * max_kept);
+    if (!sums_columns || steps <= 2 * max_kept) others.push_back(s);
+  };
+  for (const int team : {chosen.team / 8, chosen.team / 4, chosen.team / 2, chosen.team * 2, chosen.team * 4})
+    add(team, chosen.steps_at_once, 0);
+  for (const int team : {chosen.team, chosen.team / 2, chosen.team / 4}) {
+    add(team, chosen.steps_at_once, 1024);
+    add(team, 2 * chosen.steps_at_once, 0);
+  }
+  add(chosen.team, chosen.steps_at_once, 768);
+  add(chosen.team, std::max(chosen.steps_at_once / 2, 1), 1024);
+  add(chosen.team, std::max(chosen.steps_at_once / 2, 1), 2048);
+  return others;
+}
+
 class Rows {
  public:
   Rows(const KernelView& view, KernelBuilder& kernel, const Shares& shares)
@@ -120,7 +155,9 @@ class Rows {
         rows_(view.domain.rows() / shares.row_lanes),
         layout_(shares.is_along, rows_, shares.team, shares.threads),
         pieces_(view.column_sums.empty() ? std::nullopt : ColumnSum::of(view.column_sums[0])),
-        block_(kernel, pieces_ ? Grid{pieces_->pieces, shares.threads} : layout_.grid),
+        block_(kernel, {.blocks = pieces_ ? pieces_->pieces : layout_.grid.blocks,
+                        .threads = shares.threads,
+                        .resident_blocks = shares.resident_blocks}),
         runs_(view.domain.columns() / shares.lanes / shares.run),
         steps_(llvm::divideCeil(runs_, shares.team)),
         kept_(kernel, lanes_) {}
@@ -204,6 +241,15 @@ class Rows {
     return (run * shares_.run + vector) * shares_.lanes + Index::lane(shares_.lanes);
   }
 
+  /// CUDA has one instruction for a maximum that keeps a NaN. Which of two zeros it gives is no matter here.
+  Number combine_in_any_order(Reduction kind, Number a, Number b) const {
+    const Number result = combine(kind, a, b, Math::library);
+    mlir::Operation* op = result.value().getDefiningOp();
+    if (kernel_.target().level == "cuda" && result.dtype() == f32 && llvm::isa<mlir::arith::MaximumFOp>(op))
+      op->setAttr(quick_marker, kernel_.builder().getUnitAttr());
+    return result;
+  }
+
   Numbers accumulate(const std::vector<ReduceOp>& pass, Elements& elements, const Index& row,
                      const Index& run, Numbers totals) const {
     for (int vector = 0; vector < shares_.run; ++vector)
@@ -215,7 +261,7 @@ class Rows {
           const Number lhs = elements.get(product.getLhs(), position);
           total = fma(lhs, elements.get(product.getRhs(), position), total);
         } else {
-          total = combine(kind, total, elements.get(input, position), Math::library);
+          total = combine_in_any_order(kind, total, elements.get(input, position));
         }
       }
     return totals;
@@ -274,7 +320,7 @@ class Rows {
 
   /// The total of each row in hand, from all the team's parts.
   Number join(Reduction kind, Number parts) {
-    const auto two = [kind](Number a, Number b) { return combine(kind, a, b, Math::library); };
+    const auto two = [&](Number a, Number b) { return combine_in_any_order(kind, a, b); };
     if (shares_.row_lanes == 1) {
       Number total = parts.lane(0);
       for (int lane = 1; lane < lanes_; ++lane) total = two(total, parts.lane(lane));
@@ -315,6 +361,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const Shares& schedule)
 
 }  // namespace
 
-const Algorithm team_reduction = Algorithm::of<Shares, choose, emit>("team_reduction");
+const Algorithm team_reduction = Algorithm::of<Shares, choose, emit, vary>("team_reduction");
 
 }  // namespace weft::codegen::gpu

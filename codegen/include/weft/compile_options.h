@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -77,6 +78,10 @@ struct GpuOptions {
   /// Whether a kernel may start while the one before it ends, on sm_90 and later. It still waits before it
   /// reads or writes anything.
   bool overlap_launches = true;
+  /// Whether an sm_90 may multiply two FP8 matrices as they are, which is several times as fast. Its tensor
+  /// cores then keep only about 14 bits of each sum of 128 products. Without it the factors are widened to
+  /// f16.
+  bool fp8 = false;
 };
 
 /// How `CompileOptions::data_parallel` combines the gradients of the ranks.
@@ -142,6 +147,8 @@ struct CompileOptions {
   TensorMap importance;
   /// The names of weights that `int4`, `int8` or FP8 would spoil. They get blocks of eight bits.
   std::vector<std::string> sensitive_weights;
+  /// A file that `tune` has written. A GPU's kernels and library calls that it knows are done as it says.
+  std::filesystem::path tuning;
 };
 
 /// What `compile_object` writes.

@@ -13,6 +13,8 @@ namespace {
 
 using namespace ir;
 
+constexpr int64_t most_generated_depth = 1024;
+
 struct Sizes {
   explicit Sizes(MatmulOp op)
       : rows(shape_of(op).end()[-2]),
@@ -164,6 +166,10 @@ Expr call(const Choice& choice, Builder& b, const Target& target) {
     call.attributes.push_back({"bias"});
   }
   if (epilogue.has_gelu) call.attributes.push_back({"gelu"});
+  // On an H100 a generated kernel is as fast or up to a tenth faster, unless the library has a long depth to
+  // cut or to stream.
+  if (call.has_fallback && is_half(factors) && target.fuses_epilogues && s.depth <= most_generated_depth)
+    call.attributes.push_back({"declined", {artifact::hopper}});
   if (factors == f32 && target.allows_tf32) call.attributes.push_back({"tf32"});
 
   const DType dtype = dtype_of(epilogue.result);

@@ -90,6 +90,15 @@ std::optional<Choice> choose(mlir::Operation* op, const Target& target, const In
   return llvm::any_of(op->getOperands(), is_decoded) ? std::nullopt : choice;
 }
 
+/// Whether on an H100 the generated kernels are faster in f32 than the engines that cuDNN has without tensor
+/// cores. The filter's gradient for one channel takes those ten times as long.
+bool beats_direct_engines(mlir::Operation* op) {
+  const Convolution c = Convolution::of(op);
+  if (c.groups > 1) return false;
+  if (llvm::isa<FilterGradientOp>(op)) return c.filter[1] < 64;
+  return llvm::isa<ConvolutionOp>(op) || element_count(c.strides) == 1;
+}
+
 /// cuDNN has at least two spatial axes.
 Shape with_two_axes(Shape numbers, int64_t first_spatial, int64_t filler) {
   if (std::ssize(numbers) == first_spatial + 1) numbers.insert(numbers.begin() + first_spatial, filler);
@@ -171,6 +180,8 @@ bool CudnnCalls::take(mlir::Operation* op, Layouts& layouts,
   }
   if (choice.has_relu) call.attributes.push_back({"relu"});
   if (choice.dtype == f32 && allows_tf32_) call.attributes.push_back({"tf32"});
+  if (choice.dtype == f32 && !allows_tf32_ && beats_direct_engines(choice.op))
+    call.attributes.push_back({"declined", {artifact::hopper}});
 
   const Shape order = channels_last.order(first.rank());
   const auto shape =

@@ -67,6 +67,17 @@ Rounded mix_precision(Module& module, DType dtype, const Target& target) {
     for (mlir::OpOperand* factor : factors) round(*factor, dtype, rounded);
     if (has_narrow_result(op, dtype, target)) round_result(op->getResult(0), dtype);
   }
+  // A choice among rounded values, as in the gradient of a ReLU, is stored narrow like them.
+  const auto is_narrow = [&](mlir::Value x) {
+    return narrow_type_of(x) == dtype || splat_of(x).value_or(1).bits(f32) == 0;
+  };
+  for (mlir::Operation* op : ops_within(module.op()))
+    if (llvm::isa<SelectOp>(op) && dtype_of(op->getResult(0)) == f32 &&
+        llvm::all_of(op->getOperands().drop_front(), is_narrow)) {
+      Builder b(op);
+      ir::replace(op, widen(select(b(op->getOperand(0)), narrowed(b(op->getOperand(1)), dtype),
+                                   narrowed(b(op->getOperand(2)), dtype))));
+    }
   // What is rounded a second time, as an activation that enters the next product is, stays narrow in between.
   for (mlir::Operation* op : ops_within(module.op()))
     if (llvm::isa<CastOp>(op) && dtype_of(op->getResult(0)) == dtype &&

@@ -91,6 +91,7 @@ struct CopyNode {
   X(programmatic_launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)     \
   X(programmatic_edge, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                       \
   X(programmatic_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)                      \
+  X(map_of_8_bits, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                   \
   X(map_of_16_bits, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                 \
   X(map_not_interleaved, CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                             \
   X(map_swizzle_128, CU_TENSOR_MAP_SWIZZLE_128B, 3)                                    \

@@ -13,6 +13,8 @@
 // rhs' lhs'. Their bias, with an element for each row, is then one for each of our columns.
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "artifact/call.h"
 #include "gpu/cuda/libraries.h"
@@ -120,7 +122,7 @@ class LtCall {
     set(api_.set_product, product_, lt_operation_b, Layout(call.inputs[0]).operation());
     set(api_.set_product, product_, lt_epilogue, epilogue_of(call));
     if (call.has("bias")) set(api_.set_product, product_, lt_bias_pointer, pointer_to(operands[2]));
-    choose_algorithm();
+    choose_algorithm(call.algorithm());
   }
 
   void enqueue() const {
@@ -163,7 +165,7 @@ class LtCall {
   }
 
   /// By the heuristic, since timing could choose differently, and give other bits, in the next process.
-  void choose_algorithm() {
+  void choose_algorithm(size_t rank) {
     const auto preference = libraries_.make(api_, api_.create_preference, api_.destroy_preference);
     set(api_.set_preference, preference, lt_most_workspace, most_workspace);
     set(api_.set_preference, preference, lt_reduction_schemes, lt_reduce_in_compute_type);
@@ -172,10 +174,13 @@ class LtCall {
     set(api_.set_preference, preference, lt_alignment_c, d_.alignment);
     set(api_.set_preference, preference, lt_alignment_d, d_.alignment);
     const std::string_view action = "find an algorithm";
+    constexpr size_t most_offers = 16;
+    std::array<LtCandidate, most_offers> offers{};
     int found = 0;
     libraries_.require(api_, action, api_.find_algorithms, libraries_.lt.get(), product_.get(),
                        a_.layout.get(), b_.layout.get(), d_.layout.get(), d_.layout.get(), preference.get(),
-                       1, &chosen_, &found);
+                       rank == 0 ? 1 : most_offers, offers.data(), &found);
+    chosen_ = offers[std::cmp_less(rank, found) && offers[rank].status == 0 ? rank : 0];
     if (found == 0 || chosen_.status != 0)
       libraries_.refuse(api_.library, action, "it has none for the product");
     libraries_.reserve(chosen_.workspace_bytes);

@@ -122,7 +122,7 @@ std::shared_ptr<const SharedDnnPlan> new_plan(const Libraries& libraries, const 
       DnnDescriptors& descriptors = made->descriptors;
       DnnDescriptor device =
           descriptors.make(dnn_device, {{dnn_device_handle, dnn_type_handle, libraries.dnn.get()}});
-      made->plan = plan_graph(descriptors, describe_convolution(descriptors, call), device);
+      made->plan = plan_graph(descriptors, describe_convolution(descriptors, call), device, call.algorithm());
     } catch (const std::exception& error) {
       made->refusal = error.what();
     }

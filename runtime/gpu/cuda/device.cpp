@@ -66,6 +66,7 @@ class CudaDevice : public Device {
     architecture_ = 10 * attribute(device_major) + attribute(device_minor);
     info_.description = fmt::format("{} (sm_{})", name.data(), architecture_);
     info_.memory_bytes = info_.largest_allocation = memory;
+    info_.architecture = architecture_;
     info_.block_threads = attribute(device_block_threads);
     info_.shared_bytes = attribute(device_shared_bytes);
     limits_.blocks = attribute(device_grid_blocks);
@@ -107,9 +108,14 @@ class CudaDevice : public Device {
     return std::min<uint32_t>(kernel.tasks, each * attribute(device_multiprocessors));
   }
 
+  uint32_t blocks_for(const artifact::Kernel& kernel, Function* function) {
+    if (kernel.is_cooperative) return resident_blocks(kernel, function);
+    return kernel.is_persistent ? std::min<uint32_t>(kernel.tasks, attribute(device_multiprocessors))
+                                : kernel.tasks;
+  }
+
   bool can_run(const artifact::Code& code) const override {
-    return code.architecture == artifact::hopper ? architecture_ == artifact::hopper
-                                                 : code.architecture <= architecture_;
+    return artifact::serves(code.architecture, architecture_);
   }
 
   /// An image for each part, from the cache or compiled on all cores.
@@ -146,7 +152,7 @@ class CudaDevice : public Device {
           fmt::format("give kernel '{}' {} bytes of shared memory", kernel.symbol, kernel.scratch_bytes),
           cu_.set_function_attribute, function, function_dynamic_shared_bytes,
           std::min<uint64_t>(kernel.scratch_bytes, INT32_MAX));
-    return {&kernel, function, kernel.is_cooperative ? resident_blocks(kernel, function) : kernel.tasks,
+    return {&kernel, function, blocks_for(kernel, function),
             kernel.awaits_predecessor && compiler_->architecture() >= 90 &&
                 driver_version() >= OverlapApi::since};
   }

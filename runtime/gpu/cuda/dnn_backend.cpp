@@ -65,7 +65,7 @@ std::vector<DnnDescriptor> suitable_configs(DnnDescriptors& descriptors, const D
 }
 
 // The heuristics promise nothing: a mode may fail or offer no engine, and an engine may fail to compile.
-DnnPlan plan_graph(DnnDescriptors& descriptors, const DnnGraph& graph, DnnDescriptor device) {
+DnnPlan plan_graph(DnnDescriptors& descriptors, const DnnGraph& graph, DnnDescriptor device, size_t rank) {
   std::string reason = "it has no deterministic engine that multiplies directly and at full precision";
   const auto attempt = [&](const auto& action) {
     try {
@@ -77,6 +77,7 @@ DnnPlan plan_graph(DnnDescriptors& descriptors, const DnnGraph& graph, DnnDescri
   for (const int mode : {dnn_mode_a, dnn_mode_fallback}) {
     std::vector<DnnDescriptor> configs;
     attempt([&] { configs = suitable_configs(descriptors, graph, device, mode); });
+    if (rank < configs.size()) std::ranges::rotate(configs, configs.begin() + static_cast<ptrdiff_t>(rank));
     for (DnnDescriptor config : configs) {
       DnnPlan plan;
       attempt([&] {

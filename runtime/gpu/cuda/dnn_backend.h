@@ -68,7 +68,8 @@ struct DnnPlan {
 std::vector<DnnDescriptor> suitable_configs(DnnDescriptors& descriptors, const DnnGraph& graph,
                                             DnnDescriptor device, int mode);
 
-/// Of the first suitable configuration that can be planned with at most 1 GiB of workspace.
-DnnPlan plan_graph(DnnDescriptors& descriptors, const DnnGraph& graph, DnnDescriptor device);
+/// Of the first suitable configuration that can be planned with at most 1 GiB of workspace. The search starts
+/// at the one of this `rank`, if there are so many.
+DnnPlan plan_graph(DnnDescriptors& descriptors, const DnnGraph& graph, DnnDescriptor device, size_t rank = 0);
 
 }  // namespace weft::gpu::cuda

@@ -63,7 +63,8 @@ void expect(const artifact::Call& call, bool holds, std::string_view arguments) 
 void weft::gpu::verify_cuda_call(const artifact::Call& call) {
   const cuda::LibraryFunction& function = cuda::function_of(call);
   for (const artifact::Call::Attribute& attribute : call.attributes)
-    if (std::ranges::count(function.attributes, attribute.name) == 0)
+    if (std::ranges::count(function.attributes, attribute.name) == 0 && attribute.name != "algorithm" &&
+        attribute.name != "declined")
       fail("this runtime knows no '{}' of {}; update weft", attribute.name, call.function);
   function.verify(call);
 }

@@ -178,10 +178,11 @@ class CudaStream : public Stream {
  private:
   EncodedMap encode(const artifact::TmaDescriptor& map, Address operand) const {
     const std::array<uint64_t, 3> extents{map.columns, map.rows, map.origins};
-    const std::array<uint64_t, 2> strides{2 * map.pitch, 16};
-    const std::array<unsigned, 3> box{64, map.box_rows, 1}, steps{1, 1, 1};
+    const std::array<uint64_t, 2> strides{map.element_bytes * map.pitch, 16};
+    const std::array<unsigned, 3> box{128 / map.element_bytes, map.box_rows, 1}, steps{1, 1, 1};
     EncodedMap encoded{};
-    primary_.require("describe a matrix to its copy engine", hopper().encode_map, &encoded, map_of_16_bits, 3,
+    primary_.require("describe a matrix to its copy engine", hopper().encode_map, &encoded,
+                     map.element_bytes == 1 ? map_of_8_bits : map_of_16_bits, 3,
                      std::bit_cast<void*>(pointer_to(operand)), extents.data(), strides.data(), box.data(),
                      steps.data(), map_not_interleaved, map_swizzle_128, map_promotion_128, map_fill_zeros);
     return encoded;

@@ -20,6 +20,7 @@ struct DeviceInfo {
   uint32_t block_threads = 0;  ///< the most in a block or work-group
   uint32_t shared_bytes = 0;   ///< of memory for each
   bool has_f64 = true;         ///< whether kernels can compute in f64
+  uint32_t architecture = 0;   ///< of a CUDA device: its compute capability, as 90 for 9.0
 };
 
 /// The CPU, then the CUDA and the OpenCL devices. Among the latter, GPUs come first.

@@ -15,6 +15,7 @@ struct Profile {
     double calls = 0, seconds = 0;  ///< how often it ran, and the time of those calls together
     double flops = 0;               ///< as written; what attention skips counts too
     double bytes = 0;               ///< of its operands and results, each once
+    double fastest = 0;             ///< the seconds of its shortest call in any run
   };
   /// One call in the last run.
   struct Event {

@@ -92,6 +92,12 @@ inline void bar_sync(int /*number*/, int threads, int line = __builtin_LINE()) {
 }
 
 inline void div_full_f32(float& result, float a, float b) { result = a / b; }
+inline void rcp_approx_ftz_f32(float& result, float x) {
+  result = fabsf(x) > 0x1p126F ? copysignf(0, x) : 1 / x;
+}
+inline void max_NaN_f32(float& result, float a, float b) {
+  result = a != a || b != b ? a + b : a > b || (a == b && __builtin_signbit(b)) ? a : b;
+}
 inline void ex2_approx_ftz_f32(float& result, float x) { result = x < -126 ? 0 : exp2f(x); }
 
 template <Collective instruction>

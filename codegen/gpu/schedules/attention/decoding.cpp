@@ -1,6 +1,6 @@
 // Attention with a few queries only streams its keys and values, so they go straight to registers. A block
-// takes a head, or a part of one. Its threads lie along the rows in teams, and each team has an online
-// softmax of its own over every so-manyth key. They meet only at the end.
+// takes a head, or a part of its keys or of its queries. Its threads lie along the rows in teams, and each
+// team has an online softmax of its own over every so-manyth key. They meet only at the end.
 
 #include "emit/schedule.h"
 #include "gpu/schedules/attention/softmax.h"
@@ -18,7 +18,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr int keys_at_once = 4;
 // What a thread keeps of one row, which bounds the shared memory at the end, and of all rows in registers.
 constexpr int most_elements = 8, most_words = 160;
-constexpr int most_threads = 128;
+constexpr int most_threads = 128, most_repeated_keys = 1024;
 
 Plane rows_of(const AttentionSizes& head, mlir::Value matrix) {
   return {head.keys, shape_of(matrix).back(), [&head, matrix](const Index& row, const Index& column) {
@@ -31,12 +31,15 @@ struct Layout {
     field("lanes", lanes);
     field("team", team);
     field("threads", threads);
+    field("queries_each", queries_each);
+    field.expect(queries_each > 0, "a query for each block");
   }
 
   /// Of a row, for each thread.
   int64_t elements(int64_t columns) const { return llvm::divideCeil(columns, lanes * team) * lanes; }
 
   int lanes, team, threads;
+  int queries_each;  ///< of a block
 };
 
 class Decoding : AttentionHead {
@@ -44,33 +47,35 @@ class Decoding : AttentionHead {
   Decoding(const AttentionHead& head, const Layout& layout)
       : AttentionHead(head),
         layout_(layout),
+        own_(layout.queries_each),
         teams_(layout.threads / layout.team),
         deep_(layout.elements(depth)),
         wide_(layout.elements(width)),
-        block_(kernel, {heads, layout.threads}),
-        queries_(block_.registers("queries", dtype, queries * deep_)),
+        block_(kernel, {heads * (queries / own_), layout.threads}),
+        first_query_(block_.number % (queries / own_) * own_),
+        queries_(block_.registers("queries", dtype, own_ * deep_)),
         keys_(block_.registers("keys", dtype, keys_at_once * deep_)),
         values_(block_.registers("values", dtype, keys_at_once * wide_)),
         scores_(block_.registers("scores", dtype, keys_at_once)),
-        sums_(block_.registers("sums", dtype, queries * wide_)),
-        limits_(block_.registers("limits", i32, queries)),
-        maxima_(block_.registers("maxima", dtype, queries)),
-        totals_(block_.registers("totals", dtype, queries)) {
-    number = block_.number;
+        sums_(block_.registers("sums", dtype, own_ * wide_)),
+        limits_(block_.registers("limits", i32, own_)),
+        maxima_(block_.registers("maxima", dtype, own_)),
+        totals_(block_.registers("totals", dtype, own_)) {
+    number = block_.number / (queries / own_);
     note_schedule(kernel, "{} heads of {} queries and {} keys; {} teams of {} threads share the keys", heads,
                   queries, keys, teams_, layout.team);
   }
 
   Grid emit() {
     block_.unrolled(sums_.size, [&](const Index& i) { set(sums_, i, constant(0)); });
-    block_.unrolled(queries, [&](const Index& query) {
-      load_row(queries_, query, operands.query, query, {});
-      set(limits_, query, convert(limit(query), i32));
+    block_.unrolled(own_, [&](const Index& query) {
+      load_row(queries_, query, operands.query, first_query_ + query, {});
+      set(limits_, query, convert(limit(first_query_ + query), i32));
       set(maxima_, query, constant(-infinity));
       set(totals_, query, constant(0));
     });
     Number seen = get(limits_, 0);
-    for (int query = 1; query < queries; ++query) seen = greater(get(limits_, query), seen);
+    for (int query = 1; query < own_; ++query) seen = greater(get(limits_, query), seen);
 
     const int stride = teams_ * keys_at_once;
     for_range(0, (seen + (stride - 1)) / stride, [&](Number step) {
@@ -81,9 +86,9 @@ class Decoding : AttentionHead {
         load_row(keys_, j, operands.key, key.clamped(keys), {});
         load_row(values_, j, operands.value, key.clamped(keys), kernel.evaluate(key) < seen);
       });
-      block_.unrolled(queries, [&](const Index& query) { attend(query, first); });
+      block_.unrolled(own_, [&](const Index& query) { attend(query, first); });
     });
-    block_.unrolled(queries, [&](const Index& query) { join_teams(query); });
+    block_.unrolled(own_, [&](const Index& query) { join_teams(query); });
     finish(width, layout_.lanes, false);
     if (!has_outputs_per_row(view)) return block_.grid;
     // What a row has one of is stored last, since it may overwrite what the rest reads.
@@ -122,7 +127,7 @@ class Decoding : AttentionHead {
 
   void attend(const Index& query, const Index& first_key) {
     const auto per_score = [&](mlir::Value operand, const Index& j) {
-      return element(operand, query, (first_key + j * teams_).clamped(keys), 1);
+      return element(operand, first_query_ + query, (first_key + j * teams_).clamped(keys), 1);
     };
     block_.unrolled(keys_at_once, [&](const Index& j) {
       set(scores_, j, constant(0));
@@ -160,11 +165,11 @@ class Decoding : AttentionHead {
 
   void finish(int64_t columns, int lanes, bool is_per_row) const {
     block_.within(block_.thread, layout_.team, [&](const Index& member) {
-      block_.unrolled(queries, [&](const Index& query) {
+      block_.unrolled(own_, [&](const Index& query) {
         block_.unrolled(llvm::divideCeil(columns, lanes * layout_.team), [&](const Index& turn) {
           block_.within(turn * layout_.team + member, columns / lanes, [&](const Index& vector) {
             const Number sums = kernel.load(sums_, query * wide_ + turn * lanes + Index::lane(lanes), lanes);
-            finish_row(*this, {sums, get(maxima_, query), get(totals_, query)}, query,
+            finish_row(*this, {sums, get(maxima_, query), get(totals_, query)}, first_query_ + query,
                        vector * lanes + Index::lane(lanes), lanes, is_per_row);
           });
         });
@@ -175,9 +180,10 @@ class Decoding : AttentionHead {
   static Number add(Number a, Number b) { return a + b; }
 
   const Layout layout_;
-  const int teams_;
+  const int own_, teams_;      // the first counts the block's queries
   const int64_t deep_, wide_;  // a thread's elements of a key and of a value
   Block block_;
+  const Index first_query_;
   const Buffer queries_, keys_, values_, scores_, sums_, limits_, maxima_, totals_;
 };
 
@@ -199,15 +205,35 @@ std::optional<Layout> choose(const KernelView& view, const Target& target) {
   if (std::max(deep, wide) > most_elements ||
       (head.queries + keys_at_once) * (deep + wide) * (head.dtype == f64 ? 2 : 1) > most_words)
     return std::nullopt;
+  // A small block's time goes to its own instructions, one after the other. So while there are few blocks,
+  // the queries of a head are spread over several, which find its keys in the cache.
+  layout.queries_each = static_cast<int>(head.queries);
+  while (layout.queries_each % 2 == 0 &&
+         head.heads * head.queries / layout.queries_each * layout.threads <= target.resident_threads() &&
+         head.keys <= most_repeated_keys)
+    layout.queries_each /= 2;
   return layout;
 }
 
+std::vector<Layout> vary(const KernelView& view, const Target& target, const Layout& chosen) {
+  std::vector<Layout> others;
+  const int64_t queries = AttentionSizes(view).queries;
+  for (int each = 1; each <= queries; ++each)
+    for (const int threads : {chosen.threads, chosen.threads * 2, chosen.threads / 2})
+      if (queries % each == 0 && threads >= min_threads && threads <= target.block_threads)
+        others.push_back({chosen.lanes, chosen.team, threads, each});
+  return others;
+}
+
 Grid emit(const KernelView& view, KernelBuilder& kernel, const Layout& schedule) {
-  return Decoding(AttentionHead(view, kernel), schedule).emit();
+  const AttentionHead head(view, kernel);
+  if (head.queries % schedule.queries_each != 0)
+    fail_at(view.op->getLoc(), "the kernel's schedule must have as many queries for each block");
+  return Decoding(head, schedule).emit();
 }
 
 }  // namespace
 
-const Algorithm decoding_attention = Algorithm::of<Layout, choose, emit>("decoding_attention");
+const Algorithm decoding_attention = Algorithm::of<Layout, choose, emit, vary>("decoding_attention");
 
 }  // namespace weft::codegen::gpu

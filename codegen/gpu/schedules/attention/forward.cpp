@@ -26,21 +26,33 @@ class Forward : Tiles {
         limits_(block_.registers("limits", i32, rows_)),
         maxima_(block_.registers("maxima", dtype, rows_)),
         totals_(block_.registers("totals", dtype, rows_)),
-        peaks_(block_.registers("peaks", dtype, rows_)) {}
+        peaks_(block_.registers("peaks", dtype, rows_)),
+        factors_(block_.registers("factors", dtype, rows_)),
+        shifts_(block_.registers("shifts", dtype, rows_)) {}
 
   Grid emit() {
-    Number seen = find_limits(limits_);
+    products_->work(
+        block_, [&](Block& team) { return survey(team); }, [&](const Sweep& sweep) { attend(sweep); });
+    return whole_.grid;
+  }
+
+ private:
+  Sweep survey(Block& team) const {
+    Number seen = most_seen(team);
     const LiveRows live(kernel, view.limits.unneeded, heads * queries, queries, tiling_.scores.rows());
     if (const Number is_live = live.reaches(number * queries + first_row_)) seen = select(is_live, seen, 0);
-    Number seen_by_all = get(limits_, 0);
-    for (int i = 1; i < rows_; ++i) seen_by_all = lesser(get(limits_, i), seen_by_all);
-    block_.repeat(llvm::divideCeil(width, tiling_.sums.columns()), [&](const Index& chunk) {
+    return {team.word(0), seen, seen};
+  }
+
+  void attend(const Sweep& sweep) {
+    const Number seen_by_all = find_limits(limits_);
+    block_.repeat(operands_.chunks(tiling_.sums), [&](const Index& chunk) {
       sums_.clear();
       block_.unrolled(rows_, [&](const Index& i) {
         set(maxima_, i, constant(-infinity));
         set(totals_, i, constant(0));
       });
-      products_->for_tiles({block_.word(0), seen, seen}, [&](const Index& first_key) {
+      products_->for_tiles(sweep, [&](const Index& first_key) {
         compute_scores(first_key, seen_by_all);
         turn_into_weights(first_key);
         products_->add_weighted(sums_, scores_, 1, chunk);
@@ -51,16 +63,14 @@ class Forward : Tiles {
                     finish_row(*this, row(i, sums), query, column, sums_.lanes, false);
                   });
     });
-    if (!has_outputs_per_row(view)) return block_.grid;
+    if (!has_outputs_per_row(view)) return;
     // What a row has one of is stored last, since it may overwrite what the rest reads.
-    block_.barrier(Memory::all);
+    products_->row_barrier(block_);
     for_results(sums_, 0, sums_.lanes, [&](const Index& i, Number sums, const Index& query, const Index&) {
       finish_row(*this, row(i, sums.lane(0)), query, 0, 1, true);
     });
-    return block_.grid;
   }
 
- private:
   Number get(const Buffer& by_row, const Index& i) const { return kernel.load(by_row, i, 1); }
   void set(const Buffer& by_row, const Index& i, Number value) const { kernel.store(by_row, i, 1, value); }
 
@@ -104,15 +114,34 @@ class Forward : Tiles {
                    factor = products_->exp(get(maxima_, i) - shift, unit_);
       set(maxima_, i, get(peaks_, i));
       set(totals_, i, get(totals_, i) * factor);
-      block_.unrolled(sums_.vectors(), [&](const Index& j) { sums_.set(i, j, sums_.get(i, j) * factor); });
-      block_.unrolled(scores_.vectors(), [&](const Index& j) {
-        const Number weight = products_->exp(scores_.get(i, j) - shift, unit_);
-        set(totals_, i, get(totals_, i) + weight);
-        scores_.set(i, j,
-                    matters(operands.keep) ? weight * per_score(operands.keep, first_row_ + scores_.row(i),
-                                                                first_key + scores_.vector(j))
-                                           : weight);
-      });
+      set(factors_, i, factor);
+      set(shifts_, i, shift);
+    });
+    const bool fuses_shifts = products_->cancellable() > 0;
+    if (fuses_shifts) shift_large_scores();
+    scores_.for_each([&](const Index& i, const Index& j) {
+      const Number score = scores_.get(i, j), shift = get(shifts_, i);
+      const Number weight = fuses_shifts
+                                ? products_->exp_plus(score, unit_, products_->exponent_of(shift, -unit_))
+                                : products_->exp(score - shift, unit_);
+      set(totals_, i, get(totals_, i) + weight);
+      scores_.set(i, j,
+                  matters(operands.keep) ? weight * per_score(operands.keep, first_row_ + scores_.row(i),
+                                                              first_key + scores_.vector(j))
+                                         : weight);
+    });
+    products_->await_sums();
+    sums_.for_each(
+        [&](const Index& i, const Index& j) { sums_.set(i, j, sums_.get(i, j) * get(factors_, i)); });
+  }
+
+  void shift_large_scores() {
+    Number largest = abs(get(shifts_, 0));
+    for (int i = 1; i < rows_; ++i) largest = larger_score(abs(get(shifts_, i)), largest);
+    when(largest * unit_ > products_->cancellable(), [&] {
+      scores_.for_each(
+          [&](const Index& i, const Index& j) { scores_.set(i, j, scores_.get(i, j) - get(shifts_, i)); });
+      block_.unrolled(rows_, [&](const Index& i) { set(shifts_, i, constant(0)); });
     });
   }
 
@@ -122,11 +151,18 @@ class Forward : Tiles {
   const double unit_;
   const Fragment sums_;
   const Buffer limits_, maxima_, totals_, peaks_;  // the peaks include the tile in hand
+  const Buffer factors_;                           // by which those make the sums so far smaller
+  const Buffer shifts_;                            // what is still to be taken from the scores
 };
 
 AttentionTiling choose(const KernelView& view, const Target& target) {
   const AttentionSizes head(view);
   return AttentionTiling::choose(head, operands_of(head.operands), target);
+}
+
+std::vector<AttentionTiling> vary(const KernelView& view, const Target& target, const AttentionTiling&) {
+  const AttentionSizes head(view);
+  return AttentionTiling::vary(head, operands_of(head.operands), target);
 }
 
 Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& schedule) {
@@ -135,6 +171,6 @@ Grid emit(const KernelView& view, KernelBuilder& kernel, const AttentionTiling& 
 
 }  // namespace
 
-const Algorithm tiled_attention = Algorithm::of<AttentionTiling, choose, emit>("tiled_attention");
+const Algorithm tiled_attention = Algorithm::of<AttentionTiling, choose, emit, vary>("tiled_attention");
 
 }  // namespace weft::codegen::gpu

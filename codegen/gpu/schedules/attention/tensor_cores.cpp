@@ -19,7 +19,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int warp = 32, most_warps = 4, stages = 2;
+constexpr int warp = 32, most_warps = 4, stages = 2, widest_row = 128;
 // Of a thread's 255 registers, its tiles should take no more than this. The smallest tiles may go further.
 constexpr int roomy_words = 168, most_words = 208;
 
@@ -55,7 +55,7 @@ class TensorCores : public FragmentProducts {
 
   void for_tiles(const Sweep& sweep, Block::Body body) override {
     const Number begin = sweep.begin / tile_, end = (sweep.end + (tile_ - 1)) / tile_;
-    if (sweep.statistics) make_room_for_statistics();
+    if (sweep.statistics) make_room_for_statistics(block);
     const auto request = [&](Number step) {
       when(step < end, [&] {
         for (size_t position = 0; position < buffers_.size(); ++position) fetch(position, step, sweep.limit);
@@ -63,7 +63,7 @@ class TensorCores : public FragmentProducts {
       });
     };
     const auto deliver = [&](Number step) {
-      if (sweep.statistics) when(step < end, [&] { publish_statistics(step); });
+      if (sweep.statistics) when(step < end, [&] { publish_statistics(half_of(step)); });
     };
     request(begin);
     deliver(begin);
@@ -73,7 +73,7 @@ class TensorCores : public FragmentProducts {
       block.barrier();
       request(step + 1);
       stage_ = stage_of(step);
-      read_statistics_of(step);
+      read_statistics_from(half_of(step));
       body(first_of(step));
       deliver(step + 1);
     });
@@ -225,7 +225,7 @@ std::optional<AttentionTiling> tiling_for_tensor_cores(const AttentionSizes& hea
   const DType dtype = dtype_of(operands.resident[0]);
   const MmaShape* mma = MmaShape::of(dtype);
   if (mma == nullptr || !(dtype == f64 ? target.has_f64_attention : target.has_tensor_cores) ||
-      !head.operands.fits_tensor_cores(target))
+      !head.operands.fits_tensor_cores(target) || std::max(head.depth, head.width) > widest_row)
     return std::nullopt;
   const Format format(*mma);
   const int64_t factor_bytes = size_of(dtype), sum_bytes = size_of(head.dtype);

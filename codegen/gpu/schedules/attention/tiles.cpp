@@ -23,9 +23,15 @@ Index place_in_head(const Block& block, int64_t blocks, bool owns_keys) {
 
 AttentionTiling AttentionTiling::choose(const AttentionSizes& head, const AttentionOperands& operands,
                                         const Target& target) {
-  std::optional<AttentionTiling> fast = tiling_for_warpgroups(head, operands, target);
-  if (!fast) fast = tiling_for_tensor_cores(head, operands, target);
+  if (const std::vector<AttentionTiling> all = tilings_for_warpgroups(head, operands, target); !all.empty())
+    return all[0];
+  std::optional<AttentionTiling> fast = tiling_for_tensor_cores(head, operands, target);
   return fast ? *std::move(fast) : tiling_for_slabs(head, operands, target);
+}
+
+std::vector<AttentionTiling> AttentionTiling::vary(const AttentionSizes& head,
+                                                   const AttentionOperands& operands, const Target& target) {
+  return tilings_for_warpgroups(head, operands, target);
 }
 
 void AttentionTiling::members(ScheduleFields& field) {
@@ -40,9 +46,17 @@ void AttentionTiling::members(ScheduleFields& field) {
   scores.is_by_pairs = sums.is_by_pairs = true;
   field("stages", stages);
   field("resident_blocks", resident_blocks);
+  field("is_persistent", is_persistent);
 
   field.expect(scores.threads() % 128 == 0 && scores.rows_each == 2 && stages >= 2,
                "whole warpgroups, two rows for each thread, and two stages or more");
+  if (!is_persistent) return;
+  field("resident_stages", resident_stages);
+  field("overlaps", overlaps);
+
+  field("mirrors", mirrors);
+  field.expect(scores.threads() == 256 && resident_stages > 0 && resident_blocks == 1,
+               "two warpgroups that multiply, a stage for their own rows, and a multiprocessor to itself");
 }
 
 int64_t AttentionOperands::width() const {
@@ -57,18 +71,21 @@ Tiles::Tiles(const AttentionHead& head, AttentionOperands operands, AttentionTil
     : AttentionHead(head),
       operands_(std::move(operands)),
       tiling_(std::move(tiling)),
-      block_(kernel, {.blocks = heads * blocks_per_head(operands_, tiling_),
-                      .threads = tiling_.scores.threads(),
+      whole_(kernel, {.blocks = heads * blocks_per_head(operands_, tiling_),
+                      .threads = tiling_.threads(),
                       .resident_blocks = tiling_.resident_blocks,
-                      .has_dynamic_scratch = tiling_.by_warpgroups}),
+                      .has_dynamic_scratch = tiling_.by_warpgroups,
+                      .is_persistent = tiling_.is_persistent}),
+      block_(tiling_.is_persistent ? Block(whole_, 0, tiling_.scores.threads(), 1) : whole_),
       first_row_(place_in_head(block_, blocks_per_head(operands_, tiling_), owns_keys) *
                  tiling_.scores.rows()),
       scores_(block_, "scores", dtype, tiling_.scores) {
   if (std::max(queries, keys) > INT32_MAX / 2)
     fail_at(op->getLoc(), "attention on a GPU has at most 2^30 queries and keys");
   number = block_.number / blocks_per_head(operands_, tiling_);
-  const BlockContext context{*this, operands_, tiling_, block_, scores_, first_row_};
-  products_ = tiling_.by_warpgroups          ? products_of_warpgroups(context)
+  const BlockContext context{*this, operands_, tiling_, whole_, block_, scores_, first_row_};
+  products_ = tiling_.is_persistent          ? persistent_products(context)
+              : tiling_.by_warpgroups        ? products_of_warpgroups(context)
               : tiling_.instruction == "fma" ? products_of_slabs(context)
                                              : products_on_tensor_cores(context);
 }
@@ -96,13 +113,20 @@ Number Tiles::seen_by(const Index& query) const {
   return exists ? select(exists, seen, 0) : seen;
 }
 
-Number Tiles::find_limits(const Buffer& limits) {
+Number Tiles::find_limits(const Buffer& limits) const {
   block_.unrolled(limits.size,
                   [&](const Index& i) { kernel.store(limits, i, 1, seen_by(first_row_ + scores_.row(i))); });
-  Number most = kernel.load(limits, 0, 1);
-  for (int i = 1; i < limits.size; ++i) most = greater(kernel.load(limits, i, 1), most);
-  return block_.all_reduce({most}, {tiling_.scores.threads_down, tiling_.scores.threads_across},
-                           [](Number a, Number b) { return greater(a, b); })[0];
+  Number least = kernel.load(limits, 0, 1);
+  for (int i = 1; i < limits.size; ++i) least = lesser(kernel.load(limits, i, 1), least);
+  return least;
+}
+
+Number Tiles::most_seen(Block& team) const {
+  const int rows = tiling_.scores.rows(), threads = team.grid.threads;
+  Number most = team.word(0);
+  for (int first = 0; first < rows; first += threads)
+    most = greater(seen_by(first_row_ + (team.thread + first).clamped(rows)), most);
+  return team.all_reduce({most}, {threads, 1}, [](Number a, Number b) { return greater(a, b); })[0];
 }
 
 Number Tiles::per_score(mlir::Value operand, const Index& query, const Index& key) const {

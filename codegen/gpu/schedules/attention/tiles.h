@@ -21,15 +21,17 @@ class Tiles : public AttentionHead {
 
   /// The keys that a query sees, as an i32; none if it is past the last.
   Number seen_by(const Index& query) const;
-  /// Gives that for each of the thread's queries to `limits`, and returns the most that one of the block's
-  /// sees.
-  Number find_limits(const Buffer& limits);
+  /// Gives that for each of the thread's queries to `limits`, and returns the least.
+  Number find_limits(const Buffer& limits) const;
+  /// The most that one of the block's queries sees.
+  Number most_seen(Block& team) const;
   /// The element of a mask, a bias or `keep`, or any if there is no such score.
   Number per_score(mlir::Value operand, const Index& query, const Index& key) const;
 
   const AttentionOperands operands_;
   const AttentionTiling tiling_;
-  Block block_;
+  const Block whole_;
+  Block block_;            ///< the threads that multiply
   const Index first_row_;  ///< that the block owns
   const Fragment scores_;
   std::unique_ptr<Products> products_;

@@ -11,6 +11,7 @@ namespace weft::ir {
 inline constexpr llvm::StringLiteral quick_marker = "weft.quick";
 
 inline bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+inline bool is_fp8(DType dtype) { return dtype == f8e4m3fn || dtype == f8e5m2; }
 inline bool is_byte(DType dtype) { return dtype == i8 || dtype == u8; }
 
 /// Whether a product with such sums may have a factor of this other type.
@@ -23,7 +24,7 @@ std::optional<DType> narrow_type_of(mlir::Value value);
 Expr unwidened(Expr x);
 
 /// The one of f16 and bf16 that holds both factors of a matmul or a convolution, if one factor has it. The
-/// other may be bytes, as the codes of a quantised weight are.
+/// other may be bytes, as the codes of a quantised weight are. Two factors of FP8 have f16.
 std::optional<DType> half_type_of(mlir::Operation* product);
 
 /// Gives a matmul, a convolution or attention factors of its result's type, without changing what it

@@ -62,7 +62,7 @@ struct Target {
   /// As in `GpuOptions`, but false where the kind of GPU has no such thing.
   bool has_blas_lt = false, has_dnn = false, allows_tf32 = false;
   bool has_tensor_cores = false, has_f64_attention = false, splits_keys = true, has_megakernel = false;
-  bool fuses_epilogues = false, overlaps_launches = false;
+  bool fuses_epilogues = false, overlaps_launches = false, allows_fp8 = false;
 
   // Of CUDA.
   int architecture = 0;          ///< as in `artifact::Code`

@@ -58,8 +58,11 @@ void keep_narrow_copies(ir::Module& module);
 /// and writes their constant factors into its `scales`.
 void narrow_attention(ir::Module& module, const ir::Target& target);
 
+/// For a GPU: takes the variance of f16 or bf16 values along a strided axis in one pass.
+void shift_variances(ir::Module& module);
+
 /// Gives `ir::quick_marker` to the divisions and exponentials that follow a product of f16 or bf16, and whose
-/// results are only ever seen rounded to one of those types.
+/// results are only ever seen rounded to one of those types, or summed in a softmax.
 void allow_quick_math(ir::Module& module);
 
 }  // namespace weft::passes

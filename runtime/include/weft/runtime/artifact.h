@@ -25,13 +25,14 @@ namespace weft::artifact {
 /// 0.
 using KernelFunction = void (*)(void* const* buffers, int64_t task, void* scratch, uint32_t* status);
 
-/// How Hopper's tensor memory accelerator (TMA) reads matrices of 16-bit elements from an operand. A matrix
-/// may begin at any of the first `origins` multiples of 16 bytes. One copy takes a box of 64 columns.
+/// How Hopper's tensor memory accelerator (TMA) reads matrices from an operand. A matrix may begin at any of
+/// the first `origins` multiples of 16 bytes. One copy takes a box whose rows have 128 bytes.
 struct TmaDescriptor {
   uint32_t operand = 0;
   uint32_t rows = 0, columns = 0;
   uint64_t pitch = 0;  ///< the elements from one row to the next
   uint32_t origins = 0, box_rows = 0;
+  uint32_t element_bytes = 2;  ///< or 1
 };
 
 /// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
@@ -60,6 +61,8 @@ struct Kernel {
   bool awaits_predecessor = false;
   /// Parameters that follow the status.
   std::vector<TmaDescriptor> tensor_maps;
+  /// Whether its blocks take task after task. A launch then has at most one for each multiprocessor.
+  bool is_persistent = false;
 };
 
 /// What the offset of a GPU kernel's operand is a multiple of.
@@ -67,6 +70,11 @@ inline constexpr uint64_t gpu_alignment = 16;
 
 /// The compute capability whose code has instructions that later GPUs lack.
 inline constexpr uint32_t hopper = 90;
+
+/// Whether code for one compute capability runs on a device of another.
+inline bool serves(uint32_t code, uint32_t device) {
+  return code == hopper ? device == hopper : code <= device;
+}
 
 /// All kernels, compiled for one kind of processor.
 struct Code {
@@ -123,6 +131,10 @@ struct StridedTensor {
 /// Calls a function of one of the device's libraries, such as "cublas_gemm". The file of that library in
 /// runtime/gpu/ says what each function takes. A call is never skipped, so it writes no variable in a program
 /// with checks. No tensor is empty.
+///
+/// Any call may have two more attributes. `algorithm` says which of those that the library
+/// offers to try first, counted from 0. `declined` gives way to the fallback of its `Choice`: as a flag
+/// always, and else on the architectures that it lists.
 struct Call {
   /// One without numbers is a flag.
   struct Attribute {
@@ -144,6 +156,9 @@ struct Call {
   bool has(std::string_view attribute) const;
   /// Throws if there is no such attribute.
   const Shape& numbers(std::string_view attribute) const;
+  /// Its `algorithm`, or 0.
+  size_t algorithm() const;
+  bool is_declined_on(uint32_t architecture) const;
 };
 
 /// Runs `preferred` if the device's libraries can make all of its calls, and else `fallback`. A context
