@@ -56,7 +56,9 @@ def scaled(t: Tensors, codes: str, _shape: str) -> Step:
         return Step(lambda: [functional.linear(x, wide)])
     x, weight = x.view(torch.float8_e4m3fn), weight.view(torch.float8_e4m3fn)
     by_row, by_column = t["x_scales"], scales.reshape(1, -1)
-    return Step(lambda: [torch._scaled_mm(x, weight.T, by_row, by_column, out_dtype=torch.bfloat16)])
+    return Step(
+        lambda: [torch._scaled_mm(x, weight.T, by_row, by_column, out_dtype=torch.bfloat16)]
+    )
 
 
 def attention(t: Tensors, _dtype: str, _shape: str, mask: str, direction: str) -> Step:

@@ -98,9 +98,7 @@ class PersistentMatmul {
       });
     };
     if (!is_filled_by_threads())
-      return producer_.within(producer_.thread, 1, [&](const Index&) {
-        for_steps(ask_for_boxes);
-      });
+      return producer_.within(producer_.thread, 1, [&](const Index&) { for_steps(ask_for_boxes); });
     for_steps([&](Number use, const Index& step) {
       if (boxed_bytes() > 0)
         producer_.within(producer_.thread, 1, [&](const Index&) { ask_for_boxes(use, step); });
