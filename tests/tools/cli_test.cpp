@@ -15,6 +15,7 @@ TEST_CASE_FIXTURE(Sandbox, "a compile with the file that tuning wrote gives the 
   check_parts(output_of(command + "--tune layer.tuning -o tuned.weft"), {"before, ms", "all steps"});
   output_of(command + "--tuning layer.tuning -o again.weft");
   CHECK(files::read(path() / "tuned.weft") == files::read(path() / "again.weft"));
+  check_parts(run("bench tuned.weft --device opencl --tuning layer.tuning").err, {"--tuning needs a graph"});
   CHECK(run(command + "--tuning layer.tuning -o layer.tuning").status == 1);
   check_parts(files::read(path() / "layer.tuning"), {"weft_tuning"});
 }
