@@ -138,6 +138,39 @@ TEST_CASE("gradients stay right where a matrix is singular or its values are equ
   CHECK(found[3].to_vector<bool>() != std::vector(4, true));
 }
 
+TEST_CASE("the gradient of det is exact where zeros hide the rank or the scale") {
+  const auto of_det = jit([](Value a) { return grad(sum(det(a)), a); });
+  constexpr int64_t n = 8;
+  const Tensor shifts(f32, {2, n, n}), expected(f32, {2, n, n});
+  for (int64_t by = 1; by <= 2; ++by)
+    for (int64_t i = 0; i + by < n; ++i) shifts.set(((by - 1) * n + i) * n + i + by, 1);
+  expected.set((n - 1) * n, -1);
+  check_values(of_det(shifts), expected, 0);
+  CHECK(of_det(matrix({1e-8F, 0, 0, 0})).to_vector<float>() == std::vector{0.0F, 0.0F, 0.0F, 1e-8F});
+}
+
+TEST_CASE("a gradient through the vectors of equal values is not a finite, wrong one") {
+  const Tensor weights = matrix({1, 2, 2, 3});
+  const std::vector<Tensor> found = jit([&](Value a) {
+    const auto [u, s, vh] = svd(a);
+    const auto [w, v] = eigh(a);
+    const auto is_finite = [&](const Value& x) { return all(isfinite(grad(sum(x * weights), a))); };
+    return std::vector{is_finite(matmul(u * s, vh)), is_finite(matmul(v * w, transpose(v)))};
+  })(matrix({1, 0, 0, 1}));
+  for (const Tensor& is_finite : found) CHECK_FALSE(is_finite.item<bool>());
+
+  const auto of_largest = jit([](Value a) { return grad(eigh(a).eigenvectors[{0, 2}], a); });
+  check_values(of_largest(matrix({1, 0, 0, 0, 1, 0, 0, 0, 3})), {0, 0, 0.25, 0, 0, 0, 0.25, 0, 0}, 1e-6);
+}
+
+TEST_CASE("many small singular values do not add up to a singular matrix") {
+  const Tensor residual = jit([](Value x) {
+    const Value kernel = exp(-square(x - unsqueeze(x, 1)) / 2) + 1e-4 * eye(300), b = unsqueeze(sin(x), 1);
+    return max(abs(matmul(kernel, solve(kernel, b)) - b));
+  })(evaluate([] { return cast(arange(300), f32) / 299; }));
+  CHECK(residual.item<float>() < 1e-3);
+}
+
 TEST_CASE("a NaN reaches the results of its own matrix alone, and the batch may be bounded") {
   const auto function = [](Value a) {
     const auto total = [](const Value& x) { return sum(x, {-2, -1}); };

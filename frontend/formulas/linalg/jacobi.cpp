@@ -90,8 +90,19 @@ struct Spectrum {
   Value values;  ///< as a row
 };
 
-/// 0 for 0 / 0, which is the term of a vector that nothing depends on.
-Value quotient(const Value& x, const Value& divisor) { return x / where(x == 0 && divisor == 0, 1, divisor); }
+/// As a row: whether the loss depends on each vector.
+Value is_used(const Value& cotangent) { return any(cotangent != 0, -2, true); }
+
+/// The term of a vector that nothing depends on is 0. For the others, 0 / 0 hides a limit that need not be 0.
+Value quotient(const Value& x, const Value& divisor, const Value& matters) {
+  return x / where(divisor == 0 && !matters, 1, divisor);
+}
+
+/// For each pair of different vectors: whether one of them is used.
+Value in_pairs(const Value& row) {
+  const Value either = row || transpose(row);
+  return either && !on_diagonal(either);
+}
 
 /// `transpose(vectors) * cotangent`, less its transpose.
 Value skew(const Value& vectors, const Value& cotangent) {
@@ -108,9 +119,11 @@ Values tall_svd(const Scope& scope, const Value& a) {
   return with_gradient(plain, a, [](const Values& y, const Values& g) {
     const Value &u = y[0], &s = y[1], &v = y[2];
     const Value turns = skew(u, g[0]) * s + transpose(s) * skew(v, g[2]);
-    const Value inner = quotient(quotient(turns, s + transpose(s)), s - transpose(s));
+    const Value matters = in_pairs(is_used(g[0]) || is_used(g[2]));
+    const Value inner = quotient(quotient(turns, s + transpose(s), matters), s - transpose(s), matters);
     Value left = matmul(u, where(on_diagonal(inner), g[1], inner));
-    if (u.shape(-2) > u.shape(-1)) left += quotient(g[0] - matmul(u, matmul(transpose(u), g[0])), s);
+    if (u.shape(-2) > u.shape(-1))
+      left += quotient(g[0] - matmul(u, matmul(transpose(u), g[0])), s, is_used(g[0]));
     return matmul(left, transpose(v));
   });
 }
@@ -123,7 +136,7 @@ Eigh eigh(const Operand& a, Triangle triangle) {
   const Spectrum spectrum(scope, whole, Problem::eigenvalues);
   const Values results = with_gradient(
       {spectrum.values, transpose(spectrum.basis)}, whole, [](const Values& y, const Values& g) {
-        const Value inner = quotient(skew(y[1], g[1]) / 2, y[0] - transpose(y[0]));
+        const Value inner = quotient(skew(y[1], g[1]) / 2, y[0] - transpose(y[0]), in_pairs(is_used(g[1])));
         return matmul(matmul(y[1], where(on_diagonal(inner), g[0], inner)), transpose(y[1]));
       });
   return {cast_if_needed(squeeze(results[0], -2), float_type(a)), cast_if_needed(results[1], float_type(a))};
