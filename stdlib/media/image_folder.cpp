@@ -13,6 +13,9 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
     if (const std::string name = entry.path().filename(); !name.starts_with('.') && name != "__MACOSX")
       entries.push_back(entry.path());
   std::ranges::sort(entries);
+  // It may stand for a class or a folder of examples, on a disk that is not mounted.
+  for (const fs::path& entry : entries)
+    if (!fs::exists(entry)) fail("{}: this link leads to nothing", entry.string());
   return entries;
 }
 

@@ -45,6 +45,21 @@ void judge_message(j_common_ptr common, int level) {
   }
 }
 
+/// Reads an APP1 segment, and keeps the first that has Exif data. libjpeg could save them all, but the time
+/// that it takes for that grows with the square of their number.
+::boolean keep_exif(j_decompress_ptr jpeg) {
+  const std::span rest(jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer);
+  const size_t length = rest.size() < 2 ? 2 : std::max(2, rest[0] * 256 + rest[1]);
+  if (length > rest.size()) fail("the JPEG file is truncated, or its data ends early");
+  const std::span data = rest.subspan(2, length - 2);
+  constexpr std::string_view name("Exif\0", 5);
+  auto& exif = *static_cast<std::vector<unsigned char>*>(jpeg->client_data);
+  if (exif.empty() && data.size() > name.size() && std::ranges::equal(data.first(name.size()), name))
+    exif.assign(data.begin() + name.size() + 1, data.end());
+  jpeg->src->skip_input_data(jpeg, static_cast<long>(length));
+  return TRUE;
+}
+
 /// libjpeg's state, which throws its errors.
 struct Reader {
   Reader() {
@@ -57,6 +72,8 @@ struct Reader {
         fail("the JPEG file has more than {} scans", max_scans);
     };
     jpeg.progress = &progress;
+    jpeg.client_data = &exif;
+    jpeg_set_marker_processor(&jpeg, JPEG_APP0 + 1, keep_exif);
   }
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
@@ -65,6 +82,7 @@ struct Reader {
   jpeg_decompress_struct jpeg{};
   jpeg_error_mgr errors{};
   jpeg_progress_mgr progress{};
+  std::vector<unsigned char> exif;
 };
 
 /// Adobe's files, which are nearly all that have CMYK, store 255 for no ink.
@@ -75,21 +93,12 @@ void cmyk_to_rgb(std::span<const uint8_t> inks, bool is_inverted, uint8_t* rgb) 
       *rgb++ = (light(pixel + channel) * light(pixel + 3) + 127) / 255;
 }
 
-std::vector<unsigned char> exif_of(const jpeg_decompress_struct& jpeg) {
-  constexpr std::string_view name("Exif\0", 5);
-  for (const jpeg_marker_struct* marker = jpeg.marker_list; marker != nullptr; marker = marker->next)
-    if (marker->data_length > name.size() && std::memcmp(marker->data, name.data(), name.size()) == 0)
-      return {marker->data + name.size() + 1, marker->data + marker->data_length};
-  return {};
-}
-
 }  // namespace
 
 Pixels decode_jpeg(std::span<const std::byte> bytes, int64_t max_pixels) {
   Reader reader;
   jpeg_decompress_struct& jpeg = reader.jpeg;
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-  jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&jpeg, TRUE);
   const int64_t rows = jpeg.image_height, columns = jpeg.image_width;
   expect_within(rows, columns, max_pixels);
@@ -98,7 +107,7 @@ Pixels decode_jpeg(std::span<const std::byte> bytes, int64_t max_pixels) {
 
   const bool is_cmyk = jpeg.out_color_space == JCS_CMYK;
   const int64_t channels = std::min(jpeg.num_components, 3);
-  Pixels pixels{Tensor::uninitialized({u8, {rows, columns, channels}}), exif_of(jpeg)};
+  Pixels pixels{Tensor::uninitialized({u8, {rows, columns, channels}}), reader.exif};
   std::vector<uint8_t> inks(is_cmyk ? 4 * columns : 0);
   jpeg_start_decompress(&jpeg);
   for (int64_t row = 0; row < rows; ++row) {

@@ -75,6 +75,10 @@ TEST_CASE("no image of a folder is left out unnoticed") {
     fs::create_directory_symlink("..", photos / "dog/up");
     check_error("leads back", list);
   }
+  SUBCASE("a broken link") {
+    fs::create_directory_symlink("unmounted", photos / "bird");
+    check_error("bird: this link leads to nothing", list);
+  }
   SUBCASE("a damaged file") {
     photos.write("dog/a.jpeg", "");
     check_error("a.jpeg: the file is empty", [&] { list().get(2); });

@@ -36,6 +36,14 @@ TEST_CASE("each ordinary variant of PNG and JPEG gives Pillow's pixels") {
   CHECK(identical(media::load_image(images / "rgb.png", {.channels = 1, .dtype = u8}), expected.at("luma")));
 }
 
+TEST_CASE("a JPEG may have any number of segments of metadata") {
+  const std::string plain = files::read(images / "420.jpg");
+  std::string padded = plain.substr(0, 2);
+  for (int i = 0; i < 1'000'000; ++i) padded += "\xff\xe1\0\2"s;
+  CHECK(identical(decode(padded + plain.substr(2)), decode(plain)));
+  check_error("truncated", [&] { decode(padded + "\xff\xe1\1\0Exif"s); });
+}
+
 TEST_CASE("an image's channels, depth and orientation may be chosen") {
   for (const auto& [name, channels] : std::map<std::string, int64_t>{{"grey.jpg", 1},
                                                                      {"grey-alpha.png", 2},
