@@ -48,7 +48,11 @@ void step_rows(const Rule::Update& next, const Variable& parameter, const Value&
   for (const auto& [name, slot] : step.state) tables.push_back(slot);
   std::vector<Value> rows;
   rows.reserve(tables.size());
-  for (const Variable& table : tables) rows.push_back(weft::detail::take_rows(table, indices));
+  // A place without a row holds zeros, as its gradient does, so that it adds nothing to a rule's norms.
+  Value is_row = indices >= 0;
+  while (is_row.rank() < std::ssize(parameter.shape())) is_row = unsqueeze(is_row, -1);
+  for (const Variable& table : tables)
+    rows.push_back(where(is_row, weft::detail::take_rows(table, indices), 0));
   step.is_sparse = true;
   rows = weft::detail::with_local_variables(rows, [&](const std::vector<Variable>& locals) {
     for (size_t i = 1; auto& [name, slot] : step.state) slot = locals[i++];

@@ -207,3 +207,15 @@ TEST_CASE("what cannot be sparse is refused") {
   });
   check_error("a sparse one needs rows", [] { Variable("number", Tensor(f32, {}), {.sparse = true}); });
 }
+
+TEST_CASE("a rule's norm of a sparse table counts each row in use once") {
+  const Variable table("table", Tensor::from<float>({100, 100, 3, 4}, {2, 2}), {.sparse = true});
+  const optim::Rule normalise{.lr = 1, .start = [](const optim::Progress&) -> optim::Rule::Update {
+                                return [](const optim::Step& step) {
+                                  return step.value / sqrt(sum(square(step.value)));
+                                };
+                              }};
+  const optim::Optimizer optimizer({table}, normalise);
+  jit([&](Value picks) { optimizer.minimize(sum(index_select(table, 0, picks))); })(ids({1, 1, 1}));
+  check_values(table.value(), {100, 100, 0.6, 0.8}, 1e-6);
+}
