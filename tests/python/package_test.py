@@ -82,6 +82,22 @@ class Runs(unittest.TestCase):
         self.assertEqual(model.run_into({"y": room}, "positive", x=[1, -2, 3]), {"y": (2,)})
         assert_array_equal(room[:2], [1, 3])
 
+    def test_a_tensor_does_not_make_a_read_only_array_writable(self):
+        frozen = np.frombuffer(bytes(8), np.float32)
+        weft.tensor(frozen).numpy()[0] = 1
+        assert_array_equal(frozen, [0, 0])
+
+    def test_a_refusal_to_export_is_an_error(self):
+        class Refusing:
+            def __dlpack_device__(self):
+                return 1, 0
+
+            def __dlpack__(self, **options):
+                raise BufferError("detach it first")
+
+        with self.assertRaisesRegex(weft.Error, "detach it first"):
+            weft.tensor(Refusing())
+
     def test_mistakes_are_named(self):
         model, x = load("assorted"), np.zeros(2, np.float32)
         frozen = np.frombuffer(bytes(8), np.float32)

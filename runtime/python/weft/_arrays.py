@@ -59,9 +59,12 @@ def _from_dlpack(source: DLPackTensor, stream: int | None, is_written: bool) -> 
             )
         consumer = stream or _LEGACY_DEFAULT_STREAM
     try:
-        capsule = source.__dlpack__(stream=consumer, max_version=(1, 1))
-    except TypeError:  # The protocol says that this is how a producer before DLPack 1 answers.
-        capsule = source.__dlpack__(stream=consumer)
+        try:
+            capsule = source.__dlpack__(stream=consumer, max_version=(1, 1))
+        except TypeError:  # The protocol says that this is how a producer before DLPack 1 answers.
+            capsule = source.__dlpack__(stream=consumer)
+    except (BufferError, RuntimeError) as error:
+        raise Error(str(error)) from error
     return _runtime.from_capsule(capsule, is_written)
 
 
@@ -103,5 +106,10 @@ def from_tensor(result: Tensor) -> Any:
 
 
 def tensor(value: Array) -> Tensor:
-    """Returns a tensor on the memory of an array of the host, for its `to` and `astype`."""
+    """Returns a tensor on the memory of an array of the host, for its `to` and `astype`.
+
+    A tensor can be written, so a read-only array is copied.
+    """
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        value = np.require(value, requirements="W")
     return to_tensor(value, None, None, False)
