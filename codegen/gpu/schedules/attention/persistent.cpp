@@ -45,7 +45,7 @@ class Persistent : public WarpgroupProducts {
     Sweep found;
     const auto produce = [&] { for_own_tasks([&] { bring(found = survey(producer_)); }); };
     const auto consume = [&] {
-      turns_.emplace(block, first_turn_barrier);
+      turns_ = std::make_unique<Turns>(block, first_turn_barrier);
       for_own_tasks([&] {
         own_stage_ = own_ring_.stage(uniform(task_.use()));
         own_ring_.await_full(task_.use());
@@ -231,7 +231,7 @@ class Persistent : public WarpgroupProducts {
   std::deque<Ring> rings_;
   std::deque<SharedTile> streamed_tiles_;
 
-  std::optional<Turns> turns_;
+  std::unique_ptr<Turns> turns_;
   Index own_stage_;
   Number use_;                                  // of the tiles in hand
   std::array<Buffer, 2> pairs_;                 // the rounded weights for each position
