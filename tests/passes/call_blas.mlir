@@ -1,8 +1,8 @@
 // RUN: --target cuda --legalize --simplify --call-blas
 
-// cuBLASLt rounds and adds the bias.
+// cuBLASLt rounds and adds the bias. At this depth, sm_90 takes the generated kernel instead.
 // CHECK-LABEL: @bias(
-// CHECK: weft.library(%arg0, %arg1, %arg2) {{.+}}attributes = {bias}, fallback = true{{.+}}function = "cublaslt_matmul"
+// CHECK: weft.library(%arg0, %arg1, %arg2) {{.+}}attributes = {bias, declined = array<i64: 90>}, fallback = true{{.+}}function = "cublaslt_matmul"
 // CHECK-NEXT: weft.matmul %arg0, %arg1 : (tensor<64x32xbf16>, tensor<32x48xbf16>) -> tensor<64x48xf32>
 // CHECK: %[[SUM:.+]] = weft.add
 // CHECK-NEXT: weft.yield %[[SUM]]
@@ -44,7 +44,7 @@ func.func @deep_with_a_copy(%x: tensor<2x8x256xbf16>, %w: tensor<512x8xbf16>) ->
 
 // The GELU is whole until here, and a transpose is strides.
 // CHECK-LABEL: @gelu(
-// CHECK: weft.library(%arg0, %arg1) {{.+}}attributes = {gelu}{{.+}}shape = array<i64: 1, 32, 48>, strides = array<i64: 0, 1, 32>
+// CHECK: weft.library(%arg0, %arg1) {{.+}}attributes = {declined = array<i64: 90>, gelu}{{.+}}shape = array<i64: 1, 32, 48>, strides = array<i64: 0, 1, 32>
 // CHECK: weft.exp
 // CHECK: weft.yield
 // CHECK-NOT: weft.exp

@@ -9,7 +9,7 @@ func.func @wide(%x: tensor<512x64xf32>, %w: tensor<512x64xf32>) -> tensor<512x51
 }
 
 // CHECK-LABEL: @narrow(
-// CHECK: schedule = {algorithm = "mma_matmul", by_warpgroups = true, columns = 128 : i64, instruction = "mma.m16n8k16.bf16"{{.+}}stages = 3 : i64, warps_across = 1 : i64, warps_down = 8
+// CHECK: schedule = {algorithm = "mma_matmul", by_warpgroups = true, columns = 192 : i64, finishers = 2 : i64, instruction = "mma.m16n8k16.bf16"{{.+}}stages = 3 : i64, warps_across = 1 : i64, warps_down = 8
 func.func @narrow(%x: tensor<4096x4096xbf16>, %w: tensor<4096x4096xbf16>) -> tensor<4096x4096xf32> {
   %0 = weft.transpose %w {permutation = array<i64: 1, 0>} : (tensor<4096x4096xbf16>) -> tensor<4096x4096xbf16>
   %1 = weft.matmul %x, %0 : (tensor<4096x4096xbf16>, tensor<4096x4096xbf16>) -> tensor<4096x4096xf32>
