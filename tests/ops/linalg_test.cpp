@@ -147,6 +147,9 @@ TEST_CASE("the gradient of det is exact where zeros hide the rank or the scale")
   expected.set((n - 1) * n, -1);
   check_values(of_det(shifts), expected, 0);
   CHECK(of_det(matrix({1e-8F, 0, 0, 0})).to_vector<float>() == std::vector{0.0F, 0.0F, 0.0F, 1e-8F});
+  // The determinant underflows or overflows, and the cofactors do not.
+  for (const float scale : {0x1p-90F, 0x1p90F})
+    CHECK(of_det(matrix({scale, 0, 0, -scale})).to_vector<float>() == std::vector{-scale, 0.0F, 0.0F, scale});
 }
 
 TEST_CASE("a gradient through the vectors of equal values is not a finite, wrong one") {

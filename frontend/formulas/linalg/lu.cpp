@@ -1,5 +1,7 @@
 // The LU factorisation, and what is computed from it.
 
+#include <cfloat>
+
 #include "formulas/linalg/matrices.h"
 
 namespace weft {
@@ -118,10 +120,16 @@ Value cofactors(LU lu, const Value& a, const Value& determinant) {
   lu.upper = where(on_diagonal(a) && is_zero, 1, lu.upper);
   const Value terms = lu.backward(where(has_term, lu.forward(identity / lu.scales), 0));
   const Value inverse = transpose(implicitly(terms, a, identity, lu.solver()));
-  const Value product = where(determinant == 0, prod(lu.signed_pivots(), -1, true), determinant) * inverse;
+  const Value pivots = stop_gradient(lu.signed_pivots()),
+              whole = where(determinant == 0, prod(pivots, -1, true), determinant);
+  // Where that product underflows or overflows, its root does not, unless the cofactors do too.
+  const Value root = prod(sqrt(abs(pivots)), -1, true);
+  const Value fits = abs(whole) >= (a.dtype() == f64 ? DBL_MIN : FLT_MIN) && !isinf(whole);
+  const Value product =
+      where(fits, whole, root * prod(sign(pivots), -1, true)) * (where(fits, 1, root) * inverse);
   // The next derivative is a difference of terms that grow without bound, so there it has no digit left.
   return custom_gradient(product, {product}, [&](const Value&, const Value& g) {
-    const Value is_lost = determinant == 0 || lu.is_singular(transpose(inverse * lu.scales));
+    const Value is_lost = determinant == 0 || !fits || lu.is_singular(transpose(inverse * lu.scales));
     return Values{g / cast(!is_lost, g.dtype())};
   });
 }
