@@ -34,8 +34,9 @@ class Model:
 IMAGE = (1, 3, 224, 224)
 CLASSES: dict[str, object] = {"num_labels": 1000}
 
-# Transformers' defaults are ResNet-50, ViT-B/16, DistilBERT base and Whisper tiny. torchvision is
-# not used, as conda-forge's would hold PyTorch back from its newest version.
+# Transformers' defaults are ResNet-50, ViT-B/16, DistilBERT base, wav2vec 2.0 base, and the tiny
+# Whisper, ConvNeXt and Swin. torchvision is not used, as conda-forge's would hold PyTorch back from
+# its newest version.
 RESNET50 = Model("transformers:ResNetForImageClassification", IMAGE, CLASSES)
 MOBILENETV2 = Model(
     "transformers:MobileNetV2ForImageClassification", IMAGE, CLASSES | {"tf_padding": False}
@@ -67,6 +68,15 @@ MODELS = {
     ),
     "gru": GRU,
     "gru_b16": GRU.batch(16),
+    "convnext_tiny": Model("transformers:ConvNextForImageClassification", IMAGE, CLASSES),
+    "swin_tiny": Model("transformers:SwinForImageClassification", IMAGE, CLASSES),
+    "wav2vec2": Model("transformers:Wav2Vec2Model", (1, 32000)),
+    "recommender": Model(
+        "harness.zoo.networks:Recommender",
+        (512, 26),
+        {"fields": 26, "rows": 20000, "width": 32},
+        vocabulary=20000,
+    ),
 }
 
 

@@ -53,3 +53,23 @@ class UNet(nn.Module):  # type: ignore[misc]
         for enlarge, up in zip(self.enlarge, self.up, strict=True):
             x = up(torch.cat([levels.pop(), enlarge(x)], 1))
         return self.head(x)
+
+
+class Recommender(nn.Module):  # type: ignore[misc]
+    """As DLRM: an embedding for each field, the dot products of all pairs, and an MLP on both."""
+
+    def __init__(self, fields: int, rows: int, width: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(fields * rows, width)
+        self.register_buffer("starts", torch.arange(fields) * rows)
+        below, beside = torch.tril_indices(fields, fields, -1)
+        self.register_buffer("pairs", below * fields + beside)
+        layers: list[nn.Module] = []
+        for pair in pairwise([fields * width + len(below), 512, 256]):
+            layers += [nn.Linear(*pair), nn.ReLU()]
+        self.top = nn.Sequential(*layers, nn.Linear(256, 1), nn.Sigmoid())
+
+    def forward(self, x: Tensor) -> Tensor:
+        vectors = self.table(x + self.starts)
+        products = (vectors @ vectors.transpose(1, 2)).flatten(1).index_select(1, self.pairs)
+        return self.top(torch.cat([vectors.flatten(1), products], 1))
