@@ -21,7 +21,7 @@ weft_library(codegen
   SOURCES ${math_sources} ${build_id} ${gpu_ops}
     cpu/contraction.cpp cpu/depthwise.cpp cpu/dot.cpp cpu/image.cpp cpu/kernels.cpp cpu/lanes.cpp cpu/levels.cpp cpu/link.cpp
     cpu/look_ahead.cpp cpu/lower.cpp cpu/machine_code.cpp cpu/rows.cpp cpu/saturation.cpp cpu/serial.cpp cpu/sort.cpp cpu/streaming.cpp
-    cpu/block_matmul.cpp cpu/few_rows.cpp cpu/panels.cpp
+    cpu/block_matmul.cpp cpu/custom.cpp cpu/few_rows.cpp cpu/panels.cpp
     cpu/sweep.cpp cpu/task_grid.cpp cpu/tiling.cpp cpu/trees.cpp cpu/wasm.cpp
     cpu/attention/backward.cpp cpu/attention/decoding.cpp cpu/attention/forward.cpp cpu/attention/operands.cpp
     cpu/attention/tiles.cpp
@@ -36,7 +36,7 @@ weft_library(codegen
     gpu/ops/ops.cpp
     gpu/print/expression.cpp gpu/print/functions.cpp gpu/print/intrinsics.cpp gpu/print/language.cpp
     gpu/print/megakernel.cpp gpu/print/print.cpp gpu/print/wgmma.cpp
-    gpu/schedules/coalescing.cpp gpu/schedules/contraction.cpp gpu/schedules/map.cpp
+    gpu/schedules/coalescing.cpp gpu/schedules/contraction.cpp gpu/schedules/custom.cpp gpu/schedules/map.cpp
     gpu/schedules/matrix_vector.cpp gpu/schedules/product.cpp
     gpu/schedules/recurrence.cpp gpu/schedules/reduction.cpp gpu/schedules/sort.cpp gpu/schedules/trees.cpp
     gpu/schedules/update.cpp

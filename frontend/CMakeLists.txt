@@ -14,7 +14,7 @@ weft_library(frontend
     primitives/attention.cpp primitives/batch_norm.cpp primitives/collectives.cpp primitives/convolution.cpp
     primitives/bodies.cpp primitives/combining.cpp primitives/control_flow.cpp primitives/grad.cpp
     primitives/indexing.cpp primitives/lengths.cpp primitives/movement.cpp primitives/pointwise.cpp primitives/quantize.cpp
-    primitives/sparse.cpp primitives/trees.cpp
+    primitives/custom_kernel.cpp primitives/sparse.cpp primitives/trees.cpp
   PUBLIC weft::runtime
   PRIVATE weft::codegen weft::passes)
 # For compile_options.h, without the MLIR headers that come with the rest of that layer.

@@ -12,7 +12,8 @@ namespace weft::detail {
 namespace {
 
 constexpr llvm::StringLiteral version_name = "weft.version";
-// Version 2 added bounds and the marks of padding. A graph without them is still written as version 1.
+// Version 2 added bounds, the marks of padding and custom kernels. A graph without them is still written as
+// version 1.
 constexpr int64_t version = 2;
 constexpr const char* weights_format = "weft.graph";
 constexpr uint64_t max_text_bytes = 256 << 20;  // some two million ops
@@ -54,10 +55,11 @@ void save_module(const ir::Module& module, const std::filesystem::path& path) {
   for (ir::Function entry : module.entries())
     if (const auto message = entry->getAttrOfType<mlir::StringAttr>(ir::save_error))
       throw Error(message.str());
-  const bool has_bounds = llvm::any_of(module.entries(), [](ir::Function entry) {
-    return entry->hasAttr(ir::bounds_marker) || entry->hasAttr(ir::has_padding_marker);
+  const bool needs_2 = llvm::any_of(module.entries(), [](ir::Function entry) {
+    return entry->hasAttr(ir::bounds_marker) || entry->hasAttr(ir::has_padding_marker) ||
+           entry.walk([](ir::CustomKernelOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
   });
-  module.op()->setAttr(version_name, version_attribute(module, has_bounds ? version : 1));
+  module.op()->setAttr(version_name, version_attribute(module, needs_2 ? version : 1));
   // The text is written first and moved into place last, so a failure in either leaves both old files.
   const std::string printed = module.print(/*with_locations=*/true);
   if (printed.size() > max_text_bytes)

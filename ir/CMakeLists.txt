@@ -12,7 +12,7 @@ endforeach()
 
 weft_library(ir
   SOURCES ${outputs}
-    attention.cpp builder.cpp convolution.cpp decompose.cpp diagnostics.cpp dialect.cpp index.cpp index_map.cpp
+    attention.cpp builder.cpp convolution.cpp custom_kernel.cpp decompose.cpp diagnostics.cpp dialect.cpp index.cpp index_map.cpp
     lexical_checks.cpp library_call.cpp module.cpp narrow.cpp ops.cpp quantize.cpp blocks.cpp
     fit_blocks.cpp stored.cpp traversal.cpp trees.cpp
     types.cpp verify.cpp winograd.cpp

@@ -1,7 +1,9 @@
 #include "weft/ir/stored.h"
 
 #include "weft/ir/column_sum.h"
+#include "weft/ir/custom_kernel.h"
 #include "weft/ir/decompose.h"
+#include "weft/ir/diagnostics.h"
 #include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
@@ -21,6 +23,10 @@ void remove_decisions(mlir::Operation* root) {
     if (auto scatter = llvm::dyn_cast<ScatterOp>(op)) scatter.setGrouped(false);
     if (auto gradient = llvm::dyn_cast<AttentionGradientOp>(op)) gradient.setByKeys(false);
     if (llvm::isa<MatmulOp>(op) || has<trait::Convolves>(op) || has<trait::Attends>(op)) widen_factors(op);
+    if (llvm::isa<CustomKernelOp>(op)) op->setAttr(loaded_marker, mlir::UnitAttr::get(op->getContext()));
+    if (llvm::isa<CustomCallOp>(op))
+      fail_at(op->getLoc(),
+              "this dump lacks the formula of a custom kernel; load the file that Graph::save wrote");
     if (!has<trait::Internal>(op)) return;
     if (has<trait::Forwards>(op)) return replace(op, op->getOperand(0));
     mlir::Region& body = op->getRegion(0);

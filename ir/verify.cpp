@@ -5,6 +5,7 @@
 #include "weft/ir/attention.h"
 #include "weft/ir/blocks.h"
 #include "weft/ir/convolution.h"
+#include "weft/ir/custom_kernel.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
 #include "weft/ir/target.h"
@@ -471,6 +472,24 @@ LogicalResult CondOp::verifyRegions() {
   return success(succeeded(expect(*this, "the condition", getCondition(), boolean, {})) &&
                  succeeded(expect_body(*this, getIfTrue(), {}, getResultTypes())) &&
                  succeeded(expect_body(*this, getIfFalse(), {}, getResultTypes())));
+}
+
+LogicalResult CustomKernelOp::verify() {
+  if (!is_kernel_name(getKernel())) return reject(*this, "its name must be of letters, digits and '_'");
+  if (getResults().empty()) return reject(*this, "it has no result");
+  size_t axes = 0;
+  for (const mlir::ValueRange values : {getInputs(), getDefinitions()})
+    for (const mlir::Value value : values) axes += shape_of(value).size();
+  if (getExtents().size() != axes)
+    return reject(*this, "expected {} extents, found {}", axes, getExtents().size());
+  for (const mlir::Value extent : getExtents())
+    if (failed(expect(*this, "an extent", extent, i64, {}))) return failure();
+  for (const mlir::NamedAttribute entry : getImplementations()) {
+    const auto fields = llvm::dyn_cast<mlir::DictionaryAttr>(entry.getValue());
+    const std::string fault = fields ? Implementation::of(fields).fault() : "expected a dictionary";
+    if (!fault.empty()) return reject(*this, "for {}, {}", entry.getName().str(), fault);
+  }
+  return expect_types(*this, "the results", getResultTypes(), getDefinitions().getTypes());
 }
 
 LogicalResult LibraryOp::verifyRegions() { return expect_body(*this, getBody(), {}, getResultTypes()); }

@@ -41,7 +41,7 @@ weft_library(runtime
     c/c_api.cpp c/device_tensor.cpp c/dlpack.cpp
     collective/communicator.cpp collective/exchanger.cpp collective/meeting.cpp collective/shards.cpp
     collective/verify.cpp
-    cpu/cgroup.cpp cpu/engine.cpp cpu/executor.cpp cpu/image.cpp cpu/parallel.cpp cpu/thread_pool.cpp
+    cpu/cgroup.cpp cpu/custom_kernels.cpp cpu/engine.cpp cpu/executor.cpp cpu/image.cpp cpu/parallel.cpp cpu/thread_pool.cpp
     execute/bad_index.cpp execute/claims.cpp execute/context.cpp execute/engine.cpp execute/executable.cpp
     execute/preparation.cpp execute/profile.cpp execute/selection.cpp
     formats/gguf.cpp formats/json.cpp formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp

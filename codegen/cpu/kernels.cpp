@@ -25,6 +25,7 @@ std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
     case ir::KernelKind::recurrence: return {&serial_recurrence};
     case ir::KernelKind::sort: return {&merge_sort};
     case ir::KernelKind::trees: return {&tree_ensemble};
+    case ir::KernelKind::custom: return {&custom_call};
   }
   ir::internal_error("unknown kind of kernel");
 }
@@ -54,6 +55,8 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
                      .tasks = static_cast<uint32_t>(tasks),
                      .scratch_bytes = static_cast<uint64_t>(kernel.scratch_bytes()),
                      .cuts = kernel.cuts()});
+    if (auto call = llvm::dyn_cast<ir::CustomCallOp>(view.op->getRegion(0).front().front()))
+      table.back().custom = call.getKernel();
   }
   if (verify)
     if (auto error = ir::first_error(kernels.getContext(), [&] { return mlir::verify(*functions); }))

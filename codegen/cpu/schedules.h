@@ -17,5 +17,7 @@ extern const Algorithm tiled_attention, decoding_attention, attention_gradient;
 /// The result already holds the elements that the update starts from.
 extern const Algorithm serial_update;
 extern const Algorithm serial_recurrence, merge_sort, tree_ensemble;
+/// A user's own function.
+extern const Algorithm custom_call;
 
 }  // namespace weft::codegen::cpu

@@ -46,6 +46,7 @@ unsigned KernelView::base_of(unsigned result) const {
 
 bool KernelView::may_overwrite(unsigned input, unsigned result) const {
   const mlir::Value old = op->getRegion(0).getArgument(input), next = outputs[result];
+  if (KernelOp(op).getKind() == KernelKind::custom) return false;
   // C assumes that a float and an integer do not share memory.
   if (size_of(old) != size_of(next) || size_of(dtype_of(old)) != size_of(dtype_of(next)) ||
       is_float(dtype_of(old)) != is_float(dtype_of(next)))

@@ -10,6 +10,7 @@
 
 #include "gpu/intrinsics.h"
 #include "gpu/ops/ops.h"
+#include "gpu/schedules/custom.h"
 #include "gpu/schedules/schedules.h"
 #include "plan/kernel_set.h"
 
@@ -28,6 +29,7 @@ std::vector<const Algorithm*> algorithms_for(const KernelView& view) {
     case ir::KernelKind::recurrence: return {&team_recurrence};
     case ir::KernelKind::sort: return {&bitonic_sort};
     case ir::KernelKind::trees: return {&tree_ensemble};
+    case ir::KernelKind::custom: return {&custom_source};
   }
   ir::internal_error("unknown kind of kernel");
 }
@@ -141,6 +143,8 @@ Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
                                           map.getOrigins(), map.getBoxRows(), map.getElementBytes()});
     });
 
+    if (auto call = llvm::dyn_cast<ir::CustomCallOp>(view.op->getRegion(0).front().front()))
+      table.back().custom = call.getKernel();
     if (grid.resident_blocks > 1)
       kernel.function()->setAttr(resident_marker, kernel.builder().getI32IntegerAttr(grid.resident_blocks));
   }

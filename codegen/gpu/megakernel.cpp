@@ -108,7 +108,7 @@ class Merger {
 
   // A barrier for some of a block's threads counts whole warps.
   bool is_small(const artifact::Kernel& kernel) const {
-    return kernel.tasks > 0 && kernel.phases == 1 && !kernel.has_dynamic_scratch &&
+    return kernel.tasks > 0 && kernel.phases == 1 && kernel.custom.empty() && !kernel.has_dynamic_scratch &&
            kernel.threads % target_.warp_threads == 0 &&
            int64_t{kernel.tasks} * kernel.threads <= waves * target_.resident_threads();
   }

@@ -132,6 +132,7 @@ class Driver {
     for (auto [index, place] : llvm::enumerate(interface_.variables))
       if (place.home != Interface::Home::workspace)
         line("@{} = external constant i8", interface_.data_symbol(index));
+    for (const std::string& name : interface_.custom_functions) line("declare void @{}(ptr)", name);
     write_tables(levels);
     if (interface_.has_state) write_reset();
     for (auto [program, entry] : llvm::zip(artifact_.entries, interface_.entries))
@@ -215,7 +216,7 @@ class Driver {
     size_t operands = 1;
     for_each_step(steps, [&](const Step& step, int) {
       if (const auto* launch = std::get_if<Launch>(&step.action))
-        operands = std::max(operands, launch->operands.size());
+        operands = std::max(operands, launch->operands.size() + 1);
     });
     text_ += fmt::format("define i32 @{}(ptr %workspace, ptr %parallel_for, ptr %user, i32 %threads{})",
                          entry.with_lengths.empty() ? entry.function + "_parallel" : entry.with_lengths,
@@ -270,6 +271,9 @@ class Driver {
       const std::string place = value("getelementptr ptr, ptr %buffers, i64 {}", i);
       line("store ptr {}, ptr {}", address(operand), place);
     }
+    if (const std::string& custom = artifact_.code[0].kernels[launch.kernel].custom; !custom.empty())
+      line("store ptr @{}, ptr {}", custom_symbol(custom),
+           value("getelementptr ptr, ptr %buffers, i64 {}", launch.operands.size()));
     line("call void @$.launch(ptr %call, ptr %table, i32 {}, ptr %buffers)", launch.kernel);
   }
 

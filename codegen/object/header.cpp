@@ -347,6 +347,9 @@ std::string header_of(const Interface& interface) {
   if (interface.has_state)
     text += fmt::format(fmt::runtime(state), "name"_a = name, "NAME"_a = macro,
                         "bytes"_a = interface.state_bytes);
+  if (!interface.custom_functions.empty())
+    text += fmt::format("\n/* Link it with your own kernels, which weft/c_api.h describes: {}. */\n",
+                        fmt::join(interface.custom_functions, ", "));
   Identifiers macros;
   for (auto [variable, place] : llvm::zip(interface.artifact.variables, interface.variables))
     if (place.home == Interface::Home::state)

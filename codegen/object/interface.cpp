@@ -24,7 +24,8 @@ Interface::Interface(const Artifact& artifact, const Bindings& bindings, std::sp
   if (this->prefix.empty() || llvm::isDigit(this->prefix[0]) || Identifiers()(this->prefix) != this->prefix)
     fail("the name '{}' is not a C identifier; give the object another", this->prefix);
 
-  if (this->prefix == "llvm") fail("the name 'llvm' is reserved; give the object another");
+  if (this->prefix == "llvm" || (this->prefix + "_").starts_with(custom_symbol("")))
+    fail("the name '{}' is reserved; give the object another", this->prefix);
 
   std::set<uint32_t> assigned;
   Identifiers names;
@@ -53,6 +54,10 @@ Interface::Interface(const Artifact& artifact, const Bindings& bindings, std::sp
   for (const Level& level : levels)
     for (const uint32_t kernel : kernels)
       scratch_bytes = std::max(scratch_bytes, level.kernels.table[kernel].scratch_bytes);
+
+  for (const uint32_t kernel : kernels)
+    if (const std::string& custom = levels[0].kernels.table[kernel].custom; !custom.empty())
+      custom_functions.insert(custom_symbol(custom));
 
   scratch_offset = arena_offset + llvm::alignTo(arena_bytes, cache_line);
   for (auto [index, variable] : llvm::enumerate(artifact.variables)) {

@@ -43,7 +43,8 @@ struct Interface {
   std::string prefix;
   std::vector<Entry> entries;
   std::vector<Place> variables;
-  std::set<uint32_t> kernels;  ///< those that are launched
+  std::set<std::string> custom_functions;  ///< the symbols that the user's program must define
+  std::set<uint32_t> kernels;              ///< those that are launched
   bool has_state = false;
   uint64_t state_bytes = 0, arena_offset = cache_line, scratch_offset = 0, scratch_bytes = 0;
 };

@@ -31,8 +31,9 @@ uint32_t KernelSet::add(ir::KernelOp kernel, bool is_guarded) {
 
   mlir::ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
   b.setInsertionPointToEnd(module_->getBody());
-  const std::string name =
-      fmt::format("{}_{}", ir::stringifyKernelKind(kernel.getKind()).str(), entry->second);
+  auto custom = llvm::dyn_cast<ir::CustomCallOp>(kernel.getBody().front().front());
+  const std::string name = fmt::format("{}_{}{}", ir::stringifyKernelKind(kernel.getKind()).str(),
+                                       entry->second, custom ? "_" + custom.getKernel().str() : "");
   auto function = ir::Function::create(b, name, b.getFunctionType(kernel.getOperandTypes(), {}));
   if (is_guarded) function->setAttr(guard_marker, b.getUnitAttr());
   b.setInsertionPointToEnd(function.addEntryBlock());

@@ -186,7 +186,9 @@ class ProgramPlanner {
       if (!writer) continue;
       auto kernel = llvm::dyn_cast<KernelOp>(writer.getOwner());
       if (kernel && !can_overwrite(KernelView(kernel), writer.getResultNumber(), sink.previous)) continue;
-      // A library neither works in place nor heeds a failed check.
+      // A user's kernel does not heed a failed check, and a library does not work in place either.
+      if (kernel && kernel.getKind() == KernelKind::custom && destinations[number].space == Space::variable)
+        continue;
       if (llvm::isa<LibraryOp>(writer.getOwner()) &&
           (is_guarded(destinations[number]) || !uses_of(sink.previous, writer.getOwner()).empty()))
         continue;

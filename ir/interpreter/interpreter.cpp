@@ -74,7 +74,8 @@ class Interpreter {
     if (has<trait::Pointwise>(op)) return {reference::pointwise(op, in)};
     if (has<trait::Convolves>(op)) return {reference::convolution(op, in)};
     if (has<trait::Collective>(op)) return run_alone(op, in);
-    if (has<trait::Forwards>(op)) return {in.begin(), in.begin() + op->getNumResults()};
+    if (has<trait::Forwards>(op) || llvm::isa<CustomKernelOp>(op))
+      return {in.begin(), in.begin() + op->getNumResults()};
     return llvm::TypeSwitch<mlir::Operation*, Tensors>(op)
         .Case([&](ReadOp read) { return Tensors{module_.data(read.getVariable()).value()}; })
         .Case([&](AssignOp assign) {

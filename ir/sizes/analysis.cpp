@@ -145,7 +145,7 @@ std::optional<SizeAnalysis::Element> SizeAnalysis::look_into(mlir::Operation* op
   if (llvm::isa<IotaOp>(op)) return Element{position, {}};
   if (auto read = llvm::dyn_cast<ReadOp>(op); read && module_.variable(read.getVariable()).getConstant())
     return of_number(module_.data(read.getVariable()).storage().get(position));
-  if (llvm::isa<StopGradientOp, CustomGradientOp>(op) || is_padding_mark(op))
+  if (llvm::isa<StopGradientOp, CustomGradientOp, CustomKernelOp>(op) || is_padding_mark(op))
     return at(op->getOperand(llvm::isa<SelectOp>(op)), position);
 
   if (has<trait::Movement>(op)) {

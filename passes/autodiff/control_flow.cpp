@@ -191,6 +191,11 @@ void reverse(CustomGradientOp op, Reverse& sweep) {
            sweep.builder().copy_body(op.getBody(), {result, sweep.cotangent(result)}, mapping), sweep);
 }
 
+void reverse(CustomKernelOp op, Reverse& sweep) {
+  for (auto [definition, result] : llvm::zip(op.getDefinitions(), op.getResults()))
+    if (sweep.cotangent(result)) sweep.send(definition, sweep.cotangent(result));
+}
+
 void reverse(BarrierOp op, Reverse& sweep) {
   for (auto [input, result] : llvm::zip(op.getInputs(), op.getResults()))
     if (sweep.cotangent(result)) sweep.send(input, sweep.cotangent(result));

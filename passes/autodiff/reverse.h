@@ -59,6 +59,7 @@ void reverse(ir::WhileOp op, Reverse& sweep);
 void reverse(ir::CondOp op, Reverse& sweep);
 void reverse(ir::CheckpointOp op, Reverse& sweep);
 void reverse(ir::CustomGradientOp op, Reverse& sweep);
+void reverse(ir::CustomKernelOp op, Reverse& sweep);
 void reverse(ir::BarrierOp op, Reverse& sweep);
 void reverse(ir::AllReduceOp op, Reverse& sweep);
 void reverse(ir::AllGatherOp op, Reverse& sweep);

@@ -101,6 +101,18 @@ class Outliner {
   std::vector<mlir::OwningOpRef<mlir::Operation*>> removed_;
 };
 
+/// A user's code fuses with nothing, and has a buffer for each of its operands and results.
+void outline_alone(CustomCallOp op) {
+  Builder b(op);
+  auto kernel = b.add<KernelOp>(op.getResultTypes(), op->getOperands(), b.choice("kind", KernelKind::custom));
+  b.fill(kernel.getBody(), kernel.getOperandTypes(), [&](mlir::ValueRange arguments) {
+    mlir::Operation* copy = b.clone(*op);
+    copy->setOperands(arguments);
+    return Values(copy->getResults());
+  });
+  replace(op, kernel.getResults());
+}
+
 }  // namespace
 
 void fuse(Module& module, const Target& target, bool merge) {
@@ -115,6 +127,7 @@ void fuse(Module& module, const Target& target, bool merge) {
     if (target.is_gpu()) roots.limit_reads(function, max_operands - 4);  // for its results
     Outliner(roots, skipping ? &*skipping : nullptr, merge, max_operands).fuse(function.front());
     if (skipping) skipping->finish();
+    function.walk(outline_alone);
     has_lengths |= skipping.has_value();
   }
   if (has_lengths) remove_dead_code(module);  // lengths that no kernel has taken

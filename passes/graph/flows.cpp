@@ -25,7 +25,8 @@ Flows into_argument(mlir::Operation* op, unsigned position) {
 
 Flows into_result(mlir::Operation* op, unsigned position) {
   if (is_loop_state(op, position)) return into_state(op, position);
-  if (llvm::isa<BarrierOp, StopGradientOp, CustomGradientOp>(op)) return {{op->getOperand(position)}};
+  if (llvm::isa<BarrierOp, StopGradientOp, CustomGradientOp, CustomKernelOp>(op))
+    return {{op->getOperand(position)}};
   Flows flows;
   for (mlir::Region& body : op->getRegions())
     flows.push_back({yielded(body)[position], llvm::isa<ScanOp>(op) ? 1 : 0});

@@ -21,7 +21,9 @@ Invariants::Invariants(Function entry) {
   llvm::StringSet<> assigned;
   for (AssignOp assign : entry.getOps<AssignOp>()) assigned.insert(assign.getVariable());
   for (mlir::Operation& op : entry.front()) {
-    if (op.getNumResults() != 1 || op.getNumRegions() > 0 || has<trait::Collective>(&op)) continue;
+    if (op.getNumResults() != 1 || op.getNumRegions() > 0 || has<trait::Collective>(&op) ||
+        llvm::isa<CustomCallOp>(op))
+      continue;
     if (auto read = llvm::dyn_cast<ReadOp>(op)) {
       if (!assigned.contains(read.getVariable())) values_[read] = {type_of(read).bytes()};
     } else if (llvm::all_of(op.getOperands(), [&](mlir::Value operand) { return contains(operand); })) {

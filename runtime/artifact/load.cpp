@@ -99,7 +99,8 @@ Kernel decode(const metadata::Kernel* kernel) {
       kernel->source_offset(),
       kernel->awaits_predecessor(),
       kernel->tensor_maps() == nullptr ? std::vector<TmaDescriptor>() : decode_list(kernel->tensor_maps()),
-      kernel->is_persistent()};
+      kernel->is_persistent(),
+      flatbuffers::GetString(kernel->custom())};
 }
 
 Step decode(const metadata::Step* step) {

@@ -66,7 +66,7 @@ class Encoder {
                                   kernel.threads, kernel.phases, kernel.is_cooperative, kernel.cuts,
                                   kernel.has_dynamic_scratch, kernel.source_offset, kernel.awaits_predecessor,
                                   kernel.tensor_maps.empty() ? 0 : list(kernel.tensor_maps),
-                                  kernel.is_persistent);
+                                  kernel.is_persistent, kernel.custom.empty() ? 0 : encode(kernel.custom));
   }
 
   Offset<metadata::Code> encode(const Code& code) {

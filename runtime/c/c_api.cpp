@@ -5,6 +5,7 @@
 
 #include "base/variable_state.h"
 #include "c/boundary.h"
+#include "weft/kernels.h"
 #include "weft/log.h"
 
 using namespace weft;
@@ -282,4 +283,12 @@ weft_status weft_context_reset(weft_context* context, const char* variable) {
 
 weft_status weft_context_save(const weft_context* context, const char* path) {
   return guarded([&] { required(context, "the context")->context.save(required(path, "the path")); });
+}
+
+weft_status weft_register_kernel(const char* name, weft_kernel function) {
+  return guarded([&] { register_kernel(required(name, "the name"), function); });
+}
+
+weft_status weft_load_kernels(const char* path) {
+  return guarded([&] { load_kernels(required(path, "the path")); });
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "collective/exchanger.h"
+#include "cpu/custom_kernels.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/steps.h"
 
@@ -27,6 +28,7 @@ Executor::Executor(const artifact::Program& program, std::span<const Variable> v
   size_t operands = 0;
   for_each_step(program.steps, [&](const artifact::Step& step, int) {
     for_each_operand(step, [&](const Operand&) { ++operands; });
+    ++operands;  // for a user's function
   });
   addresses_.reserve(operands);
   steps_ = resolve(program.steps, variables);
@@ -50,6 +52,8 @@ Executor::Steps Executor::resolve(const artifact::Steps& steps, std::span<const 
     const Overloaded translate{
         [&](const artifact::Launch& launch) -> Step {
           const LoadedImage::Kernel& kernel = workspace_.image.kernels()[launch.kernel];
+          if (!kernel.custom.empty())
+            addresses_.push_back(reinterpret_cast<void*>(find_kernel(kernel.custom)));
           const thread_pool::Job job =
               thread_pool::cut_for(workspace_.threads,
                                    {kernel.function, operands, workspace_.status.words,

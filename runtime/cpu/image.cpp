@@ -64,7 +64,7 @@ void LoadedImage::load(const artifact::Code& code) {
     if (address == nullptr && !kernel.symbol.empty())
       fail("the executable's code for {} lacks the kernel '{}'", code.level, kernel.symbol);
     kernels_.push_back({reinterpret_cast<artifact::KernelFunction>(address), kernel.tasks,
-                        kernel.scratch_bytes, kernel.cuts});
+                        kernel.scratch_bytes, kernel.cuts, kernel.custom});
   }
 }
 

@@ -16,6 +16,7 @@ class LoadedImage {
     uint32_t tasks;
     uint64_t scratch_bytes;
     uint8_t cuts;
+    std::string custom;
   };
 
   /// Whether this processor runs one of the alternatives, or there is nothing to run.

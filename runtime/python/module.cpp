@@ -129,6 +129,8 @@ PYBIND11_MODULE(_runtime, module) {
   define_signature(module);
   define_profile(module);
   define_context(module);
+  module.def("load_kernels", &load_kernels, py::arg("library"),
+             "Loads a shared library of custom kernels, for the rest of the process.");
 }
 
 }  // namespace weft::python

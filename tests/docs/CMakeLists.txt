@@ -26,6 +26,11 @@ target_link_libraries(test-readme PRIVATE weft::weft)
 add_test(NAME readme COMMAND test-readme)
 set_tests_properties(readme PROPERTIES ENVIRONMENT WEFT_CACHE_DIR= PASS_REGULAR_EXPRESSION "\\[0, 1, 1, 0\\]")
 
+add_executable(test-custom-kernel-page ${samples}/custom-kernels/running_sum.cpp)
+target_link_libraries(test-custom-kernel-page PRIVATE weft::weft)
+add_test(NAME custom-kernel-page COMMAND test-custom-kernel-page)
+set_tests_properties(custom-kernel-page PROPERTIES ENVIRONMENT WEFT_CACHE_DIR= PASS_REGULAR_EXPRESSION "\\[2, 6, 12\\]")
+
 # The tutorial is built by its own CMakeLists.txt. weft's targets are here already, so the package that it finds is empty.
 block()
   write_if_changed(${samples}/package/weft-config.cmake "")
@@ -38,7 +43,8 @@ add_test(NAME tutorial COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay
 set_tests_properties(tutorial PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=)
 
 # No page may have a file that nothing above uses.
-list(REMOVE_ITEM sample_files ${samples}/README/xor.cpp ${samples}/tutorial/CMakeLists.txt ${samples}/tutorial/transcript)
+list(REMOVE_ITEM sample_files ${samples}/README/xor.cpp ${samples}/custom-kernels/running_sum.cpp
+  ${samples}/tutorial/CMakeLists.txt ${samples}/tutorial/transcript)
 get_property(programs DIRECTORY ${samples}/tutorial PROPERTY BUILDSYSTEM_TARGETS)
 foreach(program IN LISTS programs)
   get_target_property(sources ${program} SOURCES)

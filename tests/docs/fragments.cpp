@@ -23,6 +23,11 @@ extern Value x, q, k, v, position;
 extern Variable weight, bias, mean, variance, gamma, beta, keys, values;
 }  // namespace convolution_and_attention_md
 
+namespace custom_kernels_md {
+extern Value x;
+extern CustomKernel kernel;
+}  // namespace custom_kernels_md
+
 namespace data_md {
 extern Step step;
 }

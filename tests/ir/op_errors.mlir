@@ -525,3 +525,21 @@ func.func @f(%x: tensor<1x4x4x1xf32>) {
   %y = weft.winograd_gradient %x, %x {side = 2} : (tensor<1x4x4x1xf32>, tensor<1x4x4x1xf32>) -> tensor<1x1x9x1xf32>
   return
 }
+// -----
+func.func @f(%x: tensor<2xf32>, %y: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_kernel: expected 1 extents, found 0
+  %0 = weft.custom_kernel "k" (%x) is (%y) extents () {implementations = {}} : (tensor<2xf32>) is (tensor<f32>) extents () -> tensor<f32>
+  return
+}
+// -----
+func.func @f(%x: tensor<2xf32>, %y: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_kernel: its name must be of letters, digits and '_'
+  %0 = weft.custom_kernel "a b" () is (%y) extents () {implementations = {}} : () is (tensor<f32>) extents () -> tensor<f32>
+  return
+}
+// -----
+func.func @f(%x: tensor<2xf32>, %y: tensor<f32>) {
+  // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_kernel: for cpu, it has 0 tasks
+  %0 = weft.custom_kernel "k" () is (%y) extents () {implementations = {cpu = {tasks = 0}}} : () is (tensor<f32>) extents () -> tensor<f32>
+  return
+}

@@ -9,7 +9,7 @@ add_test(NAME python-models COMMAND make-python-models ${models})
 add_test(NAME python COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package_test.py)
 set_tests_properties(python-models PROPERTIES FIXTURES_SETUP python-models ENVIRONMENT WEFT_CACHE_DIR=)
 set_tests_properties(python PROPERTIES FIXTURES_REQUIRED python-models
-  ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;WEFT_TEST_MODELS=${models};WEFT_CACHE_DIR=")
+  ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;WEFT_TEST_MODELS=${models};WEFT_TEST_KERNELS=$<TARGET_FILE:weft_test_custom_kernels>;WEFT_CACHE_DIR=")
 
 # examples/photos from end to end. Its page is a test of its own, since it needs Chromium.
 set(photos ${CMAKE_CURRENT_BINARY_DIR}/photos)

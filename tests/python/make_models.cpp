@@ -21,6 +21,17 @@ Graph affine() {
   return graph;
 }
 
+/// Its function is that of tests/custom_kernels. The formula is off by 1, which shows whether that ran.
+Graph custom() {
+  Graph graph;
+  const auto formula = [](const std::vector<Value>& x) {
+    return std::vector{cumsum(x[0], 1) + 1, sum(x[0], 1)};
+  };
+  graph.output("y", custom_kernel({"running_sum", formula, CpuKernel{.scratch_bytes = 4}},
+                                  {graph.input("x", f32, {2, 3})})[0]);
+  return graph;
+}
+
 Graph training() {
   const nn::Linear model(2, 1);
   const optim::Adam adam(model.parameters(), {.lr = 0.05});
@@ -62,6 +73,7 @@ int main(int argc, char** argv) try {
   std::filesystem::create_directories(folder);
   compile(affine()).save(folder / "affine.weft");
   compile(affine(), {.target = "opencl"}).save(folder / "affine-opencl.weft");
+  compile(custom()).save(folder / "custom.weft");
   compile(training()).save(folder / "training.weft");
   compile(assorted()).save(folder / "assorted.weft");
 } catch (const std::exception& error) {

@@ -41,6 +41,12 @@ class OnlyDLPack:
 
 
 class Runs(unittest.TestCase):
+    def test_custom_kernel(self):
+        with self.assertRaisesRegex(weft.Error, "running_sum"):
+            load("custom")
+        weft.load_kernels(os.environ["WEFT_TEST_KERNELS"])
+        assert_array_equal(load("custom").run(x=rows(2))["y"], rows(2).cumsum(1))
+
     def test_any_number_of_rows(self):
         model = load("affine")
         for count in (0, 1, 4, 11):

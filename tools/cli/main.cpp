@@ -14,6 +14,7 @@
 #include "gpu_options.h"
 #include "help.h"
 #include "report/words.h"
+#include "weft/kernels.h"
 #include "weft/log.h"
 #include "weft/runtime/artifact.h"
 #include "weft/runtime/fail.h"
@@ -221,6 +222,8 @@ void add_model_options(CLI::App& command, ModelOptions& model) {
       "Compute every convolution from its windows");
   command.add_flag("--check-finite", model.compile.check_finite,
                    "Make a run fail at the first op that makes a NaN or an infinity");
+  command.add_flag("--trust-kernels", model.compile.trust_kernels,
+                   "Compile the source of custom kernels for a GPU that the graph's file holds");
   list_under(command);
 }
 
@@ -303,6 +306,13 @@ void add_run_options(CLI::App& command, RunOptions& run) {
   command.add_option("--threads", run.context.threads, "How many threads (default: one for each processor)")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--kernels",
+          [](const std::vector<std::string>& libraries) { std::ranges::for_each(libraries, load_kernels); },
+          "A shared library with the functions of custom kernels for the CPU; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   list_under(command);
 }
 

@@ -16,6 +16,7 @@
 #include "gpu/print/functions.h"
 #include "gpu/print/intrinsics.h"
 #include "gpu/print/megakernel.h"
+#include "gpu/schedules/custom.h"
 
 namespace weft::codegen::gpu {
 namespace {
@@ -83,6 +84,12 @@ class Printer {
     const auto resident = function->getAttrOfType<mlir::IntegerAttr>(resident_marker);
     line("const uint task = {}, thread = {};", language_.block, language_.thread);
     print(function.front());
+    if (const auto source = function->getAttrOfType<mlir::StringAttr>(source_marker)) {
+      text_ += source.getValue();
+      const std::string helpers = function->getAttrOfType<mlir::StringAttr>(helpers_marker).str();
+      needs_.intrinsics.emplace(helpers, helpers);
+      needs_.f16 = true;
+    }
     return fmt::format(
         "\n// Blocks: {}\n{} {}(\n    {}) {{\n{}}}\n", kernel.tasks,
         fmt::format(fmt::runtime(language_.kernel), kernel.threads, resident ? resident.getInt() : 1),

@@ -149,6 +149,8 @@ struct CompileOptions {
   std::vector<std::string> sensitive_weights;
   /// A file that `tune` has written. A GPU's kernels and library calls that it knows are done as it says.
   std::filesystem::path tuning;
+  /// Whether the source of a custom kernel for a GPU is compiled if it came from a graph's file.
+  bool trust_kernels = false;
 };
 
 /// What `compile_object` writes.

@@ -6,6 +6,7 @@
 
 #include "weft/compile.h"
 #include "weft/control_flow.h"
+#include "weft/custom_kernel.h"
 #include "weft/grad.h"
 #include "weft/graph.h"
 #include "weft/jit.h"

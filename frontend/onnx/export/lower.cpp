@@ -117,6 +117,7 @@ void lower_convolution(mlir::Operation* op) {
 void lower(Module& module) {
   passes::drop_gradient_marks(module);
   passes::differentiate(module);
+  passes::choose_custom_kernels(module, /*device=*/"", /*trusts_files=*/false);
   passes::remove_dead_code(module);
   module.op().walk(lower_attention);
   decompose(module.op(), std::not_fn(has_node));

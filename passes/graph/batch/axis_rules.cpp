@@ -72,7 +72,7 @@ template <class Op>
   requires Has<Op, trait::Collective> || Has<Op, trait::Internal> ||
            OneOf<Op, IotaOp, RandomBitsOp, FilterGradientOp, ReshapeOp, VariableOp, ReadOp, AssignOp, CheckOp,
                  YieldOp, ScanOp, WhileOp, CondOp, GradOp, StopGradientOp, CustomGradientOp, CheckpointOp,
-                 BarrierOp>
+                 CustomKernelOp, BarrierOp>
 AxisRule rule(Op op) {
   return for_all(op, none);
 }

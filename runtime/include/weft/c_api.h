@@ -11,7 +11,11 @@
 #include <stdint.h>
 
 #define WEFT_API_VERSION 2
+#ifdef __GNUC__
 #define WEFT_API __attribute__((visibility("default")))
+#else
+#define WEFT_API
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -57,6 +61,21 @@ typedef struct weft_tensor {
   int32_t rank;          ///< the number of axes, at most 32
   const int64_t* shape;  ///< `rank` extents, outermost first; it may be null for rank 0
 } weft_tensor;
+
+/// What the function of a custom kernel gets. The shapes are those of this run.
+typedef struct weft_kernel_call {
+  const weft_tensor* inputs;   ///< which it must not change
+  const weft_tensor* outputs;  ///< which overlap nothing, and of which its tasks must write every element
+  int32_t input_count;         ///< of `inputs`
+  int32_t output_count;        ///< of `outputs`
+  int64_t task;                ///< which task to do, from 0
+  int64_t tasks;               ///< how many there are; they may run in any order, or at once
+  void* scratch;               ///< the bytes that it asked for, 64-byte aligned and not initialised
+} weft_kernel_call;
+
+/// A custom kernel for the CPU. It must not throw. In an object or a shared library, its symbol is
+/// `weft_custom_NAME`.
+typedef void (*weft_kernel)(const weft_kernel_call* call);
 
 /// What a column of a matrix means; a vector is one column. With categories, an element is a position among
 /// them. In an input it may also be NaN for a missing value, or -1 for any other text.
@@ -171,6 +190,11 @@ WEFT_API weft_status weft_context_write(weft_context* context, const char* varia
 WEFT_API weft_status weft_context_reset(weft_context* context, const char* variable);
 /// Writes an artifact with this context's variables.
 WEFT_API weft_status weft_context_save(const weft_context* context, const char* path);
+
+/// Gives the custom kernel of this name its function, for the rest of the process.
+WEFT_API weft_status weft_register_kernel(const char* name, weft_kernel function);
+/// Loads a shared library of custom kernels, for the rest of the process.
+WEFT_API weft_status weft_load_kernels(const char* path);
 
 /// Makes a tensor on a device, such as "cuda:0", with the type, the shape and a copy of the elements of
 /// `source`. If its `data` is null, the elements are not initialised. On failure `*tensor` is null.

@@ -9,6 +9,7 @@
 #include "weft/error.h"
 #include "weft/executable.h"
 #include "weft/io.h"
+#include "weft/kernels.h"
 #include "weft/log.h"
 #include "weft/scalar.h"
 #include "weft/shape.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-// What may stand in the brackets of a `Tensor` or a `Value`. It means what it does in NumPy.
+// What may stand in the brackets of a `Tensor` or a `Value`. It means what it does in PyTorch.
 
 #include <concepts>
 #include <cstdint>

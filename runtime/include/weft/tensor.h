@@ -158,7 +158,7 @@ class Tensor {
   /// A view of the positions `[begin, end)` of the first axis.
   Tensor rows(int64_t begin, int64_t end) const;
 
-  /// A copy of a part, on the same device, as NumPy's brackets choose it. Throws for a position that is out
+  /// A copy of a part, on the same device, as PyTorch's brackets choose it. Throws for a position that is out
   /// of range.
   ///
   ///     Tensor last_row = m[-1], first_column = m[{Slice{}, 0}];

@@ -7,7 +7,7 @@ scores = weft.load("model.weft").run(x=array)["y"]
 
 from ._arrays import Array, DLPackTensor, tensor
 from ._model import Model, Variables, load
-from ._runtime import Cancelled, Column, Entry, Error, Kernel, Port, Profile, Tensor
+from ._runtime import Cancelled, Column, Entry, Error, Kernel, Port, Profile, Tensor, load_kernels
 from ._runtime import version as __version__
 
 __all__ = [
@@ -25,5 +25,6 @@ __all__ = [
     "Variables",
     "__version__",
     "load",
+    "load_kernels",
     "tensor",
 ]

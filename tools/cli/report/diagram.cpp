@@ -167,7 +167,8 @@ std::string_view colour_of(std::string_view kind) {
       {"reduction", "#c2620a"},   {"map", "#1b8550"},
       {"update", "#cc2f4f"},      {"recurrence", "#0d857b"},
       {"sort", "#8a6a12"},        {"trees", "#4d7c0f"},
-      {"input", "#273244"},       {"output", "#273244"}};
+      {"custom", "#9d174d"},      {"input", "#273244"},
+      {"output", "#273244"}};
   const auto found = colours.find(kind);
   return found == colours.end() ? "#64748b" : found->second;
 }

@@ -1,7 +1,7 @@
 // The ops in which passes write down what they have decided. None is part of a stored graph: stored.h takes them
 // out of a dump that is loaded.
 
-def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "attention", "attention_gradient", "update", "recurrence", "sort", "trees"]>;
+def KernelKind : Weft_Enum<"KernelKind", ["map", "reduction", "contraction", "attention", "attention_gradient", "update", "recurrence", "sort", "trees", "custom"]>;
 
 //===- Memory and order ----------------------------------------------------------------------------------===//
 
@@ -61,6 +61,19 @@ def Weft_LibraryOp : Weft_RegionOp<"library", [Internal]> {
   let summary = "What the body yields; a device's library computes that from the inputs instead";
   let description = [{ `call` says what to ask of the library, as library_call.h writes it. The body has no arguments. }];
   let arguments = (ins Variadic<Any>:$inputs, DictionaryAttr:$call);
+}
+
+// It is not `Pure`, since a user's code need not be safe on any operands.
+def Weft_CustomCallOp : Weft_Op<"custom_call", [NoMemoryEffect, Internal]> {
+  let summary = "What the target's implementation of a `weft.custom_kernel` writes";
+  let description = [{
+    `shapes` has the extents of the inputs and then of the results, each of which is dense at those. `bounded` lists
+    the ones that may be less than the type's.
+  }];
+  let arguments = (ins Variadic<Any>:$inputs, Indices:$shapes, DenseI64ArrayAttr:$bounded, StrAttr:$kernel,
+                       DictionaryAttr:$implementation);
+  let results = (outs Variadic<Any>:$results);
+  let assemblyFormat = "$kernel `(` $inputs `)` `shapes` $shapes attr-dict `:` functional-type(operands, results)";
 }
 
 def Weft_KernelOp : Weft_RegionOp<"kernel", [Internal, IsolatedFromAbove]> {

@@ -386,6 +386,24 @@ def Weft_TreeEnsembleOp : Weft_ValueOp<"tree_ensemble", [Composite], Floats> {
                        Integers:$branches, Axis:$depth);
 }
 
+//===- A user's own kernels ------------------------------------------------------------------------------===//
+
+def Weft_CustomKernelOp : Weft_Op<"custom_kernel", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Passes `definitions` on. On a target that has an implementation, that computes them from `inputs` instead";
+  let description = [{
+    `extents` has an i64 for each axis of the inputs and then of the results: its length in this run. `implementations`
+    has an entry for each such target, as custom_kernel.h writes it.
+  }];
+  let arguments = (ins Variadic<Any>:$definitions, Variadic<Any>:$inputs, Variadic<Indices>:$extents, StrAttr:$kernel,
+                       DictionaryAttr:$implementations);
+  let results = (outs Variadic<Any>:$results);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` `is` `(` $definitions `)` `extents` `(` $extents `)` attr-dict `:`
+    `(` type($inputs) `)` `is` `(` type($definitions) `)` `extents` `(` type($extents) `)` `->` type($results)
+  }];
+  let hasVerifier = 1;
+}
+
 //===- Collectives: every rank runs the same ones in the same order --------------------------------------===//
 
 // Their effect keeps them from being removed, merged or hoisted, which could differ between ranks.

@@ -17,6 +17,10 @@ std::vector<std::string> recognize_attention(ir::Module& module);
 /// Expands each `weft.grad` into ordinary ops, innermost first, then drops what only steers gradients.
 void differentiate(ir::Module& module);
 
+/// Replaces each of a user's kernels by its implementation for a device, such as "cpu", or else by its
+/// formula. Source that came from a file is refused unless it is trusted.
+void choose_custom_kernels(ir::Module& module, std::string_view device, bool trusts_files);
+
 /// Adds checks that name the first op to make a NaN or an infinity.
 void add_finite_checks(ir::Module& module);
 

@@ -63,7 +63,14 @@ struct Kernel {
   std::vector<TmaDescriptor> tensor_maps;
   /// Whether its blocks take task after task. A launch then has at most one for each multiprocessor.
   bool is_persistent = false;
+
+  /// The name of the user's kernel that it runs, if any. On a CPU, that function's address is one more
+  /// buffer.
+  std::string custom;
 };
+
+/// The symbol of a user's kernel in an object or a shared library.
+inline std::string custom_symbol(const std::string& name) { return "weft_custom_" + name; }
 
 /// What the offset of a GPU kernel's operand is a multiple of.
 inline constexpr uint64_t gpu_alignment = 16;
