@@ -464,6 +464,6 @@ int64_t emit(const KernelView& view, KernelBuilder& kernel, const Tiling& schedu
 
 }  // namespace
 
-const Algorithm blocked_matmul = Algorithm::of<Tiling, Tiling::choose, emit>("blocked_matmul");
+const Algorithm blocked_matmul = Algorithm::of<Tiling, Tiling::choose, emit, Tiling::vary>("blocked_matmul");
 
 }  // namespace weft::codegen::cpu

@@ -124,7 +124,8 @@ int64_t even_part(int64_t extent, int64_t limit) {
   return llvm::divideCeil(extent, llvm::divideCeil(extent, std::max<int64_t>(limit, 1)));
 }
 
-std::optional<Schedule> choose(const KernelView& view, const Target& target) {
+std::optional<Schedule> tiled(const KernelView& view, const Target& target, int64_t most_bytes,
+                              int64_t most_channels) {
   const std::optional<Geometry> g = Geometry::of(view);
   const int lanes = target.lanes(f32);
   // `by_rows` can skip padding, and lay its vectors along a row of few channels.
@@ -133,9 +134,9 @@ std::optional<Schedule> choose(const KernelView& view, const Target& target) {
   const auto& [down, across] = std::pair(g->down, g->across);
   Schedule s{.lanes = lanes,
              .channels = static_cast<int64_t>(
-                 llvm::alignTo(even_part(g->channels, max_tile_channels),
+                 llvm::alignTo(even_part(g->channels, most_channels),
                                std::min<int64_t>(2 * lanes, llvm::alignTo(g->channels, lanes))))};
-  const int64_t room = tile_bytes / (s.channels * sizeof(float));
+  const int64_t room = most_bytes / (s.channels * sizeof(float));
   // The pixels around a tile are copied again for its neighbours, so it is not much wider than high.
   const int64_t wide = room / down.span(std::min<int64_t>(down.outputs, 4));
   s.columns =
@@ -151,6 +152,19 @@ std::optional<Schedule> choose(const KernelView& view, const Target& target) {
                  g->batch * llvm::divideCeil(down.outputs, s.rows) *
                      llvm::divideCeil(across.outputs, s.columns) * llvm::divideCeil(g->channels, s.channels));
   return s;
+}
+
+std::optional<Schedule> choose(const KernelView& view, const Target& target) {
+  return tiled(view, target, tile_bytes, max_tile_channels);
+}
+
+std::vector<Schedule> vary(const KernelView& view, const Target& target, const Schedule& /*chosen*/) {
+  std::vector<Schedule> others;
+  for (const int64_t bytes : {tile_bytes, 2 * tile_bytes, 8 * tile_bytes})
+    for (const int64_t channels : {max_tile_channels / 2, max_tile_channels, 2 * max_tile_channels})
+      if (const std::optional<Schedule> other = tiled(view, target, bytes, channels))
+        others.push_back(*other);
+  return others;
 }
 
 class Depthwise {
@@ -289,6 +303,6 @@ int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& sche
 
 }  // namespace
 
-const Algorithm depthwise = Algorithm::of<Schedule, choose, emit>("depthwise");
+const Algorithm depthwise = Algorithm::of<Schedule, choose, emit, vary>("depthwise");
 
 }  // namespace weft::codegen::cpu

@@ -36,6 +36,14 @@ void configure(const KernelView& view, const Target& target) {
   configure_with(algorithms_for(view), view, target);
 }
 
+std::vector<mlir::DictionaryAttr> schedules_for(const KernelView& view, const Target& target) {
+  std::vector<mlir::DictionaryAttr> all;
+  if (view.domain.size() == 0) return all;
+  for (const Algorithm* algorithm : algorithms_for(view))
+    llvm::append_range(all, algorithm->schedules(view, target, /*with_others=*/all.empty()));
+  return all;
+}
+
 Kernels::Kernels(mlir::ModuleOp kernels, const Target& target, bool verify)
     : functions(mlir::ModuleOp::create(kernels.getLoc())) {
   load_kernel_dialects(*kernels.getContext());

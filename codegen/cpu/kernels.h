@@ -11,6 +11,9 @@ namespace weft::codegen::cpu {
 /// Chooses a kernel's schedule.
 void configure(const KernelView& view, const Target& target);
 
+/// That one, and then the others that are worth timing.
+std::vector<mlir::DictionaryAttr> schedules_for(const KernelView& view, const Target& target);
+
 /// The loops of each configured kernel of a `KernelSet`'s module, as a function of the same name.
 struct Kernels {
   Kernels(mlir::ModuleOp kernels, const Target& target, bool verify);

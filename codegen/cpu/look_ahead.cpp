@@ -29,7 +29,9 @@ LookAhead::LookAhead(const KernelView& view, KernelBuilder& kernel, const Tiling
       product_(view.dominant[0]->getResult(0)),
       line_(cache_line / size_of(dtype_of(product_))) {
   const bool has_whole_chunks = t_.slab % line_ == 0 && (t_.run == t_.depth || t_.run % line_ == 0);
-  chunk_ = has_whole_chunks && t_.strips() > 1 && (is_large(lhs_) || has_next_right()) ? line_ : 0;
+  chunk_ = t_.prefetches && has_whole_chunks && t_.strips() > 1 && (is_large(lhs_) || has_next_right())
+               ? line_
+               : 0;
 }
 
 bool LookAhead::has_next_right() const { return is_large(rhs_) && (t_.slabs() > 1 || t_.column_blocks > 2); }
@@ -92,7 +94,7 @@ void LookAhead::right(Number strip, Number tile, Number k) const {
 }
 
 void LookAhead::epilogue(const Index& strip, int rows, const Index& tile, int columns) const {
-  if (!is_large(product_)) return;
+  if (!t_.prefetches || !is_large(product_)) return;
   when(equal(at_.end_k, t_.depth), [&] {
     for_range(0, kernel_.integer(rows), [&](Number i) {
       const Index row = at_.batch * t_.rows + strip * t_.tile_rows + kernel_.bind(i, rows);

@@ -152,6 +152,16 @@ Schedule choose(const KernelView& view, const Target& target) {
   return schedule;
 }
 
+std::vector<Schedule> vary(const KernelView& view, const Target& /*target*/, const Schedule& chosen) {
+  std::vector<Schedule> others(3, chosen);
+  others[0].tasks = std::max<int64_t>(chosen.tasks / 4, 1);
+  others[1].tasks =
+      std::min(chosen.tasks * 2, Sweep(view.domain.rows(), chosen.row_run, chosen.row_lanes).steps());
+  others[2].prefetches = !chosen.prefetches && chosen.pass_lanes.size() > 1 && chosen.column_lanes > 1;
+  if (chosen.pass_lanes.size() > 1) others.emplace_back(chosen).kept_bytes = 0;
+  return others;
+}
+
 class Rows {
  public:
   Rows(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule)
@@ -284,6 +294,6 @@ int64_t emit(const KernelView& view, KernelBuilder& kernel, const Schedule& sche
 
 }  // namespace
 
-const Algorithm by_rows = Algorithm::of<Schedule, choose, emit>("by_rows");
+const Algorithm by_rows = Algorithm::of<Schedule, choose, emit, vary>("by_rows");
 
 }  // namespace weft::codegen::cpu

@@ -62,9 +62,36 @@ Tiling::Tiling(const KernelView& view) : has_padding_(!view.limits.unneeded.empt
   batches = size_of(op) / (rows * columns);
 }
 
-Tiling Tiling::choose(const KernelView& view, const Target& target) {
+Tiling Tiling::choose(const KernelView& view, const Target& target) { return with({}, view, target); }
+
+std::vector<Tiling> Tiling::vary(const KernelView& view, const Target& target, const Tiling& /*chosen*/) {
+  const Leaning leanings[] = {{.tile_vectors = 1},
+                              {.tile_vectors = 2},
+                              {.tile_vectors = 3},
+                              {.tile_vectors = 4},
+                              {.depth = 0.25},
+                              {.depth = 0.5},
+                              {.depth = 2},
+                              {.width = 0.25},
+                              {.width = 0.5},
+                              {.width = 2},
+                              {.copies_left = true},
+                              {.reads_left = true},
+                              {.copies_right = true},
+                              {.prefetches = false},
+                              {.cuts = 2},
+                              {.first_cut = Cut::rows},
+                              {.first_cut = Cut::columns}};
+  std::vector<Tiling> others;
+  for (const Leaning& leaning : leanings) others.push_back(with(leaning, view, target));
+  return others;
+}
+
+Tiling Tiling::with(const Leaning& leaning, const KernelView& view, const Target& target) {
   auto op = llvm::cast<MatmulOp>(view.dominant.front());
   Tiling t(view);
+  t.leaning_ = leaning;
+  t.prefetches = leaning.prefetches;
   // For narrow integers: a transpose takes lanes * log(lanes) shuffles.
   t.lanes = std::min(target.lanes(dtype_of(op)), 16);
   t.dot = Dot(op, target);
@@ -79,6 +106,10 @@ Tiling Tiling::choose(const KernelView& view, const Target& target) {
   t.may_join =
       t.dot.may_saturate() && small_factor_of(op) == 0 && t.slab >= 16 && t.slab % 2 == 0 && t.depth % 2 == 0;
   t.choose_tasks(size_of(dtype_of(op)));
+  for (size_t made = 0; made < leaning.cuts && !t.cuts.empty(); ++made) {
+    (t.cuts.front() == Cut::rows ? t.row_blocks : t.column_blocks) *= 2;
+    t.cuts.erase(t.cuts.begin());
+  }
   return t;
 }
 
@@ -96,6 +127,7 @@ void Tiling::members(ScheduleFields& field) {
   field("may_join", may_join);
   field("slab", slab);
   field("chain", chain);
+  field("prefetches", prefetches);
   field("is_left_along_depth", is_left_along_depth);
   field("left_feed", lhs, feeds);
   field("right_feed", rhs, feeds);
@@ -113,8 +145,12 @@ void Tiling::choose_tile(const Target& target) {
             usual_rows = std::min<int64_t>(rows, dot.may_saturate() ? 4 : 6);
   const int most_vectors =
       rows == 1 ? 8 : std::min<int>(std::bit_floor<unsigned>(registers / (usual_rows + 1)), 8);
-  tile_vectors = std::min<int64_t>(most_vectors, llvm::divideCeil(columns, lanes));
-  const int most_rows = std::clamp(registers / tile_vectors - 1, usual_rows, 12);
+  tile_vectors = std::min<int64_t>(
+      leaning_.tile_vectors > 0 && !dot.may_saturate() ? leaning_.tile_vectors : most_vectors,
+      llvm::divideCeil(columns, lanes));
+  const int most_rows = tile_vectors > most_vectors
+                            ? (registers + 1) / tile_vectors - 1
+                            : std::clamp(registers / tile_vectors - 1, usual_rows, 12);
   tile_rows = llvm::divideCeil(rows, llvm::divideCeil(rows, most_rows));
 }
 
@@ -136,7 +172,9 @@ void Tiling::choose_left_feed(MatmulOp op) {
   // A copy pays only if it is read several times.
   const Reading along = left(vector_in(depth, run));
   is_left_along_depth = left(vector_in(depth, run == depth ? lanes : run)).is_contiguous();
-  if (along.is_view && along.stride && (along.is_contiguous() || tiles() <= 2)) return;
+  if (along.is_view && along.stride && !leaning_.copies_left &&
+      (along.is_contiguous() || tiles() <= 2 || leaning_.reads_left))
+    return;
   lhs = is_left_along_depth ? Feed::along_depth : Feed::across_depth;
   if (lhs == Feed::across_depth) run = depth;
 }
@@ -153,7 +191,8 @@ void Tiling::choose_right_feed(MatmulOp op) {
   } else if (strips() > 1) {
     // Rows at most four cache lines apart are as good as panels.
     const bool is_dense = right_along.stride && *right_along.stride * size_of(dtype_of(op)) <= 4 * cache_line;
-    if (!right_across.is_view || (!is_dense && strips() > 2)) rhs = Feed::across_depth;
+    if (!right_across.is_view || (!is_dense && strips() > 2) || leaning_.copies_right)
+      rhs = Feed::across_depth;
   }
   for (copy_vectors = tile_vectors; copy_vectors > 1; --copy_vectors)
     if (tile_vectors % copy_vectors == 0 &&
@@ -184,7 +223,9 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
   // With one strip nothing is reused. Shorter slabs make wider blocks, for which a transposed left operand is
   // copied less often.
   const int64_t most_depth =
-      strips() == 1 && rhs == Feed::direct ? 4096 : (lhs == Feed::across_depth ? 1024 : 2048) / element_bytes;
+      strips() == 1 && rhs == Feed::direct
+          ? 4096
+          : static_cast<int64_t>(leaning_.depth * (lhs == Feed::across_depth ? 1024 : 2048)) / element_bytes;
   // A slab is whole runs, or whole vectors of the only one.
   if (run < depth && run > most_depth) {
     int64_t part = most_depth;
@@ -196,7 +237,8 @@ void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
                                                 run < depth ? run : cache_line / element_bytes));
   const int64_t tile_bytes = tile_columns() * element_bytes;
   if (strips() > 1 || rhs != Feed::direct)
-    column_blocks = blocks_for(tiles(), target.level2_bytes / 2 / (slab * tile_bytes));
+    column_blocks = blocks_for(
+        tiles(), static_cast<int64_t>(leaning_.width * target.level2_bytes) / 2 / (slab * tile_bytes));
   // The block's sums wait in scratch between slabs.
   const int64_t strip_bytes = tile_rows * block_tiles() * tile_bytes;
   if (slabs() > 1) row_blocks = blocks_for(strips(), 2 * target.level2_bytes / strip_bytes);
@@ -235,8 +277,12 @@ void Tiling::choose_tasks(int64_t element_bytes) {
     };
     // A short run has too few rows to share out, so its first cut is of the columns.
     const bool keeps_rows = has_padding_ && batches == 1 && across == 1 && tiles() > 1;
-    const double by_rows = keeps_rows ? 1e9 : cost_of_cut(down, rows, tile_rows, right_cost),
-                 by_columns = cost_of_cut(across, columns, tile_columns(), left_cost);
+    const auto is_barred = [&](Cut cut) { return is_first && leaning_.first_cut.value_or(cut) != cut; };
+    const double by_rows = keeps_rows || is_barred(Cut::rows)
+                               ? 1e9
+                               : cost_of_cut(down, rows, tile_rows, right_cost),
+                 by_columns =
+                     is_barred(Cut::columns) ? 1e9 : cost_of_cut(across, columns, tile_columns(), left_cost);
     const double cost = std::min(by_rows, by_columns);
     if (cost > (is_first || keeps_rows ? 1.5 : 0.3)) break;
     (by_rows <= by_columns ? down : across) *= 2;

@@ -22,6 +22,7 @@ struct Tiling : TaskGrid {
   /// With only the sizes of the matmul.
   explicit Tiling(const KernelView& view);
   static Tiling choose(const KernelView& view, const Target& target);
+  static std::vector<Tiling> vary(const KernelView& view, const Target& target, const Tiling& chosen);
   void members(ScheduleFields& field);
 
   int64_t strips() const { return llvm::divideCeil(rows, tile_rows); }
@@ -57,9 +58,20 @@ struct Tiling : TaskGrid {
   /// Whether the right operand is signed bytes in *quads*: four steps of the depth for each column in turn.
   bool has_quads = false;
   bool may_join = false;  ///< two words at a time, as saturation.h describes
+  bool prefetches = true;
   Feed lhs = Feed::direct, rhs = Feed::direct;
 
  private:
+  /// Departures from the rules, for the tuner.
+  struct Leaning {
+    int tile_vectors = 0;         ///< or 0 for the usual number
+    double depth = 1, width = 1;  ///< of a block, relative to the usual
+    bool copies_left = false, copies_right = false, reads_left = false, prefetches = true;
+    size_t cuts = 0;  ///< that are made whatever the threads
+    std::optional<Cut> first_cut;
+  };
+  static Tiling with(const Leaning& leaning, const KernelView& view, const Target& target);
+
   void choose_tile(const Target& target);
   void choose_left_feed(ir::MatmulOp op);
   void choose_right_feed(ir::MatmulOp op);
@@ -69,6 +81,7 @@ struct Tiling : TaskGrid {
   void choose_chain();
   void choose_tasks(int64_t element_bytes);
 
+  Leaning leaning_;
   bool has_padding_;  ///< whether a run may have far fewer rows
   int64_t terms_;     ///< the depth in elements
 };

@@ -24,11 +24,14 @@ namespace {
 /// Schedules, lowers and links the kernels of a `KernelSet`, which are given as text and, if it is at hand,
 /// as a module that is configured for the target.
 artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const Target& target,
-                        const CompileOptions& options) {
+                        const CompileOptions& options, const Choices& choices = {}) {
   PhaseListener::announce("scheduling kernels");
   const auto generate = [&] {
     const auto parsed = kernels ? std::nullopt : std::optional(ir::Module::parse(text, "kernels"));
-    if (parsed) configure(parsed->op(), target);
+    if (parsed) {
+      configure(parsed->op(), target);
+      choices.apply_to(parsed->op(), target);
+    }
     const cpu::Kernels loops(parsed ? parsed->op() : kernels, target, options.verify_passes);
     artifact::Code code{target.level, loops.table};
     if (llvm::all_of(code.kernels, [](const artifact::Kernel& kernel) { return kernel.symbol.empty(); }))
@@ -38,7 +41,10 @@ artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const T
     return code;
   };
   const NoFork no_fork;
-  return options.cache && !options.verify_passes ? cached_code(text, target, generate) : generate();
+  if (!options.cache || options.verify_passes) return generate();
+  std::string key = text;
+  for (const auto& [work, choice] : choices.by_key) key += fmt::format("{} {}\n", work, choice);
+  return cached_code(key, target, generate);
 }
 
 /// The code for each architecture that has any of its own. The oldest's serves every GPU.
@@ -70,7 +76,12 @@ bool is_for_linux(const Target& target) { return llvm::Triple(target.triple).isO
 
 }  // namespace
 
-Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
+artifact::Code Planned::cpu_code(const CompileOptions& options) const {
+  choices.apply_to(kernels.module(), target);
+  return code_for(kernels.text(), kernels.module(), target, options);
+}
+
+Executable bind(artifact::Artifact artifact, const ir::Module& module, const Planned& planned,
                 std::string text, const CompileOptions& options) {
   artifact::Bindings bindings;
   bindings.reserve(artifact.variables.size());
@@ -80,12 +91,15 @@ Executable bind(artifact::Artifact artifact, const ir::Module& module, const Ker
 
   artifact::CodeSource source;
   if (options.target == "cpu")
-    for (const Target& target : cpu::least_levels(kernels.module(), targets_for(options)))
+    for (const Target& target : cpu::least_levels(planned.kernels.module(), targets_for(options)))
       source.levels.push_back(target.level);
   source.device = options.target;
-  source.generate = [text = std::move(text), options](const std::string& level) {
+  source.generate = [text = std::move(text), options,
+                     choices =
+                         planned.target.is_gpu() ? Choices() : planned.choices](const std::string& level) {
     return code_for(text, nullptr,
-                    target_for({.triple = level == "native" ? "" : options.triple, .cpu = level}), options);
+                    target_for({.triple = level == "native" ? "" : options.triple, .cpu = level}), options,
+                    choices);
   };
   return artifact::bind(std::move(artifact), std::move(bindings), std::move(source));
 }
@@ -106,7 +120,7 @@ Executable compile(ir::Module module, const CompileOptions& options) {
   artifact.graph_capture = target.level == "cuda" && options.gpu.graph_capture;
   artifact.capture_libraries = artifact.graph_capture && options.gpu.capture_libraries;
   artifact.pinned_staging = target.level == "cuda" && options.gpu.pinned_staging;
-  return codegen::bind(std::move(artifact), subject.module, kernels, std::move(text), options);
+  return codegen::bind(std::move(artifact), subject.module, planned, std::move(text), options);
 }
 
 void compile_object(ir::Module module, const std::filesystem::path& path, const ObjectOptions& object,
@@ -117,7 +131,8 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   if (object.shared && !is_for_linux(subject.target))
     fail("a shared library is for Linux; for {} compile an object, and link it with that system's tools",
          options.triple);
-  auto [kernels, artifact, target, choices] = Planned(subject);
+  Planned planned(subject);
+  auto& [kernels, artifact, target, choices] = planned;
   subject.module.op().walk([](mlir::Operation* op) {
     if (ir::has<ir::trait::Collective>(op))
       ir::fail_at(op->getLoc(), "{}: an object has no runtime to reach other ranks with; save an artifact",
@@ -128,12 +143,13 @@ void compile_object(ir::Module module, const std::filesystem::path& path, const 
   levels.reserve(targets.size());
   for (const Target& each : targets) {
     configure(kernels.module(), each);
+    choices.apply_to(kernels.module(), each);
     levels.push_back({each, {kernels.module(), each, options.verify_passes}});
   }
   // No processor has this level, so the host's code is generated only if there are weights to prepare.
   artifact.code = {{"none", levels[0].kernels.table}};
   object::write(artifact::take_snapshot(
-                    codegen::bind(std::move(artifact), subject.module, kernels, kernels.text(), options)),
+                    codegen::bind(std::move(artifact), subject.module, planned, kernels.text(), options)),
                 levels, path, object);
 }
 

@@ -17,6 +17,8 @@ struct Planned {
   /// The source of the kernels for a GPU. The newest architecture must come first. Megakernels, if it has
   /// any, take their places among the steps.
   artifact::Code gpu_code(const Target& device, bool verify);
+  /// Their machine code for `target`, which is a CPU.
+  artifact::Code cpu_code(const CompileOptions& options) const;
 
   KernelSet kernels;
   artifact::Artifact artifact;
@@ -27,7 +29,7 @@ struct Planned {
 
 /// Binds a plan to the module's variables. `text` has the kernels that a CPU may run, whose code for other
 /// levels is generated only if it is needed.
-Executable bind(artifact::Artifact artifact, const ir::Module& module, const KernelSet& kernels,
+Executable bind(artifact::Artifact artifact, const ir::Module& module, const Planned& planned,
                 std::string text, const CompileOptions& options);
 
 }  // namespace weft::codegen

@@ -4,6 +4,7 @@
 #include <llvm/Support/JSON.h>
 #include <llvm/Support/xxhash.h>
 
+#include "cpu/kernels.h"
 #include "gpu/kernels.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
@@ -36,6 +37,10 @@ std::string text_of(mlir::DictionaryAttr schedule) {
       field.getValue().print(stream, /*elideType=*/true);
   }
   return text;
+}
+
+std::vector<mlir::DictionaryAttr> schedules_for(const KernelView& view, const Target& target) {
+  return (target.is_gpu() ? gpu::schedules_for : cpu::schedules_for)(view, target);
 }
 
 Choices parse(const files::Reader& reader) {
@@ -73,7 +78,7 @@ std::string key_of(const artifact::Call& call) {
 
 std::vector<std::string> candidates_for(ir::KernelOp kernel, const Target& target) {
   std::vector<std::string> all;
-  llvm::transform(gpu::schedules_for(KernelView(kernel), target), std::back_inserter(all), text_of);
+  llvm::transform(schedules_for(KernelView(kernel), target), std::back_inserter(all), text_of);
   return all;
 }
 
@@ -107,13 +112,14 @@ void Choices::write(const std::filesystem::path& path) const {
 }
 
 void Choices::apply_to(mlir::ModuleOp kernels, const Target& target) const {
-  if (by_key.empty() || !target.is_gpu()) return;
-  for (const ir::KernelOp kernel : kernels_of(kernels)) {
+  if (by_key.empty()) return;
+  for (ir::KernelOp kernel : kernels_of(kernels)) {
     const auto chosen = by_key.find(key_of(kernel));
     if (chosen == by_key.end()) continue;
     const KernelView view(kernel);
-    for (const mlir::DictionaryAttr schedule : gpu::schedules_for(view, target))
-      if (text_of(schedule) == chosen->second) gpu::set_schedule(view, schedule, target);
+    for (const mlir::DictionaryAttr schedule : schedules_for(view, target))
+      if (text_of(schedule) == chosen->second)
+        target.is_gpu() ? gpu::set_schedule(view, schedule, target) : kernel.setScheduleAttr(schedule);
   }
 }
 

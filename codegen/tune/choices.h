@@ -15,7 +15,7 @@ namespace weft::codegen {
 std::string key_of(ir::KernelOp kernel);
 std::string key_of(const artifact::Call& call);
 
-/// The choices that a file can have for a kernel on a GPU. The first is the default.
+/// The choices that a file can have for a kernel. The first is the default.
 std::vector<std::string> candidates_for(ir::KernelOp kernel, const Target& target);
 /// Those for a call: the library's algorithms in the order in which it offers them.
 std::vector<std::string> candidates_for(const artifact::Call& call);

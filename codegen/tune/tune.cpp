@@ -16,12 +16,27 @@ namespace weft::codegen {
 namespace {
 
 constexpr int runs_per_round = 5;
+// On a CPU. The first run of a turn fills the cache.
+constexpr int turns_per_round = 5, runs_per_turn = 3;
 // A smaller gain may be noise, and the default stays.
 constexpr double least_gain = 0.02;
 // Work with a smaller share of a run is not worth compiling again.
 constexpr double least_share = 5e-4;
 // No other schedule brings generated kernels level with a library that is so many times as fast.
 constexpr double hopeless = 2;
+
+/// The calls of each search's steps, and their seconds at the fastest.
+using Totals = std::map<size_t, Profile::Kernel>;
+
+Totals totals_of(const Profile& profile) {
+  Totals totals;
+  for (const Profile::Kernel& step : profile.kernels) {
+    Profile::Kernel& total = totals[std::stoull(step.source)];
+    total.calls += step.calls;
+    total.seconds += step.calls * step.fastest;
+  }
+  return totals;
+}
 
 /// The search for one kernel or call.
 struct Search {
@@ -55,8 +70,8 @@ class Tuner {
   Tuner(Subject& subject, const DeviceInfo& device)
       : subject_(subject),
         architecture_(device.architecture),
-        target_(target_on(device, subject.options)),
-        planned_(subject, nullptr, Choices()) {
+        planned_(subject, nullptr, Choices()),
+        target_(subject.target.is_gpu() ? target_on(device, subject.options) : planned_.target) {
     host_text_ = planned_.kernels.text_for(planned_.artifact.prepares);
     for (ir::KernelOp kernel : kernels_of(planned_.kernels.module()))
       searches_.push_back({{kernel->getParentOfType<ir::Function>().getName().str(), key_of(kernel)},
@@ -73,18 +88,54 @@ class Tuner {
 
   TuningReport run(std::string_view entry, const std::vector<Tensor>& inputs) {
     // It keeps the prepared weights for the rounds that follow.
-    std::optional<Executable> first;
+    std::optional<Context> first;
     for (int round = 1;; ++round) {
       PhaseListener::announce(fmt::format("round {}", round));
       const Executable executable = next_executable();
-      if (!first) first = executable;
+      if (!first) first.emplace(executable);
       Context context(executable);
-      const Profile profile = context.profile(entry, inputs, runs_per_round);
-      if (!record(profile)) return report();
+      if (target_.is_gpu() ? record(totals_of(context.profile(entry, inputs, runs_per_round)))
+                           : record(in_turns(context, *first, entry, inputs)))
+        continue;
+      if (!target_.is_gpu()) confirm(in_turns(context, *first, entry, inputs));
+      return report();
     }
   }
 
  private:
+  /// A processor's speed drifts by more than schedules differ. So the defaults run in turns with the
+  /// candidates,
+  /// whose times are scaled as if the defaults were as fast as in the first round.
+  Totals in_turns(Context& candidates, Context& defaults, std::string_view entry,
+                  const std::vector<Tensor>& inputs) const {
+    std::map<size_t, std::vector<double>> ratios;
+    Totals totals;
+    for (int turn = 0; turn < turns_per_round; ++turn) {
+      totals = totals_of(defaults.profile(entry, inputs, runs_per_turn));
+      for (const auto& [number, total] : totals_of(candidates.profile(entry, inputs, runs_per_turn)))
+        ratios[number].push_back(totals[number].seconds > 0 ? total.seconds / totals[number].seconds : 1);
+    }
+    std::erase_if(totals, [](const auto& each) { return each.second.calls == 0; });
+    for (auto& [number, total] : totals) {
+      const auto& earlier = searches_[number].work.candidates;
+      std::vector<double>& own = ratios[number];
+      if (earlier.empty() || own.empty()) continue;
+      llvm::sort(own);
+      total.seconds = own[own.size() / 2] * earlier[0].seconds * total.calls;
+    }
+    return totals;
+  }
+
+  /// The best of many times is partly luck, so a winner must beat its default once more.
+  void confirm(const Totals& totals) {
+    for (const auto& [number, total] : totals) {
+      TuningReport::Work& work = searches_[number].work;
+      if (work.winner == 0) continue;
+      work.candidates[work.winner].seconds = total.seconds / total.calls;
+      if (total.seconds / total.calls >= (1 - least_gain) * work.candidates[0].seconds) work.winner = 0;
+    }
+  }
+
   /// A profile gives back a step's source, which therefore names its search.
   void enlist(artifact::Step& step) {
     if (auto* launch = std::get_if<artifact::Launch>(&step.action))
@@ -132,21 +183,17 @@ class Tuner {
             tries_fallback(search) ? generated_kernels : search.choice();
     artifact::Artifact artifact = planned_.artifact;
     planned_.choices.apply_to(artifact);
-    artifact.code = {planned_.gpu_code(target_, subject_.options.verify_passes)};
-    return codegen::bind(std::move(artifact), subject_.module, planned_.kernels, host_text_,
-                         subject_.options);
+    CompileOptions options = subject_.options;
+    options.cache = false;  // nobody will want this code again
+    artifact.code = {target_.is_gpu() ? planned_.gpu_code(target_, options.verify_passes)
+                                      : planned_.cpu_code(options)};
+    return codegen::bind(std::move(artifact), subject_.module, planned_, host_text_, subject_.options);
   }
 
   /// Returns whether anything was new.
-  bool record(const Profile& profile) {
-    std::map<size_t, Profile::Kernel> totals;
+  bool record(const Totals& totals) {
     double whole = 0;
-    for (const Profile::Kernel& step : profile.kernels) {
-      Profile::Kernel& total = totals[std::stoull(step.source)];
-      total.calls += step.calls;
-      total.seconds += step.calls * step.fastest;
-      whole += step.calls * step.fastest;
-    }
+    for (const auto& [number, total] : totals) whole += total.seconds;
     bool is_new = false;
     for (const auto& [number, total] : totals) {
       Search& search = searches_[number];
@@ -190,8 +237,8 @@ class Tuner {
 
   Subject& subject_;
   const uint32_t architecture_;
-  const Target target_;
   Planned planned_;
+  const Target target_;
   std::string host_text_;
   std::vector<Search> searches_;  // the kernels by their numbers, and then the calls
   std::map<std::string, size_t> calls_;
@@ -206,8 +253,7 @@ TuningReport tune(ir::Module module, std::string_view entry, const std::vector<T
   // A megakernel's parts cannot be timed one by one.
   if (options.gpu.megakernel) fail("tune: expected options without `megakernel`");
   Subject subject(std::move(module), options);
-  if (!subject.target.is_gpu()) fail("tune: expected the target cuda or opencl, found '{}'", options.target);
-  const DeviceInfo device = find_device(options.target);
+  const DeviceInfo device = subject.target.is_gpu() ? find_device(options.target) : DeviceInfo();
   if (!device.problem.empty()) fail("tune: {} cannot be used: {}", options.target, device.problem);
   Choices choices = std::filesystem::exists(options.tuning) ? Choices::read(options.tuning) : Choices();
   // A folder that is missing is found out before the work, and not after it.
@@ -217,6 +263,28 @@ TuningReport tune(ir::Module module, std::string_view entry, const std::vector<T
   for (const TuningReport::Work& work : report.work)
     if (work.candidates.size() > 1) choices.by_key[work.key] = work.candidates[work.winner].choice;
   choices.write(options.tuning);
+  // DUMP
+  if (getenv("TUNE_DUMP"))
+    for (auto& w : llvm::ArrayRef(report.work).take_front(atoi(getenv("N") ?: "8"))) {
+      auto c = w.candidates;
+      llvm::SmallVector<llvm::StringRef> a;
+      llvm::StringRef(w.candidates[0].choice).split(a, ' ');
+      fmt::print(stderr, "{} {:.3f}x{}:", w.name, c[0].seconds * 1e3, w.calls);
+      llvm::sort(c, [](auto& x, auto& y) { return x.seconds < y.seconds; });
+      for (auto& x : llvm::ArrayRef(c).take_front(3)) {
+        if (x.seconds > 0.985 * w.candidates[0].seconds) break;
+        llvm::SmallVector<llvm::StringRef> b;
+        llvm::StringRef(x.choice).split(b, ' ');
+        fmt::print(stderr, " | {:.2f}", x.seconds / w.candidates[0].seconds);
+        for (auto f : b)
+          if (!llvm::is_contained(a, f) && !f.starts_with("cuts") && !f.starts_with("copy_") &&
+              !f.starts_with("chain"))
+            fmt::print(stderr, " {}", f.str());
+      }
+      fmt::print(stderr, "\n");
+    }
+  // END
+
   return report;
 }
 

@@ -262,7 +262,7 @@ void add_emit_options(CLI::App& command, EmitOptions& emit) {
 void add_tuning_options(CLI::App& command, RunOptions& run, EmitOptions& emit) {
   list_under(command, "Tuning");
   add_path(command, "--tune", "FILE", emit.tuning,
-           "Time the choices for each kernel on the GPU, and keep the fastest in this file")
+           "Time the choices for each kernel on this machine, and keep the fastest in this file")
       ->excludes("--tuning");
   add_map(command, "--input", "NAME=FILE", run.inputs, parse_path,
           "An input to time them with, from .npy, .safetensors or .csv");
@@ -475,13 +475,9 @@ ExitStatus dispatch(int argc, char** argv) {
       options.inputs.erase(name);
     }
     const CompileOptions& compile = options.model.compile;
-    const char* for_gpu = !has_defaults(compile.gpu) ? "--gpu"
-                          : !compile.tuning.empty()  ? "--tuning"
-                          : !emit.tuning.empty()     ? "--tune"
-                                                     : nullptr;
-    if (for_gpu != nullptr && compile.target == "cpu" && inspect.stage != Stage::cuda &&
+    if (!has_defaults(compile.gpu) && compile.target == "cpu" && inspect.stage != Stage::cuda &&
         inspect.stage != Stage::opencl)
-      throw CLI::ValidationError(for_gpu, "it needs cuda or opencl as the target or the device");
+      throw CLI::ValidationError("--gpu", "it needs cuda or opencl as the target or the device");
   });
 
   CLI::App* command = app.add_subcommand("inspect", "Show what the compiler makes of a model");
