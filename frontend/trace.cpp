@@ -175,13 +175,14 @@ mlir::Value Trace::constant(const Tensor& data) {
   const uint64_t hash =
       llvm::xxh3_64bits(llvm::ArrayRef(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
   const Variable* known = find(constants_, hash, data);
-  if (known != nullptr) return read(*known);
+  // A loop needs no argument for what cannot change.
+if (known != nullptr) return use(*known, 0).current;
   for (auto other = shared_constants_.begin(); known == nullptr && other != shared_constants_.end(); ++other)
     known = find(**other, hash, data);
   const Variable copy = known != nullptr ? *known : Variable("constant", data, {.trainable = false});
   constants_.emplace(hash, copy);
   is_constant_.insert(copy.identity());
-  return read(copy);
+  return use(copy, 0).current;
 }
 
 ir::VariableOp Trace::declare(const Variable& variable) {

@@ -117,11 +117,11 @@ constexpr Pass table[] = {
     {"differentiate", "Expand each weft.grad", autodiff,
      WHEN(true), differentiate},
 
+    {"add-finite-checks", "Check each result for NaN and infinity", optimized,
+     WHEN(options.check_finite), alone<passes::add_finite_checks>},
     {"choose-custom-kernels", "Take the target's implementation of each of the user's kernels, or else its formula", optimized,
      WHEN(true),
      [](Subject& s) { passes::choose_custom_kernels(s.module, s.target.is_gpu() ? s.target.level : "cpu", s.options.trust_kernels); }},
-    {"add-finite-checks", "Check each result for NaN and infinity", optimized,
-     WHEN(options.check_finite), alone<passes::add_finite_checks>},
     {"fold-batch-norms", "Fold batch norms into filters", optimized,
      WHEN(options.optimize && options.prepare_weights), alone<passes::fold_batch_norms>},
     {"sum-after-scans", "Move sums of matmuls out of scans", optimized,

@@ -130,7 +130,7 @@ Values custom_kernel(const CustomKernel& kernel, const Operands& inputs) {
                                                        static_cast<int32_t>(extents.size())})}});
   Values outputs;
   for (auto [result, own] : llvm::zip(op.getResults(), spans))
-    outputs.push_back(call.trace().wrap(result, own));
+    outputs.push_back(call.result(starting(Bounded{b(result), own})));
   return kernel.gradient ? with_gradient(kernel, arguments, outputs) : outputs;
 }
 

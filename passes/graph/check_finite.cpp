@@ -58,11 +58,12 @@ void add_finite_checks(Module& module) {
       check_source(padding, b(argument), fmt::format("input '{}'", port.name));
     }
     for (mlir::Operation* op : ops) {
-      if (op->getNumResults() != 1 || op->getNumRegions() > 0 || !is_float(dtype_of(op->getResult(0))))
-        continue;
+      if (op->getNumRegions() > 0 || (op->getNumResults() != 1 && !llvm::isa<CustomKernelOp>(op))) continue;
       b.setInsertionPointAfter(op);
       b.setLoc(op->getLoc());
-      const Expr result = b(op->getResult(0));
+      for (const mlir::Value value : op->getResults()) {
+if (!is_float(dtype_of(value))) continue;
+const Expr result = b(value);
       if (auto read = llvm::dyn_cast<ReadOp>(op)) {
         check_source(padding, result, fmt::format("variable '{}'", read.getVariable().str()));
       } else if (!has<trait::Movement>(op) && !llvm::isa<ConstantOp, BarrierOp>(op)) {
@@ -71,7 +72,7 @@ void add_finite_checks(Module& module) {
                         is_backward(op->getLoc()) ? " in the gradient of this line" : "");
         check(padding, result, equal(result, result), culprit + " a NaN");
         check(padding, result, is_finite(result) | had_infinity(op, result), culprit + " an infinity");
-      }
+      }}
     }
   }
 }

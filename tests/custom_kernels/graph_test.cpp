@@ -149,6 +149,31 @@ TEST_CASE("a failed check keeps a kernel's result out of a variable") {
   }
 }
 
+TEST_CASE("a formula may use a table of constants, also in a loop") {
+  const CustomKernel kernel{"scaled", [](const Values& x) { return Values{x[0] * Tensor::from<float>({2, 3})}; }};
+  const auto grown = jit([&](Value x) {
+    return while_loop([](Value y) { return max(y) < 5; }, [&](Value y) { return custom_kernel(kernel, {y})[0]; }, x);
+  });
+  check_values(grown(Tensor::from<float>({1, 1})), {4, 9});
+}
+
+TEST_CASE("check_finite tests what a kernel writes, and not the padding") {
+  Graph graph;
+  const Value x = graph.input("x", f32, {4, 5}, {.axes = {"rows", "columns"}});
+  const Values results = custom_kernel(running_sum(), {x});
+  graph.output("sums", log(results[0]));
+  graph.output("totals", log(results[1]));
+  check_values(Context(compile(graph, {.check_finite = true})).run({one_to_six()})[1], {std::log(6), std::log(15)});
+
+  CustomKernel faulty = running_sum();
+  faulty.name = "faulty";
+  faulty.cpu = CpuKernel{[](const weft_kernel_call* call) {
+    weft_custom_running_sum(call);
+    *static_cast<float*>(call->outputs[1].data) = NAN;
+  }, 1, 4};
+  check_error("custom_kernel made a NaN", [&] { Context(compile(graph_of(faulty), {.check_finite = true})).run({one_to_six()}); });
+}
+
 TEST_CASE("empty tensors go to the formula") {
   check_values(Context(compile(graph_of(running_sum(), {}, {2, 0}))).run({Tensor(f32, {2, 0})})[1], {0, 0});
 }
@@ -160,6 +185,9 @@ TEST_CASE("an ONNX lowering calls a kernel, and an export has the formula") {
   };
   const TextModel text{"(float[2,3] x) => (float[2,3] y, float[2] z) { y, z = local.Sums(x) }"};
   check_sums(run(text.load(options), {one_to_six()}));
+const TextModel batched{"(float[batch,3] x) => (float[batch,3] y, float[batch] z) { y, z = local.Sums(x) }"};
+Context context(compile(batched.load(options).graph({.dims = {{"batch", {4}}}})));
+check_values(context.run({Tensor::full({f32, {11, 3}}, 1)})[1], std::vector<double>(11, 3));
 
   const TemporaryFolder folder;
   weft::onnx::save(graph_of(telltale()), folder / "m.onnx");

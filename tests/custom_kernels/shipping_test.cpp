@@ -46,6 +46,14 @@ TEST_CASE("weft check compares a kernel with its formula") {
   }
 }
 
+TEST_CASE("a saved kernel may have no input and no axis") {
+  const Project project;
+  Graph graph;
+  graph.output("y", custom_kernel({"two", [](const Values&) { return Values{ones({}) * 2}; }}, Values())[0]);
+  graph.save(project / "m.mlir");
+  check_values(interpret(Graph::load(project / "m.mlir"), {})[0], {2});
+}
+
 TEST_CASE("a dump without the formula is refused") {
   const Project project;
   project.write("dump.mlir", inspect(graph_of(running_sum()), Stage::optimized, {.prepare_weights = false}));

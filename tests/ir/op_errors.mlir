@@ -528,18 +528,18 @@ func.func @f(%x: tensor<1x4x4x1xf32>) {
 // -----
 func.func @f(%x: tensor<2xf32>, %y: tensor<f32>) {
   // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_kernel: expected 1 extents, found 0
-  %0 = weft.custom_kernel "k" (%x) is (%y) extents () {implementations = {}} : (tensor<2xf32>) is (tensor<f32>) extents () -> tensor<f32>
+  %0 = weft.custom_kernel "k" (%y) from (%x) extents () {implementations = {}} : (tensor<f32>, tensor<2xf32>) -> tensor<f32>
   return
 }
 // -----
 func.func @f(%x: tensor<2xf32>, %y: tensor<f32>) {
   // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_kernel: its name must be of letters, digits and '_'
-  %0 = weft.custom_kernel "a b" () is (%y) extents () {implementations = {}} : () is (tensor<f32>) extents () -> tensor<f32>
+  %0 = weft.custom_kernel "a b" (%y) from () extents () {implementations = {}} : (tensor<f32>) -> tensor<f32>
   return
 }
 // -----
 func.func @f(%x: tensor<2xf32>, %y: tensor<f32>) {
   // CHECK: error: op_errors.mlir:[[#@LINE+1]]: custom_kernel: for cpu, it has 0 tasks
-  %0 = weft.custom_kernel "k" () is (%y) extents () {implementations = {cpu = {tasks = 0}}} : () is (tensor<f32>) extents () -> tensor<f32>
+  %0 = weft.custom_kernel "k" (%y) from () extents () {implementations = {cpu = {tasks = 0}}} : (tensor<f32>) -> tensor<f32>
   return
 }

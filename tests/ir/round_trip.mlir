@@ -291,8 +291,8 @@ func.func @gradients(%a: tensor<f32>) {
 
 // CHECK-LABEL: func.func @custom_kernels(
 func.func @custom_kernels(%x: tensor<2xf32>, %y: tensor<f32>, %n: tensor<i64>, %shapes: tensor<1xi64>) {
-  %0 = weft.custom_kernel "total" (%x) is (%y) extents (%n) {implementations = {cpu = {tasks = 2}}} : (tensor<2xf32>) is (tensor<f32>) extents (tensor<i64>) -> tensor<f32>
-  // CHECK-NEXT: weft.custom_kernel "total"(%arg0) is(%arg1) extents(%arg2) {implementations = {cpu = {tasks = 2 : i64}}} : (tensor<2xf32>) is(tensor<f32>) extents(tensor<i64>) -> tensor<f32>
+  %0 = weft.custom_kernel "total" (%y) from (%x) extents (%n) {implementations = {cpu = {tasks = 2}}} : (tensor<f32>, tensor<2xf32>, tensor<i64>) -> tensor<f32>
+  // CHECK-NEXT: weft.custom_kernel "total"(%arg1) from(%arg0) extents(%arg2) {implementations = {cpu = {tasks = 2 : i64}}} : (tensor<f32>, tensor<2xf32>, tensor<i64>) -> tensor<f32>
   %1 = weft.custom_call "total" (%x) shapes %shapes {bounded = array<i64: 0>, implementation = {tasks = 2}} : (tensor<2xf32>, tensor<1xi64>) -> tensor<f32>
   // CHECK-NEXT: weft.custom_call "total"(%arg0) shapes %arg3 {bounded = array<i64: 0>, implementation = {tasks = 2 : i64}} : (tensor<2xf32>, tensor<1xi64>) -> tensor<f32>
   return

@@ -398,8 +398,8 @@ def Weft_CustomKernelOp : Weft_Op<"custom_kernel", [Pure, AttrSizedOperandSegmen
                        DictionaryAttr:$implementations);
   let results = (outs Variadic<Any>:$results);
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` `is` `(` $definitions `)` `extents` `(` $extents `)` attr-dict `:`
-    `(` type($inputs) `)` `is` `(` type($definitions) `)` `extents` `(` type($extents) `)` `->` type($results)
+    $kernel `(` $definitions `)` `from` `(` $inputs `)` `extents` `(` $extents `)` attr-dict `:`
+    functional-type(operands, results)
   }];
   let hasVerifier = 1;
 }
