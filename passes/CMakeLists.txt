@@ -18,7 +18,7 @@ weft_library(passes
     lower/split_reductions.cpp
     lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/winograd.cpp
     lower/integer/affine.cpp lower/integer/products.cpp lower/integer/requantize.cpp
-    lower/libraries/cublas.cpp lower/libraries/cudnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp
+    lower/libraries/blas.cpp lower/libraries/dnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp
     lower/libraries/strided.cpp
     lower/precision/activations.cpp lower/precision/attention.cpp lower/precision/lower_dequantize.cpp
     lower/precision/mix.cpp lower/precision/narrow_copies.cpp lower/precision/overflow.cpp

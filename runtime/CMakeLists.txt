@@ -50,6 +50,8 @@ weft_library(runtime
     gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/cublas.cpp gpu/cuda/cudnn.cpp gpu/cuda/device.cpp
     gpu/cuda/dnn_backend.cpp gpu/cuda/dnn_convolution.cpp gpu/cuda/graph.cpp gpu/cuda/libraries.cpp
     gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
+    gpu/cuda/common_device.cpp gpu/cuda/convolution.cpp gpu/cuda/matrices.cpp
+    gpu/hip/api.cpp gpu/hip/comgr.cpp gpu/hip/device.cpp gpu/hip/miopen.cpp gpu/hip/rocblas.cpp
     gpu/opencl/api.cpp gpu/opencl/device.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})

@@ -50,11 +50,13 @@ artifact::Code code_for(const std::string& text, mlir::ModuleOp kernels, const T
 /// The code for each architecture that has any of its own. The oldest's serves every GPU.
 std::vector<artifact::Code> code_for_each_gpu(Planned& planned, const CompileOptions& options) {
   std::vector<artifact::Code> all;
-  for (const Target& target : targets_for(options)) {
+  const std::vector<Target> targets = targets_for(options);
+  for (const Target& target : targets) {
     artifact::Code code = planned.gpu_code(target, options.verify_passes);
     if (!all.empty() && all.back().image == code.image) all.pop_back();
     all.push_back(std::move(code));
-    if (!gpu::depends_on_architecture(planned.kernels.module())) break;
+    const bool is_last_width = target.warp_threads == targets.back().warp_threads;
+    if (is_last_width && !gpu::depends_on_architecture(planned.kernels.module())) break;
   }
   all.back().architecture = 0;
   return all;
@@ -117,9 +119,9 @@ Executable compile(ir::Module module, const CompileOptions& options) {
   std::string text = target.is_gpu() ? kernels.text_for(artifact.prepares) : kernels.text();
   artifact.code = target.is_gpu() ? code_for_each_gpu(planned, options)
                                   : std::vector{code_for(text, kernels.module(), target, options)};
-  artifact.graph_capture = target.level == "cuda" && options.gpu.graph_capture;
+  artifact.graph_capture = artifact::is_like_cuda(target.level) && options.gpu.graph_capture;
   artifact.capture_libraries = artifact.graph_capture && options.gpu.capture_libraries;
-  artifact.pinned_staging = target.level == "cuda" && options.gpu.pinned_staging;
+  artifact.pinned_staging = artifact::is_like_cuda(target.level) && options.gpu.pinned_staging;
   return codegen::bind(std::move(artifact), subject.module, planned, std::move(text), options);
 }
 

@@ -20,7 +20,7 @@ inline constexpr llvm::StringLiteral resident_marker = "weft.resident";
 /// waiting for it would stall loads that run ahead.
 enum class Memory : uint8_t { shared, all };
 
-/// The threads that a block has at least: a warp.
+/// The threads that a block has at least: a warp, or the narrower of AMD's wavefronts.
 inline constexpr int min_threads = 32;
 
 struct Grid {

@@ -44,7 +44,7 @@ struct Kernels {
   std::vector<Megakernel> megakernels;  ///< in the table, they follow the functions
 };
 
-/// Them as CUDA C or OpenCL C.
+/// Them as CUDA C, HIP C++ or OpenCL C.
 artifact::Code print_source(const Kernels& kernels, const Target& target);
 
 }  // namespace weft::codegen::gpu

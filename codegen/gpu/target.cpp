@@ -23,12 +23,12 @@ Target common_target(const CompileOptions& options) {
          fmt::join(artifact::gpu_levels, ", "));
   if (!options.triple.empty() || !options.cpu.empty() || options.vector_bits != 0)
     fail("a triple, a processor or a vector width is for the target cpu; code for {} runs on any host", kind);
-  const bool is_cuda = kind == "cuda";
+  const bool is_cuda = kind == "cuda", is_hip = kind == "hip", is_opencl = kind == "opencl";
   int threads = options.gpu.block_threads, bytes = options.gpu.shared_bytes;
   const int multiprocessors = options.gpu.multiprocessors;
   bool has_f64 = options.gpu.has_f64;
-  int most_threads = 256, most_bytes = (is_cuda ? 48 : 32) << 10;
-  if (!is_cuda) {
+  int most_threads = 256, most_bytes = (is_opencl ? 32 : 48) << 10;
+  if (is_opencl) {
     if (const DeviceInfo device = find_device(options.target); device.problem.empty()) {
       most_threads = std::min<uint32_t>(most_threads, std::bit_floor(device.block_threads));
       most_bytes = std::min<uint32_t>(most_bytes, device.shared_bytes);
@@ -42,38 +42,51 @@ Target common_target(const CompileOptions& options) {
   if (bytes < 16 << 10 || bytes > 48 << 10)
     fail("{}: shared_bytes is {}, but must be from 16 to 48 KiB", options.target, bytes);
   if (multiprocessors < 1) fail("multiprocessors is {}, but must be at least 1", multiprocessors);
-  return {
-      .level = kind,
-      .vector_bytes = 16,
-      .block_threads = threads,
-      .shared_bytes = bytes,
-      .warp_threads = is_cuda ? 32 : 0,
-      .multiprocessors = multiprocessors,
-      // OpenCL promises 1,024 bytes of parameters, and an operand takes 16. CUDA has 4,096 and takes 8, which
-      // leaves half for the other parts of a megakernel.
-      .kernel_operands = is_cuda ? size_t{254} : 62,
-      .has_blas = is_cuda && options.gpu.cublas,
-      .has_f64 = has_f64,
-      .has_blas_lt = is_cuda && options.gpu.cublas && options.gpu.cublas_lt,
-      // Weights are quantised in matmuls, which cuDNN would go round.
-      .has_dnn = is_cuda && options.gpu.cudnn && options.optimize && options.weights == WeightType::unchanged,
-      .allows_tf32 = is_cuda && options.gpu.tf32,
-      .has_tensor_cores = is_cuda && options.gpu.tensor_cores,
-      .has_f64_attention = is_cuda && options.gpu.f64_attention,
-      .splits_keys = options.gpu.split_keys,
-      .has_megakernel = is_cuda && options.gpu.megakernel,
-      .fuses_epilogues = is_cuda && options.gpu.tensor_cores && options.gpu.fuse_epilogues,
-      .overlaps_launches = is_cuda && options.gpu.overlap_launches && !options.gpu.megakernel,
-      .allows_fp8 = is_cuda && options.gpu.fp8,
+  return {.level = kind,
+          .vector_bytes = 16,
+          .block_threads = threads,
+          .shared_bytes = bytes,
+          .warp_threads = is_opencl ? 0 : 32,
+          .multiprocessors = multiprocessors,
+          // OpenCL promises 1,024 bytes of parameters, and an operand takes 16. The others have 4,096 and
+          // take 8, which leaves half for the other parts of a megakernel.
+          .kernel_operands = is_opencl ? 62 : size_t{254},
+          .has_blas = (is_cuda && options.gpu.cublas) || (is_hip && options.gpu.rocblas),
+          .has_f64 = has_f64,
+          .has_blas_lt = is_cuda && options.gpu.cublas && options.gpu.cublas_lt,
+          // Weights are quantised in matmuls, which the library would go round.
+          .has_dnn = ((is_cuda && options.gpu.cudnn) || (is_hip && options.gpu.miopen)) && options.optimize &&
+                     options.weights == WeightType::unchanged,
+          .allows_tf32 = is_cuda && options.gpu.tf32,
+          .has_tensor_cores = is_cuda && options.gpu.tensor_cores,
+          .has_f64_attention = is_cuda && options.gpu.f64_attention,
+          .splits_keys = options.gpu.split_keys,
+          .has_megakernel = is_cuda && options.gpu.megakernel,
+          .fuses_epilogues = is_cuda && options.gpu.tensor_cores && options.gpu.fuse_epilogues,
+          .overlaps_launches = is_cuda && options.gpu.overlap_launches && !options.gpu.megakernel,
+          .allows_fp8 = is_cuda && options.gpu.fp8,
 
-      .large_block_threads =
-          is_cuda && options.gpu.block_threads == 0 && options.gpu.shared_bytes == 0 ? 1024 : threads};
+          .large_block_threads =
+              !is_opencl && options.gpu.block_threads == 0 && options.gpu.shared_bytes == 0 ? 1024 : threads};
+}
+
+/// AMD's Instinct cards have wavefronts of 64 threads, and its Radeons since RDNA of 32. A shuffle among 32
+/// stays within half of a wider one, so that code runs on both.
+std::vector<Target> hip_targets(const Target& common, const CompileOptions& options) {
+  const int widest = options.gpu.wavefront_threads;
+  if (widest != 32 && widest != 64)
+    fail("{}: wavefront_threads is {}, but must be 32 or 64", options.target, widest);
+  if (std::min(widest, common.block_threads) == common.warp_threads) return {common};
+  Target wide = common;
+  wide.architecture = wide.warp_threads = widest;
+  return {wide, common};
 }
 
 }  // namespace
 
 std::vector<Target> targets_for(const CompileOptions& options) {
   const Target common = common_target(options);
+  if (common.level == "hip") return hip_targets(common, options);
   if (common.level != "cuda") return {common};
   const GpuOptions& gpu = options.gpu;
   if (llvm::none_of(ir::gpu_architectures(), [&](const ir::GpuArchitecture& each) {

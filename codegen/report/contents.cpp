@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "gpu/print/language.h"
 #include "weft/runtime/lengths.h"
 #include "weft/runtime/steps.h"
 
@@ -197,11 +198,12 @@ Report report(const Executable& executable) {
   const artifact::Artifact& contents = artifact::contents(executable);
   Report result = codegen::report_contents(contents);
   for (const artifact::Code& code : contents.code) {
+    const std::string_view prefix = code.level == "hip" ? "wave" : "sm_";
     Report::Code& added = result.code.emplace_back(Report::Code{
-        code.architecture > 0 ? fmt::format("{} sm_{}", code.level, code.architecture) : code.level,
+        code.architecture > 0 ? fmt::format("{} {}{}", code.level, prefix, code.architecture) : code.level,
         code.image.size()});
     if (artifact::is_gpu_level(code.level))
-      added.source = {code.level == "cuda" ? Stage::cuda : Stage::opencl,
+      added.source = {codegen::gpu::language_of(code.level).stage,
                       {reinterpret_cast<const char*>(code.image.data()), code.image.size()}};
   }
   return result;

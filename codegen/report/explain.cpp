@@ -3,6 +3,7 @@
 #include "cpu/kernels.h"
 #include "emit/schedule.h"
 #include "gpu/kernels.h"
+#include "gpu/print/language.h"
 #include "report/contents.h"
 #include "weft/codegen/origins.h"
 #include "weft/codegen/phases.h"
@@ -44,8 +45,8 @@ Scheduled schedule_alone(Function holder, const Target& target, bool verify) {
   const gpu::Kernels loops(*alone, target, verify);
   Scheduled scheduled = describe_loops(loops);
   const std::vector<std::byte> source = gpu::print_source(loops, target).image;
-  scheduled.listings.push_back({target.level == "cuda" ? Stage::cuda : Stage::opencl,
-                                {reinterpret_cast<const char*>(source.data()), source.size()}});
+  scheduled.listings.push_back(
+      {gpu::language_of(target.level).stage, {reinterpret_cast<const char*>(source.data()), source.size()}});
   return scheduled;
 }
 

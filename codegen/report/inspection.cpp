@@ -4,6 +4,7 @@
 #include "cpu/machine_code.h"
 #include "driver/planned.h"
 #include "gpu/kernels.h"
+#include "gpu/print/language.h"
 #include "report/explain.h"
 #include "report/outline.h"
 
@@ -70,8 +71,9 @@ std::string print_after(ir::Module module, std::string_view pass, const CompileO
 }
 
 std::string print_stage(ir::Module module, Stage stage, CompileOptions options, std::string_view kernel) {
-  const char* language = stage == Stage::cuda ? "cuda" : stage == Stage::opencl ? "opencl" : nullptr;
-  if (language != nullptr && !options.target.starts_with(language)) options.target = language;
+  for (const gpu::Language* language : gpu::languages)
+    if (stage == language->stage && !options.target.starts_with(language->level))
+      options.target = language->level;
   Subject subject(std::move(module), options);
   if (subject.target.is_gpu() && (stage == Stage::llvm || stage == Stage::assembly))
     fail("the stages llvm and asm are of the target cpu; {0} ends at the stage {0}", subject.target.level);

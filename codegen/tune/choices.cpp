@@ -83,7 +83,7 @@ std::vector<std::string> candidates_for(ir::KernelOp kernel, const Target& targe
 }
 
 std::vector<std::string> candidates_for(const artifact::Call& call) {
-  const int count = call.function == "cublas_gemm" ? 1 : algorithms;
+  const int count = call.function.ends_with("_gemm") ? 1 : algorithms;
   std::vector<std::string> all;
   all.reserve(count);
   for (int rank = 0; rank < count; ++rank) all.push_back(fmt::format("algorithm {}", rank));

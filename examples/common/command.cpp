@@ -5,7 +5,7 @@
 namespace example {
 
 std::vector<Flag> Settings::flags(const std::vector<Flag>& more) {
-  std::vector<Flag> all{{"--device", &device, "cpu, cuda or opencl"},
+  std::vector<Flag> all{{"--device", &device, "cpu, cuda, hip or opencl"},
                         {"--precision", &precision, "Of matmuls and convolutions: f32, bf16 or f16"},
                         {"--epochs", &epochs, "Passes over the training set"},
                         {"--batch", &batch, "Examples in a step"},

@@ -92,7 +92,7 @@ int main(int argc, char** argv) {
        {"--size", &settings.size, "The side of the model's images"},
        {"--data", &settings.data, "The folder with the four IDX files"},
        {"--output", &settings.output, "Where to save the fine-tuned model"},
-       {"--device", &settings.device, "cpu, cuda or opencl"},
+       {"--device", &settings.device, "cpu, cuda, hip or opencl"},
        {"--steps", &settings.steps, "Updates to make"},
        {"--batch", &settings.batch, "Examples in a step"},
        {"--lr", &settings.lr, "The first learning rate"}},

@@ -86,12 +86,11 @@ void verify_step(const Artifact& artifact, const Program& program, const Step& s
              gpu_alignment);
   };
   const auto call = [&](const Call& call) {
-    if (artifact.code.empty() || artifact.code[0].level != "cuda")
-      fail("only code for CUDA may call a library");
+    if (!is_for_gpu(artifact)) fail("only code for a GPU may call a library");
     for (const StridedTensor& result : call.results)
       verify_destination(artifact, program, result.operand, call.function);
     verify_tensors(call);
-    gpu::verify_cuda_call(call);
+    gpu::verify_call(artifact.code[0].level, call);
   };
   const auto choice = [&](const Choice& choice) {
     if (!is_for_gpu(artifact)) fail("only code for a GPU may have a choice");
@@ -169,8 +168,8 @@ void verify_code(const Artifact& artifact, const Code& code) {
     fail("the code for {} and for {} differ in their number of kernels", artifact.code[0].level, code.level);
   const bool is_gpu = is_gpu_level(code.level);
   if (is_gpu && artifact.code.size() > 1 &&
-      (code.level != "cuda" ||
-       std::ranges::any_of(artifact.code, [](const Code& other) { return other.level != "cuda"; })))
+      (!is_like_cuda(code.level) ||
+       std::ranges::any_of(artifact.code, [&](const Code& other) { return other.level != code.level; })))
     fail("the code for {} has alternatives", code.level);
   if (!std::ranges::is_sorted(code.kernels, {}, &Kernel::source_offset))
     fail("the kernels for {} are not in the order of their source", code.level);
@@ -183,6 +182,8 @@ void verify_code(const Artifact& artifact, const Code& code) {
            kernel.phases);
     if (kernel.is_cooperative && code.level != "cuda")
       fail("kernel '{}' for {} is cooperative, which only one for cuda can be", kernel.symbol, code.level);
+    if (!kernel.tensor_maps.empty() && code.level != "cuda")
+      fail("kernel '{}' for {} has tensor maps, which only one for cuda can have", kernel.symbol, code.level);
     for (const TmaDescriptor& map : kernel.tensor_maps)
       if (map.element_bytes != 1 && map.element_bytes != 2)
         fail("kernel '{}' copies elements of {} bytes", kernel.symbol, map.element_bytes);
@@ -319,8 +320,8 @@ void verify_signatures(const Artifact& artifact) {
 
 void verify(const Artifact& artifact) try {
   if ((artifact.graph_capture || artifact.pinned_staging) &&
-      (artifact.code.empty() || artifact.code[0].level != "cuda"))
-    fail("only code for CUDA may be captured or use page-locked memory");
+      (artifact.code.empty() || !is_like_cuda(artifact.code[0].level)))
+    fail("only code for CUDA or HIP may be captured or use page-locked memory");
   for (const Code& code : artifact.code) verify_code(artifact, code);
   for (const VariableInfo& variable : artifact.variables) verify_type(variable.type);
   for (const Program& prepare : artifact.prepares) verify_prepare(artifact, prepare);

@@ -28,11 +28,13 @@ constexpr uint64_t read_only_flag = 1;
 std::string device_name(DLDevice device) {
   switch (device.device_type) {
     case kDLCPU:
-    case kDLCUDAHost: return "cpu";
+    case kDLCUDAHost:
+    case kDLROCMHost: return "cpu";
     case kDLCUDA: return fmt::format("cuda:{}", device.device_id);
+    case kDLROCM: return fmt::format("hip:{}", device.device_id);
     case kDLOpenCL: return fmt::format("opencl:{}", device.device_id);
     default:
-      fail("DLPack: expected memory on the CPU, CUDA or OpenCL, found device type {}",
+      fail("DLPack: expected memory on the CPU, CUDA, ROCm or OpenCL, found device type {}",
            static_cast<int>(device.device_type));
   }
 }
@@ -40,7 +42,10 @@ std::string device_name(DLDevice device) {
 DLDevice device_of(const Tensor& tensor) {
   if (tensor.is_on_host()) return {kDLCPU, 0};
   const std::string name(tensor.device());
-  return {name.starts_with("cuda") ? kDLCUDA : kDLOpenCL, std::stoi(name.substr(name.find(':') + 1))};
+  const DLDeviceType type = name.starts_with("cuda")  ? kDLCUDA
+                            : name.starts_with("hip") ? kDLROCM
+                                                      : kDLOpenCL;
+  return {type, std::stoi(name.substr(name.find(':') + 1))};
 }
 
 /// Without the offset, since the data of OpenCL is a handle.

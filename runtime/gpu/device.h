@@ -1,6 +1,6 @@
 #pragma once
 
-// What the executor needs from a GPU. OpenCL and CUDA implement it. Failures are `Error`s that name the
+// What the executor needs from a GPU. CUDA, HIP and OpenCL implement it. Failures are `Error`s that name the
 // device.
 
 #include <cstddef>
@@ -169,10 +169,12 @@ using Devices = std::vector<std::unique_ptr<Device>>;
 
 /// Each loads its driver and returns at least one device, named "kind:0" and so on, or throws the reason.
 Devices find_cuda_devices();
+Devices find_hip_devices();
 Devices find_opencl_devices();
 
-/// Throws unless one of CUDA's libraries has the function, and it takes such arguments. It loads nothing.
-void verify_cuda_call(const artifact::Call& call);
+/// Throws unless a library of this kind of GPU has the function, and it takes such arguments. It loads
+/// nothing.
+void verify_call(std::string_view kind, const artifact::Call& call);
 
 /// What comes before the colon of a device's name.
 inline std::string_view kind_of(std::string_view name) { return name.substr(0, name.find(':')); }

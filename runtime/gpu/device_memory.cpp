@@ -75,7 +75,7 @@ DeviceAddress Tensor::device_address() const {
   memory_->usage.wait_for_all();
   memory_->usage.expect_written();
   const auto [buffer, offset] = DeviceMemory::address_of(*this);
-  if (gpu::kind_of(device()) == "cuda") return {std::bit_cast<void*>(buffer + offset)};
+  if (artifact::is_like_cuda(gpu::kind_of(device()))) return {std::bit_cast<void*>(buffer + offset)};
   return {std::bit_cast<void*>(buffer), offset};
 }
 

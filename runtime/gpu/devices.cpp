@@ -25,7 +25,8 @@ struct Kind {
   const Devices* found = nullptr;
 };
 
-constinit Kind kinds[] = {{"cuda", gpu::find_cuda_devices}, {"opencl", gpu::find_opencl_devices}};
+constinit Kind kinds[] = {
+    {"cuda", gpu::find_cuda_devices}, {"hip", gpu::find_hip_devices}, {"opencl", gpu::find_opencl_devices}};
 constinit std::mutex mutex;
 
 /// Throws if there are none, and looks again the next time.
@@ -46,8 +47,8 @@ Kind& kind_named(std::string_view name) {
   const auto kind = std::ranges::find(kinds, prefix, &Kind::name);
   if (kind == std::end(kinds) || !is_sound)
     fail(
-        "the device '{}' is unknown: expected cpu, cuda, opencl, or one of those two with a number, as "
-        "cuda:1",
+        "the device '{}' is unknown: expected cpu, cuda, hip, opencl, or one of those three with a number, "
+        "as cuda:1",
         name);
   return *kind;
 }
@@ -78,6 +79,8 @@ DeviceInfo describe_cpu() {
 
 std::vector<DeviceInfo> list_devices() {
   std::vector<DeviceInfo> list = {describe_cpu()};
+  // Where HIP and OpenCL cannot be in one process, listing must not take OpenCL from a program that uses it.
+  find_device("opencl");
   for (Kind& kind : kinds) {
     try {
       for (const auto& device : devices_of(kind)) list.push_back(device->info());

@@ -2,6 +2,7 @@
 
 // Vendors' libraries, which are loaded when they are first needed and never unloaded.
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -13,14 +14,19 @@ namespace weft::gpu {
 
 class SharedLibrary {
  public:
-  /// Loads the first of the files that can be loaded. Throws if none can. `what` is for errors.
-  SharedLibrary(std::string what, const std::vector<std::string>& files);
+  /// Loads the first of the files that can be loaded. Throws if none can. `what` is for errors, and `flags`
+  /// are more of dlopen's.
+  SharedLibrary(std::string what, const std::vector<std::string>& files, int flags = 0);
 
   /// Throws if the library lacks it.
   template <class Signature>
   Signature* function(const char* symbol) const {
     return reinterpret_cast<Signature*>(address_of(symbol));
   }
+  /// Whether it gets a symbol from where another library does.
+  bool shares(const char* symbol, const SharedLibrary& other) const;
+  /// Where the file is that defines a symbol.
+  std::filesystem::path folder(const char* symbol) const;
   /// As they were given.
   const std::string& what() const { return what_; }
   const std::string& file() const { return file_; }
@@ -31,6 +37,13 @@ class SharedLibrary {
   std::string what_, file_;
   void* handle_ = nullptr;
 };
+
+/// Whether the process has this library already.
+bool is_loaded(const char* file);
+
+/// The flags of dlopen for a library that may bring an LLVM of another version than the compiler's. Without
+/// them it would get some of its virtual tables from ours.
+int llvm_isolation();
 
 /// A table of functions is a struct with a `SharedLibrary library`, and then this for each of a list.
 #define WEFT_DRIVER_FUNCTION(name, symbol, ...) \

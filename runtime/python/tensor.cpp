@@ -71,7 +71,10 @@ using Pair = std::pair<int, int>;
 Pair dlpack_device(const Tensor& tensor) {
   if (tensor.is_on_host()) return {kDLCPU, 0};
   const std::string name(tensor.device());
-  return {name.starts_with("cuda") ? kDLCUDA : kDLOpenCL, std::stoi(name.substr(name.find(':') + 1))};
+  const DLDeviceType type = name.starts_with("cuda")  ? kDLCUDA
+                            : name.starts_with("hip") ? kDLROCM
+                                                      : kDLOpenCL;
+  return {type, std::stoi(name.substr(name.find(':') + 1))};
 }
 
 // An export waits for the tensor's runs, so the consumer's stream does not matter.

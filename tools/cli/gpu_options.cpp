@@ -37,6 +37,9 @@ constexpr Member members[] = {
     {"fuse_epilogues", &GpuOptions::fuse_epilogues},
     {"overlap_launches", &GpuOptions::overlap_launches},
     {"fp8", &GpuOptions::fp8},
+    {"rocblas", &GpuOptions::rocblas},
+    {"miopen", &GpuOptions::miopen},
+    {"wavefront_threads", &GpuOptions::wavefront_threads},
 };
 
 void parse(const std::string& name, const std::string& text, bool& value) {

@@ -233,7 +233,8 @@ void add_target(CLI::App& command, ModelOptions& model) {
     model.compile.target = known_device("target", name);
   };
   command
-      .add_option_function<std::string>("--target", choose, "Compile for cpu (the default), cuda or opencl")
+      .add_option_function<std::string>("--target", choose,
+                                        "Compile for cpu (the default), cuda, hip or opencl")
       ->type_name("NAME");
   command
       .add_option("--triple", model.compile.triple,
@@ -407,7 +408,7 @@ void add_generate_options(CLI::App& command, GenerateOptions& request) {
   add("--seed", "N", sampling.seed, "For the draws");
   add("--print", "WHAT", request.print, "text, ids or log-probabilities");
   add_path(command, "--perplexity", "FILE", request.perplexity, "Score this text instead of generating");
-  add("--device", "NAME", request.place.device, "cpu, cuda or opencl");
+  add("--device", "NAME", request.place.device, "cpu, cuda, hip or opencl");
   add_count("--threads", request.place.threads, "0 is all");
   add_path(command, "--save", "FILE", request.save, "Write the artifact, and stop unless there is a prompt");
   add("--weights", "TYPE", request.weights, "Store matrices as f32, f16, bf16, fp8, fp8-e5m2, int8 or int4");
@@ -475,9 +476,8 @@ ExitStatus dispatch(int argc, char** argv) {
       options.inputs.erase(name);
     }
     const CompileOptions& compile = options.model.compile;
-    if (!has_defaults(compile.gpu) && compile.target == "cpu" && inspect.stage != Stage::cuda &&
-        inspect.stage != Stage::opencl)
-      throw CLI::ValidationError("--gpu", "it needs cuda or opencl as the target or the device");
+    if (!has_defaults(compile.gpu) && compile.target == "cpu" && inspect.stage < Stage::cuda)
+      throw CLI::ValidationError("--gpu", "it needs cuda, hip or opencl as the target or the device");
   });
 
   CLI::App* command = app.add_subcommand("inspect", "Show what the compiler makes of a model");

@@ -43,7 +43,8 @@ int run(int argc, char** argv) {
   cl::opt<bool> split("split-input-file", cl::desc("Treat the parts between lines of '// -----' separately"),
                       cl::cat(category));
   cl::opt<bool> locations("print-locations", cl::desc("Print each op's source location"), cl::cat(category));
-  cl::opt<std::string> target("target", cl::desc("cpu, cuda or opencl"), cl::init("cpu"), cl::cat(category));
+  cl::opt<std::string> target("target", cl::desc("cpu, cuda, hip or opencl"), cl::init("cpu"),
+                              cl::cat(category));
   cl::opt<std::string> cpu("cpu", cl::desc("As CompileOptions::cpu"), cl::cat(category));
   cl::opt<std::string> weights("weights", cl::desc("The type for quantize-weights"), cl::init("unchanged"),
                                cl::cat(category));

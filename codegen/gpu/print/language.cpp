@@ -1,8 +1,12 @@
 #include "gpu/print/language.h"
 
+#include <algorithm>
+
 namespace weft::codegen::gpu {
 
 const Language cuda_c{
+    .level = "cuda",
+    .stage = Stage::cuda,
     .opening = R"(// CUDA C from weft. Compile it with --fmad=false.
 
 typedef unsigned char uchar;
@@ -57,8 +61,50 @@ static __device__ __forceinline__ float round_bf16(float value) {
     .f64_to_bits = "(uint64)__double_as_longlong({})",
 };
 
+const Language hip_cpp = [] {
+  Language hip = cuda_c;
+  hip.level = "hip";
+  hip.stage = Stage::hip;
+  hip.opening = R"(// HIP C++ from weft. Compile it with -ffp-contract=off.
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long long uint64;
+typedef long long int64;
+
+// Older compilers make this an approximation.
+#if __clang_major__ < 18
+#define sqrtf(x) ((float)sqrt((double)(x)))
+#endif
+)";
+  // Without the empty statement LLVM merges the rounding with the op before it. A product then loses the sign
+  // of a zero, and a quotient is approximate.
+  hip.f16_opening = R"(
+static __device__ __forceinline__ float from_half(ushort bits) { return __builtin_bit_cast(_Float16, bits); }
+
+static __device__ __forceinline__ ushort to_half(float value) {
+  asm("" : "+v"(value));
+  return __builtin_bit_cast(ushort, (_Float16)value);
+}
+)";
+  hip.bf16_opening = R"(
+static __device__ __forceinline__ float round_bf16(float value) {
+  const uint bits = __float_as_uint(value);
+  return __uint_as_float((value != value ? 0x7fff0000u : bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u);
+}
+)";
+  // A second number would count wavefronts here, and not blocks.
+  hip.kernel = R"(extern "C" __global__ void __launch_bounds__({}))";
+  hip.shuffle = "__shfl_xor({}, {})";
+  hip.moves_words = false;
+  return hip;
+}();
+
 // A half is only ever loaded and stored, which needs no extension.
 const Language opencl_c{
+    .level = "opencl",
+    .stage = Stage::opencl,
     .opening = R"(// OpenCL C 1.2 from weft.
 
 #pragma OPENCL FP_CONTRACT OFF
@@ -102,5 +148,9 @@ static float round_bf16(float value) {
     .f64_from_bits = "as_double({})",
     .f64_to_bits = "as_ulong({})",
 };
+
+const Language& language_of(std::string_view level) {
+  return **std::ranges::find(languages, level, &Language::level);
+}
 
 }  // namespace weft::codegen::gpu

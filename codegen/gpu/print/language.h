@@ -2,10 +2,14 @@
 
 #include <string_view>
 
+#include "weft/compile_options.h"
+
 namespace weft::codegen::gpu {
 
-/// What differs between CUDA C and OpenCL C. `{}` stands for what the member's comment names.
+/// What differs between CUDA C, HIP C++ and OpenCL C. `{}` stands for what the member's comment names.
 struct Language {
+  std::string_view level;  ///< of the target that it is for
+  Stage stage;
   std::string_view opening;
   std::string_view f64_opening, f16_opening, bf16_opening;  ///< for sources that use these types
   std::string_view function;                                ///< before a helper's type
@@ -28,6 +32,10 @@ struct Language {
   std::string_view f32_from_bits, f32_to_bits, f64_from_bits, f64_to_bits;
 };
 
-extern const Language cuda_c, opencl_c;
+extern const Language cuda_c, hip_cpp, opencl_c;
+inline constexpr const Language* languages[] = {&cuda_c, &hip_cpp, &opencl_c};
+
+/// That of one of `artifact::gpu_levels`.
+const Language& language_of(std::string_view level);
 
 }  // namespace weft::codegen::gpu

@@ -448,7 +448,7 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
                       .kernels = kernels.table,
                       .architecture = static_cast<uint32_t>(target.architecture)};
   if (code.kernels.empty()) return code;
-  const Language& language = target.level == "cuda" ? cuda_c : opencl_c;
+  const Language& language = language_of(target.level);
   Needs needs;
   std::string functions;
   std::set<size_t> parts;
@@ -478,7 +478,8 @@ artifact::Code print_source(const Kernels& kernels, const Target& target) {
   source += helpers;
   // A megakernel needs the text of its parts.
   for (artifact::Kernel& kernel : code.kernels)
-    kernel.source_offset = target.level == "cuda" && parts.empty() ? kernel.source_offset + source.size() : 0;
+    kernel.source_offset =
+        artifact::is_like_cuda(target.level) && parts.empty() ? kernel.source_offset + source.size() : 0;
   source += functions;
   const auto bytes = std::as_bytes(std::span(source));
   code.image.assign(bytes.begin(), bytes.end());

@@ -30,10 +30,10 @@ std::optional<WeightType> parse_weight_type(std::string_view name);
 /// What a GPU's kernels are shaped for. The defaults suit every common GPU.
 struct GpuOptions {
   /// The most threads in a block: a power of two from 32 to 256. 0 means 256, or what the device has if that
-  /// is less; a long row of a reduction then gets up to 1,024 on CUDA.
+  /// is less; a long row of a reduction then gets up to 1,024 on CUDA and HIP.
   int block_threads = 0;
   /// The most shared memory for a block, from 16 to 48 KiB. On CUDA 0 means what each architecture has. On
-  /// OpenCL it means 32 KiB, or what the device has if that is less.
+  /// HIP it means 48 KiB, and on OpenCL 32 KiB, or what the device has if that is less.
   int shared_bytes = 0;
   /// How many multiprocessors should have work. With fewer, small problems get larger tiles.
   int multiprocessors = 128;
@@ -47,10 +47,11 @@ struct GpuOptions {
   /// Whether cuBLAS and cuDNN may round f32 factors to TF32, with 10 bits of fraction, for tensor cores, and
   /// whether cuBLASLt may apply its approximate GELU to f32.
   bool tf32 = false;
-  /// Whether an entry whose steps need no decision of the host is replayed as CUDA graphs, with one launch
-  /// for all the kernels between two library calls.
+  /// Whether an entry whose steps need no decision of the host is replayed as graphs of CUDA or HIP, with one
+  /// launch for all the kernels between two library calls.
   bool graph_capture = true;
-  /// Whether inputs and outputs pass through page-locked memory on CUDA, which `Context::prefetch` needs.
+  /// Whether inputs and outputs pass through page-locked memory on CUDA and HIP, which
+  /// `Context::prefetch` needs.
   bool pinned_staging = true;
   /// Whether cumulative ops accumulate in f64, as on a CPU. They do not if the device is here and lacks it.
   bool has_f64 = true;
@@ -82,6 +83,12 @@ struct GpuOptions {
   /// cores then keep only about 14 bits of each sum of 128 products. Without it the factors are widened to
   /// f16.
   bool fp8 = false;
+  /// Whether HIP code hands matmuls to rocBLAS, and convolutions to MIOpen. Where one cannot be loaded or
+  /// cannot do a call, generated kernels run.
+  bool rocblas = true, miopen = true;
+  /// The widest AMD wavefront that gets code of its own: 32 or 64 threads. An executable always has the code
+  /// for 32, which runs on both.
+  int wavefront_threads = 64;
 };
 
 /// How `CompileOptions::data_parallel` combines the gradients of the ranks.
@@ -98,8 +105,8 @@ struct AveragingOptions {
 
 /// What a graph is compiled for, and how. The defaults suit a run on this machine's CPU.
 struct CompileOptions {
-  /// The device: "cpu", "cuda" or "opencl", or one of several by its number, as in "cuda:1". It need not be
-  /// here until the code runs.
+  /// The device: "cpu", "cuda", "hip" or "opencl", or one of several by its number, as in "cuda:1". It need
+  /// not be here until the code runs.
   std::string target = "cpu";
   /// The architecture and system: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty means this machine's.
   /// An object may also be for "x86_64-windows-msvc", "x86_64-windows-gnu", "arm64-apple-macos" or "wasm32".
@@ -110,7 +117,7 @@ struct CompileOptions {
   /// The width of the vectors that loops are tiled for: 0 for the processor's own, or 256 or 512 on x86-64.
   /// Wider ones than it has are split, which is slow but lets the AVX-512 schedules be tested anywhere.
   int vector_bits = 0;
-  GpuOptions gpu;  ///< for the targets "cuda" and "opencl"
+  GpuOptions gpu;  ///< for the targets "cuda", "hip" and "opencl"
   /// Stores the weights of matmuls, convolutions and embeddings in this type, unless the entry assigns them.
   /// No copy at full size is made.
   WeightType weights = WeightType::unchanged;
@@ -172,6 +179,7 @@ enum class Stage : uint8_t {
   assembly,
   cuda,    ///< CUDA C, whatever the target
   opencl,  ///< OpenCL C, likewise
+  hip,     ///< HIP C++, likewise
 };
 
 }  // namespace weft

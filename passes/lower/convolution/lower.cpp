@@ -4,7 +4,7 @@
 #include "lower/convolution/layouts.h"
 #include "lower/convolution/winograd.h"
 #include "lower/integer/affine.h"
-#include "lower/libraries/cudnn.h"
+#include "lower/libraries/dnn.h"
 #include "lower/packing.h"
 #include "lower/precision/views.h"
 #include "weft/ir/convolution.h"
@@ -266,7 +266,7 @@ void lower(mlir::Operation* op, Layouts& layouts, const Target& target) {
 }  // namespace
 
 bool lower_convolutions(Module& module, const Target& target, bool carry_layouts, bool use_winograd) {
-  CudnnCalls calls(module, target);
+  DnnCalls calls(module, target);
   std::optional<Winograd> winograd;
   if (use_winograd) winograd.emplace(module);
   Layouts layouts;

@@ -36,7 +36,7 @@ void round(mlir::OpOperand& factor, DType dtype, Rounded& rounded) {
 
 /// Whether a GPU is better off with a product's result rounded too.
 bool has_narrow_result(mlir::Operation* op, DType dtype, const Target& target) {
-  // cuDNN takes one type for all three tensors. In f16 a sum over a whole batch could overflow.
+  // A library takes one type for all three tensors. In f16 a sum over a whole batch could overflow.
   if (has<trait::Convolves>(op))
     return target.has_dnn &&
            (llvm::isa<FilterGradientOp>(op) ? dtype == bf16 : Convolution::of(op).groups > 1);

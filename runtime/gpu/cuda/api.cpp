@@ -40,7 +40,7 @@ std::vector<std::string> toolkit_files(std::string_view name, std::vector<int> v
 }
 
 const DriverApi& driver() {
-  static const DriverApi* const loaded = new DriverApi{{"the NVIDIA driver", {"libcuda.so.1"}}};
+  static const DriverApi* const loaded = new DriverApi{{{"the NVIDIA driver", {"libcuda.so.1"}}}};
   return *loaded;
 }
 
@@ -56,7 +56,7 @@ const HopperApi& hopper() {
 
 const NvrtcApi& nvrtc() {
   static const NvrtcApi* const loaded = [] {
-    const auto* api = new NvrtcApi{{"NVRTC", toolkit_files("libnvrtc")}};
+    const auto* api = new NvrtcApi{{{"NVRTC", toolkit_files("libnvrtc")}}};
     load_builtins(*api);
     return api;
   }();

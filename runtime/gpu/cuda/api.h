@@ -7,23 +7,11 @@
 #include <cstdint>
 #include <string_view>
 
-#include "gpu/driver.h"
+#include "gpu/cuda/common_api.h"
 
 namespace weft::gpu::cuda {
 
 struct Context;
-struct CuStream;
-struct Image;
-struct Function;
-struct CuEvent;
-struct Graph;
-struct Node;
-struct RunnableGraph;
-struct Program;
-struct Blas;
-using Pointer = uint64_t;
-/// Of any of NVIDIA's libraries. 0 is success.
-using Status = int;
 
 /// CUDA_KERNEL_NODE_PARAMS_v2
 struct KernelNode {
@@ -80,13 +68,7 @@ struct CopyNode {
   X(device_is_cooperative, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)                 \
   X(device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                    \
   X(device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                    \
-  X(function_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
-  X(function_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                     \
   X(function_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
-  X(stream_non_blocking, CU_STREAM_NON_BLOCKING, 1)                                    \
-  X(event_without_timing, CU_EVENT_DISABLE_TIMING, 2)                                  \
-  X(pointer_device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                            \
-  X(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                      \
   X(device_memory_type, CU_MEMORYTYPE_DEVICE, 2)                                       \
   X(programmatic_launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)     \
   X(programmatic_edge, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                       \
@@ -110,17 +92,13 @@ struct CopyNode {
   X(default_math, CUBLAS_DEFAULT_MATH, 0)                                              \
   X(full_precision_sums, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)
 
-#define WEFT_CUDA_CONSTANT(name, symbol, value) inline constexpr int name = value;
 WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
 
 /// X(name, symbol, signature). Where a header defines a name as one with a version, the plain symbol is
-/// obsolete; but the second version of cuEventElapsedTime is missing before CUDA 12.8.
-#define WEFT_CUDA_FUNCTIONS(X)                                                                          \
-  X(initialize, cuInit, Status(unsigned))                                                               \
-  X(version, cuDriverGetVersion, Status(int*))                                                          \
+/// obsolete.
+#define WEFT_CUDA_ONLY_FUNCTIONS(X)                                                                     \
   X(error_name, cuGetErrorName, Status(Status, const char**))                                           \
   X(error_text, cuGetErrorString, Status(Status, const char**))                                         \
-  X(device_count, cuDeviceGetCount, Status(int*))                                                       \
   X(device, cuDeviceGet, Status(int*, int))                                                             \
   X(device_name, cuDeviceGetName, Status(char*, int, int))                                              \
   X(device_memory, cuDeviceTotalMem_v2, Status(size_t*, int))                                           \
@@ -128,49 +106,19 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(retain_context, cuDevicePrimaryCtxRetain, Status(Context**, int))                                   \
   X(push_context, cuCtxPushCurrent_v2, Status(Context*))                                                \
   X(pop_context, cuCtxPopCurrent_v2, Status(Context**))                                                 \
-  X(allocate, cuMemAlloc_v2, Status(Pointer*, size_t))                                                  \
-  X(free, cuMemFree_v2, Status(Pointer))                                                                \
-  X(pointer_attribute, cuPointerGetAttribute, Status(void*, int, Pointer))                              \
-  X(allocate_pinned, cuMemHostAlloc, Status(void**, size_t, unsigned))                                  \
-  X(free_pinned, cuMemFreeHost, Status(void*))                                                          \
-  X(load_module, cuModuleLoadData, Status(Image**, const void*))                                        \
-  X(unload_module, cuModuleUnload, Status(Image*))                                                      \
-  X(find_function, cuModuleGetFunction, Status(Function**, Image*, const char*))                        \
-  X(function_attribute, cuFuncGetAttribute, Status(int*, int, Function*))                               \
   X(set_function_attribute, cuFuncSetAttribute, Status(Function*, int, int))                            \
-  X(create_stream, cuStreamCreate, Status(CuStream**, unsigned))                                        \
-  X(destroy_stream, cuStreamDestroy_v2, Status(CuStream*))                                              \
   X(stream_context, cuStreamGetCtx, Status(CuStream*, Context**))                                       \
-  X(synchronize, cuStreamSynchronize, Status(CuStream*))                                                \
   X(launch_host_function, cuLaunchHostFunc, Status(CuStream*, void (*)(void*), void*))                  \
-  X(create_event, cuEventCreate, Status(CuEvent**, unsigned))                                           \
-  X(destroy_event, cuEventDestroy_v2, Status(CuEvent*))                                                 \
-  X(record_event, cuEventRecord, Status(CuEvent*, CuStream*))                                           \
-  X(synchronize_event, cuEventSynchronize, Status(CuEvent*))                                            \
-  X(await_event, cuStreamWaitEvent, Status(CuStream*, CuEvent*, unsigned))                              \
-  X(milliseconds_between, cuEventElapsedTime, Status(float*, CuEvent*, CuEvent*))                       \
-  X(begin_capture, cuStreamBeginCapture_v2, Status(CuStream*, int))                                     \
-  X(end_capture, cuStreamEndCapture, Status(CuStream*, Graph**))                                        \
-  X(create_graph, cuGraphCreate, Status(Graph**, unsigned))                                             \
   X(add_kernel_node, cuGraphAddKernelNode_v2,                                                           \
     Status(Node**, Graph*, Node* const*, size_t, const KernelNode*))                                    \
   X(add_copy_node, cuGraphAddMemcpyNode,                                                                \
     Status(Node**, Graph*, Node* const*, size_t, const CopyNode*, Context*))                            \
-  X(destroy_graph, cuGraphDestroy, Status(Graph*))                                                      \
-  X(instantiate, cuGraphInstantiateWithFlags, Status(RunnableGraph**, Graph*, unsigned long long))      \
-  X(destroy_runnable, cuGraphExecDestroy, Status(RunnableGraph*))                                       \
-  X(launch_graph, cuGraphLaunch, Status(RunnableGraph*, CuStream*))                                     \
-  X(upload, cuMemcpyHtoDAsync_v2, Status(Pointer, const void*, size_t, CuStream*))                      \
-  X(download, cuMemcpyDtoHAsync_v2, Status(void*, Pointer, size_t, CuStream*))                          \
-  X(copy, cuMemcpyDtoDAsync_v2, Status(Pointer, Pointer, size_t, CuStream*))                            \
-  X(fill, cuMemsetD8Async, Status(Pointer, unsigned char, size_t, CuStream*))                           \
   X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, Status(int*, Function*, int, size_t)) \
   X(launch_cooperative, cuLaunchCooperativeKernel,                                                      \
     Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*,  \
-           void**))                                                                                     \
-  X(launch, cuLaunchKernel,                                                                             \
-    Status(Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CuStream*,  \
-           void**, void**))
+           void**))
+
+#define WEFT_CUDA_FUNCTIONS(X) WEFT_COMMON_FUNCTIONS(X, WEFT_AS_CUDA) WEFT_CUDA_ONLY_FUNCTIONS(X)
 
 /// For programmatic dependent launch, which starts a kernel while the one before it ends.
 #define WEFT_OVERLAP_FUNCTIONS(X)                                               \
@@ -182,21 +130,13 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
     Status(EncodedMap*, int, unsigned, void*, const uint64_t*, const uint64_t*, const unsigned*, \
            const unsigned*, int, int, int, int))
 
-#define WEFT_NVRTC_FUNCTIONS(X)                                                               \
-  X(version, nvrtcVersion, Status(int*, int*))                                                \
-  X(error_text, nvrtcGetErrorString, const char*(Status))                                     \
-  X(architecture_count, nvrtcGetNumSupportedArchs, Status(int*))                              \
-  X(architectures, nvrtcGetSupportedArchs, Status(int*))                                      \
-  X(create, nvrtcCreateProgram,                                                               \
-    Status(Program**, const char*, const char*, int, const char* const*, const char* const*)) \
-  X(destroy, nvrtcDestroyProgram, Status(Program**))                                          \
-  X(compile, nvrtcCompileProgram, Status(Program*, int, const char* const*))                  \
-  X(log_size, nvrtcGetProgramLogSize, Status(Program*, size_t*))                              \
-  X(log, nvrtcGetProgramLog, Status(Program*, char*))                                         \
-  X(cubin_size, nvrtcGetCUBINSize, Status(Program*, size_t*))                                 \
-  X(cubin, nvrtcGetCUBIN, Status(Program*, char*))                                            \
-  X(ptx_size, nvrtcGetPTXSize, Status(Program*, size_t*))                                     \
+#define WEFT_NVRTC_ONLY_FUNCTIONS(X)                             \
+  X(architecture_count, nvrtcGetNumSupportedArchs, Status(int*)) \
+  X(architectures, nvrtcGetSupportedArchs, Status(int*))         \
+  X(ptx_size, nvrtcGetPTXSize, Status(Program*, size_t*))        \
   X(ptx, nvrtcGetPTX, Status(Program*, char*))
+
+#define WEFT_NVRTC_FUNCTIONS(X) WEFT_COMMON_RTC_FUNCTIONS(X, WEFT_AS_CUDA) WEFT_NVRTC_ONLY_FUNCTIONS(X)
 
 #define WEFT_CUBLAS_FUNCTIONS(X)                                                                            \
   X(error_text, cublasGetStatusString, const char*(Status))                                                 \
@@ -209,9 +149,8 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
     Status(Blas*, int, int, int, int, int, const void*, const void*, int, int, long long, const void*, int, \
            int, long long, const void*, void*, int, int, long long, int, int, int))
 
-struct DriverApi {
-  SharedLibrary library;
-  WEFT_CUDA_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+struct DriverApi : CommonApi {
+  WEFT_CUDA_ONLY_FUNCTIONS(WEFT_DRIVER_FUNCTION)
 };
 
 struct OverlapApi {
@@ -226,9 +165,8 @@ struct HopperApi {
   WEFT_HOPPER_FUNCTIONS(WEFT_DRIVER_FUNCTION)
 };
 
-struct NvrtcApi {
-  SharedLibrary library;
-  WEFT_NVRTC_FUNCTIONS(WEFT_DRIVER_FUNCTION)
+struct NvrtcApi : CommonRtcApi {
+  WEFT_NVRTC_ONLY_FUNCTIONS(WEFT_DRIVER_FUNCTION)
 };
 
 struct CublasApi {

@@ -18,6 +18,7 @@
 
 #include "artifact/call.h"
 #include "gpu/cuda/libraries.h"
+#include "gpu/cuda/matrices.h"
 #include "weft/log.h"
 #include "weft/runtime/fail.h"
 
@@ -44,53 +45,11 @@ int compute_type_of(const Call& call) {
   return dtype == f64 ? compute_f64 : dtype == f32 && call.has("tf32") ? compute_tf32 : compute_f32;
 }
 
-/// A tensor in the words of BLAS.
-struct Layout {
-  explicit Layout(const StridedTensor& tensor)
-      : is_transposed(tensor.strides[2] != 1 || tensor.strides[1] < tensor.shape[2]),
-        batches(tensor.shape[0]),
-        lines(tensor.shape[is_transposed ? 2 : 1]),
-        length(tensor.shape[is_transposed ? 1 : 2]),
-        pitch(tensor.strides[is_transposed ? 2 : 1]),
-        batch_stride(tensor.strides[0]) {}
-
-  int operation() const { return is_transposed ? transposed : as_stored; }
-
-  bool is_transposed;  ///< whether its columns are the contiguous lines, and not its rows
-  int64_t batches, lines, length, pitch, batch_stride;
-};
-
-void* start_of(Address operand, const StridedTensor& tensor) {
-  return device_pointer(operand + tensor.first * size_of(tensor.dtype));
-}
+int operation_of(const Layout& layout) { return layout.is_transposed ? transposed : as_stored; }
 
 uint32_t epilogue_of(const Call& call) {
   if (call.has("gelu")) return call.has("bias") ? lt_gelu_bias : lt_gelu;
   return call.has("bias") ? lt_bias : lt_no_epilogue;
-}
-
-/// Returns the type of the sums.
-DType verify_product(const Call& call) {
-  expect(call, call.inputs.size() == (call.has("bias") ? 3 : 2) && call.results.size() == 1,
-         "two factors and one result");
-  const StridedTensor &lhs = call.inputs[0], &rhs = call.inputs[1], &result = call.results[0];
-  for (const StridedTensor* matrices : {&lhs, &rhs, &result}) {
-    expect(call, matrices->shape.size() == 3 && std::ranges::max(matrices->shape) <= INT32_MAX,
-           "three axes, with extents of 31 bits");
-    const Layout layout(*matrices);
-    expect(call,
-           matrices->strides[layout.is_transposed ? 1 : 2] == 1 && layout.pitch >= layout.length &&
-               layout.pitch <= INT32_MAX,
-           "matrices with contiguous rows or columns");
-  }
-  expect(call,
-         rhs.shape == Shape{lhs.shape[0], lhs.shape[2], rhs.shape[2]} &&
-             result.shape == Shape{lhs.shape[0], lhs.shape[1], rhs.shape[2]},
-         "shapes that fit together");
-  expect(call, is_dense(result) && !Layout(result).is_transposed, "a dense result");
-  expect(call, std::ranges::count(std::array{f16, bf16, f32, f64}, lhs.dtype) > 0 && rhs.dtype == lhs.dtype,
-         "factors that are both f16, bf16, f32 or f64");
-  return lhs.dtype == f64 ? f64 : f32;
 }
 
 void verify_gemm(const Call& call) {
@@ -118,8 +77,8 @@ class LtCall {
         a_(describe(operands[1], call.inputs[1])),
         b_(describe(operands[0], call.inputs[0])),
         d_(describe(operands.back(), call.results[0])) {
-    set(api_.set_product, product_, lt_operation_a, Layout(call.inputs[1]).operation());
-    set(api_.set_product, product_, lt_operation_b, Layout(call.inputs[0]).operation());
+    set(api_.set_product, product_, lt_operation_a, operation_of(Layout(call.inputs[1])));
+    set(api_.set_product, product_, lt_operation_b, operation_of(Layout(call.inputs[0])));
     set(api_.set_product, product_, lt_epilogue, epilogue_of(call));
     if (call.has("bias")) set(api_.set_product, product_, lt_bias_pointer, pointer_to(operands[2]));
     choose_algorithm(call.algorithm());
@@ -213,11 +172,11 @@ Work plan_gemm(Libraries& libraries, const Call& call, std::span<const Address> 
           a_start = start_of(operands[1], rhs), b_start = start_of(operands[0], lhs),
           c_start = device_pointer(operands[2]), depth = lhs.shape[2], dtype = lhs.dtype,
           result_type = type_of(call.results[0].dtype), compute_type = compute_type_of(call)] {
-    libraries.require(api, "multiply matrices", api.gemm, libraries.blas.get(), a.operation(), b.operation(),
-                      c.length, c.lines, depth, scale_factor(dtype, 1), a_start, type_of(dtype), a.pitch,
-                      a.batch_stride, b_start, type_of(dtype), b.pitch, b.batch_stride,
-                      scale_factor(dtype, 0), c_start, result_type, c.pitch, c.batch_stride, c.batches,
-                      compute_type, default_algorithm);
+    libraries.require(api, "multiply matrices", api.gemm, libraries.blas.get(), operation_of(a),
+                      operation_of(b), c.length, c.lines, depth, scale_factor(dtype, 1), a_start,
+                      type_of(dtype), a.pitch, a.batch_stride, b_start, type_of(dtype), b.pitch,
+                      b.batch_stride, scale_factor(dtype, 0), c_start, result_type, c.pitch, c.batch_stride,
+                      c.batches, compute_type, default_algorithm);
   };
 }
 

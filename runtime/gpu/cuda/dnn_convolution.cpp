@@ -143,17 +143,6 @@ class GraphBuilder {
 
 }  // namespace
 
-ConvolutionRoles::ConvolutionRoles(const Call& call) : features(call.inputs.size()), result(features) {
-  if (call.function == "cudnn_image_gradient") features = std::exchange(image, result);
-  if (call.function == "cudnn_filter_gradient") features = std::exchange(filter, result);
-  if (call.has("bias")) bias = 2;
-  if (call.has("residual")) residual = bias ? 3 : 2;
-}
-
-const artifact::StridedTensor& tensor_of(const Call& call, size_t operand) {
-  return operand < call.inputs.size() ? call.inputs[operand] : call.results[0];
-}
-
 // Tensor cores round f32 to TF32, and multiply the other types as they are.
 DnnGraph describe_convolution(DnnDescriptors& descriptors, const Call& call) {
   return {GraphBuilder(descriptors, call).build(), call.results[0].dtype != f32 || call.has("tf32")};

@@ -8,15 +8,15 @@ namespace {
 
 Work build_graph(Primary primary, CuStream* stream, std::span<const Operation> operations) {
   Graph* graph = nullptr;
-  primary.require("create a graph", driver().create_graph, &graph, 0);
-  const Handle<Graph> owner = primary.own(graph, driver().destroy_graph);
+  primary.require("create a graph", primary.api().create_graph, &graph, 0);
+  const Handle<Graph> owner = primary.own(graph, primary.api().destroy_graph);
   Node* last = nullptr;
   for (bool follows_kernel = false; const Operation& operation : operations) {
     Node* const before = last;
     const bool overlaps = std::exchange(follows_kernel, operation.starts_early) && operation.starts_early,
                waits = before != nullptr && !overlaps;
-    primary.require("add to a graph", operation.add_node, &last, graph, waits ? &before : nullptr,
-                    waits ? 1 : 0);
+    primary.require("add to a graph", operation.add_node,
+                    Platform::Place{&last, graph, waits ? &before : nullptr, waits ? size_t{1} : 0});
     if (const Edge edge{.from_port = programmatic_port, .type = programmatic_edge}; overlaps)
       primary.require("add to a graph", overlap().add_edges, graph, &before, &last, &edge, 1);
   }
@@ -27,9 +27,9 @@ Work build_graph(Primary primary, CuStream* stream, std::span<const Operation> o
 
 Work instantiate(Primary primary, CuStream* stream, Graph* graph) {
   RunnableGraph* made = nullptr;
-  primary.require("instantiate a graph", driver().instantiate, &made, graph, 0);
-  return [primary, stream, runnable = std::shared_ptr(primary.own(made, driver().destroy_runnable))] {
-    primary.require("launch a graph", driver().launch_graph, runnable.get(), stream);
+  primary.require("instantiate a graph", primary.api().instantiate, &made, graph, 0);
+  return [primary, stream, runnable = std::shared_ptr(primary.own(made, primary.api().destroy_runnable))] {
+    primary.require("launch a graph", primary.api().launch_graph, runnable.get(), stream);
   };
 }
 

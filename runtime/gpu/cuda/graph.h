@@ -1,6 +1,6 @@
 #pragma once
 
-// CUDA graphs that are built node by node. Stream capture would be shorter, but while it lasts any thread of
+// Graphs that are built node by node. Stream capture would be shorter, but while it lasts any thread of
 // the host that synchronises the device gets an error.
 
 #include "gpu/cuda/primary.h"
@@ -10,9 +10,8 @@ namespace weft::gpu::cuda {
 /// One operation of a stream.
 struct Operation {
   Work enqueue;
-  /// Adds it to a graph after so many nodes. A library's call has none, since only a capture could see into
-  /// it.
-  std::function<Status(Node** node, Graph* graph, Node* const* after, size_t count)> add_node;
+  /// Adds it to a graph. A library's call has none, since only a capture could see into it.
+  std::function<Status(Platform::Place place)> add_node;
   /// Whether it is a kernel that may overlap with another of its kind.
   bool starts_early = false;
 };

@@ -46,11 +46,18 @@ const void* scale_factor(DType dtype, int value) {
   return dtype == f64 ? static_cast<const void*>(wide + value) : narrow + value;
 }
 
-const LibraryFunction& function_of(const artifact::Call& call) {
-  for (const std::span<const LibraryFunction> table : {cublas_functions(), cudnn_functions()})
-    if (const auto found = std::ranges::find(table, call.function, &LibraryFunction::name);
-        found != table.end())
-      return *found;
+const LibraryFunction& function_of(std::string_view kind, const artifact::Call& call) {
+  const std::pair<std::string_view, std::span<const LibraryFunction>> tables[] = {
+      {"cuda", cublas_functions()},
+      {"cuda", cudnn_functions()},
+      {"hip", rocblas_functions()},
+      {"hip", miopen_functions()}};
+  for (const auto& [own_kind, table] : tables) {
+    const auto found = std::ranges::find(table, call.function, &LibraryFunction::name);
+    if (found == table.end()) continue;
+    if (own_kind != kind) fail("only code for {} may call {}", own_kind, call.function);
+    return *found;
+  }
   fail("this runtime knows no library function '{}'; update weft", call.function);
 }
 
@@ -60,8 +67,8 @@ void expect(const artifact::Call& call, bool holds, std::string_view arguments) 
 
 }  // namespace weft::gpu::cuda
 
-void weft::gpu::verify_cuda_call(const artifact::Call& call) {
-  const cuda::LibraryFunction& function = cuda::function_of(call);
+void weft::gpu::verify_call(std::string_view kind, const artifact::Call& call) {
+  const cuda::LibraryFunction& function = cuda::function_of(kind, call);
   for (const artifact::Call::Attribute& attribute : call.attributes)
     if (std::ranges::count(function.attributes, attribute.name) == 0 && attribute.name != "algorithm" &&
         attribute.name != "declined")

@@ -1,7 +1,7 @@
 #pragma once
 
-// Calls of cuBLAS, cuBLASLt and cuDNN. All that allocates or chooses is done when a call is planned, so that
-// making it can be captured.
+// Calls of NVIDIA's and AMD's libraries. All that allocates or chooses is done when a call is planned, so
+// that making it can be captured.
 
 #include <bit>
 #include <map>
@@ -44,9 +44,9 @@ struct Libraries {
   Primary primary;
   CuStream* stream;
   std::unique_ptr<Buffer> blas_workspace;  ///< apart from `memory`, since the handle keeps its address
-  Handle<Blas> blas;
+  Handle<Blas> blas;                       ///< of cuBLAS or rocBLAS
   Handle<Lt> lt;
-  Handle<Dnn> dnn;
+  Handle<Dnn> dnn;                                                        ///< of cuDNN or MIOpen
   std::map<std::string, std::shared_ptr<const SharedDnnPlan>> dnn_plans;  ///< by what they compute
   std::unique_ptr<Buffer> memory;
   size_t memory_bytes = 0;
@@ -70,8 +70,10 @@ struct LibraryFunction {
 /// Each library's file has the table of its functions.
 std::span<const LibraryFunction> cublas_functions();
 std::span<const LibraryFunction> cudnn_functions();
-/// Throws if there is none.
-const LibraryFunction& function_of(const artifact::Call& call);
+std::span<const LibraryFunction> rocblas_functions();
+std::span<const LibraryFunction> miopen_functions();
+/// Throws if this kind of GPU has none.
+const LibraryFunction& function_of(std::string_view kind, const artifact::Call& call);
 
 /// For `verify`: throws, saying that the function takes only such arguments.
 void expect(const artifact::Call& call, bool holds, std::string_view arguments);

@@ -7,22 +7,57 @@
 
 namespace weft::gpu::cuda {
 
-/// Throws unless the driver's status is that of success.
-void check(Status status, std::string_view device, std::string_view action);
+/// What CUDA's driver and HIP do in different ways, for one device.
+class Platform {
+ public:
+  /// Where a node goes in a graph: after so many others.
+  struct Place {
+    Node** node;
+    Graph* graph;
+    Node* const* after;
+    size_t count;
+  };
 
-/// A device's primary context, which weft shares with whatever else in the process uses CUDA.
+  explicit Platform(const CommonApi& api) : api(api) {}
+  virtual ~Platform() = default;
+
+  virtual std::string describe(Status status) const = 0;
+  /// Makes the device the calling thread's. `leave` undoes that, and gets what this put into `before`.
+  virtual Status enter(int& before) const = 0;
+  virtual void leave(int before, Status outcome) const = 0;
+
+  // These are called between those two.
+  virtual Status add_kernel_node(Place place, const KernelNode& kernel) const = 0;
+  virtual Status add_copy_node(Place place, Pointer to, Pointer from, size_t bytes) const = 0;
+  /// Has the stream call `sleep_briefly`.
+  virtual Status pause(CuStream* stream) const = 0;
+  virtual Status owns(CuStream* stream, bool& answer) const = 0;
+
+  /// Throws unless the driver's status is that of success.
+  void check(Status status, std::string_view device, std::string_view action) const;
+
+  const CommonApi& api;
+
+ protected:
+  static void sleep_briefly();
+};
+
+/// A device's primary context, which weft shares with whatever else in the process uses CUDA or HIP.
 struct Primary {
+  const CommonApi& api() const { return platform->api; }
+
   /// Calls a function with this context current, on any thread, and leaves the thread's own as it was.
   Status call(const auto& function, auto... arguments) const {
-    if (const Status status = driver().push_context(context); status != 0) return status;
+    int before = 0;
+    if (const Status status = platform->enter(before); status != 0) return status;
     const Status status = function(arguments...);
-    Context* popped = nullptr;
-    driver().pop_context(&popped);
+    platform->leave(before, status);
     return status;
   }
-  /// The same for one of the driver's, which must succeed.
+  void check(Status status, std::string_view action) const { platform->check(status, device, action); }
+  /// As `call`, for one of the driver's, which must succeed.
   void require(std::string_view action, auto function, auto... arguments) const {
-    check(call(function, arguments...), device, action);
+    check(call(function, arguments...), action);
   }
   template <class Object>
   Handle<Object> own(Object* object, auto release) const {
@@ -31,7 +66,7 @@ struct Primary {
   /// Device memory.
   std::unique_ptr<Buffer> allocate(uint64_t bytes) const;
 
-  Context* context;
+  const Platform* platform;
   std::string_view device;
 };
 

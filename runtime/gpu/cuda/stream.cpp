@@ -4,7 +4,6 @@
 
 #include <array>
 #include <bit>
-#include <thread>
 
 #include "gpu/cuda/graph.h"
 #include "gpu/cuda/libraries.h"
@@ -16,19 +15,21 @@ namespace {
 /// It does not wait for the default stream, which is other libraries'.
 Handle<CuStream> new_stream(Primary primary) {
   CuStream* stream = nullptr;
-  primary.require("create a stream", driver().create_stream, &stream, stream_non_blocking);
-  return primary.own(stream, driver().destroy_stream);
+  primary.require("create a stream", primary.api().create_stream, &stream, stream_non_blocking);
+  return primary.own(stream, primary.api().destroy_stream);
 }
 
 Handle<CuEvent> make_event(Primary primary, unsigned flags) {
   CuEvent* event = nullptr;
-  primary.require("create an event", driver().create_event, &event, flags);
-  return primary.own(event, driver().destroy_event);
+  primary.require("create an event", primary.api().create_event, &event, flags);
+  return primary.own(event, primary.api().destroy_event);
 }
 
 struct CudaFence : Fence {
   explicit CudaFence(Primary primary) : primary(primary), event(make_event(primary, event_without_timing)) {}
-  void wait() const override { primary.require("finish its work", driver().synchronize_event, event.get()); }
+  void wait() const override {
+    primary.require("finish its work", primary.api().synchronize_event, event.get());
+  }
 
   Primary primary;
   Handle<CuEvent> event;
@@ -42,7 +43,7 @@ class CudaEvent : public Event {
 
   double seconds_since(const Event& earlier) const override {
     float milliseconds = 0;
-    primary_.require("read its clock", driver().milliseconds_between, &milliseconds, handle_of(earlier),
+    primary_.require("read its clock", primary_.api().milliseconds_between, &milliseconds, handle_of(earlier),
                      handle_.get());
     return milliseconds * 1e-3;
   }
@@ -65,11 +66,8 @@ class CudaStream : public Stream {
   void copy(Address from, Address to, uint64_t bytes) override {
     if (!recorded_)
       return primary_.require("copy", cu_.copy, pointer_to(to), pointer_to(from), bytes, stream_.get());
-    const auto side = [](Address at) {
-      return CopyNode::Side{.memory_type = device_memory_type, .device = pointer_to(at)};
-    };
-    const auto add_node = [this, node = CopyNode{side(from), side(to), bytes, 1, 1}](auto... place) {
-      return cu_.add_copy_node(place..., &node, primary_.context);
+    const auto add_node = [=, this](Platform::Place place) {
+      return primary_.platform->add_copy_node(place, pointer_to(to), pointer_to(from), bytes);
     };
     recorded_->push_back({[=, this] { copy(from, to, bytes); }, add_node});
   }
@@ -90,13 +88,13 @@ class CudaStream : public Stream {
       operation.starts_early = starts_early;
       // A cooperative kernel is a whole run of steps already.
       if (!kernel->is_cooperative)
-        operation.add_node = [=, this](auto... place) {
+        operation.add_node = [=, this](Platform::Place place) {
           const KernelNode node{function,
                                 {blocks, 1, 1},
                                 {kernel->threads, 1, 1},
                                 shared_bytes,
                                 parameters_of(*kernel, kept, status, words)};
-          return cu_.add_kernel_node(place..., &node);
+          return primary_.platform->add_kernel_node(place, node);
         };
       return;
     }
@@ -111,10 +109,11 @@ class CudaStream : public Stream {
       return primary_.call(overlap().launch, &launch, function,
                            parameters_of(*kernel, operands, status, scalars), nullptr);
     };
-    const Status result = kernel->is_cooperative ? start(cu_.launch_cooperative)
+    // Only code for CUDA asks for the first two.
+    const Status result = kernel->is_cooperative ? start(driver().launch_cooperative)
                           : starts_early         ? start_early()
                                                  : start(cu_.launch, nullptr);
-    if (result != 0) check(result, primary_.device, fmt::format("launch kernel '{}'", kernel->symbol));
+    if (result != 0) primary_.check(result, fmt::format("launch kernel '{}'", kernel->symbol));
   }
 
   void wait() override { primary_.require("finish its work", cu_.synchronize, stream_.get()); }
@@ -133,15 +132,14 @@ class CudaStream : public Stream {
     primary_.require("record an event", cu_.record_event, CudaEvent::handle_of(event), stream_.get());
   }
   void pause() override {
-    const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::microseconds(200)); };
-    primary_.require("pause", cu_.launch_host_function, stream_.get(), +sleep, nullptr);
+    primary_.require("pause", [this] { return primary_.platform->pause(stream_.get()); });
   }
   void await(const Event& event) override {
     primary_.require("wait for an event", cu_.await_event, stream_.get(), CudaEvent::handle_of(event), 0);
   }
 
   Work plan(const artifact::Call& call, std::span<const Address> operands) override {
-    return [this, work = function_of(call).plan(libraries_, call, operands)] {
+    return [this, work = function_of(kind_of(primary_.device), call).plan(libraries_, call, operands)] {
       recorded_ ? recorded_->push_back({work}) : work();
     };
   }
@@ -171,7 +169,7 @@ class CudaStream : public Stream {
       end();
       throw;
     }
-    check(end(), primary_.device, "capture a graph");
+    primary_.check(end(), "capture a graph");
     return instantiate(primary_, stream_.get(), graph.get());
   }
 
@@ -208,8 +206,8 @@ class CudaStream : public Stream {
     return parameters_.data();
   }
 
-  const DriverApi& cu_ = driver();
   Primary primary_;
+  const CommonApi& cu_ = primary_.api();
   Handle<CuStream> stream_;
   Libraries libraries_{primary_, stream_.get()};
   std::vector<Pointer> pointers_;  // room for a launch's parameters, and for their addresses
@@ -226,9 +224,9 @@ std::unique_ptr<Stream> make_stream(Primary primary) {
 }
 
 std::unique_ptr<Stream> borrow_stream(Primary primary, CuStream* stream) {
-  Context* context = nullptr;
-  primary.require("use the caller's stream", driver().stream_context, stream, &context);
-  if (context != primary.context)
+  bool is_own = false;
+  primary.require("use the caller's stream", [&] { return primary.platform->owns(stream, is_own); });
+  if (!is_own)
     fail("{}: the caller's stream is of another device, or not of its primary context", primary.device);
   return std::make_unique<CudaStream>(primary, Handle<CuStream>(stream, [](CuStream*) {}));
 }

@@ -2,11 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+
+#include "gpu/hip/comgr.h"
 
 namespace weft::gpu::opencl {
 namespace {
@@ -22,11 +23,8 @@ std::string variable(const char* name) {
 /// as conda's does.
 fs::path vendor_folder(const SharedLibrary& loader) {
   if (std::string chosen = variable("OPENCL_VENDOR_PATH"); !chosen.empty()) return chosen;
-  Dl_info found{};
-  dladdr(reinterpret_cast<void*>(loader.function<void()>("clGetPlatformIDs")), &found);
   std::error_code absent;
-  const fs::path own =
-      fs::canonical(found.dli_fname, absent).parent_path().parent_path() / "etc/OpenCL/vendors";
+  const fs::path own = loader.folder("clGetPlatformIDs").parent_path() / "etc/OpenCL/vendors";
   return fs::is_directory(own, absent) ? own : "/etc/OpenCL/vendors";
 }
 
@@ -49,32 +47,18 @@ std::vector<std::string> vendor_libraries(const SharedLibrary& loader) {
   return libraries;
 }
 
-/// Whether the program has its own of something that the C and C++ libraries define, such as an allocator. A
-/// library that prefers its dependencies' symbols would use the wrong one.
-bool replaces_standard_symbols() {
-  void* standard = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
-  if (standard == nullptr) return true;
-  constexpr const char* symbols[] = {"malloc", "environ", "_Znwm", "_ZSt4cout", "_ZSt4cerr"};
-  const bool replaces = std::ranges::any_of(
-      symbols, [&](const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != dlsym(standard, symbol); });
-  dlclose(standard);
-  return replaces;
-}
-
-/// Drivers such as PoCL bring an LLVM of another version than the compiler's, and would get some of their
-/// virtual tables from ours. Loaded ahead of the ICD loader with RTLD_DEEPBIND, they keep to their own. (A
-/// namespace from dlmopen would do that too, but its second C library knows neither our threads nor our
-/// environment.)
+/// Drivers such as PoCL bring an LLVM, so they are loaded ahead of the ICD loader.
 void isolate_vendors(const SharedLibrary& loader) {
-  if (dlsym(RTLD_DEFAULT, "LLVMContextCreate") == nullptr || replaces_standard_symbols()) return;
+  if (llvm_isolation() == 0) return;
   for (const std::string& library : vendor_libraries(loader))
-    dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_DEEPBIND);  // the loader skips one that fails
+    dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL | llvm_isolation());  // the loader skips one that fails
 }
 
 }  // namespace
 
 const Api& api() {
   static const Api* const loaded = [] {
+    hip::expect_room_for_opencl();
     SharedLibrary loader("the OpenCL loader", {"libOpenCL.so.1"});
     isolate_vendors(loader);
     return new Api{std::move(loader)};

@@ -119,7 +119,7 @@ typedef struct weft_context_options {
   const char* device;              ///< such as "cuda:1", or null for the executable's own choice
   /// Not 0 to put all of the context's work on `stream`; since version 2.
   int32_t use_stream;
-  void* stream;  ///< a `cudaStream_t` or a `cl_command_queue`, which must outlive the context
+  void* stream;  ///< a `cudaStream_t`, `hipStream_t` or `cl_command_queue`, to outlive the context
 } weft_context_options;
 
 /// Threads may share one.
@@ -200,8 +200,9 @@ WEFT_API weft_status weft_load_kernels(const char* path);
 /// `source`. If its `data` is null, the elements are not initialised. On failure `*tensor` is null.
 WEFT_API weft_status weft_device_tensor_create(const char* device, const weft_tensor* source,
                                                weft_device_tensor** tensor);
-/// Uses the caller's memory on a device: `memory->data` is a device pointer of CUDA or a `cl_mem`, and the
-/// elements begin `offset` bytes into it. It must outlast the tensor, and the wait for the runs that use it.
+/// Uses the caller's memory on a device: `memory->data` is a device pointer of CUDA or HIP, or a `cl_mem`,
+/// and the elements begin `offset` bytes into it. It must outlast the tensor, and the wait for the runs that
+/// use it.
 WEFT_API weft_status weft_device_tensor_borrow(const char* device, const weft_tensor* memory, size_t offset,
                                                weft_device_tensor** tensor);
 /// Takes null too. Queued runs keep what they need of it.

@@ -35,8 +35,9 @@ struct ContextOptions {
   std::string device;
   /// The ranks that collective ops involve. Without one, they are those of `Communicator::world()`.
   std::shared_ptr<Communicator> communicator;
-  /// A stream of yours for all of the context's work, which must outlive the context: a `cudaStream_t`, of
-  /// which null is the default stream, or a `cl_command_queue`. Without one the context makes its own.
+  /// A stream of yours for all of the context's work, which must outlive the context: a `cudaStream_t` or
+  /// a `hipStream_t`, of which null is the default stream, or a `cl_command_queue`. Without one the context
+  /// makes its own.
   std::optional<void*> stream;
   /// Whether the context of a compiled executable owns a copy of the variables that entries assign, as that
   /// of a loaded one always does.
@@ -102,9 +103,9 @@ class Context {
   /// Waits for the queued runs, and throws the error of one that has failed.
   void wait();
 
-  /// Names the inputs of the run after the next. On CUDA they are uploaded while the next one computes;
-  /// elsewhere this does nothing. Their elements must not change until their own run. A run that gets other
-  /// tensors uploads those as usual.
+  /// Names the inputs of the run after the next. On CUDA and HIP they are uploaded while the next one
+  /// computes; elsewhere this does nothing. Their elements must not change until their own run. A run that
+  /// gets other tensors uploads those as usual.
   ///
   ///     context.prefetch(batches[i + 1]);
   ///     context.run(batches[i]);
@@ -118,7 +119,7 @@ class Context {
   /// Runs an entry so many times, and times each kernel. The variables then get their earlier values back.
   Profile profile(std::string_view entry, const std::vector<Tensor>& inputs, int runs = 1);
   /// Runs an entry as `run` does, and returns the seconds that its steps took, without the transfers of a
-  /// GPU's inputs and outputs. On CUDA that is the time between two events on the device.
+  /// GPU's inputs and outputs. On CUDA and HIP that is the time between two events on the device.
   double time(std::string_view entry, const std::vector<Tensor>& inputs);
 
   /// The variables that this context's runs see.

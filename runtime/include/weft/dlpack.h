@@ -44,9 +44,9 @@ WEFT_API weft_status weft_device_tensor_to_dlpack(const weft_device_tensor* tens
 
 namespace weft {
 
-/// Takes over a dense, row-major tensor on the CPU, or on a device of CUDA or OpenCL. Its deleter is called
-/// when the last copy of the result is gone and no queued run uses it. If it throws, the caller still owns
-/// it.
+/// Takes over a dense, row-major tensor on the CPU, or on a device of CUDA, ROCm or OpenCL. Its deleter is
+/// called when the last copy of the result is gone and no queued run uses it. If it throws, the caller still
+/// owns it.
 Tensor from_dlpack(DLManagedTensor* tensor);
 /// The same for DLPack 1. A read-only tensor on the CPU is copied, and one on a GPU refuses to be written to.
 Tensor from_dlpack(DLManagedTensorVersioned* tensor);

@@ -25,7 +25,7 @@ class DeviceMemory;
 
 /// A place in a GPU's memory, as its driver names it.
 struct DeviceAddress {
-  void* memory = nullptr;  ///< a device pointer of CUDA, or a `cl_mem` of OpenCL
+  void* memory = nullptr;  ///< a device pointer of CUDA or HIP, or a `cl_mem` of OpenCL
   size_t offset = 0;       ///< in bytes from there
 };
 
@@ -105,7 +105,7 @@ class Tensor {
   std::string_view device() const;
   /// Whether that is "cpu".
   bool is_on_host() const { return memory_ == nullptr; }
-  /// The first byte on a GPU, once the queued runs that use the tensor have ended. For CUDA the offset is 0.
+  /// The first byte on a GPU, once the queued runs that use the tensor have ended. Only OpenCL has an offset.
   /// Throws for a tensor on the host.
   DeviceAddress device_address() const;
 

@@ -29,8 +29,8 @@ _NAMES = {dtype: name for name, dtype in _NUMPY_TYPES.items()}
 # The types that the package ml_dtypes adds to NumPy.
 _NARROW_NAMES = {"bfloat16": "bf16", "float8_e4m3fn": "f8e4m3fn", "float8_e5m2": "f8e5m2"}
 
-_DLPACK_CUDA = 2
-_LEGACY_DEFAULT_STREAM = 1
+# By DLPack's type of device: its name, and the number that stands for its default stream.
+_DEVICES_WITH_STREAMS = {2: ("CUDA", 1), 10: ("ROCm", 0)}
 
 
 def _from_numpy(array: NDArray[Any], is_written: bool) -> Tensor:
@@ -51,13 +51,14 @@ def _from_numpy(array: NDArray[Any], is_written: bool) -> Tensor:
 def _from_dlpack(source: DLPackTensor, stream: int | None, is_written: bool) -> Tensor:
     # Naming the stream makes the producer order its pending work before ours.
     consumer = None
-    if source.__dlpack_device__()[0] == _DLPACK_CUDA:
+    if device := _DEVICES_WITH_STREAMS.get(source.__dlpack_device__()[0]):
+        name, default_stream = device
         if stream is None:
             raise Error(
-                "another library's tensor on CUDA can only be given to a run, of a model that was "
-                "loaded with a `stream`, where 0 is the default one; or copy it to the host"
+                f"another library's tensor on {name} can only be given to a run, of a model that "
+                "was loaded with a `stream`, where 0 is the default one; or copy it to the host"
             )
-        consumer = stream or _LEGACY_DEFAULT_STREAM
+        consumer = stream or default_stream
     try:
         try:
             capsule = source.__dlpack__(stream=consumer, max_version=(1, 1))

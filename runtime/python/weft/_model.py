@@ -180,7 +180,7 @@ def load(
     Args:
         threads: How many a run may use. 0 is as many as the process may.
         device: Which GPU of the artifact's kind, such as "cuda:1".
-        stream: The address of a CUDA stream for all work, or 0 for the default stream.
+        stream: The address of a CUDA or HIP stream for all work, or 0 for the default stream.
         copy: With False the file is mapped, and nobody may write into it while the model lives.
     """
     return Model(Executable(path, copy), threads, device, stream)

@@ -62,6 +62,7 @@ std::string_view title_of(Stage stage) {
     case Stage::fused: return "Primitives";
     case Stage::kernel: return "Loops";
     case Stage::cuda: return "CUDA C";
+    case Stage::hip: return "HIP C++";
     case Stage::opencl: return "OpenCL C";
     default: return name_of(stage);
   }

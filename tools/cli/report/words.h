@@ -13,7 +13,7 @@
 
 namespace weft::cli {
 
-inline constexpr std::array<std::pair<std::string_view, Stage>, 9> stage_names{
+inline constexpr std::array<std::pair<std::string_view, Stage>, 10> stage_names{
     {{"graph", Stage::graph},
      {"autodiff", Stage::autodiff},
      {"optimized", Stage::optimized},
@@ -22,7 +22,8 @@ inline constexpr std::array<std::pair<std::string_view, Stage>, 9> stage_names{
      {"llvm", Stage::llvm},
      {"asm", Stage::assembly},
      {"cuda", Stage::cuda},
-     {"opencl", Stage::opencl}}};
+     {"opencl", Stage::opencl},
+     {"hip", Stage::hip}}};
 
 std::string_view name_of(Stage stage);
 std::string_view name_of(Report::Data::Role role);

@@ -220,7 +220,8 @@ std::vector<Layout> vary(const KernelView& view, const Target& target, const Lay
   const int64_t queries = AttentionSizes(view).queries;
   for (int each = 1; each <= queries; ++each)
     for (const int threads : {chosen.threads, chosen.threads * 2, chosen.threads / 2})
-      if (queries % each == 0 && threads >= min_threads && threads <= target.block_threads)
+      if (queries % each == 0 && threads >= std::max(min_threads, chosen.team) &&
+          threads <= target.block_threads)
         others.push_back({chosen.lanes, chosen.team, threads, each});
   return others;
 }

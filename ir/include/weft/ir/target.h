@@ -55,7 +55,7 @@ struct Target {
 
   // Of a GPU.
   int block_threads = 0, shared_bytes = 0;
-  int warp_threads = 0;  ///< that exchange values without shared memory; 0 if none can
+  int warp_threads = 0;  ///< that exchange values without shared memory, as a wavefront does; or 0
   int multiprocessors = 0;
   size_t kernel_operands = SIZE_MAX;  ///< the most that a launch can pass
   bool has_blas = false, has_f64 = true;
@@ -64,7 +64,7 @@ struct Target {
   bool has_tensor_cores = false, has_f64_attention = false, splits_keys = true, has_megakernel = false;
   bool fuses_epilogues = false, overlaps_launches = false, allows_fp8 = false;
 
-  // Of CUDA.
+  // Of CUDA and HIP.
   int architecture = 0;          ///< as in `artifact::Code`
   int dynamic_shared_bytes = 0;  ///< the most for a block that asks for it at its launch
   int large_block_threads = 0;   ///< the most for a block whose threads need few registers

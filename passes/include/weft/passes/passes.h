@@ -53,7 +53,7 @@ void remove_dead_code(ir::Module& module);
 /// `carry_layouts` the ops between them work in that layout too. With `use_winograd`, 3x3 ones take fewer
 /// products where that is faster on a CPU. Returns whether there were any.
 ///
-/// One that is for cuDNN becomes the body of a `weft.library`.
+/// One that is for cuDNN or MIOpen becomes the body of a `weft.library`.
 bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry_layouts, bool use_winograd);
 
 /// For a GPU: turns a branch that only decides whether computed values are used into selects.
@@ -72,7 +72,7 @@ void split_gates(ir::Module& module);
 void lay_out_matmuls(ir::Module& module, const ir::Target& target, bool pack_weights);
 
 /// Makes each matmul of floats that is for BLAS a `weft.library`, with `fuse` together with the epilogue that
-/// cuBLASLt has. A matmul is not for BLAS if a generated kernel would save a second one, or if it reads a
+/// its library has. A matmul is not for BLAS if a generated kernel would save a second one, or if it reads a
 /// weight that is decoded from narrower storage, of which a library would need a copy at full size.
 void call_blas(ir::Module& module, const ir::Target& target, bool fuse, bool prepare_weights);
 

@@ -37,8 +37,8 @@ struct TmaDescriptor {
 
 /// On a GPU each task is a block of `threads`, on a grid of one axis, and the scratch is its shared memory,
 /// which the source declares. The kernel's parameters are each operand, then the status word, then the
-/// launch's scalars, and with several `phases` the number of the phase as one more. CUDA gets an operand as a
-/// pointer, and OpenCL as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
+/// launch's scalars, and with several `phases` the number of the phase as one more. CUDA and HIP get an
+/// operand as a pointer, and OpenCL as a buffer and a 64-bit offset in bytes. Operands are 16-byte aligned.
 struct Kernel {
   std::string symbol;
   uint32_t tasks = 1;
@@ -54,8 +54,8 @@ struct Kernel {
   // Only for CUDA.
   /// Whether the launch sets the scratch aside, which may then be larger than 48 KiB.
   bool has_dynamic_scratch = false;
-  /// Where its text begins in the source. What comes before the first kernel's is all that it needs beside.
-  /// It is 0 for every kernel of a source that must be compiled whole.
+  /// Where its text begins in the source, also for HIP. What comes before the first kernel's is all that it
+  /// needs beside. It is 0 for every kernel of a source that must be compiled whole.
   uint64_t source_offset = 0;
   /// Whether on sm_90 and later it waits by itself for the kernel before it, and so may be launched early.
   bool awaits_predecessor = false;
@@ -78,7 +78,7 @@ inline constexpr uint64_t gpu_alignment = 16;
 /// The compute capability whose code has instructions that later GPUs lack.
 inline constexpr uint32_t hopper = 90;
 
-/// Whether code for one compute capability runs on a device of another.
+/// Whether code for one architecture, as `Code` has it, runs on a device of another.
 inline bool serves(uint32_t code, uint32_t device) {
   return code == hopper ? device == hopper : code <= device;
 }
@@ -86,7 +86,7 @@ inline bool serves(uint32_t code, uint32_t device) {
 /// All kernels, compiled for one kind of processor.
 struct Code {
   /// "x86-64-v3" (AVX2 and FMA), "x86-64-v4" (AVX-512), either with "-vnni", "x86-64-v4-bf16", "aarch64"
-  /// (NEON), "aarch64-dot", "cuda" or "opencl".
+  /// (NEON), "aarch64-dot", "cuda", "hip" or "opencl".
   std::string level;
   std::vector<Kernel> kernels;
   /// An ELF shared object that needs no other, or for a GPU source text that includes nothing; empty without
@@ -94,7 +94,7 @@ struct Code {
   std::vector<std::byte> image;
   bool needs_f64 = false;  ///< of a GPU
   /// Of CUDA: the oldest compute capability that it is for, as 80 for 8.0, or 0 for any. Code for
-  /// `hopper` runs on no later one.
+  /// `hopper` runs on no later one. Of HIP: the fewest threads that a wavefront must have, or 0 for any.
   uint32_t architecture = 0;
 };
 
@@ -289,7 +289,7 @@ struct Artifact {
   std::vector<Program> prepares;
   /// The names of the variables that `save` did not keep as state, for the error that asking for one gives.
   std::vector<std::string> omitted;
-  /// As in `GpuOptions`; only for CUDA.
+  /// As in `GpuOptions`; only for CUDA and HIP.
   bool graph_capture = false, pinned_staging = false, capture_libraries = false;
 };
 
@@ -301,8 +301,11 @@ inline bool has_fitting_columns(const Port& port) {
 }
 
 /// The kinds of GPU. Each is a target, and the level of its code.
-inline constexpr std::string_view gpu_levels[] = {"cuda", "opencl"};
+inline constexpr std::string_view gpu_levels[] = {"cuda", "hip", "opencl"};
 inline bool is_gpu_level(std::string_view level) { return std::ranges::count(gpu_levels, level) > 0; }
+
+/// Whether it has CUDA's model: pointers, graphs, page-locked memory, and code for several architectures.
+inline bool is_like_cuda(std::string_view level) { return level == "cuda" || level == "hip"; }
 
 inline bool is_for_gpu(const Artifact& artifact) {
   return !artifact.code.empty() && is_gpu_level(artifact.code[0].level);

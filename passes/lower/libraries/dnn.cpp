@@ -1,6 +1,7 @@
-// Which convolutions go to cuDNN, and with what. runtime/gpu/cuda/cudnn.cpp has the other half.
+// Which convolutions go to cuDNN or MIOpen, and with what. The library's file in runtime/gpu/ has the other
+// half.
 
-#include "lower/libraries/cudnn.h"
+#include "lower/libraries/dnn.h"
 
 #include "lower/libraries/decoded.h"
 #include "lower/libraries/epilogue_work.h"
@@ -15,10 +16,13 @@ using namespace ir;
 
 namespace {
 
-using Choice = CudnnCalls::Choice;
+using Choice = DnnCalls::Choice;
 using Taken = llvm::DenseSet<mlir::Operation*>;
 
-/// cuDNN pads both ends alike, and counts in 32 bits.
+/// Otherwise it is MIOpen, which has no epilogues and no f64.
+bool is_cudnn(const Target& target) { return target.level == "cuda"; }
+
+/// The libraries pad both ends alike, and count in 32 bits.
 bool suits_library(const Convolution& c) {
   for (const Shape* shape : {&c.image, &c.filter, &c.features})
     if (element_count(*shape) > INT32_MAX) return false;
@@ -39,13 +43,13 @@ bool is_per_channel(mlir::Value term) {
 }
 
 /// Adds the next op to a call, if it is a bias, a residual or a ReLU, in this order, or a cast between them.
-bool extend(Choice& choice, mlir::Operation* next) {
+bool extend(Choice& choice, mlir::Operation* next, const Target& target) {
   const mlir::Value x = choice.ops.back()->getResult(0);
   const DType sums = dtype_of(choice.op->getResult(0));
   if (llvm::isa<CastOp>(next)) return llvm::is_contained({choice.dtype, sums}, dtype_of(next->getResult(0)));
   // cuDNN has no fused engine for groups, or in f64.
-  if (!llvm::isa<ConvolutionOp>(choice.op) || Convolution::of(choice.op).groups > 1 || sums != f32 ||
-      choice.has_relu || !llvm::isa<AddOp, MaxOp>(next))
+  if (!is_cudnn(target) || !llvm::isa<ConvolutionOp>(choice.op) || Convolution::of(choice.op).groups > 1 ||
+      sums != f32 || choice.has_relu || !llvm::isa<AddOp, MaxOp>(next))
     return false;
   mlir::OpOperand& other = next->getOpOperand(next->getOperand(0) == x ? 1 : 0);
   if (llvm::isa<MaxOp>(next)) return choice.has_relu = splat_of(other.get()).value_or(1).bits(f32) == 0;
@@ -56,14 +60,17 @@ bool extend(Choice& choice, mlir::Operation* next) {
          (dtype_of(other.get()) == choice.dtype || narrow_type_of(other.get()) == choice.dtype);
 }
 
-/// The call with the longest epilogue that ends in `dtype`, since cuDNN takes one type for all its tensors.
-std::optional<Choice> longest_call(mlir::Operation* op, DType dtype, const Taken& taken) {
+/// The call with the longest epilogue that ends in `dtype`, since a library takes one type for all its
+/// tensors.
+std::optional<Choice> longest_call(mlir::Operation* op, DType dtype, const Target& target,
+                                   const Taken& taken) {
+  if (dtype == f64 && !is_cudnn(target)) return std::nullopt;
   std::optional<Choice> longest;
   for (Choice choice{op, dtype, {op}};;) {
     const mlir::Value result = choice.ops.back()->getResult(0);
     if (dtype_of(result) == dtype) longest = choice;
     mlir::Operation* next = only_user(result);
-    if (next == nullptr || taken.contains(next) || !extend(choice, next)) return longest;
+    if (next == nullptr || taken.contains(next) || !extend(choice, next, target)) return longest;
     choice.ops.push_back(next);
   }
 }
@@ -73,7 +80,7 @@ std::optional<Choice> choose(mlir::Operation* op, const Target& target, const In
   const std::optional<DType> half = half_type_of(op);
   const auto is_half_type = [&](mlir::Value factor) { return dtype_of(factor) == half; };
   std::optional<Choice> choice;
-  if (half && llvm::all_of(op->getOperands(), is_half_type)) choice = longest_call(op, *half, taken);
+  if (half && llvm::all_of(op->getOperands(), is_half_type)) choice = longest_call(op, *half, target, taken);
 
   // A generated kernel on tensor cores gives the wide result that cuDNN would need wide operands for, and may
   // save a second kernel. It is also faster where a pixel has less than 16 bytes, as in a photograph. Groups
@@ -83,7 +90,7 @@ std::optional<Choice> choose(mlir::Operation* op, const Target& target, const In
        (target.fuses_epilogues && llvm::isa<ConvolutionOp>(op) &&
         (has_epilogue_work(op, choice->ops.back()->getResult(0)) || shape_of(op->getOperand(0))[1] < 8))))
     return std::nullopt;
-  if (!choice) choice = longest_call(op, dtype_of(op->getResult(0)), taken);
+  if (!choice) choice = longest_call(op, dtype_of(op->getResult(0)), target, taken);
   const auto is_decoded = [&](mlir::Value factor) {
     return choice && is_decoded_weight(factor, choice->dtype, invariants);
   };
@@ -99,7 +106,7 @@ bool beats_direct_engines(mlir::Operation* op) {
   return llvm::isa<ConvolutionOp>(op) || element_count(c.strides) == 1;
 }
 
-/// cuDNN has at least two spatial axes.
+/// The libraries have at least two spatial axes.
 Shape with_two_axes(Shape numbers, int64_t first_spatial, int64_t filler) {
   if (std::ssize(numbers) == first_spatial + 1) numbers.insert(numbers.begin() + first_spatial, filler);
   return numbers;
@@ -115,12 +122,13 @@ LibraryCall::View view_of(mlir::Value tensor) {
   return view;
 }
 
-LibraryCall describe(mlir::Operation* op) {
+LibraryCall describe(mlir::Operation* op, const Target& target) {
   const Convolution c = Convolution::of(op);
   const int64_t terms = element_count(c.filter) / c.filter[0];
-  return {.function = llvm::isa<ConvolutionOp>(op)      ? "cudnn_convolution"
-                      : llvm::isa<FilterGradientOp>(op) ? "cudnn_filter_gradient"
-                                                        : "cudnn_image_gradient",
+  const std::string library = is_cudnn(target) ? "cudnn" : "miopen";
+  return {.function = library + (llvm::isa<ConvolutionOp>(op)      ? "_convolution"
+                                 : llvm::isa<FilterGradientOp>(op) ? "_filter_gradient"
+                                                                   : "_image_gradient"),
           .result = view_of(op->getResult(0)),
           .attributes = {{"dilations", with_two_axes(c.dilations, 0, 1)},
                          {"groups", {c.groups}},
@@ -137,7 +145,7 @@ Expr channels_of(Expr term) {
 
 }  // namespace
 
-CudnnCalls::CudnnCalls(Module& module, const Target& target) : allows_tf32_(target.allows_tf32) {
+DnnCalls::DnnCalls(Module& module, const Target& target) : target_(target) {
   if (!target.has_dnn) return;
   for (Function entry : module.entries()) {
     const Invariants invariants(entry);
@@ -151,15 +159,15 @@ CudnnCalls::CudnnCalls(Module& module, const Target& target) : allows_tf32_(targ
   }
 }
 
-bool CudnnCalls::take(mlir::Operation* op, Layouts& layouts,
-                      llvm::function_ref<void(mlir::Operation*, Layouts&)> lower) {
+bool DnnCalls::take(mlir::Operation* op, Layouts& layouts,
+                    llvm::function_ref<void(mlir::Operation*, Layouts&)> lower) {
   const auto found = by_last_op_.find(op);
   if (found == by_last_op_.end()) return taken_.contains(op);
   const Choice& choice = found->second;
   Builder b(op);
   b.setLoc(choice.op->getLoc());
 
-  LibraryCall call = describe(choice.op);
+  LibraryCall call = describe(choice.op, target_);
   const auto add_input = [&](mlir::Value tensor) {
     Expr x = layouts.arranged(b(tensor), channels_last);
     x = materialize(size_of(x.dtype()) > size_of(choice.dtype) ? narrowed(x, choice.dtype)
@@ -179,8 +187,8 @@ bool CudnnCalls::take(mlir::Operation* op, Layouts& layouts,
     call.attributes.push_back({"residual"});
   }
   if (choice.has_relu) call.attributes.push_back({"relu"});
-  if (choice.dtype == f32 && allows_tf32_) call.attributes.push_back({"tf32"});
-  if (choice.dtype == f32 && !allows_tf32_ && beats_direct_engines(choice.op))
+  if (choice.dtype == f32 && target_.allows_tf32) call.attributes.push_back({"tf32"});
+  if (choice.dtype == f32 && is_cudnn(target_) && !target_.allows_tf32 && beats_direct_engines(choice.op))
     call.attributes.push_back({"declined", {artifact::hopper}});
 
   const Shape order = channels_last.order(first.rank());

@@ -1,4 +1,4 @@
-// Which matmuls go to cuBLAS or cuBLASLt, and with what. runtime/gpu/cuda/cublas.cpp has the other half.
+// Which matmuls go to a BLAS library, and with what. The library's file in runtime/gpu/ has the other half.
 
 #include "lower/libraries/decoded.h"
 #include "lower/libraries/epilogue_work.h"
@@ -14,6 +14,21 @@ namespace {
 using namespace ir;
 
 constexpr int64_t most_generated_depth = 1024;
+
+/// The plain product of a kind of GPU.
+struct Gemm {
+  std::string_view level, function;
+  bool takes_bf16;
+  bool rounds;      ///< whether the result may have the type of narrow factors
+  bool may_refuse;  ///< so that each call needs generated kernels too
+};
+
+constexpr Gemm gemms[] = {
+    {"cuda", "cublas_gemm"},
+    {"hip", "rocblas_gemm", /*takes_bf16=*/true, /*rounds=*/true, /*may_refuse=*/true},
+};
+
+const Gemm& gemm_of(const Target& target) { return *std::ranges::find(gemms, target.level, &Gemm::level); }
 
 struct Sizes {
   explicit Sizes(MatmulOp op)
@@ -56,10 +71,14 @@ mlir::Value repeated_row(mlir::Value value, int64_t length) {
 /// the way: rounding to the type of narrow factors, a bias, and a tanh GELU. Its ReLU is left out, since
 /// NVIDIA does not say that it keeps a NaN.
 struct Epilogue {
+  static Epilogue of_rounding(MatmulOp op, DType factors) {
+    auto rounded = next_op<CastOp>(op);
+    return {rounded && is_half(factors) && dtype_of(rounded) == factors ? rounded.getResult()
+                                                                        : op.getResult()};
+  }
+
   static Epilogue of(MatmulOp op, DType factors, const Target& target) {
-    Epilogue found{op.getResult()};
-    if (auto rounded = next_op<CastOp>(op); rounded && is_half(factors) && dtype_of(rounded) == factors)
-      found.result = rounded;
+    Epilogue found = of_rounding(op, factors);
     if (auto sum = next_op<AddOp>(found.result)) {
       for (mlir::Value term : sum.getOperands())
         if (!found.bias) found.bias = repeated_row(term, shape_of(op).back());
@@ -124,8 +143,11 @@ std::optional<Choice> choose(MatmulOp op, const Target& target, const Invariants
       llvm::any_of(op.getOperands(), is_for_generated_kernel))
     return std::nullopt;
   const bool is_lt = suits_lt(op, target);
+  const Gemm& gemm = gemm_of(target);
   const auto in_type = [&](DType factors) {
-    return Choice{op, factors, is_lt && fuse ? Epilogue::of(op, factors, target) : Epilogue{op.getResult()}};
+    if (fuse && is_lt) return Choice{op, factors, Epilogue::of(op, factors, target)};
+    return Choice{op, factors,
+                  fuse && gemm.rounds ? Epilogue::of_rounding(op, factors) : Epilogue{op.getResult()}};
   };
   if (const std::optional<DType> half = half_type_of(op)) {
     const Choice choice = in_type(*half);
@@ -134,7 +156,8 @@ std::optional<Choice> choose(MatmulOp op, const Target& target, const Invariants
       const std::optional<StridedMatrices> strided = StridedMatrices::of(factor);
       return is_decoded_weight(strided ? strided->source : factor, *half, invariants);
     };
-    if (llvm::none_of(op.getOperands(), is_decoded) && (half != bf16 || is_lt)) return choice;
+    if (llvm::none_of(op.getOperands(), is_decoded) && (half != bf16 || is_lt || gemm.takes_bf16))
+      return choice;
   }
   const auto is_decoded = [&](mlir::Value factor) {
     return is_decoded_weight(factor, dtype_of(op), invariants);
@@ -155,12 +178,13 @@ Expr call(const Choice& choice, Builder& b, const Target& target) {
   auto [op, factors, epilogue] = choice;
   const Sizes s(op);
   const StridedMatrices lhs = in_memory(b(op.getLhs()), factors), rhs = in_memory(b(op.getRhs()), factors);
-  // The libraries take bf16 only from sm_80 on, and cuBLAS could not stand in for an epilogue.
-  LibraryCall call{.function = suits_lt(op, target) ? "cublaslt_matmul" : "cublas_gemm",
+  const Gemm& gemm = gemm_of(target);
+  // NVIDIA's libraries take bf16 only from sm_80 on, and cuBLAS could not stand in for an epilogue.
+  LibraryCall call{.function = suits_lt(op, target) ? "cublaslt_matmul" : std::string(gemm.function),
                    .inputs = {{lhs.source, lhs.view}, {rhs.source, rhs.view}},
                    .result = LibraryCall::View::dense({s.batches, s.rows, s.columns}),
                    .flops = 2.0 * size_of(op) * s.depth,
-                   .has_fallback = factors == bf16 || epilogue.bias || epilogue.has_gelu};
+                   .has_fallback = gemm.may_refuse || factors == bf16 || epilogue.bias || epilogue.has_gelu};
   if (epilogue.bias) {
     call.inputs.emplace_back(epilogue.bias, LibraryCall::View::dense(s.columns));
     call.attributes.push_back({"bias"});

@@ -8,8 +8,9 @@
 
 namespace weft::passes {
 
-/// The convolutions of a module that are for cuDNN, each with the ops after it that the call includes.
-class CudnnCalls {
+/// The convolutions of a module that are for cuDNN or MIOpen, each with the ops after it that the call
+/// includes.
+class DnnCalls {
  public:
   struct Choice {
     mlir::Operation* op;
@@ -19,7 +20,7 @@ class CudnnCalls {
     bool has_relu = false;
   };
 
-  CudnnCalls(ir::Module& module, const ir::Target& target);
+  DnnCalls(ir::Module& module, const ir::Target& target);
 
   /// For each op in order: returns whether it belongs to a call. The last of a call's ops is replaced by a
   /// `weft.library`, and `lower` then gets the convolution in its body.
@@ -27,7 +28,7 @@ class CudnnCalls {
             llvm::function_ref<void(mlir::Operation*, Layouts&)> lower);
 
  private:
-  bool allows_tf32_;
+  const ir::Target& target_;
   llvm::DenseMap<mlir::Operation*, Choice> by_last_op_;
   llvm::DenseSet<mlir::Operation*> taken_;
 };
