@@ -23,6 +23,9 @@ if(WEFT_REAL_NVRTC)
   set(WEFT_NVRTC_ARCHITECTURES 75,80,90)
 endif()
 
+# Likewise a real hipRTC, which in ROCm 5.2 is a part of the runtime.
+find_library(WEFT_REAL_HIPRTC NAMES hiprtc amdhip64 HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES lib)
+
 # weft_test(<name> [APART <cases>] SOURCES ... LIBRARIES ...): a doctest program, build/bin/test-<name>.
 function(weft_test name)
   cmake_parse_arguments(ARG "" "APART" "SOURCES;LIBRARIES" ${ARGN})
@@ -39,7 +42,7 @@ function(weft_test name)
     add_test(NAME ${name} COMMAND test-${name})
   endif()
   set_tests_properties(${tests} PROPERTIES SKIP_RETURN_CODE 77
-    ENVIRONMENT "WEFT_CACHE_DIR=;WEFT_TEST_NVRTC=${WEFT_NVRTC_ARCHITECTURES}")
+    ENVIRONMENT "WEFT_CACHE_DIR=;WEFT_TEST_NVRTC=${WEFT_NVRTC_ARCHITECTURES};WEFT_TEST_HIPRTC=$<$<BOOL:${WEFT_REAL_HIPRTC}>:${WEFT_REAL_HIPRTC}>")
 endfunction()
 
 precompile_for_tests(weft_runtime_test_headers weft::runtime)

@@ -1,4 +1,4 @@
-# A test that links weft_cuda_stand_in can call use_cuda_stand_in(). Another program gets the stand-in with
+# A test that links weft_cuda_stand_in can call use_cuda_stand_in() or use_hip_stand_in(). Another program gets it with
 # LD_LIBRARY_PATH=${WEFT_CUDA_STAND_IN_FOLDER}, which is empty if it cannot be built.
 find_program(WEFT_STAND_IN_COMPILER NAMES clang++-22 clang++)
 set(real_nvrtc $<$<BOOL:${WEFT_REAL_NVRTC}>:${WEFT_REAL_NVRTC}>)
@@ -35,6 +35,23 @@ if(WEFT_STAND_IN_COMPILER AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   foreach(name IN ITEMS nvrtc cublas cublasLt cudnn_graph)
     target_link_libraries(weft_stand_in_${name} PRIVATE weft_stand_in_cuda)
   endforeach()
+  stand_in_library(amdhip64 6 hip.cpp)
+  stand_in_library(hiprtc 6 hiprtc.cpp)
+  stand_in_library(rocblas 4 rocblas.cpp)
+  stand_in_library(MIOpen 1 miopen.cpp)
+  target_link_libraries(weft_stand_in_amdhip64 PUBLIC weft_stand_in_cuda)
+  foreach(name IN ITEMS hiprtc rocblas MIOpen)
+    target_link_libraries(weft_stand_in_${name} PRIVATE weft_stand_in_amdhip64)
+  endforeach()
+  add_executable(real-hiprtc stand_in/real_hiprtc.cpp)
+  target_include_directories(real-hiprtc PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+  target_link_libraries(real-hiprtc PRIVATE weft::runtime)
+  add_dependencies(weft_stand_in_hiprtc real-hiprtc)
+  target_compile_definitions(weft_stand_in_hiprtc PRIVATE WEFT_REAL_HIPRTC_PROGRAM="$<TARGET_FILE:real-hiprtc>")
+  target_link_libraries(weft_stand_in_MIOpen PRIVATE weft_stand_in_cudnn_graph)
+  foreach(processor IN ITEMS gfx90a gfx1030)
+    file(GENERATE OUTPUT ${folder}/rocblas/library/TensileLibrary_lazy_${processor}.dat CONTENT "")
+  endforeach()
   target_compile_definitions(weft_stand_in_cuda PRIVATE
     WEFT_STAND_IN_COMPILER="${WEFT_STAND_IN_COMPILER}" WEFT_STAND_IN_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/stand_in")
   target_compile_definitions(weft_stand_in_nvrtc PRIVATE WEFT_REAL_NVRTC="${real_nvrtc}")
@@ -49,7 +66,14 @@ weft_test(runtime-cuda
 weft_test(cuda SOURCES api_test.cpp device_test.cpp gemm_test.cpp stand_in_test.cpp
   convolution_test.cpp cooperative_test.cpp refusals_test.cpp replay_test.cpp streams_test.cpp
   LIBRARIES weft_cuda_stand_in weft::data)
-foreach(test test-runtime-cuda test-cuda)
+weft_test(runtime-hip
+  SOURCES ../runtime/device_tensor_test.cpp ../runtime/gpu_test.cpp ../runtime/queue_test.cpp hip_api_test.cpp hip_test.cpp
+  APART "headers:*" LIBRARIES weft_cuda_stand_in)
+find_path(WEFT_HIP_INCLUDE hip/hip_runtime_api.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include)
+if(WEFT_HIP_INCLUDE)
+  target_include_directories(test-runtime-hip SYSTEM PRIVATE ${WEFT_HIP_INCLUDE})
+endif()
+foreach(test test-runtime-cuda test-runtime-hip test-cuda)
   add_dependencies(${test} weft_test_kernels)
   target_compile_definitions(${test} PRIVATE WEFT_TEST_KERNELS="$<TARGET_FILE:weft_test_kernels>")
   target_include_directories(${test} PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
@@ -68,3 +92,6 @@ target_include_directories(test-real-cudnn PRIVATE ${PROJECT_SOURCE_DIR}/runtime
 target_compile_definitions(test-real-cudnn PRIVATE WEFT_REAL_NVRTC="${real_nvrtc}"
   WEFT_REAL_CUDNN="$<$<BOOL:${WEFT_REAL_CUDNN}>:${WEFT_REAL_CUDNN}>"
   WEFT_DRIVER_STUB="$<$<BOOL:${WEFT_DRIVER_STUB}>:${WEFT_DRIVER_STUB}>")
+
+weft_test(real-hip SOURCES real_hip_test.cpp)
+target_include_directories(test-real-hip PRIVATE ${PROJECT_SOURCE_DIR}/runtime)

@@ -52,7 +52,7 @@ TEST_CASE("the driver refuses a cooperative grid that does not fit, and too much
   const RealNvrtc none("");  // which would refuse `large` before the driver could
   REQUIRE(find_device("cuda").problem.empty());
   const DriverApi& cu = driver();
-  const std::string binary = Compiler(80).compile(meeting("1") + R"(
+  const std::string binary = nvrtc_for(80).compile(meeting("1") + R"(
     extern "C" __global__ void large(int* y, unsigned* status) { __shared__ int s[12289]; *y = s[*y]; })");
   gpu::cuda::Context* context = nullptr;
   Image* image = nullptr;

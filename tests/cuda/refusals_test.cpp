@@ -4,6 +4,7 @@
 
 #include "cuda/fixture.h"
 #include "cuda/stand_in/machine.h"
+#include "gpu/cuda/common_device.h"
 #include "gpu/cuda/dnn_backend.h"
 #include "gpu/cuda/libraries.h"
 
@@ -34,6 +35,7 @@ struct Bench {
   void* at(Pointer offset) const { return std::bit_cast<void*>(memory + offset); }
 
   const DriverApi& cu = driver();
+  Primary primary = static_cast<CommonDevice&>(weft::gpu::open_device("cuda:0")).primary();
   Context* context = nullptr;
   CuStream* stream = nullptr;
   CuEvent *first = nullptr, *second = nullptr;
@@ -113,7 +115,7 @@ TEST_CASE("cuBLASLt refuses misaligned operands, a short workspace, wrong types 
   if (lacks_stand_in()) return;
   const Bench b;
   const CublasLtApi& api = cublas_lt();
-  const Libraries owner{{b.context, "cuda"}};
+  const Libraries owner{b.primary};
   const auto lt = owner.make(api, api.create, api.destroy);
   const auto product = owner.make(api, api.create_product, api.destroy_product, compute_f32, real_f32);
   const auto square = owner.make(api, api.create_layout, api.destroy_layout, real_f32, 2, 2, 64);
@@ -155,11 +157,11 @@ TEST_CASE("cuDNN refuses shapes that do not fit and misaligned operands") {
         .results = {{.shape = {1, 2, 2, 2}}},
         .attributes = {{"dilations", {1, 1}}, {"groups", {1}}, {"padding", {0, 0}}, {"strides", {1, 1}}}};
     spoil(call);
-    Libraries libraries{{b.context, "cuda"}, b.stream};
+    Libraries libraries{b.primary, b.stream};
     const weft::gpu::Address operands[] = {
         {b.memory, offset}, {b.memory, 1024}, {b.memory, 2048}, {b.memory, 3072}};
     const auto used = std::span(operands).first(call.inputs.size() + 1);
-    check_error(message, [&] { function_of(call).plan(libraries, call, used)(); });
+    check_error(message, [&] { function_of("cuda", call).plan(libraries, call, used)(); });
   };
   refuses("nothing was thrown", [](Call&) {});
   refuses("misaligned", [](Call&) {}, 4);
@@ -209,7 +211,7 @@ TEST_CASE(
   if (lacks_stand_in()) return;
   const Bench b;
   const CudnnApi& api = cudnn();
-  const auto dnn = Libraries{{b.context, "cuda"}}.make(api, api.create, api.destroy);
+  const auto dnn = Libraries{b.primary}.make(api, api.create, api.destroy);
   REQUIRE(api.set_stream(dnn.get(), b.stream) == 0);
   /// relu(x * w), on one element.
   struct Recipe {

@@ -8,7 +8,11 @@
 // cooperative launches. Another program gets it by LD_LIBRARY_PATH. With WEFT_TEST_NVRTC=75,80,90 the real
 // NVRTC must also accept each source for those.
 //
-// WEFT_STAND_IN_REFUSES makes one thing fail: "cudnn" to start, "algorithms" of cuDNN and cuBLASLt,
+// It also plays HIP, hipRTC, rocBLAS and MIOpen, where hip:0 is a gfx90a with wavefronts of 64, and hip:1 a
+// gfx1030 with wavefronts of 32. The real hipRTC that WEFT_TEST_HIPRTC names must also make a code object of
+// each source.
+//
+// WEFT_STAND_IN_REFUSES makes one thing fail: "cudnn" or "miopen" to start, "algorithms" of the libraries,
 // "capture", "graphs" or "pinning". With "driver" cuDNN is for a later CUDA, with "dependency" for one
 // that is not installed, and with "version" it is too old. With "plans" none of its engines can be planned.
 
@@ -20,6 +24,8 @@ namespace weft::testing {
 /// Makes the runtime find the stand-in. Call it before anything asks for CUDA. False if this build has none,
 /// for which it needs clang++ and x86-64.
 bool use_cuda_stand_in();
+/// The same for HIP. That loads the stand-in for CUDA too, so it is also false with WEFT_TEST_REAL_CUDA.
+bool use_hip_stand_in();
 /// The folder of its libraries, or nothing.
 std::string cuda_stand_in_folder();
 /// Whether WEFT_TEST_NVRTC can be honoured.

@@ -8,6 +8,9 @@ weft_test(gpu-fast-paths SOURCES attention_test.cpp matmul_test.cpp megakernel_t
 weft_test(gpu-tuning SOURCES tuning_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-machine-code SOURCES machine_code_test.cpp LIBRARIES weft_test_support weft_bench_models)
 target_include_directories(test-gpu-machine-code PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+weft_test(gpu-hip-code APART "hipRTC:*" SOURCES hip_code_test.cpp LIBRARIES weft::weft)
+target_include_directories(test-gpu-hip-code PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_compile_definitions(test-gpu-hip-code PRIVATE WEFT_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 
 add_test(NAME gpu-oclgrind
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind $<TARGET_FILE:weft-cli> $<TARGET_FILE:test-gpu-schedules>)

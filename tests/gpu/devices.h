@@ -26,7 +26,15 @@ inline std::optional<Device> cuda_device() {
   return std::nullopt;
 }
 
-/// Whether that runs on the stand-in, and not on a GPU.
+/// Those for HIP, which most tests leave out.
+inline std::vector<Device> hip_devices() {
+  std::vector<Device> found = dealt_devices();
+  std::erase_if(found, [](const Device& device) { return !device.options.target.starts_with("hip"); });
+  if (found.empty()) std::puts("skipped: no GPU device for HIP is left");
+  return found;
+}
+
+/// Whether CUDA runs on the stand-in, and not on a GPU.
 inline bool is_on_stand_in() { return std::getenv("WEFT_TEST_REAL_CUDA") == nullptr; }
 
 /// For a test of wgmma and TMA, which the stand-in lacks. It says so if the test must be skipped.

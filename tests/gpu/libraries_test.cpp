@@ -489,3 +489,72 @@ TEST_CASE("a dump with library calls is a graph again") {
   for (const Tensors& found : {interpret(loaded, operands), Context(compile(loaded)).run(operands)})
     for (size_t i = 0; i < expected.size(); ++i) check_values(found.at(i), expected[i], 1e-5);
 }
+
+TEST_CASE("HIP: the options choose the calls") {
+  const CompileOptions hip{.target = "hip"};
+  for (const char* name : {"product", "bias", "f16", "bf16", "f64", "odd slices"})
+    CHECK(calls_in(graph_of(name), hip) == "rocblas_gemm");
+  for (const char* name : {"convolution", "volume"})
+    CHECK(calls_in(graph_of(name), hip) == "miopen_convolution miopen_filter_gradient miopen_image_gradient");
+  CHECK(calls_in(graph_of("groups"), hip) == "");  // of f64
+  CHECK(calls_in(graph_of("bias"), {.target = "hip", .gpu = {.rocblas = false}}) == "");
+  CHECK(calls_in(graph_of("convolution"), {.target = "hip", .gpu = {.miopen = false}}) == "");
+  CHECK(calls_in(graph_of("bias"), {.target = "hip", .gpu = {.cublas = false, .tf32 = true}}) ==
+        "rocblas_gemm");
+}
+
+TEST_CASE(
+    "HIP: each library call agrees with the interpreter, but a gfx90a's f16 is left to generated kernels") {
+  std::vector<Case> cases = all_cases(false);
+  // The stand-in wants more workspace for the second, after the first has been given its own.
+  const Function two = OF(matmul(x[0], x[1]), matmul(x[2], x[3]));
+  const Tensors operands{noise({9, 21}, 0), noise({21, 13}, 1), noise({2, 4100}, 2), noise({4100, 3}, 3)};
+  cases.push_back({"workspace", two, operands, interpreted(two, operands), {{32, 8}, {32, 64}}});
+  for (const Device& device : hip_devices()) {
+    const Warnings warnings;
+    check_compiled(cases, device);
+    if (std::getenv("WEFT_TEST_REAL_HIP") != nullptr) continue;
+    INFO(warnings.text);
+    const size_t refusals = count_in(warnings.text, "cannot multiply f16");
+    CHECK(count_in(warnings.text, "\n") == refusals);
+    CHECK((refusals > 0) == (device.name == "hip"));
+  }
+}
+
+TEST_CASE(
+    "HIP: a saved artifact calls the libraries, also in graphs, and does without one that cannot serve") {
+  if (std::getenv("WEFT_TEST_REAL_HIP") != nullptr || !use_hip_stand_in())
+    return MESSAGE("skipped: no stand-in");
+  const auto both =
+      jit([](Value x, Value w, Value a) { return sum(tanh(matmul(relu(conv2d(x, w)) * 2, a))) / 7; });
+  const Tensors operands{noise({2, 3, 8, 7}, 0), noise({5, 3, 3, 2}, 1), noise({6, 4}, 2)};
+  const Graph graph = both.graph(operands[0], operands[1], operands[2]);
+  const Tensor expected = both(operands[0], operands[1], operands[2]);
+  const TemporaryFolder folder;
+  // Returns the library calls of a profile, and the warnings.
+  const auto run = [&](const GpuOptions& gpu = {}) {
+    compile(graph, {.target = "hip", .gpu = gpu}).save(folder / "both.weft");
+    const Warnings warnings;
+    Context context(Executable::load(folder / "both.weft"));
+    const Spending spent;
+    for (int i = 0; i < 3; ++i) check_values(context.run(operands)[0], expected, 1e-4);
+    if (gpu.capture_libraries)
+      CHECK((spent(&C::captures) == 1 && spent(&C::replays) == 2 && spent(&C::gemms) == 2));
+    return names_in(context.profile("", operands)) + warnings.text;
+  };
+  check_parts(run(), {"rocblas_gemm", "miopen_convolution", "!in place of"});
+  check_parts(run({.capture_libraries = true}), {"rocblas_gemm", "miopen_convolution", "!in place of"});
+  {
+    const Refusal refusal("algorithms");
+    check_parts(run(), {"!rocblas_gemm", "!miopen_convolution", "hip:0: rocBLAS cannot plan a product",
+                        "hip:0: MIOpen cannot do a convolution"});
+  }
+  {
+    const Refusal refusal("miopen");
+    check_parts(run(), {"rocblas_gemm", "!miopen_convolution", "MIOpen cannot start"});
+  }
+  folder.write("TensileLibrary_lazy_gfx908.dat", "");
+  setenv("ROCBLAS_TENSILE_LIBPATH", folder.path().c_str(), 1);
+  check_parts(run(), {"!rocblas_gemm", "miopen_convolution", "it has no kernels for gfx90a in"});
+  unsetenv("ROCBLAS_TENSILE_LIBPATH");
+}

@@ -35,7 +35,7 @@ struct Compiled {
 /// NVRTC has ptxas in it, and this is how the runtime gets its code.
 Compiled compile_for(const std::string& source, const std::string& architecture) {
   use_cuda_stand_in();  // which must be loaded first
-  static const auto* const api = new gpu::cuda::NvrtcApi{{"the real NVRTC", {real_nvrtc_file()}}};
+  static const auto* const api = new gpu::cuda::NvrtcApi{{{"the real NVRTC", {real_nvrtc_file()}}}};
   const std::string target = "--gpu-architecture=sm_" + architecture + (architecture == "90" ? "a" : "");
   std::vector options{target.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=-v"};
   if (int major = 0, minor = 0;

@@ -111,7 +111,7 @@ TEST_CASE("an artifact is made without its device, with its weights prepared, an
 TEST_CASE("options that a GPU cannot have are refused") {
   Graph graph;
   graph.output("y", graph.input("x", f32, {3}) + 1);
-  check_error("cpu, cuda, opencl", [&] { compile(graph, {.target = "metal"}); });
+  check_error("cpu, cuda, hip, opencl", [&] { compile(graph, {.target = "metal"}); });
   check_error("no target named 'cuda:x'", [&] { compile(graph, {.target = "cuda:x"}); });
   check_error("for the target cpu", [&] { compile(graph, {.target = "cuda", .cpu = "x86-64-v3"}); });
   check_error("block_threads is 48",

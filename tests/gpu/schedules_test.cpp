@@ -118,6 +118,10 @@ TEST_CASE("each path agrees with the interpreter") {
     CHECK((count_in(source, "double") > 0) == (path.dtype == f64));
   }
   for (const Device& device : gpus()) check_compiled(cases, device);
+  // No other device has warps of 64 threads.
+  if (std::getenv("WEFT_TEST_DEVICES") == nullptr)
+    for (const Device& device : hip_devices())
+      if (device.name == "hip") check_compiled(cases, device);
 }
 
 TEST_CASE("a padded pool loads vectors of channels, whatever the image's size") {

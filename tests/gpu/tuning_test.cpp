@@ -91,7 +91,9 @@ TEST_CASE("tuning changes no variable, keeps what its file had, and decides late
     check_parts(files::read(options.tuning), {"of another graph", key, candidates[winner].choice});
     check_parts(report.table(), {"all steps"});
 
-    const Stage stage = device.name == "cuda" ? Stage::cuda : Stage::opencl;
+    const Stage stage = device.name == "cuda"     ? Stage::cuda
+                        : device.name == "opencl" ? Stage::opencl
+                                                  : Stage::hip;
     const auto source_with = [&](const std::string& choice) {
       folder.write("step.tuning",
                    fmt::format(R"({{"weft_tuning": 1, "choices": {{"{}": "{}"}}}})", key, choice));
@@ -115,7 +117,7 @@ TEST_CASE("what cannot be tuned, or is no tuning file, is an error that changes 
     return error_of([&] { compile(step.graph, {.target = "cuda", .tuning = file}); });
   };
   check_parts(tuning({.target = "cuda"}), {"no file"});
-  check_parts(tuning({.tuning = file}), {"cuda or opencl"});
+  check_parts(tuning({.tuning = file}), {"cuda, hip or opencl"});
   check_parts(tuning({.target = "cuda", .gpu = {.megakernel = true}, .tuning = file}), {"megakernel"});
   check_parts(compiling(), {"step.tuning"});
   for (const auto& [text, words] : {std::pair{"{\"choices\": {}}", "weft_tuning"},

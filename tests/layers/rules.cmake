@@ -10,6 +10,7 @@ set(library_headers
   "lld=^lld/"
   "protobuf=^(google/protobuf|onnx)/"
   "CUDA=^(cuda|cublas|cudnn|nvrtc)"
+  "HIP=^(hip|miopen|rocblas)/"
   "OpenCL=^CL/"
   "Open MPI=^mpi\\.h$"
   "CLI11=^CLI/"

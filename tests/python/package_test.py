@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import weft
+from weft._arrays import to_tensor
 from numpy.testing import assert_allclose, assert_array_equal
 
 MODELS = Path(os.environ["WEFT_TEST_MODELS"])
@@ -181,6 +182,19 @@ class Memory(unittest.TestCase):
         foreign.__dlpack_device__ = lambda: (2, 0)
         with self.assertRaisesRegex(weft.Error, "`stream`"):
             load("affine").run(x=foreign)
+
+    def test_each_kind_of_gpu_is_told_the_default_stream_by_its_own_number(self):
+        for device_type, number in ((2, 1), (10, 0)):
+            told = []
+            foreign = OnlyDLPack(rows(4))
+            foreign.__dlpack_device__ = lambda kind=device_type: (kind, 0)
+            foreign.__dlpack__ = lambda stream, told=told, **_: (
+                told.append(stream) or rows(4).__dlpack__()
+            )
+            with self.assertRaisesRegex(weft.Error, "`stream`"):
+                to_tensor(foreign, "f32", None, False)
+            to_tensor(foreign, "f32", 0, False)
+            self.assertEqual(told, [number])
 
     @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
     def test_pytorch(self):

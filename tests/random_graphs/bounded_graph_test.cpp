@@ -236,7 +236,8 @@ void check_batch(const Program& program, const Device& device) {
 
 void check_programs(bool is_ragged) {
   for (const uint64_t seed : seeds(100)) {
-    const Device& device = devices()[deal(devices(), seed)];
+    static const std::vector<Device> dealt = in_this_process(dealt_devices());
+    const Device& device = dealt[deal(dealt, seed)];
     INFO("seed ", seed, " on ", device.name);
     const Program program(seed, is_ragged);
     INFO(program.description());

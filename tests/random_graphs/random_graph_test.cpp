@@ -126,16 +126,17 @@ std::string shrunk(Recipe recipe, const Device& device, std::string fault) {
 
 TEST_CASE("optimised code agrees with the interpreter on random graphs") {
   const std::vector<uint64_t> chosen = seeds(300);
+  const std::vector<Device> dealt = in_this_process(dealt_devices());
   uint64_t excused = 0, on_tensor_cores = 0;
   for (const uint64_t seed : chosen) {
     Recipe recipe(seed);
     const double rounding =
         tensor_core_rounding(build(recipe).graph);  // building learns the types of all steps
-    for (const Device& device : devices()) {
+    for (const Device& device : dealt) {
       recipe.attention_rounding = device.has_tensor_cores() ? rounding : 0;
       recipe.has_real_cudnn = device.has_real_cudnn();
       const bool rounds = recipe.attention_rounding > 0;
-      if (!rounds && &device != &devices()[deal(devices(), seed)]) continue;
+      if (!rounds && &device != &dealt[deal(dealt, seed)]) continue;
       INFO("seed ", seed, " on ", device.name);
       const Verdict verdict = judge(recipe, device);
       on_tensor_cores += rounds;

@@ -1,4 +1,4 @@
-// Tensors on any GPU. This file is part of the test programs of both OpenCL and CUDA.
+// Tensors on any GPU. This file is part of the test programs of OpenCL, CUDA and HIP.
 
 #include <numeric>
 
@@ -190,7 +190,9 @@ TEST_CASE("DLPack shares a GPU's tensor in both versions") {
   DLManagedTensorVersioned* exported = to_dlpack_versioned(y);
   CHECK(exported->version.major == 1);
   CHECK(exported->flags == 0);
-  CHECK(exported->dl_tensor.device.device_type == (gpu_kind() == "cuda" ? kDLCUDA : kDLOpenCL));
+  CHECK(exported->dl_tensor.device.device_type == (gpu_kind() == "cuda"  ? kDLCUDA
+                                                   : gpu_kind() == "hip" ? kDLROCM
+                                                                         : kDLOpenCL));
   CHECK(exported->dl_tensor.strides[0] == 1);
   exported->version.major = 2;
   check_error("expected version 1, found 2", [&] { from_dlpack(exported); });

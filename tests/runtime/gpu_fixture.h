@@ -1,6 +1,6 @@
 #pragma once
 
-// The artifacts of fixture.h for a GPU, over kernels that are written once for OpenCL and CUDA.
+// The artifacts of fixture.h for a GPU, over kernels that are written once for all kinds.
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 
 namespace weft::testing {
 
-/// "opencl" or "cuda". Each test program defines it.
+/// "opencl", "cuda" or "hip". Each test program defines it.
 std::string gpu_kind();
 
 inline bool is_skipped() {
@@ -41,7 +41,7 @@ typedef unsigned int uint;
 )";
 
 inline Code gpu_code(std::vector<Kernel> kernels, std::string_view source) {
-  const bool is_cuda = gpu_kind() == "cuda";
+  const bool is_cuda = is_like_cuda(gpu_kind());
   std::string text = fmt::format("{}{}", is_cuda ? cuda_words : opencl_words, source);
   // The CUDA stand-in looks for these two in the text, so they are no macros.
   const auto spell = [&](std::string_view word, std::string_view spelling) {

@@ -1,4 +1,4 @@
-// What a context does on any GPU. This file is part of the test programs of both OpenCL and CUDA.
+// What a context does on any GPU. This file is part of the test programs of OpenCL, CUDA and HIP.
 
 #include <atomic>
 #include <thread>

@@ -58,12 +58,13 @@ TEST_CASE("a missing driver or device is an error with its reason") {
     setenv("OCL_ICD_VENDORS", no_vendors.path().c_str(), 1);
     unsetenv("OCL_ICD_FILENAMES");
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    setenv("HIP_VISIBLE_DEVICES", "-1", 1);
     const std::vector<DeviceInfo> list = list_devices();
-    bool holds = list.size() == 3 && list[0].name == "cpu" && list[0].problem.empty();
-    for (size_t i = 1; holds && i < 3; ++i) {
+    bool holds = list.size() == 4 && list[0].name == "cpu" && list[0].problem.empty();
+    for (size_t i = 1; holds && i < 4; ++i) {
       const DeviceInfo& kind = list[i];
       GpuModel model;
-      model.artifact.code[0].level = i == 1 ? "cuda" : "opencl";
+      model.artifact.code[0].level = gpu_levels[i - 1];
       holds = !kind.problem.empty() && find_device(kind.name + ":0").problem == kind.problem &&
               error_of([&] { Context(model.bind()); }) ==
                   fmt::format("the device '{}' cannot be used: {}", kind.name, kind.problem);
@@ -123,7 +124,8 @@ TEST_CASE("an inconsistent artifact for a GPU is refused") {
     void (*spoil)(Artifact&, Call&);
   } cases[] = {
       {"nothing was thrown", [](Artifact&, Call&) {}},
-      {"only code for CUDA", [](Artifact& a, Call&) { a.code[0].level = "opencl"; }},
+      {"only code for cuda may call cublas_gemm", [](Artifact& a, Call&) { a.code[0].level = "opencl"; }},
+      {"only code for hip may call rocblas_gemm", [](Artifact&, Call& c) { c.function = "rocblas_gemm"; }},
       {"has alternatives", [](Artifact& a, Call&) { a.code.push_back({"opencl", a.code[0].kernels}); }},
       {"for opencl has dynamic scratch",
        [](Artifact& a, Call&) {

@@ -1,4 +1,4 @@
-// Queued runs on any GPU. This file is part of the test programs of both OpenCL and CUDA. The CUDA stand-in
+// Queued runs on any GPU. This file is part of the test programs of OpenCL, CUDA and HIP. The CUDA stand-in
 // does a stream's work only when something waits for it, so there a missing wait gives a wrong result.
 
 #include <atomic>

@@ -162,13 +162,13 @@ std::set<std::string> check_candidates(std::span<const Case> cases, const Device
 }
 
 void check_dealt(std::span<const Case> cases) {
-  const size_t count = case_devices().size();
+  const size_t count = dealt_devices().size();
   std::vector<std::vector<Case>> hands(count);
   for (size_t i = 0; i < cases.size(); ++i)
-    for (size_t hand = 0, dealt = deal(case_devices(), i); hand < count; ++hand)
-      if (hand == dealt || (cases[i].tensor_core_rounding > 0 && case_devices()[hand].has_tensor_cores()))
+    for (size_t hand = 0, dealt = deal(dealt_devices(), i); hand < count; ++hand)
+      if (hand == dealt || (cases[i].tensor_core_rounding > 0 && dealt_devices()[hand].has_tensor_cores()))
         hands[hand].push_back(cases[i]);
-  for (size_t i = 0; i < count; ++i) check_compiled(hands[i], case_devices()[i]);
+  for (size_t i = 0; i < count; ++i) check_compiled(hands[i], dealt_devices()[i]);
 }
 
 }  // namespace weft::testing

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <random>
 #include <sstream>
 
@@ -22,12 +23,17 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512vl");
 }
 
-/// The tests run CUDA on the stand-in, unless `WEFT_TEST_REAL_CUDA` is set.
+/// The tests run CUDA and HIP on the stand-in, unless `WEFT_TEST_REAL_CUDA` or `WEFT_TEST_REAL_HIP` is set.
 std::string lacks(std::string_view device) {
   if (device == "cuda" && std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && !use_cuda_stand_in())
     return "stand-in for CUDA";
   if (device == "cuda" && !has_real_nvrtc())
     std::puts("skipped: compiling CUDA with the real NVRTC, which is not here");
+  if (device.starts_with("hip") && std::getenv("WEFT_TEST_REAL_HIP") == nullptr && !use_hip_stand_in())
+    return "stand-in for HIP";
+  if (const char* hiprtc = std::getenv("WEFT_TEST_HIPRTC");
+      device == "hip" && (hiprtc == nullptr || *hiprtc == '\0'))
+    std::puts("skipped: compiling HIP with the real hipRTC, which WEFT_TEST_HIPRTC does not name");
   const std::string problem = find_device(device).problem;
   return problem.empty() ? "" : fmt::format("{} ({})", device, problem);
 }
@@ -70,6 +76,9 @@ const std::vector<Device>& all_devices() {
       {"opencl-small", {.target = "opencl", .gpu = small_gpu, .verify_passes = true}, lacks("opencl"), "", 1},
       {"cuda", {.target = "cuda", .verify_passes = true}, lacks("cuda"), "", 5},
       {"cuda-small", {.target = "cuda", .gpu = small_gpu, .verify_passes = true}, lacks("cuda"), "", 1},
+      // The stand-in's first device has wavefronts of 64, and its second of 32.
+      {"hip", {.target = "hip", .verify_passes = true}, lacks("hip"), "", 1, true},
+      {"hip-wave32", {.target = "hip:1", .verify_passes = true}, lacks("hip:1"), "", 1, true},
       {"aarch64",
        {.triple = "aarch64-linux-gnu", .verify_passes = true},
        std::filesystem::exists(WEFT_AARCH64_CHECKER)
@@ -80,7 +89,7 @@ const std::vector<Device>& all_devices() {
   return table;
 }
 
-const std::vector<Device>& case_devices() {
+const std::vector<Device>& dealt_devices() {
   static const std::vector<Device> usable = [] {
     std::vector<Device> found;
     for (const Device& device : requested_devices()) {
@@ -95,6 +104,16 @@ const std::vector<Device>& case_devices() {
   return usable;
 }
 
+const std::vector<Device>& case_devices() {
+  static const std::vector<Device> regular = [] {
+    std::vector<Device> found = dealt_devices();
+    if (std::getenv("WEFT_TEST_DEVICES") == nullptr)
+      std::erase_if(found, std::mem_fn(&Device::is_only_dealt));
+    return found;
+  }();
+  return regular;
+}
+
 // A hash, so that no period in a table keeps a type away from a device.
 size_t deal(const std::vector<Device>& devices, uint64_t turn) {
   std::vector<size_t> tickets;
@@ -102,12 +121,13 @@ size_t deal(const std::vector<Device>& devices, uint64_t turn) {
   return tickets[std::mt19937_64(turn)() % tickets.size()];
 }
 
+std::vector<Device> in_this_process(std::vector<Device> devices) {
+  std::erase_if(devices, [](const Device& device) { return !device.checker.empty(); });
+  return devices.empty() ? std::vector{all_devices().front()} : devices;
+}
+
 const std::vector<Device>& devices() {
-  static const std::vector<Device> local = [] {
-    std::vector<Device> found = case_devices();
-    std::erase_if(found, [](const Device& device) { return !device.checker.empty(); });
-    return found.empty() ? std::vector{all_devices().front()} : found;
-  }();
+  static const std::vector<Device> local = in_this_process(case_devices());
   return local;
 }
 

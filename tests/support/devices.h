@@ -19,6 +19,8 @@ struct Device {
   std::string checker;
   /// How many cases it is dealt, relative to the others.
   int share = 4;
+  /// Whether it sits out the tests that run on every device, unless `WEFT_TEST_DEVICES` names it.
+  bool is_only_dealt = false;
 
   /// Whether attention of f16 and bf16 may run on tensor cores, which round its probabilities.
   bool has_tensor_cores() const { return options.target.starts_with("cuda") && options.gpu.tensor_cores; }
@@ -33,10 +35,14 @@ const std::vector<Device>& all_devices();
 
 /// The devices that this machine can run, or those of them that `WEFT_TEST_DEVICES` names, as in
 /// "avx2,unoptimized". Prints "skipped: ..." for each that it cannot run, and throws if none is left.
+const std::vector<Device>& dealt_devices();
+/// Those of them that a test of every device takes.
 const std::vector<Device>& case_devices();
 /// The position among `devices` of the one whose turn it is.
 size_t deal(const std::vector<Device>& devices, uint64_t turn);
-/// Those of them that run in this process, or else the host.
+/// Those that run in this process, or else the host.
+std::vector<Device> in_this_process(std::vector<Device> devices);
+/// Those of `case_devices`.
 const std::vector<Device>& devices();
 
 /// The most by which tensor cores move a probability of attention in this graph, as a share of

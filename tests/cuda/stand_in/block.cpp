@@ -13,6 +13,7 @@
 #include <cstring>
 #include <deque>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "cuda/stand_in/machine.h"
@@ -58,8 +59,8 @@ struct Thread {
   int line;     // where it waits
   int company;  // the threads that its barrier is for, or 0 for all
   void* stack;
-  unsigned mask, from;  // of its shuffle
-  uint64_t given, taken;
+  unsigned from;  // of its shuffle
+  uint64_t mask, given, taken;
   Collective instruction;
   Registers* registers;
   std::vector<Copy> copies;  // under way
@@ -110,7 +111,7 @@ struct Block {
   const Entry* entry = nullptr;
   void* const* arguments = nullptr;
   uint64_t random = 0;
-  int size = 0, running = nobody, stacks_in_use = 0;
+  int size = 0, warp_threads = 0, running = nobody, stacks_in_use = 0;
   Order warps, lanes;
   int warp_start = 0;                                // the first thread of the warp whose turn it is
   bool has_shuffle = false, has_collective = false;  // whether one of its lanes waits at one
@@ -148,17 +149,17 @@ Order shuffled(int count) {
 
 std::span<Thread> warp() {
   return std::span(block->threads)
-      .subspan(block->warp_start, std::min(warp_size, block->size - block->warp_start));
+      .subspan(block->warp_start, std::min(block->warp_threads, block->size - block->warp_start));
 }
 
 void finish_shuffle() {
   const std::span<Thread> lanes = warp();
 
-  unsigned met = 0;  // the lanes that are known to agree with their masks
+  uint64_t met = 0;  // the lanes that are known to agree with their masks
   for (unsigned lane = 0; lane < lanes.size(); ++lane) {
     Thread& own = lanes[lane];
     if (own.state != State::at_shuffle) continue;
-    if (own.from >= warp_size) own.from = lane;
+    if (std::cmp_greater_equal(own.from, block->warp_threads)) own.from = lane;
     if ((own.mask >> lane & 1) == 0 || (own.mask >> own.from & 1) == 0 || own.from >= lanes.size())
       give_up(launch_failed, "line {}: thread {} shuffles with lane {}, but one of them takes no part",
               own.line, block->warp_start + lane, own.from);
@@ -215,7 +216,7 @@ void finish_barrier() {
   block->waiting -= come;
 }
 
-Order all_warps() { return shuffled((block->size + warp_size - 1) / warp_size); }
+Order all_warps() { return shuffled((block->size + block->warp_threads - 1) / block->warp_threads); }
 
 /// The next thread to run, or `nobody` once all are done.
 int pick() {
@@ -234,7 +235,7 @@ int pick() {
         finish_barrier();
         block->warps = all_warps();
       }
-      block->warp_start = block->warps.next() * warp_size;
+      block->warp_start = block->warps.next() * block->warp_threads;
     }
     block->lanes = shuffled(warp().size());
   }
@@ -294,7 +295,7 @@ void barrier(int line, int threads) {
   wait(State::at_barrier, line);
 }
 
-unsigned long long shuffle(int line, unsigned mask, unsigned long long value, unsigned from) {
+unsigned long long shuffle(int line, unsigned long long mask, unsigned long long value, unsigned from) {
   Thread& own = block->threads[block->running];
   own.mask = mask;
   own.from = from;
@@ -371,6 +372,7 @@ void prepare(Block& own, const Entry& entry, void* const* arguments, uint64_t se
   own.arguments = arguments;
   own.random = seed;
   own.size = host().threads.x;
+  own.warp_threads = host().warp_threads;
   own.stacks_in_use = own.waiting = 0;
   own.has_shuffle = own.has_collective = false;
   own.fault[0] = '\0';

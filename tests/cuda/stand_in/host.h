@@ -34,12 +34,13 @@ struct Registers {
 /// The thread that is running, and the ways for it to meet others. `line` is that of the call.
 struct Host {
   Index thread, block, threads, blocks;
+  int warp_threads;
   /// For so many threads, or with 0 for all.
   void (*barrier)(int line, int threads);
   /// Lets the other blocks run.
   void (*sleep)();
   /// Gives what the lane `from` of this warp passed, or `value` if there is no such lane.
-  unsigned long long (*shuffle)(int line, unsigned mask, unsigned long long value, unsigned from);
+  unsigned long long (*shuffle)(int line, unsigned long long mask, unsigned long long value, unsigned from);
   void (*collective)(int line, Collective instruction, Registers* own);
   /// Addresses of shared memory count from the first byte of the block's.
   unsigned long long (*shared_address)(const void* pointer);
@@ -50,6 +51,7 @@ struct Host {
   void (*finish_copies)(int pending);
 };
 
+/// NVIDIA's.
 inline constexpr int warp_size = 32;
 /// That of sm_86, which has the least of its generation.
 inline constexpr int max_dynamic_shared_bytes = 99 << 10;

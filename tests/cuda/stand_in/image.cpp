@@ -36,22 +36,6 @@ size_t stamp_of(const std::string& source) {
   return std::hash<std::string>()(*headers + translate(source));
 }
 
-/// Whether it succeeded.
-bool run(std::vector<const char*> command, const std::filesystem::path& log) {
-  command.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, command[0], &actions, nullptr, const_cast<char**>(command.data()), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) weft::fail("cannot run {}: {}", command[0], std::strerror(error));
-  int status = -1;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return status == 0;
-}
-
 /// A shared object, which takes the C math functions from the process.
 std::string compile(const std::string& source, int architecture, bool is_optimized) {
   const TemporaryFolder folder;
@@ -59,7 +43,8 @@ std::string compile(const std::string& source, int architecture, bool is_optimiz
                                   folder.write("kernels.cpp", "#line 1 \"kernels.cu\"\n" + translate(source)),
                               output = folder / "kernels.so", log = folder / "log";
   const char* prelude = WEFT_STAND_IN_SOURCES "/prelude.h";
-  const std::string macro = fmt::format("-D__CUDA_ARCH__={}0", architecture);
+  const std::string macro =
+      is_amd(architecture) ? "-DSTAND_IN_FOR_AMD" : fmt::format("-D__CUDA_ARCH__={}0", architecture);
   if (!run({WEFT_STAND_IN_COMPILER,
             is_optimized ? "-O2" : "-O0",
             is_optimized ? "-march=native" : "-mf16c",
@@ -89,6 +74,21 @@ std::string compile(const std::string& source, int architecture, bool is_optimiz
 }
 
 }  // namespace
+
+bool run(std::vector<const char*> command, const std::filesystem::path& log) {
+  command.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  pid_t child = 0;
+  const int error =
+      posix_spawn(&child, command[0], &actions, nullptr, const_cast<char**>(command.data()), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) weft::fail("cannot run {}: {}", command[0], std::strerror(error));
+  int status = -1;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return status == 0;
+}
 
 std::string make_cubin(const std::string& source, int architecture) {
   const std::string object = compile(source, architecture, /*is_optimized=*/false);

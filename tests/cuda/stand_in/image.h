@@ -3,6 +3,7 @@
 // Modules: CUDA source that the host's compiler has built.
 
 #include <chrono>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -45,7 +46,10 @@ struct weft::gpu::cuda::Image {
 
 namespace stand_in {
 
-/// What the stand-in's NVRTC gives. Each throws the compiler's log if the source is wrong.
+/// Whether a command succeeded. Its errors go to the log.
+bool run(std::vector<const char*> command, const std::filesystem::path& log);
+
+/// What the stand-in's NVRTC and hipRTC give. Each throws the compiler's log if the source is wrong.
 std::string make_cubin(const std::string& source, int architecture);
 std::string make_ptx(const std::string& source, int architecture);
 

@@ -31,6 +31,7 @@ struct Launch {
     std::ranges::transform(values, arguments.begin(), [](uint64_t& value) { return &value; });
     host().blocks = blocks;
     host().threads = threads;
+    host().warp_threads = function->image->context.warp_threads;
     const FaultCatcher catcher;
     auto begin = std::chrono::steady_clock::now();
     if (is_cooperative) {

@@ -66,10 +66,19 @@ inline void write_text(std::string_view text, std::span<char> room) {
 inline constexpr int max_block_threads = 1024, max_shared_bytes = 48 << 10;
 inline constexpr size_t memory_bytes = size_t{8} << 30;
 
+struct AmdGpu {
+  int number;  ///< above all of NVIDIA's
+  const char* architecture;
+  int wavefront_threads;
+};
+inline constexpr AmdGpu amd_gpus[] = {{910, "gfx90a:sramecc+:xnack-", 64}, {1030, "gfx1030", 32}};
+inline bool is_amd(int architecture) { return architecture >= amd_gpus[0].number; }
+
 }  // namespace stand_in
 
 struct weft::gpu::cuda::Context {
-  int architecture;
+  int architecture;  ///< NVIDIA's compute capability, or the number of one of `stand_in::amd_gpus`
+  int warp_threads = 32;
 };
 
 /// Work is put off until something waits for it, which is the latest that a real stream may do it. Unlike a
@@ -129,3 +138,9 @@ struct Counted {
 
 /// Declares a function of the runtime's lists, so that a definition with another signature does not compile.
 #define STAND_IN_DECLARE(name, symbol, ...) extern "C" std::type_identity_t<__VA_ARGS__> symbol;
+
+/// Defines one that is declared so as another function, which must have its signature.
+#define STAND_IN_EXPORT(symbol, ...)                                                                     \
+  extern "C" __attribute__((used)) decltype(symbol)* stand_in_resolve_##symbol() { return __VA_ARGS__; } \
+  asm(".globl " #symbol "\n.type " #symbol ", %gnu_indirect_function\n.set " #symbol                     \
+      ", stand_in_resolve_" #symbol);

@@ -7,11 +7,9 @@
 #include <vector>
 
 #include "cuda/stand_in/image.h"
+#include "cuda/stand_in/program.h"
+#include "gpu/cuda/compiler.h"
 #include "weft/runtime/fail.h"
-
-struct weft::gpu::cuda::Program {
-  std::string source, log, cubin, ptx;
-};
 
 using namespace stand_in;
 
@@ -21,30 +19,21 @@ namespace {
 
 using weft::fail;
 
-constexpr Status invalid_input = 3, compilation_failed = 6;
 constexpr int architectures[] = {75, 80, 86, 89, 90, 100, 120};
 constexpr std::string_view architecture_option = "--gpu-architecture=";
 
-void compile_for_real(const std::string& source, const std::vector<std::string>& options) {
+void compile_for_real(const std::string& source, std::vector<std::string> options) {
   if (*WEFT_REAL_NVRTC == '\0') fail("WEFT_TEST_NVRTC is set, but this build found no NVRTC");
-  static const auto* const real = new NvrtcApi{{"the real NVRTC", {WEFT_REAL_NVRTC}}};
-  std::vector<const char*> words(options.size());
-  std::ranges::transform(options, words.begin(), [](const std::string& option) { return option.c_str(); });
+  static const auto* const real = new NvrtcApi{{{"the real NVRTC", {WEFT_REAL_NVRTC}}}};
   // Since 12.9 it keeps a cache by way of the driver, and would take the stand-in for one.
   if (int major = 0, minor = 0;
       real->version(&major, &minor) == 0 && std::pair(major, minor) >= std::pair(12, 9))
-    words.push_back("--no-cache");
-  Program* program = nullptr;
-  if (real->create(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr) != 0)
-    fail("the real NVRTC cannot create a program");
-  const Status status = real->compile(program, words.size(), words.data());
-  size_t bytes = 0;
-  real->log_size(program, &bytes);
-  std::string log(bytes, '\0');
-  real->log(program, log.data());
-  real->destroy(&program);
-  if (status != 0)
-    fail("the real NVRTC, with {}: {}\n{}", options.back(), real->error_text(status), log.c_str());
+    options.emplace_back("--no-cache");
+  try {
+    Compiler{real, options, real->binary_size, real->binary}.compile(source);
+  } catch (const weft::Error& error) {
+    fail("the real NVRTC, with {}: {}", fmt::join(options, " "), error.what());
+  }
 }
 
 void compile(Program& program, std::vector<std::string> options) {
@@ -70,19 +59,9 @@ void compile(Program& program, std::vector<std::string> options) {
     compile_for_real(program.source, options);
   }
   if (target.starts_with("sm_"))
-    program.cubin = make_cubin(program.source, architecture);
+    program.binary = make_cubin(program.source, architecture);
   else
     program.ptx = make_ptx(program.source, architecture);
-}
-
-Status give_size(size_t value, size_t* size) {
-  *size = value;
-  return 0;
-}
-
-Status give(std::string_view bytes, char* place) {
-  std::ranges::copy(bytes, place);
-  return 0;
 }
 
 }  // namespace
@@ -109,35 +88,17 @@ Status nvrtcGetSupportedArchs(int* list) {
   return 0;
 }
 
-Status nvrtcCreateProgram(Program** program, const char* source, const char*, int headers, const char* const*,
-                          const char* const*) {
-  if (source == nullptr || headers != 0) return invalid_input;
-  *program = new Program{source};
-  return 0;
+Status nvrtcCompileProgram(Program* program, int count, const char* const* options) {
+  return compiling(*program, [&] { compile(*program, {options, options + count}); });
 }
 
-Status nvrtcDestroyProgram(Program** program) {
-  delete *program;
-  *program = nullptr;
-  return 0;
-}
-
-Status nvrtcCompileProgram(Program* program, int count, const char* const* options) try {
-  guarded([] { ++counters().compilations; });
-  compile(*program, {options, options + count});
-  return 0;
-} catch (const std::exception& error) {
-  program->log = error.what();
-  return compilation_failed;
-}
-
-Status nvrtcGetProgramLogSize(Program* program, size_t* size) {
-  return give_size(program->log.size() + 1, size);
-}
-Status nvrtcGetProgramLog(Program* program, char* log) { return give(program->log + '\0', log); }
-Status nvrtcGetCUBINSize(Program* program, size_t* size) { return give_size(program->cubin.size(), size); }
-Status nvrtcGetCUBIN(Program* program, char* cubin) { return give(program->cubin, cubin); }
-Status nvrtcGetPTXSize(Program* program, size_t* size) { return give_size(program->ptx.size(), size); }
-Status nvrtcGetPTX(Program* program, char* ptx) { return give(program->ptx, ptx); }
+STAND_IN_EXPORT(nvrtcCreateProgram, create_program)
+STAND_IN_EXPORT(nvrtcDestroyProgram, destroy_program)
+STAND_IN_EXPORT(nvrtcGetProgramLogSize, size_of_text<&Program::log>)
+STAND_IN_EXPORT(nvrtcGetProgramLog, copy_text<&Program::log>)
+STAND_IN_EXPORT(nvrtcGetCUBINSize, size_of_text<&Program::binary>)
+STAND_IN_EXPORT(nvrtcGetCUBIN, copy_text<&Program::binary>)
+STAND_IN_EXPORT(nvrtcGetPTXSize, size_of_text<&Program::ptx>)
+STAND_IN_EXPORT(nvrtcGetPTX, copy_text<&Program::ptx>)
 
 }  // extern "C"

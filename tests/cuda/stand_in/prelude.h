@@ -1,7 +1,7 @@
 #pragma once
 
-// CUDA's words for the host's compiler. `__shared__`, aligned structs and inline PTX are rewritten in the
-// text, by translate.cpp.
+// CUDA's and HIP's words for the host's compiler. `__shared__`, aligned structs and inline PTX are rewritten
+// in the text, by translate.cpp.
 
 #include "host.h"
 
@@ -24,9 +24,14 @@ const stand_in::Host* stand_in_host;  // NOLINT(misc-definitions-in-headers): a 
 #define __syncthreads() stand_in_host->barrier(__LINE__, 0)
 #define __threadfence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 #define __nanosleep(nanoseconds) stand_in_host->sleep()
+#ifdef STAND_IN_FOR_AMD
+#define __shfl_xor(value, lanes) \
+  stand_in::shuffle(__LINE__, ~0ULL, value, (threadIdx.x % stand_in_host->warp_threads) ^ (lanes))
+#else
 #define __shfl_xor_sync(mask, value, lanes) \
   stand_in::shuffle(__LINE__, mask, value, (threadIdx.x % stand_in::warp_size) ^ (lanes))
 #define __shfl_sync(mask, value, lane) stand_in::shuffle(__LINE__, mask, value, (lane) % stand_in::warp_size)
+#endif
 #define __cvta_generic_to_shared(pointer) stand_in_host->shared_address(pointer)
 
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, static_cast<float>(value))
@@ -75,6 +80,7 @@ STAND_IN_MATH(fma, STAND_IN_THREE, a, b, c);
 
 namespace stand_in {
 
+#ifndef STAND_IN_FOR_AMD
 /// An instruction is the function of its opcode with '_' for each '.', and of its operands in their order.
 /// As on a GPU, a conversion keeps neither the sign nor the payload of a NaN.
 namespace ptx {
@@ -182,6 +188,7 @@ inline void cp_async_wait_all() { stand_in_host->finish_copies(-1); }
 #endif
 
 }  // namespace ptx
+#endif
 
 /// The last member of each aligned struct. The sanitizer checks the addresses of a copy only if it is not
 /// trivial.
@@ -194,7 +201,7 @@ struct Checked {
 };
 
 template <class T>
-T shuffle(int line, unsigned mask, T value, unsigned from) {
+T shuffle(int line, unsigned long long mask, T value, unsigned from) {
   union {
     unsigned long long bits;
     T value;

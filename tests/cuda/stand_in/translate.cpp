@@ -63,6 +63,7 @@ std::string translate_ptx(std::string_view statement) {
     if (token[0] == '"' && !is_past_instruction) instruction += token.substr(1, token.size() - 2);
     if (token == "(") operands.push_back(scanner.enclosed());
   }
+  if (instruction.empty()) return "";  // it only holds the optimiser back
   if (std::ranges::count(instruction, ';') != 1) fail("expected one instruction in asm({})", statement);
   const size_t end = instruction.find_first_of(" ;");
   std::string opcode = instruction.substr(0, end);
