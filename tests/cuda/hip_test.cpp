@@ -26,6 +26,7 @@ bool lacks_hip_stand_in() {
 
 std::string weft::testing::gpu_kind() {
   is_on_stand_in();
+  unsetenv("WEFT_TEST_HIPRTC");  // these tests' kernels are not the compiler's
   return "hip";
 }
 

@@ -3,14 +3,16 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
+
 #include "gpu/hip/api.h"
 #include "gpu/hip/comgr.h"
-#include "runtime/gpu_fixture.h"
+#include "runtime/expect.h"
+#include "weft/devices.h"
 
 using namespace weft;
 using namespace weft::testing;
-
-std::string weft::testing::gpu_kind() { return "hip"; }
 
 namespace {
 
@@ -39,7 +41,7 @@ TEST_CASE("the real libraries have every function, and say that there is no devi
 
 TEST_CASE("without the kernel's driver, the error says so and nothing is loaded") {
   if (std::filesystem::exists("/dev/kfd") || std::filesystem::exists("/dev/dxg"))
-    return MESSAGE("skipped: it is here");
+    return static_cast<void>(std::puts("skipped: it is here"));
   CHECK(holds_in_child([] {
     return find_device("hip").problem.starts_with("AMD's driver is not running") &&
            !gpu::is_loaded("libamdhip64.so.5");
@@ -54,7 +56,7 @@ TEST_CASE("HIP and OpenCL in one process work or give an error, in either order"
   CHECK(holds_in_child([&] {
     find_device("opencl");
     return is_fine(error_of([] {
-      gpu::hip::expect_room_for_hip();
+      gpu::hip::expect_room_for_hip({""});
       load_runtime();
       find_device("hip");
     }));

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "frontend/expect.h"
+#include "gpu/hip/comgr.h"
 #include "gpu/hip/device.h"
 #include "support/parts.h"
 #include "support/temporary.h"
@@ -41,6 +42,7 @@ bool lacks_hiprtc() {
 std::string machine_code(const Graph& graph, std::string_view architecture) {
   static const auto* const api = new gpu::cuda::CommonRtcApi{
       {"the real hipRTC", {std::getenv("WEFT_TEST_HIPRTC")}, gpu::llvm_isolation()}, /*is_hip=*/true};
+  gpu::hip::isolate_comgr(api->library.folder("hiprtcVersion"));
   const GpuOptions options{
       .rocblas = false, .miopen = false, .wavefront_threads = architecture == "gfx90a" ? 64 : 32};
   const TemporaryFolder folder;
@@ -85,7 +87,7 @@ TEST_CASE("hipRTC: each op is rounded by itself, and as IEEE 754 says") {
 TEST_CASE("hipRTC: matmuls, attention and norms keep to their registers, in wavefronts of the right width") {
   if (lacks_hiprtc()) return;
   const Graph graph = graph_of({f32, {4, 8, 512, 64}}, [](Value a, Value b) {
-    return softmax(matmul(attention(a, b, b), transpose(b, 2, 3)), -1);
+    return softmax(matmul(scaled_dot_product_attention(a, b, b), transpose(b, 2, 3)), -1);
   });
   for (const auto& [architecture, width] : {std::pair("gfx90a", 64), {"gfx1030", 32}}) {
     INFO(std::string(architecture));
@@ -95,4 +97,12 @@ TEST_CASE("hipRTC: matmuls, attention and norms keep to their registers, in wave
     CHECK(count_in(code, fmt::format(".wavefront_size: {}", width)) == kernels);
     CHECK(count_in(code, ".private_segment_fixed_size: 0") == kernels);
   }
+}
+
+TEST_CASE("hipRTC: one whose LLVM was loaded before weft could keep it apart is refused") {
+  if (lacks_hiprtc()) return;
+  machine_code(graph_of({f32, {8}}, std::plus()), "gfx90a");
+  if (!gpu::is_loaded("libLLVM-15.so.1"))
+    return static_cast<void>(std::puts("skipped: this is not Debian 12's hipRTC"));
+  check_error("cannot be kept apart", [] { gpu::hip::expect_room_for_hip({""}); });
 }

@@ -6,6 +6,7 @@
 #include "frontend/expect.h"
 #include "gpu/devices.h"
 #include "support/cases.h"
+#include "support/parts.h"
 #include "support/temporary.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
@@ -524,7 +525,7 @@ TEST_CASE(
 TEST_CASE(
     "HIP: a saved artifact calls the libraries, also in graphs, and does without one that cannot serve") {
   if (std::getenv("WEFT_TEST_REAL_HIP") != nullptr || !use_hip_stand_in())
-    return MESSAGE("skipped: no stand-in");
+    return static_cast<void>(std::puts("skipped: no GPU stand-in for HIP"));
   const auto both =
       jit([](Value x, Value w, Value a) { return sum(tanh(matmul(relu(conv2d(x, w)) * 2, a))) / 7; });
   const Tensors operands{noise({2, 3, 8, 7}, 0), noise({5, 3, 3, 2}, 1), noise({6, 4}, 2)};

@@ -15,14 +15,17 @@ constexpr const char* runtime_names[] = {"libamdhip64.so.7", "libamdhip64.so.6",
 std::vector<std::string> runtime_files() {
   // Streams and memory are shared with the rest of the process only if it has the same runtime.
   for (const char* name : runtime_names)
-    if (is_loaded(name)) return {name};
+    if (is_loaded(name)) {
+      expect_room_for_hip({SharedLibrary("HIP", {name}).folder("hipInit") / ""});
+      return {name};
+    }
   // The second is that of Windows's subsystem for Linux.
   if (access("/dev/kfd", F_OK) != 0 && access("/dev/dxg", F_OK) != 0)
     fail("AMD's driver is not running: there is no /dev/kfd, which a container must be given too");
-  expect_room_for_hip();
   std::vector<std::string> folders = {"", "/opt/rocm/lib/"}, files;
   if (const char* home = std::getenv("ROCM_PATH"); home != nullptr && *home == '/')
     folders.insert(folders.begin(), fmt::format("{}/lib/", home));
+  expect_room_for_hip(folders);
   for (const std::string& folder : folders)
     for (const char* name : runtime_names) files.push_back(folder + name);
   return files;
