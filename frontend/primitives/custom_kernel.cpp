@@ -21,7 +21,8 @@ mlir::DictionaryAttr implementations_of(const Call& call, const CustomKernel& ke
     all.set(device, implementation.attribute(call.builder()));
   };
   if (kernel.cpu) add("cpu", {kernel.cpu->tasks, kernel.cpu->scratch_bytes});
-  for (const auto& [device, gpu] : {std::pair("cuda", kernel.cuda), std::pair("opencl", kernel.opencl)}) {
+  for (const auto& [device, gpu] :
+       {std::pair("cuda", kernel.cuda), std::pair("hip", kernel.hip), std::pair("opencl", kernel.opencl)}) {
     if (!gpu) continue;
     if (gpu->source.empty()) call.reject("'{}' for {}: its source is empty", kernel.name, device);
     add(device, {gpu->blocks, 0, gpu->threads, gpu->source, gpu->helpers});

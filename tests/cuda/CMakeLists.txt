@@ -1,5 +1,6 @@
 # A test that links weft_cuda_stand_in can call use_cuda_stand_in() or use_hip_stand_in(). Another program gets it with
-# LD_LIBRARY_PATH=${WEFT_CUDA_STAND_IN_FOLDER}, which is empty if it cannot be built.
+# LD_LIBRARY_PATH=${WEFT_CUDA_STAND_IN_FOLDER}, which is empty if it cannot be built. For HIP, whose
+# driver is looked for first, it needs libamdhip64.so.6 of that folder in LD_PRELOAD.
 find_program(WEFT_STAND_IN_COMPILER NAMES clang++-22 clang++)
 set(real_nvrtc $<$<BOOL:${WEFT_REAL_NVRTC}>:${WEFT_REAL_NVRTC}>)
 

@@ -28,7 +28,7 @@ TEST_CASE("a device runs its implementation, and one without any runs the formul
   const Graph graph = graph_of(telltale());
   check_sums(interpret(graph, {one_to_six()}), 1);
   const Graph bare = graph_of({.name = "bare", .formula = telltale().formula});
-  for (const Device& device : devices()) {
+  for (const Device& device : in_this_process(dealt_devices())) {
     INFO(device.name);
     check_sums(Context(compile(graph, device.options)).run({one_to_six()}));
     check_sums(Context(compile(bare, device.options)).run({one_to_six()}), 1);
@@ -129,6 +129,7 @@ TEST_CASE("a kernel takes integers, halves and numbers") {
                 .formula = [](const Values& x) { return Values{cast(x[0], f32) * cast(x[1], f32) + x[2]}; },
                 .cpu = CpuKernel{function},
                 .cuda = source,
+                .hip = source,
                 .opencl = source},
                {graph.input("a", i8, {2}), graph.input("b", f16, {2}), 0.5f})[0]);
   check_everywhere(graph, {{Tensor::from<int8_t>({-3, 5}), Tensor::full({f16, {2}}, 2)}});
@@ -150,9 +151,11 @@ TEST_CASE("a failed check keeps a kernel's result out of a variable") {
 }
 
 TEST_CASE("a formula may use a table of constants, also in a loop") {
-  const CustomKernel kernel{"scaled", [](const Values& x) { return Values{x[0] * Tensor::from<float>({2, 3})}; }};
+  const CustomKernel kernel{"scaled",
+                            [](const Values& x) { return Values{x[0] * Tensor::from<float>({2, 3})}; }};
   const auto grown = jit([&](Value x) {
-    return while_loop([](Value y) { return max(y) < 5; }, [&](Value y) { return custom_kernel(kernel, {y})[0]; }, x);
+    return while_loop([](Value y) { return max(y) < 5; },
+                      [&](Value y) { return custom_kernel(kernel, {y})[0]; }, x);
   });
   check_values(grown(Tensor::from<float>({1, 1})), {4, 9});
 }
@@ -163,15 +166,18 @@ TEST_CASE("check_finite tests what a kernel writes, and not the padding") {
   const Values results = custom_kernel(running_sum(), {x});
   graph.output("sums", log(results[0]));
   graph.output("totals", log(results[1]));
-  check_values(Context(compile(graph, {.check_finite = true})).run({one_to_six()})[1], {std::log(6), std::log(15)});
+  check_values(Context(compile(graph, {.check_finite = true})).run({one_to_six()})[1],
+               {std::log(6), std::log(15)});
 
   CustomKernel faulty = running_sum();
   faulty.name = "faulty";
   faulty.cpu = CpuKernel{[](const weft_kernel_call* call) {
-    weft_custom_running_sum(call);
-    *static_cast<float*>(call->outputs[1].data) = NAN;
-  }, 1, 4};
-  check_error("custom_kernel made a NaN", [&] { Context(compile(graph_of(faulty), {.check_finite = true})).run({one_to_six()}); });
+                           weft_custom_running_sum(call);
+                           *static_cast<float*>(call->outputs[1].data) = NAN;
+                         },
+                         1, 4};
+  check_error("custom_kernel made a NaN",
+              [&] { Context(compile(graph_of(faulty), {.check_finite = true})).run({one_to_six()}); });
 }
 
 TEST_CASE("empty tensors go to the formula") {
@@ -185,9 +191,10 @@ TEST_CASE("an ONNX lowering calls a kernel, and an export has the formula") {
   };
   const TextModel text{"(float[2,3] x) => (float[2,3] y, float[2] z) { y, z = local.Sums(x) }"};
   check_sums(run(text.load(options), {one_to_six()}));
-const TextModel batched{"(float[batch,3] x) => (float[batch,3] y, float[batch] z) { y, z = local.Sums(x) }"};
-Context context(compile(batched.load(options).graph({.dims = {{"batch", {4}}}})));
-check_values(context.run({Tensor::full({f32, {11, 3}}, 1)})[1], std::vector<double>(11, 3));
+  const TextModel batched{
+      "(float[batch,3] x) => (float[batch,3] y, float[batch] z) { y, z = local.Sums(x) }"};
+  Context context(compile(batched.load(options).graph({.dims = {{"batch", {4}}}})));
+  check_values(context.run({Tensor::full({f32, {11, 3}}, 1)})[1], std::vector<double>(11, 3));
 
   const TemporaryFolder folder;
   weft::onnx::save(graph_of(telltale()), folder / "m.onnx");

@@ -21,6 +21,7 @@ inline CustomKernel running_sum() {
           .formula = [](const Values& x) { return Values{cumsum(x[0], -1), sum(x[0], -1)}; },
           .cpu = CpuKernel{weft_custom_running_sum, 3, sizeof(float)},
           .cuda = GpuKernel{body, 2, 4, "static __device__ float plus(float a, float b) { return a + b; }"},
+          .hip = GpuKernel{body, 2, 4, "static __device__ float plus(float a, float b) { return a + b; }"},
           .opencl = GpuKernel{body, 2, 4, "static float plus(float a, float b) { return a + b; }"}};
 }
 

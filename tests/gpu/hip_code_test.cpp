@@ -92,6 +92,7 @@ TEST_CASE("hipRTC: matmuls, attention and norms keep to their registers, in wave
   for (const auto& [architecture, width] : {std::pair("gfx90a", 64), {"gfx1030", 32}}) {
     INFO(std::string(architecture));
     const std::string code = machine_code(graph, architecture);
+    INFO(code.substr(code.find("amdhsa.kernels")));
     const size_t kernels = count_in(code, ".symbol:");
     CHECK(kernels >= 3);
     CHECK(count_in(code, fmt::format(".wavefront_size: {}", width)) == kernels);

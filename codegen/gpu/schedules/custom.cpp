@@ -32,7 +32,7 @@ std::string_view c_type(DType dtype, const Target& target) {
 
 /// The names by which the source knows its tensors. Fixed extents are constants to the device's compiler.
 std::string declarations(ir::CustomCallOp call, const Target& target) {
-  const std::string_view global = (target.level == "opencl" ? opencl_c : cuda_c).global;
+  const std::string_view global = language_of(target.level).global;
   std::string text;
   int64_t axes = 0;
   const auto declare = [&](std::string_view side, std::string_view qualifier, mlir::ValueRange values) {

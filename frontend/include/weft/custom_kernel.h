@@ -38,6 +38,7 @@ struct CustomKernel {
   std::function<Values(const Values& inputs)> formula;
   std::optional<CpuKernel> cpu;     ///< for the target "cpu"
   std::optional<GpuKernel> cuda;    ///< in CUDA C
+  std::optional<GpuKernel> hip;     ///< in HIP C++
   std::optional<GpuKernel> opencl;  ///< in OpenCL C 1.2
   /// The cotangent of each input that is a float, given those of the outputs. It may call other kernels.
   /// Without it, the formula is differentiated.
