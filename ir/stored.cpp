@@ -28,6 +28,7 @@ void remove_decisions(mlir::Operation* root) {
       fail_at(op->getLoc(),
               "this dump lacks the formula of a custom kernel; load the file that Graph::save wrote");
     if (!has<trait::Internal>(op)) return;
+    if (llvm::isa<BlankOp>(op)) return replace(op, Builder(op).zeros_like(op->getResult(0)));
     if (has<trait::Forwards>(op)) return replace(op, op->getOperand(0));
     mlir::Region& body = op->getRegion(0);
     mlir::IRMapping mapping;

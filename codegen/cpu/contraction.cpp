@@ -354,6 +354,7 @@ class Contraction {
           0, (end - begin + (chunk - 1)) / chunk, state, [&](Number number, const Numbers& now) {
             const Number first = begin + number * chunk;
             ahead_.operands(kernel_.evaluate(strip), kernel_.evaluate(tile), kernel_.evaluate(start) + first);
+            ahead_.epilogue(strip, rows, tile, columns, kernel_.evaluate(start) + first);
             return add_steps(first, length % chunk == 0 ? first + chunk : lesser(first + chunk, end), now);
           });
     };

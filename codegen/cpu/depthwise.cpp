@@ -155,6 +155,12 @@ std::optional<Schedule> tiled(const KernelView& view, const Target& target, int6
 }
 
 std::optional<Schedule> choose(const KernelView& view, const Target& target) {
+  // With a stride, a pixel may be read too seldom to repay its copy, unless that also widens it.
+  const std::optional<Geometry> g = Geometry::of(view);
+  const auto is_narrow = [](mlir::Value input) { return size_of(dtype_of(input)) < sizeof(float); };
+  if (g && view.domain.columns() < 3 * g->down.stride * g->across.stride &&
+      llvm::none_of(view.op->getOperands(), is_narrow))
+    return std::nullopt;
   return tiled(view, target, tile_bytes, max_tile_channels);
 }
 

@@ -2,6 +2,8 @@
 
 #include "cpu/look_ahead.h"
 
+#include <bit>
+
 namespace weft::codegen::cpu {
 
 using namespace ir;
@@ -93,22 +95,28 @@ void LookAhead::right(Number strip, Number tile, Number k) const {
   });
 }
 
-void LookAhead::epilogue(const Index& strip, int rows, const Index& tile, int columns) const {
-  if (!t_.prefetches || !is_large(product_)) return;
-  when(equal(at_.end_k, t_.depth), [&] {
-    for_range(0, kernel_.integer(rows), [&](Number i) {
-      const Index row = at_.batch * t_.rows + strip * t_.tile_rows + kernel_.bind(i, rows);
-      for (int column = 0; column < columns; column += line_) {
-        const Index position = row * t_.columns + tile * t_.tile_columns() + column;
-        std::vector<Access> elements;
-        elements.reserve(view_.outputs.size());
-        for (mlir::Value output : view_.outputs) elements.push_back({output, position});
-        prefetch(kernel_, elements, Cache::level2);
-        for (unsigned result = 0; result < view_.op->getNumResults(); ++result)
-          kernel_.prefetch(kernel_.result(result), position, Cache::level2);
-      }
-    });
-  });
+// All at once, the misses would fill the processor's queue, and the products would wait for it.
+void LookAhead::epilogue(const Index& strip, int rows, const Index& tile, int columns, Number k) const {
+  const int64_t last_slab = t_.depth - (t_.slabs() - 1) * t_.slab;
+  const bool spreads = chunk_ > 0 && last_slab >= int64_t{rows} * chunk_;
+  if (!t_.prefetches || !is_large(product_) || spreads != static_cast<bool>(k)) return;
+  const auto fetch = [&](Number i) {
+    const Index row = at_.batch * t_.rows + strip * t_.tile_rows + kernel_.bind(i, rows);
+    for (int column = 0; column < columns; column += line_) {
+      const Index position = row * t_.columns + tile * t_.tile_columns() + column;
+      std::vector<Access> elements;
+      elements.reserve(view_.outputs.size());
+      for (mlir::Value output : view_.outputs) elements.push_back({output, position});
+      prefetch(kernel_, elements, Cache::level2);
+      for (unsigned result = 0; result < view_.op->getNumResults(); ++result)
+        kernel_.prefetch(kernel_.result(result), position, Cache::level2);
+    }
+  };
+  const Number is_last = equal(at_.end_k, t_.depth);
+  if (!spreads) return when(is_last, [&] { for_range(0, kernel_.integer(rows), fetch); });
+  const uint64_t gap = chunk_ * std::bit_floor<uint64_t>(last_slab / chunk_ / rows);
+  const Number done = bitcast(k - at_.first_k, u64);
+  when(is_last & equal(done % gap, 0) & (done < gap * rows), [&] { fetch(bitcast(done / gap, i64)); });
 }
 
 }  // namespace weft::codegen::cpu

@@ -25,8 +25,9 @@ class LookAhead {
   /// For the chunk from `k` on: the same of the next strips of the left operand, and of the next slab or
   /// block of the right.
   void operands(Number strip, Number tile, Number k) const;
-  /// What the epilogue will read and write for a tile.
-  void epilogue(const Index& strip, int rows, const Index& tile, int columns) const;
+  /// What the epilogue will read and write for a tile. It is called before the tile without a `k`, and then
+  /// with the first of each chunk. Where there are enough chunks, each asks for one row.
+  void epilogue(const Index& strip, int rows, const Index& tile, int columns, Number k = {}) const;
 
  private:
   bool has_next_right() const;

@@ -23,6 +23,9 @@ constexpr double lane_reduction_cost = 12;
 // once.
 constexpr double max_straight_cost = 40;
 
+// A few ops, such as the sum and the difference in a norm, take less time than storing their results.
+constexpr double max_light_cost = 2;
+
 // Smaller values are likely to be in the level 2 cache, and longer rows would leave it before their turn.
 constexpr int64_t min_fetched_elements = 256 << 10, max_fetched_columns = 16 << 10;
 
@@ -33,6 +36,7 @@ struct Pass {
   std::vector<mlir::Value> kept;     ///< values that it leaves in scratch for later passes
   std::vector<mlir::Value> reused;   ///< values that it finds there
   double cost = 0;                   ///< of one vector's arithmetic
+  bool is_light = false;             ///< whether it only loads in order and takes a few plain ops
 };
 
 /// Light work waits for the latency of its accumulator, and heavy work would run out of registers.
@@ -64,6 +68,11 @@ std::vector<Pass> plan_passes(const KernelView& view) {
       pass.reused.push_back(access.value);
       if (!llvm::is_contained(earlier->kept, access.value)) earlier->kept.push_back(access.value);
     }
+    pass.is_light = pass.cost <= max_light_cost && llvm::all_of(walker.computed(), [](const Access& access) {
+                      mlir::Operation* op = access.value.getDefiningOp();
+                      return has<trait::Pointwise>(op) || llvm::isa<BroadcastOp, ReshapeOp, ConstantOp>(op);
+                    });
+    if (pass.is_light) continue;
     for (const Access& access : walker.computed())
       if (is_in_hand(access) && has<trait::Pointwise>(access.value.getDefiningOp()))
         computed_in[access.value] = &pass;
@@ -210,7 +219,8 @@ class Rows {
           scratch_.try_emplace(value, kernel_.allocate(dtype_of(value), size));
   }
 
-  /// Asks for the next row's operands and for this row's results, at `lanes` columns from `first`.
+  /// Asks for the next row's operands and for this row's results, at `lanes` columns from `first`. A light
+  /// pass has no time for the results.
   void look_ahead(const Index& row, const Index& first, int lanes) {
     // After the last row it lies past the end, which does a prefetch no harm.
     const Index next = kernel_.bind(kernel_.evaluate(row) + 1, view_.domain.rows());
@@ -220,6 +230,7 @@ class Rows {
       for (mlir::Value target : passes_.front().targets)
         elements.push_back(view_.at(target, next, first + offset));
       prefetch(kernel_, elements, Cache::level2);
+      if (passes_[1].is_light) continue;
       for (unsigned result = 0; result < view_.op->getNumResults(); ++result)
         if (const mlir::Value output = view_.outputs[result]; !view_.is_per_row(output))
           kernel_.prefetch(kernel_.result(result), view_.at(output, row, first + offset).position,

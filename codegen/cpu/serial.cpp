@@ -11,8 +11,8 @@ using namespace ir;
 namespace {
 
 struct Schedule {
-  static Schedule of(const Sweep& rows, const Domain& domain) {
-    return {task_count(rows.cost() * domain.columns(), rows.steps()), rows.run(), rows.lanes()};
+  static Schedule of(const Sweep& rows, const Domain& domain, double slowness = 1) {
+    return {task_count(slowness * rows.cost() * domain.columns(), rows.steps()), rows.run(), rows.lanes()};
   }
 
   void members(ScheduleFields& field) {
@@ -35,7 +35,8 @@ Schedule choose_update(const KernelView& view, const Target& target) {
         const auto read = [&](const Access& at, int64_t extent) { return walker.read_index(at, extent); };
         return llvm::SmallVector<Index>{destination_of(op, position, read)};
       });
-  return Schedule::of(rows.unrolled(2), domain);
+  // It writes a small part of a large tensor, whose lines are seldom in the cache.
+  return Schedule::of(rows.unrolled(2), domain, /*slowness=*/2);
 }
 
 int64_t emit_update(const KernelView& view, KernelBuilder& kernel, const Schedule& schedule) {

@@ -62,7 +62,23 @@ Tiling::Tiling(const KernelView& view) : has_padding_(!view.limits.unneeded.empt
   batches = size_of(op) / (rows * columns);
 }
 
-Tiling Tiling::choose(const KernelView& view, const Target& target) { return with({}, view, target); }
+Tiling Tiling::choose(const KernelView& view, const Target& target) {
+  Leaning leaning;
+  Tiling best = with(leaning, view, target);
+  if (best.dot.group() > 1 || best.has_quads || best.has_padding_ || best.rows < 12 || best.tiles() > 8)
+    return best;
+  // A narrower tile may leave no thin last one, or share out more evenly. It must gain more than the estimate
+  // errs.
+  double least = 0.97 * best.cycles_per_step();
+  for (int vectors = best.tile_vectors - 1; vectors >= 2; --vectors) {
+    leaning.tile_vectors = vectors;
+    if (Tiling other = with(leaning, view, target); other.cycles_per_step() < least) {
+      least = other.cycles_per_step();
+      best = other;
+    }
+  }
+  return best;
+}
 
 std::vector<Tiling> Tiling::vary(const KernelView& view, const Target& target, const Tiling& /*chosen*/) {
   const Leaning leanings[] = {{.tile_vectors = 1},
@@ -99,7 +115,7 @@ Tiling Tiling::with(const Leaning& leaning, const KernelView& view, const Target
   t.choose_left_feed(op);
   t.choose_right_feed(op);
   t.choose_words(op);
-  t.choose_blocks(size_of(dtype_of(op)), target);
+  t.choose_blocks(dtype_of(op), target);
   t.chain = t.slab;
   if (dtype_of(op) == f32) t.choose_chain();
   // A short depth does not repay the search for large bytes.
@@ -111,6 +127,19 @@ Tiling Tiling::with(const Leaning& leaning, const KernelView& view, const Target
     t.cuts.erase(t.cuts.begin());
   }
   return t;
+}
+
+// A cycle has two products or two loads, and a product takes four.
+double Tiling::cycles_per_step() const {
+  const int64_t vectors = llvm::divideCeil(columns, lanes);
+  double cycles = 0;
+  for (const auto [height, down] :
+       {std::pair<int64_t, int64_t>(tile_rows, rows / tile_rows), {rows % tile_rows, 1}})
+    for (const auto [width, across] :
+         {std::pair<int64_t, int64_t>(tile_vectors, vectors / tile_vectors), {vectors % tile_vectors, 1}})
+      if (height > 0 && width > 0)
+        cycles += down * across * std::max<int64_t>({height * width, height + width, 8}) / 2.0;
+  return cycles * (1 + first_cut_cost_);
 }
 
 void Tiling::members(ScheduleFields& field) {
@@ -219,13 +248,18 @@ void Tiling::choose_words(MatmulOp op) {
   rhs = dot.group() == 4 || strips() <= 2 ? Feed::direct : Feed::across_depth;
 }
 
-void Tiling::choose_blocks(int64_t element_bytes, const Target& target) {
-  // With one strip nothing is reused. Shorter slabs make wider blocks, for which a transposed left operand is
-  // copied less often.
+void Tiling::choose_blocks(DType dtype, const Target& target) {
+  const int64_t element_bytes = size_of(dtype);
+  const bool is_f32 = dtype == f32 && dot.group() == 1;
+  // With one strip nothing is reused. Shorter slabs make wider blocks, for which the left operand is read or
+  // copied less
+  // often, and the first one, which nothing has prefetched, arrives sooner. Sums of f32 leave their registers
+  // every 256 steps anyway.
+  int64_t steps = (lhs == Feed::across_depth || is_f32 ? 1024 : 2048) / element_bytes;
+  // A copy that few strips read should still be in the level 1 cache for some of them.
+  if (is_f32 && rhs != Feed::direct && strips() <= 4) steps /= 2;
   const int64_t most_depth =
-      strips() == 1 && rhs == Feed::direct
-          ? 4096
-          : static_cast<int64_t>(leaning_.depth * (lhs == Feed::across_depth ? 1024 : 2048)) / element_bytes;
+      strips() == 1 && rhs == Feed::direct ? 4096 : static_cast<int64_t>(leaning_.depth * steps);
   // A slab is whole runs, or whole vectors of the only one.
   if (run < depth && run > most_depth) {
     int64_t part = most_depth;
@@ -285,6 +319,7 @@ void Tiling::choose_tasks(int64_t element_bytes) {
                      is_barred(Cut::columns) ? 1e9 : cost_of_cut(across, columns, tile_columns(), left_cost);
     const double cost = std::min(by_rows, by_columns);
     if (cost > (is_first || keeps_rows ? 1.5 : 0.3)) break;
+    if (is_first) first_cut_cost_ = cost;
     (by_rows <= by_columns ? down : across) *= 2;
     if (cuts.empty() && (is_first || cost <= 0.01))
       std::tie(row_blocks, column_blocks) = std::pair(down, across);

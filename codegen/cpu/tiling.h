@@ -72,18 +72,21 @@ struct Tiling : TaskGrid {
   };
   static Tiling with(const Leaning& leaning, const KernelView& view, const Target& target);
 
+  /// For one step of the depth, of all tiles.
+  double cycles_per_step() const;
   void choose_tile(const Target& target);
   void choose_left_feed(ir::MatmulOp op);
   void choose_right_feed(ir::MatmulOp op);
   void choose_words(ir::MatmulOp op);
 
-  void choose_blocks(int64_t element_bytes, const Target& target);
+  void choose_blocks(DType dtype, const Target& target);
   void choose_chain();
   void choose_tasks(int64_t element_bytes);
 
   Leaning leaning_;
-  bool has_padding_;  ///< whether a run may have far fewer rows
-  int64_t terms_;     ///< the depth in elements
+  double first_cut_cost_ = 0;  ///< as a share of the work
+  bool has_padding_;           ///< whether a run may have far fewer rows
+  int64_t terms_;              ///< the depth in elements
 };
 
 }  // namespace weft::codegen::cpu

@@ -132,6 +132,8 @@ constexpr Pass table[] = {
      WHEN(options.optimize && target.splits_keys), for_target<passes::split_attention>},
     {"simplify", "Fold, rewrite, merge equal ops and remove dead code", optimized,
      WHEN(options.optimize), alone<passes::simplify>},
+    {"scale-keys-early", "Scale attention's keys before they are transposed", optimized,
+     WHEN(options.optimize && !target.is_gpu()), alone<passes::scale_keys_early>},
     {"speculate-branches", "Turn cheap branches into selects, which the host need not wait for", optimized,
      WHEN(options.optimize && target.is_gpu()), alone<passes::speculate_branches>},
     {"quantize-weights", "Store weights in a narrow type", optimized,

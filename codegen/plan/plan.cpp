@@ -365,9 +365,11 @@ class ProgramPlanner {
     std::vector<Operand> state;
     for (auto [initial, current, next, result] :
          llvm::zip(loop.getInputs(), body.getArguments(), yielded(body), loop.getResults())) {
-      const Operand source = use(initial);
-      const bool takes_over = source.space == Space::arena && order.dies_at(storage_of(initial), loop) &&
-                              llvm::count(needed, storage_of(initial)) == 1;
+      const bool is_blank = initial.getDefiningOp<BlankOp>() != nullptr;
+      const Operand source = is_blank ? allocate(type_of(initial).bytes()) : use(initial);
+      const bool takes_over =
+          is_blank || (source.space == Space::arena && order.dies_at(storage_of(initial), loop) &&
+                       llvm::count(needed, storage_of(initial)) == 1);
       state.push_back(takes_over ? source : allocate(source.bytes));
       copy(source, state.back(), steps);
       places_[current] = state.back();

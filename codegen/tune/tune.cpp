@@ -263,28 +263,6 @@ TuningReport tune(ir::Module module, std::string_view entry, const std::vector<T
   for (const TuningReport::Work& work : report.work)
     if (work.candidates.size() > 1) choices.by_key[work.key] = work.candidates[work.winner].choice;
   choices.write(options.tuning);
-  // DUMP
-  if (getenv("TUNE_DUMP"))
-    for (auto& w : llvm::ArrayRef(report.work).take_front(atoi(getenv("N") ?: "8"))) {
-      auto c = w.candidates;
-      llvm::SmallVector<llvm::StringRef> a;
-      llvm::StringRef(w.candidates[0].choice).split(a, ' ');
-      fmt::print(stderr, "{} {:.3f}x{}:", w.name, c[0].seconds * 1e3, w.calls);
-      llvm::sort(c, [](auto& x, auto& y) { return x.seconds < y.seconds; });
-      for (auto& x : llvm::ArrayRef(c).take_front(3)) {
-        if (x.seconds > 0.985 * w.candidates[0].seconds) break;
-        llvm::SmallVector<llvm::StringRef> b;
-        llvm::StringRef(x.choice).split(b, ' ');
-        fmt::print(stderr, " | {:.2f}", x.seconds / w.candidates[0].seconds);
-        for (auto f : b)
-          if (!llvm::is_contained(a, f) && !f.starts_with("cuts") && !f.starts_with("copy_") &&
-              !f.starts_with("chain"))
-            fmt::print(stderr, " {}", f.str());
-      }
-      fmt::print(stderr, "\n");
-    }
-  // END
-
   return report;
 }
 

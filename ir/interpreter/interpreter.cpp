@@ -96,6 +96,7 @@ class Interpreter {
         .Case([&](CondOp cond) { return run(in[0].item<bool>() ? cond.getIfTrue() : cond.getIfFalse(), {}); })
         .Case<CheckpointOp, KernelOp>([&](auto group) { return run(group.getBody(), in); })
         .Case([&](LibraryOp call) { return run(call.getBody(), {}); })
+        .Case([&](BlankOp blank) { return Tensors{Tensor::full(type_of(blank), 0)}; })
         .Case([&](CustomGradientOp) { return Tensors{in[0]}; })
 
         .Default([&](mlir::Operation*) { return Tensors{reference::structured(op, in)}; });

@@ -150,6 +150,25 @@ bool is_cheaper_to_recompute(mlir::Operation* op, const Roots& roots) {
   return instructions <= most_instructions && bytes <= type_of(result).bytes();
 }
 
+/// Whether it scales a narrow matmul's left operand by factors from other kernels, as squeeze-and-excite
+/// does. The kernel before cannot take that as its epilogue, and the matmul copies each element about once.
+bool scales_narrow_matmul(mlir::Operation* op, const Roots& roots) {
+  if (!llvm::isa<MulOp>(op)) return false;
+  mlir::Value value = op->getResult(0);
+  while (value.hasOneUse() && llvm::isa<ReshapeOp>(*value.user_begin()))
+    value = value.user_begin()->getResult(0);
+  auto product = value.hasOneUse() ? llvm::dyn_cast<MatmulOp>(*value.user_begin()) : nullptr;
+  if (!product || product.getLhs() != value || 2 * shape_of(product).back() > shape_of(value).back())
+    return false;
+  bool has_factors = false;
+  dependency_order(op->getOperands(), [&](mlir::Value source) {
+    const bool is_inlined = roots.is_inlined(source);
+    has_factors |= !is_inlined && roots.contains(source.getDefiningOp()) && size_of(source) < size_of(value);
+    return is_inlined;
+  });
+  return has_factors;
+}
+
 bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand, const Roots& roots) {
   if (is_decoding(op)) return false;
   const bool is_gpu = roots.is_for_gpu();
@@ -171,6 +190,7 @@ bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand,
       (demand.by_matmul || rounded_product(op)))
     return true;
   // A matmul reads its operands once for each block, so their arithmetic is better off in the kernel before.
+  if (demand.by_matmul && !is_gpu && cone.is_trivial() && scales_narrow_matmul(op, roots)) return false;
   if (demand.by_matmul) return !cone.is_trivial() || (cone.reads_kernels && !is_widening_cast(op));
   if (demand.as_query && !cone.is_costly) return false;
   if (demand.repeated) return !cone.is_trivial();

@@ -22,7 +22,7 @@ Invariants::Invariants(Function entry) {
   for (AssignOp assign : entry.getOps<AssignOp>()) assigned.insert(assign.getVariable());
   for (mlir::Operation& op : entry.front()) {
     if (op.getNumResults() != 1 || op.getNumRegions() > 0 || has<trait::Collective>(&op) ||
-        llvm::isa<CustomCallOp>(op))
+        llvm::isa<BlankOp, CustomCallOp>(op))
       continue;
     if (auto read = llvm::dyn_cast<ReadOp>(op)) {
       if (!assigned.contains(read.getVariable())) values_[read] = {type_of(read).bytes()};

@@ -16,7 +16,8 @@ void lower_scan(ScanOp scan) {
   Builder b(scan);
   const int64_t carries = scan.getCarries(), length = scan.getLength();
   Values results(scan.getInputs().take_front(carries));
-  for (mlir::Value stacked : scan.getResults().drop_front(carries)) results.push_back(b.zeros_like(stacked));
+  for (mlir::Value stacked : scan.getResults().drop_front(carries))
+    results.push_back(b.value<BlankOp>(dtype_of(stacked), shape_of(stacked), {}));
 
   Values state{b.constant(boolean, {}, true), b.constant(i64, {}, 0)};
   state.append(results);

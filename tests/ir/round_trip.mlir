@@ -286,6 +286,8 @@ func.func @gradients(%a: tensor<f32>) {
   // CHECK-NEXT: }
   %4:2 = weft.barrier %a, %a : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
   // CHECK-NEXT: %{{.+}} = weft.barrier %{{.+}}, %{{.+}} : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
+  %5 = weft.blank : tensor<2xf32>
+  // CHECK-NEXT: weft.blank : tensor<2xf32>
   return
 }
 

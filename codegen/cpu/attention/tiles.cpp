@@ -28,7 +28,9 @@ TileSchedule TileSchedule::choose(const AttentionSizes& head, const Target& targ
   // Where the queries may be few, less of a narrower tile is padding.
   const int vectors =
       head.view.limits.unneeded.empty() ? most_vectors(target) : std::min(most_vectors(target), 2);
-  const int tile = lanes * std::min<int64_t>(vectors, llvm::divideCeil(head.queries, lanes));
+  // The last tile is filled up, so they are all as narrow as their number allows.
+  const int64_t needed = llvm::divideCeil(head.queries, lanes);
+  const int tile = lanes * static_cast<int>(llvm::divideCeil(needed, llvm::divideCeil(needed, vectors)));
   const int64_t tiles = llvm::divideCeil(head.queries, tile);
   const int64_t groups = std::max<int64_t>(wanted_groups, llvm::divideCeil(tiles, max_group_queries / tile));
   return {tile, llvm::divideCeilSigned(tiles, groups),

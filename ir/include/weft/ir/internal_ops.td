@@ -15,6 +15,13 @@ def Weft_PackOp : Weft_Forward<"pack"> {
   let summary = "As `materialize`, for a matmul's operand whose order in memory is that of the generated kernel's panels";
 }
 
+// Its effect keeps it beside its loop, which is its only user.
+def Weft_BlankOp : Weft_Op<"blank", [MemoryEffects<[MemAlloc]>, Internal]> {
+  let summary = "The first value of a loop's state, of which the loop writes every element and reads none";
+  let results = (outs Any:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 def Weft_AfterOp : Weft_Op<"after", [Pure, Internal, Forwards, AllTypesMatch<["input", "result"]>]> {
   let summary = "`input`, once `earlier` has been computed";
   let arguments = (ins Any:$input, Any:$earlier);

@@ -56,6 +56,9 @@ void remove_dead_code(ir::Module& module);
 /// One that is for cuDNN or MIOpen becomes the body of a `weft.library`.
 bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry_layouts, bool use_winograd);
 
+/// Moves a constant factor of attention's keys ahead of their reshapes and transposes.
+void scale_keys_early(ir::Module& module);
+
 /// For a GPU: turns a branch that only decides whether computed values are used into selects.
 void speculate_branches(ir::Module& module);
 
