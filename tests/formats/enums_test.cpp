@@ -11,7 +11,8 @@ constexpr bool are_in_order(auto... choices) {
 }
 
 static_assert(are_in_order(BoostingLoss::log_loss, BoostingLoss::exponential, BoostingLoss::squared_error,
-                           BoostingLoss::absolute_error, BoostingLoss::huber, BoostingLoss::quantile));
+                           BoostingLoss::absolute_error, BoostingLoss::huber, BoostingLoss::quantile,
+                           BoostingLoss::poisson, BoostingLoss::gamma));
 static_assert(are_in_order(KMeansInit::k_means_plus_plus, KMeansInit::random));
 static_assert(are_in_order(Linkage::ward, Linkage::complete, Linkage::average, Linkage::single));
 static_assert(are_in_order(Kernel::linear, Kernel::poly, Kernel::rbf, Kernel::sigmoid, Kernel::cosine));

@@ -104,6 +104,26 @@ TEST_CASE("a C program with a run-time row count reproduces predict") {
   CHECK(output_of(folder, "echo months, | ./predict") == "outcome\n");
 }
 
+TEST_CASE("histogram boosting takes a table's texts and gaps as they are, in an artifact and in an object") {
+  const TemporaryFolder folder;
+  const Table table(data::read_csv(customers));
+  HistGradientBoostingClassifier model({.max_iter = 10});
+  model.fit(table.drop({"outcome"}), table.column("outcome"));
+  CHECK(std::ranges::any_of(model.estimators(), [](const Tree& tree) { return !tree.categories.empty(); }));
+  model.graph({.rows = {1, 16}}).save(folder / "m.mlir");
+  output_of(folder, "'" WEFT "' compile m.mlir -o m.weft 2>&1");
+  output_of(folder, "'" WEFT "' compile m.mlir -o m.o --emit object --cpu x86-64-v3 2>&1");
+  output_of(folder,
+            "'" CC "' -std=c11 -Wall -Wextra -Werror -I. '" WEFT_ML_FIXTURES "/predict.c' m.o -o predict");
+  const std::string unseen =
+      folder.write("unseen.csv", "plan,payment,hours,tickets,months\ntrial,card,,2,24\nteam,,3,0,1\n");
+  for (const std::string& file : {customers, unseen}) {
+    CHECK(output_of(folder, "sed 's/$/,/' '" + file + "' | ./predict") == predictions(model, file));
+    output_of(folder, run_on(file));
+    CHECK(files::read(folder / "out/predict.csv") == predictions(model, file));
+  }
+}
+
 TEST_CASE("the example's artifact applies to another file") {
   const TemporaryFolder folder;
   const std::string report =

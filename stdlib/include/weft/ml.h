@@ -8,6 +8,7 @@
 #include "weft/ml/discriminant.h"
 #include "weft/ml/estimator.h"
 #include "weft/ml/forest.h"
+#include "weft/ml/hist_boosting.h"
 #include "weft/ml/linear.h"
 #include "weft/ml/metrics.h"
 #include "weft/ml/mixture.h"

@@ -6,6 +6,7 @@
 
 #include "core/host.h"
 #include "weft/ops.h"
+#include "weft/runtime/fail.h"
 
 namespace weft::ml {
 namespace {
@@ -97,31 +98,29 @@ ColumnTransformer::ColumnTransformer(const std::vector<ColumnStep>& transformers
 
 Traits ColumnTransformer::traits() const { return lenient({.methods = {Method::transform}}); }
 
-std::vector<int64_t> ColumnTransformer::resolve(const ColumnSelection& selection, const Table& x) const {
-  const int64_t width = n_features_in();
-  std::vector<int64_t> positions;
-  for (const int64_t position : selection.positions) {
-    require(position >= -width && position < width, fmt::format("x has no column {}", position));
-    positions.push_back(position < 0 ? position + width : position);
+std::vector<int64_t> ColumnSelection::resolve(const Table& x) const {
+  const int64_t width = x.values.rank() < 2 ? 1 : x.values.shape()[1];
+  std::vector<int64_t> found;
+  for (const int64_t position : positions) {
+    if (position < -width || position >= width) fail("x has no column {}", position);
+    found.push_back(position < 0 ? position + width : position);
   }
-  try {
-    std::ranges::copy(x.find_all(selection.names), std::back_inserter(positions));
-  } catch (const Error& error) {
-    refuse(error.what());
-  }
-  for (int64_t j = 0; j < width && selection.kind != ColumnSelection::Kind::listed; ++j)
-    if ((x.columns.empty() || x.columns[j].categories.empty()) ==
-        (selection.kind == ColumnSelection::Kind::numeric))
-      positions.push_back(j);
-  return positions;
+  std::ranges::copy(x.find_all(names), std::back_inserter(found));
+  for (int64_t j = 0; j < width && kind != Kind::listed; ++j)
+    if ((x.columns.empty() || x.columns[j].categories.empty()) == (kind == Kind::numeric)) found.push_back(j);
+  return found;
 }
 
 void ColumnTransformer::learn(const Samples& samples) {
   positions_.clear();
   std::vector<bool> is_selected(samples.features());
-  for (const ColumnSelection& selection : selections_)
-    for (const int64_t position : positions_.emplace_back(resolve(selection, samples.inputs)))
-      is_selected[position] = true;
+  try {
+    for (const ColumnSelection& selection : selections_)
+      for (const int64_t position : positions_.emplace_back(selection.resolve(samples.inputs)))
+        is_selected[position] = true;
+  } catch (const Error& error) {
+    refuse(error.what());
+  }
   std::vector<int64_t> remainder;
   for (int64_t j = 0; j < samples.features(); ++j)
     if (!is_selected[j]) remainder.push_back(j);

@@ -13,15 +13,6 @@ namespace {
 
 // The columns that a task takes from each row: a cache line.
 constexpr int64_t block_columns = 16;
-constexpr uint32_t sign_bit = 1U << 31, missing_key = UINT32_MAX;
-
-/// Integers in the order of the floats. The two zeros are one, and 0 is no float's key.
-uint32_t order_key(float x) {
-  const auto bits = std::bit_cast<uint32_t>(x + 0.0F);
-  return std::isnan(x) ? missing_key : bits ^ (sign_bit | -(bits >> 31));
-}
-
-float value_of(uint32_t key) { return std::bit_cast<float>(key >= sign_bit ? key ^ sign_bit : ~key); }
 
 /// Ranks a column of few distinct values through a hash table, without sorting its rows. Returns false if
 /// there are too many.
@@ -61,6 +52,9 @@ void rank_any(std::span<const uint32_t> keys, Feature& feature, std::vector<Keye
   for (size_t row = 0; row < rows; ++row) buffer[row] = keyed(keys[row], row);
   const auto sorted = sort_by_key(std::span(buffer).first(rows), std::span(buffer).last(rows), missing_key);
   std::vector<uint32_t> codes(rows);
+  size_t distinct = 1;
+  for (size_t i = 1; i < rows; ++i) distinct += key_of(sorted[i]) != key_of(sorted[i - 1]) ? 1 : 0;
+  feature.levels.reserve(distinct);
   uint32_t previous = 0, count = 0;
   for (const Keyed item : sorted) {
     if (key_of(item) != previous) {

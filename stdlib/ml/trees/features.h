@@ -3,6 +3,7 @@
 // Each feature is sorted once, and its values replaced by their ranks. Trees then grow on small integers,
 // with a bin for every distinct value, so they find the same splits as on the values themselves.
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <variant>
@@ -15,6 +16,16 @@ namespace weft::ml::trees {
 /// The threads of an estimator. By default there is only the caller.
 struct Team {
   using Task = std::function<void(int64_t index, int thread)>;
+
+  /// The rows of a task of `run_blocks`.
+  static constexpr int64_t block = 4096;
+  static int64_t blocks_of(int64_t rows) { return (rows + block - 1) / block; }
+
+  /// Calls `task(begin, end, thread)` for each block of the rows.
+  void run_blocks(int64_t rows, const auto& task) const {
+    run(blocks_of(rows),
+        [&](int64_t i, int thread) { task(i * block, std::min(rows, (i + 1) * block), thread); });
+  }
 
   int threads = 1;
   std::function<void(int64_t count, const Task& task)> run = [](int64_t count, const Task& task) {

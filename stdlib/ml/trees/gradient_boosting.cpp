@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/host.h"
+#include "trees/holdout.h"
 #include "trees/objective.h"
 #include "trees/options.h"
 #include "weft/ops.h"
@@ -26,28 +27,6 @@ void expect_valid(const GradientBoostingOptions& options) {
   expect_option(options.tol >= 0, "tol", options.tol, "at least 0");
 }
 
-/// The rows' weights, dealt to two sides. A row has the weight 0 on the side that it is not on.
-struct Sides {
-  std::vector<double> kept, left_out;
-};
-
-/// Leaves out `count(size)` random rows of each stratum. Only rows with a weight count.
-Sides leave_out(const std::vector<double>& weights, std::span<const int64_t> strata, Draws& draws,
-                const auto& count) {
-  std::map<int64_t, std::vector<int32_t>> members;
-  for (size_t row = 0; row < weights.size(); ++row)
-    if (weights[row] > 0) members[strata.empty() ? 0 : strata[row]].push_back(row);
-  Sides sides{weights, std::vector<double>(weights.size())};
-  for (auto& [stratum, rows] : members) {
-    const int64_t size = std::ssize(rows), out = std::min<int64_t>(count(size), size - 1);
-    for (int64_t i = 0; i < out; ++i) {
-      const int32_t row = draws.pick(rows, i);
-      std::swap(sides.kept[row], sides.left_out[row]);
-    }
-  }
-  return sides;
-}
-
 /// Whether the last loss is better, by `tol`, than none of the `patience` before it.
 bool has_stalled(std::span<const double> losses, int64_t patience, double tol) {
   return std::ssize(losses) > patience &&
@@ -70,7 +49,8 @@ BoostingLoss GradientBoosting::loss() const {
 }
 
 void GradientBoosting::learn(const Samples& samples) {
-  if ((loss() <= BoostingLoss::exponential) != (task_ == Task::classification))
+  if ((loss() <= BoostingLoss::exponential) != (task_ == Task::classification) ||
+      loss() > BoostingLoss::quantile)
     refuse(task_ == Task::classification
                ? "the loss must be log_loss or exponential"
                : "the loss must be squared_error, absolute_error, huber or quantile");
@@ -90,8 +70,8 @@ void GradientBoosting::boost(const Samples& samples) {
   Draws draws(options_.random_state, 0);
   Sides split{samples.is_weighted() ? to_doubles(samples.weights) : std::vector<double>(rows, 1)};
   if (options_.n_iter_no_change) {
-    split = leave_out(split.kept, is_classifier ? samples.y.span<int64_t>() : std::span<int64_t>(), draws,
-                      [&](int64_t size) { return std::ceil(options_.validation_fraction * size); });
+    split = hold_out(split.kept, is_classifier ? samples.y.span<int64_t>() : std::span<int64_t>(),
+                     options_.validation_fraction, draws);
     if (std::ranges::max(split.left_out) == 0)
       fail("there are too few rows to hold any out for n_iter_no_change");
   }
@@ -112,9 +92,8 @@ void GradientBoosting::boost(const Samples& samples) {
     for (int64_t output = 0; output < outputs; ++output) {
       Tree& tree = trees_.emplace_back(
           grow(features, {.values = objective.residuals(output), .weights = bag.kept}, growth, draws, team));
-      constexpr int64_t block = 4096;
-      parallel_for((rows + block - 1) / block, [&, first = x.data<float>()](int64_t task, int) {
-        for (int64_t row = task * block; row < std::min(rows, (task + 1) * block); ++row)
+      team.run_blocks(rows, [&, first = x.data<float>()](int64_t begin, int64_t end, int) {
+        for (int64_t row = begin; row < end; ++row)
           leaves[row] = tree.leaf_of(first + row * samples.features());
       });
       objective.step(tree, output, leaves, bag.kept, options_.learning_rate);

@@ -22,25 +22,6 @@ struct Bud {
   }
 };
 
-void add_leaf(Tree& tree, int32_t samples, double weight, double impurity, std::span<const double> value) {
-  tree.children_left.push_back(-1);
-  tree.feature.push_back(-1);
-  tree.threshold.push_back(0);
-  tree.missing_go_to_left.push_back(0);
-  tree.n_node_samples.push_back(samples);
-  tree.weighted_n_node_samples.push_back(weight);
-  tree.impurity.push_back(impurity);
-  tree.value.insert(tree.value.end(), value.begin(), value.end());
-}
-
-/// Makes a leaf the parent of the next two that are added.
-void branch(Tree& tree, int32_t node, int32_t feature, double threshold, bool missing_goes_left) {
-  tree.children_left[node] = tree.node_count();
-  tree.feature[node] = feature;
-  tree.threshold[node] = threshold;
-  tree.missing_go_to_left[node] = missing_goes_left ? 1 : 0;
-}
-
 class Grower {
  public:
   Grower(std::span<const Feature> features, const Targets& targets, const Growth& growth, Draws& draws,
@@ -200,6 +181,24 @@ Tree pruned(const Tree& tree, double alpha) {
 }
 
 }  // namespace
+
+void add_leaf(Tree& tree, int32_t samples, double weight, double impurity, std::span<const double> value) {
+  tree.children_left.push_back(-1);
+  tree.feature.push_back(-1);
+  tree.threshold.push_back(0);
+  tree.missing_go_to_left.push_back(0);
+  tree.n_node_samples.push_back(samples);
+  tree.weighted_n_node_samples.push_back(weight);
+  tree.impurity.push_back(impurity);
+  tree.value.insert(tree.value.end(), value.begin(), value.end());
+}
+
+void branch(Tree& tree, int32_t node, int32_t feature, double threshold, bool missing_goes_left) {
+  tree.children_left[node] = tree.node_count();
+  tree.feature[node] = feature;
+  tree.threshold[node] = threshold;
+  tree.missing_go_to_left[node] = missing_goes_left ? 1 : 0;
+}
 
 Tree grow(std::span<const Feature> features, const Targets& targets, const Growth& growth, Draws& draws,
           const Team& team) {

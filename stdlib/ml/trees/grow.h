@@ -17,6 +17,10 @@ struct Growth {
   double min_impurity_decrease = 0, ccp_alpha = 0;
 };
 
+void add_leaf(Tree& tree, int32_t samples, double weight, double impurity, std::span<const double> value);
+/// Makes a leaf the parent of the next two that are added.
+void branch(Tree& tree, int32_t node, int32_t feature, double threshold, bool missing_goes_left);
+
 /// The team shares the features of each large node. The tree does not depend on its size.
 Tree grow(std::span<const Feature> features, const Targets& targets, const Growth& growth, Draws& draws,
           const Team& team = {});

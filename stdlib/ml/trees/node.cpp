@@ -98,10 +98,12 @@ double weighted_quantile(Weighted& items, double share, bool averages) {
 }
 
 double interpolated_quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
   const double position = share * static_cast<double>(values.size() - 1);
   const auto lower = static_cast<size_t>(position);
-  return std::lerp(values[lower], values[std::min(lower + 1, values.size() - 1)], position - lower);
+  const auto at = values.begin() + lower;
+  std::ranges::nth_element(values, at);
+  return at + 1 == values.end() ? *at
+                                : std::lerp(*at, *std::min_element(at + 1, values.end()), position - lower);
 }
 
 }  // namespace weft::ml::trees

@@ -85,7 +85,7 @@ double Objective::loss_of(size_t row) const {
     case squared_error: return error * error;
     case absolute_error: return size;
     case huber: return size <= huber_delta_ ? error * error / 2 : huber_delta_ * (size - huber_delta_ / 2);
-    case quantile: break;
+    default: break;
   }
   return error * (error >= 0 ? alpha_ : alpha_ - 1);
 }
@@ -98,7 +98,7 @@ double Objective::residual_of(size_t row) const {
     case squared_error: return error;
     case absolute_error: return error >= 0 ? 1 : -1;
     case huber: return std::clamp(error, -huber_delta_, huber_delta_);
-    case quantile: break;
+    default: break;
   }
   return error >= 0 ? alpha_ : alpha_ - 1;
 }

@@ -3,11 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <utility>
 
 namespace weft::ml::trees {
+
+constexpr uint32_t sign_bit = 1U << 31, missing_key = UINT32_MAX;
+
+/// Integers in the order of the floats. The two zeros are one, and 0 is no float's key.
+inline uint32_t order_key(float x) {
+  const auto bits = std::bit_cast<uint32_t>(x + 0.0F);
+  return std::isnan(x) ? missing_key : bits ^ (sign_bit | -(bits >> 31));
+}
+
+inline float value_of(uint32_t key) { return std::bit_cast<float>(key >= sign_bit ? key ^ sign_bit : ~key); }
 
 /// A key in the upper half, and a position in the lower.
 using Keyed = uint64_t;

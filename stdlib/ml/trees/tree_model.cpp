@@ -4,6 +4,7 @@
 #include "core/host.h"
 #include "weft/ml/tree.h"
 #include "weft/ops.h"
+#include "weft/runtime/fail.h"
 #include "weft/trees.h"
 
 namespace weft::ml {
@@ -17,6 +18,7 @@ bool is_sound(const Tree& tree, int64_t features) {
     if (size != count) return false;
   if (count == 0 || tree.width < 1 || tree.width > INT32_MAX || tree.value.size() != count * tree.width)
     return false;
+  if (!tree.categories.empty() && tree.categories.size() != count) return false;
   for (int64_t node = 0; node < tree.node_count(); ++node) {
     const int64_t left = tree.children_left[node];
     if (!tree.is_leaf(node) && (left <= node || left + 1 >= tree.node_count() || tree.feature[node] < 0 ||
@@ -41,6 +43,22 @@ void Tree::archive(Archive& archive) {
   archive("missing_go_to_left", missing_go_to_left)("n_node_samples", n_node_samples);
   archive("weighted_n_node_samples", weighted_n_node_samples)("impurity", impurity)("value", value)("width",
                                                                                                     width);
+  if (archive.is_loading()) categories.clear();
+  if (categories.empty() && !archive.contains("categories")) return;
+  std::vector<double> joined;
+  std::vector<uint32_t> counts;
+  for (const std::vector<double>& own : categories) {
+    joined.insert(joined.end(), own.begin(), own.end());
+    counts.push_back(own.size());
+  }
+  archive("categories", joined)("category_counts", counts);
+  if (std::reduce(counts.begin(), counts.end(), size_t{0}) != joined.size())
+    fail("a tree's categories are damaged");
+  categories.clear();
+  for (auto next = joined.begin(); const uint32_t count : counts) {
+    categories.emplace_back(next, next + count);
+    next += count;
+  }
 }
 
 Tensor TreeModel::feature_importances() const {
@@ -94,6 +112,11 @@ Value TreeModel::votes(const Value& x, int64_t outputs, const Voter& voter) cons
       if (tree.is_leaf(node)) {
         forest.nodes.emplace_back();
         voter(number, node, vote);
+      } else if (tree.is_categorical(node)) {
+        const int64_t with_missing = tree.missing_go_to_left[node] != 0 ? 0 : 1;
+        forest.members[root + node] = tree.categories[node];
+        forest.nodes.push_back(
+            {Forest::member, tree.feature[node], 0, left + 1 - with_missing, left + with_missing});
       } else {
         forest.nodes.push_back({Forest::at_most, tree.feature[node], tree.threshold[node], left, left + 1,
                                 tree.missing_go_to_left[node] != 0});

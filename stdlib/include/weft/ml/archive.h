@@ -27,6 +27,8 @@ class Archive {
 
   /// Whether it reads the members, or else writes them.
   bool is_loading() const { return is_loading_; }
+  /// Whether a number, a tensor or a vector of numbers is stored under this name.
+  bool contains(std::string_view name) const { return tensors_.contains(prefix_ + std::string(name)); }
   /// The part whose names start with "name.".
   Archive within(std::string_view name) const;
 

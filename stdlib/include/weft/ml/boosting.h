@@ -6,8 +6,18 @@
 
 namespace weft::ml {
 
-/// The first two are for classifiers, and the others for regressors.
-enum class BoostingLoss : uint8_t { log_loss, exponential, squared_error, absolute_error, huber, quantile };
+/// The first two are for classifiers, and the others for regressors. Only the exact boosters have
+/// `exponential` and `huber`, and only those of `hist_boosting.h` have `poisson` and `gamma`.
+enum class BoostingLoss : uint8_t {
+  log_loss,
+  exponential,
+  squared_error,
+  absolute_error,
+  huber,
+  quantile,
+  poisson,
+  gamma
+};
 
 /// For both kinds of gradient boosting. The limits on each tree are those of `DecisionTreeOptions`.
 struct GradientBoostingOptions {

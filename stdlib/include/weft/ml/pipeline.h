@@ -150,6 +150,8 @@ struct ColumnSelection {
   /// All that have none.
   static ColumnSelection numeric() { return of_kind(Kind::numeric); }
 
+  /// The positions in `x` of the columns that it selects. Throws if `x` lacks one.
+  std::vector<int64_t> resolve(const Table& x) const;
   /// Writes or reads every member.
   void archive(Archive& archive) { archive("names", names)("positions", positions)("kind", kind); }
 
@@ -201,7 +203,6 @@ class ColumnTransformer : public Model<ColumnTransformer, Composite> {
   void learn(const Samples& samples) override;
   Value apply(Method method, const Value& x) const override;
   void members(Archive& archive) override;
-  std::vector<int64_t> resolve(const ColumnSelection& selection, const Table& x) const;
 
   /// One for each step, but for a last that passes the remainder through.
   std::vector<ColumnSelection> selections_;

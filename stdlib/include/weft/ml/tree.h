@@ -3,6 +3,7 @@
 // Decision trees, and what all models of trees share. As in scikit-learn, features are rounded to f32 before
 // they are compared, both in `fit` and afterwards; all else is in f64, or the estimator's type.
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <map>
@@ -42,6 +43,8 @@ struct Tree {
   int64_t node_count() const { return std::ssize(feature); }
   /// Whether it has no children. `node` is not checked.
   bool is_leaf(int64_t node) const { return children_left[node] < 0; }
+  /// Whether it splits by `categories`, and not by its threshold.
+  bool is_categorical(int64_t node) const { return !categories.empty() && !categories[node].empty(); }
   /// One more than there are splits.
   int64_t n_leaves() const { return (node_count() + 1) / 2; }
   /// The most splits on a path from the root; 0 for a single leaf.
@@ -51,7 +54,10 @@ struct Tree {
     int64_t node = 0;
     while (!is_leaf(node)) {
       const float x = row[feature[node]];
-      const bool goes_left = x <= threshold[node] || (std::isnan(x) && missing_go_to_left[node] != 0);
+      const bool missing_goes_left = missing_go_to_left[node] != 0;
+      const bool goes_left = is_categorical(node)
+                                 ? (std::ranges::count(categories[node], x) == 0) == missing_goes_left
+                                 : x <= threshold[node] || (std::isnan(x) && missing_goes_left);
       node = children_left[node] + (goes_left ? 0 : 1);
     }
     return node;
@@ -66,12 +72,16 @@ struct Tree {
   std::vector<double> threshold;            ///< 0 in a leaf
   std::vector<uint8_t> missing_go_to_left;  ///< 1 if a NaN goes left, and 0 if right
   std::vector<int32_t> n_node_samples;      ///< the distinct rows with a weight that reached it in `fit`
-  /// Those rows' total weight, and their impurity by the criterion.
+  /// Those rows' total weight, and their impurity by the criterion. In histogram boosting, the sum H of their
+  /// hessians, and -G² / (H + l2_regularization) / H for the sum G of their gradients.
   std::vector<double> weighted_n_node_samples, impurity;
   /// `width` numbers for each node: the share of each class, or the prediction of each output. A leaf of
   /// gradient boosting has its step before `learning_rate`, and one of an isolation forest its path length.
   std::vector<double> value;
   int64_t width = 1;  ///< the number of classes or outputs
+  /// Empty if no split is by categories. Otherwise, for each such split, the categories that go the other way
+  /// than NaN does. Any other value, such as an unseen category, goes with NaN.
+  std::vector<std::vector<double>> categories;
 };
 
 /// The base of every estimator that is made of trees.
