@@ -35,6 +35,18 @@ void add_row(const Node& node, size_t i, double* bin) {
   bin[1] += weight;
 }
 
+/// Sorted rows are read in no order, and the branches of a sweep keep the processor from looking far ahead.
+constexpr size_t prefetch_distance = 48;
+
+template <Layout layout>
+void prefetch_row(const Node& node, size_t i) {
+  __builtin_prefetch(&node.weights[i]);
+  if constexpr (layout == Layout::classes)
+    __builtin_prefetch(&node.labels[i]);
+  else
+    __builtin_prefetch(&node.amounts[layout == Layout::scalar ? i : i * node.totals.size()]);
+}
+
 bool has_logarithms(const Node& node) {
   return node.criterion == Criterion::entropy || node.criterion == Criterion::poisson;
 }
@@ -205,7 +217,11 @@ Split SplitFinder::search_sums(const Node& node, uint32_t lowest, uint32_t highe
   Contest contest(node, limits_);
   // To sort a row costs about as much as to clear this many numbers of a bin.
   constexpr size_t sorting_cost = 24;
-  if (bins <= 2 * rows && bins * stride <= sorting_cost * rows) {
+  // Bins beyond the level 2 cache miss it when they are cleared, filled and read, which pays only if each
+  // gets many rows.
+  constexpr size_t cached_bytes = 1 << 20;
+  const size_t most_bins = bins * stride * sizeof(double) <= cached_bytes ? 2 * rows : rows / 8;
+  if (bins <= most_bins && bins * stride <= sorting_cost * rows) {
     bins_.assign(bins * stride, 0);
     double* const first = bins_.data();
     for (size_t i = 0; i < rows; ++i) add_row<layout>(node, i, first + (codes_[i] - lowest) * stride);
@@ -226,7 +242,11 @@ Split SplitFinder::search_sums(const Node& node, uint32_t lowest, uint32_t highe
     sweep<layout>(
         node, contest, left, rows, count_present(items, missing - lowest),
         [&](size_t i) { return key_of(items[i]); },
-        [&](size_t i, Side<layout>& side) { add_row<layout>(node, position_of(items[i]), side.data()); });
+        [&](size_t i, Side<layout>& side) {
+          if (i + prefetch_distance < rows)
+            prefetch_row<layout>(node, position_of(items[i + prefetch_distance]));
+          add_row<layout>(node, position_of(items[i]), side.data());
+        });
   }
   return contest.winner(whole_score(node), node.scale, lowest);
 }
