@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 
 from harness import machine
@@ -18,8 +19,10 @@ from ml import data, report, rows
 from ml.measure import Comparison, Growth, Weft, compare
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = [*rows.ROWS, *rows.WORKLOADS, *rows.DATASETS, "lightgbm", "growth"]
-PACKAGES = ["scikit-learn", "lightgbm", "onnxruntime"]
+FITS = [*rows.ROWS, *(f"histogram.{dataset}" for dataset in rows.HISTOGRAM_ROWS)]
+HALVES = dict.fromkeys(half for row in FITS for half in row.split("."))
+NAMES = [*FITS, *HALVES, "lightgbm", "growth"]
+PACKAGES = ["scikit-learn", "lightgbm", "xgboost-cpu", "onnxruntime"]
 
 
 class Session:
@@ -28,6 +31,7 @@ class Session:
     def __init__(self, folder: Path, weft: Weft, rounds: int) -> None:
         self.folder, self.weft, self.rounds = folder, weft, rounds
         self.fits: list[Comparison] = []
+        self.histograms: list[list[Comparison]] = []
         self.predictions: list[Comparison] = []
         self.growths: list[Growth] = []
         self.failures: list[str] = []
@@ -47,7 +51,13 @@ class Session:
     def fit(self, row: str) -> None:
         name, dataset = row.split(".")
         with self.attempt(row):
-            folder = self.dataset(dataset, data.fashion if dataset == "fashion" else data.tabular)
+            folder = self.dataset(dataset, data.MAKERS[dataset])
+            if name == "histogram":
+                workload, rivals = rows.HISTOGRAM, rows.HISTOGRAM_PEERS
+                settings = workload.settings | rows.HISTOGRAM_ROWS[dataset][1]
+                results = compare(row, workload, settings, rivals, folder, self.weft, self.rounds)
+                self.histograms.append(results)
+                return
             workload, settings = rows.WORKLOADS[name], rows.settings_of(row)
             rivals = {"scikit-learn": name}
             self.fits += compare(row, workload, settings, rivals, folder, self.weft, self.rounds)
@@ -69,6 +79,7 @@ class Session:
 
         few = rows.QUADRATIC_ROWS
         cases = [(n, w.settings, data.TABULAR_ROWS, w.growth) for n, w in rows.WORKLOADS.items()]
+        cases += [(name, settings, data.TABULAR_ROWS, 10) for name, settings in rows.LINEAR.items()]
         cases += [(name, settings, few, 100) for name, settings in rows.QUADRATIC.items()]
         for name, settings, count, expected in cases:
             with self.attempt(f"growth of {name}"):
@@ -89,7 +100,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="weft-bench-") as folder:
         weft = Weft(options.weft.absolute(), options.threads)
         session = Session(Path(folder), weft, options.rounds)
-        for row in rows.ROWS:
+        for row in FITS:
             if wanted & {row, *row.split(".")}:
                 session.fit(row)
         if "lightgbm" in wanted:
@@ -102,15 +113,18 @@ def main() -> int:
     print(f"{machine.describe_processor()}, {conditions}")
     if session.fits:
         print(f"\n{report.fits(session.fits, options.markdown)}")
+    if session.histograms:
+        print(f"\n{report.histograms(session.histograms, options.markdown)}")
     if session.predictions:
         print(f"\n{report.predictions(session.predictions, options.markdown)}")
     if session.growths:
         print(f"\n{report.growth(session.growths, options.markdown)}")
     if options.json:
+        comparisons = chain(session.fits, *session.histograms, session.predictions)
         everything = {
             "processor": machine.describe_processor(),
             "conditions": conditions,
-            "comparisons": [asdict(each) for each in session.fits + session.predictions],
+            "comparisons": [asdict(each) for each in comparisons],
             "growth": [asdict(each) for each in session.growths],
             "failures": session.failures,
         }

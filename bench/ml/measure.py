@@ -49,6 +49,9 @@ class Comparison:
     weft_seconds: list[float]
     peer_seconds: list[float]
     disagreement: float
+    # The first of the numbers that were checked.
+    weft_result: float
+    peer_result: float
 
     def speed_ups(self) -> list[float]:
         return [p / w for p, w in zip(self.peer_seconds, self.weft_seconds, strict=True)]
@@ -106,4 +109,11 @@ def compare(
                 peer: check(workload, peer, folder / result, folder / f"{function}.npy")
                 for peer, function in rivals.items()
             }
-    return [Comparison(row, peer, settings, own, times[peer], errors[peer]) for peer in rivals]
+
+    def first(name: str) -> float:
+        return float(np.load(folder / f"{name}.npy")[0])
+
+    return [
+        Comparison(row, peer, settings, own, times[peer], errors[peer], first("weft"), first(name))
+        for peer, name in rivals.items()
+    ]

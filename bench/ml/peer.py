@@ -17,9 +17,14 @@ from typing import Any
 import lightgbm
 import numpy as np
 import onnxruntime
+import xgboost
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -78,9 +83,59 @@ def forest(job: Job, n_estimators: int) -> Run:
     return lambda: model.fit(job.x, job.y), lambda _: model.score(job.x_new, job.y_new)
 
 
-def boosting(job: Job, n_estimators: int) -> Run:
-    model, parity = GradientBoostingClassifier(n_estimators=n_estimators), job.y % 2
-    return lambda: model.fit(job.x, parity), lambda _: model.train_score_
+def scored(job: Job, classifier: Any, regressor: Any, fit: dict[str, Any], **options: Any) -> Run:
+    model = (classifier if job.y.dtype == np.int64 else regressor)(**options)
+    return lambda: model.fit(job.x, job.y, **fit), lambda _: model.score(job.x_new, job.y_new)
+
+
+def hist_sklearn(job: Job, max_depth: int, categorical: int, **settings: Any) -> Run:
+    return scored(
+        job,
+        HistGradientBoostingClassifier,
+        HistGradientBoostingRegressor,
+        {},
+        max_depth=max_depth or None,
+        categorical_features=list(range(categorical)) or None,
+        early_stopping=False,
+        **settings,
+    )
+
+
+def hist_lightgbm(
+    job: Job, max_iter: int, max_leaf_nodes: int, max_depth: int, categorical: int
+) -> Run:
+    return scored(
+        job,
+        lightgbm.LGBMClassifier,
+        lightgbm.LGBMRegressor,
+        {"categorical_feature": list(range(categorical))},
+        n_estimators=max_iter,
+        num_leaves=max_leaf_nodes,
+        max_depth=max_depth,
+        n_jobs=job.threads,
+        verbose=-1,
+    )
+
+
+def hist_xgboost(
+    job: Job, max_iter: int, max_leaf_nodes: int, max_depth: int, categorical: int
+) -> Run:
+    return scored(
+        job,
+        xgboost.XGBClassifier,
+        xgboost.XGBRegressor,
+        {},
+        tree_method="hist",
+        n_estimators=max_iter,
+        learning_rate=0.1,
+        max_leaves=max_leaf_nodes,
+        max_depth=max_depth,
+        # Where the depth is the limit, both give the same trees, and the first is faster.
+        grow_policy="depthwise" if max_depth else "lossguide",
+        enable_categorical=categorical > 0,
+        feature_types=["c" if i < categorical else "q" for i in range(job.x.shape[1])],
+        n_jobs=job.threads,
+    )
 
 
 def neighbors(job: Job, n_neighbors: int, queries: int) -> Run:
@@ -101,7 +156,8 @@ def session(job: Job) -> Run:
 
 
 BUILDS: list[Callable[..., Run]] = [
-    *(kmeans, mixture, pca, logistic, forest, boosting, neighbors),
+    *(kmeans, mixture, pca, logistic, forest, neighbors),
+    *(hist_sklearn, hist_lightgbm, hist_xgboost),
     *(booster, session),
 ]
 

@@ -28,14 +28,35 @@ def fits(results: list[Comparison], markdown: bool) -> str:
     return (
         f"{table(lines, markdown)}\n\n"
         f"Of {len(ratios)} of the {len(rows.ROWS)} rows, the geometric mean is "
-        f"{geometric_mean(ratios):.2f} (need {rows.NEED_MEAN}) and the least {min(ratios):.2f} "
-        f"(need {rows.NEED_EACH})."
+        f"{geometric_mean(ratios):.2f} and the least {min(ratios):.2f}."
     )
 
 
+def histograms(results: list[list[Comparison]], markdown: bool) -> str:
+    """The speed-up is over the peer with the least median time."""
+    times = [f"{name}, ms" for name in ("weft", *rows.HISTOGRAM_PEERS)]
+    lines = [["Data", "Iterations", *times, "Speed-up", "Range", "Score", "Peers' scores"]]
+    for peers in results:
+        fastest = min(peers, key=lambda each: median(each.peer_seconds))
+        own, _, *ratios = timing(fastest)
+        scores = [each.peer_result for each in peers]
+        lines.append(
+            [
+                rows.HISTOGRAM_ROWS[fastest.row.split(".")[1]][0],
+                str(fastest.settings["max_iter"]),
+                own,
+                *(timing(each)[1] for each in peers),
+                *ratios,
+                f"{fastest.weft_result:.3f}",
+                f"{min(scores):.3f}-{max(scores):.3f}",
+            ]
+        )
+    return table(lines, markdown)
+
+
 def predictions(results: list[Comparison], markdown: bool) -> str:
-    lines = [[rows.PREDICTION.title, "weft, ms", "Peer, ms", "Speed-up", "Range", "Need"]]
-    lines += [[each.peer, *timing(each), str(rows.NEED_PREDICTION[each.peer])] for each in results]
+    lines = [[rows.PREDICTION.title, "weft, ms", "Peer, ms", "Speed-up", "Range"]]
+    lines += [[each.peer, *timing(each)] for each in results]
     return table(lines, markdown)
 
 

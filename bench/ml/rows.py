@@ -20,11 +20,15 @@ class Workload:
     on_fashion: Settings = field(default_factory=dict)
     # What ten times the rows multiply its work by.
     growth: float = 10
-    # For a loss at which two solvers stop by rules of their own: weft's may be any amount lower.
-    lower_is_fine: bool = False
+    # Where the methods differ, weft's result may be any amount lower (-1) or higher (1).
+    better: int = 0
 
     def disagreement(self, found: NDArray[np.float64], expected: NDArray[np.float64]) -> float:
-        errors = np.maximum(found - expected, 0) if self.lower_is_fine else abs(found - expected)
+        errors = (
+            np.maximum(self.better * (expected - found), 0)
+            if self.better
+            else abs(found - expected)
+        )
         return float(np.max(errors) / np.max(abs(expected)))
 
 
@@ -48,7 +52,7 @@ WORKLOADS = {
         1e-2,
         {"max_iter": 100},
         {"max_iter": 40},
-        lower_is_fine=True,
+        better=-1,
     ),
     "forest": Workload(
         "RandomForestClassifier",
@@ -56,13 +60,6 @@ WORKLOADS = {
         2e-2,
         {"n_estimators": 10},
         growth=N_LOG_N,
-    ),
-    "boosting": Workload(
-        "GradientBoostingClassifier",
-        "training losses",
-        1e-6,
-        {"n_estimators": 3},
-        {"n_estimators": 2},
     ),
     "neighbors": Workload(
         "KNeighborsClassifier",
@@ -75,14 +72,37 @@ WORKLOADS = {
 DATASETS = {"tabular": "100,000 x 50", "fashion": "Fashion-MNIST"}
 ROWS = [f"{workload}.{dataset}" for dataset in DATASETS for workload in WORKLOADS]
 
+# A max_depth of 0 is no limit. `categorical` counts the columns of categories, which come first.
+HISTOGRAM = Workload(
+    "Histogram boosting",
+    "accuracy or R2 on new rows",
+    1e-2,
+    {"max_iter": 100, "max_leaf_nodes": 31, "max_depth": 0, "categorical": 0},
+    better=1,
+)
+# By the name of its data set, each row's title and own settings.
+HISTOGRAM_ROWS: dict[str, tuple[str, Settings]] = {
+    "binary": ("100,000 x 50, depth 5", {"max_leaf_nodes": 32, "max_depth": 5}),
+    "tabular": ("100,000 x 50, 4 classes", {"max_iter": 50}),
+    "categories": ("200,000 x 20, categories and NaN", {"categorical": 10}),
+    "regression": ("500,000 x 10, regression", {}),
+    "small": ("5,000 x 20", {}),
+    "wide": ("10,000 x 2,000", {"max_iter": 20}),
+    "million": ("1,000,000 x 50", {"max_iter": 50}),
+    "fashion": ("Fashion-MNIST, 10 classes", {"max_iter": 3}),
+}
+HISTOGRAM_PEERS = {
+    "LightGBM": "hist_lightgbm",
+    "XGBoost": "hist_xgboost",
+    "scikit-learn": "hist_sklearn",
+}
+
 PREDICTION = Workload("LightGBM, 500 trees", "probabilities", 1e-5, {"trees": 500})
 
-# Only their growth is measured, on a part of the rows.
+# Only their growth is measured; that of the quadratic ones on a part of the rows.
+LINEAR: dict[str, Settings] = {"boosting": {"n_estimators": 3}, "histogram": HISTOGRAM.settings}
 QUADRATIC_ROWS = 5000
 QUADRATIC: dict[str, Settings] = {"dbscan": {"eps": 12.0}, "silhouette": {}}
-
-NEED_MEAN, NEED_EACH = 1.5, 0.8
-NEED_PREDICTION = {"LightGBM": 3.0, "ONNX Runtime": 1.2}
 
 
 def settings_of(row: str) -> Settings:

@@ -2,6 +2,8 @@
 
 #include "workloads.h"
 
+#include <numeric>
+
 #include "weft/ml.h"
 #include "weft/onnx.h"
 #include "weft/runtime/fail.h"
@@ -69,6 +71,20 @@ Run boosting(const Job& job) {
                  [](const auto& model) { return Tensor::from(model.train_score()); });
 }
 
+Run histogram(const Job& job) {
+  const int64_t depth = job.count("max_depth");
+  std::vector<int64_t> categorical(job.count("categorical"));
+  std::iota(categorical.begin(), categorical.end(), 0);
+  const ml::HistGradientBoostingOptions options{.max_iter = job.count("max_iter"),
+                                                .max_leaf_nodes = job.count("max_leaf_nodes"),
+                                                .max_depth = depth > 0 ? std::optional(depth) : std::nullopt,
+                                                .categorical_features = categorical,
+                                                .early_stopping = false};
+  const auto score = [&](const auto& model) { return Tensor::scalar(model.score(job.x_new, job.y_new)); };
+  return job.y.dtype() == i64 ? fitting(job, ml::HistGradientBoostingClassifier(options), job.y, score)
+                              : fitting(job, ml::HistGradientBoostingRegressor(options), job.y, score);
+}
+
 Run neighbors(const Job& job) {
   const auto distances = std::make_shared<Tensor>();
   const auto work = [=, &job] {
@@ -104,10 +120,10 @@ Run lightgbm(const Job& job) {
 
 Run prepare(const std::string& workload, const Job& job) {
   const std::map<std::string, Run (*)(const Job&)> all{
-      {"kmeans", kmeans},       {"mixture", mixture}, {"pca", pca},
-      {"logistic", logistic},   {"forest", forest},   {"boosting", boosting},
-      {"neighbors", neighbors}, {"dbscan", dbscan},   {"silhouette", silhouette},
-      {"lightgbm", lightgbm}};
+      {"kmeans", kmeans},       {"mixture", mixture},    {"pca", pca},
+      {"logistic", logistic},   {"forest", forest},      {"boosting", boosting},
+      {"neighbors", neighbors}, {"dbscan", dbscan},      {"silhouette", silhouette},
+      {"lightgbm", lightgbm},   {"histogram", histogram}};
   if (!all.contains(workload)) fail("there is no workload '{}'", workload);
   return all.at(workload)(job);
 }
