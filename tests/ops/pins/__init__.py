@@ -1,0 +1,1 @@
+"""What make_fixtures.py records, by family of ops."""
