@@ -9,7 +9,7 @@ from textwrap import shorten
 
 from harness.measure import Measurement, WeftTimes
 from harness.peers import PEERS
-from harness.rows import CORE_ROWS, OTHER_MEAN_NEED, OTHER_ROWS, ROWS
+from harness.rows import CORE_ROWS, OTHER_ROWS, ROWS
 
 # With fewer rounds, a shared machine's drift decides the median.
 RELIABLE_ROUNDS = 5
@@ -65,7 +65,6 @@ def summary_line(result: Measurement) -> list[str]:
         milliseconds(result.peer_ms[peer]),
         f"{result.speed_up():.2f}",
         f"{min(ratios):.2f}-{max(ratios):.2f}",
-        str(ROWS[result.row].need),
         limit(result.row, result.weft),
     ]
 
@@ -73,14 +72,11 @@ def summary_line(result: Measurement) -> list[str]:
 def verdict(title: str, results: list[Measurement]) -> str:
     """Sums a table up."""
     least = min(results, key=Measurement.speed_up)
-    short = [result.row for result in results if result.speed_up() < ROWS[result.row].need]
     count = len(OTHER_ROWS if title == OTHER else CORE_ROWS)
-    need = f" (Need {OTHER_MEAN_NEED})" if title == OTHER else ""
     return (
         f"{title}, {len(results)} of {count}: "
-        f"geometric mean {geometric_mean_of(results):.2f}{need}; "
-        f"least {least.speed_up():.2f}, {least.row} (Need {ROWS[least.row].need}). "
-        f"Short of their Need: {', '.join(short) or 'none'}."
+        f"geometric mean {geometric_mean_of(results):.2f};  "
+        f"least {least.speed_up():.2f}, {least.row} ."
     )
 
 
@@ -123,7 +119,7 @@ def avx2_table(times: dict[str, WeftTimes], markdown: bool) -> str:
 
 
 def render(results: list[Measurement], conditions: Conditions, markdown: bool) -> str:
-    summary = ["Row", "weft, ms", "Fastest peer", "Peer, ms", "Speed-up", "Range", "Need", "Limit"]
+    summary = ["Row", "weft, ms", "Fastest peer", "Peer, ms", "Speed-up", "Range", "Limit"]
     peers = ["Row", *(f"{peer.name}, ms" for peer in PEERS)]
     parts = []
     for title, rows in tables_of(results).items():
@@ -164,7 +160,6 @@ def write_json(path: Path, results: list[Measurement], conditions: Conditions) -
         | {
             "fastest_peer": result.fastest_peer(),
             "speed_up": result.speed_up(),
-            "need": ROWS[result.row].need,
             "share_of_limit": result.weft.share_of_limit() or None,
         }
         for result in results

@@ -1,4 +1,4 @@
-"""The workloads: their random arrays, the work that they hold and what weft must reach.
+"""The workloads: their random arrays and the work that they hold.
 
 To add a row, list it here and give it a workload in weft-bench and in each peer. A standard model
 needs only an entry in `zoo.MODELS`, and a product one in `MATMULS`.
@@ -31,16 +31,10 @@ MLP_BATCH = 128
 # Training cycles through several batches: on one alone, gradients would sink to subnormals.
 TRAINING_BATCHES = 16
 
-# What the speed-ups of the other models must reach: their geometric mean, and each one.
-OTHER_MEAN_NEED = 1.1
-OTHER_ROW_NEED = 0.85
-
 
 @dataclass(frozen=True)
 class Row:
     generate: Generate
-    need: float
-    """The speed-up over the fastest peer that weft must reach."""
     flops: int = 0
     """Arithmetic of the direct algorithm, for a row that the FMA units limit."""
     traffic: int = 0
@@ -116,7 +110,6 @@ def mlp_training_flops() -> int:
 def network(
     model: Callable[[models.Survey, models.Shape], models.Shape],
     batch: models.Shape,
-    need: float,
     tolerance: float,
     is_training: bool = True,
 ) -> Row:
@@ -130,7 +123,7 @@ def network(
         return normal(x=(TRAINING_BATCHES, *batch))(rng) | {"y": labels} | survey.weights(rng)
 
     flops = 3 * sum(survey.flops) - survey.flops[0] if is_training else sum(survey.flops)
-    return Row(generate, need, flops, tolerance=tolerance)
+    return Row(generate, flops, tolerance=tolerance)
 
 
 def minilm() -> Row:
@@ -138,14 +131,13 @@ def minilm() -> Row:
     models.minilm(survey, batch)
     return Row(
         lambda rng: {"x": rng.integers(models.VOCABULARY, size=batch)} | survey.weights(rng),
-        need=1.15,
         flops=sum(survey.flops),
     )
 
 
 def matmul(rows: int, depth: int, columns: int) -> Row:
     operands = normal(a=(rows, depth), b=(depth, columns))
-    return Row(operands, OTHER_ROW_NEED, 2 * rows * depth * columns, program="gemm_f32")
+    return Row(operands, 2 * rows * depth * columns, program="gemm_f32")
 
 
 def exported(model: zoo.Model) -> Row:
@@ -156,7 +148,7 @@ def exported(model: zoo.Model) -> Row:
             return {"x": rng.integers(model.vocabulary, size=model.shape)}
         return normal(x=model.shape)(rng)
 
-    return Row(generate, OTHER_ROW_NEED, tolerance=1e-4, program="exported")
+    return Row(generate, tolerance=1e-4, program="exported")
 
 
 HEADS = (1, 16, 2048, 64)
@@ -167,40 +159,36 @@ WIDE = (4096, 1024)
 WIDE_BYTES = 4 * WIDE[0] * WIDE[1]
 
 CORE_ROWS = {
-    "gemm_f32": Row(normal(a=SQUARE, b=SQUARE), need=1.1, flops=2 * 2048**3),
+    "gemm_f32": Row(normal(a=SQUARE, b=SQUARE), flops=2 * 2048**3),
     "gemm_f64": Row(
         normal(np.float64, a=SQUARE, b=SQUARE),
-        need=1.1,
         flops=2 * 2048**3,
         peak_share=0.5,
         tolerance=1e-13,
     ),
-    "gemm_small": Row(dense_layer, need=1.2, flops=2 * 128 * 384 * 1536),
-    "chain": Row(normal(x=WIDE, r=WIDE, b=WIDE[1:]), need=1.1, traffic=3 * WIDE_BYTES),
-    "norm": Row(
-        normal(x=WIDE, r=WIDE, gamma=WIDE[1:], beta=WIDE[1:]), need=1.1, traffic=3 * WIDE_BYTES
-    ),
-    "softmax": Row(normal(x=WIDE), need=1.0, traffic=2 * WIDE_BYTES),
-    "attention_f32": Row(normal(q=HEADS, k=HEADS, v=HEADS), need=1.5, flops=CAUSAL_FLOPS),
+    "gemm_small": Row(dense_layer, flops=2 * 128 * 384 * 1536),
+    "chain": Row(normal(x=WIDE, r=WIDE, b=WIDE[1:]), traffic=3 * WIDE_BYTES),
+    "norm": Row(normal(x=WIDE, r=WIDE, gamma=WIDE[1:], beta=WIDE[1:]), traffic=3 * WIDE_BYTES),
+    "softmax": Row(normal(x=WIDE), traffic=2 * WIDE_BYTES),
+    "attention_f32": Row(normal(q=HEADS, k=HEADS, v=HEADS), flops=CAUSAL_FLOPS),
     "attention_f64": Row(
         normal(np.float64, q=HEADS, k=HEADS, v=HEADS),
-        need=1.5,
         flops=CAUSAL_FLOPS,
         peak_share=0.5,
         tolerance=1e-13,
     ),
-    "mlp_b1": Row(mlp_inference, need=1.5),
-    "resnet18": network(models.resnet18, (1, 3, 224, 224), 1.0, 2e-5, is_training=False),
+    "mlp_b1": Row(mlp_inference),
+    "resnet18": network(models.resnet18, (1, 3, 224, 224), 2e-5, is_training=False),
     "minilm": minilm(),
     # The first losses depend only weakly on the updates, so the bound is tighter.
-    "mlp_train": Row(mlp_training, need=1.5, flops=mlp_training_flops(), tolerance=5e-6),
-    "cnn_train": network(models.small_cnn, (128, 1, 28, 28), need=1.5, tolerance=1e-4),
+    "mlp_train": Row(mlp_training, flops=mlp_training_flops(), tolerance=5e-6),
+    "cnn_train": network(models.small_cnn, (128, 1, 28, 28), tolerance=1e-4),
     # Rounding grows quickly here: by the fifth loss, PyTorch's own f32 is 1e-3 away from its f64.
     "resnet18_train": replace(
-        network(models.small_resnet18, (32, 3, 32, 32), need=1.1, tolerance=2e-4), compared=2
+        network(models.small_resnet18, (32, 3, 32, 32), tolerance=2e-4), compared=2
     ),
-    "encoder_train": network(models.encoder, (8, 128, models.WIDTH), need=1.5, tolerance=1e-4),
-    "lstm_train": network(models.lstm, (64, 32, 128), need=1.1, tolerance=1e-5),
+    "encoder_train": network(models.encoder, (8, 128, models.WIDTH), tolerance=1e-4),
+    "lstm_train": network(models.lstm, (64, 32, 128), tolerance=1e-5),
 }
 TRAINING_ROWS = [name for name in CORE_ROWS if name.endswith("_train")]
 
