@@ -28,6 +28,36 @@ TEST_CASE("each of these is one kernel, with nothing in the arena") {
   }
 }
 
+TEST_CASE("a narrow matmul scales its own operand by the factors of squeeze-and-excite") {
+  const auto excited = [](Value x, Value w) { return matmul(x * sigmoid(mean(x, 0, true)), w); };
+  const Tensor x = noise({50, 96}, 1), narrow = noise({96, 24}, 2);
+  const Graph graph = jit(excited).graph(x, narrow);
+  CHECK(compile(graph).statistics().kernels == 2);
+  check_values(Context(compile(graph)).run({x, narrow})[0], interpret(graph, {x, narrow})[0], 1e-5);
+}
+
+TEST_CASE("a scan does not clear its outputs first") {
+  Graph graph;
+  const Value x = graph.input("x", f32, {64, 1000});
+  graph.output(
+      "y", std::get<1>(scan([](Value sum, Value row) { return std::pair{sum + row, sum * row}; }, x[0], x)));
+  CHECK(count_in(inspect(graph, Stage::fused), "dense<0.000000e+00> : tensor<64x1000xf32>") == 0);
+  const Tensor rows = noise({64, 1000}, 1);
+  check_values(Context(compile(graph)).run({rows})[0], interpret(graph, {rows})[0], 1e-5);
+}
+
+TEST_CASE("keys that are scaled after their transposes need no kernel of their own") {
+  const auto attend = [](Value x, Value w, Value b, Value q) {
+    const Value keys = permute(reshape(matmul(x, w) + b, {20, 2, 16}), {1, 2, 0}) * 0.25;
+    return matmul(softmax(matmul(q, keys), -1), q);
+  };
+  const std::vector<Tensor> inputs{noise({20, 32}, 1), noise({32, 32}, 2), noise({32}, 3),
+                                   noise({2, 20, 16}, 4)};
+  const Graph graph = jit(attend).graph(inputs[0], inputs[1], inputs[2], inputs[3]);
+  CHECK(count_in(inspect(graph, Stage::fused), "kernel map") == 0);
+  check_values(Context(compile(graph)).run(inputs)[0], interpret(graph, inputs)[0], 1e-5);
+}
+
 TEST_CASE("equal kernels compile once") {
   Graph graph;
   Value x = graph.input("x", f32, {8, 32});

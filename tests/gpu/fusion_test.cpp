@@ -13,15 +13,6 @@ using namespace weft::testing;
 
 namespace {
 
-Case case_of(const std::string& name, const Function& function, const std::vector<Shape>& shapes,
-             DType dtype = f32) {
-  Case each{name, function};
-  for (const Shape& shape : shapes) each.operands.push_back(noise(shape, each.operands.size(), dtype));
-  each.expected = interpreted(function, each.operands);
-  for (const Tensor& result : each.expected) each.tolerances.push_back({32, largest_magnitude(result)});
-  return each;
-}
-
 Graph graph_of(const Case& each) { return jit(each.function).graph(each.operands); }
 
 size_t kernels_of(const Case& each) {
@@ -37,8 +28,8 @@ TEST_CASE("a norm's gradient sums those of its parameters in the same pass") {
   std::vector<Case> cases;
   // Whole teams and idle threads, one step along the row and several, and a last turn that is short.
   for (const auto& [rows, columns] : {std::pair{8448, 256}, {2850, 772}, {1056, 2560}}) {
-    cases.push_back(case_of(fmt::format("{} x {}", rows, columns), gradients,
-                            {{rows, columns}, {columns}, {columns}, {rows, columns}}));
+    cases.push_back(noisy_case(fmt::format("{} x {}", rows, columns), gradients,
+                               {{rows, columns}, {columns}, {columns}, {rows, columns}}));
     INFO(cases.back().name);
     CHECK(count_in(inspect(graph_of(cases.back()), Stage::fused, {.target = "cuda"}), "weft.column_sum") ==
           2);
@@ -85,8 +76,8 @@ TEST_CASE("a norm, a gated product of one row and the product after it are two k
   };
   std::vector<Case> cases;
   for (const auto& [width, inner] : {std::pair{256, 384}, {100, 70}, {2048, 136}})
-    cases.push_back(case_of(fmt::format("width {}", width), layer,
-                            {{1, width}, {width}, {2 * inner, width}, {width, inner}}));
+    cases.push_back(noisy_case(fmt::format("width {}", width), layer,
+                               {{1, width}, {width}, {2 * inner, width}, {width, inner}}));
   for (const Case& each : cases) CHECK(kernels_of(each) <= 2);
   for (const Device& device : gpus()) check_compiled(cases, device);
 }
@@ -99,7 +90,7 @@ TEST_CASE("the keys and the values of a token are written by one kernel") {
     return {scaled_dot_product_attention(x[4], keys, values), keys, values};
   };
   const Case each =
-      case_of("cache", step, {{2, 40, 16}, {2, 40, 16}, {2, 1, 16}, {2, 1, 16}, {2, 1, 16}, {}});
+      noisy_case("cache", step, {{2, 40, 16}, {2, 40, 16}, {2, 1, 16}, {2, 1, 16}, {2, 1, 16}, {}});
   CHECK(count_in(inspect(graph_of(each), Stage::fused, {.target = "cuda"}), "weft.kernel update") == 1);
   for (const Device& device : gpus()) check_compiled({&each, 1}, device);
 }
@@ -108,7 +99,7 @@ TEST_CASE("a prologue stays within its buffer, however many threads the kernel a
   const Function function = [](const Values& x) -> Values {
     return {softmax(cast(tile(tanh(slice(x[0], 0, 0, 10240, 2)), {3}) * x[1], f32), 0)};
   };
-  Case each = case_of("wide block", function, {{10240}, {15360}}, f16);
+  Case each = noisy_case("wide block", function, {{10240}, {15360}}, f16);
   each.tolerances = {{32768, largest_magnitude(each.expected[0])}};  // in f32, for roundings of f16
   CHECK(count_in(inspect(graph_of(each), Stage::cuda), "prologue[") > 0);
   for (const Device& device : gpus()) check_compiled({&each, 1}, device);

@@ -17,15 +17,6 @@ using namespace weft::testing;
 
 namespace {
 
-Case case_of(const char* name, const Function& function, const std::vector<Shape>& shapes,
-             DType dtype = f32) {
-  Case each{name, function};
-  for (const Shape& shape : shapes) each.operands.push_back(noise(shape, each.operands.size(), dtype));
-  each.expected = interpreted(function, each.operands);
-  for (const Tensor& result : each.expected) each.tolerances.push_back({32, largest_magnitude(result)});
-  return each;
-}
-
 size_t count_starting(const std::set<std::string>& choices, std::string_view words) {
   return std::ranges::count_if(choices, [&](const std::string& choice) { return choice.starts_with(words); });
 }
@@ -46,14 +37,14 @@ TEST_CASE(
   if (!device) return;
   // One graph, since compiling takes most of the time.
   const Case all =
-      case_of("all",
-              [](const Values& x) -> Values {
-                Values results = grad(layer_norm(x[0], x[1], x[1]), {x[0], x[1]}, x[0]);
-                results.insert(results.end(), {softmax(x[2], 0), x[3] * 2, nn::linear(x[4], x[3]),
-                                               scaled_dot_product_attention(x[5], x[6], x[6])});
-                return results;
-              },
-              {{1056, 40}, {40}, {70, 24}, {264, 512}, {1, 512}, {2, 4, 16}, {2, 50, 16}});
+      noisy_case("all",
+                 [](const Values& x) -> Values {
+                   Values results = grad(layer_norm(x[0], x[1], x[1]), {x[0], x[1]}, x[0]);
+                   results.insert(results.end(), {softmax(x[2], 0), x[3] * 2, nn::linear(x[4], x[3]),
+                                                  scaled_dot_product_attention(x[5], x[6], x[6])});
+                   return results;
+                 },
+                 {{1056, 40}, {40}, {70, 24}, {264, 512}, {1, 512}, {2, 4, 16}, {2, 50, 16}});
   const std::set<std::string> choices = check_candidates({&all, 1}, *device);
   for (const char* algorithm : {"team_reduction", "plain_map", "matrix_vector", "decoding_attention"}) {
     INFO(std::string(algorithm));
@@ -65,8 +56,8 @@ TEST_CASE(
     "each algorithm of a library agrees with the interpreter, and so do the kernels that stand in for it") {
   const std::optional<Device> device = cuda_device();
   if (!device) return;
-  const Case both = case_of("both", OF(conv2d(x[0], x[1]), nn::linear(x[2], x[3], x[4])),
-                            {{1, 8, 6, 6}, {8, 8, 3, 3}, {20, 16}, {24, 16}, {24}});
+  const Case both = noisy_case("both", OF(conv2d(x[0], x[1]), nn::linear(x[2], x[3], x[4])),
+                               {{1, 8, 6, 6}, {8, 8, 3, 3}, {20, 16}, {24, 16}, {24}});
   const std::set<std::string> choices = check_candidates({&both, 1}, *device);
   CHECK(count_starting(choices, "algorithm") == 8);
   CHECK(choices.contains("generated kernels"));
@@ -117,7 +108,7 @@ TEST_CASE("what cannot be tuned, or is no tuning file, is an error that changes 
     return error_of([&] { compile(step.graph, {.target = "cuda", .tuning = file}); });
   };
   check_parts(tuning({.target = "cuda"}), {"no file"});
-  check_parts(tuning({.tuning = file}), {"cuda, hip or opencl"});
+
   check_parts(tuning({.target = "cuda", .gpu = {.megakernel = true}, .tuning = file}), {"megakernel"});
   check_parts(compiling(), {"step.tuning"});
   for (const auto& [text, words] : {std::pair{"{\"choices\": {}}", "weft_tuning"},

@@ -60,6 +60,9 @@ TEST_CASE("the ops of every release still parse") {
 
 TEST_CASE("without its decisions, a dump has only the ops of a stored graph") {
   const Module module = Module::parse(every_op(), "dump.mlir");
+  // A user's kernel has lost its formula by then.
+  CHECK_THROWS_AS(remove_decisions(module.op()), Error);
+  module.op().walk([](CustomCallOp op) { op.erase(); });
   remove_decisions(module.op());
   module.verify();
   module.op().walk([](mlir::Operation* op) { CHECK_MESSAGE(!has<trait::Internal>(op), mnemonic(op)); });

@@ -44,6 +44,7 @@ func.func @narrow_sum(%x: tensor<4xbf16>) -> tensor<1xbf16> {
 
 // CHECK-LABEL: @scan(
 // CHECK-NOT: weft.scan
+// CHECK: weft.blank : tensor<3x4xf32>
 // CHECK: %[[LOOP:.+]]:4 = weft.while
 // CHECK: %[[ROW:.+]] = weft.sub
 // CHECK: weft.dynamic_slice %arg1, %[[ROW]]

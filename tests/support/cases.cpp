@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include "frontend/expect.h"
 #include "support/code_listing.h"
 #include "support/other_systems.h"
 #include "support/shell.h"
@@ -118,6 +119,15 @@ Tensors interpreted(const Function& function, const Tensors& operands) {
   Graph graph;
   trace(graph, {.function = function, .operands = operands});
   return interpret(graph, operands);
+}
+
+Case noisy_case(const std::string& name, const Function& function, const std::vector<Shape>& shapes,
+                DType dtype) {
+  Case each{name, function};
+  for (const Shape& shape : shapes) each.operands.push_back(noise(shape, each.operands.size(), dtype));
+  each.expected = interpreted(function, each.operands);
+  for (const Tensor& result : each.expected) each.tolerances.push_back({32, largest_magnitude(result)});
+  return each;
 }
 
 void check_interpreted(const Case& each) {

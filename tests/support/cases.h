@@ -38,13 +38,17 @@ struct Case {
 /// The interpreter's results.
 Tensors interpreted(const Function& function, const Tensors& operands);
 
+/// A case on noise of these shapes, within 32 roundings of each result's largest element.
+Case noisy_case(const std::string& name, const Function& function, const std::vector<Shape>& shapes,
+                DType dtype = f32);
+
 /// Checks the interpreter's results.
 void check_interpreted(const Case& each);
 
 /// Checks the results of compiled code, as `Expectation::check` does.
 void check_compiled(std::span<const Case> cases, const Device& device);
 
-/// Tunes the cases for a GPU, with all their operands as inputs, and then checks them with each candidate
+/// Tunes the cases, with all their operands as inputs, and then checks them with each candidate
 /// that it timed. Returns all those choices.
 std::set<std::string> check_candidates(std::span<const Case> cases, const Device& device);
 

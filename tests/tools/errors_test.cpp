@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(Sandbox, "wrong usage gives status 2") {
       {"inspect layer.mlir --target cuda --gpu block_threads=6x", "expected a whole number"},
       {"bench layer.mlir --gpu tf32=on", "it needs cuda, hip or opencl"},
       {"compile layer.mlir -o m.weft --target cuda --tune ./m.weft", "another file"},
-      {"compile layer.mlir -o m.weft --tune m.tuning", "it needs cuda, hip or opencl"},
+
       {"compile layer.mlir -o m.weft --target cuda --input x=x.npy", "--tune"},
       {"inspect", "MODEL is required"},
       {"inspect layer.mlir --stage ptx", "ptx"},

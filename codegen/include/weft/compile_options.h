@@ -154,7 +154,7 @@ struct CompileOptions {
   TensorMap importance;
   /// The names of weights that `int4`, `int8` or FP8 would spoil. They get blocks of eight bits.
   std::vector<std::string> sensitive_weights;
-  /// A file that `tune` has written. A GPU's kernels and library calls that it knows are done as it says.
+  /// A file that `tune` has written. The kernels and library calls that it knows are done as it says.
   std::filesystem::path tuning;
   /// Whether the source of a custom kernel for a GPU is compiled if it came from a graph's file.
   bool trust_kernels = false;

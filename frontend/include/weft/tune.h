@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// Runs an entry on the GPU of `options` with each schedule that its kernels could have, and with each
+/// Runs an entry on the device of `options` with each schedule that its kernels could have, and with each
 /// algorithm of its library calls. The fastest are written to the file `options.tuning`, beside what that
 /// holds of other graphs. The graph's variables keep their values. An empty name means the only entry.
 ///
