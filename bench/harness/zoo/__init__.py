@@ -70,7 +70,7 @@ MODELS = {
     "gru_b16": GRU.batch(16),
     "convnext_tiny": Model("transformers:ConvNextForImageClassification", IMAGE, CLASSES),
     "swin_tiny": Model("transformers:SwinForImageClassification", IMAGE, CLASSES),
-    "wav2vec2": Model("transformers:Wav2Vec2Model", (1, 32000)),
+    "wav2vec2": Model("harness.zoo.networks:Wav2Vec2", (1, 32000)),
     "recommender": Model(
         "harness.zoo.networks:Recommender",
         (512, 26),

@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.utils import parametrize
 from torch.utils.flop_counter import FlopCounterMode
 
 from harness.zoo import MODELS, Export, Model
@@ -59,9 +58,6 @@ def main(model: Model, files: Export) -> None:
         else torch.randn(model.shape)
     )
     make_typical(module, x)
-    # A weight norm cannot be pickled, and nobody deploys one.
-    for layer in list(filter(parametrize.is_parametrized, module.modules())):
-        parametrize.remove_parametrizations(layer, "weight")
     files.flops.write_text(str(count_flops(module, x)))
     torch.save(module, files.module)
     torch.onnx.export(

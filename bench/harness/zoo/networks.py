@@ -4,7 +4,12 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from transformers import EfficientNetConfig, EfficientNetForImageClassification
+from transformers import (
+    EfficientNetConfig,
+    EfficientNetForImageClassification,
+    Wav2Vec2Config,
+    Wav2Vec2Model,
+)
 
 
 class FirstResult(nn.Module):  # type: ignore[misc]
@@ -23,6 +28,17 @@ class EfficientNet(EfficientNetForImageClassification):  # type: ignore[misc]
     def __init__(self, config: EfficientNetConfig) -> None:
         super().__init__(config)
         self.efficientnet.pooler = nn.AdaptiveAvgPool2d(1)
+
+
+class Wav2Vec2(Wav2Vec2Model):  # type: ignore[misc]
+    """Without the weight norm on its positions, which is for training and cannot be pickled."""
+
+    def __init__(self, config: Wav2Vec2Config) -> None:
+        super().__init__(config)
+        width, taps = config.hidden_size, config.num_conv_pos_embeddings
+        self.encoder.pos_conv_embed.conv = nn.Conv1d(
+            width, width, taps, padding=taps // 2, groups=config.num_conv_pos_embedding_groups
+        )
 
 
 def double_convolution(inputs: int, outputs: int) -> nn.Module:
