@@ -12,6 +12,7 @@
 #include "weft/ir/bounds.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/column_sum.h"
+#include "weft/ir/custom_kernel.h"
 #include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
@@ -105,6 +106,7 @@ void verify_attributes(mlir::Operation* op) {
         !(attribute.getName() == small_factor_marker && llvm::isa<MatmulOp>(op)) &&
         !(attribute.getName() == padding_marker && llvm::isa<SelectOp>(op)) &&
         !(attribute.getName() == padded_step_marker && llvm::isa<CondOp>(op)) &&
+        !(attribute.getName() == loaded_marker && llvm::isa<CustomKernelOp>(op)) &&
         attribute.getName() != mask_marker && attribute.getName() != limits_marker &&
         attribute.getName() != live_marker &&
         !(attribute.getName() == sparse_marker && may_be_marked_sparse(op)) &&

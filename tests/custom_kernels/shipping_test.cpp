@@ -50,7 +50,8 @@ TEST_CASE("a saved kernel may have no input and no axis") {
   const Project project;
   Graph graph;
   graph.output("y", custom_kernel({"two", [](const Values&) { return Values{ones({}) * 2}; }}, Values())[0]);
-  graph.save(project / "m.mlir");
+  graph.save(project / "first.mlir");
+  Graph::load(project / "first.mlir").save(project / "m.mlir");
   check_values(interpret(Graph::load(project / "m.mlir"), {})[0], {2});
 }
 
