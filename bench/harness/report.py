@@ -75,8 +75,8 @@ def verdict(title: str, results: list[Measurement]) -> str:
     count = len(OTHER_ROWS if title == OTHER else CORE_ROWS)
     return (
         f"{title}, {len(results)} of {count}: "
-        f"geometric mean {geometric_mean_of(results):.2f};  "
-        f"least {least.speed_up():.2f}, {least.row} ."
+        f"geometric mean {geometric_mean_of(results):.2f}; "
+        f"least {least.speed_up():.2f}, {least.row}."
     )
 
 
