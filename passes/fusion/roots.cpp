@@ -176,6 +176,10 @@ bool should_be_root(mlir::Operation* op, const Cone& cone, const Demand& demand,
   // A matmul that reads across the parts of a concat finds each element on its own.
   if (llvm::isa<ConcatOp>(op) && demand.shared && demand.by_matmul && cone.reads_kernels && cone.streams > 1)
     return true;
+  // Each reader would wait for the rows of a table that is too large for the cache.
+  if (!is_gpu && llvm::isa<GatherOp>(op) && demand.shared && demand.by_matmul &&
+      type_of(op->getOperand(0)).bytes() > std::max(cached_bytes, 8 * type_of(op->getResult(0)).bytes()))
+    return true;
   // A kernel that stored a mask's result could not skip the padding.
   if (has<trait::Movement>(op) || op->hasAttr(mask_marker) || (cone.arithmetic == 0 && !cone.is_costly))
     return false;
