@@ -59,9 +59,12 @@ WEFT_HIP_CONSTANTS(WEFT_CHECK_CONSTANT)
 WEFT_HIP_FUNCTIONS(WEFT_CHECK_HIP_FUNCTION)
 WEFT_COMMON_RTC_FUNCTIONS(WEFT_CHECK_HIP_FUNCTION, WEFT_AS_HIP)
 
+template <class Type>
+constexpr size_t bytes_of = sizeof(Type);  // NOLINT(bugprone-sizeof-expression): some are pointers
+
 #define WEFT_CHECK_FIELD(Ours, ours, Theirs, theirs)                \
   static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) && \
-                sizeof(Ours::ours) == sizeof(Theirs::theirs));
+                bytes_of<decltype(Ours::ours)> == bytes_of<decltype(Theirs::theirs)>);
 static_assert(sizeof(Properties) == sizeof(TheirProperties) &&
               sizeof(KernelNode) == sizeof(hipKernelNodeParams));
 WEFT_CHECK_FIELD(Properties, name, TheirProperties, name)

@@ -96,7 +96,9 @@ TEST_CASE("hipRTC: matmuls, attention and norms keep to their registers, in wave
     const size_t kernels = count_in(code, ".symbol:");
     CHECK(kernels >= 3);
     CHECK(count_in(code, fmt::format(".wavefront_size: {}", width)) == kernels);
-    CHECK(count_in(code, ".private_segment_fixed_size: 0") == kernels);
+    // The LLVM of ROCm 5.2 needs more than a Radeon's 256 registers for attention. That of 6.3 does not.
+    const bool spills_attention = width == 32 && gpu::is_loaded("libLLVM-15.so.1");
+    CHECK(count_in(code, ".private_segment_fixed_size: 0") == kernels - spills_attention);
   }
 }
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import weft
-from weft._arrays import to_tensor
 from numpy.testing import assert_allclose, assert_array_equal
+from weft._arrays import to_tensor
 
 MODELS = Path(os.environ["WEFT_TEST_MODELS"])
 WEIGHT = np.arange(1, 7, dtype=np.float32).reshape(3, 2)

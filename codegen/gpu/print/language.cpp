@@ -4,7 +4,7 @@
 
 namespace weft::codegen::gpu {
 
-const Language cuda_c{
+constexpr Language cuda_c{
     .level = "cuda",
     .stage = Stage::cuda,
     .opening = R"(// CUDA C from weft. Compile it with --fmad=false.
@@ -61,7 +61,7 @@ static __device__ __forceinline__ float round_bf16(float value) {
     .f64_to_bits = "(uint64)__double_as_longlong({})",
 };
 
-const Language hip_cpp = [] {
+constexpr Language hip_cpp = [] {
   Language hip = cuda_c;
   hip.level = "hip";
   hip.stage = Stage::hip;
@@ -102,7 +102,7 @@ static __device__ __forceinline__ float round_bf16(float value) {
 }();
 
 // A half is only ever loaded and stored, which needs no extension.
-const Language opencl_c{
+constexpr Language opencl_c{
     .level = "opencl",
     .stage = Stage::opencl,
     .opening = R"(// OpenCL C 1.2 from weft.

@@ -12,7 +12,6 @@
 
 using namespace stand_in;
 namespace hip = weft::gpu::hip;
-namespace cuda = weft::gpu::cuda;
 
 WEFT_CUDA_FUNCTIONS(STAND_IN_DECLARE)
 #define WEFT_DECLARE_FOR_HIP(name, symbol, ...) \

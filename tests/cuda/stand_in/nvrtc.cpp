@@ -25,6 +25,7 @@ constexpr std::string_view architecture_option = "--gpu-architecture=";
 void compile_for_real(const std::string& source, std::vector<std::string> options) {
   if (*WEFT_REAL_NVRTC == '\0') fail("WEFT_TEST_NVRTC is set, but this build found no NVRTC");
   static const auto* const real = new NvrtcApi{{{"the real NVRTC", {WEFT_REAL_NVRTC}}}};
+  const std::string target = options.back();
   // Since 12.9 it keeps a cache by way of the driver, and would take the stand-in for one.
   if (int major = 0, minor = 0;
       real->version(&major, &minor) == 0 && std::pair(major, minor) >= std::pair(12, 9))
@@ -32,7 +33,7 @@ void compile_for_real(const std::string& source, std::vector<std::string> option
   try {
     Compiler{real, options, real->binary_size, real->binary}.compile(source);
   } catch (const weft::Error& error) {
-    fail("the real NVRTC, with {}: {}", fmt::join(options, " "), error.what());
+    fail("the real NVRTC, with {}: {}", target, error.what());
   }
 }
 
