@@ -176,7 +176,7 @@ mlir::Value Trace::constant(const Tensor& data) {
       llvm::xxh3_64bits(llvm::ArrayRef(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
   const Variable* known = find(constants_, hash, data);
   // A loop needs no argument for what cannot change.
-if (known != nullptr) return use(*known, 0).current;
+  if (known != nullptr) return use(*known, 0).current;
   for (auto other = shared_constants_.begin(); known == nullptr && other != shared_constants_.end(); ++other)
     known = find(**other, hash, data);
   const Variable copy = known != nullptr ? *known : Variable("constant", data, {.trainable = false});

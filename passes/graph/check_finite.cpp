@@ -62,17 +62,18 @@ void add_finite_checks(Module& module) {
       b.setInsertionPointAfter(op);
       b.setLoc(op->getLoc());
       for (const mlir::Value value : op->getResults()) {
-if (!is_float(dtype_of(value))) continue;
-const Expr result = b(value);
-      if (auto read = llvm::dyn_cast<ReadOp>(op)) {
-        check_source(padding, result, fmt::format("variable '{}'", read.getVariable().str()));
-      } else if (!has<trait::Movement>(op) && !llvm::isa<ConstantOp, BarrierOp>(op)) {
-        const std::string culprit =
-            fmt::format("check_finite: {}{} made", mnemonic(op),
-                        is_backward(op->getLoc()) ? " in the gradient of this line" : "");
-        check(padding, result, equal(result, result), culprit + " a NaN");
-        check(padding, result, is_finite(result) | had_infinity(op, result), culprit + " an infinity");
-      }}
+        if (!is_float(dtype_of(value))) continue;
+        const Expr result = b(value);
+        if (auto read = llvm::dyn_cast<ReadOp>(op)) {
+          check_source(padding, result, fmt::format("variable '{}'", read.getVariable().str()));
+        } else if (!has<trait::Movement>(op) && !llvm::isa<ConstantOp, BarrierOp>(op)) {
+          const std::string culprit =
+              fmt::format("check_finite: {}{} made", mnemonic(op),
+                          is_backward(op->getLoc()) ? " in the gradient of this line" : "");
+          check(padding, result, equal(result, result), culprit + " a NaN");
+          check(padding, result, is_finite(result) | had_infinity(op, result), culprit + " an infinity");
+        }
+      }
     }
   }
 }

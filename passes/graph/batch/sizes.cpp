@@ -84,11 +84,11 @@ mlir::Operation* dependence_on_size(Sized smaller, Sized larger, Constants& cons
                  llvm::cast<mlir::BlockArgument>(b).getArgNumber();
     mlir::Operation *first = x.getOwner(), *second = y.getOwner();
     // A kernel is what its formula is.
-if (llvm::isa<CustomKernelOp>(first) && llvm::isa<CustomKernelOp>(second)) {
-  add(first->getOperand(x.getResultNumber()), second->getOperand(y.getResultNumber()), user);
-  return true;
-}
-if (x.getResultNumber() != y.getResultNumber() || !are_alike(first, second, smaller.rows, larger.rows))
+    if (llvm::isa<CustomKernelOp>(first) && llvm::isa<CustomKernelOp>(second)) {
+      add(first->getOperand(x.getResultNumber()), second->getOperand(y.getResultNumber()), user);
+      return true;
+    }
+    if (x.getResultNumber() != y.getResultNumber() || !are_alike(first, second, smaller.rows, larger.rows))
       return false;
     add(first->getOperands(), second->getOperands(),
         llvm::isa<BroadcastOp, ReshapeOp>(second) ? user : second);
