@@ -15,4 +15,5 @@ endif()
 add_subdirectory(gpu)
 add_subdirectory(ml)
 add_subdirectory(decode)
-weft_share_header(weft_ml weft_bench_models weft-bench weft-bench-ml weft-bench-decode weft_bench_gpu_rows weft-bench-gpu)
+weft_share_header(weft_ml weft_bench_models weft-bench weft-bench-ml weft-bench-decode weft_bench_gpu_rows weft-bench-gpu
+  weft-bench-clblast)

@@ -52,7 +52,7 @@ weft_library(runtime
     gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
     gpu/cuda/common_device.cpp gpu/cuda/convolution.cpp gpu/cuda/matrices.cpp
     gpu/hip/api.cpp gpu/hip/comgr.cpp gpu/hip/device.cpp gpu/hip/miopen.cpp gpu/hip/rocblas.cpp
-    gpu/opencl/api.cpp gpu/opencl/device.cpp
+    gpu/opencl/api.cpp gpu/opencl/clblast.cpp gpu/opencl/device.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(weft_runtime SYSTEM PRIVATE ${generated} ${header_folders})
 target_compile_options(weft_runtime PRIVATE -ffunction-sections -fdata-sections)

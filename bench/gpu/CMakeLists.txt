@@ -5,3 +5,6 @@ target_include_directories(weft_bench_gpu_rows INTERFACE ${PROJECT_SOURCE_DIR})
 
 add_executable(weft-bench-gpu main.cpp)
 target_link_libraries(weft-bench-gpu PRIVATE weft_bench_gpu_rows)
+
+add_executable(weft-bench-clblast clblast.cpp)
+target_link_libraries(weft-bench-clblast PRIVATE weft::weft)

@@ -155,7 +155,7 @@ constexpr Pass table[] = {
     {"lay-out-matmuls", "Choose how matmuls read their operands", optimized,
      WHEN(options.optimize),
      [](Subject& s) { passes::lay_out_matmuls(s.module, s.target, s.options.prepare_weights); }},
-    {"call-blas", "Turn matmuls into calls of cuBLAS or rocBLAS", optimized,
+    {"call-blas", "Turn matmuls into calls of cuBLAS, rocBLAS or CLBlast", optimized,
      WHEN(target.has_blas),
      [](Subject& s) { passes::call_blas(s.module, s.target, s.options.optimize, s.options.optimize && s.options.prepare_weights); }},
     {"hoist-invariants", "Move work on weights into prepare programs", optimized,

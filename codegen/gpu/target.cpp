@@ -51,7 +51,9 @@ Target common_target(const CompileOptions& options) {
           // OpenCL promises 1,024 bytes of parameters, and an operand takes 16. The others have 4,096 and
           // take 8, which leaves half for the other parts of a megakernel.
           .kernel_operands = is_opencl ? 62 : size_t{254},
-          .has_blas = (is_cuda && options.gpu.cublas) || (is_hip && options.gpu.rocblas),
+          .has_blas = is_cuda  ? options.gpu.cublas
+                      : is_hip ? options.gpu.rocblas
+                               : options.gpu.clblast,
           .has_f64 = has_f64,
           .has_blas_lt = is_cuda && options.gpu.cublas && options.gpu.cublas_lt,
           // Weights are quantised in matmuls, which the library would go round.

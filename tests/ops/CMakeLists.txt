@@ -29,3 +29,7 @@ set_tests_properties(ops-devices PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: de
 
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${tests} PROPERTIES FIXTURES_REQUIRED aarch64)
+
+add_test(NAME ops-contractions-clblast COMMAND test-ops-contractions "--test-case=compiled ops*")
+set_tests_properties(ops-contractions-clblast PROPERTIES
+  ENVIRONMENT "WEFT_CACHE_DIR=;WEFT_TEST_DEVICES=opencl-clblast" SKIP_REGULAR_EXPRESSION "skipped: device opencl-clblast")

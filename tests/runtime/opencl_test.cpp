@@ -1,6 +1,7 @@
 // What is particular to OpenCL.
 
 #include "gpu/opencl/api.h"
+#include "gpu/opencl/clblast_api.h"
 #include "runtime/abi.h"
 #include "runtime/gpu_fixture.h"
 
@@ -18,6 +19,18 @@ WEFT_OPENCL_ERRORS(WEFT_CHECK_ERROR)
 }  // namespace weft::gpu::opencl
 #else
 TEST_CASE("the declarations of OpenCL are the header's") { MESSAGE("skipped: CL/cl.h was not found"); }
+#endif
+
+#if __has_include(<CL/cl.h>) && __has_include(<clblast_c.h>)
+#include <clblast_c.h>
+
+namespace weft::gpu::opencl {
+WEFT_CLBLAST_FUNCTIONS(WEFT_CHECK_FUNCTION)
+WEFT_CLBLAST_CONSTANTS(WEFT_CHECK_CONSTANT)
+WEFT_CLBLAST_ERRORS(WEFT_CHECK_ERROR)
+}  // namespace weft::gpu::opencl
+#else
+TEST_CASE("the declarations of CLBlast are the header's") { MESSAGE("skipped: clblast_c.h was not found"); }
 #endif
 
 using namespace weft;

@@ -1,5 +1,7 @@
 #include "support/devices.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -47,13 +49,22 @@ constexpr GpuOptions small_gpu{.block_threads = 64,
                                .graph_capture = false,
                                .pinned_staging = false,
                                .tensor_cores = false,
-                               .megakernel = true};
+                               .megakernel = true,
+                               .clblast = false};
+
+/// Optimised code would generate products as small as the tests'.
+Device with_clblast() {
+  std::string missing = lacks("opencl");
+  if (missing.empty() && dlopen("libclblast.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) missing = "CLBlast";
+  return {"opencl-clblast", {.target = "opencl", .optimize = false, .verify_passes = true}, missing};
+}
 
 std::vector<Device> requested_devices() {
   const char* names = std::getenv("WEFT_TEST_DEVICES");
   if (names == nullptr) return all_devices();
   std::vector<Device> known = all_devices(), requested;
   known.insert(known.end(), other_systems().begin(), other_systems().end());
+  if (std::string_view(names).find("clblast") != std::string_view::npos) known.push_back(with_clblast());
   std::istringstream list(names);
   for (std::string name; std::getline(list, name, ',');) {
     const auto found = std::ranges::find(known, name, &Device::name);

@@ -40,6 +40,7 @@ constexpr Member members[] = {
     {"rocblas", &GpuOptions::rocblas},
     {"miopen", &GpuOptions::miopen},
     {"wavefront_threads", &GpuOptions::wavefront_threads},
+    {"clblast", &GpuOptions::clblast},
 };
 
 void parse(const std::string& name, const std::string& text, bool& value) {

@@ -89,6 +89,9 @@ struct GpuOptions {
   /// The widest AMD wavefront that gets code of its own: 32 or 64 threads. An executable always has the code
   /// for 32, which runs on both.
   int wavefront_threads = 64;
+  /// Whether OpenCL code hands matmuls of f32 and f64 to CLBlast. Where it cannot be loaded, generated
+  /// kernels run.
+  bool clblast = true;
 };
 
 /// How `CompileOptions::data_parallel` combines the gradients of the ranks.

@@ -18,14 +18,20 @@ constexpr int64_t most_generated_depth = 1024;
 /// The plain product of a kind of GPU.
 struct Gemm {
   std::string_view level, function;
-  bool takes_bf16;
+  bool takes_f16, takes_bf16;
   bool rounds;      ///< whether the result may have the type of narrow factors
   bool may_refuse;  ///< so that each call needs generated kernels too
+  double least_work =
+      0;  ///< the multiply-adds of one matrix below which optimised code generates the product
 };
 
 constexpr Gemm gemms[] = {
-    {"cuda", "cublas_gemm"},
-    {"hip", "rocblas_gemm", /*takes_bf16=*/true, /*rounds=*/true, /*may_refuse=*/true},
+    {"cuda", "cublas_gemm", /*takes_f16=*/true},
+    {"hip", "rocblas_gemm", /*takes_f16=*/true, /*takes_bf16=*/true, /*rounds=*/true, /*may_refuse=*/true},
+    // Its product of f16 has sums of f16. On PoCL, below 128^3 it saves about what one more kernel for the
+    // epilogue costs.
+    {"opencl", "clblast_gemm", /*takes_f16=*/false, /*takes_bf16=*/false, /*rounds=*/false,
+     /*may_refuse=*/true, /*least_work=*/1 << 21},
 };
 
 const Gemm& gemm_of(const Target& target) { return *std::ranges::find(gemms, target.level, &Gemm::level); }
@@ -144,6 +150,7 @@ std::optional<Choice> choose(MatmulOp op, const Target& target, const Invariants
     return std::nullopt;
   const bool is_lt = suits_lt(op, target);
   const Gemm& gemm = gemm_of(target);
+  if (fuse && static_cast<double>(s.rows * s.columns) * s.depth < gemm.least_work) return std::nullopt;
   const auto in_type = [&](DType factors) {
     if (fuse && is_lt) return Choice{op, factors, Epilogue::of(op, factors, target)};
     return Choice{op, factors,
@@ -156,7 +163,8 @@ std::optional<Choice> choose(MatmulOp op, const Target& target, const Invariants
       const std::optional<StridedMatrices> strided = StridedMatrices::of(factor);
       return is_decoded_weight(strided ? strided->source : factor, *half, invariants);
     };
-    if (llvm::none_of(op.getOperands(), is_decoded) && (half != bf16 || is_lt || gemm.takes_bf16))
+    if (llvm::none_of(op.getOperands(), is_decoded) &&
+        (is_lt || (half == bf16 ? gemm.takes_bf16 : gemm.takes_f16)))
       return choice;
   }
   const auto is_decoded = [&](mlir::Value factor) {

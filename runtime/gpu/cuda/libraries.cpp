@@ -51,7 +51,8 @@ const LibraryFunction& function_of(std::string_view kind, const artifact::Call& 
       {"cuda", cublas_functions()},
       {"cuda", cudnn_functions()},
       {"hip", rocblas_functions()},
-      {"hip", miopen_functions()}};
+      {"hip", miopen_functions()},
+      {"opencl", clblast_functions()}};
   for (const auto& [own_kind, table] : tables) {
     const auto found = std::ranges::find(table, call.function, &LibraryFunction::name);
     if (found == table.end()) continue;

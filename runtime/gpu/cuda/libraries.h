@@ -63,7 +63,8 @@ struct LibraryFunction {
   std::vector<std::string_view> attributes;  ///< all that it knows
   /// Throws unless it takes these arguments. Their tensors are known to lie within their operands.
   void (*verify)(const artifact::Call& call);
-  /// As `Stream::plan`. The call and `libraries` must outlive the result.
+  /// As `Stream::plan`. The call and `libraries` must outlive the result. Null for OpenCL, whose streams
+  /// plan their one function themselves.
   Work (*plan)(Libraries& libraries, const artifact::Call& call, std::span<const Address> operands);
 };
 
@@ -72,6 +73,7 @@ std::span<const LibraryFunction> cublas_functions();
 std::span<const LibraryFunction> cudnn_functions();
 std::span<const LibraryFunction> rocblas_functions();
 std::span<const LibraryFunction> miopen_functions();
+std::span<const LibraryFunction> clblast_functions();
 /// Throws if this kind of GPU has none.
 const LibraryFunction& function_of(std::string_view kind, const artifact::Call& call);
 

@@ -1,6 +1,7 @@
 #include "gpu/opencl/api.h"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -55,6 +56,15 @@ void isolate_vendors(const SharedLibrary& loader) {
 }
 
 }  // namespace
+
+std::string name_of(Status status) {
+#define WEFT_OPENCL_ERROR(symbol, value) {value, #symbol},
+  constexpr std::pair<Status, const char*> names[] = {WEFT_OPENCL_ERRORS(WEFT_OPENCL_ERROR)};
+#undef WEFT_OPENCL_ERROR
+  for (const auto& [value, name] : names)
+    if (value == status) return name;
+  return fmt::format("OpenCL error {}", status);
+}
 
 const Api& api() {
   static const Api* const loaded = [] {

@@ -135,6 +135,9 @@ struct Api {
   WEFT_OPENCL_FUNCTIONS(WEFT_DRIVER_FUNCTION)
 };
 
+/// As the header has it.
+std::string name_of(Status status);
+
 /// Loads the ICD loader, the first time. Throws if it cannot.
 const Api& api();
 

@@ -5,20 +5,12 @@
 
 #include "gpu/device.h"
 #include "gpu/opencl/api.h"
+#include "gpu/opencl/clblast.h"
 #include "weft/runtime/cache.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::gpu::opencl {
 namespace {
-
-std::string name_of(Status status) {
-#define WEFT_OPENCL_ERROR(symbol, value) {value, #symbol},
-  constexpr std::pair<Status, const char*> names[] = {WEFT_OPENCL_ERRORS(WEFT_OPENCL_ERROR)};
-#undef WEFT_OPENCL_ERROR
-  for (const auto& [value, name] : names)
-    if (value == status) return name;
-  return fmt::format("OpenCL error {}", status);
-}
 
 void check(Status status, std::string_view device, std::string_view action) {
   if (status != 0) fail("{}: cannot {}: {}", device, action, name_of(status));
@@ -85,8 +77,8 @@ struct OpenClFence : Fence {
 
 class OpenClStream : public Stream {
  public:
-  OpenClStream(std::string_view device, Handle<CommandQueue> queue)
-      : device_(device), queue_(std::move(queue)) {}
+  OpenClStream(Device& device, Handle<CommandQueue> queue)
+      : device_(device.info().name), queue_(std::move(queue)), clblast_(device, queue_.get()) {}
 
   void upload(std::span<const std::byte> from, Address to) override {
     check(cl_.write(queue_.get(), memory_of(to), 0, to.offset, from.size(), from.data(), 0, nullptr, nullptr),
@@ -141,10 +133,15 @@ class OpenClStream : public Stream {
     check(cl_.barrier(queue_.get(), 1, &event, nullptr), device_, "wait for an event");
   }
 
+  Work plan(const artifact::Call& call, std::span<const Address> operands) override {
+    return clblast_.plan(call, operands);
+  }
+
  private:
   const Api& cl_ = api();
   std::string_view device_;
   Handle<CommandQueue> queue_;
+  Clblast clblast_;
 };
 
 class OpenClDevice : public Device {
@@ -162,7 +159,7 @@ class OpenClDevice : public Device {
     Status status = 0;
     CommandQueue* queue = cl_.create_queue(context(), id_, 0, &status);
     check(status, info_.name, "create a queue");
-    return std::make_unique<OpenClStream>(info_.name, own(queue, cl_.release_queue));
+    return std::make_unique<OpenClStream>(*this, own(queue, cl_.release_queue));
   }
 
   std::unique_ptr<Stream> borrow_stream(void* handle) override {
@@ -172,7 +169,7 @@ class OpenClDevice : public Device {
            info_.name);
     if ((query<uint64_t>(cl_.queue_info, queue, queue_properties) & out_of_order) != 0)
       fail("{}: the caller's command queue must work in order", info_.name);
-    return std::make_unique<OpenClStream>(info_.name, Handle<CommandQueue>(queue, [](CommandQueue*) {}));
+    return std::make_unique<OpenClStream>(*this, Handle<CommandQueue>(queue, [](CommandQueue*) {}));
   }
 
   void check_borrowed(Address address, uint64_t bytes) override {
