@@ -46,11 +46,11 @@ weft_library(runtime
     execute/preparation.cpp execute/profile.cpp execute/selection.cpp
     formats/gguf.cpp formats/json.cpp formats/npy.cpp formats/safetensors.cpp formats/safetensors_file.cpp
     gpu/device.cpp gpu/device_memory.cpp gpu/devices.cpp gpu/driver.cpp gpu/engine.cpp gpu/executor.cpp gpu/pool.cpp
-    gpu/ports.cpp gpu/queue.cpp gpu/replica.cpp gpu/timeline.cpp gpu/usage.cpp
+    gpu/exchanges.cpp gpu/ports.cpp gpu/queue.cpp gpu/replay.cpp gpu/replica.cpp gpu/timeline.cpp gpu/usage.cpp
     gpu/cuda/api.cpp gpu/cuda/compiler.cpp gpu/cuda/cublas.cpp gpu/cuda/cudnn.cpp gpu/cuda/device.cpp
     gpu/cuda/dnn_backend.cpp gpu/cuda/dnn_convolution.cpp gpu/cuda/graph.cpp gpu/cuda/libraries.cpp
     gpu/cuda/primary.cpp gpu/cuda/source_parts.cpp gpu/cuda/stream.cpp
-    gpu/cuda/common_device.cpp gpu/cuda/convolution.cpp gpu/cuda/matrices.cpp
+    gpu/cuda/common_device.cpp gpu/cuda/convolution.cpp gpu/cuda/matrices.cpp gpu/cuda/nccl.cpp
     gpu/hip/api.cpp gpu/hip/comgr.cpp gpu/hip/device.cpp gpu/hip/miopen.cpp gpu/hip/rocblas.cpp
     gpu/opencl/api.cpp gpu/opencl/clblast.cpp gpu/opencl/device.cpp
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,6 +1,7 @@
 #include "weft/communicator.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/decompose.h"
+#include "weft/ir/narrow.h"
 
 #include "weft/passes/passes.h"
 
@@ -55,10 +56,11 @@ void accumulate_in_f32(mlir::Operation* op) {
   result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
 }
 
-/// Transports combine only elements of 32 and 64 bits.
-void widen_for_transport(AllReduceOp op) {
+/// Transports combine only elements of 32 and 64 bits, but NCCL also adds those of f16 and bf16.
+void widen_for_transport(AllReduceOp op, const Target& target) {
   const DType narrow = dtype_of(op.getResult(0)), wide = is_float(narrow) ? f32 : i32;
   if (Communicator::can_reduce(narrow)) return;
+  if (target.level == "cuda" && is_half(narrow) && op.getKind() == Reduction::sum) return;
   Builder b(op);
   for (mlir::OpOperand& operand : op->getOpOperands()) operand.set(cast(b(operand.get()), wide));
   b.setInsertionPointAfter(op);
@@ -98,7 +100,7 @@ void legalize(Module& module, const Target& target) {
   });
   module.op().walk(lower_scan);
   remove_empty_tensors(module);
-  module.op().walk(widen_for_transport);
+  module.op().walk([&](AllReduceOp op) { widen_for_transport(op, target); });
   module.op().walk(accumulate_in_f32);
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "collective/alone.h"
 #include "collective/names.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/fork.h"
@@ -33,6 +34,10 @@ std::shared_ptr<Communicator> joined_job() {
 }
 
 }  // namespace
+
+bool is_alone(const Communicator& communicator) {
+  return dynamic_cast<const Alone*>(&communicator) != nullptr;
+}
 
 Communicator::Communicator(int rank, int size) : rank_(rank), size_(size) {
   if (rank < 0 || rank >= size) fail("Communicator: there is no rank {} among {}", rank, size);

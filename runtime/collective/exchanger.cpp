@@ -97,7 +97,14 @@ uint32_t Exchanger::run(size_t entry, const std::function<uint32_t()>& steps) {
   meeting_.emplace(*communicator_, *purpose);
   expect_enough_ranks();
   const bool is_data_parallel = program_->graph_hash != 0 && communicator_->size() > 1;
-  if (is_data_parallel) replicate(entries_[entry]);
+  const bool has_changes =
+      is_data_parallel && !std::ranges::all_of(std::views::iota(size_t{0}, state_.size()),
+                                               [&](size_t position) { return is_replicated(position); });
+  const std::vector<Note> notes = meeting().gather(
+      Note{offer_, entries_[entry].input_types, program_->graph_hash, program_->update_hash, has_changes});
+  offers_.resize(notes.size());
+  std::ranges::transform(notes, offers_.begin(), &Note::offer);
+  if (is_data_parallel) replicate(notes);
   const uint32_t status = steps();
   if (is_data_parallel)
     for (const Variable& variable : state_) note_as_replicated(variable);
@@ -131,15 +138,7 @@ void Exchanger::note_as_replicated(const Variable& variable) const {
 }
 
 // A variable that anything but this data-parallel function has changed, on any rank, becomes rank 0's.
-void Exchanger::replicate(const Entry& entry) {
-  struct Note {
-    uint64_t input_types, graph, update, has_changes;
-  };
-  const auto has_changed = [&](size_t position) { return !is_replicated(position); };
-  const auto positions = std::views::iota(size_t{0}, state_.size());
-  const std::vector<Note> notes =
-      meeting().gather(Note{entry.input_types, program_->graph_hash, program_->update_hash,
-                            std::ranges::any_of(positions, has_changed)});
+void Exchanger::replicate(const std::vector<Note>& notes) {
   // Another number of examples makes another graph, so only ranks with equal inputs can be compared.
   for (auto note = notes.begin(); note != notes.end(); ++note)
     if (const auto peer = std::ranges::find(notes, note->input_types, &Note::input_types);
@@ -157,7 +156,7 @@ void Exchanger::replicate(const Entry& entry) {
   if (std::ranges::none_of(notes, &Note::has_changes)) return;
 
   std::vector<int32_t> changed(state_.size());
-  std::ranges::transform(positions, changed.begin(), has_changed);
+  for (size_t i = 0; i < state_.size(); ++i) changed[i] = !is_replicated(i);
   meeting().complete(
       {Transfer::Kind::all_reduce, std::as_writable_bytes(std::span(changed)), i32, Combine::max});
   for (size_t i = 0; i < state_.size(); ++i) {
@@ -179,11 +178,26 @@ void Exchanger::start(const Exchange& exchange, const std::byte* input, std::byt
   const bool gathers = exchange.kind == Exchange::Kind::all_gather;
   std::byte* own = result + (gathers ? communicator_->rank() * exchange.input.bytes : 0);
   if (own != input && exchange.input.bytes > 0) std::memmove(own, input, exchange.input.bytes);
-  pending_.emplace_back(exchange.number, meeting().start({static_cast<Transfer::Kind>(exchange.kind),
-                                                          {result, exchange.result.bytes},
-                                                          exchange.dtype,
-                                                          exchange.combine,
-                                                          static_cast<int>(exchange.root)}));
+  Transfer transfer{static_cast<Transfer::Kind>(exchange.kind),
+                    {result, exchange.result.bytes},
+                    exchange.dtype,
+                    exchange.combine,
+                    static_cast<int>(exchange.root)};
+  std::function<void()> finish;
+  // Code for CUDA leaves sums of f16 and bf16 as they are, for NCCL.
+  if (exchange.kind == Exchange::Kind::all_reduce && !Communicator::can_reduce(exchange.dtype)) {
+    const auto count = static_cast<int64_t>(exchange.result.bytes / size_of(exchange.dtype));
+    const Tensor narrow = Tensor::borrow({exchange.dtype, {count}}, result), wide = narrow.to(f32);
+    transfer.data = wide.raw_span();
+    transfer.dtype = f32;
+    finish = [narrow, wide] {
+      const Tensor rounded = wide.to(narrow.dtype());
+      std::ranges::copy(rounded.raw_span(), narrow.raw());
+    };
+  }
+  // It is noted first, since it holds memory that a transfer which fails may go on using.
+  Pending& pending = pending_.emplace_back(Pending{exchange.number, 0, std::move(finish)});
+  pending.request = meeting().start(transfer);
 }
 
 void Exchanger::poll() {
@@ -191,14 +205,15 @@ void Exchanger::poll() {
 }
 
 void Exchanger::wait(uint32_t number) {
-  const auto found = std::ranges::find(pending_, number, [](const auto& each) { return each.first; });
+  const auto found = std::ranges::find(pending_, number, &Pending::number);
   if (found == pending_.end()) return;
-  meeting().wait(found->second);
+  meeting().wait(found->request);
+  if (found->finish) found->finish();
   pending_.erase(found);
 }
 
 void Exchanger::wait_for_all() {
-  while (!pending_.empty()) wait(pending_.front().first);
+  while (!pending_.empty()) wait(pending_.front().number);
 }
 
 void Exchanger::agree(uint32_t status, bool is_cancelled, bool condition) {

@@ -20,7 +20,9 @@ void verify_exchange(const Exchange& exchange) {
                                : exchange.kind == Kind::all_gather ? __uint128_t{exchange.ranks} * input.bytes
                                                                    : input.bytes;
   if (result.bytes != expected) fail("an exchange makes {} bytes from {}", result.bytes, input.bytes);
-  if (exchange.kind == Kind::all_reduce && (!Communicator::can_reduce(exchange.dtype) ||
+  const bool adds_halves =
+      exchange.combine == Combine::sum && (exchange.dtype == f16 || exchange.dtype == bf16);
+  if (exchange.kind == Kind::all_reduce && (!(Communicator::can_reduce(exchange.dtype) || adds_halves) ||
                                             (result.offset | result.bytes) % size_of(exchange.dtype) != 0))
     fail("an exchange cannot combine {} bytes at offset {} as {}", result.bytes, result.offset,
          name_of(exchange.dtype));

@@ -28,10 +28,6 @@ void Stream::record(Event& event) {
   static_cast<HostEvent&>(event).time = std::chrono::steady_clock::now();
 }
 
-Work Stream::plan(const artifact::Call& /*call*/, std::span<const Address> /*operands*/) {
-  fail("this kind of device has no libraries");
-}
-
 Work Stream::build_graph(const std::function<void()>& /*enqueue*/) {
   fail("this kind of device has no graphs");
 }

@@ -16,6 +16,10 @@
 #include "weft/devices.h"
 #include "weft/runtime/artifact.h"
 
+namespace weft {
+class Meeting;
+}
+
 namespace weft::gpu {
 
 /// A place in a device's memory.
@@ -89,7 +93,10 @@ class Stream {
 
   /// A library call, for these addresses of its inputs and its results. Throws if the library is missing or
   /// cannot do it.
-  virtual Work plan(const artifact::Call& call, std::span<const Address> operands);
+  virtual Work plan(const artifact::Call& call, std::span<const Address> operands) = 0;
+  /// Does work that puts a library's call on this stream, or joins it to another. A graph that is built has
+  /// no node for that, and does it again each time.
+  virtual void call_library(const Work& work) { work(); }
   /// The launches, copies and library calls of `enqueue`, with all between two library calls as one launch.
   /// None of it is done now.
   virtual Work build_graph(const std::function<void()>& enqueue);
@@ -109,6 +116,20 @@ class Stream {
 
   /// Waits, and drops any error.
   void drain() noexcept;
+};
+
+/// The GPUs of a job's ranks, which exchange without their hosts. After a failure its exchanges end at once,
+/// with results that mean nothing, so none may be trusted before `settle`.
+class Group {
+ public:
+  virtual ~Group() = default;
+
+  /// Puts an exchange on a stream, in place in its result. All ranks do so in the same order.
+  virtual void enqueue(const artifact::Exchange& exchange, Address result, Stream& stream) = 0;
+  /// Has the group fail unless this or `settle` is called again within the job's timeout.
+  virtual void start_clock() = 0;
+  /// Stops that clock, once no exchange is under way. Throws if the group has failed.
+  virtual void settle() = 0;
 };
 
 /// Devices are found once and last as long as the process. Any thread may use one.
@@ -134,6 +155,11 @@ class Device {
   virtual std::unique_ptr<Stream> open_stream() = 0;
   /// The caller's, by the driver's handle. Throws unless it is of this device, and works in order.
   virtual std::unique_ptr<Stream> borrow_stream(void* handle) = 0;
+
+  /// A number that no other GPU of any machine has, or 0 if this kind forms no groups.
+  virtual uint64_t group_identity() const { return 0; }
+  /// All ranks call it, each with a GPU of its own. Either all get the group, or all get null and the reason.
+  virtual std::shared_ptr<Group> form_group(Meeting& /*meeting*/, std::string& /*reason*/) { return nullptr; }
 
   /// Transfers outside any context's stream, which are complete on return.
   void write(std::span<const std::byte> from, Address to);

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -10,8 +8,8 @@
 #include "gpu/driver.h"
 #include "gpu/executor.h"
 #include "gpu/queue.h"
+#include "gpu/replay.h"
 #include "gpu/replica.h"
-#include "weft/log.h"
 #include "weft/runtime/steps.h"
 
 namespace weft {
@@ -19,14 +17,10 @@ namespace {
 
 using artifact::Program;
 
-/// A graph holds each trip of a loop, and takes some KiB and some microseconds to make for each launch.
-constexpr double most_captured_launches = 1 << 16;
-
-/// An entry's way to becoming a graph. Its first run is not captured: libraries may allocate or load code
-/// when they are first called, and an entry that runs once would gain nothing.
-struct Replay {
-  bool is_wanted = false, has_run = false;
-  gpu::Work graph;
+/// The ranks vote between the two parts of an entry that involves them. Any other entry has only the first.
+struct Replays {
+  gpu::Replay first;
+  std::optional<gpu::Replay> after_vote;
 };
 
 /// A variable that an entry or one of its prepare programs uses.
@@ -59,9 +53,8 @@ class GpuEngine : public Engine {
         for (uint32_t index : used_variables(program)) place(index, device);
     workspace_.plan_calls(artifact_);
     for (const Program& entry : artifact_.entries) {
-      const std::optional<double> launches = workspace_.replayed_launches(entry.steps);
-      replays_.push_back({artifact_.graph_capture && launches > 0 && launches <= most_captured_launches});
-      needs_host_.push_back(!launches);
+      replays_.push_back(replays_of(entry));
+      needs_host_.push_back(!workspace_.replayed_launches(entry.steps));
       uses_.push_back(uses_of(entry));
     }
   }
@@ -118,7 +111,8 @@ class GpuEngine : public Engine {
   gpu::Device* device() const override { return &device_; }
   void cancel() noexcept override { cancellation_ = true; }
   void connect(Exchanger& exchanger) override {
-    workspace_.exchanges = std::make_unique<gpu::Exchanges>(exchanger);
+    workspace_.exchanges = std::make_unique<gpu::Exchanges>(
+        exchanger, device_, *workspace_.stream, artifact_.graph_capture && artifact_.capture_libraries);
   }
 
   void prefetch(const std::vector<Tensor>& inputs) override {
@@ -137,6 +131,14 @@ class GpuEngine : public Engine {
       workspace_.variables[index] =
           (own_results_[index] ? own_results_[index].get() : shared_.results[index])->address();
     }
+  }
+
+  Replays replays_of(const Program& entry) {
+    const std::span steps(entry.steps);
+    if (!involves_others(steps)) return {{workspace_, artifact_, entry, steps}};
+    const size_t vote = cancellable_steps(entry);
+    return {{workspace_, artifact_, entry, steps.first(vote)},
+            gpu::Replay(workspace_, artifact_, entry, steps.subspan(vote))};
   }
 
   /// A prepare program's sources count, since whoever changes one may then overwrite its shared results.
@@ -172,6 +174,7 @@ class GpuEngine : public Engine {
 
   /// After an error in the middle of a run.
   void recover(const Program& program) {
+    if (workspace_.exchanges) workspace_.exchanges->abandon();
     for (uint32_t index : program.writes) replicas_[index]->distrust();
     for (Preparation& preparation : own_preparations_) preparation.forget();
     is_status_clear_ = false;
@@ -302,18 +305,6 @@ class GpuEngine : public Engine {
     if (shared.fence) stream.follow(*shared.fence);
   }
 
-  /// Another thread can spoil a capture, and a graph that is built then serves in its place.
-  void make_graph(const Program& program, Replay& replay, bool captures) try {
-    replay.is_wanted = false;
-    const auto enqueue = [&] { gpu::Executor(workspace_, program, unobserved_).enqueue(program.steps); };
-    replay.graph = captures ? workspace_.stream->capture(enqueue) : workspace_.stream->build_graph(enqueue);
-  } catch (const Error& error) {
-    log_message(LogLevel::warning,
-                fmt::format("{}: its {} are launched one by one: {}", program.signature.name,
-                            captures ? "library calls" : "steps", error.what()));
-    if (captures) make_graph(program, replay, false);
-  }
-
   void mark(std::unique_ptr<gpu::Event>& event) {
     if (stopwatch == nullptr) return;
     if (!event) event = workspace_.stream->new_event();
@@ -321,38 +312,53 @@ class GpuEngine : public Engine {
   }
 
   /// False if it was cancelled.
-  bool enqueue_steps(const Program& program, const gpu::Work& graph, const Observer& observer) {
-    if (graph && !observer) {
+  bool enqueue_steps(const Program& program, const gpu::Work* graph, const Observer& observer) {
+    if (graph != nullptr) {
       if (cancellation_) return false;
-      graph();
+      (*graph)();
       return true;
     }
     const std::span steps(program.steps);
     const size_t cancellable = cancellable_steps(program);
-    gpu::Executor first(workspace_, program, observer, &cancellation_);
-    first.enqueue(steps.first(cancellable));
-    if (first.is_shared())
-      first.agree(true);
-    else if (cancellation_)
-      return false;
+    gpu::Executor(workspace_, program, observer, &cancellation_).enqueue(steps.first(cancellable));
+    if (cancellation_) return false;
     gpu::Executor(workspace_, program, observer).enqueue(steps.subspan(cancellable));
     return true;
   }
 
-  /// The same.
+  /// The host stands between the exchanges and the first write, since nothing on the device can tell that a
+  /// failed group has cut an exchange short.
+  void enqueue_with_others(const Program& program, const gpu::Work* graph, const gpu::Work* after_vote,
+                           const Observer& observer) {
+    const std::span steps(program.steps);
+    const size_t vote = cancellable_steps(program);
+    gpu::Executor executor(workspace_, program, observer, &cancellation_);
+    if (graph != nullptr) workspace_.exchanges->start_clock();
+    graph != nullptr ? (*graph)() : executor.enqueue(steps.first(vote));
+    executor.agree(true);
+    after_vote != nullptr ? (*after_vote)() : executor.enqueue(steps.subspan(vote));
+  }
+
+  /// False if it was cancelled.
   bool enqueue(size_t entry, const Observer& observer, const auto& load, const auto& store) {
     const Program& program = artifact_.entries[entry];
-    Replay& replay = replays_[entry];
-    if (replay.is_wanted && replay.has_run && !observer)
-      make_graph(program, replay, artifact_.capture_libraries);
+    auto& [first, after_vote] = replays_[entry];
+    if (after_vote) workspace_.exchanges->begin_run();
+    const bool is_observed = static_cast<bool>(observer);
+    const gpu::Work* graph = first.graph(is_observed);
+    const gpu::Work* second_graph = after_vote ? after_vote->graph(is_observed) : nullptr;
 
     load();
     // Otherwise the clock would run while the host launches the first step.
     if (stopwatch != nullptr) workspace_.stream->pause();
     mark(begin_);
-    if (!enqueue_steps(program, replay.graph, observer)) return false;
+    if (after_vote)
+      enqueue_with_others(program, graph, second_graph, observer);
+    else if (!enqueue_steps(program, graph, observer))
+      return false;
     mark(end_);
-    replay.has_run = true;
+    first.note_run();
+    if (after_vote) after_vote->note_run();
     store();
     return true;
   }
@@ -367,7 +373,7 @@ class GpuEngine : public Engine {
   std::vector<std::unique_ptr<gpu::Buffer>> own_results_;  // by variable
   std::vector<Preparation> own_preparations_;
   std::vector<bool> is_shared_;         // by prepare program
-  std::vector<Replay> replays_;         // by entry
+  std::vector<Replays> replays_;        // by entry
   std::vector<std::vector<Use>> uses_;  // by entry
   std::vector<bool> needs_host_;        // by entry: whether it has a condition or an exchange
   std::shared_ptr<gpu::QueuedRun> last_queued_;

@@ -8,33 +8,31 @@
 
 namespace weft::gpu {
 
-/// Passes the exchanges of a GPU's programs through buffers on the host.
+/// Makes the exchanges of one context's programs: on a second stream if the ranks' GPUs form a group, and
+/// else through buffers on the host.
 class Exchanges {
  public:
-  explicit Exchanges(Exchanger& exchanger) : exchanger_(exchanger) {}
+  /// `captures` says whether the context's graphs may hold library calls.
+  Exchanges(Exchanger& exchanger, Device& device, Stream& stream, bool captures);
 
   Exchanger& exchanger() const { return exchanger_; }
 
-  void start(Stream& stream, const artifact::Exchange& exchange, Address input, Address result) {
-    Staging& staging = by_number_[exchange.number];
-    if (staging.buffer.bytes() < exchange.result.bytes) {
-      stream.wait();  // it may still be uploading the smaller one
-      staging.buffer = Tensor::uninitialized({u8, {static_cast<int64_t>(exchange.result.bytes)}});
-    }
-    staging.data = staging.buffer.raw_span().first(exchange.result.bytes);
-    staging.result = result;
-    // The device is computing this input, so the host has time to drive the earlier exchanges.
-    exchanger_.wait_for_all();
-    if (exchange.input.bytes > 0) stream.download(input, staging.data.first(exchange.input.bytes));
-    stream.wait();
-    exchanger_.start(exchange, staging.data.data(), staging.data.data());
-  }
+  /// Finds the path that all ranks take in a run that involves the others. The first time that it is the
+  /// host's, a GPU that could have formed a group logs why.
+  void begin_run();
+  /// Whether that path is the host's.
+  bool goes_through_host() const { return !is_alone_ && !group_; }
+  /// Call it before launching a captured graph, which starts its exchanges without the host.
+  void start_clock();
+  /// Whether the host has no part in an exchange.
+  bool stays_on_device(const artifact::Exchange& exchange) const;
 
-  void wait(Stream& stream, uint32_t number) {
-    exchanger_.wait(number);
-    if (const Staging& staging = by_number_.at(number); !staging.data.empty())
-      stream.upload(staging.data, staging.result);
-  }
+  void start(const artifact::Exchange& exchange, Address input, Address result);
+  void wait(uint32_t number);
+  /// Waits for both streams. Throws if an exchange among the GPUs has failed.
+  void finish();
+  /// After an error in the middle of a run, waits until no exchange uses the context's memory.
+  void abandon() noexcept;
 
  private:
   struct Staging {
@@ -43,8 +41,25 @@ class Exchanges {
     Address result;
   };
 
+  void start_on_device(const artifact::Exchange& exchange, Address input, Address result);
+  void start_on_host(const artifact::Exchange& exchange, Address input, Address result);
+  void wait_on_host(uint32_t number);
+
+  enum class Path : uint8_t { none, device, host };
+
   Exchanger& exchanger_;
-  std::map<uint32_t, Staging> by_number_;
+  Device& device_;
+  Stream& stream_;
+  const bool is_alone_;                 // so that an exchange is at most a copy
+  std::unique_ptr<Buffer> membership_;  // the result of that kind of exchange
+  std::shared_ptr<void> own_group_;
+  std::shared_ptr<Group> group_;
+  std::unique_ptr<Stream> second_stream_;
+  // By the number of their exchange.
+  std::map<uint32_t, Path> paths_;  // on which its result is still to come
+  std::map<uint32_t, std::unique_ptr<Fence>> ends_;
+  std::map<uint32_t, Staging> staged_;
+  bool has_logged_extreme_ = false;
 };
 
 }  // namespace weft::gpu

@@ -61,7 +61,8 @@ void Workspace::plan_calls(const Artifact& artifact) {
   for (const Program& entry : artifact.entries) for_each_step(entry.steps, plan);
 }
 
-std::optional<double> Workspace::replayed_launches(const Steps& steps) const {
+std::optional<double> Workspace::replayed_launches(std::span<const Step> steps,
+                                                   const Exchanges* paths) const {
   double total = 0;
   for (const Step& step : steps) {
     std::optional<double> count;
@@ -69,10 +70,14 @@ std::optional<double> Workspace::replayed_launches(const Steps& steps) const {
       count = code.kernels[launch->kernel].phases;
     } else if (std::holds_alternative<Call>(step.action) || std::holds_alternative<Copy>(step.action)) {
       count = 1;
+    } else if (const auto* exchange = std::get_if<Exchange>(&step.action)) {
+      if (paths != nullptr && paths->stays_on_device(*exchange)) count = 1;
+    } else if (std::holds_alternative<Wait>(step.action)) {
+      count = 0;
     } else if (const auto* choice = std::get_if<Choice>(&step.action)) {
       count = replayed_launches(chosen(*choice));
     } else if (const auto* loop = std::get_if<Loop>(&step.action); loop != nullptr && loop->trips > 0) {
-      count = replayed_launches(loop->body);
+      count = replayed_launches(loop->body);  // the ranks vote on each trip of one with exchanges
       if (count) *count *= static_cast<double>(loop->trips);
     }
     if (!count) return std::nullopt;
@@ -89,7 +94,7 @@ void Executor::request_status() {
 
 bool Executor::agree(bool condition) {
   request_status();
-  stream_.wait();
+  workspace_.exchanges->finish();
   workspace_.exchanges->exchanger().agree(
       workspace_.status_word, cancellation_ != nullptr && cancellation_->exchange(false), condition);
   return condition;
@@ -123,36 +128,37 @@ void Executor::launch(const Launch& launch) {
 void Executor::enqueue(std::span<const Step> steps) {
   for (const Step& step : steps) {
     if (is_cancelled()) return;
-    const Overloaded perform{
-        [&](const Launch& action) { observe(step, [&] { launch(action); }); },
-        [&](const Call&) { observe(step, workspace_.calls.at(&step)); },
-        [&](const Choice& choice) { enqueue(workspace_.chosen(choice)); },
-        [&](const Copy& copy) {
-          if (copy.to.bytes > 0)
-            stream_.copy(workspace_.address_of(copy.from), workspace_.address_of(copy.to), copy.to.bytes);
-        },
-        [&](const Exchange& exchange) {
-          workspace_.exchanges->start(stream_, exchange, workspace_.address_of(exchange.input),
-                                      workspace_.address_of(exchange.result));
-        },
-        [&](const Wait& wait) { workspace_.exchanges->wait(stream_, wait.number); },
-        [&](const Loop& loop) {
-          if (involves_others(loop.body)) {
-            while (agree(holds(loop.condition))) enqueue(loop.body);
-            return;
-          }
-          for (uint64_t trip = 0; trip < loop.trips && !is_cancelled(); ++trip) enqueue(loop.body);
-          while (loop.trips == 0 && !is_cancelled()) {
-            request_status();
-            if (!holds(loop.condition) || workspace_.status_word != 0) break;
-            enqueue(loop.body);
-          }
-        },
-        [&](const Branch& branch) {
-          const bool condition = holds(branch.condition);
-          if (involves_others({&step, 1})) agree(condition);
-          enqueue(condition ? branch.if_true : branch.if_false);
-        }};
+    const Overloaded perform{[&](const Launch& action) { observe(step, [&] { launch(action); }); },
+                             [&](const Call&) { observe(step, workspace_.calls.at(&step)); },
+                             [&](const Choice& choice) { enqueue(workspace_.chosen(choice)); },
+                             [&](const Copy& copy) {
+                               if (copy.to.bytes > 0)
+                                 stream_.copy(workspace_.address_of(copy.from),
+                                              workspace_.address_of(copy.to), copy.to.bytes);
+                             },
+                             [&](const Exchange& exchange) {
+                               workspace_.exchanges->start(exchange, workspace_.address_of(exchange.input),
+                                                           workspace_.address_of(exchange.result));
+                             },
+                             [&](const Wait& wait) { workspace_.exchanges->wait(wait.number); },
+                             [&](const Loop& loop) {
+                               if (involves_others(loop.body)) {
+                                 while (agree(holds(loop.condition))) enqueue(loop.body);
+                                 return;
+                               }
+                               for (uint64_t trip = 0; trip < loop.trips && !is_cancelled(); ++trip)
+                                 enqueue(loop.body);
+                               while (loop.trips == 0 && !is_cancelled()) {
+                                 request_status();
+                                 if (!holds(loop.condition) || workspace_.status_word != 0) break;
+                                 enqueue(loop.body);
+                               }
+                             },
+                             [&](const Branch& branch) {
+                               const bool condition = holds(branch.condition);
+                               if (involves_others({&step, 1})) agree(condition);
+                               enqueue(condition ? branch.if_true : branch.if_false);
+                             }};
     std::visit(perform, step.action);
   }
 }

@@ -32,8 +32,10 @@ struct Workspace {
   const artifact::Steps& chosen(const artifact::Choice& choice) const {
     return declined.contains(&choice) ? choice.fallback : choice.preferred;
   }
-  /// How many launches, calls and copies the steps are, unless the host has a part in them.
-  std::optional<double> replayed_launches(const artifact::Steps& steps) const;
+  /// How many launches, calls and copies the steps are, unless the host has a part in them. It has one in any
+  /// exchange, unless `paths` says otherwise.
+  std::optional<double> replayed_launches(std::span<const artifact::Step> steps,
+                                          const Exchanges* paths = nullptr) const;
 
   const artifact::Code& code;
   const Module& module;

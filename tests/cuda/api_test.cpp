@@ -9,6 +9,7 @@
 #include "cuda/stand_in/machine.h"
 #include "gpu/cuda/blas_lt_api.h"
 #include "gpu/cuda/dnn_api.h"
+#include "gpu/cuda/nccl_api.h"
 #include "runtime/abi.h"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublas_v2.h>)
@@ -30,6 +31,7 @@ WEFT_CUDA_FUNCTIONS(WEFT_CHECK_FUNCTION)
 WEFT_OVERLAP_FUNCTIONS(WEFT_CHECK_FUNCTION)
 WEFT_HOPPER_FUNCTIONS(WEFT_CHECK_FUNCTION)
 WEFT_NVRTC_FUNCTIONS(WEFT_CHECK_FUNCTION)
+static_assert(sizeof(Uuid) == sizeof(CUuuid));
 static_assert(sizeof(EncodedMap) == sizeof(CUtensorMap) && alignof(EncodedMap) >= alignof(CUtensorMap));
 static_assert(sizeof(Launch) == sizeof(CUlaunchConfig) &&
               sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute) &&
@@ -87,6 +89,7 @@ constexpr std::pair<int, int> statuses[] = {
     {captured_event, CUDA_ERROR_CAPTURED_EVENT},
     {capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED},
     {capture_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED},
+    {capture_unjoined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED},
     {capture_isolation, CUDA_ERROR_STREAM_CAPTURE_ISOLATION},
     {capture_wrong_thread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD},
     {blas_invalid_value, CUBLAS_STATUS_INVALID_VALUE},
@@ -119,4 +122,19 @@ static_assert(+stand_in::dnn_not_supported == CUDNN_STATUS_NOT_SUPPORTED);
 TEST_CASE("the declarations of cuDNN are the headers'") {
   MESSAGE("skipped: cuDNN 9.8 or later was not found");
 }
+#endif
+
+#if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>)
+#include <nccl.h>
+
+namespace weft::gpu::cuda {
+
+WEFT_NCCL_CONSTANTS(WEFT_CHECK_CONSTANT)
+WEFT_NCCL_FUNCTIONS(WEFT_CHECK_FUNCTION)
+static_assert(sizeof(NcclId) == sizeof(ncclUniqueId) && alignof(NcclId) == alignof(ncclUniqueId));
+static_assert(oldest_nccl == NCCL_VERSION(2, 18, 0) && ncclSuccess == 0);
+
+}  // namespace weft::gpu::cuda
+#else
+TEST_CASE("the declarations of NCCL are the header's") { MESSAGE("skipped: nccl.h was not found"); }
 #endif

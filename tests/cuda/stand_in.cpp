@@ -33,8 +33,8 @@ std::string real_nvrtc_file() { return WEFT_REAL_NVRTC; }
 bool has_real_nvrtc() { return !real_nvrtc_file().empty(); }
 
 bool use_cuda_stand_in() {
-  return use(
-      {"libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcublasLt.so.13", "libcudnn_graph.so.9"});
+  return use({"libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcublasLt.so.13", "libcudnn_graph.so.9",
+              "libnccl.so.2"});
 }
 
 bool use_hip_stand_in() { return std::getenv("WEFT_TEST_REAL_CUDA") == nullptr && use({"libamdhip64.so.6"}); }

@@ -1,8 +1,8 @@
 #pragma once
 
-// A stand-in for NVIDIA's driver, NVRTC, cuBLAS, cuBLASLt and cuDNN, which runs CUDA source on the host. It
-// is not a GPU: it shows that the runtime's calls and the kernels' logic are right, and says nothing of speed
-// or of the device's math library.
+// A stand-in for NVIDIA's driver, NVRTC, cuBLAS, cuBLASLt, cuDNN and NCCL, which runs CUDA source on the
+// host. It is not a GPU: it shows that the runtime's calls and the kernels' logic are right, and says nothing
+// of speed or of the device's math library.
 //
 // It has three devices: cuda:0 is an sm_80, cuda:1 is newer than its NVRTC, and cuda:2 is an sm_75 without
 // cooperative launches. Another program gets it by LD_LIBRARY_PATH. With WEFT_TEST_NVRTC=75,80,90 the real
@@ -15,6 +15,10 @@
 // WEFT_STAND_IN_REFUSES makes one thing fail: "cudnn" or "miopen" to start, "algorithms" of the libraries,
 // "capture", "graphs" or "pinning". With "driver" cuDNN is for a later CUDA, with "dependency" for one
 // that is not installed, and with "version" it is too old. With "plans" none of its engines can be planned.
+//
+// For NCCL each process is a machine with GPUs of its own, unless "own-gpu" is refused. With "nccl-version"
+// it is too old, and with "nccl-start" it cannot start. With "network" a collective fails while it runs, and
+// with "progress" it never ends.
 
 #include <cstdint>
 #include <string>
@@ -47,6 +51,9 @@ struct CudaCounters {
   int64_t event_waits = 0, stalls = 0, allocator_calls = 0;
   /// That warps have executed: `ldmatrix` and `mma`.
   int64_t matrix_instructions = 0;
+  /// Calls of NCCL, the bytes of their results, the collectives that have begun and not ended, and the
+  /// kernels that ran while there were some.
+  int64_t collectives = 0, bytes_exchanged = 0, collectives_under_way = 0, kernels_beside_collectives = 0;
   /// Allocations and objects of the driver and the libraries that exist now, and the bytes of the first.
   int64_t objects = 0, bytes_allocated = 0;
 };

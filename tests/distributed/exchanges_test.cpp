@@ -212,7 +212,12 @@ TEST_CASE("an artifact with unsound exchanges is refused") {
       {{{sound}, {Loop{data, {{Wait{}}}}}}, "exchange 0 is not under way"},
       {changed([](Exchange& e) { e.kind = Exchange::Kind::all_gather; }), "makes 8 bytes from 8"},
       {changed([](Exchange& e) { e.kind = Exchange::Kind::membership; }), "makes 8 bytes from 8"},
-      {changed([](Exchange& e) { e.dtype = f16; }), "cannot combine 8 bytes at offset 0 as f16"},
+      {changed([](Exchange& e) { e.dtype = i16; }), "cannot combine 8 bytes at offset 0 as i16"},
+      {changed([](Exchange& e) {
+         e.dtype = f16;
+         e.combine = Combine::max;
+       }),
+       "cannot combine 8 bytes at offset 0 as f16"},
       {changed([](Exchange& e) { e.result.offset = 64; }), "lies outside its buffer"},
   };
   for (const auto& [steps, message] : cases)

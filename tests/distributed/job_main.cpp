@@ -1,14 +1,17 @@
 // usage: test-job CHECKPOINT FAULT
 //
-// Trains for six steps, with a checkpoint after each. A fault strikes in the fourth.
+// Trains for six steps, with a checkpoint after each. A fault strikes in the fourth. One whose name
+// begins with "gpu-" does so on the stand-in for CUDA, in a captured graph.
 
 #include <fmt/core.h>
 #include <mpi.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <future>
 
+#include "cuda/stand_in.h"
 #include "distributed/models.h"
 #include "weft/checkpoint.h"
 #include "weft/mpi.h"
@@ -22,8 +25,10 @@ int main(int argc, char** argv) try {
   const std::string_view fault = argv[2];
   if (int granted = 0; fault == "funneled-worker")
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted);
+  const bool is_on_gpu = fault.starts_with("gpu-") && use_cuda_stand_in();
   std::optional<mpi::Job> job;
-  if (fault != "no-job") job.emplace(mpi::JobOptions{.timeout_seconds = fault == "stalls" ? 5.0 : 300});
+  if (fault != "no-job")
+    job.emplace(mpi::JobOptions{.timeout_seconds = fault.ends_with("stalls") ? 5.0 : 300});
   const int rank = Communicator::world()->rank();
   Communicator::world()->barrier();
   if (fault.ends_with("worker"))
@@ -37,7 +42,9 @@ int main(int argc, char** argv) try {
   const Checkpoint checkpoint(
       argv[1], {{"model", model}, {"optimizer", adam}, {"schedule", schedule}, {"loader", loader}});
   checkpoint.resume();
-  const auto step = training_step(model, adam, {.compile = {.data_parallel = true}, .threads = 1});
+  const CompileOptions options{
+      .target = is_on_gpu ? "cuda" : "cpu", .gpu = {.capture_libraries = true}, .data_parallel = true};
+  const auto step = training_step(model, adam, {.compile = options, .threads = 1});
   int steps = 0;
   while (loader.epoch() < 3) {
     for (const auto& [x, y] : loader) {
@@ -46,8 +53,18 @@ int main(int argc, char** argv) try {
         if (fault == "throws") throw Error("the disk is on fire");
         if (fault == "returns") return 0;
         if (fault == "stalls") pause();
+        if (fault == "gpu-stalls") setenv("WEFT_STAND_IN_REFUSES", "progress", 1);
+        if (fault == "gpu-network") setenv("WEFT_STAND_IN_REFUSES", "network", 1);
       }
-      step(x, y);
+      const Tensor before = model.parameters()[0].value();
+      try {
+        step(x, y);
+      } catch (const Error&) {
+        const bool is_kept =
+            std::ranges::equal(before.raw_span(), model.parameters()[0].storage().raw_span());
+        std::fputs(is_kept ? "the weights are as they were\n" : "the weights have changed\n", stderr);
+        throw;
+      }
       schedule.step();
       checkpoint.save();
       Communicator::world()->barrier();  // so that the test knows which checkpoint is the last

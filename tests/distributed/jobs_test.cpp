@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "cuda/stand_in.h"
 #include "support/shell.h"
 #include "weft/io.h"
 
@@ -66,6 +67,21 @@ TEST_CASE("any other fault of one rank ends the job with an error") {
   };
   for (const auto& [fault, message] : faults)
     check_failure(launch(folder, 2, WEFT_JOB, fmt::format("{0}.safetensors {0}", fault)), message);
+}
+
+TEST_CASE("an exchange among GPUs that stalls or fails ends the job, and changes no weight") {
+  if (cuda_stand_in_folder().empty()) return static_cast<void>(std::puts("skipped: no GPU stand-in"));
+  const TemporaryFolder folder;
+  const std::pair<const char*, const char*> faults[] = {
+      {"gpu-network", "rank 1 has lost the other ranks' GPUs: NCCL reports a network error"},
+      {"gpu-stalls", "has waited 5 s for the other ranks' GPUs"},
+  };
+  for (const auto& [fault, message] : faults) {
+    const Outcome outcome = launch(folder, 2, WEFT_JOB, fmt::format("{0}.safetensors {0}", fault));
+    check_failure(outcome, message);
+    check_failure(outcome, "the weights are as they were");
+    CHECK(outcome.err.find("the weights have changed") == std::string::npos);
+  }
 }
 
 TEST_CASE("processes that srun starts without a way to join each other do not train") {

@@ -230,7 +230,7 @@ TEST_CASE("only rank 0 needs the file of a checkpoint") {
   Communicator::world()->barrier();
 }
 
-TEST_CASE("a GPU's exchanges pass through the host" * doctest::test_suite("gpu")) {
+TEST_CASE("each kind of GPU trains on shards, and exchanges in loops" * doctest::test_suite("gpu")) {
   for (const Device& device : gpus()) {
     if (device.name.ends_with("-small")) continue;
     INFO(device.name);

@@ -4,6 +4,7 @@ weft_test(gpu-device-tensors SOURCES device_tensors_test.cpp LIBRARIES weft_test
 weft_test(gpu-gpt SOURCES gpt_test.cpp LIBRARIES weft_test_support weft_bench_gpu_rows)
 weft_test(gpu-model-costs SOURCES model_costs_test.cpp LIBRARIES weft_bench_gpu_rows)
 weft_test(gpu-libraries SOURCES libraries_test.cpp LIBRARIES weft_test_support)
+weft_test(gpu-nccl APART "on a card:*" SOURCES nccl_test.cpp LIBRARIES weft_test_support)
 weft_test(gpu-clblast SOURCES clblast_test.cpp LIBRARIES weft_test_support)
 target_compile_definitions(test-gpu-clblast PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft-cli>")
 add_dependencies(test-gpu-clblast weft-cli)

@@ -33,7 +33,8 @@ foreach(family IN LISTS WEFT_OP_FAMILIES)
   pack_program(test-ops-${family} test-ops-${family} weft_test_table)
 endforeach()
 foreach(test IN ITEMS ops-math ops-rules ops-trees random-graphs precision
-    gpu-device-tensors gpu-fast-paths gpu-gpt gpu-libraries gpu-programs gpu-schedules gpu-tuning runtime-cuda runtime-opencl)
+    gpu-device-tensors gpu-fast-paths gpu-gpt gpu-libraries gpu-nccl gpu-programs gpu-schedules gpu-tuning
+    runtime-cuda runtime-opencl)
   pack_program(test-${test} test-${test})
 endforeach()
 

@@ -70,6 +70,8 @@ class Transport : public Communicator {
   Transport(MPI_Comm group, int rank, int size, const JobOptions& options)
       : Communicator(rank, size), group_(group), options_(options) {}
 
+  double timeout_seconds() const override { return options_.timeout_seconds; }
+
  private:
   /// The pieces of one transfer.
   struct Pending {

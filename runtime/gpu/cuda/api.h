@@ -13,6 +13,11 @@ namespace weft::gpu::cuda {
 
 struct Context;
 
+/// CUuuid
+struct Uuid {
+  char bytes[16];
+};
+
 /// CUDA_KERNEL_NODE_PARAMS_v2
 struct KernelNode {
   Function* function;
@@ -101,6 +106,7 @@ WEFT_CUDA_CONSTANTS(WEFT_CUDA_CONSTANT)
   X(error_text, cuGetErrorString, Status(Status, const char**))                                         \
   X(device, cuDeviceGet, Status(int*, int))                                                             \
   X(device_name, cuDeviceGetName, Status(char*, int, int))                                              \
+  X(device_uuid, cuDeviceGetUuid_v2, Status(Uuid*, int))                                                \
   X(device_memory, cuDeviceTotalMem_v2, Status(size_t*, int))                                           \
   X(device_attribute, cuDeviceGetAttribute, Status(int*, int, int))                                     \
   X(retain_context, cuDevicePrimaryCtxRetain, Status(Context**, int))                                   \

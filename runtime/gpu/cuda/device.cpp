@@ -2,7 +2,9 @@
 #include <array>
 
 #include "gpu/cuda/common_device.h"
+#include "gpu/cuda/nccl.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/meeting.h"
 
 namespace weft::gpu::cuda {
 namespace {
@@ -59,6 +61,15 @@ class CudaDevice : public CommonDevice {
     } catch (const Error& error) {
       info_.problem = error.what();
     }
+  }
+
+  uint64_t group_identity() const override {
+    Uuid uuid{};
+    platform_.check(cu_.device_uuid(&uuid, id_), info_.name, "query the driver");
+    return Meeting::Purpose(std::string(uuid.bytes, sizeof uuid.bytes)).hash | 1;
+  }
+  std::shared_ptr<Group> form_group(Meeting& meeting, std::string& reason) override {
+    return form_nccl_group(primary(), meeting, reason);
   }
 
  private:

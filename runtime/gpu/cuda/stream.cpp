@@ -140,9 +140,11 @@ class CudaStream : public Stream {
 
   Work plan(const artifact::Call& call, std::span<const Address> operands) override {
     return [this, work = function_of(kind_of(primary_.device), call).plan(libraries_, call, operands)] {
-      recorded_ ? recorded_->push_back({work}) : work();
+      call_library(work);
     };
   }
+  void call_library(const Work& work) override { recorded_ ? recorded_->push_back({work}) : work(); }
+  CuStream* handle() const { return stream_.get(); }
 
   Work build_graph(const std::function<void()>& enqueue) override {
     std::vector<Operation> operations;
@@ -222,6 +224,8 @@ class CudaStream : public Stream {
 std::unique_ptr<Stream> make_stream(Primary primary) {
   return std::make_unique<CudaStream>(primary, new_stream(primary));
 }
+
+CuStream* handle_of(const Stream& stream) { return static_cast<const CudaStream&>(stream).handle(); }
 
 std::unique_ptr<Stream> borrow_stream(Primary primary, CuStream* stream) {
   bool is_own = false;

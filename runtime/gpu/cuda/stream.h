@@ -20,5 +20,7 @@ struct CudaModule : Module {
 
 std::unique_ptr<Stream> make_stream(Primary primary);
 std::unique_ptr<Stream> borrow_stream(Primary primary, CuStream* stream);
+/// Of a stream that one of those has made.
+CuStream* handle_of(const Stream& stream);
 
 }  // namespace weft::gpu::cuda

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,7 +16,7 @@ namespace weft {
 enum class Combine : uint8_t { sum, prod, max, min };
 
 /// The processes of a job, which are called ranks. `mpi::Job` provides one; another transport implements the
-/// three virtual functions.
+/// three pure virtual functions.
 ///
 /// All ranks do the same things with it in the same order, from one thread at a time. If they do not, each
 /// gets an `Error` that says what the others are doing.
@@ -57,6 +58,8 @@ class Communicator {
   int rank() const { return rank_; }
   /// The number of ranks.
   int size() const { return size_; }
+  /// How long a rank waits for the others. It also bounds the exchanges that GPUs make among themselves.
+  virtual double timeout_seconds() const { return 1800; }
 
   // Outside graphs. Every rank passes the same type and shape.
 
@@ -96,6 +99,7 @@ class Communicator {
   int rank_, size_;
   std::string closed_because_;
   std::atomic<bool> is_in_use_ = false;
+  std::map<uint64_t, std::shared_ptr<void>> kept_;  // see `Meeting::kept`
 };
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 // libcuda.so.1
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -146,6 +147,14 @@ Status cuDeviceGetName(char* name, int room, int device) {
   return guarded([&] {
     device_numbered(device);
     write_text("CUDA stand-in on the host", std::span(name, room));
+  });
+}
+
+Status cuDeviceGetUuid_v2(Uuid* uuid, int device) {
+  return guarded([&] {
+    device_numbered(device);
+    *uuid = {};
+    write_text(fmt::format("{} {}", is_refused("own-gpu") ? 0 : getpid(), device), uuid->bytes);
   });
 }
 

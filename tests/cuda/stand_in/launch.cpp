@@ -49,6 +49,7 @@ struct Launch {
   }
 
   void operator()() try {
+    counters().kernels_beside_collectives += counters().collectives_under_way > 0;
     run_blocks();
     for (size_t i = 0; i < values.size(); ++i)
       if (function->entry->parameters[i] == pointer_parameter)

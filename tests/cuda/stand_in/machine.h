@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -39,6 +40,7 @@ enum Code {
   cooperative_launch_too_large = 720,
   capture_unsupported = 900,
   capture_invalidated = 901,
+  capture_unjoined = 904,
   capture_isolation = 905,
   captured_event = 907,
   capture_wrong_thread = 908,
@@ -72,6 +74,8 @@ struct AmdGpu {
   int wavefront_threads;
 };
 inline constexpr AmdGpu amd_gpus[] = {{910, "gfx90a:sramecc+:xnack-", 64}, {1030, "gfx1030", 32}};
+struct Record;
+
 inline bool is_amd(int architecture) { return architecture >= amd_gpus[0].number; }
 
 }  // namespace stand_in
@@ -88,10 +92,17 @@ struct weft::gpu::cuda::CuStream {
     std::thread::id thread;
     std::vector<std::function<void()>> work;
     bool is_invalid = false;
+    /// Of a stream that has joined another's capture: that stream, and how much of the work it has waited
+    /// for.
+    CuStream* origin = nullptr;
+    size_t joined = 0;
   };
 
   /// Adds work, to the capture if there is one. It may then be done any number of times.
   void enqueue(std::function<void()> work);
+  /// Adds work that is done as early as a real stream may do it, which is when the last event that it waits
+  /// for is reached. It must not depend on the stream's own work.
+  void enqueue_early(std::function<void()> work);
   /// Does its work, or only until a condition holds.
   void drain(const std::function<bool()>& is_enough = nullptr);
   /// Throws and spoils the capture, if there is one.
@@ -101,6 +112,7 @@ struct weft::gpu::cuda::CuStream {
   std::deque<std::function<void()>> pending;
   std::optional<stand_in::Failure> failure;
   std::optional<Capture> capture;
+  std::shared_ptr<stand_in::Record> awaited;  ///< the last
 };
 
 namespace stand_in {

@@ -12,20 +12,22 @@
 
 using namespace stand_in;
 
+/// One recording of an event, which outlives the next for those that wait for it.
+struct stand_in::Record {
+  CuStream* stream;
+  bool is_captured;
+  size_t position;  ///< in its stream's capture
+  std::optional<std::chrono::steady_clock::time_point> time;
+  std::vector<std::function<void()>> early_work;  ///< of other streams
+
+  /// Does its stream's work up to it, and no more.
+  void reach() const {
+    for (CuStream& each : streams())
+      if (&each == stream) each.drain([&] { return time.has_value(); });
+  }
+};
+
 struct weft::gpu::cuda::CuEvent : Counted {
-  /// One recording, which outlives the next for those that wait for it.
-  struct Record {
-    CuStream* stream;
-    bool is_captured;
-    std::optional<std::chrono::steady_clock::time_point> time;
-
-    /// Does its stream's work up to it, and no more.
-    void reach() const {
-      for (CuStream& each : streams())
-        if (&each == stream) each.drain([&] { return time.has_value(); });
-    }
-  };
-
   const Context* context = &current_context();
   std::shared_ptr<Record> record;
   bool has_timing = true;
@@ -54,6 +56,12 @@ void CuStream::enqueue(std::function<void()> work) {
   if (!capture) return pending.push_back(std::move(work));
   require(!capture->is_invalid, capture_invalidated, "an earlier error has spoilt the capture");
   capture->work.push_back(std::move(work));
+}
+
+void CuStream::enqueue_early(std::function<void()> work) {
+  if (awaited && !awaited->time && awaited->is_captured == capture.has_value())
+    return awaited->early_work.push_back(std::move(work));
+  capture ? enqueue(std::move(work)) : work();
 }
 
 void CuStream::drain(const std::function<bool()>& is_enough) {
@@ -86,6 +94,38 @@ void stand_in::expect_thread_not_capturing() {
       stream.expect_no_capture("memory is allocated or freed during a capture");
 }
 
+namespace {
+
+/// A stream that waits for a captured event joins that capture. Its work enters the graph where the first
+/// stream waits for it in turn, which is the latest that it may be done.
+void await_captured(CuStream& stream, const Record& record) {
+  std::optional<CuStream::Capture>& other = record.stream->capture;
+  if (!other || record.position >= other->work.size())
+    throw Failure(captured_event, "the event is of a capture that has ended");
+  if (other->origin == nullptr) {
+    if (!stream.capture) stream.capture = CuStream::Capture{.thread = other->thread, .origin = record.stream};
+    require(stream.capture->origin == record.stream, capture_isolation, "the stream is in another capture");
+    return;
+  }
+  require(other->origin == &stream, capture_unsupported, "the stand-in joins a stream only to the first");
+  require(!other->is_invalid, capture_invalidated, "an earlier error has spoilt the capture");
+  for (; other->joined <= record.position; ++other->joined) stream.enqueue(other->work[other->joined]);
+}
+
+/// Ends the captures of the streams that have joined this one's. False unless it has waited for all their
+/// work.
+bool release_joined(const CuStream* origin) {
+  bool is_joined = true;
+  for (CuStream& stream : streams())
+    if (std::optional<CuStream::Capture>& capture = stream.capture; capture && capture->origin == origin) {
+      is_joined &= capture->joined == capture->work.size();
+      capture.reset();
+    }
+  return is_joined;
+}
+
+}  // namespace
+
 WEFT_CUDA_FUNCTIONS(STAND_IN_DECLARE)
 
 extern "C" {
@@ -106,8 +146,13 @@ Status cuEventDestroy_v2(CuEvent* event) {
 Status cuEventRecord(CuEvent* event, CuStream* stream) {
   return guarded([&] {
     require(event->context == stream_of(stream).context, invalid_handle, "the event is of another context");
-    event->record = std::make_shared<CuEvent::Record>(CuEvent::Record{stream, stream->capture.has_value()});
-    stream->enqueue([record = event->record] { record->time = std::chrono::steady_clock::now(); });
+    const std::optional<CuStream::Capture>& capture = stream->capture;
+    event->record =
+        std::make_shared<Record>(Record{stream, capture.has_value(), capture ? capture->work.size() : 0});
+    stream->enqueue([record = event->record] {
+      record->time = std::chrono::steady_clock::now();
+      for (const std::function<void()>& work : record->early_work) work();
+    });
   });
 }
 
@@ -116,7 +161,8 @@ Status cuStreamWaitEvent(CuStream* stream, CuEvent* event, unsigned flags) {
     stream_of(stream);
     require(flags == 0, invalid_value, "the stand-in has no flags for waiting");
     if (!event->record) return;
-    require(!event->record->is_captured, captured_event, "the stand-in joins no stream to a capture");
+    stream->awaited = event->record;
+    if (event->record->is_captured) return await_captured(*stream, *event->record);
     stream->expect_no_capture("a captured stream waits for work outside the capture", capture_isolation);
     stream->enqueue([record = event->record] { record->reach(); });
   });
@@ -163,9 +209,11 @@ Status cuStreamEndCapture(CuStream* stream, Graph** graph) {
     *graph = nullptr;
     std::optional<CuStream::Capture> capture = std::exchange(stream_of(stream).capture, {});
     if (!capture) throw Failure(illegal_state, "the stream is not being captured");
+    const bool is_joined = release_joined(stream);
     require(capture->thread == std::this_thread::get_id(), capture_wrong_thread,
             "another thread began the capture");
     require(!capture->is_invalid, capture_invalidated, "an earlier error has spoilt the capture");
+    require(is_joined, capture_unjoined, "the capture has not waited for a stream that joined it");
     *graph = new Graph;
     (*graph)->work = std::move(capture->work);
     ++counters().captures;

@@ -12,7 +12,7 @@ MOUNTED_DRIVER = Path("/usr/local/nvidia/lib64")
 
 
 def wheel_folders() -> list[Path]:
-    """PyTorch's wheels keep cuBLAS, cuDNN and NVRTC in nvidia/<package>/lib."""
+    """PyTorch's wheels keep cuBLAS, cuDNN, NCCL and NVRTC in nvidia/<package>/lib."""
     package = find_spec("nvidia")
     roots = package.submodule_search_locations if package else None
     return [folder for root in roots or [] for folder in sorted(Path(root).glob("*/lib"))]

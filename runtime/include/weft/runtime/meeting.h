@@ -46,6 +46,7 @@ class Meeting {
 
   int rank() const { return communicator_.rank(); }
   int size() const { return communicator_.size(); }
+  double timeout_seconds() const { return communicator_.timeout_seconds(); }
 
   Communicator::Request start(const Communicator::Transfer& transfer);
   void poll();
@@ -64,6 +65,9 @@ class Meeting {
   std::string broadcast(std::string text, int root);
   /// Calls `action` on rank 0. If that throws, the meeting ends and every rank throws.
   void on_first_rank(const std::function<void()>& action);
+
+  /// A place for what the ranks have set up together, which lasts as long as the communicator.
+  std::shared_ptr<void>& kept(uint64_t key) { return communicator_.kept_[key]; }
 
   /// All ranks are done, and no transfer is under way.
   void end() { has_ended_ = true; }
