@@ -31,7 +31,8 @@ struct GpuKernel {
 
 /// An op with a formula as its definition, and code of your own for some devices. The others run the formula.
 struct CustomKernel {
-  using Values = std::vector<Value>;  ///< the inputs, the outputs or their cotangents
+  /// The inputs, the outputs or their cotangents.
+  using Values = std::vector<Value>;
 
   std::string name;  ///< of letters, digits and '_'
   /// The outputs in weft's ops, from the inputs and constants alone.
