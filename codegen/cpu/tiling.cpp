@@ -251,10 +251,9 @@ void Tiling::choose_words(MatmulOp op) {
 void Tiling::choose_blocks(DType dtype, const Target& target) {
   const int64_t element_bytes = size_of(dtype);
   const bool is_f32 = dtype == f32 && dot.group() == 1;
-  // With one strip nothing is reused. Shorter slabs make wider blocks, for which the left operand is read or
-  // copied less
-  // often, and the first one, which nothing has prefetched, arrives sooner. Sums of f32 leave their registers
-  // every 256 steps anyway.
+  // With one strip nothing is reused. Shorter slabs make wider blocks, for which the left operand is read
+  // or copied less often, and the first one, which nothing has prefetched, arrives sooner. Sums of f32
+  // leave their registers every 256 steps anyway.
   int64_t steps = (lhs == Feed::across_depth || is_f32 ? 1024 : 2048) / element_bytes;
   // A copy that few strips read should still be in the level 1 cache for some of them.
   if (is_f32 && rhs != Feed::direct && strips() <= 4) steps /= 2;

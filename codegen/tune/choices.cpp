@@ -55,14 +55,15 @@ Choices parse(const files::Reader& reader) {
 
 }  // namespace
 
-std::string key_of(ir::KernelOp kernel) {
+std::string key_of(ir::KernelOp kernel, const Target& target) {
   const mlir::OwningOpRef<ir::Function> holder = kernel->getParentOfType<ir::Function>().clone();
   holder.get().setName("kernel");
   holder.get().walk([](ir::KernelOp each) { each.removeScheduleAttr(); });
   std::string text;
   llvm::raw_string_ostream stream(text);
   holder.get().print(stream, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
-  return key_from(ir::stringifyKernelKind(kernel.getKind()), text);
+  return (target.is_gpu() ? "" : target.base_level() + " ") +
+         key_from(ir::stringifyKernelKind(kernel.getKind()), text);
 }
 
 std::string key_of(const artifact::Call& call) {
@@ -114,7 +115,7 @@ void Choices::write(const std::filesystem::path& path) const {
 void Choices::apply_to(mlir::ModuleOp kernels, const Target& target) const {
   if (by_key.empty()) return;
   for (ir::KernelOp kernel : kernels_of(kernels)) {
-    const auto chosen = by_key.find(key_of(kernel));
+    const auto chosen = by_key.find(key_of(kernel, target));
     if (chosen == by_key.end()) continue;
     const KernelView view(kernel);
     for (const mlir::DictionaryAttr schedule : schedules_for(view, target))

@@ -11,8 +11,9 @@
 
 namespace weft::codegen {
 
-/// The same in every process for equal work, whatever its names and source lines.
-std::string key_of(ir::KernelOp kernel);
+/// The same in every process for equal work, whatever its names and source lines. Each level of CPU has keys
+/// of its own.
+std::string key_of(ir::KernelOp kernel, const Target& target);
 std::string key_of(const artifact::Call& call);
 
 /// The choices that a file can have for a kernel. The first is the default.

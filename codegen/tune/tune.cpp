@@ -74,7 +74,7 @@ class Tuner {
         target_(subject.target.is_gpu() ? target_on(device, subject.options) : planned_.target) {
     host_text_ = planned_.kernels.text_for(planned_.artifact.prepares);
     for (ir::KernelOp kernel : kernels_of(planned_.kernels.module()))
-      searches_.push_back({{kernel->getParentOfType<ir::Function>().getName().str(), key_of(kernel)},
+      searches_.push_back({{kernel->getParentOfType<ir::Function>().getName().str(), key_of(kernel, target_)},
                            candidates_for(kernel, target_)});
     for (artifact::Program& entry : planned_.artifact.entries) {
       if (artifact::involves_others(entry.steps))
@@ -104,8 +104,7 @@ class Tuner {
 
  private:
   /// A processor's speed drifts by more than schedules differ. So the defaults run in turns with the
-  /// candidates,
-  /// whose times are scaled as if the defaults were as fast as in the first round.
+  /// candidates, whose times are scaled as if the defaults were as fast as in the first round.
   Totals in_turns(Context& candidates, Context& defaults, std::string_view entry,
                   const std::vector<Tensor>& inputs) const {
     std::map<size_t, std::vector<double>> ratios;

@@ -27,12 +27,32 @@ TEST_CASE("each candidate of a matmul, a norm and a depthwise convolution agrees
   }
 }
 
+TEST_CASE("so does each candidate of a convolution, of products of bytes and of bf16, and of decoding") {
+  const auto all = [](const Values& x) -> Values {
+    const auto bytes = [](const Value& floats) { return cast(cast(floats * 100, i8), i32); };
+    const auto narrow = [](const Value& floats) { return cast(cast(floats, bf16), f32); };
+    return {conv2d(x[0], x[1], {.stride = 2, .padding = 1}), cast(matmul(bytes(x[2]), bytes(x[3])), f32),
+            matmul(narrow(x[2]), narrow(x[3])), scaled_dot_product_attention(x[4], x[5], x[5])};
+  };
+  const Case each = noisy_case(
+      "all", all, {{1, 20, 17, 18}, {72, 20, 3, 3}, {29, 520}, {520, 72}, {4, 1, 32}, {4, 300, 32}});
+  for (const Device& device : devices())
+    if (device.name == "host" || device.name == "avx2")
+      CHECK(check_candidates({&each, 1}, device).size() > 8);
+}
+
 TEST_CASE("a tuning file decides the code of a run, an artifact and an object, at any thread count") {
   const TemporaryFolder folder;
   const std::vector<Tensor> inputs{noise({48, 600}, 1), noise({600, 192}, 2)};
   const Graph graph = jit([](Value a, Value b) { return matmul(a, b); }).graph(inputs[0], inputs[1]);
   const CompileOptions options{.tuning = folder / "m.tuning"};
   const TuningReport::Work work = tune(graph, inputs, options).work.at(0);
+
+  // Another level of processor adds to the file.
+  const CompileOptions older{.cpu = "x86-64-v3", .tuning = options.tuning};
+  const std::string other = tune(graph, inputs, older).work.at(0).key;
+  CHECK(other.starts_with("x86-64-v3"));
+  CHECK(count_in(files::read(options.tuning), work.key) == 1);
 
   // Shorter slabs add the products in another order.
   const auto shallow = std::ranges::find_if(

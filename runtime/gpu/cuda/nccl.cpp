@@ -133,18 +133,28 @@ class NcclGroup : public Group {
     watch_->changed.wait_for(lock, longest_abort, [&] { return watch_->has_ended || !watch_->has_started; });
   }
 
-  /// Why it could not start, or nothing. Throws if the other ranks do not come.
-  std::string wait_for_start() {
-    const Time::time_point start = Time::now();
-    std::unique_lock lock(watch_->mutex);
-    while (!watch_->changed.wait_for(lock, between_looks, [&] { return watch_->has_started; }))
-      if (watch_->is_late(start))
-        fail(
-            "rank {} has waited {} s for the other ranks to start NCCL; if they need longer, raise "
-            "timeout_seconds",
-            watch_->rank, watch_->timeout_seconds);
-    [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
-    return watch_->failure;
+  /// Why this rank could not start, or nothing. A start waits for all ranks, so they tell one another how far
+  /// they are, and stop waiting once one has failed. Throws if they are late.
+  std::string wait_for_start(Meeting& meeting) {
+    enum class Start : uint8_t { done, pending, late, failed };
+    const Time::time_point begin = Time::now();
+    while (true) {
+      std::unique_lock lock(watch_->mutex);
+      const bool has_started =
+          watch_->changed.wait_for(lock, between_looks, [&] { return watch_->has_started; });
+      const std::string failure = watch_->failure;
+      lock.unlock();
+      const Start own = has_started              ? (failure.empty() ? Start::done : Start::failed)
+                        : watch_->is_late(begin) ? Start::late
+                                                 : Start::pending;
+      const Start worst = std::ranges::max(meeting.gather(own));
+      if (worst == Start::late)
+        fail("rank {} has waited {} s for NCCL to start; if it needs longer, raise timeout_seconds",
+             watch_->rank, watch_->timeout_seconds);
+      if (worst == Start::pending) continue;
+      [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
+      return failure;
+    }
   }
 
   void enqueue(const Exchange& exchange, Address result, Stream& stream) override {
@@ -215,7 +225,7 @@ std::shared_ptr<Group> form_nccl_group(Primary primary, Meeting& meeting, std::s
   if (!reason.empty()) return nullptr;
   meeting.broadcast(std::as_writable_bytes(std::span(id.bytes)), 0);
   auto group = std::make_shared<NcclGroup>(primary, meeting, id);
-  reason = first_problem(meeting, group->wait_for_start());
+  reason = first_problem(meeting, group->wait_for_start(meeting));
   return reason.empty() ? group : nullptr;
 }
 

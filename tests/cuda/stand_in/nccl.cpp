@@ -217,10 +217,10 @@ Status ncclCommInitRank(NcclComm** comm, int ranks, NcclId id, int rank) {
     *comm = new NcclComm{&context, static_cast<Board*>(board), rank, ranks};
   });
   if (status != 0) return status;
+  // The others then wait for this rank for ever.
+  if (is_refused("nccl-start")) return ncclCommAbort(*comm), system_error;
   (*comm)->meet();
-  if (!is_refused("nccl-start")) return 0;
-  ncclCommAbort(*comm);
-  return system_error;
+  return 0;
 }
 
 // These two take no lock, which a collective holds while it waits.
