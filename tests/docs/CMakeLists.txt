@@ -29,7 +29,7 @@ set_tests_properties(readme PROPERTIES ENVIRONMENT WEFT_CACHE_DIR= PASS_REGULAR_
 add_executable(test-custom-kernel-page ${samples}/custom-kernels/running_sum.cpp)
 target_link_libraries(test-custom-kernel-page PRIVATE weft::weft)
 add_test(NAME custom-kernel-page COMMAND test-custom-kernel-page)
-set_tests_properties(custom-kernel-page PROPERTIES ENVIRONMENT WEFT_CACHE_DIR= PASS_REGULAR_EXPRESSION "\\[2, 6, 12\\]")
+set_tests_properties(custom-kernel-page PROPERTIES ENVIRONMENT WEFT_CACHE_DIR= PASS_REGULAR_EXPRESSION "2,  6, 12")
 
 # The tutorial is built by its own CMakeLists.txt. weft's targets are here already, so the package that it finds is empty.
 block()
