@@ -1,1 +1,0 @@
-"""What make_fixtures.py records, by family of ops."""
