@@ -14,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import save_file
+
 from pins import algorithms, elementwise, layers, structured
 from pins.recording import TENSORS
-from safetensors.torch import save_file
 
 
 def main():

@@ -52,6 +52,8 @@ def main() -> int:
 
     # ruff and mypy are installed beside this interpreter.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # ruff's cache misses a change to a file's neighbours, which decide how its imports are sorted.
+    os.environ["RUFF_NO_CACHE"] = "true"
     fix: bool = options.fix
     passed = {
         "clang-format": run(["clang-format-22", "--Werror", "-i" if fix else "--dry-run"], cpp),
