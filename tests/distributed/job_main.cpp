@@ -14,6 +14,7 @@
 #include "cuda/stand_in.h"
 #include "distributed/models.h"
 #include "weft/checkpoint.h"
+#include "weft/log.h"
 #include "weft/mpi.h"
 #include "weft/optim.h"
 
@@ -26,6 +27,8 @@ int main(int argc, char** argv) try {
   if (int granted = 0; fault == "funneled-worker")
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted);
   const bool is_on_gpu = fault.starts_with("gpu-") && use_cuda_stand_in();
+  if (is_on_gpu)
+    set_log_callback([](LogLevel, std::string_view message) { fmt::print(stderr, "{}\n", message); });
   std::optional<mpi::Job> job;
   if (fault != "no-job")
     job.emplace(mpi::JobOptions{.timeout_seconds = fault.ends_with("stalls") ? 5.0 : 300});
@@ -45,6 +48,7 @@ int main(int argc, char** argv) try {
   const CompileOptions options{
       .target = is_on_gpu ? "cuda" : "cpu", .gpu = {.capture_libraries = true}, .data_parallel = true};
   const auto step = training_step(model, adam, {.compile = options, .threads = 1});
+  if (fault == "gpu-trial-stalls" && rank == 1) setenv("WEFT_STAND_IN_REFUSES", "progress", 1);
   int steps = 0;
   while (loader.epoch() < 3) {
     for (const auto& [x, y] : loader) {

@@ -84,6 +84,14 @@ TEST_CASE("an exchange among GPUs that stalls or fails ends the job, and changes
   }
 }
 
+TEST_CASE("a job whose GPUs cannot reach each other trains through the host") {
+  if (cuda_stand_in_folder().empty()) return static_cast<void>(std::puts("skipped: no GPU stand-in"));
+  const TemporaryFolder folder;
+  const Outcome outcome = launch(folder, 2, WEFT_JOB, "run.safetensors gpu-trial-stalls");
+  CHECK(outcome.out == "6 steps\n");
+  CHECK(outcome.err.find("NCCL's first exchange has not ended in 2.5 s") != std::string::npos);
+}
+
 TEST_CASE("processes that srun starts without a way to join each other do not train") {
   const TemporaryFolder folder;
   const auto start = [&](std::string_view variables, std::string_view fault) {

@@ -160,14 +160,16 @@ TEST_CASE("each collective gives through NCCL what it gives on the CPU") {
 TEST_CASE("where NCCL cannot be used, all ranks go through the host and say why") {
   if (lacks_stand_in()) return;
   const struct {
-    const char *refused, *second_device, *reason;
-  } cases[] = {{"own-gpu", "cuda:0", "ranks 0 and 1 share a GPU"},
-               {"nccl-version", "cuda:1", "on rank 1: cannot load NCCL"},
-               {"nccl-start", "cuda:2", "on rank 1: NCCL cannot start"}};
-  for (const auto& [refused, second_device, reason] : cases) {
+    const char *refused, *first_device, *second_device, *reason;
+  } cases[] = {{"own-gpu", "cuda:0", "cuda:0", "ranks 0 and 1 share a GPU"},
+               {"nccl-version", "cuda:0", "cuda:1", "on rank 1: cannot load NCCL"},
+               {"nccl-start", "cuda:0", "cuda:2", "on rank 1: NCCL cannot start"},
+               {"nccl-connect", "cuda:1", "cuda:1", "on rank 1: NCCL's first exchange has failed"}};
+  for (const auto& [refused, first_device, second_device, reason] : cases) {
     const Refusal refusal(rank() == 1 || refused == cases[0].refused ? refused : "");
-    const JitOptions options = on(rank() == 1 ? second_device : "cuda:0");
+    const JitOptions options = on(rank() == 1 ? second_device : first_device);
     const Warnings warnings;
+    sum_of_halves(options, bf16);  // which may try NCCL
     const Spending spent;
     check_values(sum_of_halves(options, bf16), Tensor::full({bf16, {3}}, ranks() * (ranks() + 1) / 2), 0);
     if (refused == cases[0].refused) check_training(options);

@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "gpu/cuda/libraries.h"
 #include "gpu/cuda/nccl_api.h"
@@ -27,6 +28,12 @@ constexpr auto between_looks = 50ms;
 /// A call that has not returned after this long is waiting for another rank.
 constexpr auto longest_call = 1s;
 constexpr auto longest_abort = 10s;
+/// All ranks are there by then, so only a link that is broken takes longer.
+constexpr double longest_trial_seconds = 120;
+
+double seconds_since(Time::time_point start) {
+  return std::chrono::duration<double>(Time::now() - start).count();
+}
 
 const NcclApi& nccl() {
   static const NcclApi* const loaded = new NcclApi{{"NCCL", toolkit_files("libnccl", {2})}};
@@ -64,25 +71,81 @@ struct Watch {
     NcclComm* made = nullptr;
     const Status status = primary.call(nccl().join, &made, ranks, id, rank);
     std::unique_lock lock(mutex);
-    if (status == 0)
+    std::jthread trial;
+    has_joined = true;
+    if (status == 0) {
       comm = made;
-    else
+      trial = std::jthread([this] { run_trial(); });
+    } else {
       failure = "NCCL cannot start: " + describe(status);
-    has_started = true;
-    changed.notify_all();
+    }
+    const Time::time_point joined = Time::now();
     while (failure.empty() && !is_released) {
       changed.wait_for(lock, between_looks);
-      if (since && may_release()) look(*since);
+      if (!may_release()) continue;
+      if (since) look(*since);
+      if (!has_passed_trial) look_at_trial(joined);
     }
+    changed.notify_all();
     lock.unlock();
     if (status == 0 && may_release()) {
       // No call begins after a failure. One that has begun gets the time to end, or else the abort ends it.
       const std::unique_lock no_call(calling, longest_call);
       nccl().abort(made);
     }
+    if (trial.joinable()) trial.join();
     lock.lock();
     has_ended = true;
     changed.notify_all();
+  }
+
+  /// NCCL connects the GPUs at the first exchange that takes each route, and picks the route by the size. So
+  /// faults such as a container's lack of shared memory show only here, where the host can still take over.
+  void run_trial() try {
+    sum_ones();
+    const std::scoped_lock lock(mutex);
+    has_passed_trial = true;
+    changed.notify_all();
+  } catch (const std::exception& error) {
+    fail_trial(error.what());
+  }
+
+  void sum_ones() {
+    constexpr size_t few = 1, many = 1 << 20;
+    std::vector<float> values(few + many, 1);
+    const std::unique_ptr<Buffer> buffer = primary.allocate(values.size() * sizeof(float));
+    const std::unique_ptr<Stream> stream = make_stream(primary);
+    const auto sum = [&](size_t first, size_t count) {
+      void* const data = device_pointer(buffer->address() + first * sizeof(float));
+      const std::scoped_lock call(calling);
+      if (const std::scoped_lock lock(mutex); is_released || !failure.empty()) return;
+      if (const Status status = primary.call(nccl().all_reduce, data, data, count, nccl_f32, nccl_sum, comm,
+                                             handle_of(*stream));
+          status != 0)
+        throw Error(describe(status));
+    };
+    stream->complete([&] { stream->upload(std::as_bytes(std::span(values)), buffer->address()); });
+    try {
+      sum(0, few);
+      sum(few, many);
+    } catch (const Error& error) {
+      fail_trial(error.what());  // before the wait, which only the abort may end
+    }
+    stream->complete([&] { stream->download(buffer->address(), std::as_writable_bytes(std::span(values))); });
+    if (std::ranges::count(values, static_cast<float>(ranks)) != std::ssize(values)) fail("its sum is wrong");
+  }
+
+  void fail_trial(std::string_view why) {
+    const std::scoped_lock lock(mutex);
+    if (failure.empty() && !is_released) failure = fmt::format("NCCL's first exchange has failed: {}", why);
+    changed.notify_all();
+  }
+
+  void look_at_trial(Time::time_point start) {
+    ask_for_errors();
+    if (const double most = std::min(longest_trial_seconds, timeout_seconds / 2);
+        failure.empty() && seconds_since(start) > most)
+      failure = fmt::format("NCCL's first exchange has not ended in {} s", most);
   }
 
   void look(Time::time_point start) {
@@ -99,9 +162,8 @@ struct Watch {
           fmt::format("rank {} has lost the other ranks' GPUs: NCCL reports {}", rank, describe(status));
   }
 
-  bool is_late(Time::time_point start) const {
-    return std::chrono::duration<double>(Time::now() - start).count() > timeout_seconds;
-  }
+  bool is_late(Time::time_point start) const { return seconds_since(start) > timeout_seconds; }
+  bool has_started() const { return has_passed_trial || !failure.empty(); }
 
   const Primary primary;
   const int rank, ranks;
@@ -112,7 +174,7 @@ struct Watch {
   NcclComm* comm = nullptr;
   std::optional<Time::time_point> since;  // that the clock has been running
   std::string failure;
-  bool has_started = false, is_released = false, has_ended = false;
+  bool has_joined = false, has_passed_trial = false, is_released = false, has_ended = false;
 };
 
 class NcclGroup : public Group {
@@ -130,7 +192,7 @@ class NcclGroup : public Group {
     std::unique_lock lock(watch_->mutex);
     watch_->is_released = true;
     watch_->changed.notify_all();
-    watch_->changed.wait_for(lock, longest_abort, [&] { return watch_->has_ended || !watch_->has_started; });
+    watch_->changed.wait_for(lock, longest_abort, [&] { return watch_->has_ended || !watch_->has_joined; });
   }
 
   /// Why this rank could not start, or nothing. A start waits for all ranks, so they tell one another how far
@@ -141,7 +203,7 @@ class NcclGroup : public Group {
     while (true) {
       std::unique_lock lock(watch_->mutex);
       const bool has_started =
-          watch_->changed.wait_for(lock, between_looks, [&] { return watch_->has_started; });
+          watch_->changed.wait_for(lock, between_looks, [&] { return watch_->has_started(); });
       const std::string failure = watch_->failure;
       lock.unlock();
       const Start own = has_started              ? (failure.empty() ? Start::done : Start::failed)

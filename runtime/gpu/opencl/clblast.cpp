@@ -5,6 +5,7 @@
 
 #include "gpu/opencl/clblast.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "gpu/cuda/libraries.h"
@@ -30,26 +31,45 @@ std::string describe(Status status) {
   return name_of(status);
 }
 
+void check(Status status, std::string_view device) {
+  if (status != 0) fail("{}: CLBlast cannot multiply matrices: {}", device, describe(status));
+}
+
+Memory* memory_of(Address address) { return std::bit_cast<Memory*>(address.buffer); }
+
 /// Counted in elements.
 struct Matrices {
+  size_t start(size_t batch) const { return first + batch * batch_stride; }
+
   Memory* memory;
   size_t first = 0, pitch = 1, batch_stride = 0;
   int operation = as_stored;
 };
 
 struct Product {
-  /// `action` is for the error.
-  void enqueue(CommandQueue* queue, std::string_view device, std::string_view action) const {
+  void enqueue(CommandQueue* queue, const Buffer& scratch, std::string_view device) const {
     for (size_t i = 0; i < batches; ++i) {
       const auto call = [&](auto gemm) {
-        return gemm(row_major, a.operation, b.operation, rows, columns, depth, 1, a.memory,
-                    a.first + i * a.batch_stride, a.pitch, b.memory, b.first + i * b.batch_stride, b.pitch, 0,
-                    c.memory, c.first + i * c.batch_stride, c.pitch, &queue, nullptr);
+        return gemm(row_major, a.operation, b.operation, rows, columns, depth, 1, a.memory, a.start(i),
+                    a.pitch, b.memory, b.start(i), b.pitch, 0, c.memory, c.start(i), c.pitch, &queue, nullptr,
+                    memory_of(scratch.address()));
       };
-      if (const Status status = dtype == f64 ? call(clblast().gemm_f64) : call(clblast().gemm_f32);
-          status != 0)
-        fail("{}: CLBlast cannot {}: {}", device, action, describe(status));
+      check(dtype == f64 ? call(clblast().gemm_f64) : call(clblast().gemm_f32), device);
     }
+  }
+
+  /// For the padded copies that the library makes of large matrices.
+  size_t scratch_bytes(CommandQueue* queue, std::string_view device) const {
+    const auto size = dtype == f64 ? clblast().scratch_f64 : clblast().scratch_f32;
+    size_t most = 1;
+    for (size_t i = 0; i < batches; ++i) {
+      size_t bytes = 0;
+      check(size(row_major, a.operation, b.operation, rows, columns, depth, a.start(i), a.pitch, b.start(i),
+                 b.pitch, c.start(i), c.pitch, &queue, &bytes),
+            device);
+      most = std::max(most, bytes);
+    }
+    return most;
   }
 
   DType dtype;
@@ -63,9 +83,8 @@ Matrices matrices_at(Address operand, const artifact::StridedTensor& tensor, std
   // Its kernels count from the start of the buffer, in an int.
   if ((operand.offset + tensor.operand.bytes) / width > INT32_MAX)
     fail("{}: CLBlast cannot reach beyond the first 2^31 elements of a buffer", device);
-  return {std::bit_cast<Memory*>(operand.buffer), operand.offset / width + tensor.first,
-          static_cast<size_t>(layout.pitch), static_cast<size_t>(layout.batch_stride),
-          layout.is_transposed ? transposed : as_stored};
+  return {memory_of(operand), operand.offset / width + tensor.first, static_cast<size_t>(layout.pitch),
+          static_cast<size_t>(layout.batch_stride), layout.is_transposed ? transposed : as_stored};
 }
 
 void verify_gemm(const Call& call) {
@@ -76,17 +95,11 @@ void verify_gemm(const Call& call) {
 
 }  // namespace
 
-// The first product of a type builds them. If that fails here, generated kernels can still take its place.
-void Clblast::build_kernels(DType dtype) {
-  const std::unique_ptr<Buffer> scratch = device_.allocate(2 * size_of(dtype), "CLBlast's first product");
-  const uint64_t zeros[2] = {};
-  device_.write(std::as_bytes(std::span(zeros)).first(2 * size_of(dtype)), scratch->address());
-  auto* const memory = std::bit_cast<Memory*>(scratch->address().buffer);
-  Product{dtype, {memory}, {memory}, {memory, 1}}.enqueue(queue_, device_.info().name, "start");
-  [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
-  // A driver may not survive the exit of the process in the middle of its work.
-  if (const Status status = api().finish(queue_); status != 0)
-    fail("{}: CLBlast cannot start: {}", device_.info().name, describe(status));
+void Clblast::reserve_scratch(size_t bytes) {
+  if (bytes <= scratch_bytes_) return;
+  scratch_ = device_.allocate(
+      bytes, "CLBlast's copies");  // the driver keeps the old one for the work that is queued
+  scratch_bytes_ = bytes;
 }
 
 Work Clblast::plan(const Call& call, std::span<const Address> operands) {
@@ -103,9 +116,25 @@ Work Clblast::plan(const Call& call, std::span<const Address> operands) {
                         extent(result, 1),
                         extent(result, 2),
                         extent(lhs, 2)};
-  if (!built_.contains(result.dtype)) build_kernels(result.dtype);
-  built_.insert(result.dtype);
-  return [product, queue = queue_, device] { product.enqueue(queue, device, "multiply matrices"); };
+  reserve_scratch(product.scratch_bytes(queue_, device));
+
+  // The library picks its kernels by the shape, and finds out at their launch whether the device can run
+  // them. So each shape is tried here, where generated kernels can still take its place.
+  const Shape shape{product.dtype, product.rows, product.columns, product.depth};
+  if (!tried_.contains(shape)) {
+    const std::unique_ptr<Buffer> unused =
+        device_.allocate(product.rows * product.columns * size_of(product.dtype), "CLBlast's trial");
+    Product trial = product;
+    trial.batches = 1;
+    trial.c = {memory_of(unused->address()), 0, product.columns};
+    reserve_scratch(trial.scratch_bytes(queue_, device));
+    trial.enqueue(queue_, *scratch_, device);
+    [[maybe_unused]] static const bool is_watched = (watch_for_exit(), true);
+    // A driver may not survive the exit of the process in the middle of its work.
+    check(api().finish(queue_), device);
+    tried_.insert(shape);
+  }
+  return [this, product, device] { product.enqueue(queue_, *scratch_, device); };
 }
 
 }  // namespace weft::gpu::opencl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <tuple>
 
 #include "gpu/device.h"
 #include "gpu/opencl/api.h"
@@ -16,11 +17,15 @@ class Clblast {
   Work plan(const artifact::Call& call, std::span<const Address> operands);
 
  private:
-  void build_kernels(DType dtype);
+  using Shape = std::tuple<DType, size_t, size_t, size_t>;
+
+  void reserve_scratch(size_t bytes);
 
   Device& device_;
   CommandQueue* queue_;
-  std::set<DType> built_;
+  std::set<Shape> tried_;
+  std::unique_ptr<Buffer> scratch_;  // of all calls, which the queue runs in order
+  size_t scratch_bytes_ = 0;
 };
 
 }  // namespace weft::gpu::opencl

@@ -22,15 +22,19 @@ WEFT_CLBLAST_CONSTANTS(WEFT_CLBLAST_CONSTANT)
   X(CLBlastNoDoublePrecision, -2044)    \
   X(CLBlastDatabaseError, -2041)
 
-/// Each matrix is a buffer, its first element and its pitch.
+/// Each matrix is a buffer, its first element and its pitch. The scratch memory comes last.
 template <class Float>
 using Gemm = Status(int, int, int, size_t, size_t, size_t, Float, Memory*, size_t, size_t, Memory*, size_t,
-                    size_t, Float, Memory*, size_t, size_t, CommandQueue**, Event**);
+                    size_t, Float, Memory*, size_t, size_t, CommandQueue**, Event**, Memory*);
+using ScratchSize = Status(int, int, int, size_t, size_t, size_t, size_t, size_t, size_t, size_t, size_t,
+                           size_t, CommandQueue**, size_t*);
 
 /// X(name, symbol, signature)
-#define WEFT_CLBLAST_FUNCTIONS(X)        \
-  X(gemm_f32, CLBlastSgemm, Gemm<float>) \
-  X(gemm_f64, CLBlastDgemm, Gemm<double>)
+#define WEFT_CLBLAST_FUNCTIONS(X)                         \
+  X(gemm_f32, CLBlastSgemmWithTempBuffer, Gemm<float>)    \
+  X(gemm_f64, CLBlastDgemmWithTempBuffer, Gemm<double>)   \
+  X(scratch_f32, CLBlastSGemmTempBufferSize, ScratchSize) \
+  X(scratch_f64, CLBlastDGemmTempBufferSize, ScratchSize)
 
 struct ClblastApi {
   SharedLibrary library;

@@ -146,6 +146,7 @@ namespace {
 
 Status enqueue(Collective collective, size_t count, const void* from, void* to, NcclComm* comm,
                CuStream* handle) {
+  if (is_refused("nccl-connect")) return system_error;
   return guarded([&] {
     CuStream& stream = stream_of(handle);
     require(comm->context == stream.context, invalid_context, "the communicator is of another device");
