@@ -13,9 +13,9 @@ weft_library(passes
     graph/batch/axis_rules.cpp graph/batch/constants.cpp graph/batch/full_batch.cpp graph/batch/prove.cpp
     graph/batch/rows.cpp graph/batch/sizes.cpp
     graph/calibration/calibration.cpp graph/calibration/layers.cpp
-    lower/custom_kernels.cpp lower/legalize.cpp lower/matmul_layout.cpp lower/packing.cpp lower/scale_keys.cpp lower/speculate_branches.cpp
+    lower/custom_kernels.cpp lower/legalize.cpp lower/matmul_layout.cpp lower/packing.cpp lower/read_back.cpp lower/scale_keys.cpp lower/speculate_branches.cpp
     lower/split_attention.cpp lower/split_concats.cpp lower/split_for_gpu.cpp lower/split_gates.cpp
-    lower/split_reductions.cpp
+    lower/split_reductions.cpp lower/tile_batches.cpp
     lower/convolution/layouts.cpp lower/convolution/lower.cpp lower/convolution/winograd.cpp
     lower/integer/affine.cpp lower/integer/products.cpp lower/integer/requantize.cpp
     lower/libraries/blas.cpp lower/libraries/dnn.cpp lower/libraries/decoded.cpp lower/libraries/epilogue_work.cpp

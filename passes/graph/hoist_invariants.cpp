@@ -4,6 +4,7 @@
 #include "graph/invariants.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/narrow.h"
+#include "weft/ir/quantize.h"
 #include "weft/ir/traversal.h"
 #include "weft/passes/passes.h"
 
@@ -12,18 +13,37 @@ namespace {
 
 using namespace ir;
 
+/// The transposes without which attention could load its bias in whole vectors. A table of relative positions
+/// has the heads last.
+llvm::DenseSet<mlir::Operation*> bias_transposes(Function entry, const Invariants& invariants) {
+  llvm::DenseSet<mlir::Operation*> found;
+  const auto is_loaded_for_scores = [&](mlir::Value value) {
+    mlir::Operation* op = value.getDefiningOp();
+    return op != nullptr && is_inlinable(op) && !is_decoding(op);
+  };
+  for (AttentionOp attention : entry.getOps<AttentionOp>())
+    for (mlir::Operation* op : dependency_order(mlir::Value(attention.getBias()), is_loaded_for_scores))
+      if (auto moved = llvm::dyn_cast<TransposeOp>(op);
+          moved && invariants.is_compact(moved) &&
+          moved.getPermutation().back() + 1 != std::ssize(moved.getPermutation()))
+        found.insert(op);
+  return found;
+}
+
 /// The last invariant values worth keeping on the way to the ops that must run on every call.
 Values values_to_keep(Function entry, const Invariants& invariants, const Target& target) {
   Values frontier;
   for (mlir::Operation* op : ops_within(entry))
     if (op->getNumResults() != 1 || !invariants.contains(op->getResult(0)))
       llvm::append_range(frontier, op->getOperands());
+  const auto transposes = bias_transposes(entry, invariants);
   llvm::SetVector<mlir::Value> kept;
   dependency_order(frontier, [&](mlir::Value value) {
     if (!invariants.contains(value)) return false;
     // A GPU widens for free, and would pay for the wider copy's bytes.
     const bool is_narrow = target.is_gpu() && narrow_type_of(value);
-    if (is_narrow || !invariants.is_worth_keeping(value)) return true;
+    if (is_narrow || !(invariants.is_worth_keeping(value) || transposes.contains(value.getDefiningOp())))
+      return true;
     kept.insert(value);
     return false;
   });

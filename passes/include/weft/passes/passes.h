@@ -59,6 +59,12 @@ bool lower_convolutions(ir::Module& module, const ir::Target& target, bool carry
 /// Moves a constant factor of attention's keys ahead of their reshapes and transposes.
 void scale_keys_early(ir::Module& module);
 
+/// Has the readers of a concat that a loop stacks take it from the stack.
+void read_back_stacked(ir::Module& module);
+
+/// Turns a chain of ops with large results and small weights into a loop over pieces of the batch.
+void tile_batches(ir::Module& module);
+
 /// For a GPU: turns a branch that only decides whether computed values are used into selects.
 void speculate_branches(ir::Module& module);
 
