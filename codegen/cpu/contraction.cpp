@@ -5,6 +5,8 @@
 //         for strip:
 //           for tile: micro-kernel   adds the slab's products to the sums in scratch
 //           after the last slab:     the epilogue, while the strip's sums are in the level 1 cache
+//
+// After a short depth, a light epilogue takes each tile's sums from the registers instead.
 
 #include "cpu/lanes.h"
 #include "cpu/look_ahead.h"
@@ -309,7 +311,7 @@ class Contraction {
         when(rest <= few, [&] { multiply(few); });
       });
       if (t_.dot.may_saturate()) add_excess(sums);
-      when(equal(slab_end_, t_.depth), [&] { epilogue(number, sums); });
+      if (!t_.finishes_in_registers) when(equal(slab_end_, t_.depth), [&] { epilogue(number, sums); });
     });
   }
 
@@ -374,6 +376,7 @@ class Contraction {
                            return add_run(start, t_.run, begin, end, state);
                          });
       }
+      if (t_.finishes_in_registers) return finish_tile(strip, tile, columns, sums);
       if (t_.chain < t_.depth) {
         sums = replace_when(first_k > 0, sums, [&] {
           Numbers totals;
@@ -422,8 +425,22 @@ class Contraction {
     });
   }
 
-  // A rolled loop over the stored sums runs faster than one unrolled over the registers, and compiles far
-  // sooner.
+  void finish_tile(const Index& strip, const Index& tile, int columns, const Numbers& sums) {
+    const int vectors = llvm::divideCeil(columns, t_.lanes);
+    for (auto [which, sum] : llvm::enumerate(sums)) {
+      const int first = which % vectors * t_.lanes, count = std::min(t_.lanes, columns - first);
+      Elements elements(kernel_, count);
+      elements.provide(op_, count == t_.lanes
+                                ? sum
+                                : codegen::shuffle(sum, sum, llvm::to_vector(llvm::seq<int64_t>(count))));
+      const Index row = at_.batch * t_.rows + strip * t_.tile_rows + which / vectors;
+      view_.emit_outputs(kernel_, elements,
+                         row * t_.columns + tile * t_.tile_columns() + first + Index::lane(count), 0, count);
+    }
+  }
+
+  // With a heavy epilogue, a rolled loop over the stored sums runs as fast as one unrolled over the
+  // registers, and compiles far sooner.
   void epilogue(Number strip, const Index& strip_sums) {
     const int width = t_.tile_vectors % 2 == 0 ? 2 * t_.lanes : t_.lanes;
     const Number first_row = strip * t_.tile_rows;

@@ -5,7 +5,7 @@
 //       copy the pixels and the weights into scratch, as f32
 //       for row:
 //         for block of pixels:   adds all taps to a vector of sums for each pixel, in registers
-//         the epilogue
+//         the epilogue, unless each block has taken it in registers
 
 #include "cpu/lanes.h"
 #include "cpu/schedules.h"
@@ -25,6 +25,8 @@ constexpr int64_t max_tile_columns = 32, max_tile_channels = 32;
 // Up to this many taps of a row are written out, so that neighbouring pixels share their loads.
 constexpr int64_t max_straight_taps = 7;
 constexpr int64_t max_taps = 256;
+// An epilogue up to this cost, such as a SiLU, is written out for each pixel of a block.
+constexpr double max_straight_cost = 20;
 
 /// The windows along one axis of the padded image.
 struct Slide {
@@ -108,6 +110,7 @@ struct Schedule {
     field("rows", rows);
     field("columns", columns);
     field("channels", channels);
+    field("finishes_in_registers", finishes_in_registers);
     field.expect(tasks > 0 && lanes > 0 && block > 0 && rows > 0 && columns > 0 && channels > 0 &&
                      columns % block == 0 && channels % lanes == 0,
                  "whole blocks and vectors in a tile");
@@ -117,6 +120,7 @@ struct Schedule {
   int lanes;
   int block;                        ///< pixels whose sums are in registers
   int64_t rows, columns, channels;  ///< of a tile
+  bool finishes_in_registers;
 };
 
 /// The size of the fewest equal parts of at most `limit`.
@@ -147,6 +151,10 @@ std::optional<Schedule> tiled(const KernelView& view, const Target& target, int6
   // Taps that are far apart leave most of the copy unread.
   if (down.span(s.rows) * across.span(s.columns) > s.rows * s.columns * view.domain.columns())
     return std::nullopt;
+  s.finishes_in_registers =
+      g->channels % lanes == 0 && across.outputs % s.columns == 0 &&
+      llvm::all_of(view.outputs, [](mlir::Value output) { return dtype_of(output) == f32; }) &&
+      epilogue_cost(view, g->channels) <= max_straight_cost;
   s.tasks =
       task_count(static_cast<double>(view.domain.size()) / lanes,
                  g->batch * llvm::divideCeil(down.outputs, s.rows) *
@@ -202,7 +210,7 @@ class Depthwise {
       copy(rows);
       for_range(0, rows, [&](Number y) {
         multiply(kernel_.bind(y, s_.rows));
-        epilogue(kernel_.bind(top_ + y, g_.down.outputs));
+        if (!s_.finishes_in_registers) epilogue(kernel_.bind(top_ + y, g_.down.outputs));
       });
     });
     return s_.tasks;
@@ -269,10 +277,22 @@ class Depthwise {
             }
           return sums;
         });
+        if (s_.finishes_in_registers) return finish_block(y, first, group_ * vectors + vector, totals);
         for (auto [i, total] : llvm::enumerate(totals))
           kernel_.store(sums_, (first + i) * s_.channels + channel, s_.lanes, total);
       });
     });
+  }
+
+  void finish_block(const Index& y_in_tile, const Index& x_in_tile, Number vector, const Numbers& totals) {
+    const Index y = kernel_.bind(top_ + kernel_.evaluate(y_in_tile), g_.down.outputs),
+                x = kernel_.bind(left_ + kernel_.evaluate(x_in_tile), g_.across.outputs - s_.block + 1),
+                channel = kernel_.bind(vector, g_.channels / s_.lanes) * s_.lanes + Index::lane(s_.lanes);
+    for (auto [i, total] : llvm::enumerate(totals)) {
+      Elements elements(kernel_, s_.lanes);
+      elements.provide(view_.dominant.front()->getResult(0), total);
+      view_.emit_outputs(kernel_, elements, g_.row(example_, y, x + i, channel), 0, s_.lanes);
+    }
   }
 
   void epilogue(const Index& y) {

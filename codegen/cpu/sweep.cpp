@@ -95,6 +95,18 @@ double arithmetic_cost(const AccessWalker& walk) {
   return cycles;
 }
 
+double epilogue_cost(const KernelView& view, int64_t run) {
+  const mlir::Value sums = view.dominant.front()->getResult(0);
+  AccessWalker walker([&](mlir::Value value) { return value == sums; });
+  for (mlir::Value output : view.outputs)
+    walker.walk({output, Index::variable(0, size_of(sums) / run) * run + Index::lane(run)});
+  const bool is_in_order = !walker.has_split_lanes() && llvm::all_of(walker.leaves(), [](const Access& leaf) {
+    return std::abs(leaf.position.lane_stride().value_or(2)) <= 1;
+  });
+  return is_in_order ? arithmetic_cost(walker) + 0.5 * walker.leaves().size()
+                     : std::numeric_limits<double>::infinity();
+}
+
 Sweep Sweep::vectorised(int64_t extent, const KernelView& view, const Target& target, Probe probe) {
   const int lanes = natural_lanes(view.op, target);
   Sweep best(extent);

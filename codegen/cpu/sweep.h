@@ -31,6 +31,10 @@ int64_t task_count(double cycles, int64_t limit);
 /// The cycles for one vector of a walk's arithmetic, very roughly.
 double arithmetic_cost(const ir::AccessWalker& walk);
 
+/// That of the outputs that follow a kernel's dominant op, with its loads, in vectors along the last `run`
+/// elements. It is infinite if they load anything a lane at a time.
+double epilogue_cost(const KernelView& view, int64_t run);
+
 class Sweep {
  public:
   /// Gets the position of each lane, and the number of lanes.

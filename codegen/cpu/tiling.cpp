@@ -23,9 +23,13 @@ struct Reading {
 Reading reading(MatmulOp op, mlir::Value operand, const Index& position) {
   AccessWalker walker;
   walker.walk({operand, position});
+  // The start of a dynamic slice is found once.
+  const auto is_element = [](const Access& access) {
+    return size_of(access.value) > 1 || is_float(dtype_of(access.value));
+  };
   Reading result{walker.has_split_lanes() ? std::nullopt : std::optional(0),
-                 walker.leaves().size() <= 1 && dtype_of(operand) == dtype_of(op)};
-  for (const Access& access : walker.computed()) {
+                 llvm::count_if(walker.leaves(), is_element) <= 1 && dtype_of(operand) == dtype_of(op)};
+  for (const Access& access : llvm::make_filter_range(walker.computed(), is_element)) {
     mlir::Operation* step = access.value.getDefiningOp();
     result.is_view &= has<trait::Movement>(step) && !llvm::isa<ConcatOp>(step);
   }
@@ -95,6 +99,7 @@ std::vector<Tiling> Tiling::vary(const KernelView& view, const Target& target, c
                               {.reads_left = true},
                               {.copies_right = true},
                               {.prefetches = false},
+                              {.stores_sums = true},
                               {.cuts = 2},
                               {.first_cut = Cut::rows},
                               {.first_cut = Cut::columns}};
@@ -121,6 +126,12 @@ Tiling Tiling::with(const Leaning& leaning, const KernelView& view, const Target
   // A short depth does not repay the search for large bytes.
   t.may_join =
       t.dot.may_saturate() && small_factor_of(op) == 0 && t.slab >= 16 && t.slab % 2 == 0 && t.depth % 2 == 0;
+  // A light epilogue then runs beside the next tile's products. A heavy one would be long code for no gain.
+  constexpr int64_t max_shallow_depth = 256;
+  constexpr double max_light_cost = 4.5;
+  t.finishes_in_registers = !leaning.stores_sums && t.dot.group() == 1 && !t.has_quads && !t.has_padding_ &&
+                            t.chain >= t.depth && t.depth <= max_shallow_depth && t.lanes > 1 &&
+                            t.columns % t.lanes != 1 && epilogue_cost(view, t.columns) <= max_light_cost;
   t.choose_tasks(size_of(dtype_of(op)));
   for (size_t made = 0; made < leaning.cuts && !t.cuts.empty(); ++made) {
     (t.cuts.front() == Cut::rows ? t.row_blocks : t.column_blocks) *= 2;
@@ -157,12 +168,14 @@ void Tiling::members(ScheduleFields& field) {
   field("slab", slab);
   field("chain", chain);
   field("prefetches", prefetches);
+  field("finishes_in_registers", finishes_in_registers);
   field("is_left_along_depth", is_left_along_depth);
   field("left_feed", lhs, feeds);
   field("right_feed", rhs, feeds);
   field.expect(
       lanes > 0 && tile_rows > 0 && tile_vectors > 0 && copy_vectors > 0 && run > 0 && slab > 0 && chain > 0,
       "sizes above 0");
+  field.expect(!finishes_in_registers || chain >= depth, "one chain where the sums stay in registers");
 }
 
 // Six rows leave room for 2 vectors in 16 registers and for 4 in 32, beside one row of the right operand and
@@ -220,8 +233,12 @@ void Tiling::choose_right_feed(MatmulOp op) {
   } else if (strips() > 1) {
     // Rows at most four cache lines apart are as good as panels.
     const bool is_dense = right_along.stride && *right_along.stride * size_of(dtype_of(op)) <= 4 * cache_line;
-    if (!right_across.is_view || (!is_dense && strips() > 2) || leaning_.copies_right)
+    // Rows that are far apart may compete for the same cache sets, of which a wide tile has more.
+    const bool is_wide =
+        dtype_of(op) == f32 && dot.group() == 1 && tile_columns() * sizeof(float) >= 4 * cache_line;
+    if (!right_across.is_view || (!is_dense && strips() > (is_wide ? 4 : 2)) || leaning_.copies_right)
       rhs = Feed::across_depth;
+    reads_far_rows_ = !is_dense && strips() > 2;
   }
   for (copy_vectors = tile_vectors; copy_vectors > 1; --copy_vectors)
     if (tile_vectors % copy_vectors == 0 &&
@@ -255,8 +272,8 @@ void Tiling::choose_blocks(DType dtype, const Target& target) {
   // or copied less often, and the first one, which nothing has prefetched, arrives sooner. Sums of f32
   // leave their registers every 256 steps anyway.
   int64_t steps = (lhs == Feed::across_depth || is_f32 ? 1024 : 2048) / element_bytes;
-  // A copy that few strips read should still be in the level 1 cache for some of them.
-  if (is_f32 && rhs != Feed::direct && strips() <= 4) steps /= 2;
+  // What few strips read should still be in the level 1 cache for some of them.
+  if (is_f32 && (rhs != Feed::direct || reads_far_rows_) && strips() <= 4) steps /= 2;
   const int64_t most_depth =
       strips() == 1 && rhs == Feed::direct ? 4096 : static_cast<int64_t>(leaning_.depth * steps);
   // A slab is whole runs, or whole vectors of the only one.

@@ -59,6 +59,7 @@ struct Tiling : TaskGrid {
   bool has_quads = false;
   bool may_join = false;  ///< two words at a time, as saturation.h describes
   bool prefetches = true;
+  bool finishes_in_registers = false;  ///< whether the epilogue takes a tile's sums without storing them
   Feed lhs = Feed::direct, rhs = Feed::direct;
 
  private:
@@ -66,7 +67,8 @@ struct Tiling : TaskGrid {
   struct Leaning {
     int tile_vectors = 0;         ///< or 0 for the usual number
     double depth = 1, width = 1;  ///< of a block, relative to the usual
-    bool copies_left = false, copies_right = false, reads_left = false, prefetches = true;
+    bool copies_left = false, copies_right = false, reads_left = false, prefetches = true,
+         stores_sums = false;
     size_t cuts = 0;  ///< that are made whatever the threads
     std::optional<Cut> first_cut;
   };
@@ -84,9 +86,10 @@ struct Tiling : TaskGrid {
   void choose_tasks(int64_t element_bytes);
 
   Leaning leaning_;
-  double first_cut_cost_ = 0;  ///< as a share of the work
-  bool has_padding_;           ///< whether a run may have far fewer rows
-  int64_t terms_;              ///< the depth in elements
+  double first_cut_cost_ = 0;    ///< as a share of the work
+  bool has_padding_;             ///< whether a run may have far fewer rows
+  bool reads_far_rows_ = false;  ///< of the right operand, again for each of several strips
+  int64_t terms_;                ///< the depth in elements
 };
 
 }  // namespace weft::codegen::cpu

@@ -180,7 +180,7 @@ void Tiles::copy_per_score(mlir::Value operand, const Index& tile, Number count,
       store(rows_, place, kernel.bind(kernel.evaluate(piece) - first, block_ / lanes) * lanes, size, values);
     });
   });
-  transpose(rows_, tile_, block_, to);
+  transpose(rows_, tile_, std::min(block_, keys), to);
 }
 
 Number Tiles::per_score(mlir::Value operand, const Index& tile, const Index& key) {
