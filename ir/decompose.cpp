@@ -19,6 +19,14 @@ Expr sigmoid(Expr x) { return 1 / (apply<ExpOp>(-x) + 1); }
 /// Shifts each row so that its largest element is 0, and no exponential overflows.
 Expr below_maximum(Expr x, int64_t axis) { return x - spread(Reduction::max, x, axis); }
 
+Expr exp_of_nonpositive(Expr x) {
+  const Expr result = apply<ExpOp>(x);
+  mlir::Operation* op = mlir::Value(result).getDefiningOp();
+  if (llvm::isa_and_nonnull<ExpOp>(op))
+    op->setAttr(nonpositive_marker, mlir::UnitAttr::get(op->getContext()));
+  return result;
+}
+
 Expr mean(Expr x, Extents axes) { return reduce(Reduction::sum, x, axes) / reduced_size(x.shape(), axes); }
 
 Expr define(ReluOp /*op*/, Expr x) { return apply<MaxOp>(x, x.like(0)); }
@@ -34,14 +42,14 @@ Expr define(GeluTanhOp /*op*/, Expr x) {
 }
 
 Expr define(SoftmaxOp op, Expr x) {
-  const Expr weights = apply<ExpOp>(below_maximum(x, op.getAxis()));
+  const Expr weights = exp_of_nonpositive(below_maximum(x, op.getAxis()));
   return weights * broadcast(1 / reduce(Reduction::sum, weights, op.getAxis()), x.shape());
 }
 
 Expr define(LogSoftmaxOp op, Expr x) {
   const Expr shifted = below_maximum(x, op.getAxis());
-  return shifted -
-         broadcast(apply<LogOp>(reduce(Reduction::sum, apply<ExpOp>(shifted), op.getAxis())), x.shape());
+  return shifted - broadcast(apply<LogOp>(reduce(Reduction::sum, exp_of_nonpositive(shifted), op.getAxis())),
+                             x.shape());
 }
 
 // Two passes, so that the variance of data far from zero does not cancel.

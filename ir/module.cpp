@@ -13,6 +13,7 @@
 #include "weft/ir/builder.h"
 #include "weft/ir/column_sum.h"
 #include "weft/ir/custom_kernel.h"
+#include "weft/ir/decompose.h"
 #include "weft/ir/limits.h"
 #include "weft/ir/narrow.h"
 #include "weft/ir/quantize.h"
@@ -104,6 +105,7 @@ void verify_attributes(mlir::Operation* op) {
     if (attribute.getName() != decoding_marker && attribute.getName() != quick_marker &&
         attribute.getName() != column_sum_marker &&
         !(attribute.getName() == small_factor_marker && llvm::isa<MatmulOp>(op)) &&
+        !(attribute.getName() == nonpositive_marker && llvm::isa<ExpOp>(op)) &&
         !(attribute.getName() == padding_marker && llvm::isa<SelectOp>(op)) &&
         !(attribute.getName() == padded_step_marker && llvm::isa<CondOp>(op)) &&
         !(attribute.getName() == loaded_marker && llvm::isa<CustomKernelOp>(op)) &&

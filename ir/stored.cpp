@@ -16,6 +16,7 @@ void remove_decisions(mlir::Operation* root) {
   root->walk([](mlir::Operation* op) {
     op->removeAttr(decoding_marker);
     op->removeAttr(quick_marker);
+    op->removeAttr(nonpositive_marker);
     op->removeAttr(small_factor_marker);
     op->removeAttr(column_sum_marker);
     op->removeAttr(mask_marker);

@@ -4,6 +4,7 @@
 
 #include "emit/conversion.h"
 #include "math/functions.h"
+#include "weft/ir/decompose.h"
 #include "weft/ir/narrow.h"
 
 namespace weft::codegen {
@@ -36,7 +37,9 @@ Number rule(FloorOp, Number x) { return floor(x); }
 Number rule(CeilOp, Number x) { return ceil(x); }
 Number rule(RoundOp, Number x) { return round_even(x); }
 Number rule(SqrtOp, Number x) { return sqrt(x); }
-Number rule(ExpOp, Number x) { return math::exp(x); }
+Number rule(ExpOp op, Number x) {
+  return op->hasAttr(nonpositive_marker) ? math::exp_nonpositive(x) : math::exp(x);
+}
 Number rule(Expm1Op, Number x) { return math::expm1(x); }
 Number rule(LogOp, Number x) { return math::log(x); }
 Number rule(Log1pOp, Number x) { return math::log1p(x); }
