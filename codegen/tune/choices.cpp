@@ -6,6 +6,7 @@
 
 #include "cpu/kernels.h"
 #include "gpu/kernels.h"
+#include "weft/log.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/files.h"
 #include "weft/runtime/json.h"
@@ -51,6 +52,13 @@ Choices parse(const files::Reader& reader) {
   Choices choices;
   for (const auto& [key, choice] : json["choices"].members()) choices.by_key[key] = choice.text();
   return choices;
+}
+
+void report_outdated(int count) {
+  if (count > 0)
+    log_message(LogLevel::warning, fmt::format("{} of the tuning file's choices cannot be made by this "
+                                               "version of weft, and get the defaults; tune again",
+                                               count));
 }
 
 }  // namespace
@@ -114,24 +122,31 @@ void Choices::write(const std::filesystem::path& path) const {
 
 void Choices::apply_to(mlir::ModuleOp kernels, const Target& target) const {
   if (by_key.empty()) return;
+  int outdated = 0;
   for (ir::KernelOp kernel : kernels_of(kernels)) {
     const auto chosen = by_key.find(key_of(kernel, target));
     if (chosen == by_key.end()) continue;
     const KernelView view(kernel);
-    for (const mlir::DictionaryAttr schedule : schedules_for(view, target))
-      if (text_of(schedule) == chosen->second)
-        target.is_gpu() ? gpu::set_schedule(view, schedule, target) : kernel.setScheduleAttr(schedule);
+    const auto offered = schedules_for(view, target);
+    const auto found = llvm::find_if(
+        offered, [&](mlir::DictionaryAttr schedule) { return text_of(schedule) == chosen->second; });
+    if (found == offered.end())
+      ++outdated;
+    else
+      target.is_gpu() ? gpu::set_schedule(view, *found, target) : kernel.setScheduleAttr(*found);
   }
+  report_outdated(outdated);
 }
 
 void Choices::apply_to(artifact::Artifact& artifact) const {
+  int outdated = 0;
   const auto apply = [&](artifact::Step& step, int) {
     auto* call = std::get_if<artifact::Call>(&step.action);
     const auto chosen = call == nullptr ? by_key.end() : by_key.find(key_of(*call));
     if (chosen == by_key.end()) return;
     const std::vector<std::string> all = candidates_for(*call);
     const auto found = llvm::find(all, chosen->second);
-    if (found == all.end() && chosen->second != generated_kernels) return;
+    if (found == all.end() && chosen->second != generated_kernels) return void(++outdated);
     std::erase_if(call->attributes,
                   [](const artifact::Call::Attribute& attribute) { return attribute.name == "declined"; });
     call->attributes.push_back(found == all.end()
@@ -140,6 +155,7 @@ void Choices::apply_to(artifact::Artifact& artifact) const {
   };
   if (by_key.empty()) return;
   for (artifact::Program& entry : artifact.entries) for_each_step(entry.steps, apply);
+  report_outdated(outdated);
 }
 
 }  // namespace weft::codegen

@@ -1,6 +1,7 @@
 // Tuning for a CPU, and each candidate that it tries.
 
 #include "frontend/expect.h"
+#include "gpu/devices.h"
 #include "support/cases.h"
 #include "support/temporary.h"
 #include "weft/runtime/files.h"
@@ -69,4 +70,9 @@ TEST_CASE("a tuning file decides the code of a run, an artifact and an object, a
   const std::string untuned = files::read(folder / "m.o");
   compile_object(graph, folder / "m.o", {}, options);
   CHECK((files::read(folder / "m.o") != untuned));
+
+  folder.write("m.tuning", fmt::format(R"({{"weft_tuning": 1, "choices": {{"{}": "other"}}}})", work.key));
+  const Warnings warnings;
+  compile(graph, options);
+  CHECK(count_in(warnings.text, "1 of the tuning file's choices cannot be made") == 1);
 }
