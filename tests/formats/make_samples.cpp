@@ -114,6 +114,8 @@ std::vector<ml::Step> estimators() {
           ExtraTreesRegressor(forest),
           GradientBoostingClassifier({.n_estimators = 1}),
           GradientBoostingRegressor({.n_estimators = 2}),
+          HistGradientBoostingClassifier({.max_iter = 2, .min_samples_leaf = 2}),
+          HistGradientBoostingRegressor({.max_iter = 2, .min_samples_leaf = 2}),
           AdaBoostClassifier({.n_estimators = 2}),
           IsolationForest({.n_estimators = 2}),
           Pipeline({columns, LogisticRegression()})};

@@ -35,18 +35,9 @@ bool has_stalled(std::span<const double> losses, int64_t patience, double tol) {
 
 }  // namespace
 
-Traits GradientBoosting::traits() const {
-  Traits traits{.task = task_, .methods = {Method::predict}, .takes_sample_weight = true};
-  if (task_ == Task::regression) return traits;
-  traits.methods.insert(traits.methods.end(), {Method::predict_proba, Method::decision_function});
-  traits.min_classes = 2;
-  return traits;
-}
+Traits GradientBoosting::traits() const { return boosting_traits(task_); }
 
-BoostingLoss GradientBoosting::loss() const {
-  return options_.loss.value_or(task_ == Task::classification ? BoostingLoss::log_loss
-                                                              : BoostingLoss::squared_error);
-}
+BoostingLoss GradientBoosting::loss() const { return options_.loss.value_or(default_loss(task_)); }
 
 void GradientBoosting::learn(const Samples& samples) {
   if ((loss() <= BoostingLoss::exponential) != (task_ == Task::classification) ||

@@ -34,6 +34,14 @@ Weighted weighted(std::span<const double> weights, const auto& term) {
 
 }  // namespace
 
+Traits boosting_traits(Task task) {
+  Traits traits{.task = task, .methods = {Method::predict}, .takes_sample_weight = true};
+  if (task == Task::regression) return traits;
+  traits.methods.insert(traits.methods.end(), {Method::predict_proba, Method::decision_function});
+  traits.min_classes = 2;
+  return traits;
+}
+
 Objective::Objective(BoostingLoss loss, double alpha, std::vector<double> y, int64_t outputs)
     : loss_(loss),
       alpha_(alpha),

@@ -5,6 +5,13 @@
 
 namespace weft::ml::trees {
 
+/// What both kinds of gradient boosting can do.
+Traits boosting_traits(Task task);
+/// The loss that is used unless the options name another.
+inline BoostingLoss default_loss(Task task) {
+  return task == Task::classification ? BoostingLoss::log_loss : BoostingLoss::squared_error;
+}
+
 /// A loss of gradient boosting, with the raw predictions that it has reached for the rows of `fit`. Weights
 /// are over all rows, and those of weight 0 take no part.
 class Objective {

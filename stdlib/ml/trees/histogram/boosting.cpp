@@ -2,6 +2,7 @@
 #include "core/host.h"
 #include "trees/histogram/loss.h"
 #include "trees/holdout.h"
+#include "trees/objective.h"
 #include "trees/options.h"
 #include "weft/ml/hist_boosting.h"
 #include "weft/ops.h"
@@ -133,21 +134,12 @@ bool has_stalled(std::span<const double> scores, int64_t patience, double tol) {
 }  // namespace
 
 Traits HistGradientBoosting::traits() const {
-  Traits traits{.task = task_,
-                .methods = {Method::predict},
-                .allows_nan = true,
-                .allows_unseen_categories = true,
-                .takes_sample_weight = true};
-  if (task_ == Task::regression) return traits;
-  traits.methods.insert(traits.methods.end(), {Method::predict_proba, Method::decision_function});
-  traits.min_classes = 2;
+  Traits traits = boosting_traits(task_);
+  traits.allows_nan = traits.allows_unseen_categories = true;
   return traits;
 }
 
-BoostingLoss HistGradientBoosting::loss() const {
-  return options_.loss.value_or(task_ == Task::classification ? BoostingLoss::log_loss
-                                                              : BoostingLoss::squared_error);
-}
+BoostingLoss HistGradientBoosting::loss() const { return options_.loss.value_or(default_loss(task_)); }
 
 void HistGradientBoosting::learn(const Samples& samples) {
   trees_.clear();
