@@ -12,7 +12,7 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
 endif()
 
 if(WEFT_COMPILER)
-  target_compile_definitions(weft_fuzz_readers PRIVATE WEFT_HAS_COMPILER)
+  target_compile_definitions(weft_fuzz_readers PRIVATE WEFT_HAS_COMPILER PUBLIC WEFT_SAMPLES="${PROJECT_SOURCE_DIR}/tests/formats/v4")
   target_link_libraries(weft_fuzz_readers PUBLIC weft::weft weft::models)
 
   find_package(ZLIB REQUIRED)

@@ -77,6 +77,11 @@ void write_seeds(const fs::path& folder) {
     if (build != exchange) onnx::save(graph, seed("onnx", name));
   }
 
+  for (const char* name : {"graph.mlir", "ops.mlir"})
+    files::write(seed("graph", name), files::read(fs::path(WEFT_SAMPLES) / name));
+  for (const fs::path& fitted : fs::directory_iterator(fs::path(WEFT_SAMPLES) / "estimators"))
+    files::write(seed("estimator", fitted.filename()), files::read(fitted));
+
   const TensorMap tensors = {{"flags", Tensor(boolean, {3})},
                              {"halves", Tensor(f16, {2, 1, 3})},
                              {"empty", Tensor(i32, {0, 2})},

@@ -10,10 +10,12 @@
 #include "weft/data.h"
 #include "weft/media.h"
 #include "weft/runtime.h"
+
 #include "weft/runtime/gguf.h"
 #include "weft/text.h"
 
 #ifdef WEFT_HAS_COMPILER
+#include "weft/ml.h"
 #include "weft/models.h"
 #include "weft/onnx.h"
 #endif
@@ -59,7 +61,7 @@ void read_artifact(std::string contents) {
 }
 
 void read_safetensors(std::string contents) {
-  const std::filesystem::path path = as_file("input.safetensors", contents);
+  const std::filesystem::path path = as_file("tensors.safetensors", contents);
   for (const auto& [name, tensor] : load_safetensors(path)) tensor.clone();
   load_safetensors_metadata(path);
 }
@@ -94,6 +96,26 @@ void read_gguf(std::string contents) {
 }
 
 #ifdef WEFT_HAS_COMPILER
+void read_graph(std::string contents) {
+  // The variables of both seeds.
+  [[maybe_unused]] static const bool has_weights = [] {
+    TensorMap weights = load_safetensors(WEFT_SAMPLES "/graph.safetensors");
+    weights.insert({{"w", Tensor(f32, {4})}, {"a b", Tensor(i32, {})}, {"table", Tensor(i64, {2})}});
+    save_safetensors(as_file("input.safetensors", ""), weights);
+    return true;
+  }();
+  Graph::load(as_file("input.mlir", contents));
+}
+
+void read_estimator(std::string contents) {
+  const auto estimator = ml::load(as_file("estimator.safetensors", contents));
+  // What it has learnt must also fit together.
+  const ml::Traits traits = estimator->traits();
+  if (traits.methods.empty() || traits.takes_vector || estimator->n_features_in() > 16) return;
+  Graph graph;
+  estimator->call(traits.methods.front(), graph.input("x", f32, {2, estimator->n_features_in()}));
+}
+
 void read_onnx(std::string contents) {
   const auto model = onnx::Model::load(as_file("input.onnx", contents));
   onnx::GraphOptions options;
@@ -120,6 +142,8 @@ constexpr std::pair<std::string_view, FuzzedReader> readers[] = {
     {"gguf", read_gguf},
 #ifdef WEFT_HAS_COMPILER
     {"onnx", read_onnx},
+    {"graph", read_graph},
+    {"estimator", read_estimator},
 #endif
 };
 
