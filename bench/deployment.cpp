@@ -66,20 +66,20 @@ double call_us(int rounds, int threads) {
 }  // namespace
 
 std::string deployment_costs(int rounds, int threads) {
-  std::string lines = fmt::format("Call of a one-op executable, us\t{:.2f}\t2\n", call_us(rounds, threads));
+  std::string lines = fmt::format("Call of a one-op executable, us\t{:.2f}\n", call_us(rounds, threads));
   const nn::Sequential resnet = resnet18(false), bert = minilm();
   const TensorType image{f32, {1, 3, 224, 224}};
-  lines += fmt::format("Cold compile of resnet18, s\t{:.2f}\t2\n",
+  lines += fmt::format("Cold compile of resnet18, s\t{:.2f}\n",
                        median_ms(rounds, [&] { network(resnet, image, false); }) / 1000);
-  lines += fmt::format("Cold compile of minilm, s\t{:.2f}\t2\n",
+  lines += fmt::format("Cold compile of minilm, s\t{:.2f}\n",
                        median_ms(rounds, [&] { network(bert, {i64, {1, 128}}, false); }) / 1000);
 
   const auto path = std::filesystem::temp_directory_path() / fmt::format("weft-bench-{}.weft", getpid());
   const Executable inference = network(resnet, image, false);
   inference.save(path);
-  lines += fmt::format("Load of resnet18 and first result, beyond a run, ms\t{:.1f}\t20\n",
+  lines += fmt::format("Load of resnet18 and first result, beyond a run, ms\t{:.1f}\n",
                        load_ms(path, {}, rounds, threads));
-  lines += fmt::format("The same mapped, without the weights' checksums, ms\t{:.1f}\t20\n",
+  lines += fmt::format("The same mapped, without the weights' checksums, ms\t{:.1f}\n",
                        load_ms(path, {.copy = false, .verify_weights = false}, rounds, threads));
   std::filesystem::remove(path);
 
@@ -90,7 +90,7 @@ std::string deployment_costs(int rounds, int threads) {
       {"encoder_train", network(encoder(), {f32, {8, 128, 256}}, true)}};
   for (const auto& [name, executable] : networks) {
     const EntryStatistics statistics = executable.statistics();
-    lines += fmt::format("Arena over live values, {}\t{:.2f}\t1.2\n", name,
+    lines += fmt::format("Arena over live values, {}\t{:.2f}\n", name,
                          static_cast<double>(statistics.arena_bytes) / statistics.live_bytes);
   }
   return lines;

@@ -59,27 +59,25 @@ Timed encoder_step(std::optional<DType> mixed, int threads) {
   return {graph, mixed, inputs, threads};
 }
 
-std::string gain(std::string_view name, Timed narrow, Timed& plain, int rounds, std::string_view need) {
+std::string gain(std::string_view name, Timed narrow, Timed& plain, int rounds) {
   std::vector<double> ratios(rounds);
   for (double& ratio : ratios) {
     ratio = narrow.runs_per_second();
     ratio /= plain.runs_per_second();
   }
   std::ranges::sort(ratios);
-  return fmt::format("{}, speed over f32\t{:.2f} ({:.2f} to {:.2f})\t{}\n", name, ratios[rounds / 2],
-                     ratios.front(), ratios.back(), need);
+  return fmt::format("{}, speed over f32\t{:.2f} ({:.2f} to {:.2f})\n", name, ratios[rounds / 2],
+                     ratios.front(), ratios.back());
 }
 
 }  // namespace
 
 std::string precision_gains(int rounds, int threads) {
   Timed gemm = product(f32, f32, threads), step = encoder_step(std::nullopt, threads);
-  std::string lines =
-      gain("gemm in bf16", product(bf16, bf16, threads), gemm, rounds, "1.6 with AVX-512 BF16");
-  lines += gain("gemm in i8", product(i8, i8, threads), gemm, rounds, "");
-  lines += gain("gemm in u8 and i8", product(u8, i8, threads), gemm, rounds, "");
-  return lines +
-         gain("encoder_train in bf16", encoder_step(bf16, threads), step, rounds, "1.3 with AVX-512 BF16");
+  std::string lines = gain("gemm in bf16", product(bf16, bf16, threads), gemm, rounds);
+  lines += gain("gemm in i8", product(i8, i8, threads), gemm, rounds);
+  lines += gain("gemm in u8 and i8", product(u8, i8, threads), gemm, rounds);
+  return lines + gain("encoder_train in bf16", encoder_step(bf16, threads), step, rounds);
 }
 
 }  // namespace weft::bench

@@ -59,9 +59,8 @@ std::string share(std::string_view name, const optim::GradientOptions& options, 
   }
   std::ranges::sort(turns);
   const auto [percent, sparse_ms, dense_ms] = turns[rounds / 2];
-  return fmt::format("{}, % of the dense step\t{:.2f} ({:.2f} to {:.2f}): {:.2f} ms of {:.0f}\t{}\n", name,
-                     percent, turns.front()[0], turns.back()[0], sparse_ms, dense_ms,
-                     options.accumulate == 1 ? "3" : "");
+  return fmt::format("{}, % of the dense step\t{:.2f} ({:.2f} to {:.2f}): {:.2f} ms of {:.0f}\n", name,
+                     percent, turns.front()[0], turns.back()[0], sparse_ms, dense_ms);
 }
 
 }  // namespace

@@ -18,7 +18,6 @@ from harness.rows import ROWS, disagreement
 
 ROOT = Path(__file__).resolve().parents[2]
 RANKS = 2
-NEED = 1.7
 # DDP rearranges its buckets after the first step.
 WARM_UP_STEPS = 2
 TIMED_STEPS = {"resnet18_train": 5, "cnn_train": 30, "encoder_train": 15}
@@ -94,7 +93,6 @@ def render(results: list[Measurement], rounds: int, markdown: bool) -> str:
             "2 ranks, ms",
             "Speed-up",
             "Range",
-            "Need",
         ]
     ]
     for result in results:
@@ -109,7 +107,6 @@ def render(results: list[Measurement], rounds: int, markdown: bool) -> str:
                     report.milliseconds(scaling.together),
                     f"{median(ratios):.2f}",
                     f"{min(ratios):.2f}-{max(ratios):.2f}",
-                    str(NEED) if name == "weft" else "",
                 ]
             )
     notes = [

@@ -151,7 +151,7 @@ def render_compile_times(lines: str, markdown: bool) -> str:
 def render_costs(lines: str, markdown: bool, title: str = "Cost") -> str:
     """Makes a table of what `weft-bench deployment`, `precision` or `sparse` printed."""
     cells = [line.split("\t") for line in lines.splitlines()]
-    return table([[title, "Measured", "Need"], *cells], markdown)
+    return table([[title, "Measured"], *cells], markdown)
 
 
 def write_json(path: Path, results: list[Measurement], conditions: Conditions) -> None:
