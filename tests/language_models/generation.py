@@ -18,7 +18,7 @@ MOST_BITS = 5.5
 LIMITS = {"f32": 1e-4, "int8": 1e-2, "int4": 0.2}
 
 # To calibrate on. It has nothing in common with the story that is scored.
-MANUAL = Path(__file__).resolve().parents[2] / "docs/tutorial.md"
+CALIBRATION = Path(__file__).with_name("calibration.txt")
 
 PROMPTS = [
     "The",
@@ -96,7 +96,7 @@ class Model:
         baseline, count = self.expected_perplexity()
         print(f"{self.name}: perplexity on {count} tokens\n  {'transformers':<13}{baseline:9.4f}")
         for kind in ["f32", *kinds, *(["calibrated"] if "int4" in kinds else [])]:
-            weights = ["int4", "--calibrate", MANUAL] if kind == "calibrated" else [kind]
+            weights = ["int4", "--calibrate", CALIBRATION] if kind == "calibrated" else [kind]
             flags = ["--perplexity", PROSE, "--context", CONTEXT, "--weights", *weights]
             found = float(self.run(self.folder, *flags).split()[1])
             change = found / baseline - 1

@@ -295,7 +295,8 @@ void add_run_options(CLI::App& command, RunOptions& run) {
            "A CSV file with a column for each other input, by its name");
   add_map(
       command, "--csv", "OPTION=VALUE", run.csv, +[](const std::string& text) { return std::optional(text); },
-      "For CSV inputs: delimiter, decimal, header, skip_lines, skip_footer, missing or encoding");
+      "For CSV inputs: delimiter, decimal, header, skip_lines, skip_footer, missing, encoding or "
+      "text_columns");
   const auto choose = [&run](const std::string& name) {
     run.model.compile.target = run.context.device = known_device("device", name);
   };
