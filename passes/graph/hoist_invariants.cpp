@@ -21,12 +21,13 @@ llvm::DenseSet<mlir::Operation*> bias_transposes(Function entry, const Invariant
     mlir::Operation* op = value.getDefiningOp();
     return op != nullptr && is_inlinable(op) && !is_decoding(op);
   };
-  for (AttentionOp attention : entry.getOps<AttentionOp>())
-    for (mlir::Operation* op : dependency_order(mlir::Value(attention.getBias()), is_loaded_for_scores))
-      if (auto moved = llvm::dyn_cast<TransposeOp>(op);
-          moved && invariants.is_compact(moved) &&
-          moved.getPermutation().back() + 1 != std::ssize(moved.getPermutation()))
-        found.insert(op);
+  Values biases;
+  for (AttentionOp attention : entry.getOps<AttentionOp>()) biases.push_back(attention.getBias());
+  for (mlir::Operation* op : dependency_order(biases, is_loaded_for_scores))
+    if (auto moved = llvm::dyn_cast<TransposeOp>(op);
+        moved && invariants.is_compact(moved) &&
+        moved.getPermutation().back() + 1 != std::ssize(moved.getPermutation()))
+      found.insert(op);
   return found;
 }
 

@@ -18,10 +18,14 @@ using namespace ir;
 // A few results of this size fit in a processor's last cache, and are still large enough to share among many
 // threads.
 constexpr size_t cached_bytes = 4 << 20;
+// Rows that divide only into smaller pieces, as a prime number of them does, stay whole.
+constexpr size_t min_piece_bytes = 256 << 10;
 // Each trip reads the weights again.
 constexpr size_t max_weight_bytes = 1 << 20;
 // What leaves the loop is copied once more, so the chain must keep this many times as much in the cache.
 constexpr size_t min_saving = 2;
+// Fusion inlines no longer paths, and each loop would otherwise repeat all that came before it.
+constexpr int max_repeated_ops = 64;
 
 size_t bytes_of(mlir::Value value) { return type_of(value).bytes(); }
 int64_t outer_axis(mlir::Value value) {
@@ -95,8 +99,10 @@ class Chain {
     }
     for (mlir::Value result : results_) copied += bytes_of(result);
     if (kept <= min_saving * copied) return;
-    for (trips_ = std::min<int64_t>(llvm::divideCeil(largest, cached_bytes), pieces_); pieces_ % trips_ != 0;)
-      ++trips_;
+    const int64_t most_trips = largest / min_piece_bytes;
+    trips_ = std::min<int64_t>(llvm::divideCeil(largest, cached_bytes), pieces_);
+    while (trips_ <= most_trips && pieces_ % trips_ != 0) ++trips_;
+    if (trips_ > most_trips) return;
 
     Builder b(next);
     b.setLoc(ops_.front()->getLoc());
@@ -149,19 +155,27 @@ class Chain {
     return loop;
   }
 
-  // Movement that leads into the chain is repeated in the loop, where schedules look for windows.
-  mlir::Value piece(mlir::Value value, Expr trip) {
+  /// Whether an op that leads into the chain is repeated in the loop. Schedules look there for windows, and
+  /// arithmetic that stayed outside would be stored whole, unless it `is_stored` anyway.
+  bool is_repeated(mlir::Operation* op, bool is_stored) const {
+    if (op == nullptr || most_pieces(op) % trips_ != 0) return false;
+    if (has<trait::Movement>(op)) return true;
+    return llvm::all_equal(op->getUsers()) &&
+           (llvm::isa<MaterializeOp>(op) || (has<trait::Pointwise>(op) && !is_stored));
+  }
+
+  mlir::Value piece(mlir::Value value, Expr trip, int depth = 0, bool is_stored = false) {
     if (const mlir::Value known = pieces_of_.lookup(value)) return known;
     Builder& b = trip.builder();
     mlir::Operation* op = value.getDefiningOp();
-    const bool moves =
-        has<trait::Movement>(op) || (llvm::isa_and_nonnull<MaterializeOp>(op) && op->hasOneUse());
     mlir::Value made;
     if (auto constant = value.getDefiningOp<ConstantOp>()) {
       made = b.constant(dtype_of(value), piece_shape(value), constant.scalar());
-    } else if (ops_.contains(op) || (moves && most_pieces(op) % trips_ == 0)) {
+    } else if (ops_.contains(op) || (depth <= max_repeated_ops && is_repeated(op, is_stored))) {
       Values operands = op->getOperands();
-      for (unsigned i = 0; i < cut_operands(op); ++i) operands[i] = piece(operands[i], trip);
+      for (unsigned i = 0; i < cut_operands(op); ++i)
+        operands[i] = piece(operands[i], trip, depth + 1,
+                            is_stored || has<trait::Contracts>(op) || llvm::isa<WindowOp>(op));
       made = b.clone(*op)->getResult(0);
       made.getDefiningOp()->setOperands(operands);
       made.setType(b.type(dtype_of(value), piece_shape(value)));

@@ -58,8 +58,22 @@ TEST_CASE("so do a dense convolution and a feed-forward layer") {
   check_against_single_examples([&](Value x) { return std::vector{x + down(gelu(up(x)))}; }, {6, 700, 32});
 }
 
-TEST_CASE("a chain stays whole if its large results are needed later, or its weights are large") {
+TEST_CASE("the products of a chain's first reduction are not stored") {
+  const Variable filter("filter", noise({32, 1, 7, 7}, 1, bf16));
+  const nn::Conv2d project(32, 8, 1);
+  const Model block = [&](Value x) {
+    return std::vector{project(cast(conv2d(cast(x, bf16), filter, {.padding = 3, .groups = 32}), f32))};
+  };
+  const Graph graph = graph_of(block, {64, 32, 40, 40});
+  CHECK(loops_in(graph) == 1);
+  CHECK(report(compile(graph)).entries[0].arena_bytes < 32 << 20);
+}
+
+TEST_CASE(
+    "a chain stays whole if its large results are needed later, its weights are large, or its rows do not "
+    "divide") {
   const nn::Linear up(32, 512), down(512, 32), wide(1024, 1024);
+  CHECK(loops_in(graph_of([&](Value x) { return std::vector{down(gelu(up(x)))}; }, {4201, 32})) == 0);
   CHECK(loops_in(graph_of([&](Value x) { return grad(sum(down(gelu(up(x)))), down.parameters()); },
                           {4200, 32})) == 0);
   CHECK(loops_in(graph_of([&](Value x) { return std::vector{sum(wide(gelu(wide(x))), 1)}; }, {4200, 1024})) ==

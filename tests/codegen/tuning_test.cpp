@@ -1,7 +1,7 @@
 // Tuning for a CPU, and each candidate that it tries.
 
+#include "cuda/watch.h"
 #include "frontend/expect.h"
-#include "gpu/devices.h"
 #include "support/cases.h"
 #include "support/temporary.h"
 #include "weft/runtime/files.h"

@@ -42,7 +42,7 @@ set(generated_in_tools "^page_assets\\.h$")
 # What the layers share among themselves. Users include the rest of weft/.
 set(internal_headers "^weft/(runtime|ir|passes|codegen)/")
 set(libraries_of_users DLPack fmt)
-set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|gguf|json|meeting|npy|parallel|printable|suggest)\\.h$")
+set(helpers_of_stdlib "^weft/runtime/(elements|fail|files|gguf|json|meeting|npy|parallel|suggest)\\.h$")
 
 # Sets `layers`, from the top down, and `libraries_of_<layer>`.
 function(read_layers)

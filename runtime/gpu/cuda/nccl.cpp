@@ -75,7 +75,7 @@ struct Watch {
     has_joined = true;
     if (status == 0) {
       comm = made;
-      trial = std::jthread([this] { run_trial(); });
+      if (!is_released) trial = std::jthread([this] { run_trial(); });
     } else {
       failure = "NCCL cannot start: " + describe(status);
     }
@@ -205,10 +205,11 @@ class NcclGroup : public Group {
       const bool has_started =
           watch_->changed.wait_for(lock, between_looks, [&] { return watch_->has_started(); });
       const std::string failure = watch_->failure;
+      const bool is_late = !watch_->has_joined && watch_->is_late(begin);  // the trial has its own limit
       lock.unlock();
-      const Start own = has_started              ? (failure.empty() ? Start::done : Start::failed)
-                        : watch_->is_late(begin) ? Start::late
-                                                 : Start::pending;
+      const Start own = has_started ? (failure.empty() ? Start::done : Start::failed)
+                        : is_late   ? Start::late
+                                    : Start::pending;
       const Start worst = std::ranges::max(meeting.gather(own));
       if (worst == Start::late)
         fail("rank {} has waited {} s for NCCL to start; if it needs longer, raise timeout_seconds",

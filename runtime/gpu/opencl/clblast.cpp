@@ -120,7 +120,8 @@ Work Clblast::plan(const Call& call, std::span<const Address> operands) {
 
   // The library picks its kernels by the shape, and finds out at their launch whether the device can run
   // them. So each shape is tried here, where generated kernels can still take its place.
-  const Shape shape{product.dtype, product.rows, product.columns, product.depth};
+  const Shape shape{product.dtype, product.rows,        product.columns,
+                    product.depth, product.a.operation, product.b.operation};
   if (!tried_.contains(shape)) {
     const std::unique_ptr<Buffer> unused =
         device_.allocate(product.rows * product.columns * size_of(product.dtype), "CLBlast's trial");

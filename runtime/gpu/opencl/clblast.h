@@ -17,7 +17,7 @@ class Clblast {
   Work plan(const artifact::Call& call, std::span<const Address> operands);
 
  private:
-  using Shape = std::tuple<DType, size_t, size_t, size_t>;
+  using Shape = std::tuple<DType, size_t, size_t, size_t, int, int>;  ///< with the transposes
 
   void reserve_scratch(size_t bytes);
 
