@@ -27,7 +27,7 @@ def library_size(weft: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         stripped = Path(folder, "stripped.so")
         subprocess.check_call(["strip", "-o", stripped, weft.parent / "../runtime/libweft_c.so"])
-        return f"Stripped runtime library, MB\t{stripped.stat().st_size / 1e6:.2f}\t1.5\n"
+        return f"Stripped runtime library, MB\t{stripped.stat().st_size / 1e6:.2f}\n"
 
 
 def named_peers(text: str) -> list[Peer]:
