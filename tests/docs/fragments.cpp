@@ -72,6 +72,16 @@ extern Graph graph;
 extern Tensor images;
 }  // namespace int8_md
 
+namespace migrating_md {
+extern nn::Sequential model;
+extern data::DataLoader loader;
+extern Tensor images, ids, mask, scores;
+extern Graph graph;
+extern Executable executable;
+extern Context context;
+extern void *device_pixels, *host_logits;
+}  // namespace migrating_md
+
 namespace ml_md {
 extern Tensor x, y, new_x;
 extern nn::Sequential network;
