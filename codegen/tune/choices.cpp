@@ -135,7 +135,8 @@ void Choices::apply_to(mlir::ModuleOp kernels, const Target& target) const {
     else
       target.is_gpu() ? gpu::set_schedule(view, *found, target) : kernel.setScheduleAttr(*found);
   }
-  report_outdated(outdated);
+  // A GPU's choices also meet the code for older architectures, which cannot make them all.
+  if (!target.is_gpu()) report_outdated(outdated);
 }
 
 void Choices::apply_to(artifact::Artifact& artifact) const {
