@@ -1,3 +1,4 @@
+#include "lower/counted_loop.h"
 #include "weft/communicator.h"
 #include "weft/ir/builder.h"
 #include "weft/ir/decompose.h"
@@ -10,8 +11,7 @@ namespace {
 
 using namespace ir;
 
-// The loop's state is the condition, the step, the carries, and the stacked outputs as far as they are
-// filled.
+// The loop's state is the carries, and the stacked outputs as far as they are filled.
 void lower_scan(ScanOp scan) {
   if (scan.getLength() == 0) return;  // it goes with the empty tensors
   Builder b(scan);
@@ -20,24 +20,19 @@ void lower_scan(ScanOp scan) {
   for (mlir::Value stacked : scan.getResults().drop_front(carries))
     results.push_back(b.value<BlankOp>(dtype_of(stacked), shape_of(stacked), {}));
 
-  Values state{b.constant(boolean, {}, true), b.constant(i64, {}, 0)};
-  state.append(results);
-  auto loop = b.add<WhileOp>(mlir::ValueRange(state).getTypes(), state);
-  loop.setTrips(length);
-  b.fill(loop.getBody(), loop.getResultTypes(), [&](mlir::ValueRange current) {
-    const Expr step = b(current[1]), row = scan.getReverse() ? (length - 1) - step : step,
-               next_step = step + 1;
-    Values arguments(current.slice(2, carries));
-    for (mlir::Value sequence : scan.getInputs().drop_front(carries))
-      arguments.push_back(reshape(dynamic_slice(b(sequence), row, 0, 1), shape_of(sequence).drop_front()));
-    mlir::IRMapping mapping;
-    Values next{less(next_step, step.like(length)), next_step};
-    next.append(b.copy_body(scan.getBody(), arguments, mapping));
-    for (auto [value, stacked] : llvm::drop_begin(llvm::zip(next, current), 2 + carries))
-      value = dynamic_update(b(stacked), row, reshape(b(value), with_extent(shape_of(stacked), 0, 1)), 0);
-    return next;
-  });
-  replace(scan, loop.getResults().drop_front(2));
+  replace(scan, counted_loop(b, length, results, [&](Expr step, mlir::ValueRange current) {
+            const Expr row = scan.getReverse() ? (length - 1) - step : step;
+            Values arguments(current.take_front(carries));
+            for (mlir::Value sequence : scan.getInputs().drop_front(carries))
+              arguments.push_back(
+                  reshape(dynamic_slice(b(sequence), row, 0, 1), shape_of(sequence).drop_front()));
+            mlir::IRMapping mapping;
+            Values next = b.copy_body(scan.getBody(), arguments, mapping);
+            for (auto [value, stacked] : llvm::drop_begin(llvm::zip(next, current), carries))
+              value =
+                  dynamic_update(b(stacked), row, reshape(b(value), with_extent(shape_of(stacked), 0, 1)), 0);
+            return next;
+          }));
 }
 
 void accumulate_in_f32(mlir::Operation* op) {

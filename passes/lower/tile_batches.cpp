@@ -6,6 +6,7 @@
 
 #include <numeric>
 
+#include "lower/counted_loop.h"
 #include "weft/ir/bounds.h"
 #include "weft/ir/builder.h"
 #include "weft/passes/passes.h"
@@ -106,7 +107,7 @@ class Chain {
 
     Builder b(next);
     b.setLoc(ops_.front()->getLoc());
-    const mlir::ValueRange stacks = make_loop(b).getResults().drop_front(2);
+    const mlir::ValueRange stacks = make_loop(b);
     for (auto [result, stack] : llvm::zip_equal(results_, stacks))
       result.replaceUsesWithIf(reshape(b(stack), shape_of(result)),
                                [&](mlir::OpOperand& use) { return is_outside(use.getOwner()); });
@@ -136,23 +137,19 @@ class Chain {
     return shape;
   }
 
-  WhileOp make_loop(Builder& b) {
-    Values state{b.constant(boolean, {}, true), b.constant(i64, {}, 0)};
+  mlir::ValueRange make_loop(Builder& b) {
+    Values blanks;
     for (mlir::Value result : results_)
-      state.push_back(b.value<BlankOp>(dtype_of(result), stack_shape(result, trips_), {}));
-    auto loop = b.add<WhileOp>(mlir::ValueRange(state).getTypes(), state);
-    loop.setTrips(trips_);
+      blanks.push_back(b.value<BlankOp>(dtype_of(result), stack_shape(result, trips_), {}));
     const mlir::OpBuilder::InsertionGuard after_loop(b);
-    b.fill(loop.getBody(), loop.getResultTypes(), [&](mlir::ValueRange current) {
-      const Expr trip = b(current[1]), next_trip = trip + 1;
+    return counted_loop(b, trips_, blanks, [&](Expr trip, mlir::ValueRange stacks) {
       for (mlir::Operation* op : ops_) piece(op->getResult(0), trip);
-      Values next{less(next_trip, trip.like(trips_)), next_trip};
-      for (auto [result, stack] : llvm::zip_equal(results_, current.drop_front(2)))
+      Values next;
+      for (auto [result, stack] : llvm::zip_equal(results_, stacks))
         next.push_back(
             dynamic_update(b(stack), trip, reshape(b(piece(result, trip)), stack_shape(result, 1)), 0));
       return next;
     });
-    return loop;
   }
 
   /// Whether an op that leads into the chain is repeated in the loop. Schedules look there for windows, and
